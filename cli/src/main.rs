@@ -1,0 +1,3 @@
+//! The alfven command: runs .ac stencil models on CPUs, GPUs and clusters.
+
+fn main() {}

@@ -1,0 +1,6 @@
+//! Internal to Alfven: from the intermediate representation to PTX and Rust.
+//!
+//! Nothing here is covered by the promise of compatibility.
+
+pub mod cpu;
+pub mod ptx;

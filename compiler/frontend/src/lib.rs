@@ -1,0 +1,1 @@
+//! Internal to Alfven: from .ac text to the intermediate representation.

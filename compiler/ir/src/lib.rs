@@ -1,0 +1,1 @@
+//! Internal to Alfven: the intermediate representation, its passes and its interpreter.

@@ -1,0 +1,1 @@
+//! Macros that compile an Alfven stencil model into a Rust crate.

@@ -1,0 +1,1 @@
+//! Compiles an Alfven stencil model from a build script.

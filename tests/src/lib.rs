@@ -1,0 +1,1 @@
+//! Alfven's end-to-end tests, PTX simulator and GPU suite.
