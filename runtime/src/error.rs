@@ -1,0 +1,43 @@
+//! The one error type of the runtime.
+
+/// Why an operation failed. The message names the cause and, where there is one, the cure.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A parameter, option, name or array given by the caller cannot be used.
+    #[error("{0}")]
+    Invalid(String),
+    /// A back end or transport was asked for that this build or machine does not have.
+    #[error("{0}")]
+    Unavailable(String),
+    /// A device, its driver or a compiler reported a failure.
+    #[error("{0}")]
+    Backend(String),
+    /// Ranks could not exchange data.
+    #[error("{0}")]
+    Communication(String),
+    /// Another rank failed, and that rank reports the cause.
+    #[error("stopped because rank {0} failed")]
+    RankFailed(usize),
+    /// The operating system refused an operation.
+    #[error("{action}: {source}")]
+    Io {
+        /// What was being done, such as `cannot read out/T.npy`.
+        action: String,
+        /// The system's answer.
+        source: std::io::Error,
+    },
+}
+
+impl Error {
+    /// For `map_err`: wraps an I/O error with what was being done.
+    pub(crate) fn io(action: impl Into<String>) -> impl FnOnce(std::io::Error) -> Self {
+        move |source| Self::Io {
+            action: action.into(),
+            source,
+        }
+    }
+}
+
+/// The result of a runtime operation.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
