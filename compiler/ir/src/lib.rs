@@ -1,5 +1,33 @@
 //! Internal to Alfven: the intermediate representation, its passes and its interpreter.
+//!
+//! A [`Model`] holds declarations and [`Kernel`]s, whose code is a [`Body`]; the [`body`] module
+//! states the rules that all back ends keep. To be launched, a kernel is specialised
+//! ([`passes::Steering`]) and turned into a [`Routine`].
+//!
+//! Nothing here is covered by the promise of compatibility.
 
+pub mod accumulator;
+pub mod arithmetic;
+pub mod body;
+mod builder;
+mod footprint;
 mod geometry;
+pub mod interpreter;
+mod layout;
+pub mod math;
+mod model;
+pub mod passes;
+mod routine;
+mod scalar;
+mod text;
+mod verify;
 
+pub use body::*;
+pub use builder::{Builder, Checkpoint};
+pub use footprint::{ArrayUse, FieldUse, Footprint, Indexed, ReductionUse};
 pub use geometry::Box3;
+pub use layout::{Geometry, Layout, ROW_ALIGNMENT};
+pub use model::*;
+pub use routine::Routine;
+pub use scalar::{Precision, Scalar, Type};
+pub use verify::{Flaw, verify};

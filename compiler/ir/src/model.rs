@@ -1,0 +1,290 @@
+//! A model as data: what it declares, and what the host can run.
+
+use crate::{Body, Location, Precision, Type};
+use serde::{Deserialize, Serialize};
+
+macro_rules! handles {
+    ($($name:ident indexes $list:ident: $item:ty;)*) => {$(
+        #[doc = concat!("An index into [`Model::", stringify!($list), "`].")]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+        pub struct $name(pub u32);
+
+        impl $name {
+            /// The position in the list.
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+
+            /// Finds the item of this name.
+            pub fn named(model: &Model, name: &str) -> Option<Self> {
+                model.$list.iter().position(|item| item.name == name).map(|index| Self(index as u32))
+            }
+
+            /// Every item of a model.
+            pub fn all(model: &Model) -> impl Iterator<Item = Self> + use<> {
+                (0..model.$list.len() as u32).map(Self)
+            }
+        }
+
+        impl std::ops::Index<$name> for Model {
+            type Output = $item;
+
+            fn index(&self, id: $name) -> &$item {
+                &self.$list[id.index()]
+            }
+        }
+    )*};
+}
+
+handles! {
+    FieldId indexes fields: Field;
+    ParameterId indexes parameters: Parameter;
+    ArrayId indexes arrays: Array;
+    EnumId indexes enums: Enum;
+    KernelId indexes kernels: Kernel;
+    BoundsId indexes bounds: Bounds;
+    StepsId indexes steps: Steps;
+}
+
+/// A compiled model.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Model {
+    /// The width of `real`.
+    pub precision: Precision,
+    /// The number of ghost layers on each side of an active axis.
+    pub ghost_width: u32,
+    /// The source files that a [`Location`] can name.
+    pub files: Vec<String>,
+    /// In order of declaration, which is the order of the language's handles.
+    pub fields: Vec<Field>,
+    /// Parameters and inputs, the built-in ones among them.
+    pub parameters: Vec<Parameter>,
+    /// All memory other than fields: arrays, profiles and outputs.
+    pub arrays: Vec<Array>,
+    /// The enums.
+    pub enums: Vec<Enum>,
+    /// The kernels, and one more for each boundary condition that is not periodic.
+    pub kernels: Vec<Kernel>,
+    /// The `BoundConds`.
+    pub bounds: Vec<Bounds>,
+    /// The `ComputeSteps`.
+    pub steps: Vec<Steps>,
+}
+
+impl Model {
+    /// A location as `file:line`.
+    pub fn describe(&self, at: Location) -> String {
+        let file = self
+            .files
+            .get(at.file as usize)
+            .map_or("<built-in>", String::as_str);
+        format!("{file}:{}", at.line)
+    }
+}
+
+/// What every declaration has besides its name.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    /// Where it is declared.
+    pub at: Location,
+    /// The comment beside it, without the comment marks.
+    pub doc: String,
+    /// Whether it is built in or comes from the embedded library.
+    pub library: bool,
+}
+
+/// One `real` at each vertex.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Field {
+    /// Such as `T`, `B_X` or `C_0`.
+    pub name: String,
+    /// Where it comes from.
+    pub origin: Origin,
+    /// Whether it is updated in place, so that `previous` is its value.
+    pub auxiliary: bool,
+    /// Whether its ghosts are refreshed.
+    pub communicated: bool,
+}
+
+/// The type of something that the host sets.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum DataType {
+    /// A number or a truth value.
+    Scalar(Type),
+    /// An `Int` with named values.
+    Enum(EnumId),
+    /// A field's handle, as an `Int`.
+    Field,
+    /// A struct's name, such as `real3`, and its members.
+    Struct(String, Vec<(String, DataType)>),
+    /// A fixed number of elements.
+    Array(Box<DataType>, u32),
+}
+
+impl DataType {
+    /// The types of its scalars, depth first.
+    pub fn leaves(&self) -> Vec<Type> {
+        match self {
+            DataType::Scalar(ty) => vec![*ty],
+            DataType::Enum(_) | DataType::Field => vec![Type::Int],
+            DataType::Struct(_, members) => members
+                .iter()
+                .flat_map(|(_, member)| member.leaves())
+                .collect(),
+            DataType::Array(element, length) => element.leaves().repeat(*length as usize),
+        }
+    }
+}
+
+/// A value that the `.conf` or the host sets.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Parameter {
+    /// As the model spells it.
+    pub name: String,
+    /// Where it comes from.
+    pub origin: Origin,
+    /// When it may change.
+    pub kind: ParameterKind,
+    /// Its type.
+    pub ty: DataType,
+    /// Computes one result for each leaf, from other parameters.
+    pub default: Option<Body>,
+}
+
+/// The language's qualifier on a parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ParameterKind {
+    /// `dconst`: may change between launches.
+    Variable,
+    /// `run_const`.
+    RunConstant,
+    /// `input`: used in the arguments of calls.
+    Input,
+}
+
+/// A flat list of scalars in memory.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Array {
+    /// As the model spells it.
+    pub name: String,
+    /// Where it comes from.
+    pub origin: Origin,
+    /// Who owns it.
+    pub kind: ArrayKind,
+    /// The type of each element.
+    pub element: Type,
+    /// Computes the `Int` extents, fastest first, from parameters. With none there is one element.
+    pub extents: Body,
+    /// Computes the initial elements from parameters.
+    pub default: Option<Body>,
+}
+
+/// What an array is for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ArrayKind {
+    /// A `const` table, read by `Op::Entry`.
+    Constant,
+    /// Set like a parameter, and read by `Op::Entry`.
+    Parameter,
+    /// `gmem`: filled by the host or by kernels.
+    Device,
+    /// One entry for each local index of these axes, ghosts included, fastest first. It has two buffers.
+    Profile(Vec<u8>),
+    /// The target of reductions.
+    Output {
+        /// Whether they cover the whole grid, and not only the subdomain.
+        global: bool,
+    },
+}
+
+/// Named integers.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Enum {
+    /// As the model spells it.
+    pub name: String,
+    /// Where it comes from.
+    pub origin: Origin,
+    /// In order of declaration.
+    pub constants: Vec<(String, i32)>,
+}
+
+/// Code that runs at each vertex of a box, for any values of its arguments and of the parameters.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Kernel {
+    /// As the model spells it.
+    pub name: String,
+    /// Where it comes from.
+    pub origin: Origin,
+    /// What `Source::Argument` numbers, once flattened.
+    pub arguments: Vec<(String, DataType)>,
+    /// The code.
+    pub body: Body,
+    /// What a `ComputeSteps` swaps after it.
+    pub swap: Swap,
+    /// Whether boundary conditions are kept from altering what it reads only at the centre.
+    pub fixed_boundary: bool,
+    /// Whether it was made from a call in a `BoundConds`, and so is not offered to the host.
+    pub is_condition: bool,
+    /// The profiles to which it applies an off-centre stencil, which need their ghost entries.
+    pub profile_stencils: Vec<ArrayId>,
+}
+
+/// Which buffers trade places after a call.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Swap {
+    /// Those of each field and profile whose out buffer the call wrote.
+    #[default]
+    Written,
+    /// None.
+    Nothing,
+    /// Those of every field, as in the 2.x dialect.
+    Everything,
+}
+
+/// A kernel with its arguments.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    /// What runs.
+    pub kernel: KernelId,
+    /// Computes the flattened arguments, on the host, at each launch.
+    pub arguments: Body,
+    /// Where the call is.
+    pub at: Location,
+}
+
+/// A set of faces, as the bits of the language's `AcBoundary`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Faces(pub u8);
+
+impl Faces {
+    /// Whether it has the high or the low face of an axis.
+    pub fn has(self, axis: usize, high: bool) -> bool {
+        self.0 >> (2 * axis + usize::from(!high)) & 1 != 0
+    }
+}
+
+/// A `BoundConds`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Bounds {
+    /// As the model spells it.
+    pub name: String,
+    /// Where it comes from.
+    pub origin: Origin,
+    /// The faces at which every field wraps.
+    pub periodic: Faces,
+    /// The other conditions, in text order. Each governs the fields that its kernel stores to.
+    pub conditions: Vec<(Faces, Call)>,
+}
+
+/// A `ComputeSteps`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Steps {
+    /// As the model spells it.
+    pub name: String,
+    /// Where it comes from.
+    pub origin: Origin,
+    /// How ghosts are filled.
+    pub bounds: BoundsId,
+    /// In order.
+    pub calls: Vec<Call>,
+}

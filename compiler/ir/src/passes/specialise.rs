@@ -1,0 +1,80 @@
+//! Specialises a kernel on the decisions that the host can take for it.
+//!
+//! ```text
+//! %1 = eq stage, 0                            with %1 true:
+//! %5 = select %1, %3, fma(previous T, ..)     write T, %3
+//! write T, %5
+//! ```
+//!
+//! The copy no longer reads `previous`, so its footprint is that of this one call.
+
+use super::hoist::{frontier, host_part};
+use super::rewrite;
+use crate::{Body, Op, Scalar, Type, Value};
+
+/// The uniform values that decide what a kernel does: its conditions and the bounds of its loops.
+#[derive(Clone, Debug)]
+pub struct Steering {
+    values: Vec<Value>,
+    /// Computes them on the host. Its results are the *decisions*.
+    pub host: Body,
+}
+
+impl Steering {
+    /// Finds them in a kernel's body.
+    pub fn of(body: &Body) -> Self {
+        let uniform = body.uniform_values();
+        let mut fleeting: Vec<bool> = Vec::with_capacity(body.insts.len());
+        let mut bounds_a_loop = vec![false; body.insts.len()];
+        let mut depth = 0;
+        for (value, inst) in body.iter() {
+            let operands = inst.op.operands();
+            fleeting.push(match inst.op {
+                Op::Source(source) => source.is_fleeting(),
+                _ => operands.iter().any(|operand| fleeting[operand.index()]),
+            });
+            match inst.op {
+                Op::Loop => depth += 1,
+                Op::Repeat(_) => depth -= 1,
+                Op::Compare(..) | Op::Carried(_) if depth > 0 && !uniform[value.index()] => {
+                    for operand in operands {
+                        bounds_a_loop[operand.index()] = body[operand].ty == Type::Int;
+                    }
+                }
+                _ => {}
+            }
+        }
+        let steers = |value: &Value| {
+            !fleeting[value.index()]
+                && (body[*value].ty == Type::Bool || bounds_a_loop[value.index()])
+        };
+        let mut values: Vec<Value> = frontier(body, &uniform).filter(steers).collect();
+        values.sort();
+        values.dedup();
+        Steering {
+            host: host_part(body, &uniform, &values),
+            values,
+        }
+    }
+
+    /// The body that these were found in, for launches at which [`Steering::host`] gives `decisions`.
+    pub fn specialise(&self, body: &Body, decisions: &[Scalar]) -> Body {
+        rewrite(body, |b, value, _| {
+            self.values
+                .binary_search(&value)
+                .ok()
+                .map(|index| b.constant(decisions[index]))
+        })
+    }
+}
+
+/// Drops the offsets of taps along the axes that have no ghosts.
+pub fn flatten_axes(body: &Body, inactive: [bool; 3]) -> Body {
+    rewrite(body, |b, value, op| match *op {
+        Op::Tap { field, offset } => {
+            let offset = std::array::from_fn(|axis| if inactive[axis] { 0 } else { offset[axis] });
+            Some(b.tap(field, offset, body[value].ty))
+        }
+        _ => None,
+    })
+}

@@ -1,0 +1,82 @@
+//! A kernel in the form that back ends take.
+
+use crate::passes::{self, Hoisted};
+use crate::{Body, Footprint, Location, Op, Precision, Scalar, Type, Value};
+use serde::{Deserialize, Serialize};
+
+/// A kernel, usually specialised, split into the part that the host computes and the rest.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Routine {
+    /// The kernel's name. Several routines may share it.
+    pub name: String,
+    /// The width of the fields.
+    pub precision: Precision,
+    /// Computes the slots, as its results.
+    pub host: Body,
+    /// What runs at each vertex. It has no `Source`, `Call` or `Fail`.
+    pub body: Body,
+    /// What `body` touches.
+    pub footprint: Footprint,
+    /// The first `Fail` that specialising did not rule out.
+    pub failure: Option<(String, Location)>,
+}
+
+impl Routine {
+    /// Prepares a kernel's body for the back ends.
+    pub fn new(name: &str, precision: Precision, body: &Body) -> Self {
+        let mut body = body.clone();
+        let mut failure = None;
+        for inst in &mut body.insts {
+            if let Op::Fail { message, .. } = &inst.op {
+                failure.get_or_insert((message.clone(), inst.at));
+                inst.op = Op::Const(false.into());
+            }
+        }
+        let Hoisted { host, device } = passes::hoist(&passes::prune(&body));
+        let body = passes::expand_functions(&device);
+        Routine {
+            name: name.to_owned(),
+            precision,
+            footprint: Footprint::of(&body),
+            host,
+            body,
+            failure,
+        }
+    }
+
+    /// The type of each slot.
+    pub fn slot_types(&self) -> Vec<Type> {
+        self.host
+            .results
+            .iter()
+            .map(|&result| self.host[result].ty)
+            .collect()
+    }
+
+    /// A value of the body, such as a guard, if it follows from the slots without the device.
+    pub fn known(&self, value: Value, slots: &[Scalar]) -> Option<Scalar> {
+        match self.body[value].op {
+            Op::Const(scalar) => Some(scalar),
+            Op::Slot(slot) => Some(slots[slot as usize]),
+            Op::Unary(op, operand) => {
+                Some(crate::arithmetic::unary(op, self.known(operand, slots)?))
+            }
+            _ => None,
+        }
+    }
+
+    /// The floating-point operations for each vertex, outside loops. A fused one counts as two.
+    pub fn flops(&self) -> usize {
+        let mut depth = 0;
+        let count = |inst: &crate::Inst| {
+            depth += i32::from(inst.op == Op::Loop) - i32::from(matches!(inst.op, Op::Repeat(_)));
+            match inst.op {
+                _ if depth > 0 || !inst.ty.is_float() => 0,
+                Op::Fma(..) => 2,
+                Op::Binary(..) | Op::Unary(crate::Unary::Sqrt, _) => 1,
+                _ => 0,
+            }
+        };
+        self.body.insts.iter().map(count).sum()
+    }
+}
