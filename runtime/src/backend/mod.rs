@@ -1,0 +1,189 @@
+//! The seam between the runtime and a device. All else is written once, above it.
+//!
+//! Work is queued on a stream and runs in that stream's order. The host back ends do it at once.
+
+mod buffer;
+mod work;
+
+pub(crate) use buffer::{Buffer, Memory};
+pub(crate) use work::{BoxCopy, Conclusion, Launch, Strided};
+
+use crate::Result;
+use alfven_ir::{Geometry, Routine};
+use std::sync::Arc;
+
+/// A queue of work. Every back end starts with [`Stream::MAIN`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Stream(pub usize);
+
+impl Stream {
+    pub const MAIN: Stream = Stream(0);
+}
+
+/// A point in a stream that can be waited for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Event(pub usize);
+
+/// A routine that is ready to launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Prepared(pub usize);
+
+/// A list of box copies that is ready to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct CopyList(pub usize);
+
+/// How a back end serves the axes of [`Geometry::wrap`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Periodic {
+    /// Taps wrap around, so those ghosts are never read.
+    WrapsTaps,
+    /// Taps read ghosts, and each write also stores its vertex's images in the ghosts of those axes.
+    StoresImages,
+}
+
+/// How a routine is run, for `alfven bench`.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Description {
+    /// The schedule with its sizes.
+    pub schedule: String,
+    /// Why that one.
+    pub reason: String,
+    /// How many calls one launch stands for.
+    pub fused_calls: u32,
+    pub registers: Option<u32>,
+    pub spilled_bytes: Option<u32>,
+}
+
+/// A device. One thread drives it.
+pub(crate) trait Backend: Send {
+    /// What the device is.
+    fn report(&self) -> Result<crate::DeviceReport>;
+
+    /// Memory full of zeros, on the device.
+    fn allocate(&mut self, bytes: usize) -> Result<Buffer>;
+
+    /// Memory full of zeros that both the host and the device can reach; page-locked for a GPU.
+    fn allocate_staging(&mut self, bytes: usize) -> Result<Buffer>;
+
+    /// Fills a buffer. `data` is free again on return.
+    fn upload(&mut self, stream: Stream, data: &[u8], to: &Buffer) -> Result<()>;
+
+    /// Reads a buffer, after waiting for the stream.
+    fn download(&mut self, stream: Stream, from: &Buffer, data: &mut [u8]) -> Result<()>;
+
+    /// Copies between two buffers of one length that do not overlap.
+    fn copy(&mut self, stream: Stream, from: &Buffer, to: &Buffer) -> Result<()>;
+
+    /// Prepares copies of elements of 4 or 8 bytes, to be run many times.
+    fn prepare_copies(&mut self, copies: &[BoxCopy], element_bytes: usize) -> Result<CopyList>;
+
+    /// Runs a list in one launch, on the buffers that its copies number.
+    fn run_copies(&mut self, stream: Stream, list: CopyList, buffers: &[&Buffer]) -> Result<()>;
+
+    /// Frees a list.
+    fn release_copies(&mut self, list: CopyList);
+
+    /// How it treats periodic axes.
+    fn periodic(&self) -> Periodic;
+
+    /// Whether it can run this routine. A CPU without a compiler has only those that were built in.
+    fn has_code_for(&self, _routine: &Routine) -> bool {
+        true
+    }
+
+    /// Compiles routines. Give it many at once, so that it can use all cores.
+    fn prepare(&mut self, routines: &[(Arc<Routine>, Geometry)]) -> Result<Vec<Prepared>>;
+
+    /// Runs a routine. A back end may tune itself on these launches.
+    fn launch(&mut self, stream: Stream, routine: Prepared, launch: &Launch) -> Result<()>;
+
+    /// Does the work of between 1 and `at_most` launches with a swap of the written fields between
+    /// them, and returns how many. The last results are in the out buffers, and the caller swaps once.
+    /// After more than one, the in buffers of the written fields hold nothing of use, so the caller
+    /// ends with a plain launch.
+    ///
+    /// The caller offers this only if the region is the interior, every axis with ghosts wraps, and
+    /// the slots stay the same. The back end checks all else, such as `previous` and reductions.
+    fn launch_repeatedly(
+        &mut self,
+        stream: Stream,
+        routine: Prepared,
+        launch: &Launch,
+        _at_most: u64,
+    ) -> Result<u64> {
+        self.launch(stream, routine, launch).map(|()| 1)
+    }
+
+    /// The multiples, counted from the start of the interior, on which a routine's tiles begin.
+    fn tile(&self, _routine: Prepared) -> [i32; 3] {
+        [1; 3]
+    }
+
+    /// Whether launches are still trying schedules.
+    fn is_tuning(&self) -> bool {
+        false
+    }
+
+    /// How a routine is being run.
+    fn describe(&self, routine: Prepared) -> Description;
+
+    /// Ends a reduction without a trip to the host.
+    fn conclude(&mut self, stream: Stream, conclusion: &Conclusion) -> Result<()>;
+
+    /// Another stream. An urgent one has the highest priority.
+    fn create_stream(&mut self, _urgent: bool) -> Result<Stream> {
+        Ok(Stream::MAIN)
+    }
+
+    /// An event that counts as reached until it is recorded.
+    fn create_event(&mut self) -> Result<Event> {
+        Ok(Event(0))
+    }
+
+    /// Puts the event at the present end of the stream.
+    fn record(&mut self, _stream: Stream, _event: Event) -> Result<()> {
+        Ok(())
+    }
+
+    /// Makes the stream's later work wait for the event's latest record.
+    fn wait_for(&mut self, _stream: Stream, _event: Event) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether the event's latest record has been reached. It does not block.
+    fn has_reached(&mut self, _event: Event) -> Result<bool> {
+        Ok(true)
+    }
+
+    /// Blocks until one stream, or every stream, is idle.
+    fn synchronize(&mut self, _stream: Option<Stream>) -> Result<()> {
+        Ok(())
+    }
+
+    /// How to share device memory and events with other processes. A host back end has no need:
+    /// its buffers may be any memory that the host maps.
+    fn sharing(&mut self) -> Option<&mut dyn Sharing> {
+        None
+    }
+}
+
+/// The opaque bytes by which another process opens a buffer or an event.
+pub(crate) type SharedHandle = Vec<u8>;
+
+/// Device memory and events across the processes of a node.
+pub(crate) trait Sharing {
+    /// Device memory full of zeros that others can open. It must outlive their buffers.
+    fn allocate_shared(&mut self, bytes: usize) -> Result<(Buffer, SharedHandle)>;
+
+    /// Maps another process's buffer until the result is dropped.
+    fn open_buffer(&mut self, handle: &[u8], bytes: usize) -> Result<Buffer>;
+
+    /// An event that others can open. It must outlive their use of it.
+    fn create_shared_event(&mut self) -> Result<(Event, SharedHandle)>;
+
+    /// Opens an event of another back end, in this process or another, to wait for it.
+    fn open_event(&mut self, handle: &[u8]) -> Result<Event>;
+
+    /// Lets this device reach the memory of another device that this process drives.
+    fn reach_peer(&mut self, uuid: [u8; 16]) -> Result<()>;
+}

@@ -1,0 +1,114 @@
+//! The work that a back end can be given.
+
+use super::Buffer;
+use alfven_ir::{
+    Box3, Finish, Geometry, Layout, Reduction, Routine, Scalar, Side, Type, accumulator,
+};
+
+/// What a routine runs on. Each list follows the routine's footprint.
+pub(crate) struct Launch<'a> {
+    /// The vertices; it may be empty. A routine with taps gets interior vertices only, unless every
+    /// tap from the box stays inside the ghosts.
+    pub region: Box3,
+    /// The results of the routine's host part.
+    pub slots: &'a [Scalar],
+    /// Each field's buffers, by [`Side`]. The two may be the same buffer if the field is read only at
+    /// the centre or one side is not touched.
+    pub fields: &'a [[&'a Buffer; 2]],
+    /// Each array's buffers, by [`Side`], of equal length.
+    pub arrays: &'a [[&'a Buffer; 2]],
+    /// Each reduction's accumulators, to which the launch adds.
+    pub accumulators: &'a [&'a Buffer],
+}
+
+impl Launch<'_> {
+    /// Panics unless the routine stays inside these buffers. Back ends call it before unsafe code.
+    pub fn assert_fits(&self, routine: &Routine, geometry: &Geometry) {
+        let (footprint, layout) = (&routine.footprint, &geometry.layout);
+        assert_eq!(self.slots.len(), routine.host.results.len());
+        assert_eq!(self.fields.len(), footprint.fields.len());
+        assert_eq!(self.arrays.len(), footprint.arrays.len());
+        assert_eq!(self.accumulators.len(), footprint.reductions.len());
+        assert!(
+            self.fields
+                .as_flattened()
+                .iter()
+                .all(|buffer| buffer.len() >= layout.len * routine.precision.bytes())
+        );
+        assert!(
+            self.arrays
+                .iter()
+                .all(|sides| sides[Side::In as usize].len() == sides[Side::Out as usize].len())
+        );
+        for (reduction, buffer) in footprint.reductions.iter().zip(self.accumulators) {
+            assert!(buffer.len() >= 8 * accumulator::words(reduction.kind, reduction.ty));
+        }
+        for axis in (0..3).filter(|_| !self.region.is_empty()) {
+            let [below, above] = if layout.ghosts[axis] == 0 {
+                [0; 2]
+            } else {
+                footprint.reach(axis).map(|reach| reach as i32)
+            };
+            assert!(
+                self.region.start[axis] >= below
+                    && self.region.end[axis] + above <= layout.padded()[axis],
+                "a launch leaves the grid"
+            );
+        }
+    }
+}
+
+/// The corner of a box in one of a list of buffers. All numbers count elements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Strided {
+    /// Which buffer of the list.
+    pub buffer: usize,
+    /// Where the box's first element is.
+    pub offset: usize,
+    /// From one row to the next, and from one plane to the next.
+    pub pitch: [usize; 2],
+}
+
+impl Strided {
+    /// A box of a field that starts at the local vertex `corner`.
+    pub fn in_field(buffer: usize, layout: &Layout, corner: [i32; 3]) -> Self {
+        let offset = layout.index(corner).expect("the corner is in the grid");
+        Strided {
+            buffer,
+            offset,
+            pitch: [layout.pitch[1], layout.pitch[2]],
+        }
+    }
+
+    /// A box of this size with no gaps.
+    pub fn packed(buffer: usize, offset: usize, size: [usize; 3]) -> Self {
+        Strided {
+            buffer,
+            offset,
+            pitch: [size[0], size[0] * size[1]],
+        }
+    }
+
+    /// One past the last element of a box of this size, which is not empty.
+    pub fn end(&self, size: [usize; 3]) -> usize {
+        self.offset + size[0] + (size[1] - 1) * self.pitch[0] + (size[2] - 1) * self.pitch[1]
+    }
+}
+
+/// A copy of a box that is not empty. Within one list, no copy writes what another reads or writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct BoxCopy {
+    pub from: Strided,
+    pub to: Strided,
+    pub size: [usize; 3],
+}
+
+/// Turns accumulators into the elements of their target, and empties them.
+pub(crate) struct Conclusion<'a> {
+    pub kind: Reduction,
+    pub ty: Type,
+    pub finish: Finish<Scalar>,
+    /// One for each element of `target`.
+    pub accumulators: &'a Buffer,
+    pub target: &'a Buffer,
+}
