@@ -1,0 +1,16 @@
+//! What the preprocessor and the parsers refuse. Each limit is far above any real model.
+
+/// Levels of brackets, blocks, prefix operators, `?:`, indices and members inside one another.
+pub const NESTING: usize = 200;
+/// Levels of `#include`.
+pub const INCLUDE_DEPTH: usize = 64;
+/// Inclusions in one model, counting a file each time.
+pub const INCLUDES: usize = 20_000;
+/// Macros expanded inside one another.
+pub const MACRO_DEPTH: usize = 200;
+/// Tokens read from files or made by macros in one model.
+pub const TOKENS: usize = 8_000_000;
+/// Bytes in one file.
+pub const FILE_BYTES: usize = 64 << 20;
+/// Syntax errors reported in one run.
+pub const ERRORS: usize = 25;
