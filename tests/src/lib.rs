@@ -1,1 +1,3 @@
 //! Alfven's end-to-end tests, PTX simulator and GPU suite.
+
+pub mod sim;

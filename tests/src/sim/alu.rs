@@ -1,0 +1,121 @@
+//! Arithmetic as the PTX manual defines it, which at its edges is not how Rust does.
+
+use std::cmp::Ordering;
+
+use super::instruction::{Comparison, Function, Rounding, Type};
+
+#[inline]
+pub fn evaluate(function: Function, ty: Type, [a, b, c]: [u64; 3]) -> u64 {
+    match (function, ty) {
+        (Function::Move, _) => a,
+        (Function::Exchange, _) => b,
+        (Function::Select, _) => if c != 0 { a } else { b },
+        (Function::Pack, _) => Type::U32.truncate(a) | b << 32,
+        (Function::Convert(to, rounding), _) => convert(a, ty, to, rounding),
+        (_, Type::F64) => double(function, a, b, c),
+        (_, Type::F32) => single(function, a, b, c),
+        _ => integer(function, ty, a, b, c),
+    }
+}
+
+fn holds(comparison: Comparison, ordering: Option<Ordering>) -> u64 {
+    u64::from(match ordering {
+        Some(Ordering::Less) => comparison.less,
+        Some(Ordering::Equal) => comparison.equal,
+        Some(Ordering::Greater) => comparison.greater,
+        None => comparison.unordered,
+    })
+}
+
+macro_rules! float_unit {
+    ($name:ident, $float:ty, $bits:ty) => {
+        #[inline]
+        fn $name(function: Function, a: u64, b: u64, c: u64) -> u64 {
+            let float = |bits: u64| <$float>::from_bits(bits as $bits);
+            let (a, b, c) = (float(a), float(b), float(c));
+            let result = match function {
+                Function::Compare(comparison) => return holds(comparison, a.partial_cmp(&b)),
+                Function::CopySign => return b.copysign(a).to_bits().into(),
+                Function::Add => a + b,
+                Function::Sub => a - b,
+                Function::Mul => a * b,
+                Function::MulAdd => a.mul_add(b, c),
+                Function::Div => a / b,
+                Function::Sqrt => a.sqrt(),
+                Function::Reciprocal => 1.0 / a,
+                Function::Neg => -a,
+                Function::Abs => a.abs(),
+                Function::MinOrNan | Function::MaxOrNan if a.is_nan() || b.is_nan() => <$float>::NAN,
+                Function::Min | Function::Max if a.is_nan() => b,
+                Function::Min | Function::Max if b.is_nan() => a,
+                Function::Min | Function::MinOrNan => std::cmp::min_by(a, b, <$float>::total_cmp),
+                Function::Max | Function::MaxOrNan => std::cmp::max_by(a, b, <$float>::total_cmp),
+                _ => unreachable!("{function:?} is not decoded for floats"),
+            };
+            // Unlike the host's NaN, so that code which depends on a NaN's bits is found out.
+            if result.is_nan() { (<$bits>::MAX >> 1).into() } else { result.to_bits().into() }
+        }
+    };
+}
+
+float_unit!(double, f64, u64);
+float_unit!(single, f32, u32);
+
+fn integer(function: Function, ty: Type, a: u64, b: u64, c: u64) -> u64 {
+    /// The manual leaves the result of a division by zero to the machine.
+    const UNSPECIFIED: i128 = 0x5bad_5bad_5bad_5bad;
+    let (x, y) = (ty.integer(a), ty.integer(b));
+    let shift = Type::U32.truncate(b).min(ty.bits().into());
+    let result = match function {
+        Function::Compare(comparison) => return holds(comparison, Some(x.cmp(&y))),
+        Function::MulWide => return ty.widened().truncate((x * y) as u64),
+        Function::MulAddWide => return ty.widened().truncate(((x * y) as u64).wrapping_add(c)),
+        Function::Add => x + y,
+        Function::Sub => x - y,
+        Function::Mul => x.wrapping_mul(y),
+        Function::MulHigh => x.wrapping_mul(y) >> ty.bits(),
+        Function::MulAdd => x.wrapping_mul(y).wrapping_add(c.into()),
+        Function::Div => x.checked_div(y).unwrap_or(UNSPECIFIED),
+        Function::Rem => x.checked_rem(y).unwrap_or(UNSPECIFIED),
+        Function::Neg => -x,
+        Function::Abs => x.abs(),
+        Function::Min => x.min(y),
+        Function::Max => x.max(y),
+        Function::And => x & y,
+        Function::Or => x | y,
+        Function::Xor => x ^ y,
+        Function::Not => !x,
+        Function::ShiftLeft => x << shift,
+        Function::ShiftRight => x >> shift,
+        Function::LeadingZeros => (ty.truncate(a).leading_zeros() + ty.bits() - 64).into(),
+        Function::CountOnes => ty.truncate(a).count_ones().into(),
+        _ => unreachable!("{function:?} is not decoded for integers"),
+    };
+    ty.truncate(result as u64)
+}
+
+fn convert(value: u64, from: Type, to: Type, rounding: Option<Rounding>) -> u64 {
+    let real = match (from, to) {
+        (Type::F64, _) => f64::from_bits(value),
+        (Type::F32, _) => f32::from_bits(value as u32).into(),
+        (_, Type::F64) => return (from.integer(value) as f64).to_bits(),
+        (_, Type::F32) => return (from.integer(value) as f32).to_bits().into(),
+        _ => return to.truncate(from.integer(value) as u64),
+    };
+    let real = match rounding {
+        None => real,
+        Some(Rounding::Nearest) => real.round_ties_even(),
+        Some(Rounding::Zero) => real.trunc(),
+        Some(Rounding::Down) => real.floor(),
+        Some(Rounding::Up) => real.ceil(),
+    };
+    let top_bit = 1i128 << (to.bits() - 1);
+    match to {
+        Type::F64 => real.to_bits(),
+        Type::F32 => (real as f32).to_bits().into(),
+        // A NaN gives zero only where neither side has 64 bits.
+        _ if real.is_nan() && (from == Type::F64 || to.bits() == 64) => top_bit as u64,
+        Type::Signed(_) => to.truncate((real as i128).clamp(-top_bit, top_bit - 1) as u64),
+        Type::Unsigned(_) => (real as i128).clamp(0, 2 * top_bit - 1) as u64,
+    }
+}
