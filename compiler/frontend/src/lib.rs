@@ -5,3 +5,8 @@ pub mod diagnostic;
 pub mod limits;
 pub mod source;
 pub mod syntax;
+
+mod compile;
+
+pub use compile::{Compiled, Options, Report, compile};
+pub use syntax::{Dialect, Input};
