@@ -9,7 +9,13 @@ pub fn evaluate(function: Function, ty: Type, [a, b, c]: [u64; 3]) -> u64 {
     match (function, ty) {
         (Function::Move, _) => a,
         (Function::Exchange, _) => b,
-        (Function::Select, _) => if c != 0 { a } else { b },
+        (Function::Select, _) => {
+            if c != 0 {
+                a
+            } else {
+                b
+            }
+        }
         (Function::Pack, _) => Type::U32.truncate(a) | b << 32,
         (Function::Convert(to, rounding), _) => convert(a, ty, to, rounding),
         (_, Type::F64) => double(function, a, b, c),
@@ -45,7 +51,9 @@ macro_rules! float_unit {
                 Function::Reciprocal => 1.0 / a,
                 Function::Neg => -a,
                 Function::Abs => a.abs(),
-                Function::MinOrNan | Function::MaxOrNan if a.is_nan() || b.is_nan() => <$float>::NAN,
+                Function::MinOrNan | Function::MaxOrNan if a.is_nan() || b.is_nan() => {
+                    <$float>::NAN
+                }
                 Function::Min | Function::Max if a.is_nan() => b,
                 Function::Min | Function::Max if b.is_nan() => a,
                 Function::Min | Function::MinOrNan => std::cmp::min_by(a, b, <$float>::total_cmp),
@@ -53,7 +61,11 @@ macro_rules! float_unit {
                 _ => unreachable!("{function:?} is not decoded for floats"),
             };
             // Unlike the host's NaN, so that code which depends on a NaN's bits is found out.
-            if result.is_nan() { (<$bits>::MAX >> 1).into() } else { result.to_bits().into() }
+            if result.is_nan() {
+                (<$bits>::MAX >> 1).into()
+            } else {
+                result.to_bits().into()
+            }
         }
     };
 }

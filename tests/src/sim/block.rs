@@ -31,7 +31,13 @@ pub fn run_grid(entry: &Entry, launch: &Launch, global: &mut Memory) -> Result<C
     let shared_bytes = (entry.static_shared_bytes + launch.shared_bytes) as usize;
     let shared = Shared::new(shared_bytes, threads.div_ceil(WARP));
     let mut block = Block {
-        context: Context { entry, args: launch.args.to_vec(), global, shared, counts: Counts::default() },
+        context: Context {
+            entry,
+            args: launch.args.to_vec(),
+            global,
+            shared,
+            counts: Counts::default(),
+        },
         threads: (0..threads).map(|_| Thread::default()).collect(),
         barriers: Default::default(),
     };
@@ -39,7 +45,14 @@ pub fn run_grid(entry: &Entry, launch: &Launch, global: &mut Memory) -> Result<C
         block.reset(launch, index);
         block.run().map_err(|(thread, trap)| {
             let (line, text) = entry.source[block.threads[thread].pc].clone();
-            Error::Trap { entry: entry.name.clone(), block: index, thread: thread as u32, line, text, trap }
+            Error::Trap {
+                entry: entry.name.clone(),
+                block: index,
+                thread: thread as u32,
+                line,
+                text,
+                trap,
+            }
         })?;
     }
     Ok(block.context.counts)
@@ -55,7 +68,10 @@ impl Block<'_> {
         self.barriers = Default::default();
         for ((id, tid), thread) in (0..).zip(indices(launch.block)).zip(&mut self.threads) {
             let lane = u32::from(id) % WARP as u32;
-            let special = [tid, launch.block, index, launch.grid].into_iter().flatten().chain([lane]);
+            let special = [tid, launch.block, index, launch.grid]
+                .into_iter()
+                .flatten()
+                .chain([lane]);
             thread.reset(id, self.context.entry, special);
         }
     }
@@ -66,7 +82,10 @@ impl Block<'_> {
                 self.run_warp(warp)?;
             }
             if !self.release_barriers() {
-                let stuck = self.threads.iter().position(|thread| thread.state != State::Done);
+                let stuck = self
+                    .threads
+                    .iter()
+                    .position(|thread| thread.state != State::Done);
                 return stuck.map_or(Ok(()), |thread| Err((thread, Trap::Deadlock)));
             }
         }
@@ -85,7 +104,9 @@ impl Block<'_> {
         while progress {
             for id in self.lanes(warp) {
                 if self.threads[id].state == State::Ready {
-                    self.threads[id].run(&mut self.context).map_err(|trap| (id, trap))?;
+                    self.threads[id]
+                        .run(&mut self.context)
+                        .map_err(|trap| (id, trap))?;
                 }
             }
             progress = false;
@@ -99,7 +120,10 @@ impl Block<'_> {
     }
 
     fn get(&self, thread: usize, operand: Operand) -> Result<usize, Fault> {
-        self.threads[thread].get(operand).map(|value| value as u32 as usize).map_err(|trap| (thread, trap))
+        self.threads[thread]
+            .get(operand)
+            .map(|value| value as u32 as usize)
+            .map_err(|trap| (thread, trap))
     }
 
     /// Executes the instruction at which `leader` stands, if all its partners stand there too.
@@ -110,11 +134,15 @@ impl Block<'_> {
         };
         let mask = match *collective {
             Collective::Barrier { .. } => usize::MAX,
-            Collective::WarpBarrier { mask } | Collective::Shuffle { mask, .. } | Collective::Vote { mask, .. } => self.get(leader, mask)?,
+            Collective::WarpBarrier { mask }
+            | Collective::Shuffle { mask, .. }
+            | Collective::Vote { mask, .. } => self.get(leader, mask)?,
         };
-        let takes_part = |&id: &usize| mask >> (id % WARP) & 1 == 1 && self.threads[id].state != State::Done;
+        let takes_part =
+            |&id: &usize| mask >> (id % WARP) & 1 == 1 && self.threads[id].state != State::Done;
         let members: Vec<_> = self.lanes(warp).filter(takes_part).collect();
-        let is_here = |&id: &usize| self.threads[id].state == State::Gathering && self.threads[id].pc == pc;
+        let is_here =
+            |&id: &usize| self.threads[id].state == State::Gathering && self.threads[id].pc == pc;
         if !members.contains(&leader) || !members.iter().all(is_here) {
             return Ok(false);
         }
@@ -134,13 +162,31 @@ impl Block<'_> {
             Collective::WarpBarrier { .. } => self.context.shared.clocks[warp][warp] += 1,
             Collective::Barrier { id, threads, wait } => {
                 let expected = threads.map(|count| self.get(leader, count)).transpose()?;
-                self.arrive(warp, self.get(leader, id)? % self.barriers.len(), expected, wait);
+                self.arrive(
+                    warp,
+                    self.get(leader, id)? % self.barriers.len(),
+                    expected,
+                    wait,
+                );
             }
-            Collective::Shuffle { mode, to, value, lane, clamp, .. } => {
+            Collective::Shuffle {
+                mode,
+                to,
+                value,
+                lane,
+                clamp,
+                ..
+            } => {
                 let mut received = Vec::new();
                 for &id in members {
-                    let source = warp * WARP + source_lane(mode, id % WARP, self.get(id, lane)?, self.get(id, clamp)?);
-                    received.push(members.contains(&source).then(|| self.get(source, value)).transpose()?);
+                    let source = warp * WARP
+                        + source_lane(mode, id % WARP, self.get(id, lane)?, self.get(id, clamp)?);
+                    received.push(
+                        members
+                            .contains(&source)
+                            .then(|| self.get(source, value))
+                            .transpose()?,
+                    );
                 }
                 for (&id, value) in members.iter().zip(received) {
                     match value {
@@ -149,7 +195,9 @@ impl Block<'_> {
                     }
                 }
             }
-            Collective::Vote { mode, to, value, .. } => {
+            Collective::Vote {
+                mode, to, value, ..
+            } => {
                 let mut ballot = 0u64;
                 for &id in members {
                     ballot |= (self.get(id, value)? as u64) << (id % WARP);
@@ -159,14 +207,19 @@ impl Block<'_> {
                     Vote::All => u64::from(ballot.count_ones() as usize == members.len()),
                     Vote::Ballot => ballot,
                 };
-                members.iter().for_each(|&id| self.threads[id].set(to, result));
+                members
+                    .iter()
+                    .for_each(|&id| self.threads[id].set(to, result));
             }
         }
         Ok(())
     }
 
     fn arrive(&mut self, warp: usize, id: usize, threads: Option<usize>, wait: bool) {
-        let (barrier, clock) = (&mut self.barriers[id], &mut self.context.shared.clocks[warp]);
+        let (barrier, clock) = (
+            &mut self.barriers[id],
+            &mut self.context.shared.clocks[warp],
+        );
         clock[warp] += 1;
         join(&mut barrier.clock, clock);
         barrier.arrived += 1;
@@ -177,10 +230,16 @@ impl Block<'_> {
     /// Opens the barriers that are complete, and says whether there was one.
     fn release_barriers(&mut self) -> bool {
         let is_running = |warp: &[Thread]| warp.iter().any(|thread| thread.state != State::Done);
-        let running = self.threads.chunks(WARP).filter(|warp| is_running(warp)).count();
+        let running = self
+            .threads
+            .chunks(WARP)
+            .filter(|warp| is_running(warp))
+            .count();
         let mut released = false;
         for id in 0..self.barriers.len() {
-            let Barrier { arrived, expected, .. } = self.barriers[id];
+            let Barrier {
+                arrived, expected, ..
+            } = self.barriers[id];
             if arrived == 0 || arrived != expected.unwrap_or(running) {
                 continue;
             }
@@ -189,7 +248,10 @@ impl Block<'_> {
             for warp in barrier.waiting {
                 join(&mut self.context.shared.clocks[warp], &barrier.clock);
                 let lanes = self.lanes(warp);
-                self.threads[lanes].iter_mut().filter(|thread| thread.state == State::Blocked).for_each(Thread::resume);
+                self.threads[lanes]
+                    .iter_mut()
+                    .filter(|thread| thread.state == State::Blocked)
+                    .for_each(Thread::resume);
             }
         }
         released
@@ -197,7 +259,10 @@ impl Block<'_> {
 }
 
 fn join(clock: &mut Clock, other: &Clock) {
-    clock.iter_mut().zip(other).for_each(|(mine, &theirs)| *mine = theirs.max(*mine));
+    clock
+        .iter_mut()
+        .zip(other)
+        .for_each(|(mine, &theirs)| *mine = theirs.max(*mine));
 }
 
 /// The lane whose value `lane` receives. `clamp` packs a segment mask above a bound.
@@ -206,7 +271,12 @@ fn source_lane(mode: Shuffle, lane: usize, operand: usize, clamp: usize) -> usiz
     let first = lane & segment;
     let bound = first | (clamp % WARP) & !segment;
     let source = match mode {
-        Shuffle::Up => return lane.checked_sub(operand).filter(|&source| source >= bound).unwrap_or(lane),
+        Shuffle::Up => {
+            return lane
+                .checked_sub(operand)
+                .filter(|&source| source >= bound)
+                .unwrap_or(lane);
+        }
         Shuffle::Down => lane + operand,
         Shuffle::Butterfly => lane ^ operand,
         Shuffle::Index => first | operand & !segment,

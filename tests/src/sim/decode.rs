@@ -24,7 +24,11 @@ pub fn decode(text: &str, scope: &mut Scope) -> Decoded<Instruction> {
     let (opcode, operands) = text.split_once(' ').unwrap_or((text, ""));
     let mut words = opcode.split('.');
     let name = words.next().unwrap_or_default();
-    let mut decoder = Decoder { scope, modifiers: words.collect(), operands: split(operands) };
+    let mut decoder = Decoder {
+        scope,
+        modifiers: words.collect(),
+        operands: split(operands),
+    };
     decoder.operands.reverse();
     let op = decoder.op(name)?;
     if let Some(modifier) = decoder.modifiers.first() {
@@ -43,7 +47,11 @@ fn split(operands: &str) -> Vec<&str> {
         in_braces = (in_braces || c == '{') && c != '}';
         c == ',' && !in_braces
     };
-    operands.split(separates).map(str::trim).filter(|text| !text.is_empty()).collect()
+    operands
+        .split(separates)
+        .map(str::trim)
+        .filter(|text| !text.is_empty())
+        .collect()
 }
 
 fn integer(text: &str) -> Option<u64> {
@@ -52,13 +60,21 @@ fn integer(text: &str) -> Option<u64> {
         Some(hex) => u64::from_str_radix(hex, 16).ok()?,
         None => digits.parse().ok()?,
     };
-    Some(if text.starts_with('-') { magnitude.wrapping_neg() } else { magnitude })
+    Some(if text.starts_with('-') {
+        magnitude.wrapping_neg()
+    } else {
+        magnitude
+    })
 }
 
 fn immediate(text: &str, ty: Type) -> Option<u64> {
     match (text.split_at_checked(2), ty) {
-        (Some(("0d" | "0D", hex)), _) if ty.bits() == 64 && hex.len() == 16 => u64::from_str_radix(hex, 16).ok(),
-        (Some(("0f" | "0F", hex)), _) if ty.bits() == 32 && hex.len() == 8 => u64::from_str_radix(hex, 16).ok(),
+        (Some(("0d" | "0D", hex)), _) if ty.bits() == 64 && hex.len() == 16 => {
+            u64::from_str_radix(hex, 16).ok()
+        }
+        (Some(("0f" | "0F", hex)), _) if ty.bits() == 32 && hex.len() == 8 => {
+            u64::from_str_radix(hex, 16).ok()
+        }
         (_, Type::F64) => text.parse().ok().map(f64::to_bits),
         (_, Type::F32) => text.parse().ok().map(|x: f64| (x as f32).to_bits().into()),
         _ => integer(text).map(|value| ty.truncate(value)),
@@ -107,7 +123,9 @@ impl<'a> Decoder<'a> {
 
     fn arithmetic(&mut self, name: &str) -> Decoded<Op> {
         use Function::*;
-        let ty = self.ty().map_err(|_| format!("unknown instruction `{name}`, or no type"))?;
+        let ty = self
+            .ty()
+            .map_err(|_| format!("unknown instruction `{name}`, or no type"))?;
         let float = ty.is_float();
         let rounds = float && ["add", "sub", "mul", "div", "fma", "sqrt", "rcp"].contains(&name);
         if rounds && !self.flag("rn") {
@@ -133,7 +151,9 @@ impl<'a> Decoder<'a> {
             ("mul", false) if self.flag("hi") => (MulHigh, ty, &[ty; 2]),
             ("mul", false) if self.flag("wide") => (MulWide, ty.widened(), &[ty; 2]),
             ("mad", false) if self.flag("lo") => (MulAdd, ty, &[ty; 3]),
-            ("mad", false) if self.flag("wide") => (MulAddWide, ty.widened(), &[ty, ty, ty.widened()]),
+            ("mad", false) if self.flag("wide") => {
+                (MulAddWide, ty.widened(), &[ty, ty, ty.widened()])
+            }
             ("rem", false) => (Rem, ty, &[ty; 2]),
             ("and", false) => (And, ty, &[ty; 2]),
             ("or", false) => (Or, ty, &[ty; 2]),
@@ -148,18 +168,33 @@ impl<'a> Decoder<'a> {
         self.compute(function, ty, result, inputs)
     }
 
-    fn compute(&mut self, function: Function, ty: Type, result: Type, inputs: &[Type]) -> Decoded<Op> {
+    fn compute(
+        &mut self,
+        function: Function,
+        ty: Type,
+        result: Type,
+        inputs: &[Type],
+    ) -> Decoded<Op> {
         let to = self.destination(result)?;
         let mut from = [ZERO; 3];
         for (operand, &ty) in from.iter_mut().zip(inputs) {
             *operand = self.source(ty)?;
         }
-        Ok(Op::Compute { function, ty, to, from })
+        Ok(Op::Compute {
+            function,
+            ty,
+            to,
+            from,
+        })
     }
 
     fn mov(&mut self) -> Decoded<Op> {
         let ty = self.ty()?;
-        match self.operands.iter().position(|operand| operand.starts_with('{')) {
+        match self
+            .operands
+            .iter()
+            .position(|operand| operand.starts_with('{'))
+        {
             None => self.compute(Function::Move, ty, ty, &[ty]),
             Some(0) => {
                 let to = self.next()?;
@@ -170,7 +205,10 @@ impl<'a> Decoder<'a> {
             Some(_) => {
                 self.open_vector(2)?;
                 let to = [self.destination(Type::U32)?, self.destination(Type::U32)?];
-                Ok(Op::Unpack { to, from: self.source(Type::U64)? })
+                Ok(Op::Unpack {
+                    to,
+                    from: self.source(Type::U64)?,
+                })
             }
         }
     }
@@ -180,7 +218,12 @@ impl<'a> Decoder<'a> {
         let (from, to) = (self.ty()?, self.ty()?);
         let mut rounding = None;
         if from.is_float() && (!to.is_float() || to == from) {
-            rounding = Some(self.one_of(&[("rni", Nearest), ("rzi", Zero), ("rmi", Down), ("rpi", Up)])?);
+            rounding = Some(self.one_of(&[
+                ("rni", Nearest),
+                ("rzi", Zero),
+                ("rmi", Down),
+                ("rpi", Up),
+            ])?);
         } else if to.is_float() && from != Type::F32 {
             self.one_of(&[("rn", ())])?;
         }
@@ -203,41 +246,81 @@ impl<'a> Decoder<'a> {
             _ => return Err(format!("unknown comparison `.{name}`")),
         };
         let unordered = ordered.is_some() || name == "nan";
-        let comparison = Comparison { less, equal, greater, unordered };
+        let comparison = Comparison {
+            less,
+            equal,
+            greater,
+            unordered,
+        };
         self.compute(Function::Compare(comparison), ty, Type::PRED, &[ty; 2])
     }
 
     fn load(&mut self) -> Decoded<Op> {
         let (space, ty, lanes) = self.access()?;
         self.open_vector(lanes)?;
-        let to = (0..lanes).map(|_| self.destination(ty)).collect::<Decoded<_>>()?;
-        Ok(Op::Load { space, ty, to, at: self.address()? })
+        let to = (0..lanes)
+            .map(|_| self.destination(ty))
+            .collect::<Decoded<_>>()?;
+        Ok(Op::Load {
+            space,
+            ty,
+            to,
+            at: self.address()?,
+        })
     }
 
     fn store(&mut self) -> Decoded<Op> {
         let (space, ty, lanes) = self.access()?;
         let at = self.address()?;
         self.open_vector(lanes)?;
-        let from = (0..lanes).map(|_| self.source(ty)).collect::<Decoded<_>>()?;
-        Ok(Op::Store { space, ty, at, from })
+        let from = (0..lanes)
+            .map(|_| self.source(ty))
+            .collect::<Decoded<_>>()?;
+        Ok(Op::Store {
+            space,
+            ty,
+            at,
+            from,
+        })
     }
 
     fn atomic(&mut self, returns: bool) -> Decoded<Op> {
         use Function::*;
         let (space, ty, _) = self.access()?;
-        let functions = [("add", Add), ("min", Min), ("max", Max), ("and", And), ("or", Or), ("xor", Xor), ("exch", Exchange)];
+        let functions = [
+            ("add", Add),
+            ("min", Min),
+            ("max", Max),
+            ("and", And),
+            ("or", Or),
+            ("xor", Xor),
+            ("exch", Exchange),
+        ];
         let function = self.one_of(&functions)?;
         let to = returns.then(|| self.destination(ty)).transpose()?;
-        Ok(Op::Atomic { space, function, ty, to, at: self.address()?, from: self.source(ty)? })
+        Ok(Op::Atomic {
+            space,
+            function,
+            ty,
+            to,
+            at: self.address()?,
+            from: self.source(ty)?,
+        })
     }
 
     /// The space, the type and the number of vector lanes of a memory access.
     fn access(&mut self) -> Decoded<(Space, Type, usize)> {
         self.drop_hints();
-        let spaces = [("param", Space::Param), ("global", Space::Global), ("shared", Space::Shared), ("local", Space::Local)];
+        let spaces = [
+            ("param", Space::Param),
+            ("global", Space::Global),
+            ("shared", Space::Shared),
+            ("local", Space::Local),
+        ];
         let (space, ty) = (self.one_of(&spaces)?, self.ty()?);
         let lanes = self.one_of(&[("v2", 2), ("v4", 4)]).unwrap_or(1);
-        if ty == Type::PRED || lanes * ty.bytes() > 16 || (space == Space::Shared && ty.bytes() < 4) {
+        if ty == Type::PRED || lanes * ty.bytes() > 16 || (space == Space::Shared && ty.bytes() < 4)
+        {
             return Err("an access of this size is not simulated".into());
         }
         Ok((space, ty, lanes))
@@ -249,7 +332,8 @@ impl<'a> Decoder<'a> {
             "nc", "ca", "cg", "cs", "lu", "cv", "wb", "wt", "volatile", "relaxed", "acquire",
             "release", "acq_rel", "cta", "gpu",
         ];
-        self.modifiers.retain(|m| !HINTS.contains(m) && !m.starts_with("L1::") && !m.starts_with("L2::"));
+        self.modifiers
+            .retain(|m| !HINTS.contains(m) && !m.starts_with("L1::") && !m.starts_with("L2::"));
     }
 
     fn copy_async(&mut self) -> Decoded<Op> {
@@ -268,7 +352,11 @@ impl<'a> Decoder<'a> {
         if !sizes.contains(&bytes) {
             return Err(format!("the size must be one of {sizes:?}"));
         }
-        Ok(Op::CopyAsync { to, from, bytes: bytes as u8 })
+        Ok(Op::CopyAsync {
+            to,
+            from,
+            bytes: bytes as u8,
+        })
     }
 
     fn barrier(&mut self) -> Decoded<Collective> {
@@ -280,23 +368,48 @@ impl<'a> Decoder<'a> {
         }
         let counted = !wait || !self.operands.is_empty();
         let threads = counted.then(|| self.source(Type::U32)).transpose()?;
-        Ok(Collective::Barrier { id: first, threads, wait })
+        Ok(Collective::Barrier {
+            id: first,
+            threads,
+            wait,
+        })
     }
 
     fn shuffle(&mut self) -> Decoded<Collective> {
         use Shuffle::*;
-        let mode = self.one_of(&[("up", Up), ("down", Down), ("bfly", Butterfly), ("idx", Index)])?;
+        let mode = self.one_of(&[
+            ("up", Up),
+            ("down", Down),
+            ("bfly", Butterfly),
+            ("idx", Index),
+        ])?;
         let ty = self.one_of(&[("b32", Type::U32)])?;
         let (to, value) = (self.destination(ty)?, self.source(ty)?);
         let (lane, clamp, mask) = (self.source(ty)?, self.source(ty)?, self.source(ty)?);
-        Ok(Collective::Shuffle { mode, to, value, lane, clamp, mask })
+        Ok(Collective::Shuffle {
+            mode,
+            to,
+            value,
+            lane,
+            clamp,
+            mask,
+        })
     }
 
     fn vote(&mut self) -> Decoded<Collective> {
-        let mode = self.one_of(&[("any", Vote::Any), ("all", Vote::All), ("ballot", Vote::Ballot)])?;
+        let mode = self.one_of(&[
+            ("any", Vote::Any),
+            ("all", Vote::All),
+            ("ballot", Vote::Ballot),
+        ])?;
         let ty = self.ty()?;
         let (to, value) = (self.destination(ty)?, self.source(Type::PRED)?);
-        Ok(Collective::Vote { mode, to, value, mask: self.source(Type::U32)? })
+        Ok(Collective::Vote {
+            mode,
+            to,
+            value,
+            mask: self.source(Type::U32)?,
+        })
     }
 
     fn flag(&mut self, name: &str) -> bool {
@@ -307,11 +420,16 @@ impl<'a> Decoder<'a> {
     fn one_of<T: Copy>(&mut self, choices: &[(&str, T)]) -> Decoded<T> {
         let chosen = choices.iter().find(|(name, _)| self.flag(name));
         let names = || choices.iter().map(|(name, _)| *name).collect::<Vec<_>>();
-        chosen.map(|&(_, value)| value).ok_or_else(|| format!("one of {:?} is needed", names()))
+        chosen
+            .map(|&(_, value)| value)
+            .ok_or_else(|| format!("one of {:?} is needed", names()))
     }
 
     fn ty(&mut self) -> Decoded<Type> {
-        self.modifiers.pop().and_then(Type::named).ok_or_else(|| "a type is missing".into())
+        self.modifiers
+            .pop()
+            .and_then(Type::named)
+            .ok_or_else(|| "a type is missing".into())
     }
 
     fn next(&mut self) -> Decoded<&'a str> {
@@ -322,7 +440,10 @@ impl<'a> Decoder<'a> {
     fn open_vector(&mut self, lanes: usize) -> Decoded<()> {
         let elements = split(self.next()?.trim_matches(['{', '}']));
         if elements.len() != lanes {
-            return Err(format!("{} elements where {lanes} are needed", elements.len()));
+            return Err(format!(
+                "{} elements where {lanes} are needed",
+                elements.len()
+            ));
         }
         self.operands.extend(elements.into_iter().rev());
         Ok(())
@@ -354,7 +475,10 @@ impl<'a> Decoder<'a> {
     }
 
     fn address(&mut self) -> Decoded<Address> {
-        let text = self.next()?.strip_prefix('[').and_then(|text| text.strip_suffix(']'));
+        let text = self
+            .next()?
+            .strip_prefix('[')
+            .and_then(|text| text.strip_suffix(']'));
         let text = text.ok_or("an address is needed")?;
         let (base, offset) = text.split_once('+').unwrap_or((text, "0"));
         let offset = integer(offset.trim()).and_then(|offset| i32::try_from(offset as i64).ok());
@@ -362,6 +486,9 @@ impl<'a> Decoder<'a> {
             Some(&address) => Operand::Immediate(address.into()),
             None => Operand::Register(self.scope.register(base.trim())?.0),
         };
-        Ok(Address { base, offset: offset.ok_or("the offset is not a 32-bit integer")? })
+        Ok(Address {
+            base,
+            offset: offset.ok_or("the offset is not a 32-bit integer")?,
+        })
     }
 }

@@ -16,8 +16,19 @@ pub struct Entry {
 }
 
 pub const SPECIAL_REGISTERS: [&str; 13] = [
-    "%tid.x", "%tid.y", "%tid.z", "%ntid.x", "%ntid.y", "%ntid.z", "%ctaid.x", "%ctaid.y",
-    "%ctaid.z", "%nctaid.x", "%nctaid.y", "%nctaid.z", "%laneid",
+    "%tid.x",
+    "%tid.y",
+    "%tid.z",
+    "%ntid.x",
+    "%ntid.y",
+    "%ntid.z",
+    "%ctaid.x",
+    "%ctaid.y",
+    "%ctaid.z",
+    "%nctaid.x",
+    "%nctaid.y",
+    "%nctaid.z",
+    "%laneid",
 ];
 
 pub type Register = u32;
@@ -57,7 +68,12 @@ impl Type {
     pub const U64: Self = Self::Unsigned(64);
 
     pub fn named(name: &str) -> Option<Self> {
-        let bits = || name[1..].parse().ok().filter(|n| [8, 16, 32, 64].contains(n));
+        let bits = || {
+            name[1..]
+                .parse()
+                .ok()
+                .filter(|n| [8, 16, 32, 64].contains(n))
+        };
         match name {
             "pred" => Some(Self::PRED),
             "f32" => Some(Self::F32),
@@ -185,12 +201,41 @@ pub struct Instruction {
 
 #[derive(Debug)]
 pub enum Op {
-    Compute { function: Function, ty: Type, to: Register, from: [Operand; 3] },
-    Unpack { to: [Register; 2], from: Operand },
-    Load { space: Space, ty: Type, to: Box<[Register]>, at: Address },
-    Store { space: Space, ty: Type, at: Address, from: Box<[Operand]> },
-    Atomic { space: Space, function: Function, ty: Type, to: Option<Register>, at: Address, from: Operand },
-    CopyAsync { to: Address, from: Address, bytes: u8 },
+    Compute {
+        function: Function,
+        ty: Type,
+        to: Register,
+        from: [Operand; 3],
+    },
+    Unpack {
+        to: [Register; 2],
+        from: Operand,
+    },
+    Load {
+        space: Space,
+        ty: Type,
+        to: Box<[Register]>,
+        at: Address,
+    },
+    Store {
+        space: Space,
+        ty: Type,
+        at: Address,
+        from: Box<[Operand]>,
+    },
+    Atomic {
+        space: Space,
+        function: Function,
+        ty: Type,
+        to: Option<Register>,
+        at: Address,
+        from: Operand,
+    },
+    CopyAsync {
+        to: Address,
+        from: Address,
+        bytes: u8,
+    },
     CommitGroup,
     /// Waits until at most this many groups are in flight.
     WaitGroup(u32),
@@ -205,8 +250,26 @@ pub enum Op {
 /// An instruction that the lanes of a warp execute together.
 #[derive(Debug)]
 pub enum Collective {
-    Barrier { id: Operand, threads: Option<Operand>, wait: bool },
-    WarpBarrier { mask: Operand },
-    Shuffle { mode: Shuffle, to: Register, value: Operand, lane: Operand, clamp: Operand, mask: Operand },
-    Vote { mode: Vote, to: Register, value: Operand, mask: Operand },
+    Barrier {
+        id: Operand,
+        threads: Option<Operand>,
+        wait: bool,
+    },
+    WarpBarrier {
+        mask: Operand,
+    },
+    Shuffle {
+        mode: Shuffle,
+        to: Register,
+        value: Operand,
+        lane: Operand,
+        clamp: Operand,
+        mask: Operand,
+    },
+    Vote {
+        mode: Vote,
+        to: Register,
+        value: Operand,
+        mask: Operand,
+    },
 }

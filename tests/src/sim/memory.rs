@@ -48,13 +48,26 @@ impl Memory {
 /// The nearest buffer, and the offset from its start.
 fn locate(address: u64) -> (usize, i64) {
     let slot = address.wrapping_add(SPACING / 2) / SPACING;
-    ((slot as usize).wrapping_sub(1), address.wrapping_sub(slot * SPACING) as i64)
+    (
+        (slot as usize).wrapping_sub(1),
+        address.wrapping_sub(slot * SPACING) as i64,
+    )
 }
 
 /// The indices of `bytes` bytes from `offset` on, if they are within `size`.
-pub(super) fn range(space: &'static str, offset: i64, bytes: usize, size: usize) -> Result<Range<usize>, Trap> {
+pub(super) fn range(
+    space: &'static str,
+    offset: i64,
+    bytes: usize,
+    size: usize,
+) -> Result<Range<usize>, Trap> {
     match usize::try_from(offset) {
         Ok(start) if start + bytes <= size => Ok(start..start + bytes),
-        _ => Err(Trap::OutOfBounds { space, offset, bytes, size }),
+        _ => Err(Trap::OutOfBounds {
+            space,
+            offset,
+            bytes,
+            size,
+        }),
     }
 }

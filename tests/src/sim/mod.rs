@@ -82,13 +82,24 @@ pub struct Counts {
 pub enum Error {
     /// The text is not in the simulated subset of PTX.
     #[error("PTX line {line}: {reason}, in `{text}`")]
-    Syntax { line: u32, text: String, reason: String },
+    Syntax {
+        line: u32,
+        text: String,
+        reason: String,
+    },
     /// The driver would refuse the launch.
     #[error("cannot launch `{entry}`: {reason}")]
     Launch { entry: String, reason: String },
     /// A thread did something undefined.
     #[error("`{entry}`, block {block:?}, thread {thread}, PTX line {line} `{text}`: {trap}")]
-    Trap { entry: String, block: [u32; 3], thread: u32, line: u32, text: String, trap: Trap },
+    Trap {
+        entry: String,
+        block: [u32; 3],
+        thread: u32,
+        line: u32,
+        text: String,
+        trap: Trap,
+    },
 }
 
 /// Undefined behaviour of one thread. Threads are numbered within their block, x fastest.
@@ -96,7 +107,12 @@ pub enum Error {
 #[allow(missing_docs, reason = "the messages explain the fields")]
 pub enum Trap {
     #[error("{bytes} bytes at offset {offset} are outside {space} of {size} bytes")]
-    OutOfBounds { space: &'static str, offset: i64, bytes: usize, size: usize },
+    OutOfBounds {
+        space: &'static str,
+        offset: i64,
+        bytes: usize,
+        size: usize,
+    },
     #[error("address {0:#x} is in no buffer")]
     Unmapped(u64),
     #[error("address {address:#x} is not a multiple of {bytes}")]
@@ -104,7 +120,11 @@ pub enum Trap {
     #[error("register number {0}, counted in order of first mention, is read before it is written")]
     Uninitialised(u32),
     #[error("no barrier since thread {other} {action} shared address {address}")]
-    Race { address: usize, other: u16, action: &'static str },
+    Race {
+        address: usize,
+        other: u16,
+        action: &'static str,
+    },
     #[error("thread {other} has not waited for its cp.async to shared address {address}")]
     CopyInFlight { address: usize, other: u16 },
     #[error("it waits for threads that never come")]
@@ -128,7 +148,10 @@ impl Module {
 
     /// Runs the kernel `name` to its end.
     pub fn run(&self, name: &str, launch: &Launch, memory: &mut Memory) -> Result<Counts, Error> {
-        let refuse = |reason| Error::Launch { entry: name.to_owned(), reason };
+        let refuse = |reason| Error::Launch {
+            entry: name.to_owned(),
+            reason,
+        };
         let entry = self.entries.iter().find(|entry| entry.name == name);
         let entry = entry.ok_or_else(|| refuse("the module has no such kernel".into()))?;
         check_launch(entry, launch).map_err(refuse)?;
@@ -139,16 +162,28 @@ impl Module {
 /// The limits are those of the most generous card, sm_90.
 fn check_launch(entry: &Entry, launch: &Launch) -> Result<(), String> {
     const MAX_SHARED_BYTES: u32 = 227 << 10;
-    let Launch { grid, block, shared_bytes, args } = *launch;
+    let Launch {
+        grid,
+        block,
+        shared_bytes,
+        args,
+    } = *launch;
     let threads: u64 = block.iter().map(|&n| u64::from(n)).product();
     if threads == 0 || threads > u64::from(entry.max_threads) || block[2] > 64 {
-        Err(format!("a block of {block:?} threads, where the most is {}", entry.max_threads))
+        Err(format!(
+            "a block of {block:?} threads, where the most is {}",
+            entry.max_threads
+        ))
     } else if grid.contains(&0) || grid[1] > 65535 || grid[2] > 65535 {
         Err(format!("a grid of {grid:?} blocks"))
     } else if shared_bytes + entry.static_shared_bytes > MAX_SHARED_BYTES {
         Err(format!("{shared_bytes} bytes of shared memory"))
     } else if args.len() != entry.param_bytes as usize {
-        Err(format!("{} bytes of arguments for {} of parameters", args.len(), entry.param_bytes))
+        Err(format!(
+            "{} bytes of arguments for {} of parameters",
+            args.len(),
+            entry.param_bytes
+        ))
     } else {
         Ok(())
     }

@@ -14,7 +14,11 @@ struct Statement {
 
 impl Statement {
     fn error(&self, reason: String) -> Error {
-        Error::Syntax { line: self.line, text: self.text.clone(), reason }
+        Error::Syntax {
+            line: self.line,
+            text: self.text.clone(),
+            reason,
+        }
     }
 
     fn label(&self) -> Option<&str> {
@@ -44,7 +48,8 @@ impl Scope {
         if let Some(&known) = self.registers.get(name) {
             return Ok(known);
         }
-        let (family, index) = name.split_at(name.trim_end_matches(|c: char| c.is_ascii_digit()).len());
+        let (family, index) =
+            name.split_at(name.trim_end_matches(|c: char| c.is_ascii_digit()).len());
         let bits = match (self.declared.get(name), self.declared.get(family)) {
             (Some(&(None, bits)), _) => bits,
             (_, Some(&(Some(count), bits))) if index.parse().is_ok_and(|i: u32| i < count) => bits,
@@ -57,8 +62,13 @@ impl Scope {
 
     /// Takes what follows `.reg`, such as `.f64 %fd<12>`.
     fn declare_registers(&mut self, declaration: &str) -> Result<(), String> {
-        let (ty, names) = declaration.trim().split_once(' ').ok_or("no register is named")?;
-        let bits = Type::named(ty.trim_start_matches('.')).ok_or("unknown type")?.bits();
+        let (ty, names) = declaration
+            .trim()
+            .split_once(' ')
+            .ok_or("no register is named")?;
+        let bits = Type::named(ty.trim_start_matches('.'))
+            .ok_or("unknown type")?
+            .bits();
         for name in names.split(',').map(str::trim) {
             let (name, count) = match name.split_once('<') {
                 Some((family, count)) => (family, Some(number(count.trim_end_matches('>'))?)),
@@ -72,8 +82,12 @@ impl Scope {
     /// Places a variable such as `.param .align 8 .b8 args[24]` at `end`, and moves `end` past it.
     fn declare_variable(&mut self, declaration: &str, end: &mut u32) -> Result<(), String> {
         let words: Vec<_> = declaration.split_whitespace().collect();
-        let [.., ty, name] = words[..] else { return Err("malformed declaration".into()) };
-        let size = Type::named(ty.trim_start_matches('.')).ok_or("unknown type")?.bytes() as u32;
+        let [.., ty, name] = words[..] else {
+            return Err("malformed declaration".into());
+        };
+        let size = Type::named(ty.trim_start_matches('.'))
+            .ok_or("unknown type")?
+            .bytes() as u32;
         let align = words.windows(2).find(|pair| pair[0] == ".align");
         let address = end.next_multiple_of(align.map_or(Ok(size), |pair| number(pair[1]))?);
         let (name, count) = match name.split_once('[') {
@@ -88,7 +102,9 @@ impl Scope {
 }
 
 fn number(text: &str) -> Result<u32, String> {
-    text.trim().parse().map_err(|_| format!("`{text}` is not a number"))
+    text.trim()
+        .parse()
+        .map_err(|_| format!("`{text}` is not a number"))
 }
 
 fn statements(source: &str) -> Vec<Statement> {
@@ -96,11 +112,17 @@ fn statements(source: &str) -> Vec<Statement> {
     let mut text = String::new();
     for (line, content) in (1..).zip(source.lines()) {
         let content = content.split("//").next().unwrap_or_default().trim();
-        if [".version", ".target", ".address_size"].iter().any(|d| content.starts_with(d)) {
+        if [".version", ".target", ".address_size"]
+            .iter()
+            .any(|d| content.starts_with(d))
+        {
             continue;
         }
         let mut finish = |text: &mut String| {
-            found.push(Statement { line, text: text.trim().to_owned() });
+            found.push(Statement {
+                line,
+                text: text.trim().to_owned(),
+            });
             text.clear();
         };
         for c in content.chars().chain([' ']) {
@@ -119,7 +141,10 @@ fn statements(source: &str) -> Vec<Statement> {
         }
     }
     if !text.trim().is_empty() {
-        found.push(Statement { line: source.lines().count() as u32, text: text.trim().into() });
+        found.push(Statement {
+            line: source.lines().count() as u32,
+            text: text.trim().into(),
+        });
     }
     found
 }
@@ -155,13 +180,18 @@ fn entry(header: &Statement, body: &[Statement], shared: &[&Statement]) -> Resul
     read_header(&header.text, &mut entry, &mut scope).map_err(|reason| header.error(reason))?;
 
     // Dynamic shared memory comes after all the static.
-    let (dynamic, fixed): (Vec<_>, Vec<_>) = shared.iter().partition(|s| s.text.contains(".extern"));
+    let (dynamic, fixed): (Vec<_>, Vec<_>) =
+        shared.iter().partition(|s| s.text.contains(".extern"));
     let mut next_instruction = 0;
     for statement in fixed.into_iter().chain(body).chain(dynamic) {
         if statement.is_instruction() {
             next_instruction += 1;
         } else if let Some(label) = statement.label() {
-            if scope.labels.insert(label.to_owned(), next_instruction).is_some() {
+            if scope
+                .labels
+                .insert(label.to_owned(), next_instruction)
+                .is_some()
+            {
                 return Err(statement.error("the label is defined twice".into()));
             }
         } else {
@@ -169,7 +199,9 @@ fn entry(header: &Statement, body: &[Statement], shared: &[&Statement]) -> Resul
         }
     }
     for statement in body.iter().filter(|statement| statement.is_instruction()) {
-        entry.code.push(decode(&statement.text, &mut scope).map_err(|why| statement.error(why))?);
+        entry
+            .code
+            .push(decode(&statement.text, &mut scope).map_err(|why| statement.error(why))?);
         entry.source.push((statement.line, statement.text.clone()));
     }
     entry.registers = scope.registers.len();
@@ -188,9 +220,17 @@ fn declare(text: &str, entry: &mut Entry, scope: &mut Scope) -> Result<(), Strin
 }
 
 fn read_header(text: &str, entry: &mut Entry, scope: &mut Scope) -> Result<(), String> {
-    let (name, rest) = text.split_once('(').ok_or("the kernel has no parameter list")?;
-    let (parameters, tuning) = rest.split_once(')').ok_or("the parameter list is not closed")?;
-    entry.name = name.split_whitespace().last().unwrap_or_default().to_owned();
+    let (name, rest) = text
+        .split_once('(')
+        .ok_or("the kernel has no parameter list")?;
+    let (parameters, tuning) = rest
+        .split_once(')')
+        .ok_or("the parameter list is not closed")?;
+    entry.name = name
+        .split_whitespace()
+        .last()
+        .unwrap_or_default()
+        .to_owned();
     for parameter in parameters.split(',').filter(|text| !text.trim().is_empty()) {
         scope.declare_variable(parameter, &mut entry.param_bytes)?;
     }
@@ -198,7 +238,11 @@ fn read_header(text: &str, entry: &mut Entry, scope: &mut Scope) -> Result<(), S
     for (directive, values) in tuning.split('.').filter_map(|text| text.split_once(' ')) {
         match directive {
             "maxntid" | "reqntid" => {
-                entry.max_threads = values.split(',').map(number).product::<Result<u32, _>>()?.min(1024);
+                entry.max_threads = values
+                    .split(',')
+                    .map(number)
+                    .product::<Result<u32, _>>()?
+                    .min(1024);
             }
             "" | "minnctapersm" | "maxnreg" => {}
             _ => return Err(format!("unknown directive `.{directive}`")),

@@ -62,11 +62,27 @@ impl Shared {
     }
 
     /// Checks and records an access, and returns the bytes.
-    pub fn access(&mut self, kind: Kind, thread: u16, address: u64, len: usize) -> Result<&mut [u8], Trap> {
-        let bytes = range("shared memory", (address as i32).into(), len, self.bytes.len())?;
+    pub fn access(
+        &mut self,
+        kind: Kind,
+        thread: u16,
+        address: u64,
+        len: usize,
+    ) -> Result<&mut [u8], Trap> {
+        let bytes = range(
+            "shared memory",
+            (address as i32).into(),
+            len,
+            self.bytes.len(),
+        )?;
         let new = self.access_by(kind, thread);
         for word in words(&bytes) {
-            record(&mut self.history[word], new, &self.clocks[new.warp()], 4 * word)?;
+            record(
+                &mut self.history[word],
+                new,
+                &self.clocks[new.warp()],
+                4 * word,
+            )?;
         }
         Ok(&mut self.bytes[bytes])
     }
@@ -81,7 +97,12 @@ impl Shared {
 
     fn access_by(&self, kind: Kind, thread: u16) -> Access {
         let warp = usize::from(thread) / WARP;
-        Access { kind, thread, also: thread, epoch: self.clocks[warp][warp] }
+        Access {
+            kind,
+            thread,
+            also: thread,
+            epoch: self.clocks[warp][warp],
+        }
     }
 }
 
@@ -89,11 +110,21 @@ fn words(bytes: &Range<usize>) -> Range<usize> {
     bytes.start / 4..bytes.end / 4
 }
 
-fn record(history: &mut Vec<Access>, new: Access, clock: &Clock, address: usize) -> Result<(), Trap> {
+fn record(
+    history: &mut Vec<Access>,
+    new: Access,
+    clock: &Clock,
+    address: usize,
+) -> Result<(), Trap> {
     let mut own = None;
     for (index, old) in history.iter().enumerate() {
         let action = match (old.kind, new.kind) {
-            (Kind::InFlight, _) => return Err(Trap::CopyInFlight { address, other: old.thread }),
+            (Kind::InFlight, _) => {
+                return Err(Trap::CopyInFlight {
+                    address,
+                    other: old.thread,
+                });
+            }
             (Kind::Read, Kind::Read) | (Kind::Atomic, Kind::Atomic) => {
                 if old.warp() == new.warp() {
                     own = Some(index);
@@ -103,9 +134,17 @@ fn record(history: &mut Vec<Access>, new: Access, clock: &Clock, address: usize)
             (Kind::Read, _) => "read",
             _ => "wrote",
         };
-        let other = if old.thread == new.thread { old.also } else { old.thread };
+        let other = if old.thread == new.thread {
+            old.also
+        } else {
+            old.thread
+        };
         if other != new.thread && clock[old.warp()] <= old.epoch {
-            return Err(Trap::Race { address, other, action });
+            return Err(Trap::Race {
+                address,
+                other,
+                action,
+            });
         }
     }
     match (new.kind, own.map(|index| &mut history[index])) {

@@ -30,18 +30,35 @@ fn run(threads: u32, body: &str) -> Result<Vec<u64>, Error> {
         }}"
     ))?;
     let mut memory = Memory::default();
-    let buffer = memory.alloc((100..100 + u64::from(threads)).flat_map(u64::to_le_bytes).collect());
+    let buffer = memory.alloc(
+        (100..100 + u64::from(threads))
+            .flat_map(u64::to_le_bytes)
+            .collect(),
+    );
     let args = &buffer.to_le_bytes();
-    let launch = Launch { grid: [1; 3], block: [threads, 1, 1], shared_bytes: 8 * threads, args };
+    let launch = Launch {
+        grid: [1; 3],
+        block: [threads, 1, 1],
+        shared_bytes: 8 * threads,
+        args,
+    };
     module.run("test", &launch, &mut memory)?;
     let bytes = memory.free(buffer).unwrap();
-    Ok(bytes.as_chunks().0.iter().map(|&chunk| u64::from_le_bytes(chunk)).collect())
+    Ok(bytes
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&chunk| u64::from_le_bytes(chunk))
+        .collect())
 }
 
 macro_rules! assert_traps {
     ($body:expr, $trap:pat) => {
         let outcome = run(64, &$body);
-        assert!(matches!(outcome, Err(Error::Trap { trap: $trap, .. })), "{outcome:?}");
+        assert!(
+            matches!(outcome, Err(Error::Trap { trap: $trap, .. })),
+            "{outcome:?}"
+        );
     };
 }
 
@@ -57,7 +74,10 @@ fn mirrored() -> Vec<u64> {
 fn arithmetic_follows_the_manual_at_its_edges() {
     let nan = "0d7FF8000000000000";
     let wide = [
-        ("fma.rn.f64 %rd2, 0d3FF0000000000001, 0d3FEFFFFFFFFFFFFE, -1.0", (-f64::EPSILON * f64::EPSILON).to_bits()),
+        (
+            "fma.rn.f64 %rd2, 0d3FF0000000000001, 0d3FEFFFFFFFFFFFFE, -1.0",
+            (-f64::EPSILON * f64::EPSILON).to_bits(),
+        ),
         ("min.f64 %rd2, 0.0, -0.0", 1 << 63),
         (&format!("max.f64 %rd2, {nan}, 2.0"), 2f64.to_bits()),
         ("copysign.f64 %rd2, -1.0, 3.0", (-3f64).to_bits()),
@@ -81,8 +101,14 @@ fn arithmetic_follows_the_manual_at_its_edges() {
         (&format!("cvt.rzi.s32.f64 %r3, {nan}"), 0x8000_0000),
         ("cvt.rzi.s32.f32 %r3, 0f7FC00000", 0),
         ("min.NaN.f32 %r3, 0f7FC00000, 1.0", 0x7fff_ffff),
-        (&format!("setp.ne.f64 %p1, {nan}, 1.0; selp.b32 %r3, 1, 0, %p1"), 0),
-        (&format!("setp.neu.f64 %p1, {nan}, 1.0; selp.b32 %r3, 1, 0, %p1"), 1),
+        (
+            &format!("setp.ne.f64 %p1, {nan}, 1.0; selp.b32 %r3, 1, 0, %p1"),
+            0,
+        ),
+        (
+            &format!("setp.neu.f64 %p1, {nan}, 1.0; selp.b32 %r3, 1, 0, %p1"),
+            1,
+        ),
         ("mov.b64 {%r4, %r3}, 0x500000004", 5),
     ];
     for (instruction, expected) in narrow {
@@ -102,17 +128,38 @@ fn loops_and_guards_differ_by_thread() {
 
 #[test]
 fn stray_accesses_trap() {
-    assert_traps!("ld.global.f64 %fd0, [%rd1+8];", Trap::OutOfBounds { offset: 512, .. });
-    assert_traps!("st.global.f64 [%rd1+-8], 1.0;", Trap::OutOfBounds { offset: -8, .. });
-    assert_traps!("ld.shared.f64 %fd0, [%r1+8];", Trap::OutOfBounds { offset: 512, .. });
-    assert_traps!("ld.param.u32 %r3, [args+8];", Trap::OutOfBounds { offset: 8, .. });
-    assert_traps!("mov.b64 %rd2, 0; ld.global.u32 %r3, [%rd2];", Trap::Unmapped(0));
-    assert_traps!("ld.global.v2.f64 {%fd0, %fd1}, [%rd1];", Trap::Misaligned { bytes: 16, .. });
+    assert_traps!(
+        "ld.global.f64 %fd0, [%rd1+8];",
+        Trap::OutOfBounds { offset: 512, .. }
+    );
+    assert_traps!(
+        "st.global.f64 [%rd1+-8], 1.0;",
+        Trap::OutOfBounds { offset: -8, .. }
+    );
+    assert_traps!(
+        "ld.shared.f64 %fd0, [%r1+8];",
+        Trap::OutOfBounds { offset: 512, .. }
+    );
+    assert_traps!(
+        "ld.param.u32 %r3, [args+8];",
+        Trap::OutOfBounds { offset: 8, .. }
+    );
+    assert_traps!(
+        "mov.b64 %rd2, 0; ld.global.u32 %r3, [%rd2];",
+        Trap::Unmapped(0)
+    );
+    assert_traps!(
+        "ld.global.v2.f64 {%fd0, %fd1}, [%rd1];",
+        Trap::Misaligned { bytes: 16, .. }
+    );
 }
 
 #[test]
 fn an_unwritten_register_traps() {
-    assert_traps!("@%p0 mov.u32 %r3, 1; add.s32 %r3, %r3, 1;", Trap::Uninitialised(_));
+    assert_traps!(
+        "@%p0 mov.u32 %r3, 1; add.s32 %r3, %r3, 1;",
+        Trap::Uninitialised(_)
+    );
 }
 
 #[test]
@@ -122,11 +169,24 @@ fn unwritten_shared_memory_is_nan() {
 
 #[test]
 fn a_barrier_orders_shared_memory() {
-    assert_eq!(run(64, &format!("{PUBLISH} bar.sync 0; {MIRROR}")).unwrap(), mirrored());
+    assert_eq!(
+        run(64, &format!("{PUBLISH} bar.sync 0; {MIRROR}")).unwrap(),
+        mirrored()
+    );
     assert_traps!(format!("{PUBLISH} {MIRROR}"), Trap::Race { .. });
-    assert_traps!(format!("{PUBLISH} bar.sync 0; {MIRROR} {PUBLISH}"), Trap::Race { .. });
-    assert_traps!("st.shared.u32 [tile], %r0;", Trap::Race { action: "wrote", .. });
-    let last_reader_writes = "ld.shared.u32 %r3, [tile]; setp.eq.u32 %p1, %r0, 63; @%p1 st.shared.u32 [tile], 0;";
+    assert_traps!(
+        format!("{PUBLISH} bar.sync 0; {MIRROR} {PUBLISH}"),
+        Trap::Race { .. }
+    );
+    assert_traps!(
+        "st.shared.u32 [tile], %r0;",
+        Trap::Race {
+            action: "wrote",
+            ..
+        }
+    );
+    let last_reader_writes =
+        "ld.shared.u32 %r3, [tile]; setp.eq.u32 %p1, %r0, 63; @%p1 st.shared.u32 [tile], 0;";
     assert_traps!(last_reader_writes, Trap::Race { action: "read", .. });
 }
 
@@ -135,24 +195,43 @@ fn a_named_barrier_orders_only_those_who_wait() {
     let (arrive, wait) = ("@%p0 bar.arrive 1, 64;", "@!%p0 bar.sync 1, 64;");
     let consumed = run(64, &format!("{PUBLISH} {arrive} {wait} @%p0 ret; {MIRROR}")).unwrap();
     assert_eq!(consumed[32..], mirrored()[32..]);
-    assert_traps!(format!("{PUBLISH} {arrive} {wait} {MIRROR}"), Trap::Race { .. });
-    assert_traps!(format!("{PUBLISH} @%p0 bar.sync 1, 32; @!%p0 bar.sync 2, 32; {MIRROR}"), Trap::Race { .. });
+    assert_traps!(
+        format!("{PUBLISH} {arrive} {wait} {MIRROR}"),
+        Trap::Race { .. }
+    );
+    assert_traps!(
+        format!("{PUBLISH} @%p0 bar.sync 1, 32; @!%p0 bar.sync 2, 32; {MIRROR}"),
+        Trap::Race { .. }
+    );
 }
 
 #[test]
 fn a_copy_needs_its_wait_and_then_a_barrier() {
     let wait = "cp.async.wait_group 0;";
-    assert_eq!(run(64, &format!("{COPY} {wait} bar.sync 0; {MIRROR}")).unwrap(), mirrored());
-    assert_traps!(format!("{COPY} bar.sync 0; {MIRROR}"), Trap::CopyInFlight { .. });
-    assert_traps!(format!("{COPY} cp.async.wait_group 1; bar.sync 0; {MIRROR}"), Trap::CopyInFlight { .. });
+    assert_eq!(
+        run(64, &format!("{COPY} {wait} bar.sync 0; {MIRROR}")).unwrap(),
+        mirrored()
+    );
+    assert_traps!(
+        format!("{COPY} bar.sync 0; {MIRROR}"),
+        Trap::CopyInFlight { .. }
+    );
+    assert_traps!(
+        format!("{COPY} cp.async.wait_group 1; bar.sync 0; {MIRROR}"),
+        Trap::CopyInFlight { .. }
+    );
     assert_traps!(format!("{COPY} {wait} {MIRROR}"), Trap::Race { .. });
 }
 
 #[test]
 fn shuffles_and_atomics_sum_a_block() {
-    let steps = [16, 8, 4, 2, 1].map(|n| format!("shfl.sync.bfly.b32 %r3, %r0, {n}, 31, -1; add.s32 %r0, %r0, %r3;"));
+    let steps = [16, 8, 4, 2, 1]
+        .map(|n| format!("shfl.sync.bfly.b32 %r3, %r0, {n}, 31, -1; add.s32 %r0, %r0, %r3;"));
     let finish = "setp.eq.u32 %p1, %laneid, 0; @%p1 red.global.add.u32 [%rd0], %r0;";
-    assert_eq!(run(64, &(steps.concat() + finish)).unwrap()[0], 100 + 63 * 64 / 2);
+    assert_eq!(
+        run(64, &(steps.concat() + finish)).unwrap()[0],
+        100 + 63 * 64 / 2
+    );
     let down = "shfl.sync.down.b32 %r3, %r0, 1, 31, -1; st.global.u32 [%rd1], %r3;";
     assert_eq!(run(64, down).unwrap()[30..33], [31, 31, 33]);
 }
@@ -160,7 +239,9 @@ fn shuffles_and_atomics_sum_a_block() {
 #[test]
 fn votes_span_one_warp() {
     let vote = |mode| {
-        let body = format!("setp.lt.u32 %p1, %r0, 33; vote.sync.{mode}.pred %p2, %p1, -1; @%p2 st.global.u32 [%rd1], 1;");
+        let body = format!(
+            "setp.lt.u32 %p1, %r0, 33; vote.sync.{mode}.pred %p2, %p1, -1; @%p2 st.global.u32 [%rd1], 1;"
+        );
         let result = run(64, &body).unwrap();
         [result[0], result[63]]
     };
@@ -170,7 +251,10 @@ fn votes_span_one_warp() {
 #[test]
 fn hangs_trap() {
     assert_traps!("@%p0 bar.sync 0; @!%p0 bar.sync 1;", Trap::Deadlock);
-    assert_traps!("setp.eq.u32 %p1, %r0, 0; @%p1 bar.sync 0; bar.sync 0;", Trap::Deadlock);
+    assert_traps!(
+        "setp.eq.u32 %p1, %r0, 0; @%p1 bar.sync 0; bar.sync 0;",
+        Trap::Deadlock
+    );
     assert_traps!("forever: bra.uni forever;", Trap::Runaway);
 }
 
@@ -185,7 +269,10 @@ fn what_is_not_simulated_is_refused() {
         ("bra nowhere;", "no such label"),
     ] {
         let message = run(1, body).unwrap_err().to_string();
-        assert!(message.contains(reason) && message.contains("line 19"), "{message}");
+        assert!(
+            message.contains(reason) && message.contains("line 19"),
+            "{message}"
+        );
     }
     assert!(matches!(run(65, ""), Err(Error::Launch { .. })));
 }

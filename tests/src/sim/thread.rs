@@ -98,7 +98,12 @@ impl Thread {
                 continue;
             }
             match instruction.op {
-                Op::Compute { function, ty, to, from: [a, b, c] } => {
+                Op::Compute {
+                    function,
+                    ty,
+                    to,
+                    from: [a, b, c],
+                } => {
                     let inputs = [self.get(a)?, self.get(b)?, self.get(c)?];
                     self.set(to, evaluate(function, ty, inputs));
                 }
@@ -123,25 +128,51 @@ impl Thread {
 
     fn execute(&mut self, op: &Op, context: &mut Context) -> Result<(), Trap> {
         match *op {
-            Op::Unpack { to: [low, high], from } => {
+            Op::Unpack {
+                to: [low, high],
+                from,
+            } => {
                 let value = self.get(from)?;
                 self.set(low, Type::U32.truncate(value));
                 self.set(high, value >> 32);
             }
-            Op::Load { space, ty, ref to, at } => {
+            Op::Load {
+                space,
+                ty,
+                ref to,
+                at,
+            } => {
                 let data = self.load(context, space, at, ty.bytes() * to.len())?;
                 for (lane, &register) in (0..).zip(to) {
-                    self.set(register, ty.integer((data >> (lane * ty.bits())) as u64) as u64);
+                    self.set(
+                        register,
+                        ty.integer((data >> (lane * ty.bits())) as u64) as u64,
+                    );
                 }
             }
-            Op::Store { space, ty, at, ref from } => {
+            Op::Store {
+                space,
+                ty,
+                at,
+                ref from,
+            } => {
                 let mut data = 0;
                 for (lane, &operand) in (0..).zip(from) {
                     data |= u128::from(ty.truncate(self.get(operand)?)) << (lane * ty.bits());
                 }
-                put(self.access(context, Kind::Write, space, at, ty.bytes() * from.len())?, data);
+                put(
+                    self.access(context, Kind::Write, space, at, ty.bytes() * from.len())?,
+                    data,
+                );
             }
-            Op::Atomic { space, function, ty, to, at, from } => {
+            Op::Atomic {
+                space,
+                function,
+                ty,
+                to,
+                at,
+                from,
+            } => {
                 let operand = self.get(from)?;
                 let bytes = self.access(context, Kind::Atomic, space, at, ty.bytes())?;
                 let old = take(bytes) as u64;
@@ -153,12 +184,18 @@ impl Thread {
             Op::CopyAsync { to, from, bytes } => {
                 let len = usize::from(bytes);
                 let data = self.load(context, Space::Global, from, len)?;
-                put(self.access(context, Kind::InFlight, Space::Shared, to, len)?, data);
+                put(
+                    self.access(context, Kind::InFlight, Space::Shared, to, len)?,
+                    data,
+                );
                 let start = self.address(to, len)? as u32 as usize;
-                self.copies.push_back((self.committed_groups, start..start + len));
+                self.copies
+                    .push_back((self.committed_groups, start..start + len));
             }
             Op::CommitGroup => self.committed_groups += 1,
-            Op::WaitGroup(spared) => self.land_copies(context, self.committed_groups.saturating_sub(spared)),
+            Op::WaitGroup(spared) => {
+                self.land_copies(context, self.committed_groups.saturating_sub(spared))
+            }
             Op::WaitAll => {
                 self.committed_groups += 1;
                 self.land_copies(context, self.committed_groups);
@@ -173,7 +210,9 @@ impl Thread {
     }
 
     fn land_copies(&mut self, context: &mut Context, before_group: u32) {
-        let landed = self.copies.partition_point(|(group, _)| *group < before_group);
+        let landed = self
+            .copies
+            .partition_point(|(group, _)| *group < before_group);
         for (_, bytes) in self.copies.drain(..landed) {
             context.shared.land(self.id, &bytes);
         }
@@ -181,14 +220,32 @@ impl Thread {
 
     fn address(&self, at: Address, bytes: usize) -> Result<u64, Trap> {
         let address = self.get(at.base)?.wrapping_add_signed(at.offset.into());
-        if address.is_multiple_of(bytes as u64) { Ok(address) } else { Err(Trap::Misaligned { address, bytes }) }
+        if address.is_multiple_of(bytes as u64) {
+            Ok(address)
+        } else {
+            Err(Trap::Misaligned { address, bytes })
+        }
     }
 
-    fn load(&mut self, context: &mut Context, space: Space, at: Address, len: usize) -> Result<u128, Trap> {
-        self.access(context, Kind::Read, space, at, len).map(|bytes| take(bytes))
+    fn load(
+        &mut self,
+        context: &mut Context,
+        space: Space,
+        at: Address,
+        len: usize,
+    ) -> Result<u128, Trap> {
+        self.access(context, Kind::Read, space, at, len)
+            .map(|bytes| take(bytes))
     }
 
-    fn access<'a>(&'a mut self, context: &'a mut Context, kind: Kind, space: Space, at: Address, len: usize) -> Result<&'a mut [u8], Trap> {
+    fn access<'a>(
+        &'a mut self,
+        context: &'a mut Context,
+        kind: Kind,
+        space: Space,
+        at: Address,
+        len: usize,
+    ) -> Result<&'a mut [u8], Trap> {
         let address = self.address(at, len)?;
         match (space, kind) {
             (Space::Global, Kind::Read) => context.counts.global_bytes_loaded += len as u64,
