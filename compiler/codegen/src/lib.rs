@@ -4,3 +4,4 @@
 
 pub mod cpu;
 pub mod ptx;
+pub mod ptx_support;

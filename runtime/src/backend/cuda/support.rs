@@ -1,0 +1,96 @@
+//! Launches of the fixed kernels: box copies and the ends of reductions.
+
+use super::driver::{Device, DeviceMemory, Function, Module, Stream};
+use crate::backend::{BoxCopy, Buffer, Conclusion, Strided};
+use crate::{Error, Result};
+use alfven_codegen::ptx_support::{self, conclude, copy};
+use alfven_ir::{Type, accumulator};
+
+/// The kernels, loaded.
+pub(super) struct Support {
+    copy_4: Function,
+    copy_8: Function,
+    conclude: Function,
+}
+
+/// A list of box copies, with its tables on the device.
+pub(super) struct Copies {
+    element_bytes: usize,
+    batches: Vec<(copy::Batch, Buffer)>,
+    /// The least length of each buffer, in bytes.
+    extents: Vec<usize>,
+}
+
+impl Copies {
+    pub fn new(device: &Device, stream: &Stream, copies: &[BoxCopy], element_bytes: usize) -> Result<Self> {
+        assert!(matches!(element_bytes, 4 | 8));
+        let mut extents = Vec::new();
+        let mut corner = |at: Strided, size| {
+            extents.resize(extents.len().max(at.buffer + 1), 0);
+            extents[at.buffer] = usize::max(extents[at.buffer], at.end(size) * element_bytes);
+            copy::Corner { buffer: at.buffer, offset: at.offset, pitch: at.pitch }
+        };
+        let transfer = |&BoxCopy { from, to, size }| copy::Transfer {
+            from: corner(from, size),
+            to: corner(to, size),
+            size,
+        };
+        let transfers: Vec<_> = copies.iter().map(transfer).collect();
+        let mut batches = Vec::new();
+        for batch in copy::Batch::plan(&transfers, element_bytes) {
+            let bytes = batch.table();
+            let table = Buffer::new(DeviceMemory::new(device, bytes.len())?, bytes.len());
+            stream.upload(&bytes, &table)?;
+            batches.push((batch, table));
+        }
+        Ok(Copies { element_bytes, batches, extents })
+    }
+}
+
+impl Support {
+    /// Loads the kernels, and runs an empty one as a proof.
+    pub fn new(device: &Device, stream: &Stream) -> Result<Self> {
+        let module = Module::new(device, ptx_support::module().as_bytes())?;
+        let probe = module.function(ptx_support::PROBE, 0)?;
+        // SAFETY: it has no parameter and touches nothing.
+        unsafe { probe.launch(stream, [1; 3], [1; 3], 0, &[]) }?;
+        stream.synchronize()?;
+        Ok(Support {
+            copy_4: module.function(&copy::entry(4), 0)?,
+            copy_8: module.function(&copy::entry(8), 0)?,
+            conclude: module.function(conclude::ENTRY, 0)?,
+        })
+    }
+
+    pub fn copy(&self, stream: &Stream, copies: &Copies, buffers: &[&Buffer]) -> Result<()> {
+        let fits = |(number, &extent): (usize, &usize)| buffers[number].len() >= extent;
+        assert!(copies.extents.iter().enumerate().all(fits), "a copy leaves its buffer");
+        let kernel = if copies.element_bytes == 4 { &self.copy_4 } else { &self.copy_8 };
+        for (batch, table) in &copies.batches {
+            let parameter = batch.parameters(table.address(), |number| buffers[number].address());
+            let (grid, block) = ([batch.blocks(), 1, 1], [copy::BLOCK_THREADS, 1, 1]);
+            // SAFETY: the batch lays out the parameter, and its boxes lie inside these buffers.
+            unsafe { kernel.launch(stream, grid, block, 0, &parameter) }?;
+        }
+        Ok(())
+    }
+
+    pub fn conclude(&self, stream: &Stream, conclusion: &Conclusion) -> Result<()> {
+        let &Conclusion { kind, ty, finish, accumulators, target } = conclusion;
+        assert_ne!(ty, Type::Bool, "only numbers are reduced");
+        let count = target.len() / ty.bytes();
+        assert!(accumulators.len() >= 8 * accumulator::words(kind, ty) * count);
+        let too_many = |_| Error::Invalid(format!("cannot reduce into {count} elements at once"));
+        let arguments = conclude::Arguments {
+            kind,
+            ty,
+            finish,
+            accumulators: accumulators.address(),
+            target: target.address(),
+            count: u32::try_from(count).map_err(too_many)?,
+        };
+        let (grid, block) = ([arguments.blocks(), 1, 1], [conclude::BLOCK_THREADS, 1, 1]);
+        // SAFETY: both buffers hold `count` entries.
+        unsafe { self.conclude.launch(stream, grid, block, 0, &arguments.bytes()) }
+    }
+}
