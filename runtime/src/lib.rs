@@ -1,8 +1,13 @@
 //! Runs stencil models on CPUs, GPUs and clusters, with the same bits on each.
 
 mod backend;
+mod cluster;
+mod comm;
 mod error;
+mod halo;
 mod report;
 
+pub use cluster::{Decomposition, Distribution, Pose, ProcessGrid, Tier, Transport};
+pub use comm::{Combine, Communicator, Heading, Message, Peer, run_ranks};
 pub use error::{Error, Result};
 pub use report::{DeviceReport, GpuReport};

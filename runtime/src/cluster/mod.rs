@@ -1,0 +1,144 @@
+//! Who is where: nodes, sockets, devices and the process grid.
+
+mod arrangement;
+mod decomposition;
+mod options;
+mod topology;
+
+pub use decomposition::Decomposition;
+pub use options::{Distribution, Pose, ProcessGrid, Tier, Transport};
+pub(crate) use topology::Topology;
+
+use crate::{Combine, Communicator, Error, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use std::sync::Arc;
+use topology::Whereabouts;
+
+/// The ranks of one simulation, and where they run.
+#[derive(Clone)]
+pub(crate) struct Cluster {
+    /// The caller's ranks, with messages of their own.
+    pub comm: Communicator,
+    pub choices: Distribution,
+    pub topology: Arc<Topology>,
+    /// My socket; if I lead it, the socket leaders of my node; if I lead those, the node leaders.
+    ladder: Vec<Communicator>,
+}
+
+impl Cluster {
+    /// Collective.
+    pub fn join(comm: &Communicator, choices: &Distribution) -> Result<Self> {
+        let comm = comm.duplicate()?;
+        require_equal(&comm, "the distribution", &format!("{choices:?}"))?;
+        let (posed_node, socket) = match &choices.pose {
+            Some(pose) => pose.place(comm.rank(), comm.size())?,
+            None => (0, topology::socket().unwrap_or(0)),
+        };
+        let own = Whereabouts {
+            host: topology::host_name(),
+            machine: comm.first_on_node()?,
+            posed_node,
+            socket,
+        };
+        let topology = Topology::new(gather_records(&comm, &own)?, &choices.node_order)?;
+        let ladder = ladder(&comm, &topology)?;
+        Ok(Self {
+            comm,
+            choices: choices.clone(),
+            topology: Arc::new(topology),
+            ladder,
+        })
+    }
+
+    /// Spreads the interior points of `grid` over the ranks. Collective.
+    pub fn decompose(&self, grid: [i32; 3], ghosts: [i32; 3]) -> Result<Decomposition> {
+        require_equal(
+            &self.comm,
+            "the grid and its ghosts",
+            &format!("{grid:?} and {ghosts:?}"),
+        )?;
+        let mut decomposition = Decomposition::new(grid, ghosts, self.comm.size(), &self.choices)?;
+        decomposition.arrangement = decomposition
+            .arrangement
+            .in_node_blocks(&self.topology.nodes);
+        Ok(decomposition)
+    }
+
+    /// Which of the `visible` GPUs this rank takes. Ranks share GPUs when there are too few.
+    pub fn choose_device(&self, visible: usize) -> usize {
+        let rank = self.comm.rank();
+        self.topology
+            .machine_mates(rank)
+            .take_while(|&mate| mate < rank)
+            .count()
+            % visible.max(1)
+    }
+
+    /// How many ranks share this machine's cores.
+    pub fn ranks_on_machine(&self) -> usize {
+        self.topology.machine_mates(self.comm.rank()).count()
+    }
+
+    /// Merges accumulators within each socket, then each node, then between nodes, so that one copy
+    /// leaves each. The result arrives on every rank. Collective.
+    pub fn all_reduce(&self, words: &mut [u64], combine: Combine) -> Result<()> {
+        self.ladder
+            .iter()
+            .try_for_each(|rung| rung.all_reduce(words, combine))?;
+        let mut downward = self.ladder.iter().rev().filter(|rung| rung.size() > 1);
+        downward.try_for_each(|rung| rung.broadcast_in_place(0, bytemuck::cast_slice_mut(words)))
+    }
+}
+
+fn ladder(comm: &Communicator, topology: &Topology) -> Result<Vec<Communicator>> {
+    if topology.sockets.len() == 1 {
+        return Ok(vec![comm.clone()]);
+    }
+    let (rank, mut rungs) = (comm.rank(), Vec::new());
+    let mut climbing = true;
+    for group in [topology.socket_of[rank], topology.node_of[rank], 0] {
+        let rung = comm.split(if climbing { 1 + group } else { 0 }, rank)?;
+        if climbing {
+            climbing = rung.rank() == 0;
+            rungs.push(rung);
+        }
+    }
+    Ok(rungs)
+}
+
+/// Ranks that disagree would wait for messages that never come.
+fn require_equal(comm: &Communicator, what: &str, own: &str) -> Result<()> {
+    let mut first = own.as_bytes().to_vec();
+    comm.broadcast(&mut first)?;
+    let first = String::from_utf8_lossy(&first);
+    let differs = || {
+        Error::Invalid(format!(
+            "ranks disagree about {what}: {own} here, but {first} on rank 0"
+        ))
+    };
+    comm.agree(if first == own { Ok(()) } else { Err(differs()) })
+}
+
+/// Every rank's record, by rank. Collective.
+pub(crate) fn gather_records<T: Serialize + DeserializeOwned>(
+    comm: &Communicator,
+    own: &T,
+) -> Result<Vec<T>> {
+    comm.all_gather(&encode(own)?)?
+        .iter()
+        .map(|bytes| decode(bytes))
+        .collect()
+}
+
+pub(crate) fn encode(record: &impl Serialize) -> Result<Vec<u8>> {
+    serde_json::to_vec(record).map_err(|cause| Error::Communication(cause.to_string()))
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    serde_json::from_slice(bytes).map_err(|cause| {
+        Error::Communication(format!(
+            "do all ranks run the same program? One sent a bad record: {cause}"
+        ))
+    })
+}

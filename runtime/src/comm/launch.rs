@@ -1,0 +1,168 @@
+//! Finding the other ranks, and starting ranks as threads.
+
+use super::Communicator;
+use super::threads::Job;
+use crate::{Error, Result};
+use std::cell::RefCell;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+const MOST_THREAD_RANKS: usize = 1024;
+/// As much as a main thread has, since a rank runs what `main` otherwise would.
+const STACK_BYTES: usize = 8 << 20;
+/// Long enough for a launcher to end the job after rank 0 has reported a fault that all ranks met.
+const TIME_FOR_RANK_0_TO_REPORT: Duration = Duration::from_secs(3);
+
+static FAILED: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    static THREAD_WORLD: RefCell<Option<Communicator>> = const { RefCell::new(None) };
+}
+
+#[cfg(all(feature = "mpi", not(target_env = "gnu")))]
+pub(super) fn has_failed() -> bool {
+    FAILED.load(Ordering::Relaxed)
+}
+
+impl Communicator {
+    /// All ranks of this run: the threads of [`run_ranks`] when called on one of them, the
+    /// processes of an MPI job when started by `mpirun` or `srun`, and otherwise the caller alone.
+    ///
+    /// Under MPI a panic or a non-zero exit on one rank ends the job.
+    ///
+    /// # Errors
+    /// If a launcher started several processes, but the `mpi` feature is off.
+    pub fn world() -> Result<Self> {
+        if let Some(world) = THREAD_WORLD.with_borrow(Clone::clone) {
+            return Ok(world);
+        }
+        Ok(mpi_world()?.unwrap_or_else(Self::alone))
+    }
+
+    /// A group of one rank, whatever launched the program.
+    pub fn alone() -> Self {
+        Self::over(Job::new(1).fabric(0))
+    }
+
+    /// The ranks of a communicator that the program made itself. Collective.
+    ///
+    /// The program starts and finalizes MPI, and must call Alfven only from the threads that its
+    /// threading level allows. From here on a panic ends the job.
+    #[cfg(feature = "mpi")]
+    pub fn from_mpi(communicator: &impl mpi::topology::Communicator) -> Self {
+        Self::over(super::mpi::adopt(communicator))
+    }
+}
+
+#[cfg(feature = "mpi")]
+fn mpi_world() -> Result<Option<Communicator>> {
+    let launcher_marks = ["OMPI_COMM_WORLD_SIZE", "PMI_RANK", "PMIX_RANK"];
+    let launched = launcher_marks
+        .iter()
+        .any(|name| std::env::var_os(name).is_some());
+    if launched || launched_processes() > 1 || mpi::environment::is_initialized() {
+        return Ok(Some(Communicator::over(super::mpi::world()?)));
+    }
+    Ok(None)
+}
+
+#[cfg(not(feature = "mpi"))]
+fn mpi_world() -> Result<Option<Communicator>> {
+    match launched_processes() {
+        0 | 1 => Ok(None),
+        processes => Err(Error::Unavailable(format!(
+            "this is one of {processes} processes of an MPI job, but it was built without MPI: \
+             build it with `--features mpi`"
+        ))),
+    }
+}
+
+/// How many processes Open MPI's, MPICH's or Slurm's launcher started along with this one.
+fn launched_processes() -> usize {
+    ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"]
+        .iter()
+        .find_map(|name| std::env::var(name).ok()?.parse().ok())
+        .unwrap_or(1)
+}
+
+/// Runs `program` once on each of `ranks` ranks, and returns the results of this process's ranks.
+///
+/// The ranks are threads, and [`Communicator::world`] finds them. In an MPI job the processes are the
+/// ranks, so `ranks` must be 1 or their number.
+///
+/// ```
+/// let totals = alfven::run_ranks(3, |world| {
+///     let mut total = [world.rank() as f64];
+///     world.sum(&mut total)?;
+///     Ok::<_, alfven::Error>(total[0])
+/// })?;
+/// assert_eq!(totals, [3.0, 3.0, 3.0]);
+/// # Ok::<_, alfven::Error>(())
+/// ```
+///
+/// # Errors
+/// An error or a panic on one rank stops the others, and the first is passed on. In an MPI job, print
+/// the error and exit with a non-zero status: that ends the other processes.
+pub fn run_ranks<T: Send, E: Send + From<Error>>(
+    ranks: usize,
+    program: impl Fn(Communicator) -> Result<T, E> + Sync,
+) -> Result<Vec<T>, E> {
+    let world = Communicator::world()?;
+    if ranks == 1 || ranks == world.size() {
+        return run_in_place(world, program).map(|result| vec![result]);
+    }
+    let refusal = match world.size() {
+        1 if (1..=MOST_THREAD_RANKS).contains(&ranks) => return run_threads(ranks, program),
+        1 => format!("one process runs 1 to {MOST_THREAD_RANKS} ranks, not {ranks}"),
+        size => format!("{ranks} ranks were asked for, but the job already has {size}"),
+    };
+    run_in_place(world, |_| Err(Error::Invalid(refusal).into()))
+}
+
+fn run_in_place<T, E>(
+    world: Communicator,
+    program: impl FnOnce(Communicator) -> Result<T, E>,
+) -> Result<T, E> {
+    let defers = world.rank() != 0 && !world.is_one_process();
+    program(world).inspect_err(|_| {
+        FAILED.store(true, Ordering::Relaxed);
+        if defers {
+            std::thread::sleep(TIME_FOR_RANK_0_TO_REPORT);
+        }
+    })
+}
+
+fn run_threads<T: Send, E: Send + From<Error>>(
+    ranks: usize,
+    program: impl Fn(Communicator) -> Result<T, E> + Sync,
+) -> Result<Vec<T>, E> {
+    let (job, program) = (&Job::new(ranks), &program);
+    let run_rank = move |rank| {
+        let world = Communicator::over(job.fabric(rank));
+        THREAD_WORLD.set(Some(world.clone()));
+        let outcome = catch_unwind(AssertUnwindSafe(|| program(world)));
+        job.end(rank, !matches!(outcome, Ok(Ok(_))));
+        outcome
+    };
+    let mut outcomes: Vec<_> = std::thread::scope(|scope| {
+        let start = |rank| {
+            let thread = std::thread::Builder::new().name(format!("rank {rank}"));
+            let started = thread
+                .stack_size(STACK_BYTES)
+                .spawn_scoped(scope, move || run_rank(rank));
+            started.inspect_err(|_| job.end(rank, true))
+        };
+        let threads: Vec<_> = (0..ranks).map(start).collect();
+        let outcomes = threads.into_iter().map(|thread| match thread {
+            Ok(thread) => thread.join().and_then(|outcome| outcome),
+            Err(cause) => Ok(Err(Error::io("cannot start a rank")(cause).into())),
+        });
+        outcomes.collect()
+    });
+    outcomes.swap(0, job.first_failure().unwrap_or(0));
+    outcomes
+        .into_iter()
+        .map(|outcome| outcome.unwrap_or_else(|panic| resume_unwind(panic)))
+        .collect()
+}

@@ -1,0 +1,164 @@
+//! Non-blocking messages between two ranks, for the user's own data.
+
+use super::{Communicator, Flow, Request, Transfer, tags};
+use crate::{Error, Result};
+
+/// One of the two ways along an axis or around the ring of ranks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Heading {
+    /// Towards lower coordinates.
+    Backward,
+    /// Towards higher coordinates.
+    Forward,
+}
+
+/// The other end of a message: a rank, or a neighbour.
+///
+/// What is sent to the forward neighbour is received from the backward one. So the two messages stay
+/// apart when both neighbours are the same rank.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Peer {
+    rank: usize,
+    /// For a neighbour: the axis, or 3 for the ring, and the way to it.
+    way: Option<(usize, Heading)>,
+}
+
+impl From<usize> for Peer {
+    fn from(rank: usize) -> Self {
+        Self { rank, way: None }
+    }
+}
+
+impl Peer {
+    pub(crate) fn neighbour(rank: usize, axis: usize, heading: Heading) -> Self {
+        Self {
+            rank,
+            way: Some((axis, heading)),
+        }
+    }
+
+    /// The rank.
+    pub fn rank(self) -> usize {
+        self.rank
+    }
+
+    /// Joins the user's tag with the message's direction of travel.
+    fn tag(self, flow: Flow, tag: u8) -> u16 {
+        let lane = self.way.map_or(0, |(axis, heading)| {
+            let travels_forward = (heading == Heading::Forward) == (flow == Flow::Send);
+            1 + 2 * axis as u16 + u16::from(travels_forward)
+        });
+        tags::FIRST_OF_USER + (lane << 8) + u16::from(tag)
+    }
+}
+
+/// A send or a receive in flight. Dropping it gives it up.
+#[must_use = "a message is given up when it is dropped"]
+pub struct Message {
+    request: Request,
+    bytes: Vec<u8>,
+}
+
+impl Message {
+    /// Whether it is complete. Never blocks.
+    pub fn poll(&mut self) -> Result<bool> {
+        self.request.poll()
+    }
+
+    /// Waits, and returns the bytes that were sent or received.
+    pub fn wait(mut self) -> Result<Vec<u8>> {
+        self.request.wait()?;
+        Ok(std::mem::take(&mut self.bytes))
+    }
+}
+
+impl Drop for Message {
+    fn drop(&mut self) {
+        if !self.request.withdraw() {
+            // MPI may still use the memory, and cannot say for how long.
+            std::mem::forget(std::mem::take(&mut self.bytes));
+        }
+    }
+}
+
+impl Communicator {
+    /// The next or the previous rank, with the last and the first joined in a ring.
+    pub fn ring(&self, heading: Heading) -> Peer {
+        let step = if heading == Heading::Forward {
+            1
+        } else {
+            self.size() - 1
+        };
+        Peer::neighbour((self.rank() + step) % self.size(), 3, heading)
+    }
+
+    /// Starts to send. Messages with the same peer and tag arrive in order.
+    pub fn send(&self, to: impl Into<Peer>, tag: u8, bytes: Vec<u8>) -> Result<Message> {
+        let to = to.into();
+        self.start(Flow::Send, to.rank, to.tag(Flow::Send, tag), bytes)
+    }
+
+    /// Starts to receive a message of exactly `length` bytes.
+    pub fn receive(&self, from: impl Into<Peer>, tag: u8, length: usize) -> Result<Message> {
+        let from = from.into();
+        self.start(
+            Flow::Receive,
+            from.rank,
+            from.tag(Flow::Receive, tag),
+            vec![0; length],
+        )
+    }
+
+    pub(crate) fn start(
+        &self,
+        flow: Flow,
+        peer: usize,
+        tag: u16,
+        mut bytes: Vec<u8>,
+    ) -> Result<Message> {
+        if peer >= self.size() {
+            return Err(Error::Invalid(format!(
+                "there is no rank {peer} among {}",
+                self.size()
+            )));
+        }
+        let address = bytes.as_mut_ptr() as usize;
+        // SAFETY: the message owns the bytes, and gives them up only once the request has let go.
+        let request = unsafe {
+            self.post(Transfer {
+                flow,
+                peer,
+                tag,
+                address,
+                bytes: bytes.len(),
+            })
+        };
+        Ok(Message { request, bytes })
+    }
+
+    /// Sends each listed peer its bytes, and returns what each sent back. The peers must list us too.
+    pub(crate) fn swap(&self, outgoing: Vec<(usize, Vec<u8>)>) -> Result<Vec<Vec<u8>>> {
+        let peers: Vec<usize> = outgoing.iter().map(|(peer, _)| *peer).collect();
+        let mut sends = Vec::new();
+        for (peer, bytes) in outgoing {
+            let length = bytes.len().to_ne_bytes().to_vec();
+            sends.push(self.start(Flow::Send, peer, tags::SET_UP, length)?);
+            sends.push(self.start(Flow::Send, peer, tags::SET_UP, bytes)?);
+        }
+        let receive = |peer, length| {
+            self.start(Flow::Receive, peer, tags::SET_UP, vec![0; length])?
+                .wait()
+        };
+        let incoming = peers.into_iter().map(|peer| {
+            receive(
+                peer,
+                bytemuck::pod_read_unaligned(&receive(peer, size_of::<usize>())?),
+            )
+        });
+        let incoming = incoming.collect::<Result<_>>()?;
+        sends
+            .into_iter()
+            .try_for_each(|send| send.wait().map(drop))?;
+        Ok(incoming)
+    }
+}
