@@ -1,0 +1,3 @@
+//! The tests that span several of Alfven's crates.
+
+mod math;
