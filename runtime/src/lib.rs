@@ -7,6 +7,7 @@ mod error;
 mod halo;
 mod report;
 
+pub use backend::Device;
 pub use cluster::{Decomposition, Distribution, Pose, ProcessGrid, Tier, Transport};
 pub use comm::{Combine, Communicator, Heading, Message, Peer, run_ranks};
 pub use error::{Error, Result};

@@ -89,11 +89,20 @@ impl GpuReport {
             ("f32 to f64 speed", self.single_to_double_ratio.to_string()),
             ("memory clock", megahertz(self.memory_clock_hz)),
             ("memory bus", format!("{} bits", self.memory_bus_bits)),
-            ("peak bandwidth", format!("{:.0} GiB/s", self.peak_bandwidth_gib())),
+            (
+                "peak bandwidth",
+                format!("{:.0} GiB/s", self.peak_bandwidth_gib()),
+            ),
             ("ECC", yes(self.ecc)),
-            ("L1 cache", format!("global {}, local {}", caches.0, caches.1)),
+            (
+                "L1 cache",
+                format!("global {}, local {}", caches.0, caches.1),
+            ),
             ("L2 cache", format!("{} KiB", self.l2_bytes >> 10)),
-            ("shared memory", format!("{} KiB a block", self.shared_bytes_per_block >> 10)),
+            (
+                "shared memory",
+                format!("{} KiB a block", self.shared_bytes_per_block >> 10),
+            ),
             ("warp size", self.warp_size.to_string()),
             ("stream priorities", yes(self.stream_priorities)),
         ]
@@ -102,16 +111,24 @@ impl GpuReport {
 
 impl fmt::Display for DeviceReport {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let [total, used, free] =
-            [self.total_memory, self.used_memory(), self.free_memory].map(|bytes| bytes as f64 / GIB);
-        let processors = if self.gpu.is_some() { "multiprocessors" } else { "threads" };
+        let [total, used, free] = [self.total_memory, self.used_memory(), self.free_memory]
+            .map(|bytes| bytes as f64 / GIB);
+        let processors = if self.gpu.is_some() {
+            "multiprocessors"
+        } else {
+            "threads"
+        };
         let mut rows = vec![
             (processors, self.processors.to_string()),
-            ("memory", format!("{total:.1} GiB: {used:.1} used, {free:.1} free")),
+            (
+                "memory",
+                format!("{total:.1} GiB: {used:.1} used, {free:.1} free"),
+            ),
         ];
         rows.extend(self.gpu.iter().flat_map(GpuReport::rows));
         f.write_str(&self.name)?;
-        rows.iter().try_for_each(|(name, value)| write!(f, "\n  {name:<20}{value}"))
+        rows.iter()
+            .try_for_each(|(name, value)| write!(f, "\n  {name:<20}{value}"))
     }
 }
 
@@ -121,8 +138,15 @@ mod tests {
 
     #[test]
     fn a1_peak_bandwidth_follows_from_the_clock_and_the_bus() {
-        let gpu = GpuReport { memory_clock_hz: 2_619_000_000, memory_bus_bits: 5120, ..Default::default() };
-        let report = DeviceReport { gpu: Some(gpu), ..Default::default() };
+        let gpu = GpuReport {
+            memory_clock_hz: 2_619_000_000,
+            memory_bus_bits: 5120,
+            ..Default::default()
+        };
+        let report = DeviceReport {
+            gpu: Some(gpu),
+            ..Default::default()
+        };
         assert!(report.to_string().contains("3122 GiB/s"), "{report}");
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 /// One allocation, freed when dropped.
-pub(crate) trait Memory: Send + Sync {
+pub trait Memory: Send + Sync {
     /// Where it starts, for the back end's kernels. It is a multiple of [`alfven_ir::ROW_ALIGNMENT`].
     fn address(&self) -> u64;
 
@@ -13,7 +13,7 @@ pub(crate) trait Memory: Send + Sync {
 
 /// A range of bytes in an allocation, which it keeps alive. A clone is the same bytes.
 #[derive(Clone)]
-pub(crate) struct Buffer {
+pub struct Buffer {
     memory: Arc<dyn Memory>,
     offset: usize,
     len: usize,

@@ -3,10 +3,15 @@
 //! Work is queued on a stream and runs in that stream's order. The host back ends do it at once.
 
 mod buffer;
+pub mod host;
+mod open;
+pub mod reference;
 mod work;
 
-pub(crate) use buffer::{Buffer, Memory};
-pub(crate) use work::{BoxCopy, Conclusion, Launch, Strided};
+pub use buffer::{Buffer, Memory};
+pub use open::{Device, Embedded};
+pub(crate) use open::{Request, open};
+pub use work::{BoxCopy, Conclusion, Launch, Strided};
 
 use crate::Result;
 use alfven_ir::{Geometry, Routine};
@@ -14,7 +19,7 @@ use std::sync::Arc;
 
 /// A queue of work. Every back end starts with [`Stream::MAIN`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Stream(pub usize);
+pub struct Stream(pub usize);
 
 impl Stream {
     pub const MAIN: Stream = Stream(0);
@@ -22,19 +27,19 @@ impl Stream {
 
 /// A point in a stream that can be waited for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Event(pub usize);
+pub struct Event(pub usize);
 
 /// A routine that is ready to launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Prepared(pub usize);
+pub struct Prepared(pub usize);
 
 /// A list of box copies that is ready to run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct CopyList(pub usize);
+pub struct CopyList(pub usize);
 
 /// How a back end serves the axes of [`Geometry::wrap`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Periodic {
+pub enum Periodic {
     /// Taps wrap around, so those ghosts are never read.
     WrapsTaps,
     /// Taps read ghosts, and each write also stores its vertex's images in the ghosts of those axes.
@@ -43,7 +48,7 @@ pub(crate) enum Periodic {
 
 /// How a routine is run, for `alfven bench`.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Description {
+pub struct Description {
     /// The schedule with its sizes.
     pub schedule: String,
     /// Why that one.
@@ -55,7 +60,7 @@ pub(crate) struct Description {
 }
 
 /// A device. One thread drives it.
-pub(crate) trait Backend: Send {
+pub trait Backend: Send {
     /// What the device is.
     fn report(&self) -> Result<crate::DeviceReport>;
 
@@ -168,10 +173,10 @@ pub(crate) trait Backend: Send {
 }
 
 /// The opaque bytes by which another process opens a buffer or an event.
-pub(crate) type SharedHandle = Vec<u8>;
+pub type SharedHandle = Vec<u8>;
 
 /// Device memory and events across the processes of a node.
-pub(crate) trait Sharing {
+pub trait Sharing {
     /// Device memory full of zeros that others can open. It must outlive their buffers.
     fn allocate_shared(&mut self, bytes: usize) -> Result<(Buffer, SharedHandle)>;
 

@@ -6,7 +6,7 @@ use alfven_ir::{
 };
 
 /// What a routine runs on. Each list follows the routine's footprint.
-pub(crate) struct Launch<'a> {
+pub struct Launch<'a> {
     /// The vertices; it may be empty. A routine with taps gets interior vertices only, unless every
     /// tap from the box stays inside the ghosts.
     pub region: Box3,
@@ -60,7 +60,7 @@ impl Launch<'_> {
 
 /// The corner of a box in one of a list of buffers. All numbers count elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Strided {
+pub struct Strided {
     /// Which buffer of the list.
     pub buffer: usize,
     /// Where the box's first element is.
@@ -97,14 +97,14 @@ impl Strided {
 
 /// A copy of a box that is not empty. Within one list, no copy writes what another reads or writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct BoxCopy {
+pub struct BoxCopy {
     pub from: Strided,
     pub to: Strided,
     pub size: [usize; 3],
 }
 
 /// Turns accumulators into the elements of their target, and empties them.
-pub(crate) struct Conclusion<'a> {
+pub struct Conclusion<'a> {
     pub kind: Reduction,
     pub ty: Type,
     pub finish: Finish<Scalar>,

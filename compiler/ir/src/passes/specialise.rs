@@ -10,7 +10,7 @@
 
 use super::hoist::{frontier, host_part};
 use super::rewrite;
-use crate::{Body, Op, Scalar, Type, Value};
+use crate::{Body, Op, Scalar, Source, Type, Value};
 
 /// The uniform values that decide what a kernel does: its conditions and the bounds of its loops.
 #[derive(Clone, Debug)]
@@ -23,6 +23,11 @@ pub struct Steering {
 impl Steering {
     /// Finds them in a kernel's body.
     pub fn of(body: &Body) -> Self {
+        Self::except(body, |_| false)
+    }
+
+    /// Finds those that depend on no source which `varies`. The guard of a `Fail` steers even so.
+    pub fn except(body: &Body, varies: impl Fn(Source) -> bool) -> Self {
         let uniform = body.uniform_values();
         let mut fleeting: Vec<bool> = Vec::with_capacity(body.insts.len());
         let mut bounds_a_loop = vec![false; body.insts.len()];
@@ -30,7 +35,7 @@ impl Steering {
         for (value, inst) in body.iter() {
             let operands = inst.op.operands();
             fleeting.push(match inst.op {
-                Op::Source(source) => source.is_fleeting(),
+                Op::Source(source) => source.is_fleeting() || varies(source),
                 _ => operands.iter().any(|operand| fleeting[operand.index()]),
             });
             match inst.op {
@@ -49,6 +54,10 @@ impl Steering {
                 && (body[*value].ty == Type::Bool || bounds_a_loop[value.index()])
         };
         let mut values: Vec<Value> = frontier(body, &uniform).filter(steers).collect();
+        values.extend(body.insts.iter().filter_map(|inst| match inst.op {
+            Op::Fail { guard, .. } if uniform[guard.index()] => Some(guard),
+            _ => None,
+        }));
         values.sort();
         values.dedup();
         Steering {

@@ -1,0 +1,171 @@
+//! Evaluates a host body, noting for each value what it lacks.
+//!
+//! A `select` lacks only what its condition and the chosen side do, and `false && x` lacks nothing. So
+//! two defaults may read each other, as the spacing and the length of the grid do, provided that one
+//! of them takes another branch.
+
+use super::{Item, Known, Settings, unset_value};
+use crate::interpreter::{Address, Interpreter, Read};
+use crate::{
+    ArrayId, Binary, Body, Box3, FieldId, Op, Place, Scalar, Source, Type, Value, arithmetic,
+};
+
+/// What a host body can read besides the settings. See [`Source`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Occasion<'a> {
+    /// The kernel's arguments, flattened.
+    pub arguments: &'a [Known],
+    /// The box that is launched.
+    pub region: Box3,
+    /// The outward normal of a boundary condition.
+    pub normal: [i32; 3],
+    /// The fields that a boundary condition is to set.
+    pub governs: &'a [FieldId],
+    /// The key of the random numbers.
+    pub random_key: i64,
+    /// How many times this request has already run the `ComputeSteps`.
+    pub iteration: i32,
+}
+
+/// Why a value cannot be trusted. The later variant outweighs the earlier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Gap {
+    Unset(Item),
+    /// The item's default has yet to be computed.
+    Pending(Item),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Cell {
+    pub scalar: Scalar,
+    pub gap: Option<Gap>,
+}
+
+impl Cell {
+    fn whole(scalar: impl Into<Scalar>) -> Self {
+        Cell {
+            scalar: scalar.into(),
+            gap: None,
+        }
+    }
+
+    fn lacking(self, gap: Option<Gap>) -> Self {
+        Cell {
+            gap: self.gap.max(gap),
+            ..self
+        }
+    }
+}
+
+impl From<Known> for Cell {
+    fn from(known: Known) -> Self {
+        Cell::whole(known.scalar).lacking(known.unset.map(Gap::Unset))
+    }
+}
+
+/// Fills `cells` with one for each instruction.
+pub(super) fn run(settings: &Settings, body: &Body, occasion: &Occasion, cells: &mut Vec<Cell>) {
+    cells.clear();
+    if body.insts.iter().any(|inst| inst.op == Op::Loop) {
+        return run_with_loops(settings, body, occasion, cells);
+    }
+    for inst in &body.insts {
+        let get = |value: Value| cells[value.index()];
+        let cell = match inst.op {
+            Op::Source(source) => settings.source(source, inst.ty, occasion),
+            Op::Entry { array, index } | Op::Load(Place::Array(array, _, index)) => {
+                let index = get(index);
+                settings
+                    .element(array, index.scalar.as_i32(), inst.ty)
+                    .lacking(index.gap)
+            }
+            Op::Select(condition, a, b) => match get(condition) {
+                Cell {
+                    gap: gap @ Some(Gap::Pending(_)),
+                    ..
+                } => Cell { gap, ..get(a) },
+                Cell { scalar, gap } => get(if scalar.as_bool() { a } else { b }).lacking(gap),
+            },
+            Op::Binary(op @ (Binary::And | Binary::Or), a, b) if inst.ty == Type::Bool => {
+                let decides =
+                    |cell: &Cell| cell.gap.is_none() && cell.scalar.as_bool() == (op == Binary::Or);
+                let deciding = [get(a), get(b)].into_iter().find(decides);
+                deciding.unwrap_or_else(|| compute(&inst.op, inst.ty, cells))
+            }
+            ref op => compute(op, inst.ty, cells),
+        };
+        cells.push(cell);
+    }
+}
+
+fn compute(op: &Op, ty: Type, cells: &[Cell]) -> Cell {
+    let gap = std::cell::Cell::new(None);
+    let scalar = arithmetic::evaluate(op, ty, |operand| {
+        gap.set(gap.get().max(cells[operand.index()].gap));
+        cells[operand.index()].scalar
+    });
+    Cell {
+        scalar: scalar.unwrap_or(Scalar::zero(ty)),
+        gap: gap.get(),
+    }
+}
+
+/// Every result lacks all that the body read.
+fn run_with_loops(settings: &Settings, body: &Body, occasion: &Occasion, cells: &mut Vec<Cell>) {
+    let mut gap = None;
+    let mut machine = |read, ty| {
+        let cell = match read {
+            Read::Source(source) => settings.source(source, ty, occasion),
+            Read::Load(Address::Array(array, _, index)) => settings.element(array, index, ty),
+            _ => Cell::whole(Scalar::zero(ty)),
+        };
+        gap = gap.max(cell.gap);
+        cell.scalar
+    };
+    // A loop might never end on the stand-in for a value that is pending.
+    let mut items = Item::read_by(body).into_iter();
+    let pending = items.find(|&item| !settings.entry(item).current);
+    let mut interpreter = Interpreter::new(body);
+    if pending.is_none() {
+        interpreter.run(&mut machine);
+    }
+    let gap = gap.max(pending.map(Gap::Pending));
+    cells.extend(body.iter().map(|(value, _)| Cell {
+        scalar: interpreter.value(value),
+        gap,
+    }));
+}
+
+impl Settings {
+    fn source(&self, source: Source, ty: Type, occasion: &Occasion) -> Cell {
+        match source {
+            Source::Parameter(parameter, leaf) => {
+                self.leaf(Item::Parameter(parameter), leaf as usize, ty)
+            }
+            Source::Given(parameter) => Cell::whole(self.is_given(Item::Parameter(parameter))),
+            Source::Argument(index) => occasion.arguments[index as usize].into(),
+            Source::BoxStart(axis) => Cell::whole(occasion.region.start[usize::from(axis)]),
+            Source::BoxEnd(axis) => Cell::whole(occasion.region.end[usize::from(axis)]),
+            Source::Normal(axis) => Cell::whole(occasion.normal[usize::from(axis)]),
+            Source::Governs(field) => Cell::whole(occasion.governs.contains(&field)),
+            Source::RandomKey => Cell::whole(occasion.random_key),
+            Source::Iteration => Cell::whole(occasion.iteration),
+        }
+    }
+
+    fn element(&self, array: ArrayId, index: i32, ty: Type) -> Cell {
+        let item = Item::Array(array);
+        if !self.is_given(item) && self.model[array].default.is_none() {
+            return Cell::whole(unset_value(ty)).lacking(Some(Gap::Unset(item)));
+        }
+        self.leaf(item, usize::try_from(index).unwrap_or(usize::MAX), ty)
+    }
+
+    fn leaf(&self, item: Item, index: usize, ty: Type) -> Cell {
+        let (entry, zero) = (self.entry(item), Cell::whole(Scalar::zero(ty)));
+        if !entry.current {
+            return zero.lacking(Some(Gap::Pending(item)));
+        }
+        entry.values.get(index).map_or(zero, |&known| known.into())
+    }
+}

@@ -1,0 +1,424 @@
+//! The values of a model's parameters and arrays: those that were given, and the defaults of the rest.
+//!
+//! A default is computed when it is first needed, and again after something that it reads has
+//! changed. What has neither a value nor a default is *unset*. It reads as NaN, -1 or false, and every
+//! result that depends on it says so.
+
+mod evaluate;
+
+pub use evaluate::Occasion;
+
+use crate::{ArrayId, Body, DataType, Model, Op, ParameterId, Place, Scalar, Source, Type};
+use evaluate::{Cell, Gap};
+use std::sync::Arc;
+
+/// Something that the host sets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Item {
+    /// A parameter or an input.
+    Parameter(ParameterId),
+    /// An array.
+    Array(ArrayId),
+}
+
+impl Item {
+    /// Its name in the model.
+    pub fn name(self, model: &Model) -> &str {
+        match self {
+            Item::Parameter(parameter) => &model[parameter].name,
+            Item::Array(array) => &model[array].name,
+        }
+    }
+
+    /// Those that a body reads, without repeats.
+    pub fn read_by(body: &Body) -> Vec<Item> {
+        let read = body.insts.iter().filter_map(|inst| match inst.op {
+            Op::Source(Source::Parameter(parameter, _) | Source::Given(parameter)) => {
+                Some(Item::Parameter(parameter))
+            }
+            Op::Entry { array, .. } | Op::Load(Place::Array(array, ..)) => Some(Item::Array(array)),
+            _ => None,
+        });
+        Vec::from_iter(read.collect::<std::collections::BTreeSet<_>>())
+    }
+}
+
+/// A value that the host has computed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Known {
+    /// The value.
+    pub scalar: Scalar,
+    /// Something unset on which it depends.
+    pub unset: Option<Item>,
+}
+
+impl From<Scalar> for Known {
+    fn from(scalar: Scalar) -> Self {
+        Known {
+            scalar,
+            unset: None,
+        }
+    }
+}
+
+/// Why a value cannot be given or computed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct SettingError(pub String);
+
+type Result<T> = std::result::Result<T, SettingError>;
+
+#[derive(Clone, Debug, Default)]
+struct Entry {
+    values: Vec<Known>,
+    given: bool,
+    /// Whether `values` is up to date.
+    current: bool,
+    changed_at: u64,
+    /// The items whose defaults or extents read this one.
+    dependents: Vec<Item>,
+}
+
+/// The values of one model's parameters and arrays.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    model: Arc<Model>,
+    /// The parameters, then the arrays.
+    entries: Vec<Entry>,
+    epoch: u64,
+    /// Scratch, kept so that evaluating allocates nothing.
+    cells: Vec<Cell>,
+    stack: Vec<Item>,
+}
+
+impl Settings {
+    /// Nothing is given yet.
+    pub fn new(model: Arc<Model>) -> Self {
+        let mut settings = Settings {
+            entries: vec![Entry::default(); model.parameters.len() + model.arrays.len()],
+            model: model.clone(),
+            epoch: 0,
+            cells: Vec::new(),
+            stack: Vec::new(),
+        };
+        let parameters = ParameterId::all(&model).map(Item::Parameter);
+        for item in parameters.chain(ArrayId::all(&model).map(Item::Array)) {
+            let extents = match item {
+                Item::Array(array) => Some(&model[array].extents),
+                Item::Parameter(_) => None,
+            };
+            let bodies = default_of(&model, item).into_iter().chain(extents);
+            for read in bodies.flat_map(Item::read_by) {
+                settings.entry_mut(read).dependents.push(item);
+            }
+        }
+        settings
+    }
+
+    /// The model.
+    pub fn model(&self) -> &Arc<Model> {
+        &self.model
+    }
+
+    fn position(&self, item: Item) -> usize {
+        match item {
+            Item::Parameter(parameter) => parameter.index(),
+            Item::Array(array) => self.model.parameters.len() + array.index(),
+        }
+    }
+
+    fn entry(&self, item: Item) -> &Entry {
+        &self.entries[self.position(item)]
+    }
+
+    fn entry_mut(&mut self, item: Item) -> &mut Entry {
+        let position = self.position(item);
+        &mut self.entries[position]
+    }
+
+    /// Gives a parameter one value for each leaf. They are converted to the leaves' types.
+    pub fn give(&mut self, parameter: ParameterId, values: &[Scalar]) -> Result<()> {
+        let model = self.model.clone();
+        let declared = &model[parameter];
+        let mut count = 0;
+        for_each_leaf(&declared.ty, &mut |_| count += 1);
+        if count != values.len() {
+            let (name, given) = (&declared.name, values.len());
+            return Err(SettingError(format!(
+                "`{name}` takes {count} values, not {given}"
+            )));
+        }
+        let entry = self.entry_mut(Item::Parameter(parameter));
+        let mut changed = !entry.given;
+        entry.values.resize(count, Scalar::from(false).into());
+        let mut pairs = entry.values.iter_mut().zip(values);
+        for_each_leaf(&declared.ty, &mut |leaf| {
+            let (old, new) = pairs.next().expect("the leaves were counted");
+            let new = Known::from(new.convert(leaf_type(leaf)));
+            changed |= std::mem::replace(old, new) != new;
+        });
+        if changed {
+            self.mark_given(Item::Parameter(parameter));
+        }
+        Ok(())
+    }
+
+    /// Gives an array its elements. Their number is checked by [`Settings::contents`].
+    pub fn give_array(&mut self, array: ArrayId, values: &[Scalar]) {
+        let element = self.model[array].element;
+        let converted = values.iter().map(|value| value.convert(element).into());
+        self.entry_mut(Item::Array(array)).values = converted.collect();
+        self.mark_given(Item::Array(array));
+    }
+
+    fn mark_given(&mut self, item: Item) {
+        self.epoch += 1;
+        let epoch = self.epoch;
+        self.entry_mut(item).given = true;
+        let mut changed = std::mem::take(&mut self.stack);
+        changed.push(item);
+        while let Some(next) = changed.pop() {
+            let entry = self.entry_mut(next);
+            // A given array may still change, in its extents.
+            let stands = entry.given && next != item && matches!(next, Item::Parameter(_));
+            if entry.changed_at != epoch && !stands {
+                entry.changed_at = epoch;
+                entry.current = entry.given;
+                changed.extend(&entry.dependents);
+            }
+        }
+        self.stack = changed;
+    }
+
+    /// Whether the `.conf` or the host gave it.
+    pub fn is_given(&self, item: Item) -> bool {
+        self.entry(item).given
+    }
+
+    /// A number that rises whenever a value changes.
+    pub fn epoch(&self) -> u64 {
+        self.epoch
+    }
+
+    /// Whether any of `items` may have changed since [`Settings::epoch`] was `epoch`.
+    pub fn changed_since(&self, items: &[Item], epoch: u64) -> bool {
+        epoch != self.epoch
+            && items
+                .iter()
+                .any(|&item| self.entry(item).changed_at > epoch)
+    }
+
+    /// These items, and all whose defaults or extents depend on them. The list is sorted.
+    pub fn with_dependents(&self, items: &[Item]) -> Vec<Item> {
+        let mut found = std::collections::BTreeSet::new();
+        let mut pending = items.to_vec();
+        while let Some(item) = pending.pop() {
+            if found.insert(item) {
+                let dependents = self.entry(item).dependents.iter();
+                pending.extend(dependents.filter(|&&dependent| !self.is_given(dependent)));
+            }
+        }
+        Vec::from_iter(found)
+    }
+
+    /// The leaves of a parameter.
+    pub fn value(&mut self, parameter: ParameterId) -> Result<&[Known]> {
+        self.resolve(Item::Parameter(parameter))?;
+        Ok(&self.entry(Item::Parameter(parameter)).values)
+    }
+
+    /// The leaves of the parameter of this name, if there is one and nothing that it needs is unset.
+    pub fn named(&mut self, name: &str) -> Result<Option<Vec<Scalar>>> {
+        let Some(parameter) = ParameterId::named(&self.model, name) else {
+            return Ok(None);
+        };
+        let leaves = self.value(parameter)?.iter();
+        Ok(leaves
+            .map(|leaf| leaf.unset.is_none().then_some(leaf.scalar))
+            .collect())
+    }
+
+    /// The extents of an array, fastest first. Their product fits an `Int`.
+    pub fn extents(&mut self, array: ArrayId) -> Result<Vec<usize>> {
+        let model = self.model.clone();
+        let name = &model[array].name;
+        let mut extents = Vec::new();
+        self.evaluate(&model[array].extents, &Occasion::default(), &mut extents)?;
+        if let Some(unset) = extents.iter().find_map(|extent| extent.unset) {
+            let unset = unset.name(&model);
+            return Err(SettingError(format!(
+                "the size of `{name}` needs `{unset}`, which is not set"
+            )));
+        }
+        let extents: Vec<i32> = extents
+            .iter()
+            .map(|extent| extent.scalar.as_i32())
+            .collect();
+        let length = extents
+            .iter()
+            .try_fold(1i32, |length, &extent| length.checked_mul(extent));
+        if length.is_none() || extents.iter().any(|&extent| extent < 0) {
+            return Err(SettingError(format!(
+                "`{name}` cannot have the size {extents:?}: an array holds from 0 to 2^31 - 1 elements"
+            )));
+        }
+        Ok(extents.iter().map(|&extent| extent as usize).collect())
+    }
+
+    /// The elements of an array, or none if it was not given and has no default.
+    pub fn contents(&mut self, array: ArrayId) -> Result<Option<&[Known]>> {
+        let item = Item::Array(array);
+        if !self.is_given(item) && self.model[array].default.is_none() {
+            return Ok(None);
+        }
+        let length: usize = self.extents(array)?.iter().product();
+        self.resolve(item)?;
+        let values = &self.entry(item).values;
+        if values.len() != length {
+            let (name, given) = (item.name(&self.model), values.len());
+            return Err(SettingError(format!(
+                "`{name}` has {length} elements, but is given {given}"
+            )));
+        }
+        Ok(Some(values))
+    }
+
+    /// Computes the results of a body that the host evaluates.
+    pub fn evaluate(
+        &mut self,
+        body: &Body,
+        occasion: &Occasion,
+        results: &mut Vec<Known>,
+    ) -> Result<()> {
+        while let Err(needed) = self.attempt(body, occasion, results) {
+            self.resolve(needed)?;
+        }
+        Ok(())
+    }
+
+    /// Brings an item up to date, after the defaults that it needs.
+    fn resolve(&mut self, item: Item) -> Result<()> {
+        if self.entry(item).current {
+            return Ok(());
+        }
+        let model = self.model.clone();
+        let mut waiting = std::mem::take(&mut self.stack);
+        waiting.push(item);
+        while let Some(&next) = waiting.last() {
+            match self.attempt_default(&model, next) {
+                Ok(()) => drop(waiting.pop()),
+                Err(needed) if waiting.contains(&needed) => {
+                    return Err(cycle(&model, &waiting, needed));
+                }
+                Err(needed) => waiting.push(needed),
+            }
+        }
+        self.stack = waiting;
+        Ok(())
+    }
+
+    fn attempt_default(&mut self, model: &Model, item: Item) -> std::result::Result<(), Item> {
+        let mut values = std::mem::take(&mut self.entry_mut(item).values);
+        values.clear();
+        let outcome = match (default_of(model, item), item) {
+            (Some(body), _) => self.attempt(body, &Occasion::default(), &mut values),
+            (None, Item::Parameter(parameter)) => {
+                let unset = Some(item);
+                for_each_leaf(&model[parameter].ty, &mut |leaf| {
+                    values.push(Known {
+                        scalar: unset_leaf(model, leaf),
+                        unset,
+                    });
+                });
+                Ok(())
+            }
+            (None, Item::Array(_)) => Ok(()),
+        };
+        let entry = self.entry_mut(item);
+        (entry.values, entry.current) = (values, outcome.is_ok());
+        outcome
+    }
+
+    /// Computes results from what is up to date, or names an item that is needed first.
+    fn attempt(
+        &mut self,
+        body: &Body,
+        occasion: &Occasion,
+        results: &mut Vec<Known>,
+    ) -> std::result::Result<(), Item> {
+        let mut cells = std::mem::take(&mut self.cells);
+        evaluate::run(self, body, occasion, &mut cells);
+        results.clear();
+        let outcome = body.results.iter().try_for_each(|result| {
+            let Cell { scalar, gap } = cells[result.index()];
+            let unset = match gap {
+                Some(Gap::Pending(needed)) => return Err(needed),
+                Some(Gap::Unset(item)) => Some(item),
+                None => None,
+            };
+            results.push(Known { scalar, unset });
+            Ok(())
+        });
+        self.cells = cells;
+        outcome
+    }
+}
+
+fn default_of(model: &Model, item: Item) -> Option<&Body> {
+    match item {
+        Item::Parameter(parameter) => model[parameter].default.as_ref(),
+        Item::Array(array) => model[array].default.as_ref(),
+    }
+}
+
+fn cycle(model: &Model, waiting: &[Item], needed: Item) -> SettingError {
+    let members = waiting
+        .iter()
+        .skip_while(|&&item| item != needed)
+        .chain([&needed]);
+    let names: Vec<String> = members
+        .map(|item| format!("`{}`", item.name(model)))
+        .collect();
+    SettingError(format!(
+        "defaults depend on each other: {}; give one of them a value",
+        names.join(" needs ")
+    ))
+}
+
+fn for_each_leaf<'a>(ty: &'a DataType, visit: &mut impl FnMut(&'a DataType)) {
+    match ty {
+        DataType::Struct(_, members) => members
+            .iter()
+            .for_each(|(_, member)| for_each_leaf(member, visit)),
+        DataType::Array(element, length) => {
+            (0..*length).for_each(|_| for_each_leaf(element, visit))
+        }
+        leaf => visit(leaf),
+    }
+}
+
+fn leaf_type(leaf: &DataType) -> Type {
+    match leaf {
+        DataType::Scalar(ty) => *ty,
+        _ => Type::Int,
+    }
+}
+
+fn unset_leaf(model: &Model, leaf: &DataType) -> Scalar {
+    match leaf {
+        DataType::Enum(id) => model[*id]
+            .constants
+            .first()
+            .map_or(0, |constant| constant.1)
+            .into(),
+        _ => unset_value(leaf_type(leaf)),
+    }
+}
+
+fn unset_value(ty: Type) -> Scalar {
+    match ty {
+        Type::Bool => false.into(),
+        Type::Int | Type::Long => Scalar::from(-1).convert(ty),
+        Type::F32 | Type::F64 => Scalar::from(f64::NAN).convert(ty),
+    }
+}

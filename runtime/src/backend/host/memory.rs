@@ -1,0 +1,96 @@
+//! Host memory, which costs nothing until it is touched.
+
+use crate::backend::{Buffer, Memory};
+use crate::{DeviceReport, Error, Result};
+use alfven_ir::ROW_ALIGNMENT;
+use memmap2::{MmapOptions, MmapRaw};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// Successive buffers start this much further into their mappings. Otherwise the same vertex of all
+/// fields would fall into one set of each cache.
+const STAGGER: usize = 3 * 4096 + 5 * ROW_ALIGNMENT;
+const STAGGERED_POSITIONS: usize = 32;
+
+struct Mapping {
+    pages: MmapRaw,
+    offset: usize,
+}
+
+impl Memory for Mapping {
+    fn address(&self) -> u64 {
+        (self.pages.as_ptr().expose_provenance() + self.offset) as u64
+    }
+
+    fn host_pointer(&self) -> Option<*mut u8> {
+        Some(self.pages.as_mut_ptr().wrapping_add(self.offset))
+    }
+}
+
+/// Memory full of zeros.
+pub fn allocate(bytes: usize) -> Result<Buffer> {
+    static BUFFERS: AtomicUsize = AtomicUsize::new(0);
+    let offset = BUFFERS.fetch_add(1, Ordering::Relaxed) % STAGGERED_POSITIONS * STAGGER;
+    let pages = MmapOptions::new()
+        .len(bytes.saturating_add(offset).max(1))
+        .map_anon()
+        .map_err(|cause| {
+            Error::Backend(format!("cannot allocate {bytes} bytes of memory: {cause}"))
+        })?;
+    #[cfg(target_os = "linux")]
+    if bytes >= 4 << 20 {
+        // Only advice: where it is refused, small pages serve.
+        let _ = pages.advise(memmap2::Advice::HugePage);
+    }
+    let pages = pages.into();
+    Ok(Buffer::new(Mapping { pages, offset }, bytes))
+}
+
+/// A report with the host's memory filled in. The sizes are 0 where the system does not tell them.
+pub fn memory_report(name: &str, processors: u32) -> DeviceReport {
+    let read = |path: &str| std::fs::read_to_string(path).unwrap_or_default();
+    let system = read("/proc/meminfo");
+    let total = number_after(&system, "MemTotal:").unwrap_or(0) * 1024;
+    let free = number_after(&system, "MemAvailable:").unwrap_or(0) * 1024;
+    // A container or a batch system limits the control group, or one above it.
+    let groups = read("/proc/self/cgroup");
+    let group = groups.lines().find_map(|line| line.strip_prefix("0::"));
+    let limit = std::path::Path::new(group.unwrap_or("/"))
+        .ancestors()
+        .map(|group| format!("/sys/fs/cgroup{}/memory.max", group.display()))
+        .chain(["/sys/fs/cgroup/memory/memory.limit_in_bytes".to_owned()])
+        .filter_map(|path| read(&path).trim().parse().ok())
+        .fold(u64::MAX, u64::min);
+    DeviceReport {
+        name: name.to_owned(),
+        processors,
+        total_memory: total.min(limit),
+        free_memory: free.min(limit),
+        ..DeviceReport::default()
+    }
+}
+
+fn number_after(text: &str, label: &str) -> Option<u64> {
+    let rest = text.lines().find_map(|line| line.strip_prefix(label))?;
+    rest.split_whitespace().next()?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn buffers_are_aligned_and_hold_zeros() {
+        for bytes in [0, 1, 5000, 5 << 20] {
+            let buffer = allocate(bytes).unwrap();
+            assert_eq!(buffer.address() % ROW_ALIGNMENT as u64, 0);
+            let mut data = vec![1; bytes];
+            super::super::download(&buffer, &mut data);
+            assert!(data.iter().all(|&byte| byte == 0));
+        }
+    }
+
+    #[test]
+    fn an_impossible_size_is_an_error() {
+        assert!(matches!(allocate(usize::MAX / 2), Err(Error::Backend(_))));
+    }
+}

@@ -1,0 +1,104 @@
+//! Chooses and opens a back end.
+
+use super::Backend;
+use super::reference::Reference;
+use crate::{Error, Result};
+use std::{fmt, str::FromStr};
+
+/// What a simulation computes on. Every choice gives the same bits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Device {
+    /// A GPU if there is one, else the CPU, else the interpreter.
+    #[default]
+    Auto,
+    /// An NVIDIA GPU. Needs the `cuda` feature.
+    Cuda,
+    /// Native code on the cores of the host.
+    Cpu,
+    /// The interpreter, which is slow and defines the right result.
+    Reference,
+}
+
+const NAMES: [(Device, &str); 4] = [
+    (Device::Auto, "auto"),
+    (Device::Cuda, "cuda"),
+    (Device::Cpu, "cpu"),
+    (Device::Reference, "reference"),
+];
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(NAMES[*self as usize].1)
+    }
+}
+
+impl FromStr for Device {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let found = NAMES
+            .iter()
+            .find(|(_, name)| name.eq_ignore_ascii_case(text));
+        found.map(|(device, _)| *device).ok_or_else(|| {
+            Error::Invalid(format!(
+                "`{text}` is not a back end: choose auto, cuda, cpu or reference"
+            ))
+        })
+    }
+}
+
+/// The code that was built into the program with a model.
+#[derive(Clone, Default)]
+pub struct Embedded {}
+
+/// What a back end is opened with.
+pub(crate) struct Request<'a> {
+    /// The threads of a CPU back end, or none for all that the process may use.
+    pub threads: Option<usize>,
+    /// A schedule to force.
+    pub schedule: Option<&'a str>,
+    pub embedded: &'a Embedded,
+    /// Picks this rank's GPU, given how many there are.
+    pub choose_gpu: &'a dyn Fn(usize) -> usize,
+}
+
+/// Opens a back end, and says which `Auto` came to.
+pub(crate) fn open(device: Device, request: &Request) -> Result<(Device, Box<dyn Backend>)> {
+    let backend: Box<dyn Backend> = match device {
+        Device::Auto => return open_best(request),
+        Device::Cuda => open_cuda(request)?,
+        Device::Cpu => open_cpu(request)?,
+        Device::Reference => Box::<Reference>::default(),
+    };
+    Ok((device, backend))
+}
+
+fn open_best(request: &Request) -> Result<(Device, Box<dyn Backend>)> {
+    match open(Device::Cuda, request) {
+        Err(Error::Unavailable(cause)) if cfg!(feature = "cuda") => {
+            eprintln!("note: using the CPU, because {cause}");
+        }
+        Err(Error::Unavailable(_)) => {}
+        outcome => return outcome,
+    }
+    match open(Device::Cpu, request) {
+        Err(Error::Unavailable(cause)) => {
+            eprintln!("note: using the slow reference interpreter, because {cause}");
+            open(Device::Reference, request)
+        }
+        outcome => outcome,
+    }
+}
+
+fn open_cuda(_request: &Request) -> Result<Box<dyn Backend>> {
+    Err(Error::Unavailable(
+        "this build has no CUDA back end: build it with `--features cuda`".to_owned(),
+    ))
+}
+
+fn open_cpu(_request: &Request) -> Result<Box<dyn Backend>> {
+    Err(Error::Unavailable(
+        "this build has no CPU back end".to_owned(),
+    ))
+}
