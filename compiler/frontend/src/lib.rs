@@ -2,6 +2,7 @@
 
 pub mod ast;
 pub mod diagnostic;
+mod library;
 pub mod limits;
 pub mod source;
 pub mod syntax;

@@ -1,10 +1,19 @@
 //! From text to the syntax tree: [`parse`] preprocesses a model and parses it in its dialect.
 
+mod dialect;
+mod grammar;
+mod preprocess;
+mod token;
+
 use std::path::PathBuf;
 
-use crate::ast;
 use crate::diagnostic::Diagnostic;
 use crate::source::{SourceMap, Span};
+use crate::{ast, limits};
+
+const DEFAULT_STENCIL_ORDER: u32 = 6;
+/// Room for [`limits::NESTING`] levels in an unoptimised build. Only the pages used take memory.
+const STACK_BYTES: usize = 64 << 20;
 
 /// The main file of a model.
 #[derive(Clone, Debug)]
@@ -95,18 +104,66 @@ impl Parsed {
 }
 
 /// Preprocesses and parses the prelude and then the model.
-pub fn parse(_input: &Input, _options: &ParseOptions) -> Parsed {
-    let mut sources = SourceMap::default();
-    let _ = sources.add_file(String::new(), None, crate::source::FileKind::Library, "");
-    Parsed {
-        model: ast::Model::default(),
-        sources,
-        diagnostics: vec![Diagnostic::error(Span::NOWHERE, "this build has no parser")],
-        dialect: Dialect::Current,
-        host_defines: Vec::new(),
-        stencil_order: 6,
-        stencil_order_span: None,
-        files_read: Vec::new(),
-        env_read: Vec::new(),
+pub fn parse(input: &Input, options: &ParseOptions) -> Parsed {
+    // The caller's stack may be small, as in a procedural macro, and the parsers recurse.
+    std::thread::scope(|scope| {
+        let parser = std::thread::Builder::new().stack_size(STACK_BYTES);
+        match parser.spawn_scoped(scope, || parse_here(input, options)) {
+            Ok(thread) => thread
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            Err(_) => parse_here(input, options),
+        }
+    })
+}
+
+fn parse_here(input: &Input, options: &ParseOptions) -> Parsed {
+    let mut text = preprocess::preprocess(input, options, &[]);
+    let (dialect, preamble) = dialect::recognise(&text.tokens, &text.sources);
+    if !preamble.is_empty() {
+        text = preprocess::preprocess(input, options, preamble);
     }
+    let mut diagnostics = text.diagnostics;
+    let mut model = ast::Model::default();
+    // After a missing header or a broken `#if`, syntax errors would only mislead.
+    if !diagnostics.iter().any(Diagnostic::is_error) {
+        let (tree, errors) = grammar::model(text.tokens, dialect, &text.sources);
+        model = tree;
+        diagnostics.extend(errors);
+    }
+    let order = text
+        .host_defines
+        .iter()
+        .rfind(|define| &*define.name.name == "STENCIL_ORDER");
+    let stencil_order = order.and_then(|order| {
+        stencil_order(order)
+            .map_err(|error| diagnostics.push(*error))
+            .ok()
+    });
+    Parsed {
+        model,
+        sources: text.sources,
+        diagnostics,
+        dialect,
+        stencil_order: stencil_order.unwrap_or(DEFAULT_STENCIL_ORDER),
+        stencil_order_span: order.map(|order| order.name.span),
+        host_defines: text.host_defines,
+        files_read: text.files_read.into_iter().collect(),
+        env_read: text.env_read.into_iter().collect(),
+    }
+}
+
+fn stencil_order(define: &HostDefine) -> Result<u32, Box<Diagnostic>> {
+    let order = define.value.and_then(|value| u32::try_from(value).ok());
+    order
+        .filter(|&order| order % 2 == 0 && order <= limits::STENCIL_ORDER)
+        .ok_or_else(|| {
+            let message = format!(
+                "`STENCIL_ORDER` must be an even integer from 0 to {}",
+                limits::STENCIL_ORDER
+            );
+            Diagnostic::error(define.name.span, message)
+                .label(format!("set to `{}`", define.text))
+                .into()
+        })
 }

@@ -1,0 +1,53 @@
+//! The values of number and string tokens.
+
+use crate::ast::ExprKind;
+
+/// The literal spelt `text`, or why there is none.
+pub(super) fn number(text: &str) -> Result<ExprKind, String> {
+    let integer = text.trim_end_matches(['u', 'U', 'l', 'L']);
+    let hex = integer
+        .strip_prefix("0x")
+        .or_else(|| integer.strip_prefix("0X"));
+    let (digits, radix) = hex.map_or((integer, 10), |digits| (digits, 16));
+    if !digits.is_empty() && digits.chars().all(|c| c.is_digit(radix)) {
+        let too_large =
+            |_| format!("the integer `{text:.60}` is too large; a real needs a `.` or an exponent");
+        return i64::from_str_radix(digits, radix)
+            .map(ExprKind::Int)
+            .map_err(too_large);
+    }
+    let value = if let Some(digits) = text.strip_suffix(['f', 'F']) {
+        digits
+            .parse::<f32>()
+            .map(|value| ExprKind::Real(value.into()))
+    } else if let Some(digits) = text.strip_suffix('d') {
+        digits.parse().map(ExprKind::Double)
+    } else {
+        text.strip_suffix(['l', 'L'])
+            .unwrap_or(text)
+            .parse()
+            .map(ExprKind::Real)
+    };
+    value.map_err(|_| format!("`{text:.60}` is not a number"))
+}
+
+/// The contents of the string token `text`. An unknown escape stands for its own character.
+pub(super) fn string(text: &str) -> String {
+    let mut chars = text[1..text.len() - 1].chars();
+    let unescape = |escaped| match escaped {
+        'n' => '\n',
+        't' => '\t',
+        'r' => '\r',
+        other => other,
+    };
+    std::iter::from_fn(|| {
+        chars.next().and_then(|c| {
+            if c == '\\' {
+                chars.next().map(unescape)
+            } else {
+                Some(c)
+            }
+        })
+    })
+    .collect()
+}

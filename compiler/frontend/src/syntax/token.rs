@@ -1,0 +1,175 @@
+//! Splits text into tokens. This never fails: a bad token matters only if a parser meets it.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use crate::source::Span;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Name,
+    /// Anything that starts like a number; the parser decides whether it is one.
+    Number,
+    Str,
+    Symbol,
+    /// Characters outside printable ASCII, which the language skips.
+    Stray,
+    UnclosedString,
+    UnclosedComment,
+    End,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Token {
+    pub kind: Kind,
+    pub text: Arc<str>,
+    pub span: Span,
+    pub starts_line: bool,
+    pub follows_space: bool,
+    /// Names a macro and was met inside that macro, so it is never expanded.
+    pub frozen: bool,
+}
+
+impl Token {
+    pub fn new(kind: Kind, text: &str, span: Span) -> Self {
+        Token {
+            kind,
+            text: text.into(),
+            span,
+            starts_line: false,
+            follows_space: true,
+            frozen: false,
+        }
+    }
+
+    pub fn is(&self, text: &str) -> bool {
+        &*self.text == text
+    }
+}
+
+/// The text of `tokens`, with single spaces where there was any.
+pub(super) fn spell(tokens: &[Token]) -> String {
+    let mut text = String::new();
+    for token in tokens {
+        if token.follows_space && !text.is_empty() {
+            text.push(' ');
+        }
+        text.push_str(&token.text);
+    }
+    text
+}
+
+/// The tokens of `text`. Their spans lack an origin, which each inclusion supplies.
+pub(super) fn tokenize(text: &str) -> Vec<Token> {
+    let mut spellings = FxHashSet::<Arc<str>>::default();
+    let mut tokens = Vec::new();
+    let (mut at, mut starts_line, mut follows_space) = (0, true, true);
+    while at < text.len() && tokens.len() <= crate::limits::TOKENS {
+        let rest = &text[at..];
+        if let Some(length) = blank(rest) {
+            starts_line |= rest.starts_with('\n');
+            follows_space = true;
+            at += length;
+            continue;
+        }
+        let (kind, length) = token(rest);
+        let spelling = spellings.get(&rest[..length]).cloned().unwrap_or_else(|| {
+            let new = Arc::<str>::from(&rest[..length]);
+            spellings.insert(new.clone());
+            new
+        });
+        let span = Span {
+            start: at as u32,
+            end: (at + length) as u32,
+            ..Span::NOWHERE
+        };
+        tokens.push(Token {
+            kind,
+            text: spelling,
+            span,
+            starts_line,
+            follows_space,
+            frozen: false,
+        });
+        (starts_line, follows_space) = (false, false);
+        at = if kind == Kind::UnclosedComment {
+            text.len()
+        } else {
+            at + length
+        };
+    }
+    tokens
+}
+
+/// The length of the white space, comment or line continuation that `rest` starts with.
+fn blank(rest: &str) -> Option<usize> {
+    match rest.as_bytes() {
+        [b'/', b'/', ..] => {
+            let mut ends = rest.match_indices('\n').map(|(at, _)| at);
+            Some(
+                ends.find(|&end| !rest[..end].trim_end_matches('\r').ends_with('\\'))
+                    .unwrap_or(rest.len()),
+            )
+        }
+        [b'/', b'*', ..] => rest[2..].find("*/").map(|at| at + 4),
+        [b'\\', ..] => {
+            let after = rest[1..].trim_start_matches([' ', '\t', '\r']);
+            after
+                .starts_with('\n')
+                .then(|| rest.len() - after.len() + 1)
+        }
+        _ => rest
+            .chars()
+            .next()
+            .filter(|&c| c.is_whitespace() || c == '\u{feff}')
+            .map(char::len_utf8),
+    }
+}
+
+fn token(rest: &str) -> (Kind, usize) {
+    let run = |keep: fn(char) -> bool| rest.find(|c| !keep(c)).unwrap_or(rest.len());
+    match rest.as_bytes() {
+        [b'a'..=b'z' | b'A'..=b'Z' | b'_', ..] => {
+            (Kind::Name, run(|c| c.is_ascii_alphanumeric() || c == '_'))
+        }
+        [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => {
+            (Kind::Number, number_length(rest.as_bytes()))
+        }
+        [b'"', ..] => string(rest.as_bytes()),
+        [b'/', b'*', ..] => (Kind::UnclosedComment, 2),
+        [b'<', b'<', b'=', ..] | [b'>', b'>', b'=', ..] | [b'.', b'.', b'.', ..] => {
+            (Kind::Symbol, 3)
+        }
+        [first @ (b'<' | b'>' | b'&' | b'|' | b'#'), second, ..] if first == second => {
+            (Kind::Symbol, 2)
+        }
+        [first, b'=', ..] if b"+-*/%&|^<>=!".contains(first) => (Kind::Symbol, 2),
+        [b'!'..=b'~', ..] => (Kind::Symbol, 1),
+        _ => (
+            Kind::Stray,
+            run(|c| !c.is_ascii_graphic() && !c.is_whitespace()),
+        ),
+    }
+}
+
+fn number_length(bytes: &[u8]) -> usize {
+    let is_hex = matches!(bytes, [b'0', b'x' | b'X', ..]);
+    let continues = |pair: &[u8]| match pair[1] {
+        b'+' | b'-' => !is_hex && pair[0].eq_ignore_ascii_case(&b'e'),
+        byte => byte.is_ascii_alphanumeric() || byte == b'.' || byte == b'_',
+    };
+    1 + bytes.windows(2).take_while(|pair| continues(pair)).count()
+}
+
+fn string(bytes: &[u8]) -> (Kind, usize) {
+    let mut escaped = false;
+    for (at, &byte) in bytes.iter().enumerate().skip(1) {
+        match byte {
+            b'\n' => return (Kind::UnclosedString, at),
+            b'"' if !escaped => return (Kind::Str, at + 1),
+            _ => escaped = !escaped && byte == b'\\',
+        }
+    }
+    (Kind::UnclosedString, bytes.len())
+}
