@@ -8,12 +8,13 @@ import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import mpmath as mp
 
 mp.mp.prec = 400
 
-Real = mp.mpf
+Real: TypeAlias = mp.mpf
 CHUNK_BITS = 52
 CHUNKS = 23
 
