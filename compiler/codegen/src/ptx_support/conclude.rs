@@ -54,9 +54,17 @@ impl Arguments {
         let operand = operand.convert(if float { Type::F64 } else { Type::Long });
         let stride = 8 * accumulator::words(self.kind, self.ty) as u32;
         let wide = [self.accumulators, self.target, operand.bits()];
-        let narrow = [self.count, stride, self.ty.bytes() as u32, kind, finish, float.into()];
+        let narrow = [
+            self.count,
+            stride,
+            self.ty.bytes() as u32,
+            kind,
+            finish,
+            float.into(),
+        ];
         let wide = wide.into_iter().flat_map(u64::to_le_bytes);
-        wide.chain(narrow.into_iter().flat_map(u32::to_le_bytes)).collect()
+        wide.chain(narrow.into_iter().flat_map(u32::to_le_bytes))
+            .collect()
     }
 }
 

@@ -264,8 +264,9 @@ mod tests {
     fn moves(transfer: &Transfer) -> impl Iterator<Item = [usize; 2]> {
         let [nx, ny, _] = transfer.size;
         (0..transfer.elements()).map(move |n| {
-            [transfer.from, transfer.to]
-                .map(|at| at.offset + n % nx + n / nx % ny * at.pitch[0] + n / nx / ny * at.pitch[1])
+            [transfer.from, transfer.to].map(|at| {
+                at.offset + n % nx + n / nx % ny * at.pitch[0] + n / nx / ny * at.pitch[1]
+            })
         })
     }
 

@@ -1,0 +1,335 @@
+//! Decides where each field's planes live, from the footprint alone.
+//!
+//! Heights count planes above the one that the block is writing. When calls are fused, each *stage*
+//! is one call, and works `lag` planes above the next.
+
+use crate::ptx::schedule::{Keep, March, Stream};
+use crate::ptx::{Grid, Target, reduce};
+use alfven_ir::{FieldUse, Op, Routine, Side};
+
+/// A field's position in the footprint, and which of its buffers.
+pub type Buffer = (usize, Side);
+
+/// Planes in shared memory, of all the buffers that have this shape.
+#[derive(Clone, Debug)]
+pub struct Ring {
+    pub shape: RingShape,
+    pub members: Vec<Buffer>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RingShape {
+    /// What a plane holds beyond the tile: along x and y, below and above.
+    pub halo: [[i32; 2]; 2],
+    /// The heights that can be read.
+    pub lowest: i32,
+    pub highest: i32,
+}
+
+/// A member of a ring.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Member {
+    pub ring: usize,
+    pub member: usize,
+}
+
+/// Where a queue of registers gets its newest value.
+#[derive(Clone, Copy, Debug)]
+pub enum Head {
+    Shared(Member),
+    Global(Buffer),
+}
+
+/// How the taps of one buffer are served.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Supply {
+    pub planes: Option<Member>,
+    /// If a thread's own columns are queued: the height of the newest value, and its source.
+    pub queue: Option<(i32, Head)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub march: March,
+    pub real_bytes: i32,
+    /// The reals in one copy to shared memory.
+    pub chunk: i32,
+    /// The margin of a tile, along x and y, that only feeds later stages.
+    pub rim: [i32; 2],
+    pub lag: i32,
+    pub rings: Vec<Ring>,
+    /// By field and side.
+    pub supplies: Vec<[Supply; 2]>,
+    /// The trips that fill the carried registers before the first plane is written.
+    pub warm_up: i32,
+    /// The shared memory that lies before the rings.
+    pub reserved_bytes: i32,
+}
+
+/// Whether one launch can stand for several calls of the routine.
+pub fn can_fuse(routine: &Routine, grid: &Grid) -> bool {
+    let plain = |op: &Op| match op {
+        Op::Write { guard, .. } => routine.body.constant(*guard) == Some(true.into()),
+        op => op.is_arithmetic() || matches!(op, Op::Tap { .. }),
+    };
+    let feeds_back = |field: &FieldUse| field.write.is_some() && field.reads_off_centre();
+    grid.wrap == [true; 3]
+        && routine.body.insts.iter().all(|inst| plain(&inst.op))
+        && routine.footprint.fields.iter().any(feeds_back)
+}
+
+fn is_off_axis(tap: &[i32; 3]) -> bool {
+    tap[0] != 0 || tap[1] != 0
+}
+
+fn span(values: impl Iterator<Item = i32> + Clone) -> Option<(i32, i32)> {
+    values.clone().min().zip(values.max())
+}
+
+fn round_up(value: i32, multiple: i32) -> i32 {
+    (value + multiple - 1) / multiple * multiple
+}
+
+impl Plan {
+    /// The plan, or why this march cannot serve the routine.
+    pub fn new(
+        routine: &Routine,
+        grid: &Grid,
+        target: &Target,
+        march: March,
+    ) -> Result<Self, &'static str> {
+        let real_bytes = routine.precision.bytes() as i32;
+        let chunk = (16 / real_bytes).min(if grid.wrap[0] {
+            grid.row_multiple
+        } else {
+            i32::MAX
+        });
+        check(routine, grid, target, &march, chunk)?;
+        let fed_back = || {
+            routine
+                .footprint
+                .fields
+                .iter()
+                .filter(|field| field.write.is_some())
+        };
+        let taps = || fed_back().flat_map(|field| field.taps.iter().map(|tap| tap.map(i32::from)));
+        // Another thread's result can be read only in the trip after it was computed.
+        let lag = taps()
+            .map(|tap| tap[2] + i32::from(is_off_axis(&tap)))
+            .fold(0, i32::max);
+        let later_stages = march.fuse as i32 - 1;
+        let [rim_x, rim_y] =
+            [0, 1].map(|axis| later_stages * taps().map(|tap| tap[axis].abs()).fold(0, i32::max));
+        let mut plan = Plan {
+            march,
+            real_bytes,
+            chunk,
+            rim: [round_up(rim_x, chunk), rim_y],
+            lag,
+            rings: Vec::new(),
+            supplies: Vec::new(),
+            warm_up: 0,
+            reserved_bytes: reduce::shared_bytes(routine) as i32,
+        };
+        if plan.written_tile().iter().any(|&size| size <= 0) {
+            return Err("the tile is all rim");
+        }
+        for (position, field) in routine.footprint.fields.iter().enumerate() {
+            let stages = if field.write.is_some() { 1 } else { march.fuse };
+            let heights: Vec<i32> = (0..stages).map(|stage| plan.height(stage)).collect();
+            let raised = |&height: &i32| {
+                field
+                    .taps
+                    .iter()
+                    .map(move |tap| [tap[0].into(), tap[1].into(), i32::from(tap[2]) + height])
+            };
+            let taps: Vec<[i32; 3]> = heights.iter().flat_map(raised).collect();
+            let previous = if field.previous {
+                vec![[0; 3]]
+            } else {
+                Vec::new()
+            };
+            let supplies = [
+                plan.supply((position, Side::In), &taps, plan.height(stages - 1)),
+                plan.supply((position, Side::Out), &previous, 0),
+            ];
+            plan.supplies.push(supplies);
+        }
+        plan.warm_up += later_stages * (lag - taps().map(|tap| tap[2]).fold(0, i32::min));
+        Ok(plan)
+    }
+
+    /// The height of the plane that a stage computes.
+    pub fn height(&self, stage: u32) -> i32 {
+        (self.march.fuse - 1 - stage) as i32 * self.lag
+    }
+
+    /// The vertices that a block writes in each plane.
+    pub fn written_tile(&self) -> [i32; 2] {
+        [0, 1].map(|axis| self.march.tile()[axis] - 2 * self.rim[axis])
+    }
+
+    /// The size of a plane in shared memory, along x and y.
+    pub fn plane_size(&self, shape: &RingShape) -> [i32; 2] {
+        [0, 1].map(|axis| self.march.tile()[axis] + shape.halo[axis][0] + shape.halo[axis][1])
+    }
+
+    pub fn plane_bytes(&self, shape: &RingShape) -> i32 {
+        round_up(
+            self.plane_size(shape).iter().product::<i32>() * self.real_bytes,
+            16,
+        )
+    }
+
+    /// The planes of each member, counting those on their way.
+    pub fn depth(&self, shape: &RingShape) -> i32 {
+        shape.highest - shape.lowest + 1 + self.march.ahead as i32
+    }
+
+    /// Where a ring starts in shared memory; for the number of rings, where they end.
+    pub fn ring_start(&self, ring: usize) -> i64 {
+        let bytes = |ring: &Ring| {
+            i64::from(self.plane_bytes(&ring.shape))
+                * i64::from(self.depth(&ring.shape))
+                * ring.members.len() as i64
+        };
+        i64::from(round_up(self.reserved_bytes, 128))
+            + self.rings[..ring].iter().map(bytes).sum::<i64>()
+    }
+
+    fn supply(&mut self, buffer: Buffer, taps: &[[i32; 3]], centre: i32) -> Supply {
+        let Some((bottom, top)) = span(taps.iter().map(|tap| tap[2])) else {
+            return Supply::default();
+        };
+        let Some((low, high)) = span(taps.iter().filter(|tap| is_off_axis(tap)).map(|tap| tap[2]))
+        else {
+            return Supply {
+                planes: None,
+                queue: Some(self.stream(buffer, bottom, top)),
+            };
+        };
+        let (lowest, highest) = match self.march.keep {
+            Keep::All if low < high => (bottom, top),
+            Keep::All | Keep::Upper => (centre.clamp(low, high), high),
+            Keep::Column => (centre.clamp(low, high), top),
+            Keep::Newest => (top, top),
+        };
+        let reach = |axis: usize, multiple: i32| {
+            [-1, 1].map(|sign| {
+                round_up(
+                    taps.iter().map(|tap| sign * tap[axis]).fold(0, i32::max),
+                    multiple,
+                )
+            })
+        };
+        let planes = self.join_ring(
+            buffer,
+            RingShape {
+                halo: [reach(0, self.chunk), reach(1, 1)],
+                lowest,
+                highest,
+            },
+        );
+        let queue = if highest < top {
+            Some(self.stream(buffer, bottom, top))
+        } else {
+            self.march.queue.then_some((highest, Head::Shared(planes)))
+        };
+        self.warm_up = self
+            .warm_up
+            .max(if queue.is_some() { highest } else { lowest } - bottom);
+        Supply {
+            planes: Some(planes),
+            queue,
+        }
+    }
+
+    fn stream(&mut self, buffer: Buffer, bottom: i32, top: i32) -> (i32, Head) {
+        let (height, head) = match self.march.stream {
+            Stream::Load => (top, Head::Global(buffer)),
+            Stream::Early => (top + 1, Head::Global(buffer)),
+            Stream::Shared => (
+                top,
+                Head::Shared(self.join_ring(
+                    buffer,
+                    RingShape {
+                        halo: [[0; 2]; 2],
+                        lowest: top,
+                        highest: top,
+                    },
+                )),
+            ),
+        };
+        self.warm_up = self.warm_up.max(height - bottom);
+        (height, head)
+    }
+
+    fn join_ring(&mut self, buffer: Buffer, shape: RingShape) -> Member {
+        let ring = self
+            .rings
+            .iter()
+            .position(|ring| ring.shape == shape)
+            .unwrap_or_else(|| {
+                self.rings.push(Ring {
+                    shape,
+                    members: Vec::new(),
+                });
+                self.rings.len() - 1
+            });
+        self.rings[ring].members.push(buffer);
+        Member {
+            ring,
+            member: self.rings[ring].members.len() - 1,
+        }
+    }
+}
+
+fn check(
+    routine: &Routine,
+    grid: &Grid,
+    target: &Target,
+    march: &March,
+    chunk: i32,
+) -> Result<(), &'static str> {
+    let footprint = &routine.footprint;
+    let stores_to_fields = footprint
+        .fields
+        .iter()
+        .flat_map(|field| &field.indexed)
+        .any(|indexed| !indexed.stores.is_empty());
+    let threads = march.thread_count();
+    let refusals = [
+        (
+            !grid.can_march,
+            "the grid is flat, or its planes are too large",
+        ),
+        (stores_to_fields, "it stores to a field by index"),
+        (
+            footprint
+                .reductions
+                .iter()
+                .any(|reduction| reduction.element.is_none()),
+            "it reduces to a profile",
+        ),
+        (
+            march.fuse > 1 && !can_fuse(routine, grid),
+            "its calls cannot be fused",
+        ),
+        (
+            !threads.is_multiple_of(32) || threads > 1024,
+            "a block must be whole warps, and at most 1024 threads",
+        ),
+        (
+            threads * march.blocks > target.threads_per_multiprocessor(),
+            "the blocks have too many threads for a multiprocessor",
+        ),
+        (
+            chunk % march.points[0] as i32 != 0 || march.tile()[0] % chunk != 0,
+            "the rows do not divide into vectors",
+        ),
+    ];
+    refusals
+        .into_iter()
+        .find(|(applies, _)| *applies)
+        .map_or(Ok(()), |(_, reason)| Err(reason))
+}

@@ -1,0 +1,198 @@
+//! Connects the ports of a trip to memory and to the carried registers.
+
+use super::Marcher;
+use super::plan::Buffer;
+use super::trip::{Input, Output, Point};
+use crate::ptx::asm::{Asm, At, Reg, def};
+use crate::ptx::walk::Vertices;
+use alfven_ir::{Body, FieldId, Op, Side, Type};
+use rustc_hash::FxHashMap;
+
+/// The state of one trip while it is being emitted.
+pub struct Ports<'a> {
+    marcher: &'a Marcher<'a>,
+    ring_bases: Vec<Vec<Reg>>,
+    /// The values that a vector load has already brought.
+    loaded: FxHashMap<Input, Reg>,
+    /// The results that wait for the rest of their vector, by field and point.
+    unstored: FxHashMap<(usize, Point), Reg>,
+    written_plane: Reg,
+    /// The outputs that must follow every read.
+    deferred: Vec<(Output, Reg)>,
+}
+
+impl<'a> Ports<'a> {
+    /// Starts the loads from global memory, so that they are in flight while the rest is computed.
+    pub fn open(asm: &mut Asm, marcher: &'a Marcher<'a>, body: &Body) -> Self {
+        let mut ports = Ports {
+            marcher,
+            ring_bases: marcher.rings.iter().map(|ring| ring.bases(asm)).collect(),
+            loaded: FxHashMap::default(),
+            unstored: FxHashMap::default(),
+            written_plane: marcher.tile.plane(asm, 0),
+            deferred: Vec::new(),
+        };
+        let mut depth = 0;
+        for inst in &body.insts {
+            depth += i32::from(inst.op == Op::Loop) - i32::from(matches!(inst.op, Op::Repeat(_)));
+            // What a loop loaded would be missing after it whenever it did not run.
+            if let Op::Tap { field, .. } = inst.op
+                && (depth > 0 || matches!(marcher.trip.inputs[field.index()], Input::Global(..)))
+            {
+                ports.read(asm, &inst.op);
+            }
+        }
+        ports
+    }
+
+    pub fn close(self, asm: &mut Asm) {
+        for (output, value) in self.deferred {
+            match output {
+                Output::Carried(register) => asm.assign(self.marcher.carried[register], value),
+                Output::Publish(number) => {
+                    asm.store("st.shared", self.marcher.board.outgoing(number), &[value])
+                }
+                Output::Field(..) => unreachable!("fields are stored at once"),
+            }
+        }
+    }
+
+    fn lanes(&self) -> i32 {
+        self.marcher.plan.march.points[0] as i32
+    }
+
+    fn row_address(&self, asm: &mut Asm, (field, side): Buffer, plane: Reg, row: i32) -> Reg {
+        let tile = &self.marcher.tile;
+        let bytes = asm.displaced(plane, tile.rows[row as usize].0);
+        tile.arguments.field(asm, field, side, bytes)
+    }
+
+    /// Loads the aligned vector that holds the value at `x`. `lane` names the value at any x.
+    fn load_vector(
+        &mut self,
+        asm: &mut Asm,
+        opcode: &str,
+        from: impl Fn(i32) -> At,
+        x: i32,
+        lane: impl Fn(i32) -> Input,
+    ) -> Reg {
+        let first = x - x.rem_euclid(self.lanes());
+        let values = asm.load(
+            opcode,
+            self.marcher.routine.precision.real(),
+            self.lanes() as usize,
+            from(first),
+        );
+        self.loaded
+            .extend((first..).map(lane).zip(values.iter().copied()));
+        values[(x - first) as usize]
+    }
+
+    fn store_field(
+        &mut self,
+        asm: &mut Asm,
+        field: usize,
+        [x, y]: Point,
+        value: Reg,
+        guard: Option<Reg>,
+    ) {
+        let mut inside = self.marcher.tile.rows[y as usize].1;
+        let always = self.marcher.routine.footprint.fields[field]
+            .write
+            .and_then(|guard| self.marcher.routine.body.constant(guard))
+            .is_some();
+        let (first, values) = if always {
+            self.unstored.insert((field, [x, y]), value);
+            let Some(row) = (0..self.lanes())
+                .map(|x| self.unstored.get(&(field, [x, y])).copied())
+                .collect()
+            else {
+                return;
+            };
+            (0, row)
+        } else {
+            inside = guard.map_or(inside, |guard| {
+                def!(asm, Type::Bool, "and.pred", inside, guard)
+            });
+            (x, vec![value])
+        };
+        let address = self.row_address(asm, (field, Side::Out), self.written_plane, y);
+        let opcode = if self.marcher.plan.march.evict {
+            "st.global.cs"
+        } else {
+            "st.global"
+        };
+        asm.when(inside).store(
+            opcode,
+            At(address, first * self.marcher.plan.real_bytes),
+            &values,
+        );
+    }
+}
+
+impl Vertices for Ports<'_> {
+    fn read(&mut self, asm: &mut Asm, op: &Op) -> Reg {
+        let Op::Tap { field: port, .. } = *op else {
+            unreachable!("a trip reads only ports")
+        };
+        let marcher = self.marcher;
+        let (tile, input) = (&marcher.tile, marcher.trip.inputs[port.index()]);
+        if let Some(&value) = self.loaded.get(&input) {
+            return value;
+        }
+        match input {
+            Input::Shared(member, [x, y, height]) => {
+                let bases = self.ring_bases[member.ring].clone();
+                let from =
+                    |x| marcher.rings[member.ring].address(&bases, member.member, [x, y, height]);
+                self.load_vector(asm, "ld.shared", from, x, |x| {
+                    Input::Shared(member, [x, y, height])
+                })
+            }
+            Input::Global(buffer, [x, y], height) => {
+                let plane = tile.plane(asm, height);
+                let address = self.row_address(asm, buffer, plane, y);
+                let field = &marcher.routine.footprint.fields[buffer.0];
+                let used_once = marcher.plan.march.evict
+                    && (buffer.1 == Side::Out || !field.reads_off_centre());
+                let opcode = if used_once {
+                    "ld.global.cs"
+                } else {
+                    crate::ptx::load_opcode(field, buffer.1)
+                };
+                self.load_vector(
+                    asm,
+                    opcode,
+                    |_| At(address, 0),
+                    x,
+                    |x| Input::Global(buffer, [x, y], height),
+                )
+            }
+            Input::Published(number, thread) => asm.load(
+                "ld.shared",
+                marcher.routine.precision.real(),
+                1,
+                marcher.board.incoming(number, thread),
+            )[0],
+            Input::Carried(register) => asm.copy(marcher.carried[register]),
+            Input::Vertex(axis, step) => {
+                let at = def!(
+                    asm,
+                    Type::Int,
+                    "add.s32",
+                    [tile.first_point[0], tile.first_point[1], tile.z][axis],
+                    step
+                );
+                tile.local(asm, axis, at)
+            }
+            Input::Inside(row) => tile.rows[row as usize].1,
+        }
+    }
+
+    fn write(&mut self, asm: &mut Asm, port: FieldId, value: Reg, guard: Option<Reg>) {
+        match self.marcher.trip.outputs[port.index()] {
+            Output::Field(field, point) => self.store_field(asm, field, point, value, guard),
+            output => self.deferred.push((output, value)),
+        }
+    }
+}

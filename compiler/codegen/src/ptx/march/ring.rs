@@ -1,0 +1,198 @@
+//! Rings of planes in shared memory, and the copies that fill them.
+//!
+//! Each trip starts a copy into the slot whose plane has just dropped below the ring's lowest height.
+
+use super::plan::{Plan, Ring};
+use super::tile::Tile;
+use crate::ptx::Target;
+use crate::ptx::asm::{Asm, At, Reg, def, put};
+use alfven_ir::Type::{self, Bool, Int};
+
+/// The registers that serve one ring.
+pub struct RingState<'a> {
+    ring: &'a Ring,
+    plan: &'a Plan,
+    /// The bytes from the ring's start to the slot that this trip fills.
+    slot: Reg,
+    /// In the first slot: the thread's first point, and the first chunk that it copies.
+    own: Reg,
+    destination: Reg,
+    /// For each chunk that the thread copies: the bytes from the start of a plane in global memory,
+    /// and whether there is such a chunk, unless all threads have one.
+    sources: Vec<(Reg, Option<Reg>)>,
+}
+
+impl<'a> RingState<'a> {
+    pub fn all(asm: &mut Asm, plan: &'a Plan, tile: &Tile) -> Vec<Self> {
+        let mut states: Vec<Self> = Vec::new();
+        for (number, ring) in plan.rings.iter().enumerate() {
+            let shared = def!(asm, Int, "mov.u32", "shared");
+            let start = def!(asm, Int, "add.s32", shared, plan.ring_start(number));
+            let [width, _] = plan.plane_size(&ring.shape);
+            let own = def!(
+                asm,
+                Int,
+                "mad.lo.s32",
+                tile.place[0],
+                plan.march.points[0] as i32 * plan.real_bytes,
+                start
+            );
+            put!(
+                asm,
+                "mad.lo.s32",
+                own,
+                tile.place[1],
+                plan.march.points[1] as i32 * width * plan.real_bytes,
+                own
+            );
+            let destination = def!(
+                asm,
+                Int,
+                "mad.lo.s32",
+                tile.thread,
+                plan.chunk * plan.real_bytes,
+                start
+            );
+            let twin = states
+                .iter()
+                .find(|state| state.ring.shape.halo == ring.shape.halo);
+            let sources = twin
+                .map(|twin| twin.sources.clone())
+                .unwrap_or_else(|| sources(asm, plan, ring, tile));
+            states.push(RingState {
+                ring,
+                plan,
+                slot: asm.constant(0),
+                own,
+                destination,
+                sources,
+            });
+        }
+        states
+    }
+
+    /// The height of the plane that a trip starts to fetch.
+    pub fn fetched_height(plan: &Plan, ring: &Ring) -> i32 {
+        ring.shape.highest + plan.march.ahead as i32
+    }
+
+    /// The trips of fetching that must come before the first that computes.
+    pub fn lead(plan: &Plan, ring: &Ring) -> i32 {
+        plan.depth(&ring.shape) - 1
+    }
+
+    fn slot_bytes(&self) -> i32 {
+        self.plan.plane_bytes(&self.ring.shape) * self.ring.members.len() as i32
+    }
+
+    /// The bytes from the ring's start to the slot that many after the one being filled.
+    fn slot_after(&self, asm: &mut Asm, slots: i32) -> Reg {
+        let ring_bytes = self.slot_bytes() * self.plan.depth(&self.ring.shape);
+        let slot = def!(asm, Int, "add.s32", self.slot, slots * self.slot_bytes());
+        let wrapped = def!(asm, Int, "sub.s32", slot, ring_bytes);
+        def!(asm, Int, "min.u32", slot, wrapped)
+    }
+
+    pub fn advance(&self, asm: &mut Asm) {
+        let next = self.slot_after(asm, 1);
+        asm.assign(self.slot, next);
+    }
+
+    /// For each height from the lowest, the base of [`RingState::address`].
+    pub fn bases(&self, asm: &mut Asm) -> Vec<Reg> {
+        let base = |slots| {
+            let slot = self.slot_after(asm, slots);
+            def!(asm, Int, "add.s32", self.own, slot)
+        };
+        (1..=self.ring.shape.highest - self.ring.shape.lowest + 1)
+            .map(base)
+            .collect()
+    }
+
+    /// Where a member's value is, at x and y from the thread's first point and at a height.
+    pub fn address(&self, bases: &[Reg], member: usize, [x, y, height]: [i32; 3]) -> At {
+        let shape = &self.ring.shape;
+        let within = (y + shape.halo[1][0]) * self.plan.plane_size(shape)[0] + x + shape.halo[0][0];
+        At(
+            bases[(height - shape.lowest) as usize],
+            member as i32 * self.plan.plane_bytes(shape) + within * self.plan.real_bytes,
+        )
+    }
+
+    /// Starts this trip's copies. `policy` is a cache policy for data that no other block reads.
+    pub fn fetch(&self, asm: &mut Asm, tile: &Tile, target: &Target, policy: Option<Reg>) {
+        let plan = self.plan;
+        let chunk_bytes = plan.chunk * plan.real_bytes;
+        let policy = policy.filter(|_| self.ring.shape.halo == [[0; 2]; 2]);
+        let plane = tile.plane(asm, Self::fetched_height(plan, self.ring));
+        let slot = def!(asm, Int, "add.s32", self.destination, self.slot);
+        for (round, &(source, exists)) in self.sources.iter().enumerate() {
+            let bytes = asm.displaced(plane, source);
+            let copy_members = |asm: &mut Asm| {
+                for (member, &(field, side)) in self.ring.members.iter().enumerate() {
+                    let from = At(tile.arguments.field(asm, field, side, bytes), 0);
+                    let to = At(
+                        slot,
+                        member as i32 * plan.plane_bytes(&self.ring.shape)
+                            + round as i32 * plan.march.thread_count() as i32 * chunk_bytes,
+                    );
+                    copy(asm, target, to, from, chunk_bytes, policy);
+                }
+            };
+            match exists {
+                Some(exists) => asm.only_if(exists, copy_members),
+                None => copy_members(asm),
+            }
+        }
+    }
+}
+
+fn sources(asm: &mut Asm, plan: &Plan, ring: &Ring, tile: &Tile) -> Vec<(Reg, Option<Reg>)> {
+    let [width, rows] = plan.plane_size(&ring.shape);
+    let (per_row, threads) = (width / plan.chunk, plan.march.thread_count() as i32);
+    let source = |first: i32| {
+        let chunk = def!(asm, Int, "add.s32", tile.thread, first);
+        let place = [
+            (def!(asm, Int, "rem.u32", chunk, per_row), plan.chunk),
+            (def!(asm, Int, "div.u32", chunk, per_row), 1),
+        ];
+        let at = [0, 1].map(|axis| {
+            let at = def!(
+                asm,
+                Int,
+                "mad.lo.s32",
+                place[axis].0,
+                place[axis].1,
+                tile.corner[axis]
+            );
+            def!(asm, Int, "sub.s32", at, ring.shape.halo[axis][0])
+        });
+        let exists = (first + threads > per_row * rows)
+            .then(|| def!(asm, Bool, "setp.lt.s32", chunk, per_row * rows));
+        (tile.in_plane(asm, at, plan.chunk), exists)
+    };
+    (0..per_row * rows)
+        .step_by(threads as usize)
+        .map(source)
+        .collect()
+}
+
+fn copy(asm: &mut Asm, target: &Target, to: At, from: At, bytes: i32, policy: Option<Reg>) {
+    if !target.copies_asynchronously() {
+        let words = asm.load("ld.global", Type::Int, bytes as usize / 4, from);
+        return asm.store("st.shared", to, &words);
+    }
+    // Only 16-byte copies may pass by the first-level cache.
+    let cache = if bytes == 16 { "cg" } else { "ca" };
+    match policy {
+        Some(policy) => put!(
+            asm,
+            "cp.async.{cache}.shared.global.L2::cache_hint",
+            to,
+            from,
+            bytes,
+            policy
+        ),
+        None => put!(asm, "cp.async.{cache}.shared.global", to, from, bytes),
+    }
+}

@@ -1,0 +1,453 @@
+//! Builds what one thread computes in one trip of the march: the routine, copied for each of the
+//! thread's points and each stage, with everything from planes that have left shared memory carried
+//! in registers.
+//!
+//! ```text
+//! c * (F[x+1, z-1] - F[x-1, z-1])   becomes   carried,  and for the next trip
+//!                                             carried = c * (F[x+1, z] - F[x-1, z])
+//! ```
+//!
+//! The difference in the centre plane is one that an x derivative needs anyway, so the lower half of
+//! a mixed derivative costs no load. The operations are the same, so the bits are too.
+//!
+//! The result is a body whose taps and writes name *ports* in place of fields.
+
+use super::plan::{Buffer, Head, Member, Plan};
+use crate::ptx::reduce;
+use alfven_ir::{Body, Builder, FieldId, Op, Routine, Side, Type, Value, passes};
+use rustc_hash::FxHashMap;
+
+/// Keeps the recursion over a carried expression shallow.
+const DEEPEST_CARRIED_EXPRESSION: u32 = 64;
+
+/// One of a thread's vertices, counted from its first.
+pub type Point = [i32; 2];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Input {
+    /// From a ring, at x and y counted from the thread's first point, and at a height.
+    Shared(Member, [i32; 3]),
+    /// From global memory, at a height.
+    Global(Buffer, Point, i32),
+    /// What the thread that many threads away published in the last trip.
+    Published(usize, [i32; 2]),
+    Carried(usize),
+    /// A local index: the axis, and the step along it from the thread's first point.
+    Vertex(usize, i32),
+    /// Whether this row of points lies in the box.
+    Inside(i32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Output {
+    /// A field, by its position in the footprint.
+    Field(usize, Point),
+    Publish(usize),
+    Carried(usize),
+}
+
+/// One trip.
+pub struct Trip {
+    pub body: Body,
+    pub inputs: Vec<Input>,
+    pub outputs: Vec<Output>,
+    /// The type of each carried register.
+    pub carried: Vec<Type>,
+    /// How many values a thread publishes.
+    pub published: usize,
+}
+
+impl Trip {
+    pub fn new(routine: &Routine, plan: &Plan) -> Self {
+        let source = reduce::numbered(&routine.body);
+        let mut builder = TripBuilder {
+            routine,
+            plan,
+            reaches: (0..plan.march.fuse)
+                .map(|stage| reaches(routine, plan, stage))
+                .collect(),
+            source: &source,
+            b: Builder::new(),
+            inputs: Numbered::default(),
+            outputs: Vec::new(),
+            carried: Numbered::default(),
+            published: Numbered::default(),
+            produced: FxHashMap::default(),
+            raised: FxHashMap::default(),
+        };
+        let [across, along] = plan.march.points.map(|points| points as i32);
+        for stage in 0..plan.march.fuse {
+            for point in (0..along).flat_map(|y| (0..across).map(move |x| [x, y])) {
+                builder.copy(Instance {
+                    stage,
+                    point,
+                    raised: 0,
+                });
+            }
+        }
+        builder.finish()
+    }
+
+    /// The part of the body that only prepares later trips.
+    pub fn warm_up(&self) -> Body {
+        let mut body = self.body.clone();
+        for inst in body
+            .insts
+            .iter_mut()
+            .filter(|inst| inst.op.guard().is_some())
+        {
+            if !matches!(inst.op, Op::Write { field, .. } if !matches!(self.outputs[field.index()], Output::Field(..)))
+            {
+                inst.op = Op::Const(false.into());
+            }
+        }
+        passes::prune(&body)
+    }
+}
+
+/// Distinct items, numbered in order of first mention.
+struct Numbered<T> {
+    items: Vec<T>,
+    numbers: FxHashMap<T, usize>,
+}
+
+impl<T> Default for Numbered<T> {
+    fn default() -> Self {
+        Numbered {
+            items: Vec::new(),
+            numbers: FxHashMap::default(),
+        }
+    }
+}
+
+impl<T: Copy + Eq + std::hash::Hash> Numbered<T> {
+    fn number(&mut self, item: T) -> usize {
+        *self.numbers.entry(item).or_insert_with(|| {
+            self.items.push(item);
+            self.items.len() - 1
+        })
+    }
+}
+
+/// One copy of the routine.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Instance {
+    stage: u32,
+    point: Point,
+    /// How far above the stage's own plane it is.
+    raised: i32,
+}
+
+/// A value of one buffer: from memory, or as the given stage wrote it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Sample {
+    buffer: Buffer,
+    writer: Option<u32>,
+    at: [i32; 3],
+}
+
+/// What a register receives for the next trip.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Carry {
+    Sample(Sample),
+    Value(Instance, Value),
+}
+
+/// How a value's taps lie among the planes that are at hand.
+#[derive(Clone, Copy)]
+struct Reach {
+    /// The planes by which its highest tap in another column lies below them.
+    shortfall: i32,
+    /// The planes by which all its taps could rise.
+    headroom: i32,
+    depth: u32,
+}
+
+impl Reach {
+    const UNIFORM: Reach = Reach {
+        shortfall: i32::MAX,
+        headroom: i32::MAX,
+        depth: 0,
+    };
+    const FIXED: Reach = Reach {
+        shortfall: 0,
+        headroom: 0,
+        depth: 0,
+    };
+
+    fn is_carried(&self, raised: i32) -> bool {
+        self.shortfall != i32::MAX
+            && raised < self.shortfall.min(self.headroom)
+            && (1..=DEEPEST_CARRIED_EXPRESSION).contains(&self.depth)
+    }
+}
+
+/// The stage whose results `stage` reads for this field, if not those in memory.
+fn writer(routine: &Routine, position: usize, stage: u32) -> Option<u32> {
+    routine.footprint.fields[position]
+        .write
+        .and(stage.checked_sub(1))
+}
+
+fn reaches(routine: &Routine, plan: &Plan, stage: u32) -> Vec<Reach> {
+    let mut reaches: Vec<Reach> = Vec::with_capacity(routine.body.insts.len());
+    for inst in &routine.body.insts {
+        reaches.push(match inst.op {
+            Op::Tap { field, offset } => {
+                let position = routine.footprint.field_position(field);
+                let supply = plan.supplies[position][Side::In as usize];
+                let planes = supply.planes.map(|planes| plan.rings[planes.ring].shape);
+                let (lowest, highest) =
+                    match (writer(routine, position, stage), planes, supply.queue) {
+                        (Some(writer), ..) => (plan.height(writer) - 1, plan.height(writer) - 1),
+                        (None, Some(shape), _) => (shape.lowest, shape.highest),
+                        (None, None, queue) => queue.map_or((0, 0), |(height, _)| (height, height)),
+                    };
+                let height = plan.height(stage) + i32::from(offset[2]);
+                Reach {
+                    shortfall: if offset[..2] == [0, 0] {
+                        i32::MAX
+                    } else {
+                        lowest - height
+                    },
+                    headroom: highest - height,
+                    depth: 0,
+                }
+            }
+            ref op if op.is_arithmetic() => op
+                .operands()
+                .iter()
+                .map(|operand| reaches[operand.index()])
+                .fold(Reach::UNIFORM, |a, b| Reach {
+                    shortfall: a.shortfall.min(b.shortfall),
+                    headroom: a.headroom.min(b.headroom),
+                    depth: a.depth.max(b.depth + 1),
+                }),
+            _ => Reach::FIXED,
+        });
+    }
+    reaches
+}
+
+struct TripBuilder<'a> {
+    routine: &'a Routine,
+    plan: &'a Plan,
+    source: &'a Body,
+    /// By stage.
+    reaches: Vec<Vec<Reach>>,
+    b: Builder,
+    inputs: Numbered<Input>,
+    outputs: Vec<Output>,
+    carried: Numbered<(Carry, Type)>,
+    /// Each by stage, field and point, as are the keys of `produced`.
+    published: Numbered<(u32, usize, Point)>,
+    produced: FxHashMap<(u32, usize, Point), Value>,
+    raised: FxHashMap<(Instance, Value), Value>,
+}
+
+impl TripBuilder<'_> {
+    fn input(&mut self, input: Input, ty: Type) -> Value {
+        let port = self.inputs.number(input);
+        self.b.tap(FieldId(port as u32), [0; 3], ty)
+    }
+
+    fn output(&mut self, output: Output, value: Value, guard: Value) {
+        self.b.effect(Op::Write {
+            field: FieldId(self.outputs.len() as u32),
+            value,
+            guard,
+        });
+        self.outputs.push(output);
+    }
+
+    fn carry(&mut self, carry: Carry, ty: Type) -> Value {
+        let register = self.carried.number((carry, ty));
+        self.input(Input::Carried(register), ty)
+    }
+
+    /// Which instructions a copy needs: not those that only feed carried values.
+    fn needed(&self, stage: u32) -> Vec<bool> {
+        let mut needed = vec![false; self.source.insts.len()];
+        for (value, inst) in self.source.iter().rev() {
+            needed[value.index()] |= inst.op.guard().is_some()
+                || matches!(inst.op, Op::Loop | Op::Carried(_) | Op::Repeat(_));
+            if needed[value.index()] && !self.reaches[stage as usize][value.index()].is_carried(0) {
+                inst.op
+                    .operands()
+                    .iter()
+                    .for_each(|operand| needed[operand.index()] = true);
+            }
+        }
+        needed
+    }
+
+    fn copy(&mut self, instance: Instance) {
+        let (source, needed) = (self.source, self.needed(instance.stage));
+        let inside = self.input(Input::Inside(instance.point[1]), Type::Bool);
+        let mut renamed = vec![Value(0); source.insts.len()];
+        for (value, inst) in source.iter().filter(|(value, _)| needed[value.index()]) {
+            let mut op = inst.op.map(|operand| renamed[operand.index()]);
+            match &mut op {
+                Op::Loop => {
+                    let carried = source.loop_at(value.index()).carried;
+                    let mut initial: Vec<Value> = source.insts[carried.clone()]
+                        .iter()
+                        .map(|inst| renamed[inst.op.operands()[0].index()])
+                        .collect();
+                    // Points outside the box hold meaningless data, on which a loop might never end.
+                    initial[0] = self.b.and(initial[0], inside);
+                    renamed[carried].copy_from_slice(&self.b.begin_loop(&initial));
+                }
+                Op::Carried(_) => {}
+                Op::Repeat(next) => self.b.end_loop(std::mem::take(next)),
+                &mut Op::Write {
+                    field,
+                    value,
+                    guard,
+                } => self.write(instance, field, value, guard),
+                Op::Store { guard, .. } | Op::Reduce { guard, .. } | Op::Print { guard, .. } => {
+                    *guard = self.b.and(*guard, inside);
+                    self.b.effect(op);
+                }
+                _ => {
+                    renamed[value.index()] = self
+                        .leaf(instance, value)
+                        .unwrap_or_else(|| self.b.push(op, inst.ty))
+                }
+            }
+        }
+    }
+
+    fn write(&mut self, instance: Instance, field: FieldId, value: Value, guard: Value) {
+        let position = self.routine.footprint.field_position(field);
+        if instance.stage + 1 == self.plan.march.fuse {
+            self.output(Output::Field(position, instance.point), value, guard);
+        } else {
+            self.produced
+                .insert((instance.stage, position, instance.point), value);
+        }
+    }
+
+    /// A value that is not computed from its operands in this trip.
+    fn leaf(&mut self, instance: Instance, value: Value) -> Option<Value> {
+        let Instance {
+            stage,
+            point,
+            raised,
+        } = instance;
+        let inst = &self.source[value];
+        if self.reaches[stage as usize][value.index()].is_carried(raised) {
+            return Some(self.carry(
+                Carry::Value(
+                    Instance {
+                        raised: raised + 1,
+                        ..instance
+                    },
+                    value,
+                ),
+                inst.ty,
+            ));
+        }
+        let (field, side, offset) = match inst.op {
+            Op::Vertex(axis) => {
+                return Some(self.input(
+                    Input::Vertex(axis.into(), [point[0], point[1], 0][usize::from(axis)]),
+                    Type::Int,
+                ));
+            }
+            Op::Tap { field, offset } => (field, Side::In, offset.map(i32::from)),
+            Op::Previous(field) => (field, Side::Out, [0; 3]),
+            _ => return None,
+        };
+        let position = self.routine.footprint.field_position(field);
+        let at = [
+            point[0] + offset[0],
+            point[1] + offset[1],
+            self.plan.height(stage) + raised + offset[2],
+        ];
+        Some(self.sample(Sample {
+            buffer: (position, side),
+            writer: writer(self.routine, position, stage),
+            at,
+        }))
+    }
+
+    fn sample(&mut self, sample: Sample) -> Value {
+        let Sample {
+            buffer: (position, side),
+            writer,
+            at: [x, y, height],
+        } = sample;
+        let [across, along] = self.plan.march.points.map(|points| points as i32);
+        let (thread, point) = (
+            [x.div_euclid(across), y.div_euclid(along)],
+            [x.rem_euclid(across), y.rem_euclid(along)],
+        );
+        let is_own = thread == [0, 0];
+        let supply = self.plan.supplies[position][side as usize];
+        let input = match (writer, supply.queue, supply.planes) {
+            (Some(writer), ..) if is_own && height == self.plan.height(writer) => {
+                return self.produced[&(writer, position, point)];
+            }
+            (Some(writer), ..) => (!is_own && height + 1 == self.plan.height(writer)).then(|| {
+                Input::Published(self.published.number((writer, position, point)), thread)
+            }),
+            (None, Some((newest, head)), _) if is_own => (height == newest).then_some(match head {
+                Head::Shared(member) => Input::Shared(member, sample.at),
+                Head::Global(buffer) => Input::Global(buffer, point, height),
+            }),
+            (None, _, planes) => planes
+                .filter(|planes| height >= self.plan.rings[planes.ring].shape.lowest)
+                .map(|planes| Input::Shared(planes, sample.at)),
+        };
+        let real = self.routine.precision.real();
+        match input {
+            Some(input) => self.input(input, real),
+            None => self.carry(
+                Carry::Sample(Sample {
+                    at: [x, y, height + 1],
+                    ..sample
+                }),
+                real,
+            ),
+        }
+    }
+
+    /// A value of a raised copy, which depends on taps and uniform values alone.
+    fn raised_value(&mut self, instance: Instance, value: Value) -> Value {
+        if let Some(&known) = self.raised.get(&(instance, value)) {
+            return known;
+        }
+        let result = self.leaf(instance, value).unwrap_or_else(|| {
+            let inst = &self.source[value];
+            let op = inst.op.map(|operand| self.raised_value(instance, operand));
+            self.b.push(op, inst.ty)
+        });
+        self.raised.insert((instance, value), result);
+        result
+    }
+
+    fn finish(mut self) -> Trip {
+        let always = self.b.constant(true);
+        let mut register = 0;
+        // Each next value may ask for more carried ones.
+        while let Some(&(carry, _)) = self.carried.items.get(register) {
+            let next = match carry {
+                Carry::Sample(sample) => self.sample(sample),
+                Carry::Value(instance, value) => self.raised_value(instance, value),
+            };
+            self.output(Output::Carried(register), next, always);
+            register += 1;
+        }
+        for (number, key) in self.published.items.clone().into_iter().enumerate() {
+            self.output(Output::Publish(number), self.produced[&key], always);
+        }
+        Trip {
+            body: self.b.finish(Vec::new()),
+            inputs: self.inputs.items,
+            outputs: self.outputs,
+            carried: self.carried.items.iter().map(|&(_, ty)| ty).collect(),
+            published: self.published.items.len(),
+        }
+    }
+}

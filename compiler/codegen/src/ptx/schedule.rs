@@ -1,0 +1,273 @@
+//! Schedules as data, and their spelling. None changes a bit of the result.
+
+use std::fmt::{self, Display};
+use std::str::FromStr;
+
+/// How the vertices of a box are shared among threads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Schedule {
+    /// A thread for each vertex. It serves any routine.
+    Direct,
+    /// A tile that moves along z.
+    March(March),
+}
+
+/// The choices within the march schedule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct March {
+    /// The threads of a block along x and y.
+    pub threads: [u32; 2],
+    /// The neighbouring vertices that one thread computes, along x and y.
+    pub points: [u32; 2],
+    /// Which planes stay in shared memory.
+    pub keep: Keep,
+    /// Whether a thread's own column is read from shared memory once, and then queued in registers.
+    pub queue: bool,
+    /// How values that no other thread needs arrive.
+    pub stream: Stream,
+    /// How many planes are on their way to shared memory at a time.
+    pub ahead: u32,
+    /// How many calls of the routine one launch stands for.
+    pub fuse: u32,
+    /// How many planes one trip of the loop covers.
+    pub unroll: u32,
+    /// How many blocks must fit on a multiprocessor, which limits the registers.
+    pub blocks: u32,
+    /// The planes that a block computes, or 0 to choose them from the size of the box.
+    pub planes: u32,
+    /// Whether data that is used once asks to leave the cache first.
+    pub evict: bool,
+}
+
+/// Which of a field's planes a march keeps in shared memory. What it needs of older ones, as far as
+/// that can be summed up, is carried in registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Keep {
+    /// All that other threads read.
+    All,
+    /// Those from the centre up that other threads read. The rest of a column is streamed.
+    Upper,
+    /// Those from the centre to the top of the column, so that each plane is fetched once.
+    Column,
+    /// Only the newest.
+    Newest,
+}
+
+/// The way from global memory for a value that only one thread reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Stream {
+    /// To a register, in the trip that uses it.
+    Load,
+    /// To a register, one trip early.
+    Early,
+    /// Through shared memory, like the planes.
+    Shared,
+}
+
+const KEEPS: [(Keep, &str); 4] = [
+    (Keep::All, "all"),
+    (Keep::Upper, "upper"),
+    (Keep::Column, "column"),
+    (Keep::Newest, "newest"),
+];
+const STREAMS: [(Stream, &str); 3] = [
+    (Stream::Load, "load"),
+    (Stream::Early, "early"),
+    (Stream::Shared, "shared"),
+];
+
+impl Default for March {
+    fn default() -> Self {
+        March {
+            threads: [32, 8],
+            points: [1, 1],
+            keep: Keep::Upper,
+            queue: false,
+            stream: Stream::Load,
+            ahead: 1,
+            fuse: 1,
+            unroll: 1,
+            blocks: 1,
+            planes: 0,
+            evict: false,
+        }
+    }
+}
+
+impl March {
+    /// The threads of a block.
+    pub fn thread_count(&self) -> u32 {
+        self.threads[0] * self.threads[1]
+    }
+
+    /// The vertices that a block computes in each plane, along x and y.
+    pub fn tile(&self) -> [i32; 2] {
+        [0, 1].map(|axis| (self.threads[axis] * self.points[axis]) as i32)
+    }
+
+    fn settings(&self) -> [(&'static str, String); 11] {
+        [
+            (
+                "threads",
+                format!("{}x{}", self.threads[0], self.threads[1]),
+            ),
+            ("points", format!("{}x{}", self.points[0], self.points[1])),
+            ("keep", KEEPS[self.keep as usize].1.to_owned()),
+            ("queue", self.queue.to_string()),
+            ("stream", STREAMS[self.stream as usize].1.to_owned()),
+            ("ahead", self.ahead.to_string()),
+            ("fuse", self.fuse.to_string()),
+            ("unroll", self.unroll.to_string()),
+            ("blocks", self.blocks.to_string()),
+            ("planes", self.planes.to_string()),
+            ("evict", self.evict.to_string()),
+        ]
+    }
+
+    fn set(&mut self, setting: &str) -> Option<()> {
+        let (name, value) = setting.split_once('=')?;
+        let number = |text: &str, range: std::ops::RangeInclusive<u32>| {
+            text.parse().ok().filter(|number| range.contains(number))
+        };
+        let pair = |most| {
+            value
+                .split_once('x')
+                .and_then(|(x, y)| Some([number(x, 1..=most)?, number(y, 1..=most)?]))
+        };
+        match name {
+            "threads" => self.threads = pair(1024)?,
+            "points" => self.points = pair(8)?,
+            "keep" => self.keep = KEEPS.iter().find(|(_, name)| *name == value)?.0,
+            "queue" => self.queue = value.parse().ok()?,
+            "stream" => self.stream = STREAMS.iter().find(|(_, name)| *name == value)?.0,
+            "ahead" => self.ahead = number(value, 1..=8)?,
+            "fuse" => self.fuse = number(value, 1..=8)?,
+            "unroll" => self.unroll = number(value, 1..=8)?,
+            "blocks" => self.blocks = number(value, 1..=16)?,
+            "planes" => self.planes = number(value, 0..=1 << 20)?,
+            "evict" => self.evict = value.parse().ok()?,
+            _ => return None,
+        }
+        Some(())
+    }
+}
+
+impl Schedule {
+    /// How many calls one launch stands for.
+    pub fn fused_calls(&self) -> u32 {
+        match self {
+            Schedule::Direct => 1,
+            Schedule::March(march) => march.fuse,
+        }
+    }
+}
+
+/// `direct`, or `march:` with the threads and each setting that differs from the default.
+impl Display for Schedule {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Schedule::March(march) = self else {
+            return f.write_str("direct");
+        };
+        let settings = march
+            .settings()
+            .into_iter()
+            .zip(March::default().settings());
+        let shown =
+            settings.filter(|(setting, default)| setting != default || setting.0 == "threads");
+        write!(
+            f,
+            "march:{}",
+            shown
+                .map(|((name, value), _)| format!("{name}={value}"))
+                .collect::<Vec<_>>()
+                .join(",")
+        )
+    }
+}
+
+impl FromStr for Schedule {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text == "direct" {
+            return Ok(Schedule::Direct);
+        }
+        let settings = text.strip_prefix("march:").ok_or_else(|| {
+            format!("`{text}` is no schedule: use `direct`, `march` or `march:SETTING=VALUE,...`")
+        })?;
+        let mut march = March::default();
+        for setting in settings.split(',') {
+            march.set(setting).ok_or_else(|| {
+                let defaults = March::default()
+                    .settings()
+                    .map(|(name, value)| format!("{name}={value}"))
+                    .join(",");
+                format!(
+                    "`{setting}` is no setting of the march schedule, whose defaults are {defaults}"
+                )
+            })?;
+        }
+        Ok(Schedule::March(march))
+    }
+}
+
+/// What the user asks of the choice of schedules.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Preference {
+    /// The fastest of those that the cost model proposes.
+    #[default]
+    Tuned,
+    /// The fastest march that it proposes, for each routine that can march.
+    March,
+    /// The fastest of these. A routine that none of them serves runs direct.
+    Among(Vec<Schedule>),
+}
+
+impl FromStr for Preference {
+    type Err = String;
+
+    /// `tuned`, `march`, or schedules with spaces between them.
+    fn from_str(text: &str) -> Result<Self, String> {
+        Ok(match text.trim() {
+            "" | "tuned" | "auto" => Preference::Tuned,
+            "march" => Preference::March,
+            list => Preference::Among(
+                list.split_whitespace()
+                    .map(str::parse)
+                    .collect::<Result<_, _>>()?,
+            ),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_schedule_reads_back_as_it_is_written() {
+        for text in [
+            "direct",
+            "march:threads=32x8",
+            "march:threads=16x4,points=2x4,keep=newest,queue=true,stream=shared,ahead=3,fuse=4,unroll=2,blocks=2,planes=64,evict=true",
+        ] {
+            assert_eq!(text.parse::<Schedule>().unwrap().to_string(), text);
+        }
+    }
+
+    #[test]
+    fn a_bad_setting_is_named() {
+        assert!(
+            "march:fuse=0"
+                .parse::<Schedule>()
+                .unwrap_err()
+                .starts_with("`fuse=0` is no setting")
+        );
+        assert!(
+            "sideways"
+                .parse::<Preference>()
+                .unwrap_err()
+                .starts_with("`sideways` is no schedule")
+        );
+    }
+}
