@@ -1,6 +1,7 @@
 //! Runs stencil models on CPUs, GPUs and clusters, with the same bits on each.
 
 mod backend;
+mod cache;
 mod cluster;
 mod comm;
 mod error;
