@@ -1,4 +1,6 @@
 //! Alfven's end-to-end tests, PTX simulator and GPU suite.
 
 pub mod sim;
+#[cfg(test)]
+mod support_kernels;
 pub mod values;

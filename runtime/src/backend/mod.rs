@@ -3,6 +3,8 @@
 //! Work is queued on a stream and runs in that stream's order. The host back ends do it at once.
 
 mod buffer;
+#[cfg(feature = "cuda")]
+pub(crate) mod cuda;
 pub mod host;
 mod open;
 pub mod reference;

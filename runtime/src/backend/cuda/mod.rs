@@ -121,7 +121,8 @@ impl Backend for Cuda {
     }
 
     fn launch(&mut self, stream: Stream, routine: Prepared, launch: &Launch) -> Result<()> {
-        self.routines.launch(&self.streams[stream.0], routine, launch)
+        self.routines
+            .launch(&self.streams[stream.0], routine, launch)
     }
 
     fn launch_repeatedly(
@@ -131,7 +132,8 @@ impl Backend for Cuda {
         launch: &Launch,
         at_most: u64,
     ) -> Result<u64> {
-        self.routines.launch_repeatedly(&self.streams[stream.0], routine, launch, at_most)
+        self.routines
+            .launch_repeatedly(&self.streams[stream.0], routine, launch, at_most)
     }
 
     fn tile(&self, routine: Prepared) -> [i32; 3] {
@@ -151,7 +153,8 @@ impl Backend for Cuda {
     }
 
     fn create_stream(&mut self, urgent: bool) -> Result<Stream> {
-        self.streams.push(driver::Stream::new(&self.device, urgent)?);
+        self.streams
+            .push(driver::Stream::new(&self.device, urgent)?);
         Ok(Stream(self.streams.len() - 1))
     }
 
@@ -175,7 +178,10 @@ impl Backend for Cuda {
     fn synchronize(&mut self, stream: Option<Stream>) -> Result<()> {
         match stream {
             Some(stream) => self.streams[stream.0].synchronize(),
-            None => self.streams.iter().try_for_each(driver::Stream::synchronize),
+            None => self
+                .streams
+                .iter()
+                .try_for_each(driver::Stream::synchronize),
         }
     }
 

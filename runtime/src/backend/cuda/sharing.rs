@@ -18,7 +18,8 @@ static BUFFERS: Exports<DeviceMemory> = Exports::new();
 static EVENTS: Exports<driver::Event> = Exports::new();
 
 /// Random, because containers on one node can give two processes the same id.
-static THIS_PROCESS: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(std::process::id()));
+static THIS_PROCESS: LazyLock<u64> =
+    LazyLock::new(|| RandomState::new().hash_one(std::process::id()));
 
 /// What this process has exported, by serial number.
 struct Exports<T>(Mutex<Vec<(u64, Weak<T>)>>);
@@ -41,25 +42,34 @@ impl<T> Exports<T> {
         items.retain(|(_, item)| item.strong_count() > 0);
         items.push((serial, Arc::downgrade(item)));
         let key = [*THIS_PROCESS, serial, bytes as u64].map(u64::to_le_bytes);
-        key.into_iter().flatten().chain(ipc.into_iter().flatten()).collect()
+        key.into_iter()
+            .flatten()
+            .chain(ipc.into_iter().flatten())
+            .collect()
     }
 
     /// Reads a handle, whose item must hold at least `bytes` bytes.
     fn find(&self, handle: &[u8], bytes: usize) -> Result<Origin<T>> {
         let refuse = |why| Error::Unavailable(format!("cannot open a shared GPU handle: {why}"));
-        let (key, ipc) = handle.split_at_checked(24).ok_or_else(|| refuse("it is cut short"))?;
-        let [process, serial, size] = std::array::from_fn(|n| u64::from_le_bytes(key.as_chunks().0[n]));
+        let (key, ipc) = handle
+            .split_at_checked(24)
+            .ok_or_else(|| refuse("it is cut short"))?;
+        let [process, serial, size] =
+            std::array::from_fn(|n| u64::from_le_bytes(key.as_chunks().0[n]));
         if size < bytes as u64 {
             return Err(refuse("its memory is too small"));
         }
         if process != *THIS_PROCESS {
-            let ipc = ipc.try_into().map_err(|_| refuse("its owner has no CUDA IPC"))?;
+            let ipc = ipc
+                .try_into()
+                .map_err(|_| refuse("its owner has no CUDA IPC"))?;
             return Ok(Origin::Elsewhere(ipc));
         }
         let items = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let item = items.iter().find(|(known, _)| *known == serial);
         let item = item.and_then(|(_, item)| item.upgrade());
-        item.map(Origin::ThisProcess).ok_or_else(|| refuse("its owner has freed it"))
+        item.map(Origin::ThisProcess)
+            .ok_or_else(|| refuse("its owner has freed it"))
     }
 }
 
@@ -120,7 +130,9 @@ impl Sharing for Cuda {
     }
 
     fn reach_peer(&mut self, uuid: [u8; 16]) -> Result<()> {
-        let ordinal = driver::device_uuids()?.iter().position(|&known| known == uuid);
+        let ordinal = driver::device_uuids()?
+            .iter()
+            .position(|&known| known == uuid);
         let hidden = || Error::Unavailable("the peer's GPU is not visible to this process".into());
         self.reach(Device::open(ordinal.ok_or_else(hidden)? as u32)?)
     }
@@ -137,7 +149,10 @@ mod tests {
         let mut foreign = own.clone();
         foreign[0] ^= 1;
         assert!(matches!(exports.find(&own, 100), Ok(Origin::ThisProcess(found)) if *found == 7));
-        assert!(matches!(exports.find(&foreign, 100), Ok(Origin::Elsewhere([3, ..]))));
+        assert!(matches!(
+            exports.find(&foreign, 100),
+            Ok(Origin::Elsewhere([3, ..]))
+        ));
         assert!(exports.find(&own, 101).is_err());
         assert!(exports.find(&foreign[..24], 100).is_err());
         drop(item);

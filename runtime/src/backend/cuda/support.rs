@@ -22,13 +22,22 @@ pub(super) struct Copies {
 }
 
 impl Copies {
-    pub fn new(device: &Device, stream: &Stream, copies: &[BoxCopy], element_bytes: usize) -> Result<Self> {
+    pub fn new(
+        device: &Device,
+        stream: &Stream,
+        copies: &[BoxCopy],
+        element_bytes: usize,
+    ) -> Result<Self> {
         assert!(matches!(element_bytes, 4 | 8));
         let mut extents = Vec::new();
         let mut corner = |at: Strided, size| {
             extents.resize(extents.len().max(at.buffer + 1), 0);
             extents[at.buffer] = usize::max(extents[at.buffer], at.end(size) * element_bytes);
-            copy::Corner { buffer: at.buffer, offset: at.offset, pitch: at.pitch }
+            copy::Corner {
+                buffer: at.buffer,
+                offset: at.offset,
+                pitch: at.pitch,
+            }
         };
         let transfer = |&BoxCopy { from, to, size }| copy::Transfer {
             from: corner(from, size),
@@ -43,7 +52,11 @@ impl Copies {
             stream.upload(&bytes, &table)?;
             batches.push((batch, table));
         }
-        Ok(Copies { element_bytes, batches, extents })
+        Ok(Copies {
+            element_bytes,
+            batches,
+            extents,
+        })
     }
 }
 
@@ -64,8 +77,15 @@ impl Support {
 
     pub fn copy(&self, stream: &Stream, copies: &Copies, buffers: &[&Buffer]) -> Result<()> {
         let fits = |(number, &extent): (usize, &usize)| buffers[number].len() >= extent;
-        assert!(copies.extents.iter().enumerate().all(fits), "a copy leaves its buffer");
-        let kernel = if copies.element_bytes == 4 { &self.copy_4 } else { &self.copy_8 };
+        assert!(
+            copies.extents.iter().enumerate().all(fits),
+            "a copy leaves its buffer"
+        );
+        let kernel = if copies.element_bytes == 4 {
+            &self.copy_4
+        } else {
+            &self.copy_8
+        };
         for (batch, table) in &copies.batches {
             let parameter = batch.parameters(table.address(), |number| buffers[number].address());
             let (grid, block) = ([batch.blocks(), 1, 1], [copy::BLOCK_THREADS, 1, 1]);
@@ -76,7 +96,13 @@ impl Support {
     }
 
     pub fn conclude(&self, stream: &Stream, conclusion: &Conclusion) -> Result<()> {
-        let &Conclusion { kind, ty, finish, accumulators, target } = conclusion;
+        let &Conclusion {
+            kind,
+            ty,
+            finish,
+            accumulators,
+            target,
+        } = conclusion;
         assert_ne!(ty, Type::Bool, "only numbers are reduced");
         let count = target.len() / ty.bytes();
         assert!(accumulators.len() >= 8 * accumulator::words(kind, ty) * count);
@@ -91,6 +117,9 @@ impl Support {
         };
         let (grid, block) = ([arguments.blocks(), 1, 1], [conclude::BLOCK_THREADS, 1, 1]);
         // SAFETY: both buffers hold `count` entries.
-        unsafe { self.conclude.launch(stream, grid, block, 0, &arguments.bytes()) }
+        unsafe {
+            self.conclude
+                .launch(stream, grid, block, 0, &arguments.bytes())
+        }
     }
 }

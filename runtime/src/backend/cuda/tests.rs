@@ -18,7 +18,10 @@ fn filled(gpu: &mut Cuda, bytes: &[u8]) -> Result<Buffer> {
 fn a_missing_gpu_is_an_error_that_says_why() {
     let message = Cuda::new(1000).err().expect("no such GPU").to_string();
     let causes = ["stub library", "no CUDA GPU", "there is no GPU 1000"];
-    assert!(causes.iter().any(|cause| message.contains(cause)), "{message}");
+    assert!(
+        causes.iter().any(|cause| message.contains(cause)),
+        "{message}"
+    );
 }
 
 #[test]
@@ -37,15 +40,32 @@ fn a1_the_report_describes_the_gpu() -> Result<()> {
 fn failures_name_their_cause_and_leave_the_gpu_usable() -> Result<()> {
     let mut gpu = Cuda::new(0)?;
     let message = gpu.allocate(1 << 44).err().expect("too much").to_string();
-    assert!(message.contains("17592186044416 bytes are needed"), "{message}");
+    assert!(
+        message.contains("17592186044416 bytes are needed"),
+        "{message}"
+    );
     let ptx = alfven_codegen::ptx_support::module();
-    let message = gpu.device.assemble(&ptx.replace("6.3", "99.9")).unwrap_err().to_string();
-    assert!(message.contains("too old") && message.contains("99.9"), "{message}");
+    let message = gpu
+        .device
+        .assemble(&ptx.replace("6.3", "99.9"))
+        .unwrap_err()
+        .to_string();
+    assert!(
+        message.contains("too old") && message.contains("99.9"),
+        "{message}"
+    );
 
     let cubin = std::thread::scope(|scope| scope.spawn(|| gpu.device.assemble(&ptx)).join());
-    let probe = gpu.device.load(&cubin.unwrap()?, alfven_codegen::ptx_support::PROBE, 60 << 10)?;
+    let probe = gpu.device.load(
+        &cubin.unwrap()?,
+        alfven_codegen::ptx_support::PROBE,
+        60 << 10,
+    )?;
     assert!(probe.resident_blocks(256, 60 << 10)? > 0 && probe.local_bytes == 0);
-    let (start, end) = (driver::Event::timed(&gpu.device)?, driver::Event::timed(&gpu.device)?);
+    let (start, end) = (
+        driver::Event::timed(&gpu.device)?,
+        driver::Event::timed(&gpu.device)?,
+    );
     start.record(&gpu.streams[0])?;
     // SAFETY: it has no parameter and touches nothing.
     unsafe { probe.launch(&gpu.streams[0], [9, 1, 1], [256, 1, 1], 60 << 10, &[]) }?;
@@ -60,12 +80,30 @@ fn kind_14_a_box_of_70000_planes_reaches_staging_memory_whole() -> Result<()> {
     let mut gpu = Cuda::new(0)?;
     let size = [3, 4, 70_000];
     let data: Vec<u8> = (0..5 * 4 * 70_000u64).flat_map(u64::to_le_bytes).collect();
-    let (field, staging) = (filled(&mut gpu, &data)?, gpu.allocate_staging(data.len() / 5 * 3)?);
-    let from = Strided { buffer: 0, offset: 1, pitch: [5, 20] };
-    let list = gpu.prepare_copies(&[BoxCopy { from, to: Strided::packed(1, 0, size), size }], 8)?;
+    let (field, staging) = (
+        filled(&mut gpu, &data)?,
+        gpu.allocate_staging(data.len() / 5 * 3)?,
+    );
+    let from = Strided {
+        buffer: 0,
+        offset: 1,
+        pitch: [5, 20],
+    };
+    let list = gpu.prepare_copies(
+        &[BoxCopy {
+            from,
+            to: Strided::packed(1, 0, size),
+            size,
+        }],
+        8,
+    )?;
     let stream = gpu.create_stream(true)?;
     gpu.run_copies(stream, list, &[&field, &staging])?;
-    let expected: Vec<u8> = data.chunks(40).flat_map(|row| &row[8..32]).copied().collect();
+    let expected: Vec<u8> = data
+        .chunks(40)
+        .flat_map(|row| &row[8..32])
+        .copied()
+        .collect();
     assert!(read(&mut gpu, stream, &staging)? == expected);
     Ok(())
 }
@@ -82,11 +120,24 @@ fn sums_conclude_as_on_the_host() -> Result<()> {
             accumulator::add_float(&mut words, term * 10f64.powf(exponent.into()));
         }
         let total = accumulator::total(kind, ty, &words);
-        expected.extend(accumulator::finish(finish, total, total).bits().to_le_bytes());
+        expected.extend(
+            accumulator::finish(finish, total, total)
+                .bits()
+                .to_le_bytes(),
+        );
         sums.extend(words.into_iter().flat_map(u64::to_le_bytes));
     }
     let (accumulators, target) = (&filled(&mut gpu, &sums)?, &gpu.allocate(expected.len())?);
-    gpu.conclude(Stream::MAIN, &Conclusion { kind, ty, finish, accumulators, target })?;
+    gpu.conclude(
+        Stream::MAIN,
+        &Conclusion {
+            kind,
+            ty,
+            finish,
+            accumulators,
+            target,
+        },
+    )?;
     assert!(read(&mut gpu, Stream::MAIN, target)? == expected);
     assert!(read(&mut gpu, Stream::MAIN, accumulators)? == vec![0; sums.len()]);
     Ok(())
@@ -98,14 +149,22 @@ fn two_back_ends_of_one_process_share_memory_and_events() -> Result<()> {
     let (mut owner, mut peer) = (Cuda::new(0)?, Cuda::new(0)?);
     let (heap, heap_handle) = owner.allocate_shared(300)?;
     let (written, event_handle) = owner.create_shared_event()?;
-    let (mapped, ready) = (peer.open_buffer(&heap_handle, 300)?, peer.open_event(&event_handle)?);
+    let (mapped, ready) = (
+        peer.open_buffer(&heap_handle, 300)?,
+        peer.open_event(&event_handle)?,
+    );
     let sevens = filled(&mut owner, &[7; 100])?;
     owner.copy(Stream::MAIN, &sevens, &heap.slice(100, 100))?;
     owner.record(Stream::MAIN, written)?;
     peer.wait_for(Stream::MAIN, ready)?;
-    assert_eq!(read(&mut peer, Stream::MAIN, &mapped)?, [[0; 100], [7; 100], [0; 100]].concat());
+    assert_eq!(
+        read(&mut peer, Stream::MAIN, &mapped)?,
+        [[0; 100], [7; 100], [0; 100]].concat()
+    );
     assert!(peer.has_reached(ready)?);
     drop((owner, peer, heap));
-    std::thread::spawn(|| drop((mapped, sevens))).join().unwrap();
+    std::thread::spawn(|| drop((mapped, sevens)))
+        .join()
+        .unwrap();
     Ok(())
 }

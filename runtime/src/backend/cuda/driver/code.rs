@@ -36,9 +36,15 @@ impl JitLog {
         let version = device.limits().driver_version;
         let (major, minor) = (version / 1000, version % 1000 / 10);
         status
-            .check(format_args!("compile for {device} with the driver for CUDA {major}.{minor}"))
+            .check(format_args!(
+                "compile for {device} with the driver for CUDA {major}.{minor}"
+            ))
             .map_err(|error| {
-                Error::Backend(format!("{error}\n{}", text_in(&self.text)).trim_end().to_owned())
+                Error::Backend(
+                    format!("{error}\n{}", text_in(&self.text))
+                        .trim_end()
+                        .to_owned(),
+                )
             })
     }
 }
@@ -97,9 +103,20 @@ impl Module {
         let (options, values) = (log.options.as_mut_ptr(), log.values.as_mut_ptr());
         let image = image.as_ptr().cast();
         // SAFETY: the image ends with a zero, the log outlives the call, and it writes one handle.
-        let status = unsafe { call!(cuModuleLoadDataEx(&mut raw, image, JitLog::OPTIONS, options, values)) };
+        let status = unsafe {
+            call!(cuModuleLoadDataEx(
+                &mut raw,
+                image,
+                JitLog::OPTIONS,
+                options,
+                values
+            ))
+        };
         log.check(status, device)?;
-        Ok(Arc::new(Module { raw: Opaque(raw), device: device.clone() }))
+        Ok(Arc::new(Module {
+            raw: Opaque(raw),
+            device: device.clone(),
+        }))
     }
 
     /// A kernel, allowed up to `shared_bytes` of dynamic shared memory.
@@ -114,13 +131,22 @@ impl Module {
             call!(cuModuleGetFunction(&mut raw, self.raw.0, name.as_ptr()))
                 .check(format_args!("find the kernel `{entry}`"))?;
             if shared_bytes > 0 {
-                call!(cuFuncSetAttribute(raw, opt_in, shared_bytes as i32))
-                    .check(format_args!("give `{entry}` {shared_bytes} bytes of shared memory"))?;
+                call!(cuFuncSetAttribute(raw, opt_in, shared_bytes as i32)).check(format_args!(
+                    "give `{entry}` {shared_bytes} bytes of shared memory"
+                ))?;
             }
-            call!(cuFuncGetAttribute(&mut registers, CU_FUNC_ATTRIBUTE_NUM_REGS, raw))
-                .check("count a kernel's registers")?;
-            call!(cuFuncGetAttribute(&mut local_bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, raw))
-                .check("measure a kernel's local memory")?;
+            call!(cuFuncGetAttribute(
+                &mut registers,
+                CU_FUNC_ATTRIBUTE_NUM_REGS,
+                raw
+            ))
+            .check("count a kernel's registers")?;
+            call!(cuFuncGetAttribute(
+                &mut local_bytes,
+                CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES,
+                raw
+            ))
+            .check("measure a kernel's local memory")?;
         }
         Ok(Function {
             raw: Opaque(raw),
@@ -135,7 +161,8 @@ impl Module {
 impl Drop for Module {
     fn drop(&mut self) {
         // SAFETY: no function of it is left, and none is running.
-        self.device.when_idle(|| unsafe { call!(cuModuleUnload(self.raw.0)) });
+        self.device
+            .when_idle(|| unsafe { call!(cuModuleUnload(self.raw.0)) });
     }
 }
 

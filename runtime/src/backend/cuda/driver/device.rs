@@ -53,7 +53,9 @@ pub(crate) fn device_count() -> Result<u32> {
 
 /// The identity of each visible GPU, by ordinal. It opens none of them.
 pub(crate) fn device_uuids() -> Result<Vec<[u8; 16]>> {
-    (0..device_count()?).map(|ordinal| uuid(find(ordinal)?)).collect()
+    (0..device_count()?)
+        .map(|ordinal| uuid(find(ordinal)?))
+        .collect()
 }
 
 impl Device {
@@ -73,7 +75,13 @@ impl Device {
         unsafe { call!(cuDevicePrimaryCtxRetain(&mut raw, device)) }
             .check_available(format_args!("open GPU {ordinal} ({name})"))?;
         let raw = Opaque(raw);
-        Ok(Device(Arc::new(Context { ordinal, device, uuid, limits, raw })))
+        Ok(Device(Arc::new(Context {
+            ordinal,
+            device,
+            uuid,
+            limits,
+            raw,
+        })))
     }
 
     pub fn limits(&self) -> &Limits {
@@ -90,25 +98,41 @@ impl Device {
         self.enter()?;
         let (mut free, mut total) = (0, 0);
         // SAFETY: it writes two sizes.
-        unsafe { call!(cuMemGetInfo_v2(&mut free, &mut total)) }.check("ask for the free memory")?;
+        unsafe { call!(cuMemGetInfo_v2(&mut free, &mut total)) }
+            .check("ask for the free memory")?;
         Ok((free as u64, total as u64))
     }
 
     /// All that it says about itself.
     pub fn report(&self) -> Result<DeviceReport> {
-        let Context { ordinal, device, uuid, ref limits, .. } = *self.0;
+        let Context {
+            ordinal,
+            device,
+            uuid,
+            ref limits,
+            ..
+        } = *self.0;
         let get = |which| attribute(device, which);
         let (free_memory, total_memory) = self.memory()?;
         let mut bus = [0u8; 32];
         // SAFETY: it writes at most the given length.
-        unsafe { call!(cuDeviceGetPCIBusId(bus.as_mut_ptr().cast(), bus.len() as i32, device)) }
-            .check("ask for the GPU's PCI address")?;
+        unsafe {
+            call!(cuDeviceGetPCIBusId(
+                bus.as_mut_ptr().cast(),
+                bus.len() as i32,
+                device
+            ))
+        }
+        .check("ask for the GPU's PCI address")?;
         let gpu = GpuReport {
             ordinal,
             uuid,
             pci_bus_id: text_in(&bus),
             compute_capability: limits.compute_capability,
-            driver_version: (limits.driver_version / 1000, limits.driver_version % 1000 / 10),
+            driver_version: (
+                limits.driver_version / 1000,
+                limits.driver_version % 1000 / 10,
+            ),
             clock_hz: 1000 * u64::from(get(CU_DEVICE_ATTRIBUTE_CLOCK_RATE)?),
             single_to_double_ratio: get(CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)?,
             compute_mode: match get(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE)? {
@@ -211,8 +235,12 @@ fn limits(device: CUdevice) -> Result<Limits> {
     let (mut name, mut driver_version) = ([0u8; 256], 0);
     // SAFETY: they write at most the given length, and one integer.
     unsafe {
-        call!(cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32, device))
-            .check("ask for the GPU's name")?;
+        call!(cuDeviceGetName(
+            name.as_mut_ptr().cast(),
+            name.len() as i32,
+            device
+        ))
+        .check("ask for the GPU's name")?;
         call!(cuDriverGetVersion(&mut driver_version)).check("ask for the driver's version")?;
     }
     Ok(Limits {

@@ -4,7 +4,9 @@ use super::status::{Status, call};
 use super::{Device, IpcHandle, Opaque};
 use crate::backend::Memory;
 use crate::{Error, Result};
-use cust::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE, CUipcMem_flags, CUipcMemHandle};
+use cust::sys::{
+    CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE, CUipcMem_flags, CUipcMemHandle,
+};
 use std::ffi::{c_char, c_void};
 
 /// Memory on a GPU.
@@ -29,7 +31,10 @@ impl DeviceMemory {
             )));
         }
         status.check(format_args!("allocate {bytes} bytes on {device}"))?;
-        Ok(DeviceMemory { address, device: device.clone() })
+        Ok(DeviceMemory {
+            address,
+            device: device.clone(),
+        })
     }
 
     /// The handle by which other processes import all of it.
@@ -60,7 +65,8 @@ impl Memory for DeviceMemory {
 impl Drop for DeviceMemory {
     fn drop(&mut self) {
         // SAFETY: we allocated it, and no work is left that uses it.
-        self.device.when_idle(|| unsafe { call!(cuMemFree_v2(self.address)) });
+        self.device
+            .when_idle(|| unsafe { call!(cuMemFree_v2(self.address)) });
     }
 }
 
@@ -86,12 +92,20 @@ impl PinnedMemory {
             )));
         }
         status.check(format_args!("page-lock {bytes} bytes"))?;
-        let mut memory = PinnedMemory { pointer: Opaque(pointer), address: 0, device: device.clone() };
+        let mut memory = PinnedMemory {
+            pointer: Opaque(pointer),
+            address: 0,
+            device: device.clone(),
+        };
         // SAFETY: the allocation is new and holds `bytes` bytes, and the call writes one address.
         unsafe {
             pointer.cast::<u8>().write_bytes(0, bytes);
-            call!(cuMemHostGetDevicePointer_v2(&mut memory.address, pointer, 0))
-                .check("map page-locked memory")?;
+            call!(cuMemHostGetDevicePointer_v2(
+                &mut memory.address,
+                pointer,
+                0
+            ))
+            .check("map page-locked memory")?;
         }
         Ok(memory)
     }
@@ -110,7 +124,8 @@ impl Memory for PinnedMemory {
 impl Drop for PinnedMemory {
     fn drop(&mut self) {
         // SAFETY: we allocated it, and no work is left that uses it.
-        self.device.when_idle(|| unsafe { call!(cuMemFreeHost(self.pointer.0)) });
+        self.device
+            .when_idle(|| unsafe { call!(cuMemFreeHost(self.pointer.0)) });
     }
 }
 
@@ -128,9 +143,18 @@ impl ImportedMemory {
         let flags = CUipcMem_flags::CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS as u32;
         let mut address = 0;
         // SAFETY: the driver checks the bytes, and writes one address.
-        unsafe { call!(cuIpcOpenMemHandle_v2(&mut address, CUipcMemHandle { reserved }, flags)) }
-            .check_available("open the GPU memory of another process")?;
-        Ok(ImportedMemory { address, device: device.clone() })
+        unsafe {
+            call!(cuIpcOpenMemHandle_v2(
+                &mut address,
+                CUipcMemHandle { reserved },
+                flags
+            ))
+        }
+        .check_available("open the GPU memory of another process")?;
+        Ok(ImportedMemory {
+            address,
+            device: device.clone(),
+        })
     }
 }
 
@@ -147,6 +171,7 @@ impl Memory for ImportedMemory {
 impl Drop for ImportedMemory {
     fn drop(&mut self) {
         // SAFETY: we opened it, and no work is left that uses it.
-        self.device.when_idle(|| unsafe { call!(cuIpcCloseMemHandle(self.address)) });
+        self.device
+            .when_idle(|| unsafe { call!(cuIpcCloseMemHandle(self.address)) });
     }
 }

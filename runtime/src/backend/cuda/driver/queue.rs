@@ -4,7 +4,9 @@ use super::status::{Status, call};
 use super::{Device, IpcHandle, Opaque};
 use crate::Result;
 use crate::backend::Buffer;
-use cust::sys::{CUevent_flags::*, CUevent_st, CUipcEventHandle, CUstream, CUstream_flags, CUstream_st};
+use cust::sys::{
+    CUevent_flags::*, CUevent_st, CUipcEventHandle, CUstream, CUstream_flags, CUstream_st,
+};
 use std::ffi::c_char;
 
 /// A queue of work that never waits for the default stream.
@@ -25,9 +27,13 @@ impl Stream {
             call!(cuCtxGetStreamPriorityRange(&mut least, &mut greatest))
                 .check("ask for the stream priorities")?;
             let priority = if urgent { greatest } else { least };
-            call!(cuStreamCreateWithPriority(&mut raw, flags, priority)).check("create a stream")?;
+            call!(cuStreamCreateWithPriority(&mut raw, flags, priority))
+                .check("create a stream")?;
         }
-        Ok(Stream { raw: Opaque(raw), device: device.clone() })
+        Ok(Stream {
+            raw: Opaque(raw),
+            device: device.clone(),
+        })
     }
 
     /// Blocks until it is idle. A fault in an earlier kernel shows here.
@@ -40,7 +46,8 @@ impl Stream {
     /// Makes later work wait for the event's latest record.
     pub fn wait_for(&self, event: &Event) -> Result<()> {
         // SAFETY: the stream and the event are alive.
-        unsafe { call!(cuStreamWaitEvent(self.enter()?, event.raw.0, 0)) }.check("wait for an event")
+        unsafe { call!(cuStreamWaitEvent(self.enter()?, event.raw.0, 0)) }
+            .check("wait for an event")
     }
 
     /// Queues the filling of device memory with zeros.
@@ -49,8 +56,15 @@ impl Stream {
             return Ok(());
         }
         // SAFETY: the range is the buffer's, and memory waits for the device before it is freed.
-        unsafe { call!(cuMemsetD8Async(buffer.address(), 0, buffer.len(), self.enter()?)) }
-            .check("clear GPU memory")
+        unsafe {
+            call!(cuMemsetD8Async(
+                buffer.address(),
+                0,
+                buffer.len(),
+                self.enter()?
+            ))
+        }
+        .check("clear GPU memory")
     }
 
     /// Queues a copy between buffers of one length, each on a device or page-locked.
@@ -60,8 +74,15 @@ impl Stream {
             return Ok(());
         }
         // SAFETY: the ranges are the buffers', and memory waits for the device before it is freed.
-        unsafe { call!(cuMemcpyAsync(to.address(), from.address(), to.len(), self.enter()?)) }
-            .check("copy GPU memory")
+        unsafe {
+            call!(cuMemcpyAsync(
+                to.address(),
+                from.address(),
+                to.len(),
+                self.enter()?
+            ))
+        }
+        .check("copy GPU memory")
     }
 
     /// Fills a buffer in stream order, and waits until the data has arrived.
@@ -138,9 +159,17 @@ impl Event {
         let reserved = handle.map(|byte| c_char::from_ne_bytes([byte]));
         let mut raw = std::ptr::null_mut();
         // SAFETY: the driver checks the bytes, and writes one handle.
-        unsafe { call!(cuIpcOpenEventHandle(&mut raw, CUipcEventHandle { reserved })) }
-            .check_available("open the event of another process")?;
-        Ok(Event { raw: Opaque(raw), device: device.clone() })
+        unsafe {
+            call!(cuIpcOpenEventHandle(
+                &mut raw,
+                CUipcEventHandle { reserved }
+            ))
+        }
+        .check_available("open the event of another process")?;
+        Ok(Event {
+            raw: Opaque(raw),
+            device: device.clone(),
+        })
     }
 
     /// Puts it at the present end of a stream of its own device.
@@ -177,7 +206,10 @@ impl Event {
         let mut raw = std::ptr::null_mut();
         // SAFETY: it writes one handle.
         unsafe { call!(cuEventCreate(&mut raw, flags)) }.check("create an event")?;
-        Ok(Event { raw: Opaque(raw), device: device.clone() })
+        Ok(Event {
+            raw: Opaque(raw),
+            device: device.clone(),
+        })
     }
 }
 

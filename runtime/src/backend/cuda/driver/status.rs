@@ -74,7 +74,8 @@ impl Status {
 
     /// The same, for a failure that leaves no GPU to use.
     pub fn check_available(self, action: impl std::fmt::Display) -> Result<()> {
-        self.check(action).map_err(|error| Error::Unavailable(error.to_string()))
+        self.check(action)
+            .map_err(|error| Error::Unavailable(error.to_string()))
     }
 
     /// For `drop`, which has nobody to tell. A broken context fails its next checked call as well.
@@ -89,7 +90,9 @@ impl Status {
                  install the NVIDIA driver, or take the stub's folder out of LD_LIBRARY_PATH"
             }
             35 | 36 | 222 => "the NVIDIA driver is too old; update it",
-            46 => "the GPU is busy or reserved by another process; see its compute mode in nvidia-smi",
+            46 => {
+                "the GPU is busy or reserved by another process; see its compute mode in nvidia-smi"
+            }
             100 => "no CUDA GPU is visible; see nvidia-smi and CUDA_VISIBLE_DEVICES",
             218 => "the driver rejects the PTX",
             221 | 223 => {

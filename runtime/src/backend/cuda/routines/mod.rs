@@ -17,7 +17,10 @@ impl Routines {
     }
 
     pub fn prepare(&mut self, _routines: &[(Arc<Routine>, Geometry)]) -> Result<Vec<Prepared>> {
-        Err(Error::Unavailable(format!("no schedule is implemented for {}", self.device)))
+        Err(Error::Unavailable(format!(
+            "no schedule is implemented for {}",
+            self.device
+        )))
     }
 
     pub fn launch(&mut self, _stream: &Stream, _routine: Prepared, _launch: &Launch) -> Result<()> {
