@@ -3,4 +3,5 @@
 pub mod sim;
 #[cfg(test)]
 mod support_kernels;
+pub mod trial;
 pub mod values;

@@ -90,3 +90,12 @@ pub fn argument(rng: &mut Rng, real: Type) -> Scalar {
     };
     Scalar::from(number).convert(real)
 }
+
+/// A number between -1 and 1; or, in a `wild` field, one time in eight an edge value.
+pub fn field_value(rng: &mut Rng, real: Type, wild: bool) -> Scalar {
+    if wild && rng.u8(..8) == 0 {
+        rng.choice(edges(real)).expect("there are edges")
+    } else {
+        Scalar::from(2.0 * rng.f64() - 1.0).convert(real)
+    }
+}

@@ -1,3 +1,4 @@
 //! The tests that span several of Alfven's crates.
 
 mod math;
+mod passes;

@@ -1,0 +1,80 @@
+//! Generated kernels with their data, on which every back end must agree with the interpreter.
+//!
+//! A trial works at the level of the IR and of the back ends' seam, so it reaches what no model in
+//! the language happens to. A failure names the trial, and a name such as `random/17` gives the seed.
+
+mod code;
+mod random;
+mod stencils;
+mod tables;
+
+pub use random::random;
+pub use stencils::stencils;
+pub use tables::tables;
+
+use alfven_ir::{Body, Box3, Geometry, Layout, Precision, Routine, Scalar};
+use std::ops::Range;
+
+/// A kernel and all that a launch of it needs.
+pub struct Trial {
+    /// What it is, with its seed.
+    pub name: String,
+    /// The width of the fields.
+    pub precision: Precision,
+    /// The kernel, as no pass has seen it.
+    pub body: Body,
+    /// The values of its `Source::Argument`s.
+    pub arguments: Vec<Scalar>,
+    /// What each array holds at first, by id.
+    pub arrays: Vec<Vec<Scalar>>,
+    /// The grid.
+    pub geometry: Geometry,
+    /// The vertices to launch.
+    pub region: Box3,
+    /// Whether the fields hold edge values as well as ordinary ones.
+    pub wild: bool,
+    /// How often it is launched, with a swap after each launch.
+    pub launches: u64,
+}
+
+impl Trial {
+    /// A single launch, of an empty kernel so far, over a grid with no ghosts.
+    fn plain(name: String, precision: Precision, size: [i32; 3]) -> Self {
+        let layout = Layout::new(size, [0; 3], precision).expect("the grid is small");
+        Trial {
+            name,
+            precision,
+            body: Body::default(),
+            arguments: Vec::new(),
+            arrays: Vec::new(),
+            geometry: Geometry {
+                layout,
+                wrap: [false; 3],
+            },
+            region: layout.interior_box(),
+            wild: false,
+            launches: 1,
+        }
+    }
+
+    /// The kernel as back ends take it.
+    pub fn routine(&self) -> Routine {
+        Routine::new("trial", self.precision, &self.body)
+    }
+}
+
+/// The seeds `0..count`, or for a longer search the range in `ALFVEN_SEEDS`, such as `100..500`.
+pub fn seeds(count: u64) -> Range<u64> {
+    let Ok(text) = std::env::var("ALFVEN_SEEDS") else {
+        return 0..count;
+    };
+    let parsed = text
+        .split_once("..")
+        .and_then(|(start, end)| Some(start.parse().ok()?..end.parse().ok()?));
+    parsed.expect("ALFVEN_SEEDS must be a range such as 100..500")
+}
+
+/// Seeds take the precisions in turn.
+fn precision_of(seed: u64) -> Precision {
+    [Precision::F64, Precision::F32][seed as usize % 2]
+}
