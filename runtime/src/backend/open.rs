@@ -91,6 +91,20 @@ fn open_best(request: &Request) -> Result<(Device, Box<dyn Backend>)> {
     }
 }
 
+#[cfg(feature = "cuda")]
+fn open_cuda(request: &Request) -> Result<Box<dyn Backend>> {
+    let preference = request
+        .schedule
+        .unwrap_or_default()
+        .parse()
+        .map_err(Error::Invalid)?;
+    let ordinal = (request.choose_gpu)(super::cuda::device_count()? as usize);
+    Ok(Box::new(
+        super::cuda::Cuda::new(ordinal as u32)?.preferring(preference),
+    ))
+}
+
+#[cfg(not(feature = "cuda"))]
 fn open_cuda(_request: &Request) -> Result<Box<dyn Backend>> {
     Err(Error::Unavailable(
         "this build has no CUDA back end: build it with `--features cuda`".to_owned(),

@@ -5,7 +5,7 @@ use super::schedule::{Keep, March, Stream};
 use super::{Grid, Preference, Schedule, Target};
 use alfven_ir::Routine;
 
-/// The schedules worth timing, each of which serves the routine. The first stands for one call.
+/// The schedules worth timing, each of which serves the routine. At least one stands for one call.
 pub fn candidates(
     routine: &Routine,
     grid: &Grid,
@@ -57,6 +57,5 @@ pub fn candidates(
     {
         schedules.push(Schedule::Direct);
     }
-    schedules.sort_by_key(|schedule| schedule.fused_calls() > 1);
     schedules
 }

@@ -54,6 +54,12 @@ impl Cuda {
         })
     }
 
+    /// Sets how the routines prepared from now on get their schedules.
+    pub fn preferring(mut self, preference: alfven_codegen::ptx::Preference) -> Self {
+        self.routines.preference = preference;
+        self
+    }
+
     /// Zeroes a new buffer, for all streams to see.
     fn cleared(&self, buffer: Buffer) -> Result<Buffer> {
         self.set_up.clear(&buffer)?;

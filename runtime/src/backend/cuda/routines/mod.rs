@@ -1,30 +1,121 @@
 //! The routines of a model on a GPU: their schedules, code and tuning.
 
+mod compile;
+mod contest;
+
 use super::driver::{Device, Stream};
-use crate::backend::{Description, Launch, Prepared};
-use crate::{Error, Result};
+use crate::Result;
+use crate::backend::{Buffer, Description, Launch, Prepared};
+use alfven_codegen::ptx::{self, Bindings, Grid, Preference, Schedule};
 use alfven_ir::{Geometry, Routine};
+use compile::{Background, Candidate, Toolchain};
+use contest::Contest;
+use std::cell::Cell;
 use std::sync::Arc;
+
+/// A host that launches ever new boxes starts each contest anew past this many.
+const MOST_CONTESTS: usize = 256;
 
 /// Every routine that a device has prepared. The methods are those of [`crate::backend::Backend`].
 pub(super) struct Routines {
-    device: Device,
+    background: Background,
+    toolchain: Arc<Toolchain>,
+    pub preference: Preference,
+    prepared: Vec<Tunable>,
+    /// Whether a launch was undecided since this was last asked.
+    tuned_lately: Cell<bool>,
+    parameter: Vec<u8>,
+}
+
+struct Tunable {
+    routine: Arc<Routine>,
+    geometry: Geometry,
+    /// The `contenders`, then direct if it is not among them.
+    candidates: Vec<Arc<Candidate>>,
+    contenders: usize,
+    /// One for each box that has been launched.
+    contests: Vec<Contest>,
+}
+
+impl Tunable {
+    /// The contest for the largest box.
+    fn ranking(&self) -> Vec<(f32, &Candidate)> {
+        self.contests
+            .iter()
+            .max_by_key(|contest| contest.region().volume())
+            .map(Contest::ranking)
+            .unwrap_or_default()
+    }
+
+    fn best(&self) -> &Candidate {
+        let in_use = self
+            .candidates
+            .iter()
+            .find(|candidate| candidate.is_compiled());
+        self.ranking()
+            .first()
+            .map_or(in_use.unwrap_or(self.first_choice()), |&(_, candidate)| {
+                candidate
+            })
+    }
+
+    /// The likeliest candidate for a single call.
+    fn first_choice(&self) -> &Arc<Candidate> {
+        self.candidates
+            .iter()
+            .find(|candidate| candidate.schedule.fused_calls() == 1)
+            .expect("direct is among them")
+    }
 }
 
 impl Routines {
     pub fn new(device: Device) -> Self {
-        Routines { device }
+        Routines {
+            background: Background::default(),
+            toolchain: Arc::new(Toolchain::new(device)),
+            preference: Preference::Tuned,
+            prepared: Vec::new(),
+            tuned_lately: Cell::new(false),
+            parameter: Vec::new(),
+        }
     }
 
-    pub fn prepare(&mut self, _routines: &[(Arc<Routine>, Geometry)]) -> Result<Vec<Prepared>> {
-        Err(Error::Unavailable(format!(
-            "no schedule is implemented for {}",
-            self.device
-        )))
+    pub fn prepare(&mut self, routines: &[(Arc<Routine>, Geometry)]) -> Result<Vec<Prepared>> {
+        let first = self.prepared.len();
+        for (routine, geometry) in routines {
+            let grid = Grid::of(geometry, routine.precision);
+            let mut schedules =
+                ptx::candidates(routine, &grid, &self.toolchain.target, &self.preference);
+            let contenders = schedules.len();
+            if !schedules.contains(&Schedule::Direct) {
+                schedules.push(Schedule::Direct);
+            }
+            let candidates: Vec<_> = schedules
+                .into_iter()
+                .map(|schedule| Candidate::new(&self.toolchain, routine, grid, schedule))
+                .collect();
+            let tunable = Tunable {
+                routine: routine.clone(),
+                geometry: *geometry,
+                candidates,
+                contenders,
+                contests: Vec::new(),
+            };
+            self.background.request(tunable.first_choice());
+            self.prepared.push(tunable);
+        }
+        (first..self.prepared.len())
+            .map(|number| {
+                self.prepared[number]
+                    .first_choice()
+                    .kernel()
+                    .map(|_| Prepared(number))
+            })
+            .collect()
     }
 
-    pub fn launch(&mut self, _stream: &Stream, _routine: Prepared, _launch: &Launch) -> Result<()> {
-        unreachable!("nothing has been prepared")
+    pub fn launch(&mut self, stream: &Stream, routine: Prepared, launch: &Launch) -> Result<()> {
+        self.launch_repeatedly(stream, routine, launch, 1).map(drop)
     }
 
     pub fn launch_repeatedly(
@@ -32,20 +123,110 @@ impl Routines {
         stream: &Stream,
         routine: Prepared,
         launch: &Launch,
-        _at_most: u64,
+        at_most: u64,
     ) -> Result<u64> {
-        self.launch(stream, routine, launch).map(|()| 1)
+        let Tunable {
+            routine,
+            geometry,
+            candidates,
+            contenders,
+            contests,
+        } = &mut self.prepared[routine.0];
+        launch.assert_fits(routine, geometry);
+        if launch.region.is_empty() {
+            return Ok(1);
+        }
+        let contest = contests
+            .iter()
+            .position(|contest| contest.region() == launch.region)
+            .unwrap_or_else(|| {
+                contests.truncate(MOST_CONTESTS - 1);
+                let code = format!("{:?}\n{routine}", geometry.wrap);
+                contests.push(Contest::new(
+                    &self.toolchain,
+                    &code,
+                    candidates,
+                    *contenders,
+                    geometry.layout,
+                    launch.region,
+                ));
+                contests.len() - 1
+            });
+        let pick = contests[contest].pick(&self.toolchain, &mut self.background, at_most)?;
+        self.tuned_lately
+            .set(self.tuned_lately.get() || pick.undecided);
+
+        let (program, dimensions) = (&pick.kernel.program, pick.dimensions);
+        let bindings = Bindings {
+            layout: &geometry.layout,
+            region: launch.region,
+            slots: launch.slots,
+            fields: launch.fields.iter().map(|sides| sides.map(Buffer::address)),
+            arrays: launch
+                .arrays
+                .iter()
+                .map(|sides| (sides.map(Buffer::address), sides[0].len())),
+            accumulators: launch
+                .accumulators
+                .iter()
+                .map(|buffer| (buffer.address(), buffer.len())),
+        };
+        program.pack(bindings, &dimensions, &mut self.parameter);
+        pick.trial
+            .map_or(Ok(()), |[before, _]| before.record(stream))?;
+        // SAFETY: the program packed its own parameter, and the routine stays inside the buffers.
+        unsafe {
+            pick.kernel.function.launch(
+                stream,
+                dimensions.blocks,
+                dimensions.threads,
+                program.shared_bytes,
+                &self.parameter,
+            )
+        }?;
+        pick.trial
+            .map_or(Ok(()), |[_, after]| after.record(stream))?;
+        Ok(program.schedule.fused_calls().into())
     }
 
-    pub fn tile(&self, _routine: Prepared) -> [i32; 3] {
-        [1; 3]
+    pub fn tile(&self, routine: Prepared) -> [i32; 3] {
+        self.prepared[routine.0]
+            .best()
+            .kernel()
+            .map_or([1; 3], |kernel| kernel.program.tile())
     }
 
     pub fn is_tuning(&self) -> bool {
-        false
+        self.tuned_lately.take()
     }
 
-    pub fn describe(&self, _routine: Prepared) -> Description {
-        Description::default()
+    pub fn describe(&self, routine: Prepared) -> Description {
+        let tunable = &self.prepared[routine.0];
+        let (best, ranking) = (tunable.best(), tunable.ranking());
+        let choice = match ranking[..] {
+            [(fastest, _), (next, runner_up), ..] => {
+                format!(
+                    "fastest of {} timed; {} took {:.0}% longer",
+                    ranking.len(),
+                    runner_up.schedule,
+                    100.0 * (next / fastest - 1.0)
+                )
+            }
+            _ if self.preference != Preference::Tuned => {
+                "asked for, or nearest to what was".to_owned()
+            }
+            _ => "the cost model's first choice, not timed".to_owned(),
+        };
+        let kernel = best.kernel().ok();
+        let loads = kernel.map_or(String::new(), |kernel| {
+            format!("{:.1} loads a point; ", kernel.program.loads_per_point)
+        });
+        Description {
+            schedule: best.schedule.to_string(),
+            reason: loads + &choice,
+            fused_calls: best.schedule.fused_calls(),
+            registers: kernel.map(|kernel| kernel.function.registers),
+            spilled_bytes: kernel.map(|kernel| kernel.function.local_bytes),
+        }
     }
 }

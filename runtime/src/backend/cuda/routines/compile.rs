@@ -1,0 +1,178 @@
+//! Turns a routine and a schedule into a loaded kernel, on demand or in the background.
+
+use crate::backend::cuda::driver::{Device, Function};
+use crate::cache::{Cache, Key};
+use crate::{Error, Result};
+use alfven_codegen::ptx::{Grid, Program, Schedule, Target};
+use alfven_ir::Routine;
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::thread::JoinHandle;
+
+/// What compiling needs.
+pub(super) struct Toolchain {
+    pub device: Device,
+    pub target: Target,
+    pub cache: Cache,
+    /// Differs between GPUs and drivers whose code or timings may differ.
+    pub identity: String,
+}
+
+impl Toolchain {
+    pub fn new(device: Device) -> Self {
+        let limits = device.limits();
+        let (major, minor) = limits.compute_capability;
+        let target = Target {
+            arch: 10 * major + minor,
+            shared_bytes: limits.shared_per_block,
+            multiprocessors: limits.multiprocessors,
+        };
+        Toolchain {
+            target,
+            cache: Cache::of_user(),
+            identity: format!("{limits:?}"),
+            device,
+        }
+    }
+}
+
+/// A kernel that is ready to launch.
+pub(super) struct Kernel {
+    pub program: Program,
+    pub function: Function,
+    /// How many blocks a multiprocessor holds.
+    pub resident_blocks: u32,
+}
+
+/// One way to run a routine.
+pub(super) struct Candidate {
+    pub schedule: Schedule,
+    routine: Arc<Routine>,
+    grid: Grid,
+    toolchain: Arc<Toolchain>,
+    kernel: OnceLock<Result<Kernel>>,
+}
+
+impl Candidate {
+    pub fn new(
+        toolchain: &Arc<Toolchain>,
+        routine: &Arc<Routine>,
+        grid: Grid,
+        schedule: Schedule,
+    ) -> Arc<Self> {
+        Arc::new(Candidate {
+            schedule,
+            routine: routine.clone(),
+            grid,
+            toolchain: toolchain.clone(),
+            kernel: OnceLock::new(),
+        })
+    }
+
+    /// Whether [`Candidate::kernel`] returns at once.
+    pub fn is_compiled(&self) -> bool {
+        self.kernel.get().is_some()
+    }
+
+    /// The kernel, which is compiled now if no other thread has done or is doing so.
+    pub fn kernel(&self) -> Result<&Kernel> {
+        let explain = |cause| {
+            Error::Backend(format!(
+                "kernel `{}` in the schedule {}: {cause}",
+                self.routine.name, self.schedule
+            ))
+        };
+        self.kernel
+            .get_or_init(|| self.compile())
+            .as_ref()
+            .map_err(explain)
+    }
+
+    fn compile(&self) -> Result<Kernel> {
+        let Toolchain {
+            device,
+            target,
+            cache,
+            identity,
+        } = &*self.toolchain;
+        let program = Program::new(
+            &self.routine.name,
+            &self.routine,
+            &self.grid,
+            target,
+            self.schedule,
+        )
+        .map_err(|reason| Error::Invalid(reason.to_owned()))?;
+        let ptx = program.module();
+        let key = Key::new("cubin", &[identity.as_bytes(), ptx.as_bytes()]);
+        let cubin = match cache.get(&key) {
+            Some(cubin) => cubin,
+            None => device
+                .assemble(&ptx)
+                .inspect(|cubin| cache.put(&key, cubin))?,
+        };
+        let function = device.load(&cubin, &program.entry, program.shared_bytes)?;
+        let resident_blocks = function.resident_blocks(program.threads(), program.shared_bytes)?;
+        Ok(Kernel {
+            program,
+            function,
+            resident_blocks,
+        })
+    }
+}
+
+/// Threads that compile candidates while the GPU works.
+#[derive(Default)]
+pub(super) struct Background {
+    queue: Arc<Mutex<Queue>>,
+    threads: Vec<JoinHandle<()>>,
+}
+
+#[derive(Default)]
+struct Queue {
+    waiting: VecDeque<Arc<Candidate>>,
+    workers: usize,
+}
+
+impl Background {
+    /// Has a candidate compiled soon. An error stays with the candidate.
+    pub fn request(&mut self, candidate: &Arc<Candidate>) {
+        let mut queue = self
+            .queue
+            .lock()
+            .expect("the queue is never held during a panic");
+        queue.waiting.push_back(candidate.clone());
+        if queue.workers < std::thread::available_parallelism().map_or(1, usize::from) {
+            queue.workers += 1;
+            let queue = self.queue.clone();
+            self.threads.retain(|thread| !thread.is_finished());
+            self.threads.push(std::thread::spawn(move || work(&queue)));
+        }
+    }
+}
+
+fn work(queue: &Mutex<Queue>) {
+    loop {
+        let mut queue = queue
+            .lock()
+            .expect("the queue is never held during a panic");
+        let Some(candidate) = queue.waiting.pop_front() else {
+            queue.workers -= 1;
+            return;
+        };
+        drop(queue);
+        let _kept_by_the_candidate = candidate.kernel();
+    }
+}
+
+impl Drop for Background {
+    /// The driver must not be compiling when the process ends.
+    fn drop(&mut self) {
+        if let Ok(mut queue) = self.queue.lock() {
+            queue.waiting.clear();
+        }
+        for thread in self.threads.drain(..) {
+            let _already_reported = thread.join();
+        }
+    }
+}

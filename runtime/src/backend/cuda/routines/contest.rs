@@ -1,0 +1,272 @@
+//! Finds the fastest schedule for one routine and one size of box, on the run's own launches.
+//!
+//! All schedules give the same bits, so a trial is an ordinary launch between two events, and no
+//! data is touched for the sake of tuning. The times are cached, so a later run makes no trial.
+
+use super::compile::{Background, Candidate, Kernel, Toolchain};
+use crate::Result;
+use crate::backend::cuda::driver::Event;
+use crate::cache::Key;
+use alfven_codegen::ptx::Dimensions;
+use alfven_ir::{Box3, Layout};
+use std::sync::Arc;
+
+/// The trials of each schedule, of which the fastest counts.
+const TRIALS: usize = 4;
+/// Smaller boxes take no longer than a launch does.
+const LEAST_TUNED_VERTICES: usize = 32 * 32 * 32;
+/// A kernel that runs this seldom only sets a run up.
+const UNTUNED_LAUNCHES: u64 = 2;
+
+pub(super) struct Contest {
+    layout: Layout,
+    region: Box3,
+    key: Key,
+    /// In the cost model's order. The last is direct, and competes only if it is among the first
+    /// `contenders`.
+    entries: Vec<Entry>,
+    contenders: usize,
+    launches: u64,
+}
+
+struct Entry {
+    candidate: Arc<Candidate>,
+    requested: bool,
+    /// Once known: the launch, or none if the schedule cannot cover the box.
+    dimensions: Option<Option<Dimensions>>,
+    trials: Vec<[Event; 2]>,
+    /// For one call.
+    milliseconds: Option<f32>,
+}
+
+/// What to launch now.
+pub(super) struct Pick<'a> {
+    pub kernel: &'a Kernel,
+    pub dimensions: Dimensions,
+    /// The events to record before and after it, if it is a trial.
+    pub trial: Option<&'a [Event; 2]>,
+    /// Whether a schedule that could have served has no time yet.
+    pub undecided: bool,
+}
+
+impl Entry {
+    fn calls(&self) -> u64 {
+        self.candidate.schedule.fused_calls().into()
+    }
+
+    fn dimensions(&mut self, layout: &Layout, region: Box3) -> Result<Option<Dimensions>> {
+        if self.dimensions.is_none() {
+            let kernel = self.candidate.kernel()?;
+            self.dimensions = Some(
+                kernel
+                    .program
+                    .dimensions(layout, region, kernel.resident_blocks)
+                    .filter(|_| kernel.resident_blocks > 0),
+            );
+        }
+        Ok(self.dimensions.flatten())
+    }
+
+    fn read_trials(&mut self) -> Result<()> {
+        let mut fastest = f32::MAX;
+        for [before, after] in std::mem::take(&mut self.trials) {
+            fastest = fastest.min(after.milliseconds_since(&before)?);
+        }
+        self.milliseconds = Some(fastest / self.calls() as f32);
+        Ok(())
+    }
+}
+
+impl Contest {
+    /// `code` is the routine's text.
+    pub fn new(
+        toolchain: &Toolchain,
+        code: &str,
+        candidates: &[Arc<Candidate>],
+        contenders: usize,
+        layout: Layout,
+        region: Box3,
+    ) -> Self {
+        let schedules: Vec<String> = candidates
+            .iter()
+            .map(|candidate| candidate.schedule.to_string())
+            .collect();
+        let setting = format!("{layout:?} {region:?} {schedules:?} {contenders}");
+        let key = Key::new(
+            "tuning",
+            &[
+                toolchain.identity.as_bytes(),
+                code.as_bytes(),
+                setting.as_bytes(),
+            ],
+        );
+        let cached: Vec<Option<f32>> = toolchain
+            .cache
+            .get(&key)
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok())
+            .unwrap_or_default();
+        let entry = |(number, candidate): (usize, &Arc<Candidate>)| Entry {
+            candidate: candidate.clone(),
+            requested: false,
+            dimensions: None,
+            trials: Vec::new(),
+            milliseconds: cached.get(number).copied().flatten(),
+        };
+        Contest {
+            layout,
+            region,
+            key,
+            entries: candidates.iter().enumerate().map(entry).collect(),
+            contenders,
+            launches: 0,
+        }
+    }
+
+    pub fn region(&self) -> Box3 {
+        self.region
+    }
+
+    /// Chooses a schedule that stands for at most `calls` calls.
+    pub fn pick(
+        &mut self,
+        toolchain: &Toolchain,
+        background: &mut Background,
+        calls: u64,
+    ) -> Result<Pick<'_>> {
+        self.launches += 1;
+        let is_tuned = self.contenders > 1 && self.region.volume() >= LEAST_TUNED_VERTICES;
+        let undecided = is_tuned
+            && self.entries[..self.contenders]
+                .iter()
+                .any(|entry| entry.milliseconds.is_none() && entry.calls() <= calls);
+        let tried = if undecided && self.launches > UNTUNED_LAUNCHES {
+            self.next_trial(toolchain, background, calls)?
+        } else {
+            None
+        };
+        let chosen = match tried {
+            Some(tried) => tried,
+            None => self.favourite(calls)?,
+        };
+        let entry = &self.entries[chosen];
+        let dimensions = entry
+            .dimensions
+            .flatten()
+            .expect("a chosen schedule covers the box");
+        Ok(Pick {
+            kernel: entry.candidate.kernel()?,
+            dimensions,
+            trial: tried.and(entry.trials.last()),
+            undecided,
+        })
+    }
+
+    /// The fastest so far, or else the likeliest.
+    fn favourite(&mut self, calls: u64) -> Result<usize> {
+        loop {
+            let rank = |entry: &Entry| entry.milliseconds.unwrap_or(f32::INFINITY);
+            let serving = self
+                .entries
+                .iter()
+                .enumerate()
+                .filter(|(_, entry)| entry.calls() <= calls && entry.dimensions != Some(None));
+            let (best, _) = serving
+                .min_by(|(_, a), (_, b)| rank(a).total_cmp(&rank(b)))
+                .expect("direct covers any box");
+            if self.entries[best]
+                .dimensions(&self.layout, self.region)?
+                .is_some()
+            {
+                return Ok(best);
+            }
+        }
+    }
+
+    /// Sets up a trial of a compiled schedule that lacks one. With none left, it reads the times.
+    fn next_trial(
+        &mut self,
+        toolchain: &Toolchain,
+        background: &mut Background,
+        calls: u64,
+    ) -> Result<Option<usize>> {
+        let is_open = |entry: &Entry| entry.milliseconds.is_none() && entry.calls() <= calls;
+        let contenders = &mut self.entries[..self.contenders];
+        for entry in contenders.iter_mut().filter(|entry| is_open(entry)) {
+            if !std::mem::replace(&mut entry.requested, true) {
+                background.request(&entry.candidate);
+            }
+        }
+        // Loading code stalls the device, so trials wait for the last of it.
+        if contenders
+            .iter()
+            .any(|entry| is_open(entry) && !entry.candidate.is_compiled())
+        {
+            return Ok(None);
+        }
+        for entry in contenders.iter_mut().filter(|entry| is_open(entry)) {
+            if entry.dimensions(&self.layout, self.region)?.is_none() {
+                entry.milliseconds = Some(f32::MAX);
+            }
+        }
+        let untried = contenders
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, entry)| is_open(entry) && entry.trials.len() < TRIALS);
+        if let Some((number, entry)) = untried.min_by_key(|(_, entry)| entry.trials.len()) {
+            entry.trials.push([
+                Event::timed(&toolchain.device)?,
+                Event::timed(&toolchain.device)?,
+            ]);
+            return Ok(Some(number));
+        }
+        contenders
+            .iter_mut()
+            .filter(|entry| is_open(entry))
+            .try_for_each(Entry::read_trials)?;
+        let times: Vec<Option<f32>> = self
+            .entries
+            .iter()
+            .map(|entry| entry.milliseconds)
+            .collect();
+        toolchain.cache.put(
+            &self.key,
+            &serde_json::to_vec(&times).expect("numbers can be written"),
+        );
+        if std::env::var_os("ALFVEN_LOG_TUNING").is_some() {
+            self.log()?;
+        }
+        Ok(None)
+    }
+
+    /// The schedules that were timed, with the milliseconds of one call, fastest first.
+    pub fn ranking(&self) -> Vec<(f32, &Candidate)> {
+        let timed = self.entries.iter().filter_map(|entry| {
+            Some((
+                entry.milliseconds.filter(|&time| time < f32::MAX)?,
+                &*entry.candidate,
+            ))
+        });
+        let mut ranking: Vec<_> = timed.collect();
+        ranking.sort_by(|a, b| a.0.total_cmp(&b.0));
+        ranking
+    }
+
+    fn log(&self) -> Result<()> {
+        for (milliseconds, candidate) in self.ranking() {
+            let Kernel {
+                program,
+                function,
+                resident_blocks,
+            } = candidate.kernel()?;
+            eprintln!(
+                "tuned {} on {:?}: {milliseconds:.4} ms, {} registers, {} B local, {resident_blocks} blocks, {}",
+                program.entry,
+                self.region.size(),
+                function.registers,
+                function.local_bytes,
+                program.schedule
+            );
+        }
+        Ok(())
+    }
+}
