@@ -78,6 +78,11 @@ pub struct ReductionUse {
 }
 
 impl FieldUse {
+    /// No use at all.
+    pub fn none(field: FieldId) -> Self {
+        FieldUse { field, taps: Vec::new(), previous: false, write: None, indexed: Default::default() }
+    }
+
     /// How far the taps reach along an axis, downward and upward.
     pub fn reach(&self, axis: usize) -> [u32; 2] {
         [-1, 1].map(|sign| {
@@ -120,13 +125,7 @@ struct Uses {
 
 impl Uses {
     fn field(&mut self, field: FieldId) -> &mut FieldUse {
-        self.fields.entry(field).or_insert_with(|| FieldUse {
-            field,
-            taps: Vec::new(),
-            previous: false,
-            write: None,
-            indexed: Default::default(),
-        })
+        self.fields.entry(field).or_insert_with(|| FieldUse::none(field))
     }
 
     fn place(&mut self, place: Place, element: Type) -> &mut Indexed {

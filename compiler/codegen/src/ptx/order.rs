@@ -112,3 +112,25 @@ fn permuted(body: &Body, order: &[usize]) -> Body {
         results: Vec::new(),
     }
 }
+
+/// The most 32-bit registers that the values of an ordered body fill at once. A value that is written
+/// to a port for which `stays` holds is live to the end.
+pub fn peak_registers(body: &Body, stays: impl Fn(&Op) -> bool) -> u32 {
+    let uniform = body.uniform_values();
+    let width = |value: Value| if uniform[value.index()] { 0 } else { body[value].ty.bytes() as u32 / 4 };
+    let mut is_live = vec![false; body.insts.len()];
+    let (mut live, mut peak) = (0, 0);
+    let staying = body.iter().filter(|(_, inst)| stays(&inst.op));
+    for (value, inst) in staying.chain(body.iter().rev()) {
+        if std::mem::take(&mut is_live[value.index()]) {
+            live -= width(value);
+        }
+        for operand in inst.op.operands() {
+            if !std::mem::replace(&mut is_live[operand.index()], true) {
+                live += width(operand);
+            }
+        }
+        peak = peak.max(live);
+    }
+    peak
+}

@@ -29,6 +29,8 @@ pub struct March {
     pub ahead: u32,
     /// How many calls of the routine one launch stands for.
     pub fuse: u32,
+    /// Into how many parts the routine is split, each with planes and registers of its own.
+    pub parts: u32,
     /// How many planes one trip of the loop covers.
     pub unroll: u32,
     /// How many blocks must fit on a multiprocessor, which limits the registers.
@@ -85,7 +87,7 @@ impl Default for March {
             queue: false,
             stream: Stream::Load,
             ahead: 1,
-            fuse: 1,
+            fuse: 1, parts: 1,
             unroll: 1,
             blocks: 1,
             planes: 0,
@@ -105,7 +107,7 @@ impl March {
         [0, 1].map(|axis| (self.threads[axis] * self.points[axis]) as i32)
     }
 
-    fn settings(&self) -> [(&'static str, String); 11] {
+    fn settings(&self) -> [(&'static str, String); 12] {
         [
             (
                 "threads",
@@ -117,7 +119,8 @@ impl March {
             ("stream", STREAMS[self.stream as usize].1.to_owned()),
             ("ahead", self.ahead.to_string()),
             ("fuse", self.fuse.to_string()),
-            ("unroll", self.unroll.to_string()),
+            ("parts", self.parts.to_string()),
+("unroll", self.unroll.to_string()),
             ("blocks", self.blocks.to_string()),
             ("planes", self.planes.to_string()),
             ("evict", self.evict.to_string()),
@@ -142,7 +145,8 @@ impl March {
             "stream" => self.stream = STREAMS.iter().find(|(_, name)| *name == value)?.0,
             "ahead" => self.ahead = number(value, 1..=8)?,
             "fuse" => self.fuse = number(value, 1..=8)?,
-            "unroll" => self.unroll = number(value, 1..=8)?,
+            "parts" => self.parts = number(value, 1..=32)?,
+"unroll" => self.unroll = number(value, 1..=8)?,
             "blocks" => self.blocks = number(value, 1..=16)?,
             "planes" => self.planes = number(value, 0..=1 << 20)?,
             "evict" => self.evict = value.parse().ok()?,

@@ -91,9 +91,8 @@ fn round_up(value: i32, multiple: i32) -> i32 {
 }
 
 impl Plan {
-    /// The plan, or why this march cannot serve the routine.
-    pub fn new(
-        routine: &Routine,
+    /// The plan for one part of a routine, or why this march cannot serve it.
+    pub fn new(whole: &Routine, routine: &Routine,
         grid: &Grid,
         target: &Target,
         march: March,
@@ -104,7 +103,7 @@ impl Plan {
         } else {
             i32::MAX
         });
-        check(routine, grid, target, &march, chunk)?;
+        check(whole, grid, target, &march, chunk)?;
         let fed_back = || {
             routine
                 .footprint
@@ -129,7 +128,7 @@ impl Plan {
             rings: Vec::new(),
             supplies: Vec::new(),
             warm_up: 0,
-            reserved_bytes: reduce::shared_bytes(routine) as i32,
+            reserved_bytes: reduce::shared_bytes(whole) as i32,
         };
         if plan.written_tile().iter().any(|&size| size <= 0) {
             return Err("the tile is all rim");
@@ -312,7 +311,7 @@ fn check(
             "it reduces to a profile",
         ),
         (
-            march.fuse > 1 && !can_fuse(routine, grid),
+            march.fuse > 1 && (march.parts > 1 || !can_fuse(routine, grid)),
             "its calls cannot be fused",
         ),
         (

@@ -13,7 +13,7 @@
 //! The result is a body whose taps and writes name *ports* in place of fields.
 
 use super::plan::{Buffer, Head, Member, Plan};
-use crate::ptx::reduce;
+use crate::ptx::order;
 use alfven_ir::{Body, Builder, FieldId, Op, Routine, Side, Type, Value, passes};
 use rustc_hash::FxHashMap;
 
@@ -59,14 +59,13 @@ pub struct Trip {
 
 impl Trip {
     pub fn new(routine: &Routine, plan: &Plan) -> Self {
-        let source = reduce::numbered(&routine.body);
         let mut builder = TripBuilder {
             routine,
             plan,
             reaches: (0..plan.march.fuse)
                 .map(|stage| reaches(routine, plan, stage))
                 .collect(),
-            source: &source,
+            source: &routine.body,
             b: Builder::new(),
             inputs: Numbered::default(),
             outputs: Vec::new(),
@@ -88,6 +87,17 @@ impl Trip {
         builder.finish()
     }
 
+    /// Orders a body of this trip's ports.
+    pub fn ordered(&self, body: &Body) -> Body {
+        let is_carried = |op: &Op| matches!(op, Op::Tap { field, .. } if matches!(self.inputs[field.index()], Input::Carried(_)));
+        order::thrifty(body, is_carried, true)
+    }
+
+    /// Whether an operation hands a value to a later trip.
+    pub fn hands_on(&self, op: &Op) -> bool {
+        matches!(op, Op::Write { field, .. } if !matches!(self.outputs[field.index()], Output::Field(..)))
+    }
+
     /// The part of the body that only prepares later trips.
     pub fn warm_up(&self) -> Body {
         let mut body = self.body.clone();
@@ -96,8 +106,7 @@ impl Trip {
             .iter_mut()
             .filter(|inst| inst.op.guard().is_some())
         {
-            if !matches!(inst.op, Op::Write { field, .. } if !matches!(self.outputs[field.index()], Output::Field(..)))
-            {
+            if !self.hands_on(&inst.op) {
                 inst.op = Op::Const(false.into());
             }
         }
