@@ -102,6 +102,10 @@ impl Fabric for MpiGroup {
     }
 
     unsafe fn post(&self, transfer: Transfer) -> Ticket {
+        if is_finalized() {
+            // A simulation that outlives MPI says goodbye to nobody.
+            return 0;
+        }
         let (address, count) = (transfer.address as *mut c_void, transfer.bytes as c_int);
         let (peer, tag) = (transfer.peer as c_int, c_int::from(transfer.tag));
         let (byte, group) = (u8::equivalent_datatype().as_raw(), self.0.as_raw());

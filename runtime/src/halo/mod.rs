@@ -1,8 +1,251 @@
 //! Filling ghosts from the ranks that own them.
+//!
+//! All that goes to one peer is one packet: field after field, piece after piece, x fastest. One
+//! launch packs every packet, and one unpacks them. Buffers, streams and requests are made once.
 
 mod overlap;
 mod plan;
 mod reach;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use overlap::{Split, split};
 pub(crate) use reach::Reach;
+
+use crate::backend::{Backend, BoxCopy, Buffer, CopyList, Event, Stream, Strided};
+use crate::cluster::Cluster;
+use crate::transport::{Capacity, Links};
+use crate::{Decomposition, Result};
+use alfven_ir::{Box3, FieldId, Layout};
+use plan::Sources;
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+/// A prepared exchange.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Exchange(usize);
+
+struct Prepared {
+    fields: Vec<FieldId>,
+    /// Also copies the rank's own periodic images.
+    pack: Option<CopyList>,
+    unpack: Option<CopyList>,
+    /// The bytes that each link sends and receives.
+    loads: Vec<[usize; 2]>,
+}
+
+impl Prepared {
+    fn travels(&self) -> bool {
+        self.loads.as_flattened().iter().any(|&bytes| bytes > 0)
+    }
+}
+
+/// Where the time of exchanges went, with each phase run to its end before the next.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Phases {
+    /// Packing and unpacking. On a mapped tier the packing is the transfer.
+    pub pack: Duration,
+    pub transfer: Duration,
+    /// For slower ranks to arrive.
+    pub wait: Duration,
+    pub bytes_sent: u64,
+}
+
+/// One rank's part in all halo exchanges of a simulation.
+pub(crate) struct Halo {
+    cluster: Cluster,
+    decomposition: Decomposition,
+    layout: Layout,
+    element_bytes: usize,
+    pub links: Links,
+    /// An urgent stream for exchanges that overlap a kernel, and an event to order it with the main one.
+    aside: (Stream, Event),
+    /// The stream of the exchange under way.
+    stream: Stream,
+    prepared: Vec<Prepared>,
+    known: HashMap<(Vec<(FieldId, Reach)>, Sources), Exchange>,
+    /// Always empty: room for a launch's list of buffers.
+    spare: Vec<&'static Buffer>,
+    /// While set, exchanges are timed, which slows them. All ranks set it together.
+    pub phases: Option<Phases>,
+}
+
+impl Halo {
+    /// Makes room for exchanges of up to `fields` fields. Collective.
+    pub fn new(
+        cluster: &Cluster,
+        decomposition: &Decomposition,
+        backend: &mut dyn Backend,
+        layout: Layout,
+        fields: usize,
+        element_bytes: usize,
+    ) -> Result<Self> {
+        let rank = cluster.comm.rank();
+        let bytes = |from, to| plan::most_points(decomposition, from, to) * fields * element_bytes;
+        let capacities: Vec<_> = plan::neighbours(decomposition, rank)
+            .into_iter()
+            .map(|peer| Capacity { peer, send: bytes(rank, peer), receive: bytes(peer, rank) })
+            .filter(|capacity| capacity.send + capacity.receive > 0)
+            .collect();
+        Ok(Self {
+            links: Links::connect(cluster, backend, &capacities)?,
+            cluster: cluster.clone(),
+            decomposition: decomposition.clone(),
+            layout,
+            element_bytes,
+            aside: (backend.create_stream(true)?, backend.create_event()?),
+            stream: Stream::MAIN,
+            prepared: Vec::new(),
+            known: HashMap::new(),
+            spare: Vec::with_capacity(fields + capacities.len()),
+            phases: None,
+        })
+    }
+
+    /// The exchange that fills each field's ghosts within its reach, where they are some rank's
+    /// interior or its periodic image. It sends nothing yet. All ranks must run the same exchanges.
+    pub fn prepare(&mut self, backend: &mut dyn Backend, needs: &[(FieldId, Reach)], periodic: [bool; 3]) -> Result<Exchange> {
+        self.prepare_from(backend, needs.to_vec(), Sources::Interiors { periodic })
+    }
+
+    /// The exchange that copies the points on and beyond walls from the ranks whose conditions set them.
+    pub fn prepare_walls(&mut self, backend: &mut dyn Backend, fields: &[FieldId], periodic: [bool; 3]) -> Result<Exchange> {
+        let needs = fields.iter().map(|&field| (field, Reach::full(self.layout.ghosts)));
+        self.prepare_from(backend, needs.collect(), Sources::Walls { periodic })
+    }
+
+    /// Whether this rank sends or receives anything in the exchange.
+    pub fn travels(&self, exchange: Exchange) -> bool {
+        self.prepared[exchange.0].travels()
+    }
+
+    /// Fills the ghosts, in the order of the main stream. `buffer` gives a field's in buffer.
+    pub fn exchange<'a>(&mut self, backend: &mut dyn Backend, exchange: Exchange, buffer: impl Fn(FieldId) -> &'a Buffer) -> Result<()> {
+        self.stream = Stream::MAIN;
+        self.send(backend, exchange, &buffer)?;
+        self.receive(backend, exchange, &buffer)
+    }
+
+    /// Starts an exchange after the main stream's present work. Until [`Halo::finish`], further work
+    /// there runs beside it, and may neither write the fields' in buffers nor read their ghosts.
+    pub fn start<'a>(&mut self, backend: &mut dyn Backend, exchange: Exchange, buffer: impl Fn(FieldId) -> &'a Buffer) -> Result<()> {
+        let (aside, event) = self.aside;
+        backend.record(Stream::MAIN, event)?;
+        backend.wait_for(aside, event)?;
+        self.stream = aside;
+        self.send(backend, exchange, &buffer)
+    }
+
+    /// Returns once the main stream's further work will find the ghosts filled.
+    pub fn finish<'a>(&mut self, backend: &mut dyn Backend, exchange: Exchange, buffer: impl Fn(FieldId) -> &'a Buffer) -> Result<()> {
+        self.receive(backend, exchange, &buffer)?;
+        let (aside, event) = self.aside;
+        backend.record(aside, event)?;
+        backend.wait_for(Stream::MAIN, event)
+    }
+
+    fn send<'a>(&mut self, backend: &mut dyn Backend, exchange: Exchange, buffer: &impl Fn(FieldId) -> &'a Buffer) -> Result<()> {
+        if self.phases.is_some() {
+            backend.synchronize(None)?;
+            self.timed(backend, |phases| &mut phases.wait, |halo, _| halo.cluster.comm.barrier())?;
+        }
+        let Prepared { pack, loads, .. } = &self.prepared[exchange.0];
+        let (pack, travels) = (*pack, self.travels(exchange));
+        if let Some(phases) = &mut self.phases {
+            phases.bytes_sent += loads.iter().map(|load| load[0] as u64).sum::<u64>();
+        }
+        if travels {
+            self.links.open(backend, self.stream, loads)?;
+        }
+        self.copy(backend, exchange, pack, buffer, Links::outbox)?;
+        if travels {
+            self.timed(backend, |phases| &mut phases.transfer, |halo, backend| halo.links.send(backend, halo.stream))?;
+        }
+        Ok(())
+    }
+
+    fn receive<'a>(&mut self, backend: &mut dyn Backend, exchange: Exchange, buffer: &impl Fn(FieldId) -> &'a Buffer) -> Result<()> {
+        if !self.travels(exchange) {
+            return Ok(());
+        }
+        self.timed(backend, |phases| &mut phases.transfer, |halo, backend| halo.links.receive(backend, halo.stream))?;
+        self.copy(backend, exchange, self.prepared[exchange.0].unpack, buffer, Links::inbox)?;
+        self.links.release(backend, self.stream)
+    }
+
+    /// Runs a list on the exchange's fields, followed by one box of each link.
+    fn copy<'a>(
+        &mut self,
+        backend: &mut dyn Backend,
+        exchange: Exchange,
+        list: Option<CopyList>,
+        buffer: &impl Fn(FieldId) -> &'a Buffer,
+        box_of: fn(&Links, usize) -> &Buffer,
+    ) -> Result<()> {
+        let Some(list) = list else { return Ok(()) };
+        self.timed(backend, |phases| &mut phases.pack, |halo, backend| {
+            let mut buffers: Vec<&Buffer> = std::mem::take(&mut halo.spare);
+            buffers.extend(halo.prepared[exchange.0].fields.iter().map(|&field| -> &Buffer { buffer(field) }));
+            buffers.extend((0..halo.links.len()).map(|link| box_of(&halo.links, link)));
+            backend.run_copies(halo.stream, list, &buffers)?;
+            // Collecting in place keeps the allocation and ends the borrows.
+            halo.spare = buffers.into_iter().map_while(|_| None).collect();
+            Ok(())
+        })
+    }
+
+    fn timed(
+        &mut self,
+        backend: &mut dyn Backend,
+        phase: fn(&mut Phases) -> &mut Duration,
+        work: impl FnOnce(&mut Self, &mut dyn Backend) -> Result<()>,
+    ) -> Result<()> {
+        let began = self.phases.map(|_| Instant::now());
+        work(self, backend)?;
+        if let (Some(phases), Some(began)) = (&mut self.phases, began) {
+            backend.synchronize(Some(self.stream))?;
+            *phase(phases) += began.elapsed();
+        }
+        Ok(())
+    }
+
+    fn prepare_from(&mut self, backend: &mut dyn Backend, needs: Vec<(FieldId, Reach)>, sources: Sources) -> Result<Exchange> {
+        let key = (needs, sources);
+        if let Some(&exchange) = self.known.get(&key) {
+            return Ok(exchange);
+        }
+        let (pack, unpack, loads) = self.copies(&key.0, sources);
+        let mut list = |copies: Vec<_>| (!copies.is_empty()).then(|| backend.prepare_copies(&copies, self.element_bytes)).transpose();
+        let fields = key.0.iter().map(|(field, _)| *field).collect();
+        self.prepared.push(Prepared { fields, pack: list(pack)?, unpack: list(unpack)?, loads });
+        Ok(*self.known.entry(key).or_insert(Exchange(self.prepared.len() - 1)))
+    }
+
+    /// The copies that pack and that unpack, and the bytes of each link.
+    fn copies(&self, needs: &[(FieldId, Reach)], sources: Sources) -> (Vec<BoxCopy>, Vec<BoxCopy>, Vec<[usize; 2]>) {
+        let rank = self.cluster.comm.rank();
+        let (mut pack, mut unpack, mut filled) = (Vec::new(), Vec::new(), vec![[0; 2]; self.links.len()]);
+        let size = |part: Box3| part.size().map(|points| points as usize);
+        for (field, (_, reach)) in needs.iter().enumerate() {
+            let pieces = |from, to| plan::pieces(&self.decomposition, sources, reach, from, to).into_iter();
+            let in_field = |part: Box3| Strided::in_field(field, &self.layout, part.start);
+            for piece in pieces(rank, rank).filter(|piece| !piece.travels) {
+                pack.push(BoxCopy { from: in_field(piece.from), to: in_field(piece.to), size: size(piece.to) });
+            }
+            for (link, [sent, received]) in filled.iter_mut().enumerate() {
+                let peer = self.links.peer(link);
+                let in_packet = |end: &mut usize, part: Box3| {
+                    *end += part.volume();
+                    Strided::packed(needs.len() + link, *end - part.volume(), size(part))
+                };
+                for from in pieces(rank, peer).filter(|piece| piece.travels).map(|piece| piece.from) {
+                    pack.push(BoxCopy { from: in_field(from), to: in_packet(sent, from), size: size(from) });
+                }
+                for to in pieces(peer, rank).filter(|piece| piece.travels).map(|piece| piece.to) {
+                    unpack.push(BoxCopy { from: in_packet(received, to), to: in_field(to), size: size(to) });
+                }
+            }
+        }
+        (pack, unpack, filled.iter().map(|points| points.map(|points| points * self.element_bytes)).collect())
+    }
+}

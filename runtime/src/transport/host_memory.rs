@@ -1,0 +1,106 @@
+//! Host memory that the other processes of a node can map.
+//!
+//! A segment is an anonymous file, which others open through its owner's `/proc` entry. So it has no
+//! name that two jobs could share, only its user can open it, and it cannot outlive its job.
+
+use crate::backend::{Buffer, Memory};
+use crate::{Error, Result};
+use memmap2::MmapRaw;
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsRawFd, FromRawFd};
+
+const HUGE_PAGE_BYTES: usize = 2 << 20;
+
+/// How another process finds a segment.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub(super) struct Address {
+    path: String,
+    /// Tells the segment from whatever a process with the same id in another container has open.
+    label: String,
+}
+
+struct Mapping(MmapRaw);
+
+impl Memory for Mapping {
+    fn address(&self) -> u64 {
+        self.0.as_ptr() as u64
+    }
+
+    fn host_pointer(&self) -> Option<*mut u8> {
+        Some(self.0.as_mut_ptr())
+    }
+}
+
+/// Zeroed memory, which others can open for as long as the file is kept.
+///
+/// `huge_pages` takes reserved huge pages if there are enough, and otherwise asks for transparent ones.
+pub(super) fn create(bytes: usize, key: u64, huge_pages: bool) -> Result<(Buffer, File, Address)> {
+    let label = format!("alfven-{key:016x}");
+    let reserved = huge_pages.then(|| map_new(&label, bytes.next_multiple_of(HUGE_PAGE_BYTES), libc::MFD_HUGETLB));
+    let (mapping, file) = reserved
+        .and_then(io::Result::ok)
+        .map_or_else(|| map_new(&label, bytes, 0), Ok)
+        .map_err(Error::io(format!("cannot make {bytes} bytes of shared memory")))?;
+    if huge_pages {
+        // Only advice: a kernel that declines it gives small pages.
+        let _ = mapping.advise(memmap2::Advice::HugePage);
+    }
+    let path = format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd());
+    Ok((Buffer::new(Mapping(mapping), bytes), file, Address { path, label }))
+}
+
+fn map_new(label: &str, bytes: usize, flags: libc::c_uint) -> io::Result<(MmapRaw, File)> {
+    let label = std::ffi::CString::new(label)?;
+    // SAFETY: the label is a C string, and a new descriptor has no other owner.
+    let file = match unsafe { libc::memfd_create(label.as_ptr(), libc::MFD_CLOEXEC | flags) } {
+        -1 => return Err(io::Error::last_os_error()),
+        // SAFETY: as above.
+        descriptor => unsafe { File::from_raw_fd(descriptor) },
+    };
+    // Reserving the pages now makes a shortage an error here, not a bus error in some later step.
+    loop {
+        // SAFETY: the descriptor is open.
+        match unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, bytes.max(1) as libc::off_t) } {
+            0 => return Ok((MmapRaw::map_raw(&file)?, file)),
+            libc::EINTR => {}
+            code => return Err(io::Error::from_raw_os_error(code)),
+        }
+    }
+}
+
+pub(super) fn open(address: &Address, bytes: usize) -> Result<Buffer> {
+    let map = || {
+        if !std::fs::read_link(&address.path)?.to_string_lossy().contains(&address.label) {
+            return Err(io::Error::other("it belongs to another process"));
+        }
+        let mapping = MmapRaw::map_raw(&File::options().read(true).write(true).open(&address.path)?)?;
+        if mapping.len() < bytes {
+            return Err(io::Error::other("it is too small"));
+        }
+        Ok(Buffer::new(Mapping(mapping), bytes))
+    };
+    map().map_err(Error::io(format!("cannot open the shared memory at {}", address.path)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn g5_a_segment_is_seen_through_a_second_mapping_until_its_file_closes() {
+        for huge_pages in [false, true] {
+            let (own, file, address) = create(5000, 7 + u64::from(huge_pages), huge_pages).unwrap();
+            let mapped = open(&address, 5000).unwrap();
+            assert_ne!(own.address(), mapped.address());
+            crate::backend::host::upload(&[42], &own.slice(4999, 1));
+            let mut seen = [0];
+            crate::backend::host::download(&mapped.slice(4999, 1), &mut seen);
+            assert_eq!(seen, [42]);
+            assert!(open(&Address { label: "alfven-other".into(), ..address.clone() }, 5000).is_err());
+            assert!(open(&address, 1 << 30).is_err());
+            drop(file);
+            assert!(open(&address, 5000).is_err());
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! The two packets, one each way, that pass between a rank and one peer in a round.
+//!
+//! Each advances on its own, and the host waits for its device only where it must hand bytes to MPI.
+//!
+//! | tier | sending | receiving |
+//! |---|---|---|
+//! | mapped | wait for a free slot, pack into the peer's heap, signal | signal, unpack, free the slot |
+//! | direct | pack, wait for the device, send | wait for the last unpacking, receive, unpack |
+//! | staged | the same, through a copy to the host | the same, through a copy to the device |
+//!
+//! A mapped signal says that an event has been recorded, not that it has been reached: the other
+//! side makes its stream wait for that event, and its host runs on.
+
+use crate::backend::{Backend, Buffer, Event, Stream};
+use crate::comm::{Flow, Request, Transfer, tags};
+use crate::{Communicator, Result, Tier};
+
+/// The events of one rank that its peers wait for.
+#[derive(Clone, Copy)]
+pub(super) struct Milestones {
+    pub packed: Event,
+    pub unpacked: Event,
+}
+
+pub(super) enum Route {
+    /// A rank that is its own neighbour unpacks what it packed, in stream order.
+    Itself,
+    /// The outbox is part of the peer's heap.
+    Mapped { peers: Milestones },
+    /// With staging buffers, outgoing and incoming, unless MPI can use the device's memory.
+    Message { copied: Event, staging: Option<[Buffer; 2]> },
+}
+
+#[derive(Default)]
+enum Packet {
+    #[default]
+    Idle,
+    /// Its buffer is still in use on the device.
+    AwaitingDevice,
+    Posted(Request),
+}
+
+/// What a link works with during a round.
+pub(super) struct Round<'a> {
+    pub comm: &'a Communicator,
+    pub backend: &'a mut dyn Backend,
+    pub stream: Stream,
+    pub own: Milestones,
+}
+
+pub(super) struct Link {
+    pub peer: usize,
+    pub tier: Tier,
+    pub outbox: Buffer,
+    pub inbox: Buffer,
+    route: Route,
+    /// The bytes of this round, outgoing and incoming.
+    load: [usize; 2],
+    outgoing: Packet,
+    incoming: Packet,
+    /// The peer's word that it has unpacked our last packet.
+    pub slot_free: Option<Request>,
+}
+
+impl Link {
+    pub fn new(peer: usize, tier: Tier, outbox: Buffer, inbox: Buffer, route: Route) -> Self {
+        let (outgoing, incoming) = Default::default();
+        Self { peer, tier, outbox, inbox, route, load: [0; 2], outgoing, incoming, slot_free: None }
+    }
+
+    /// Makes the outbox safe to pack on the round's stream.
+    pub fn open(&mut self, round: &mut Round, load: [usize; 2]) -> Result<()> {
+        assert!(load[0] <= self.outbox.len() && load[1] <= self.inbox.len(), "a packet outgrew its slot");
+        self.load = load;
+        match self.route {
+            Route::Itself => {}
+            Route::Mapped { peers } => {
+                if load[1] > 0 {
+                    self.incoming = Packet::Posted(round.comm.signal(Flow::Receive, self.peer, tags::PACKET));
+                }
+                if let Some(mut slot_free) = self.slot_free.take_if(|_| load[0] > 0) {
+                    slot_free.wait()?;
+                    round.backend.wait_for(round.stream, peers.unpacked)?;
+                }
+            }
+            Route::Message { .. } if load[1] > 0 => self.incoming = Packet::AwaitingDevice,
+            Route::Message { .. } => {}
+        }
+        Ok(())
+    }
+
+    /// Packing has been queued, and its milestone recorded.
+    pub fn send(&mut self, round: &mut Round) -> Result<()> {
+        match &self.route {
+            _ if self.load[0] == 0 => {}
+            Route::Itself => {}
+            Route::Mapped { .. } => {
+                self.slot_free = Some(round.comm.signal(Flow::Receive, self.peer, tags::SLOT_FREE));
+                self.outgoing = Packet::Posted(round.comm.signal(Flow::Send, self.peer, tags::PACKET));
+            }
+            Route::Message { copied, staging } => {
+                if let Some([staged, _]) = staging {
+                    copy(round, &self.outbox, staged, self.load[0])?;
+                }
+                round.backend.record(round.stream, *copied)?;
+                self.outgoing = Packet::AwaitingDevice;
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves both packets as far as they go without blocking, and says whether both are through.
+    pub fn advance(&mut self, round: &mut Round) -> Result<bool> {
+        if let Route::Message { copied, staging } = &self.route {
+            let [from, to] = staging.as_ref().map_or([&self.outbox, &self.inbox], <[_; 2]>::each_ref);
+            if matches!(self.incoming, Packet::AwaitingDevice) && round.backend.has_reached(round.own.unpacked)? {
+                self.incoming = self.post(round.comm, Flow::Receive, to, self.load[1]);
+            }
+            if matches!(self.outgoing, Packet::AwaitingDevice) && round.backend.has_reached(*copied)? {
+                self.outgoing = self.post(round.comm, Flow::Send, from, self.load[0]);
+            }
+        }
+        self.outgoing.completes()?;
+        if self.incoming.completes()? {
+            match &self.route {
+                Route::Mapped { peers } => round.backend.wait_for(round.stream, peers.packed)?,
+                Route::Message { staging: Some([_, staged]), .. } => copy(round, staged, &self.inbox, self.load[1])?,
+                _ => {}
+            }
+        }
+        Ok(matches!((&self.outgoing, &self.incoming), (Packet::Idle, Packet::Idle)))
+    }
+
+    /// Unpacking has been queued, and its milestone recorded.
+    pub fn release(&mut self, round: &mut Round) -> Result<()> {
+        if matches!(self.route, Route::Mapped { .. }) && self.load[1] > 0 {
+            round.comm.signal(Flow::Send, self.peer, tags::SLOT_FREE).wait()?;
+        }
+        Ok(())
+    }
+
+    fn post(&self, comm: &Communicator, flow: Flow, buffer: &Buffer, bytes: usize) -> Packet {
+        let address = buffer.host_pointer().map_or(buffer.address() as usize, |pointer| pointer as usize);
+        // SAFETY: the device is done with the buffer, `open` checked its length, and the link keeps
+        // it until the request has let go. Set-up gives device memory only to a fabric that takes it.
+        Packet::Posted(unsafe { comm.post(Transfer { flow, peer: self.peer, tag: tags::PACKET, address, bytes }) })
+    }
+}
+
+fn copy(round: &mut Round, from: &Buffer, to: &Buffer, bytes: usize) -> Result<()> {
+    round.backend.copy(round.stream, &from.slice(0, bytes), &to.slice(0, bytes))
+}
+
+impl Packet {
+    /// Whether a posted packet has completed just now.
+    fn completes(&mut self) -> Result<bool> {
+        let Packet::Posted(request) = self else { return Ok(false) };
+        let done = request.poll()?;
+        if done {
+            *self = Packet::Idle;
+        }
+        Ok(done)
+    }
+
+    fn withdraw(&mut self) -> bool {
+        match self {
+            Packet::Posted(request) => request.withdraw(),
+            _ => true,
+        }
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        if !(self.outgoing.withdraw() & self.incoming.withdraw()) {
+            // A round was cut short by an error, and MPI may still use the memory.
+            let route = std::mem::replace(&mut self.route, Route::Itself);
+            std::mem::forget((self.outbox.clone(), self.inbox.clone(), route));
+        }
+    }
+}

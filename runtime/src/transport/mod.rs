@@ -1,0 +1,124 @@
+//! Moving packets between ranks, each by the nearest tier that works.
+//!
+//! Halos and sparse plans both work in rounds: [`Links::open`], pack into the outboxes,
+//! [`Links::send`], other work, [`Links::receive`], unpack from the inboxes, [`Links::release`].
+
+mod connect;
+mod export;
+mod heap;
+#[cfg(target_os = "linux")]
+mod host_memory;
+mod link;
+mod loan;
+mod table;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use table::TableGroup;
+
+use crate::backend::{Backend, Buffer, Stream};
+use crate::comm::wait_until;
+use crate::{Communicator, Result, Tier};
+use link::{Link, Milestones, Round};
+use loan::Remains;
+
+/// The most bytes that one round sends to a peer and receives from it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Capacity {
+    pub peer: usize,
+    pub send: usize,
+    pub receive: usize,
+}
+
+/// A rank's connections to its peers, numbered as their capacities were.
+pub(crate) struct Links {
+    comm: Communicator,
+    /// Before the heap, so that all ranks close their mappings before any waits for that.
+    links: Vec<Link>,
+    _heap: Option<Buffer>,
+    own: Milestones,
+    /// Which tier was dropped, and why. The same on every rank.
+    pub notice: Option<String>,
+}
+
+impl Links {
+    pub fn len(&self) -> usize {
+        self.links.len()
+    }
+
+    pub fn peer(&self, link: usize) -> usize {
+        self.links[link].peer
+    }
+
+    pub fn tier(&self, link: usize) -> Tier {
+        self.links[link].tier
+    }
+
+    pub fn outbox(&self, link: usize) -> &Buffer {
+        &self.links[link].outbox
+    }
+
+    pub fn inbox(&self, link: usize) -> &Buffer {
+        &self.links[link].inbox
+    }
+
+    /// Begins a round in which each link sends and receives so many bytes. Its peer must pass the
+    /// same two numbers the other way round. Rounds on different streams must be ordered by the caller.
+    pub fn open(&mut self, backend: &mut dyn Backend, stream: Stream, loads: &[[usize; 2]]) -> Result<()> {
+        let (links, mut round) = self.round(backend, stream);
+        links.iter_mut().zip(loads).try_for_each(|(link, &load)| link.open(&mut round, load))
+    }
+
+    /// Sends what the stream packs, without waiting.
+    pub fn send(&mut self, backend: &mut dyn Backend, stream: Stream) -> Result<()> {
+        backend.record(stream, self.own.packed)?;
+        let (links, mut round) = self.round(backend, stream);
+        links.iter_mut().try_for_each(|link| link.send(&mut round))?;
+        self.advance(backend, stream).map(drop)
+    }
+
+    /// Returns once the stream's further work will find the inboxes filled.
+    pub fn receive(&mut self, backend: &mut dyn Backend, stream: Stream) -> Result<()> {
+        wait_until(|| self.advance(backend, stream))
+    }
+
+    /// Ends the round: the inboxes may be refilled once the stream has done what it now holds.
+    pub fn release(&mut self, backend: &mut dyn Backend, stream: Stream) -> Result<()> {
+        backend.record(stream, self.own.unpacked)?;
+        let (links, mut round) = self.round(backend, stream);
+        links.iter_mut().try_for_each(|link| link.release(&mut round))
+    }
+
+    /// A whole round between buffers on the host: one to send and one to fill for each link.
+    pub fn swap(&mut self, backend: &mut dyn Backend, outgoing: &[Vec<u8>], incoming: &mut [Vec<u8>]) -> Result<()> {
+        let stream = Stream::MAIN;
+        let loads: Vec<_> = outgoing.iter().zip(&*incoming).map(|(out, into)| [out.len(), into.len()]).collect();
+        self.open(backend, stream, &loads)?;
+        for (link, bytes) in self.links.iter().zip(outgoing).filter(|(_, bytes)| !bytes.is_empty()) {
+            backend.upload(stream, bytes, &link.outbox.slice(0, bytes.len()))?;
+        }
+        self.send(backend, stream)?;
+        self.receive(backend, stream)?;
+        for (link, bytes) in self.links.iter().zip(incoming).filter(|(_, bytes)| !bytes.is_empty()) {
+            backend.download(stream, &link.inbox.slice(0, bytes.len()), bytes)?;
+        }
+        self.release(backend, stream)
+    }
+
+    fn advance(&mut self, backend: &mut dyn Backend, stream: Stream) -> Result<bool> {
+        let (links, mut round) = self.round(backend, stream);
+        links.iter_mut().try_fold(true, |all_through, link| Ok(link.advance(&mut round)? && all_through))
+    }
+
+    fn round<'a>(&'a mut self, backend: &'a mut dyn Backend, stream: Stream) -> (&'a mut [Link], Round<'a>) {
+        (&mut self.links, Round { comm: &self.comm, backend, stream, own: self.own })
+    }
+}
+
+impl Drop for Links {
+    /// Takes in the last signals: MPI might hand a stray one to a later communicator.
+    fn drop(&mut self) {
+        let signals = self.links.iter_mut().filter_map(|link| link.slot_free.take()).collect();
+        Remains { signals, memory: None }.dispose();
+    }
+}
