@@ -6,10 +6,15 @@ mod cluster;
 mod comm;
 mod error;
 mod halo;
+#[cfg(test)]
+mod rank_tests;
 mod report;
+mod sparse;
+mod transport;
 
 pub use backend::Device;
 pub use cluster::{Decomposition, Distribution, Pose, ProcessGrid, Tier, Transport};
 pub use comm::{Combine, Communicator, Heading, Message, Peer, run_ranks};
 pub use error::{Error, Result};
 pub use report::{DeviceReport, GpuReport};
+pub use sparse::{SparseOptions, SparsePlan, Traffic, Wire};

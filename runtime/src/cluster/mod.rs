@@ -65,6 +65,11 @@ impl Cluster {
         Ok(decomposition)
     }
 
+    /// Refuses unless all ranks pass the same text. Collective.
+    pub fn require_equal(&self, what: &str, own: &str) -> Result<()> {
+        require_equal(&self.comm, what, own)
+    }
+
     /// Which of the `visible` GPUs this rank takes. Ranks share GPUs when there are too few.
     pub fn choose_device(&self, visible: usize) -> usize {
         let rank = self.comm.rank();

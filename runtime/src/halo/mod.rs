@@ -6,8 +6,6 @@
 mod overlap;
 mod plan;
 mod reach;
-#[cfg(test)]
-mod tests;
 
 pub(crate) use overlap::{Split, split};
 pub(crate) use reach::Reach;
@@ -84,7 +82,11 @@ impl Halo {
         let bytes = |from, to| plan::most_points(decomposition, from, to) * fields * element_bytes;
         let capacities: Vec<_> = plan::neighbours(decomposition, rank)
             .into_iter()
-            .map(|peer| Capacity { peer, send: bytes(rank, peer), receive: bytes(peer, rank) })
+            .map(|peer| Capacity {
+                peer,
+                send: bytes(rank, peer),
+                receive: bytes(peer, rank),
+            })
             .filter(|capacity| capacity.send + capacity.receive > 0)
             .collect();
         Ok(Self {
@@ -104,13 +106,25 @@ impl Halo {
 
     /// The exchange that fills each field's ghosts within its reach, where they are some rank's
     /// interior or its periodic image. It sends nothing yet. All ranks must run the same exchanges.
-    pub fn prepare(&mut self, backend: &mut dyn Backend, needs: &[(FieldId, Reach)], periodic: [bool; 3]) -> Result<Exchange> {
+    pub fn prepare(
+        &mut self,
+        backend: &mut dyn Backend,
+        needs: &[(FieldId, Reach)],
+        periodic: [bool; 3],
+    ) -> Result<Exchange> {
         self.prepare_from(backend, needs.to_vec(), Sources::Interiors { periodic })
     }
 
     /// The exchange that copies the points on and beyond walls from the ranks whose conditions set them.
-    pub fn prepare_walls(&mut self, backend: &mut dyn Backend, fields: &[FieldId], periodic: [bool; 3]) -> Result<Exchange> {
-        let needs = fields.iter().map(|&field| (field, Reach::full(self.layout.ghosts)));
+    pub fn prepare_walls(
+        &mut self,
+        backend: &mut dyn Backend,
+        fields: &[FieldId],
+        periodic: [bool; 3],
+    ) -> Result<Exchange> {
+        let needs = fields
+            .iter()
+            .map(|&field| (field, Reach::full(self.layout.ghosts)));
         self.prepare_from(backend, needs.collect(), Sources::Walls { periodic })
     }
 
@@ -120,7 +134,12 @@ impl Halo {
     }
 
     /// Fills the ghosts, in the order of the main stream. `buffer` gives a field's in buffer.
-    pub fn exchange<'a>(&mut self, backend: &mut dyn Backend, exchange: Exchange, buffer: impl Fn(FieldId) -> &'a Buffer) -> Result<()> {
+    pub fn exchange<'a>(
+        &mut self,
+        backend: &mut dyn Backend,
+        exchange: Exchange,
+        buffer: impl Fn(FieldId) -> &'a Buffer,
+    ) -> Result<()> {
         self.stream = Stream::MAIN;
         self.send(backend, exchange, &buffer)?;
         self.receive(backend, exchange, &buffer)
@@ -128,7 +147,12 @@ impl Halo {
 
     /// Starts an exchange after the main stream's present work. Until [`Halo::finish`], further work
     /// there runs beside it, and may neither write the fields' in buffers nor read their ghosts.
-    pub fn start<'a>(&mut self, backend: &mut dyn Backend, exchange: Exchange, buffer: impl Fn(FieldId) -> &'a Buffer) -> Result<()> {
+    pub fn start<'a>(
+        &mut self,
+        backend: &mut dyn Backend,
+        exchange: Exchange,
+        buffer: impl Fn(FieldId) -> &'a Buffer,
+    ) -> Result<()> {
         let (aside, event) = self.aside;
         backend.record(Stream::MAIN, event)?;
         backend.wait_for(aside, event)?;
@@ -137,17 +161,31 @@ impl Halo {
     }
 
     /// Returns once the main stream's further work will find the ghosts filled.
-    pub fn finish<'a>(&mut self, backend: &mut dyn Backend, exchange: Exchange, buffer: impl Fn(FieldId) -> &'a Buffer) -> Result<()> {
+    pub fn finish<'a>(
+        &mut self,
+        backend: &mut dyn Backend,
+        exchange: Exchange,
+        buffer: impl Fn(FieldId) -> &'a Buffer,
+    ) -> Result<()> {
         self.receive(backend, exchange, &buffer)?;
         let (aside, event) = self.aside;
         backend.record(aside, event)?;
         backend.wait_for(Stream::MAIN, event)
     }
 
-    fn send<'a>(&mut self, backend: &mut dyn Backend, exchange: Exchange, buffer: &impl Fn(FieldId) -> &'a Buffer) -> Result<()> {
+    fn send<'a>(
+        &mut self,
+        backend: &mut dyn Backend,
+        exchange: Exchange,
+        buffer: &impl Fn(FieldId) -> &'a Buffer,
+    ) -> Result<()> {
         if self.phases.is_some() {
             backend.synchronize(None)?;
-            self.timed(backend, |phases| &mut phases.wait, |halo, _| halo.cluster.comm.barrier())?;
+            self.timed(
+                backend,
+                |phases| &mut phases.wait,
+                |halo, _| halo.cluster.comm.barrier(),
+            )?;
         }
         let Prepared { pack, loads, .. } = &self.prepared[exchange.0];
         let (pack, travels) = (*pack, self.travels(exchange));
@@ -159,17 +197,36 @@ impl Halo {
         }
         self.copy(backend, exchange, pack, buffer, Links::outbox)?;
         if travels {
-            self.timed(backend, |phases| &mut phases.transfer, |halo, backend| halo.links.send(backend, halo.stream))?;
+            self.timed(
+                backend,
+                |phases| &mut phases.transfer,
+                |halo, backend| halo.links.send(backend, halo.stream),
+            )?;
         }
         Ok(())
     }
 
-    fn receive<'a>(&mut self, backend: &mut dyn Backend, exchange: Exchange, buffer: &impl Fn(FieldId) -> &'a Buffer) -> Result<()> {
+    fn receive<'a>(
+        &mut self,
+        backend: &mut dyn Backend,
+        exchange: Exchange,
+        buffer: &impl Fn(FieldId) -> &'a Buffer,
+    ) -> Result<()> {
         if !self.travels(exchange) {
             return Ok(());
         }
-        self.timed(backend, |phases| &mut phases.transfer, |halo, backend| halo.links.receive(backend, halo.stream))?;
-        self.copy(backend, exchange, self.prepared[exchange.0].unpack, buffer, Links::inbox)?;
+        self.timed(
+            backend,
+            |phases| &mut phases.transfer,
+            |halo, backend| halo.links.receive(backend, halo.stream),
+        )?;
+        self.copy(
+            backend,
+            exchange,
+            self.prepared[exchange.0].unpack,
+            buffer,
+            Links::inbox,
+        )?;
         self.links.release(backend, self.stream)
     }
 
@@ -183,15 +240,24 @@ impl Halo {
         box_of: fn(&Links, usize) -> &Buffer,
     ) -> Result<()> {
         let Some(list) = list else { return Ok(()) };
-        self.timed(backend, |phases| &mut phases.pack, |halo, backend| {
-            let mut buffers: Vec<&Buffer> = std::mem::take(&mut halo.spare);
-            buffers.extend(halo.prepared[exchange.0].fields.iter().map(|&field| -> &Buffer { buffer(field) }));
-            buffers.extend((0..halo.links.len()).map(|link| box_of(&halo.links, link)));
-            backend.run_copies(halo.stream, list, &buffers)?;
-            // Collecting in place keeps the allocation and ends the borrows.
-            halo.spare = buffers.into_iter().map_while(|_| None).collect();
-            Ok(())
-        })
+        self.timed(
+            backend,
+            |phases| &mut phases.pack,
+            |halo, backend| {
+                let mut buffers: Vec<&Buffer> = std::mem::take(&mut halo.spare);
+                buffers.extend(
+                    halo.prepared[exchange.0]
+                        .fields
+                        .iter()
+                        .map(|&field| -> &Buffer { buffer(field) }),
+                );
+                buffers.extend((0..halo.links.len()).map(|link| box_of(&halo.links, link)));
+                backend.run_copies(halo.stream, list, &buffers)?;
+                // Collecting in place keeps the allocation and ends the borrows.
+                halo.spare = buffers.into_iter().map_while(|_| None).collect();
+                Ok(())
+            },
+        )
     }
 
     fn timed(
@@ -209,28 +275,55 @@ impl Halo {
         Ok(())
     }
 
-    fn prepare_from(&mut self, backend: &mut dyn Backend, needs: Vec<(FieldId, Reach)>, sources: Sources) -> Result<Exchange> {
+    fn prepare_from(
+        &mut self,
+        backend: &mut dyn Backend,
+        needs: Vec<(FieldId, Reach)>,
+        sources: Sources,
+    ) -> Result<Exchange> {
         let key = (needs, sources);
         if let Some(&exchange) = self.known.get(&key) {
             return Ok(exchange);
         }
         let (pack, unpack, loads) = self.copies(&key.0, sources);
-        let mut list = |copies: Vec<_>| (!copies.is_empty()).then(|| backend.prepare_copies(&copies, self.element_bytes)).transpose();
+        let mut list = |copies: Vec<_>| {
+            (!copies.is_empty())
+                .then(|| backend.prepare_copies(&copies, self.element_bytes))
+                .transpose()
+        };
         let fields = key.0.iter().map(|(field, _)| *field).collect();
-        self.prepared.push(Prepared { fields, pack: list(pack)?, unpack: list(unpack)?, loads });
-        Ok(*self.known.entry(key).or_insert(Exchange(self.prepared.len() - 1)))
+        self.prepared.push(Prepared {
+            fields,
+            pack: list(pack)?,
+            unpack: list(unpack)?,
+            loads,
+        });
+        Ok(*self
+            .known
+            .entry(key)
+            .or_insert(Exchange(self.prepared.len() - 1)))
     }
 
     /// The copies that pack and that unpack, and the bytes of each link.
-    fn copies(&self, needs: &[(FieldId, Reach)], sources: Sources) -> (Vec<BoxCopy>, Vec<BoxCopy>, Vec<[usize; 2]>) {
+    fn copies(
+        &self,
+        needs: &[(FieldId, Reach)],
+        sources: Sources,
+    ) -> (Vec<BoxCopy>, Vec<BoxCopy>, Vec<[usize; 2]>) {
         let rank = self.cluster.comm.rank();
-        let (mut pack, mut unpack, mut filled) = (Vec::new(), Vec::new(), vec![[0; 2]; self.links.len()]);
+        let (mut pack, mut unpack, mut filled) =
+            (Vec::new(), Vec::new(), vec![[0; 2]; self.links.len()]);
         let size = |part: Box3| part.size().map(|points| points as usize);
         for (field, (_, reach)) in needs.iter().enumerate() {
-            let pieces = |from, to| plan::pieces(&self.decomposition, sources, reach, from, to).into_iter();
+            let pieces =
+                |from, to| plan::pieces(&self.decomposition, sources, reach, from, to).into_iter();
             let in_field = |part: Box3| Strided::in_field(field, &self.layout, part.start);
             for piece in pieces(rank, rank).filter(|piece| !piece.travels) {
-                pack.push(BoxCopy { from: in_field(piece.from), to: in_field(piece.to), size: size(piece.to) });
+                pack.push(BoxCopy {
+                    from: in_field(piece.from),
+                    to: in_field(piece.to),
+                    size: size(piece.to),
+                });
             }
             for (link, [sent, received]) in filled.iter_mut().enumerate() {
                 let peer = self.links.peer(link);
@@ -238,14 +331,35 @@ impl Halo {
                     *end += part.volume();
                     Strided::packed(needs.len() + link, *end - part.volume(), size(part))
                 };
-                for from in pieces(rank, peer).filter(|piece| piece.travels).map(|piece| piece.from) {
-                    pack.push(BoxCopy { from: in_field(from), to: in_packet(sent, from), size: size(from) });
+                for from in pieces(rank, peer)
+                    .filter(|piece| piece.travels)
+                    .map(|piece| piece.from)
+                {
+                    pack.push(BoxCopy {
+                        from: in_field(from),
+                        to: in_packet(sent, from),
+                        size: size(from),
+                    });
                 }
-                for to in pieces(peer, rank).filter(|piece| piece.travels).map(|piece| piece.to) {
-                    unpack.push(BoxCopy { from: in_packet(received, to), to: in_field(to), size: size(to) });
+                for to in pieces(peer, rank)
+                    .filter(|piece| piece.travels)
+                    .map(|piece| piece.to)
+                {
+                    unpack.push(BoxCopy {
+                        from: in_packet(received, to),
+                        to: in_field(to),
+                        size: size(to),
+                    });
                 }
             }
         }
-        (pack, unpack, filled.iter().map(|points| points.map(|points| points * self.element_bytes)).collect())
+        (
+            pack,
+            unpack,
+            filled
+                .iter()
+                .map(|points| points.map(|points| points * self.element_bytes))
+                .collect(),
+        )
     }
 }

@@ -46,18 +46,39 @@ struct Shared {
 
 impl Links {
     /// Connects to the listed peers, each of which lists this rank too. Collective.
-    pub fn connect(cluster: &Cluster, backend: &mut dyn Backend, capacities: &[Capacity]) -> Result<Self> {
+    pub fn connect(
+        cluster: &Cluster,
+        backend: &mut dyn Backend,
+        capacities: &[Capacity],
+    ) -> Result<Self> {
         loan::collect();
         let comm = cluster.comm.duplicate()?;
-        let candidates = capacities.iter().map(|capacity| possible_tiers(cluster, capacity.peer)).collect();
+        let candidates = capacities
+            .iter()
+            .map(|capacity| possible_tiers(cluster, capacity.peer))
+            .collect();
         let inboxes = Pieces::new(capacities.iter().map(|capacity| capacity.receive));
-        let mut set_up = SetUp { cluster, comm, backend, capacities, candidates, inboxes, trouble: None };
+        let mut set_up = SetUp {
+            cluster,
+            comm,
+            backend,
+            capacities,
+            candidates,
+            inboxes,
+            trouble: None,
+        };
         let shared = cluster.comm.agree(set_up.share())?;
         loop {
             cluster.comm.agree(set_up.check_candidates())?;
             if let Some(mut links) = set_up.attempt(shared.as_ref())? {
-                links.notice = gather_records(&links.comm, &set_up.trouble)?.into_iter().flatten().next();
-                links.notice.iter().for_each(|notice| notify(&links.comm, notice));
+                links.notice = gather_records(&links.comm, &set_up.trouble)?
+                    .into_iter()
+                    .flatten()
+                    .next();
+                links
+                    .notice
+                    .iter()
+                    .for_each(|notice| notify(&links.comm, notice));
                 return Ok(links);
             }
         }
@@ -75,11 +96,16 @@ pub(super) fn notify(comm: &Communicator, notice: &str) {
 pub(super) fn possible_tiers(cluster: &Cluster, peer: usize) -> Vec<Tier> {
     let (rank, nodes) = (cluster.comm.rank(), &cluster.topology.node_of);
     let is_possible = |tier| match tier {
-        Tier::Local => nodes[rank] == nodes[peer] && (peer == rank || cluster.comm.is_one_process()),
+        Tier::Local => {
+            nodes[rank] == nodes[peer] && (peer == rank || cluster.comm.is_one_process())
+        }
         Tier::Ipc => nodes[rank] == nodes[peer],
         Tier::Direct | Tier::Staged => true,
     };
-    Tier::ALL.into_iter().filter(|&tier| is_possible(tier) && cluster.choices.transport.allows(tier)).collect()
+    Tier::ALL
+        .into_iter()
+        .filter(|&tier| is_possible(tier) && cluster.choices.transport.allows(tier))
+        .collect()
 }
 
 impl SetUp<'_> {
@@ -89,24 +115,55 @@ impl SetUp<'_> {
             return Ok(None);
         }
         self.check_room(0)?;
-        let for_processes = self.candidates.iter().any(|tiers| tiers.first() == Some(&Tier::Ipc));
-        let heap = Export::new(self.backend, self.inboxes.bytes(), for_processes, self.cluster.choices.huge_pages)?;
+        let for_processes = self
+            .candidates
+            .iter()
+            .any(|tiers| tiers.first() == Some(&Tier::Ipc));
+        let heap = Export::new(
+            self.backend,
+            self.inboxes.bytes(),
+            for_processes,
+            self.cluster.choices.huge_pages,
+        )?;
         let Some(sharing) = self.backend.sharing() else {
-            let own = Milestones { packed: self.backend.create_event()?, unpacked: self.backend.create_event()? };
-            return Ok(Some(Shared { heap, own, events: None }));
+            let own = Milestones {
+                packed: self.backend.create_event()?,
+                unpacked: self.backend.create_event()?,
+            };
+            return Ok(Some(Shared {
+                heap,
+                own,
+                events: None,
+            }));
         };
-        let (packed, unpacked) = (sharing.create_shared_event()?, sharing.create_shared_event()?);
-        let own = Milestones { packed: packed.0, unpacked: unpacked.0 };
-        Ok(Some(Shared { heap, own, events: Some([packed.1, unpacked.1]) }))
+        let (packed, unpacked) = (
+            sharing.create_shared_event()?,
+            sharing.create_shared_event()?,
+        );
+        let own = Milestones {
+            packed: packed.0,
+            unpacked: unpacked.0,
+        };
+        Ok(Some(Shared {
+            heap,
+            own,
+            events: Some([packed.1, unpacked.1]),
+        }))
     }
 
     fn check_room(&self, outbox_bytes: usize) -> Result<()> {
         let needed = self.inboxes.bytes() + outbox_bytes;
-        heap::check_room(needed, self.cluster.choices.heap_limit, self.backend.report()?.free_memory)
+        heap::check_room(
+            needed,
+            self.cluster.choices.heap_limit,
+            self.backend.report()?.free_memory,
+        )
     }
 
     fn check_candidates(&self) -> Result<()> {
-        let Some(link) = self.candidates.iter().position(Vec::is_empty) else { return Ok(()) };
+        let Some(link) = self.candidates.iter().position(Vec::is_empty) else {
+            return Ok(());
+        };
         let (rank, peer) = (self.comm.rank(), self.capacities[link].peer);
         let nodes = &self.cluster.topology.node_of;
         let why = match &self.trouble {
@@ -115,14 +172,20 @@ impl SetUp<'_> {
             None if peer != rank && !self.comm.is_one_process() => "they are different processes",
             None => "every tier is switched off",
         };
-        Err(Error::Unavailable(format!("the chosen transport cannot join ranks {rank} and {peer}: {why}")))
+        Err(Error::Unavailable(format!(
+            "the chosen transport cannot join ranks {rank} and {peer}: {why}"
+        )))
     }
 
     /// Builds and tests every link on its first candidate. None if some rank must try again.
     fn attempt(&mut self, shared: Option<&Shared>) -> Result<Option<Links>> {
         let (mut mapped, mut verdicts) = (Vec::new(), Vec::new());
         if let Some(shared) = shared {
-            let offers = self.swap((0..self.capacities.len()).map(|link| self.offer(shared, link)).collect())?;
+            let offers = self.swap(
+                (0..self.capacities.len())
+                    .map(|link| self.offer(shared, link))
+                    .collect(),
+            )?;
             for (link, offer) in offers.into_iter().enumerate() {
                 let opened = self.accept(link, offer);
                 verdicts.push(opened.as_ref().map(drop).map_err(String::clone));
@@ -143,21 +206,37 @@ impl SetUp<'_> {
     }
 
     fn offer(&self, shared: &Shared, link: usize) -> Verdict<Option<Offer>> {
-        let offer = |heap| Offer { heap, offset: self.inboxes.offset(link), events: shared.events.clone() };
-        self.is_mapped(link).then(|| shared.heap.handle(self.candidates[link][0]).map(offer)).transpose()
+        let offer = |heap| Offer {
+            heap,
+            offset: self.inboxes.offset(link),
+            events: shared.events.clone(),
+        };
+        self.is_mapped(link)
+            .then(|| shared.heap.handle(self.candidates[link][0]).map(offer))
+            .transpose()
     }
 
     /// Opens our slot in the peer's heap, and its milestones, if the tier is a mapped one.
-    fn accept(&mut self, link: usize, offer: Verdict<Option<Offer>>) -> Verdict<Option<(Buffer, Milestones)>> {
+    fn accept(
+        &mut self,
+        link: usize,
+        offer: Verdict<Option<Offer>>,
+    ) -> Verdict<Option<(Buffer, Milestones)>> {
         let on_device = self.backend.sharing().is_some();
-        if self.candidates[link][0] == Tier::Direct && on_device && !self.comm.takes_device_memory() {
+        if self.candidates[link][0] == Tier::Direct && on_device && !self.comm.takes_device_memory()
+        {
             return Err(NOT_CUDA_AWARE.into());
         }
         let Some(offer) = offer? else { return Ok(None) };
         let mut open = || -> Result<_> {
-            let slot = offer.heap.open(self.backend)?.slice(offer.offset, heap::rounded(self.capacities[link].send));
+            let slot = offer
+                .heap
+                .open(self.backend)?
+                .slice(offer.offset, heap::rounded(self.capacities[link].send));
             let [packed, unpacked] = match (&offer.events, self.backend.sharing()) {
-                (Some([packed, unpacked]), Some(sharing)) => [sharing.open_event(packed)?, sharing.open_event(unpacked)?],
+                (Some([packed, unpacked]), Some(sharing)) => {
+                    [sharing.open_event(packed)?, sharing.open_event(unpacked)?]
+                }
                 _ => [self.backend.create_event()?; 2],
             };
             Ok(Some((slot, Milestones { packed, unpacked })))
@@ -165,14 +244,33 @@ impl SetUp<'_> {
         open().map_err(|cause| cause.to_string())
     }
 
-    fn build(&mut self, shared: Option<&Shared>, mapped: Vec<Option<(Buffer, Milestones)>>) -> Result<Links> {
-        let own = shared.map_or(Milestones { packed: Event(0), unpacked: Event(0) }, |shared| shared.own);
-        let mut links = Links { comm: self.comm.clone(), links: Vec::new(), _heap: None, own, notice: None };
-        let Some(shared) = shared else { return Ok(links) };
+    fn build(
+        &mut self,
+        shared: Option<&Shared>,
+        mapped: Vec<Option<(Buffer, Milestones)>>,
+    ) -> Result<Links> {
+        let own = shared.map_or(
+            Milestones {
+                packed: Event(0),
+                unpacked: Event(0),
+            },
+            |shared| shared.own,
+        );
+        let mut links = Links {
+            comm: self.comm.clone(),
+            links: Vec::new(),
+            _heap: None,
+            own,
+            notice: None,
+        };
+        let Some(shared) = shared else {
+            return Ok(links);
+        };
         let by_message = (0..mapped.len()).filter(|&link| !self.candidates[link][0].is_mapped());
         let outboxes = Pieces::new(by_message.map(|link| self.capacities[link].send));
         self.check_room(outboxes.bytes())?;
-        let (sending, mut outboxes_cut) = (self.backend.allocate(outboxes.bytes().max(GRANULE))?, 0);
+        let (sending, mut outboxes_cut) =
+            (self.backend.allocate(outboxes.bytes().max(GRANULE))?, 0);
         let mut borrowers = Vec::new();
         for (link, mapped) in mapped.into_iter().enumerate() {
             let (peer, tier) = (self.capacities[link].peer, self.candidates[link][0]);
@@ -180,7 +278,10 @@ impl SetUp<'_> {
             let (outbox, route) = match mapped {
                 Some((slot, peers)) if tier == Tier::Ipc => {
                     borrowers.push(peer);
-                    (loan::borrowed(slot, &self.comm, peer), Route::Mapped { peers })
+                    (
+                        loan::borrowed(slot, &self.comm, peer),
+                        Route::Mapped { peers },
+                    )
                 }
                 Some((slot, peers)) => (slot, Route::Mapped { peers }),
                 None if tier.is_mapped() => (inbox.clone(), Route::Itself),
@@ -191,16 +292,29 @@ impl SetUp<'_> {
                     (outbox, route)
                 }
             };
-            links.links.push(Link::new(peer, tier, outbox, inbox, route));
+            links
+                .links
+                .push(Link::new(peer, tier, outbox, inbox, route));
         }
-        links._heap = Some(loan::lent(shared.heap.buffer.clone(), &self.comm, borrowers.into_iter()));
+        links._heap = Some(loan::lent(
+            shared.heap.buffer.clone(),
+            &self.comm,
+            borrowers.into_iter(),
+        ));
         Ok(links)
     }
 
     fn message_route(&mut self, tier: Tier, outbox: &Buffer, inbox: &Buffer) -> Result<Route> {
         let mut stage = |buffer: &Buffer| self.backend.allocate_staging(buffer.len());
-        let staging = if tier == Tier::Staged { Some([stage(outbox)?, stage(inbox)?]) } else { None };
-        Ok(Route::Message { copied: self.backend.create_event()?, staging })
+        let staging = if tier == Tier::Staged {
+            Some([stage(outbox)?, stage(inbox)?])
+        } else {
+            None
+        };
+        Ok(Route::Message {
+            copied: self.backend.create_event()?,
+            staging,
+        })
     }
 
     /// Drops the tier of each link that either end found wanting. True if no rank dropped any.
@@ -214,7 +328,9 @@ impl SetUp<'_> {
             // Most MPI libraries are not, and staging is then the ordinary way.
             if why != NOT_CUDA_AWARE || self.candidates[link].is_empty() {
                 let rank = self.comm.rank();
-                self.trouble.get_or_insert(format!("the {tier} tier fails between ranks {rank} and {peer}: {why}"));
+                self.trouble.get_or_insert(format!(
+                    "the {tier} tier fails between ranks {rank} and {peer}: {why}"
+                ));
             }
         }
         self.comm.all_reduce(&mut dropped, Combine::Max)?;
@@ -223,8 +339,16 @@ impl SetUp<'_> {
 
     /// Gives each peer a record, and returns theirs.
     fn swap<T: Serialize + DeserializeOwned>(&self, records: Vec<T>) -> Result<Vec<T>> {
-        let outgoing = self.capacities.iter().zip(&records).map(|(capacity, record)| Ok((capacity.peer, encode(record)?)));
-        self.comm.swap(outgoing.collect::<Result<_>>()?)?.iter().map(|bytes| decode(bytes)).collect()
+        let outgoing = self
+            .capacities
+            .iter()
+            .zip(&records)
+            .map(|(capacity, record)| Ok((capacity.peer, encode(record)?)));
+        self.comm
+            .swap(outgoing.collect::<Result<_>>()?)?
+            .iter()
+            .map(|bytes| decode(bytes))
+            .collect()
     }
 }
 
@@ -233,10 +357,19 @@ const NOT_CUDA_AWARE: &str = "it needs a CUDA-aware MPI";
 /// Sends a packet that names its two ends over every link, as a step would. The second round shows
 /// that a slot can be reused.
 fn self_test(links: &mut Links, backend: &mut dyn Backend) -> Result<Vec<Verdict>> {
-    let (rank, peers): (_, Vec<_>) = (links.comm.rank(), links.links.iter().map(|link| link.peer).collect());
+    let (rank, peers): (_, Vec<_>) = (
+        links.comm.rank(),
+        links.links.iter().map(|link| link.peer).collect(),
+    );
     let mut verdicts = vec![Ok(()); peers.len()];
     for round in (0..2).filter(|_| !peers.is_empty()) {
-        let packet = |from, to| format!("{:>GRANULE$}", format!("alfven {from} to {to}, round {round}")).into_bytes();
+        let packet = |from, to| {
+            format!(
+                "{:>GRANULE$}",
+                format!("alfven {from} to {to}, round {round}")
+            )
+            .into_bytes()
+        };
         let outgoing: Vec<_> = peers.iter().map(|&peer| packet(rank, peer)).collect();
         let mut incoming = vec![vec![0; GRANULE]; peers.len()];
         links.swap(backend, &outgoing, &mut incoming)?;

@@ -40,20 +40,39 @@ fn on_offer() -> MutexGuard<'static, BTreeMap<u64, Buffer>> {
 
 impl Export {
     /// A failure to make the memory fit `for_processes` is put off until one asks for a handle.
-    pub fn new(backend: &mut dyn Backend, bytes: usize, for_processes: bool, huge_pages: bool) -> Result<Self> {
+    pub fn new(
+        backend: &mut dyn Backend,
+        bytes: usize,
+        for_processes: bool,
+        huge_pages: bool,
+    ) -> Result<Self> {
         let key = RandomState::new().hash_one(std::process::id());
         if let Some(sharing) = backend.sharing() {
             let (buffer, handle) = sharing.allocate_shared(bytes)?;
-            return Ok(Self { buffer, key, outside: Ok(Place::Device(handle)), _segment: None });
+            return Ok(Self {
+                buffer,
+                key,
+                outside: Ok(Place::Device(handle)),
+                _segment: None,
+            });
         }
         let wanted = for_processes || huge_pages;
         let (buffer, segment, outside) = match wanted.then(|| segment(bytes, key, huge_pages)) {
             Some(Ok((buffer, file, place))) => (buffer, Some(file), Ok(place)),
             Some(Err(cause)) => (backend.allocate(bytes)?, None, Err(cause.to_string())),
-            None => (backend.allocate(bytes)?, None, Err("the memory is private".into())),
+            None => (
+                backend.allocate(bytes)?,
+                None,
+                Err("the memory is private".into()),
+            ),
         };
         on_offer().insert(key, buffer.clone());
-        Ok(Self { buffer, key, outside, _segment: segment })
+        Ok(Self {
+            buffer,
+            key,
+            outside,
+            _segment: segment,
+        })
     }
 
     /// The handle for a rank that is reached by a mapped tier.
@@ -63,7 +82,10 @@ impl Export {
             _ if tier == Tier::Local => Place::ThisProcess(self.key),
             outside => outside.clone()?,
         };
-        Ok(Handle { bytes: self.buffer.len(), place })
+        Ok(Handle {
+            bytes: self.buffer.len(),
+            place,
+        })
     }
 }
 
@@ -81,7 +103,9 @@ fn segment(bytes: usize, key: u64, huge_pages: bool) -> Result<(Buffer, std::fs:
 
 #[cfg(not(target_os = "linux"))]
 fn segment(_: usize, _: u64, _: bool) -> Result<(Buffer, std::fs::File, Place)> {
-    Err(Error::Unavailable("memory is shared between processes only on Linux".into()))
+    Err(Error::Unavailable(
+        "memory is shared between processes only on Linux".into(),
+    ))
 }
 
 impl Handle {
@@ -89,10 +113,13 @@ impl Handle {
         let unavailable = |why: &str| Error::Unavailable(why.into());
         match (&self.place, backend.sharing()) {
             (Place::Device(handle), Some(sharing)) => sharing.open_buffer(handle, self.bytes),
-            (Place::Device(_), None) | (_, Some(_)) => Err(unavailable("only one of the ranks uses a GPU")),
-            (Place::ThisProcess(key), None) => {
-                on_offer().get(key).cloned().ok_or_else(|| unavailable("the memory is not in this process"))
+            (Place::Device(_), None) | (_, Some(_)) => {
+                Err(unavailable("only one of the ranks uses a GPU"))
             }
+            (Place::ThisProcess(key), None) => on_offer()
+                .get(key)
+                .cloned()
+                .ok_or_else(|| unavailable("the memory is not in this process")),
             #[cfg(target_os = "linux")]
             (Place::Host(address), None) => host_memory::open(address, self.bytes),
         }

@@ -32,7 +32,10 @@ impl Pieces {
     }
 
     pub fn cut(&self, heap: &Buffer, piece: usize) -> Buffer {
-        heap.slice(self.offsets[piece], self.offsets[piece + 1] - self.offsets[piece])
+        heap.slice(
+            self.offsets[piece],
+            self.offsets[piece + 1] - self.offsets[piece],
+        )
     }
 }
 
@@ -48,7 +51,9 @@ pub(super) fn check_room(needed: usize, limit: Option<usize>, free_memory: u64) 
         _ if free_memory > 0 && needed as u64 > free_memory => (free_memory, "free memory is"),
         _ => return Ok(()),
     };
-    Err(Error::Invalid(format!("the exchange buffers need {needed} bytes, but {bound} {available}")))
+    Err(Error::Invalid(format!(
+        "the exchange buffers need {needed} bytes, but {bound} {available}"
+    )))
 }
 
 #[cfg(test)]
@@ -58,14 +63,20 @@ mod tests {
     #[test]
     fn g6_pieces_are_consecutive_and_aligned() {
         let pieces = Pieces::new([1, 0, 300, 5 << 30]);
-        assert_eq!([0, 1, 2, 3].map(|piece| pieces.offset(piece)), [0, 128, 256, 640]);
+        assert_eq!(
+            [0, 1, 2, 3].map(|piece| pieces.offset(piece)),
+            [0, 128, 256, 640]
+        );
         assert_eq!(pieces.bytes(), 640 + (5 << 30));
     }
 
     #[test]
     fn t1_a_heap_larger_than_free_memory_is_refused() {
         let refusal = check_room(4096, None, 1000).unwrap_err().to_string();
-        assert!(refusal.contains("4096") && refusal.contains("1000"), "{refusal}");
+        assert!(
+            refusal.contains("4096") && refusal.contains("1000"),
+            "{refusal}"
+        );
         assert!(check_room(1000, Some(1000), 1000).is_ok());
     }
 }

@@ -37,17 +37,29 @@ impl Memory for Mapping {
 /// `huge_pages` takes reserved huge pages if there are enough, and otherwise asks for transparent ones.
 pub(super) fn create(bytes: usize, key: u64, huge_pages: bool) -> Result<(Buffer, File, Address)> {
     let label = format!("alfven-{key:016x}");
-    let reserved = huge_pages.then(|| map_new(&label, bytes.next_multiple_of(HUGE_PAGE_BYTES), libc::MFD_HUGETLB));
+    let reserved = huge_pages.then(|| {
+        map_new(
+            &label,
+            bytes.next_multiple_of(HUGE_PAGE_BYTES),
+            libc::MFD_HUGETLB,
+        )
+    });
     let (mapping, file) = reserved
         .and_then(io::Result::ok)
         .map_or_else(|| map_new(&label, bytes, 0), Ok)
-        .map_err(Error::io(format!("cannot make {bytes} bytes of shared memory")))?;
+        .map_err(Error::io(format!(
+            "cannot make {bytes} bytes of shared memory"
+        )))?;
     if huge_pages {
         // Only advice: a kernel that declines it gives small pages.
         let _ = mapping.advise(memmap2::Advice::HugePage);
     }
     let path = format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd());
-    Ok((Buffer::new(Mapping(mapping), bytes), file, Address { path, label }))
+    Ok((
+        Buffer::new(Mapping(mapping), bytes),
+        file,
+        Address { path, label },
+    ))
 }
 
 fn map_new(label: &str, bytes: usize, flags: libc::c_uint) -> io::Result<(MmapRaw, File)> {
@@ -71,16 +83,23 @@ fn map_new(label: &str, bytes: usize, flags: libc::c_uint) -> io::Result<(MmapRa
 
 pub(super) fn open(address: &Address, bytes: usize) -> Result<Buffer> {
     let map = || {
-        if !std::fs::read_link(&address.path)?.to_string_lossy().contains(&address.label) {
+        if !std::fs::read_link(&address.path)?
+            .to_string_lossy()
+            .contains(&address.label)
+        {
             return Err(io::Error::other("it belongs to another process"));
         }
-        let mapping = MmapRaw::map_raw(&File::options().read(true).write(true).open(&address.path)?)?;
+        let mapping =
+            MmapRaw::map_raw(&File::options().read(true).write(true).open(&address.path)?)?;
         if mapping.len() < bytes {
             return Err(io::Error::other("it is too small"));
         }
         Ok(Buffer::new(Mapping(mapping), bytes))
     };
-    map().map_err(Error::io(format!("cannot open the shared memory at {}", address.path)))
+    map().map_err(Error::io(format!(
+        "cannot open the shared memory at {}",
+        address.path
+    )))
 }
 
 #[cfg(test)]
@@ -97,7 +116,16 @@ mod tests {
             let mut seen = [0];
             crate::backend::host::download(&mapped.slice(4999, 1), &mut seen);
             assert_eq!(seen, [42]);
-            assert!(open(&Address { label: "alfven-other".into(), ..address.clone() }, 5000).is_err());
+            assert!(
+                open(
+                    &Address {
+                        label: "alfven-other".into(),
+                        ..address.clone()
+                    },
+                    5000
+                )
+                .is_err()
+            );
             assert!(open(&address, 1 << 30).is_err());
             drop(file);
             assert!(open(&address, 5000).is_err());

@@ -28,7 +28,10 @@ pub(super) enum Route {
     /// The outbox is part of the peer's heap.
     Mapped { peers: Milestones },
     /// With staging buffers, outgoing and incoming, unless MPI can use the device's memory.
-    Message { copied: Event, staging: Option<[Buffer; 2]> },
+    Message {
+        copied: Event,
+        staging: Option<[Buffer; 2]>,
+    },
 }
 
 #[derive(Default)]
@@ -65,18 +68,32 @@ pub(super) struct Link {
 impl Link {
     pub fn new(peer: usize, tier: Tier, outbox: Buffer, inbox: Buffer, route: Route) -> Self {
         let (outgoing, incoming) = Default::default();
-        Self { peer, tier, outbox, inbox, route, load: [0; 2], outgoing, incoming, slot_free: None }
+        Self {
+            peer,
+            tier,
+            outbox,
+            inbox,
+            route,
+            load: [0; 2],
+            outgoing,
+            incoming,
+            slot_free: None,
+        }
     }
 
     /// Makes the outbox safe to pack on the round's stream.
     pub fn open(&mut self, round: &mut Round, load: [usize; 2]) -> Result<()> {
-        assert!(load[0] <= self.outbox.len() && load[1] <= self.inbox.len(), "a packet outgrew its slot");
+        assert!(
+            load[0] <= self.outbox.len() && load[1] <= self.inbox.len(),
+            "a packet outgrew its slot"
+        );
         self.load = load;
         match self.route {
             Route::Itself => {}
             Route::Mapped { peers } => {
                 if load[1] > 0 {
-                    self.incoming = Packet::Posted(round.comm.signal(Flow::Receive, self.peer, tags::PACKET));
+                    self.incoming =
+                        Packet::Posted(round.comm.signal(Flow::Receive, self.peer, tags::PACKET));
                 }
                 if let Some(mut slot_free) = self.slot_free.take_if(|_| load[0] > 0) {
                     slot_free.wait()?;
@@ -96,7 +113,8 @@ impl Link {
             Route::Itself => {}
             Route::Mapped { .. } => {
                 self.slot_free = Some(round.comm.signal(Flow::Receive, self.peer, tags::SLOT_FREE));
-                self.outgoing = Packet::Posted(round.comm.signal(Flow::Send, self.peer, tags::PACKET));
+                self.outgoing =
+                    Packet::Posted(round.comm.signal(Flow::Send, self.peer, tags::PACKET));
             }
             Route::Message { copied, staging } => {
                 if let Some([staged, _]) = staging {
@@ -112,11 +130,17 @@ impl Link {
     /// Moves both packets as far as they go without blocking, and says whether both are through.
     pub fn advance(&mut self, round: &mut Round) -> Result<bool> {
         if let Route::Message { copied, staging } = &self.route {
-            let [from, to] = staging.as_ref().map_or([&self.outbox, &self.inbox], <[_; 2]>::each_ref);
-            if matches!(self.incoming, Packet::AwaitingDevice) && round.backend.has_reached(round.own.unpacked)? {
+            let [from, to] = staging
+                .as_ref()
+                .map_or([&self.outbox, &self.inbox], <[_; 2]>::each_ref);
+            if matches!(self.incoming, Packet::AwaitingDevice)
+                && round.backend.has_reached(round.own.unpacked)?
+            {
                 self.incoming = self.post(round.comm, Flow::Receive, to, self.load[1]);
             }
-            if matches!(self.outgoing, Packet::AwaitingDevice) && round.backend.has_reached(*copied)? {
+            if matches!(self.outgoing, Packet::AwaitingDevice)
+                && round.backend.has_reached(*copied)?
+            {
                 self.outgoing = self.post(round.comm, Flow::Send, from, self.load[0]);
             }
         }
@@ -124,37 +148,60 @@ impl Link {
         if self.incoming.completes()? {
             match &self.route {
                 Route::Mapped { peers } => round.backend.wait_for(round.stream, peers.packed)?,
-                Route::Message { staging: Some([_, staged]), .. } => copy(round, staged, &self.inbox, self.load[1])?,
+                Route::Message {
+                    staging: Some([_, staged]),
+                    ..
+                } => copy(round, staged, &self.inbox, self.load[1])?,
                 _ => {}
             }
         }
-        Ok(matches!((&self.outgoing, &self.incoming), (Packet::Idle, Packet::Idle)))
+        Ok(matches!(
+            (&self.outgoing, &self.incoming),
+            (Packet::Idle, Packet::Idle)
+        ))
     }
 
     /// Unpacking has been queued, and its milestone recorded.
     pub fn release(&mut self, round: &mut Round) -> Result<()> {
         if matches!(self.route, Route::Mapped { .. }) && self.load[1] > 0 {
-            round.comm.signal(Flow::Send, self.peer, tags::SLOT_FREE).wait()?;
+            round
+                .comm
+                .signal(Flow::Send, self.peer, tags::SLOT_FREE)
+                .wait()?;
         }
         Ok(())
     }
 
     fn post(&self, comm: &Communicator, flow: Flow, buffer: &Buffer, bytes: usize) -> Packet {
-        let address = buffer.host_pointer().map_or(buffer.address() as usize, |pointer| pointer as usize);
+        let address = buffer
+            .host_pointer()
+            .map_or(buffer.address() as usize, |pointer| pointer as usize);
         // SAFETY: the device is done with the buffer, `open` checked its length, and the link keeps
         // it until the request has let go. Set-up gives device memory only to a fabric that takes it.
-        Packet::Posted(unsafe { comm.post(Transfer { flow, peer: self.peer, tag: tags::PACKET, address, bytes }) })
+        Packet::Posted(unsafe {
+            comm.post(Transfer {
+                flow,
+                peer: self.peer,
+                tag: tags::PACKET,
+                address,
+                bytes,
+            })
+        })
     }
 }
 
 fn copy(round: &mut Round, from: &Buffer, to: &Buffer, bytes: usize) -> Result<()> {
-    round.backend.copy(round.stream, &from.slice(0, bytes), &to.slice(0, bytes))
+    round
+        .backend
+        .copy(round.stream, &from.slice(0, bytes), &to.slice(0, bytes))
 }
 
 impl Packet {
     /// Whether a posted packet has completed just now.
     fn completes(&mut self) -> Result<bool> {
-        let Packet::Posted(request) = self else { return Ok(false) };
+        let Packet::Posted(request) = self else {
+            return Ok(false);
+        };
         let done = request.poll()?;
         if done {
             *self = Packet::Idle;

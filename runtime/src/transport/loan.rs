@@ -4,9 +4,9 @@
 //! says when it has closed its mapping, and an owner that has waited a moment in vain sets the
 //! memory aside, to be freed at the next set-up or with the process.
 
+use crate::Communicator;
 use crate::backend::{Buffer, Memory};
 use crate::comm::{Flow, Request, tags, wait_until};
-use crate::Communicator;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -35,7 +35,8 @@ impl Remains {
 
     /// After an error no signal will come.
     fn is_over(&mut self) -> bool {
-        self.signals.retain_mut(|signal| matches!(signal.poll(), Ok(false)));
+        self.signals
+            .retain_mut(|signal| matches!(signal.poll(), Ok(false)));
         self.signals.is_empty()
     }
 }
@@ -55,7 +56,14 @@ struct Guarded<End: FnOnce(Buffer)> {
 fn guard(buffer: Buffer, end: impl FnOnce(Buffer) + Send + Sync + 'static) -> Buffer {
     let (address, bytes) = (buffer.address(), buffer.len());
     let on_host = buffer.host_pointer().map(|pointer| pointer as usize);
-    Buffer::new(Guarded { address, on_host, parts: Some((buffer, end)) }, bytes)
+    Buffer::new(
+        Guarded {
+            address,
+            on_host,
+            parts: Some((buffer, end)),
+        },
+        bytes,
+    )
 }
 
 impl<End: FnOnce(Buffer) + Send + Sync> Memory for Guarded<End> {
@@ -77,9 +85,21 @@ impl<End: FnOnce(Buffer)> Drop for Guarded<End> {
 }
 
 /// The owner's buffer, which now outlives the [`borrowed`] ones of these ranks.
-pub(super) fn lent(buffer: Buffer, comm: &Communicator, borrowers: impl Iterator<Item = usize>) -> Buffer {
-    let signals = borrowers.map(|rank| comm.signal(Flow::Receive, rank, tags::CLOSED)).collect();
-    guard(buffer, |buffer| Remains { signals, memory: Some(buffer) }.dispose())
+pub(super) fn lent(
+    buffer: Buffer,
+    comm: &Communicator,
+    borrowers: impl Iterator<Item = usize>,
+) -> Buffer {
+    let signals = borrowers
+        .map(|rank| comm.signal(Flow::Receive, rank, tags::CLOSED))
+        .collect();
+    guard(buffer, |buffer| {
+        Remains {
+            signals,
+            memory: Some(buffer),
+        }
+        .dispose()
+    })
 }
 
 /// A mapping that tells its owner when it has closed.

@@ -11,8 +11,6 @@ mod host_memory;
 mod link;
 mod loan;
 mod table;
-#[cfg(test)]
-mod tests;
 
 pub(crate) use table::TableGroup;
 
@@ -46,6 +44,10 @@ impl Links {
         self.links.len()
     }
 
+    pub fn rank(&self) -> usize {
+        self.comm.rank()
+    }
+
     pub fn peer(&self, link: usize) -> usize {
         self.links[link].peer
     }
@@ -64,16 +66,26 @@ impl Links {
 
     /// Begins a round in which each link sends and receives so many bytes. Its peer must pass the
     /// same two numbers the other way round. Rounds on different streams must be ordered by the caller.
-    pub fn open(&mut self, backend: &mut dyn Backend, stream: Stream, loads: &[[usize; 2]]) -> Result<()> {
+    pub fn open(
+        &mut self,
+        backend: &mut dyn Backend,
+        stream: Stream,
+        loads: &[[usize; 2]],
+    ) -> Result<()> {
         let (links, mut round) = self.round(backend, stream);
-        links.iter_mut().zip(loads).try_for_each(|(link, &load)| link.open(&mut round, load))
+        links
+            .iter_mut()
+            .zip(loads)
+            .try_for_each(|(link, &load)| link.open(&mut round, load))
     }
 
     /// Sends what the stream packs, without waiting.
     pub fn send(&mut self, backend: &mut dyn Backend, stream: Stream) -> Result<()> {
         backend.record(stream, self.own.packed)?;
         let (links, mut round) = self.round(backend, stream);
-        links.iter_mut().try_for_each(|link| link.send(&mut round))?;
+        links
+            .iter_mut()
+            .try_for_each(|link| link.send(&mut round))?;
         self.advance(backend, stream).map(drop)
     }
 
@@ -86,20 +98,41 @@ impl Links {
     pub fn release(&mut self, backend: &mut dyn Backend, stream: Stream) -> Result<()> {
         backend.record(stream, self.own.unpacked)?;
         let (links, mut round) = self.round(backend, stream);
-        links.iter_mut().try_for_each(|link| link.release(&mut round))
+        links
+            .iter_mut()
+            .try_for_each(|link| link.release(&mut round))
     }
 
     /// A whole round between buffers on the host: one to send and one to fill for each link.
-    pub fn swap(&mut self, backend: &mut dyn Backend, outgoing: &[Vec<u8>], incoming: &mut [Vec<u8>]) -> Result<()> {
+    pub fn swap(
+        &mut self,
+        backend: &mut dyn Backend,
+        outgoing: &[Vec<u8>],
+        incoming: &mut [Vec<u8>],
+    ) -> Result<()> {
         let stream = Stream::MAIN;
-        let loads: Vec<_> = outgoing.iter().zip(&*incoming).map(|(out, into)| [out.len(), into.len()]).collect();
+        let loads: Vec<_> = outgoing
+            .iter()
+            .zip(&*incoming)
+            .map(|(out, into)| [out.len(), into.len()])
+            .collect();
         self.open(backend, stream, &loads)?;
-        for (link, bytes) in self.links.iter().zip(outgoing).filter(|(_, bytes)| !bytes.is_empty()) {
+        for (link, bytes) in self
+            .links
+            .iter()
+            .zip(outgoing)
+            .filter(|(_, bytes)| !bytes.is_empty())
+        {
             backend.upload(stream, bytes, &link.outbox.slice(0, bytes.len()))?;
         }
         self.send(backend, stream)?;
         self.receive(backend, stream)?;
-        for (link, bytes) in self.links.iter().zip(incoming).filter(|(_, bytes)| !bytes.is_empty()) {
+        for (link, bytes) in self
+            .links
+            .iter()
+            .zip(incoming)
+            .filter(|(_, bytes)| !bytes.is_empty())
+        {
             backend.download(stream, &link.inbox.slice(0, bytes.len()), bytes)?;
         }
         self.release(backend, stream)
@@ -107,18 +140,40 @@ impl Links {
 
     fn advance(&mut self, backend: &mut dyn Backend, stream: Stream) -> Result<bool> {
         let (links, mut round) = self.round(backend, stream);
-        links.iter_mut().try_fold(true, |all_through, link| Ok(link.advance(&mut round)? && all_through))
+        links.iter_mut().try_fold(true, |all_through, link| {
+            Ok(link.advance(&mut round)? && all_through)
+        })
     }
 
-    fn round<'a>(&'a mut self, backend: &'a mut dyn Backend, stream: Stream) -> (&'a mut [Link], Round<'a>) {
-        (&mut self.links, Round { comm: &self.comm, backend, stream, own: self.own })
+    fn round<'a>(
+        &'a mut self,
+        backend: &'a mut dyn Backend,
+        stream: Stream,
+    ) -> (&'a mut [Link], Round<'a>) {
+        (
+            &mut self.links,
+            Round {
+                comm: &self.comm,
+                backend,
+                stream,
+                own: self.own,
+            },
+        )
     }
 }
 
 impl Drop for Links {
     /// Takes in the last signals: MPI might hand a stray one to a later communicator.
     fn drop(&mut self) {
-        let signals = self.links.iter_mut().filter_map(|link| link.slot_free.take()).collect();
-        Remains { signals, memory: None }.dispose();
+        let signals = self
+            .links
+            .iter_mut()
+            .filter_map(|link| link.slot_free.take())
+            .collect();
+        Remains {
+            signals,
+            memory: None,
+        }
+        .dispose();
     }
 }

@@ -1,0 +1,63 @@
+//! Tests that need several ranks.
+//!
+//! Under `cargo test` the ranks are threads. When `mpirun -n 8` starts the same binary with
+//! `--test-threads=1 --skip in_one_process`, they are processes.
+
+mod communicator;
+mod halos;
+mod in_one_process;
+mod mock_gpu;
+mod sparse;
+mod tiers;
+
+use crate::{Communicator, Distribution, Result, Tier, Transport, run_ranks};
+
+/// Runs a test on so many ranks.
+fn on_ranks(ranks: usize, test: impl Fn(Communicator) -> Result<()> + Sync) {
+    let world = Communicator::world().unwrap();
+    if world.size() == 1 {
+        run_ranks(ranks, test).unwrap();
+        return;
+    }
+    assert!(ranks <= world.size(), "this test needs {ranks} processes");
+    let takes_part = world.rank() < ranks;
+    let group = world.split(takes_part.into(), world.rank()).unwrap();
+    if takes_part {
+        test(group).unwrap();
+    }
+    // A message, unlike a barrier, lets the idle ranks sleep.
+    for idle in ranks..world.size() {
+        match world.rank() {
+            0 => drop(world.send(idle, 0, vec![0]).unwrap().wait()),
+            rank if rank == idle => drop(world.receive(0, 0, 1).unwrap().wait()),
+            _ => {}
+        }
+    }
+}
+
+/// Every way to choose tiers: the nearest, each that both threads and processes can be forced to,
+/// and the mixture of a machine that poses as two nodes of two sockets.
+fn every_transport() -> Vec<Distribution> {
+    let forced = [Tier::Ipc, Tier::Direct, Tier::Staged].map(Transport::only);
+    let forced = forced.map(|transport| Distribution {
+        transport,
+        ..Default::default()
+    });
+    [Distribution::default(), posing("2x2")]
+        .into_iter()
+        .chain(forced)
+        .collect()
+}
+
+fn posing(pose: &str) -> Distribution {
+    Distribution {
+        pose: Some(pose.parse().unwrap()),
+        ..Default::default()
+    }
+}
+
+#[track_caller]
+fn assert_refused<T>(outcome: Result<T>, words: &[&str]) {
+    let message = outcome.err().expect("it should be refused").to_string();
+    assert!(words.iter().all(|word| message.contains(word)), "{message}");
+}
