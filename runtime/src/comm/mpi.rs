@@ -8,6 +8,7 @@ use mpi::environment::is_finalized;
 use mpi::raw::AsRaw;
 use mpi::topology::{Color, Communicator, SimpleCommunicator};
 use mpi::{Threading, ffi};
+use std::cell::RefCell;
 use std::ffi::{c_int, c_void};
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::sync::{Arc, Once, OnceLock};
@@ -159,25 +160,21 @@ impl Fabric for MpiGroup {
     }
 
     fn all_reduce(&self, words: &mut [u64], combine: Combine) -> Result<()> {
-        // Some libraries compare unsigned words as signed. With the top bit flipped, signed is right.
-        let (operation, word, flip) = match combine {
-            Combine::Add => (SystemOperation::sum(), u64::equivalent_datatype(), 0),
-            Combine::Max => (SystemOperation::max(), i64::equivalent_datatype(), 1 << 63),
-        };
-        words.iter_mut().for_each(|word| *word ^= flip);
-        // SAFETY: the buffer holds `count` words.
-        unsafe {
-            let (buffer, count) = (words.as_mut_ptr().cast(), words.len() as c_int);
-            let (word, operation) = (word.as_raw(), operation.as_raw());
-            ffi::MPI_Allreduce(
-                ffi::RSMPI_IN_PLACE,
-                buffer,
-                count,
-                word,
-                operation,
-                self.0.as_raw(),
-            );
+        thread_local! {
+            /// The crate has no reduction in place. Kept, so that a step allocates nothing.
+            static OWN: RefCell<Vec<i64>> = const { RefCell::new(Vec::new()) };
         }
+        // Some libraries compare unsigned words as signed. With the top bit flipped, signed is right.
+        let (operation, flip) = match combine {
+            Combine::Add => (SystemOperation::sum(), 0),
+            Combine::Max => (SystemOperation::max(), i64::MIN),
+        };
+        let words: &mut [i64] = bytemuck::cast_slice_mut(words);
+        OWN.with_borrow_mut(|own| {
+            own.clear();
+            own.extend(words.iter().map(|word| word ^ flip));
+            self.0.all_reduce_into(&own[..], &mut *words, operation);
+        });
         words.iter_mut().for_each(|word| *word ^= flip);
         Ok(())
     }
