@@ -13,7 +13,7 @@ mod sparse;
 mod transport;
 
 pub use backend::Device;
-pub use cluster::{Decomposition, Distribution, Pose, ProcessGrid, Tier, Transport};
+pub use cluster::{Decomposition, Distribution, NeighbourReport, Pose, ProcessGrid, RankReport, Survey, Tier, Transport};
 pub use comm::{Combine, Communicator, Heading, Message, Peer, run_ranks};
 pub use error::{Error, Result};
 pub use report::{DeviceReport, GpuReport};

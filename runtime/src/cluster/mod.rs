@@ -3,10 +3,12 @@
 mod arrangement;
 mod decomposition;
 mod options;
+mod survey;
 mod topology;
 
 pub use decomposition::Decomposition;
 pub use options::{Distribution, Pose, ProcessGrid, Tier, Transport};
+pub use survey::{NeighbourReport, RankReport, Survey};
 pub(crate) use topology::Topology;
 
 use crate::{Combine, Communicator, Error, Result};

@@ -9,6 +9,8 @@ mod in_one_process;
 mod mock_gpu;
 mod sparse;
 mod tiers;
+#[cfg(feature = "mpi")]
+mod whole_jobs;
 
 use crate::{Communicator, Distribution, Result, Tier, Transport, run_ranks};
 

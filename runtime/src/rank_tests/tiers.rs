@@ -129,3 +129,26 @@ fn t3_t4_a_node_holds_a_table_once_unless_its_ranks_differ() {
         Ok(())
     });
 }
+
+#[test]
+fn a_survey_names_the_tier_and_rate_of_every_neighbour() {
+    on_ranks(3, |comm| {
+        let choices = Distribution {
+            transport: "ipc,staged".parse()?,
+            ..posing("0,1,0")
+        };
+        let survey = crate::Survey::measure(&comm, crate::Device::Reference, &choices)?;
+        let paths = &survey.ranks[2].neighbours;
+        assert_eq!(
+            Vec::from_iter(paths.iter().map(|path| (path.rank, path.tier))),
+            [(0, Tier::Ipc), (1, Tier::Staged)]
+        );
+        assert!(paths.iter().all(|path| path.bytes_per_second.is_normal()));
+        assert!(
+            survey
+                .to_string()
+                .starts_with("ranks: 3, nodes: 2, GPUs: 0, process grid: 1x1x3\n")
+        );
+        Ok(())
+    });
+}

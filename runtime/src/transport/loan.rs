@@ -16,7 +16,7 @@ const PATIENCE: Duration = Duration::from_millis(250);
 #[derive(Default)]
 pub(super) struct Remains {
     pub signals: Vec<Request>,
-    pub memory: Option<Buffer>,
+    pub _memory: Option<Buffer>,
 }
 
 fn set_aside() -> MutexGuard<'static, Vec<Remains>> {
@@ -96,7 +96,7 @@ pub(super) fn lent(
     guard(buffer, |buffer| {
         Remains {
             signals,
-            memory: Some(buffer),
+            _memory: Some(buffer),
         }
         .dispose()
     })

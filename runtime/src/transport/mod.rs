@@ -172,7 +172,7 @@ impl Drop for Links {
             .collect();
         Remains {
             signals,
-            memory: None,
+            _memory: None,
         }
         .dispose();
     }

@@ -1,0 +1,143 @@
+//! Tests that each need an MPI job of four processes to themselves. `.ci/checks/mpi.sh` runs them.
+
+use super::halos::Rig;
+use crate::backend::reference::Reference;
+use crate::{Communicator, Distribution, Error, Result, Tier, Transport, run_ranks};
+use mpi::traits::{Communicator as _, CommunicatorCollectives};
+
+fn rig(comm: &Communicator, transport: Transport) -> Result<Rig<Reference>> {
+    assert!(!comm.is_one_process(), "this test needs mpirun");
+    Rig::new(
+        comm,
+        &Distribution {
+            transport,
+            ..Default::default()
+        },
+        Reference::default(),
+        [6; 3],
+        2,
+    )
+}
+
+/// Exchanges halos for ever, but for what rank 2 does before its third step. Ends as `main` would.
+fn run_until(mishap: impl Fn() -> Result<()> + Sync) {
+    let outcome = run_ranks(1, |comm| {
+        let mut rig = rig(&comm, Transport::default())?;
+        (0..).try_for_each(|step| {
+            if (comm.rank(), step) == (2, 3) {
+                mishap()
+            } else {
+                rig.check_periodic(1)
+            }
+        })
+    });
+    eprintln!("error: {}", outcome.unwrap_err());
+    std::process::exit(1);
+}
+
+#[test]
+#[ignore = "ends its MPI job"]
+fn kind_15_error() {
+    run_until(|| Err(Error::Invalid("the disk is full".into())));
+}
+
+#[test]
+#[ignore = "ends its MPI job"]
+fn kind_15_panic() {
+    run_until(|| panic!("a bug at step 3"));
+}
+
+#[test]
+#[ignore = "ends its MPI job"]
+fn kind_15_killed() {
+    run_until(|| {
+        // SAFETY: it takes no memory.
+        unsafe { libc::raise(libc::SIGKILL) };
+        Ok(())
+    });
+}
+
+#[test]
+#[ignore = "needs an MPI job"]
+fn kind_23_one_rank_cannot_share_memory() {
+    let world = Communicator::world().unwrap();
+    // MPI opens its own paths between the ranks on first use.
+    rig(&world, Transport::only(Tier::Staged))
+        .unwrap()
+        .check_periodic(1)
+        .unwrap();
+    if world.rank() == 2 {
+        let no_more_files = libc::rlimit {
+            rlim_cur: 3,
+            rlim_max: 3,
+        };
+        // SAFETY: it reads one struct.
+        assert_eq!(
+            unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &no_more_files) },
+            0
+        );
+    }
+    for _ in 0..2 {
+        let mut rig = rig(&world, Transport::default().without(Tier::Direct)).unwrap();
+        let links = &rig.halo.links;
+        for link in 0..3 {
+            let is_spoilt = [world.rank(), links.peer(link)].contains(&2);
+            assert_eq!(
+                links.tier(link),
+                if is_spoilt { Tier::Staged } else { Tier::Ipc }
+            );
+        }
+        rig.check_periodic(3).unwrap();
+    }
+    world.barrier().unwrap();
+}
+
+#[test]
+#[ignore = "needs an MPI job"]
+fn kinds_24_and_25_set_up_and_tear_down_leave_nothing_behind() {
+    let world = Communicator::world().unwrap();
+    let segments = || {
+        std::fs::read_to_string("/proc/self/maps")
+            .unwrap()
+            .matches("memfd:alfven")
+            .count()
+    };
+    let files = || std::fs::read_dir("/proc/self/fd").unwrap().count();
+    world.barrier().unwrap();
+    let files_before = files();
+    for _ in 0..50 {
+        let mut rig = rig(&world, Transport::default()).unwrap();
+        assert_eq!(segments(), 4);
+        rig.check_periodic(1).unwrap();
+        drop(rig);
+        world.barrier().unwrap();
+    }
+    // A rank that was slow to let go has its peers free their heaps at their next set-up.
+    Rig::new(
+        &world,
+        &Distribution::default(),
+        Reference::default(),
+        [6; 3],
+        0,
+    )
+    .unwrap();
+    assert_eq!((segments(), files()), (0, files_before));
+}
+
+#[test]
+#[ignore = "needs an MPI job"]
+fn a_program_hands_over_its_own_communicator() {
+    let universe = mpi::initialize().unwrap();
+    let world = universe.world();
+    let half = world
+        .split_by_color(mpi::topology::Color::with_value(world.rank() % 2))
+        .unwrap();
+    let ours = Communicator::from_mpi(&half);
+    assert_eq!((ours.rank(), ours.size()), (world.rank() as usize / 2, 2));
+    let mut rig = rig(&ours, Transport::default()).unwrap();
+    rig.check_periodic(3).unwrap();
+    world.barrier();
+    // Our objects may outlive MPI.
+    drop((half, universe));
+    drop(rig);
+}
