@@ -6,7 +6,7 @@ use nom::sequence::preceded;
 
 use super::input::{Res, Tokens, enclosed, list, name, sym};
 use super::types::ty;
-use super::{literal, v2};
+use super::{build, literal, v2};
 use crate::ast::{BinaryOp, Call, Expr, ExprKind, UnaryOp};
 use crate::diagnostic::Diagnostic;
 use crate::limits;
@@ -68,6 +68,7 @@ fn unary(input: Tokens<'_>) -> Res<'_, Expr> {
         "-" => UnaryOp::Neg,
         "+" => UnaryOp::Plus,
         "!" => UnaryOp::Not,
+        "&" => return address(input),
         _ => return postfix(input, primary(input)?),
     };
     if input.dialect == Dialect::V2 && v2::increment(input).is_some() {
@@ -78,6 +79,20 @@ fn unary(input: Tokens<'_>) -> Res<'_, Expr> {
     }
     let (rest, operand) = input.skip(1).nested(cut(unary))?;
     node(input, rest, ExprKind::Unary(op, operand.into()))
+}
+
+/// `&place`, which only `atomicAdd` takes, is refused if a kernel reaches it.
+fn address(input: Tokens<'_>) -> Res<'_, Expr> {
+    let (rest, _) = cut(place).parse(input.skip(1))?;
+    let span = input.span_to(rest);
+    Ok((
+        rest,
+        build::call(
+            "ac_unsupported",
+            vec![build::text("addresses (`&`)", span)],
+            span,
+        ),
+    ))
 }
 
 /// A name followed by any indices and members.

@@ -3,7 +3,7 @@
 use nom::Parser;
 use nom::combinator::{cut, opt};
 use nom::multi::{many0, separated_list1};
-use nom::sequence::preceded;
+use nom::sequence::{preceded, terminated};
 
 use super::doc;
 use super::expr::{call, expr};
@@ -12,8 +12,8 @@ use super::recover::braced;
 use super::stmt::{block, declarator, global_value, qualifier, stmt};
 use super::types::{declared_type, required_type};
 use crate::ast::{
-    BoundConds, ComputeSteps, Declarator, Enum, Function, Global, Intrinsic, Item, Param,
-    Qualifiers, Ray, Stencil, StencilKind, Struct, Tap, Type,
+    BoundConds, Call, ComputeSteps, Declarator, Enum, Function, Global, Ident, Intrinsic, Item,
+    Param, Qualifiers, Ray, Stencil, StencilKind, Struct, Tap, Type,
 };
 use crate::diagnostic::Diagnostic;
 
@@ -29,9 +29,9 @@ pub(super) fn item(start: Tokens<'_>) -> Res<'_, Vec<Item>> {
         ("struct", _) => structure(after)?,
         ("enum", _) => enumeration(after)?,
         ("typedef", "enum") => enumeration(after.skip(1))?,
-        ("typedef", _) => preceded((name, sym("struct")), structure).parse(after)?,
+        ("typedef", _) => preceded((struct_name, sym("struct")), structure).parse(after)?,
         ("Raytrace", _) => ray(after)?,
-        ("BoundConds", _) => (name, braced(call))
+        ("BoundConds", _) => (name, braced(listed_call))
             .map(|(name, calls)| Item::BoundConds(BoundConds { name, calls }))
             .parse(after)?,
         ("ComputeSteps", _) => steps(start, after)?,
@@ -153,7 +153,7 @@ fn tap(input: Tokens<'_>) -> Res<'_, Tap> {
 }
 
 fn structure(input: Tokens<'_>) -> Res<'_, Item> {
-    let (rest, (name, members)) = (name, braced(members)).parse(input)?;
+    let (rest, (name, members)) = (struct_name, braced(members)).parse(input)?;
     Ok((
         rest,
         Item::Struct(Struct {
@@ -161,6 +161,15 @@ fn structure(input: Tokens<'_>) -> Res<'_, Item> {
             members: members.into_iter().flatten().collect(),
         }),
     ))
+}
+
+/// The prelude defines types whose names are reserved.
+fn struct_name(input: Tokens<'_>) -> Res<'_, Ident> {
+    let token = input.peek(0);
+    if input.context.sources.is_user(token.span) {
+        return name(input);
+    }
+    Ok((input.skip(1), super::build::ident(&token.text, token.span)))
 }
 
 fn members(input: Tokens<'_>) -> Res<'_, Vec<(Type, Declarator)>> {
@@ -209,7 +218,7 @@ fn ray(input: Tokens<'_>) -> Res<'_, Item> {
 
 fn steps<'a>(start: Tokens<'a>, input: Tokens<'a>) -> Res<'a, Item> {
     let (rest, (name, bounds, calls)) =
-        (name, enclosed("(", name, ")"), braced(call)).parse(input)?;
+        (name, enclosed("(", name, ")"), braced(listed_call)).parse(input)?;
     Ok((
         rest,
         Item::ComputeSteps(ComputeSteps {
@@ -219,4 +228,9 @@ fn steps<'a>(start: Tokens<'a>, input: Tokens<'a>) -> Res<'a, Item> {
             calls,
         }),
     ))
+}
+
+/// Some models put commas between the calls of a step.
+fn listed_call(input: Tokens<'_>) -> Res<'_, Call> {
+    terminated(call, opt(sym(","))).parse(input)
 }

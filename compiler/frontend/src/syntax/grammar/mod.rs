@@ -1,5 +1,6 @@
 //! The grammars of the two dialects, as nom parsers over tokens.
 
+mod build;
 mod doc;
 mod expr;
 mod input;

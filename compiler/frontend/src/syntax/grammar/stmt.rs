@@ -5,6 +5,7 @@ use nom::combinator::{cut, opt};
 use nom::multi::{many0, separated_list1};
 use nom::sequence::preceded;
 
+use super::build;
 use super::expr::{call, expr, place};
 use super::input::{Res, Rule, Tokens, enclosed, name, sym};
 use super::recover::braced;
@@ -148,10 +149,22 @@ fn simple(input: Tokens<'_>) -> Res<'_, Vec<StmtKind>> {
     }
     let (rest, kind) = match input.is_at_name() {
         true if input.peek(1).is("(") => call.map(StmtKind::Call).parse(input)?,
+        true if input.peek(1).is("return") => (input.skip(1), lone_name(input)),
         true => assignment(input)?,
         false => input.expected("a statement")?,
     };
     Ok((rest, vec![kind]))
+}
+
+/// Astaroth's own headers have `if c name` where `if c return name` was meant, in functions that
+/// nothing calls. So this is an error only when it is reached.
+fn lone_name(input: Tokens<'_>) -> StmtKind {
+    let span = input.peek(0).span;
+    let message = build::text(
+        &format!("`{}` alone is not a statement", input.word()),
+        span,
+    );
+    StmtKind::Call(build::invocation("ac_compile_error", vec![message], span))
 }
 
 /// `real p, q = e` declares both names and then unpacks `e` into them.

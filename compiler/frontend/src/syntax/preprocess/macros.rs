@@ -20,7 +20,6 @@ pub(super) struct Macro {
     /// The position of each parameter; `None` if the macro is used without brackets.
     params: Option<FxHashMap<Arc<str>, usize>>,
     body: Vec<Token>,
-    is_from_library: bool,
 }
 
 impl Macro {
@@ -87,22 +86,17 @@ impl Preprocessor<'_> {
             .cloned()
             .partition(|token| token.kind == Kind::Stray);
         strays.iter().for_each(|stray| self.warn_of_stray(stray));
-        let is_from_library = self
-            .out
-            .sources
-            .file_of(name.span)
-            .name
-            .starts_with(crate::library::ROOT);
         let text = spell(&body);
-        let old = self.macros.insert(
-            name.text.clone(),
-            Arc::new(Macro {
-                name: name.clone(),
-                params,
-                body,
-                is_from_library,
-            }),
-        );
+        let definition = Arc::new(Macro {
+            name: name.clone(),
+            params,
+            body,
+        });
+        if self.is_in_library(name) {
+            self.library_macros
+                .insert(name.text.clone(), definition.clone());
+        }
+        let old = self.macros.insert(name.text.clone(), definition);
         if self.from_command_line.remove(&name.text)
             && old.is_some_and(|old| spell(&old.body) != text)
         {
@@ -190,18 +184,23 @@ impl Preprocessor<'_> {
         if token.kind != Kind::Name || token.frozen {
             return None;
         }
-        let definition = self.macros.get(&token.text)?;
-        let in_library = || {
-            self.out
-                .sources
-                .file_of(token.span)
-                .name
-                .starts_with(crate::library::ROOT)
-        };
         let is_setting =
             token.text.starts_with("AC_") || token.is("TWO_D") || token.is("STENCIL_ORDER");
-        (definition.is_from_library || feed.is_condition || is_setting || !in_library())
-            .then(|| definition.clone())
+        let is_shielded = !feed.is_condition && !is_setting && self.is_in_library(token);
+        let visible = if is_shielded {
+            &self.library_macros
+        } else {
+            &self.macros
+        };
+        visible.get(&token.text).cloned()
+    }
+
+    fn is_in_library(&self, token: &Token) -> bool {
+        self.out
+            .sources
+            .file_of(token.span)
+            .name
+            .starts_with(crate::library::ROOT)
     }
 
     fn defined(&mut self, feed: &mut Feed, span: Span) -> Fatal<Token> {

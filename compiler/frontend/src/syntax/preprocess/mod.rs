@@ -7,7 +7,7 @@ mod condition;
 mod include;
 mod macros;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -61,8 +61,10 @@ struct Preprocessor<'a> {
     /// Files that are not to be pasted again.
     once: FxHashSet<Target>,
     /// Library headers wanted after the model, unless it includes them itself.
-    deferred: Vec<Target>,
+    deferred: VecDeque<Target>,
     macros: FxHashMap<Arc<str>, Arc<Macro>>,
+    /// The macros as the library defined them, whatever the model has done since.
+    library_macros: FxHashMap<Arc<str>, Arc<Macro>>,
     /// The macros whose bodies are being read.
     expanding: FxHashSet<Arc<str>>,
     /// The macros that `-D` set.
@@ -85,8 +87,9 @@ pub(super) fn preprocess(
         main_folder: None,
         loaded: FxHashMap::default(),
         once: FxHashSet::default(),
-        deferred: Vec::new(),
+        deferred: VecDeque::new(),
         macros: FxHashMap::default(),
+        library_macros: FxHashMap::default(),
         expanding: FxHashSet::default(),
         from_command_line: FxHashSet::default(),
         argument_depth: 0,
@@ -109,7 +112,7 @@ impl Preprocessor<'_> {
         }
         self.push_frame(main, None)?;
         self.drain()?;
-        while let Some(target) = self.deferred.pop() {
+        while let Some(target) = self.deferred.pop_front() {
             self.enter(target, None)?;
             self.drain()?;
         }

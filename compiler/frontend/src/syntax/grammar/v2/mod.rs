@@ -16,7 +16,6 @@
 //! The dialect's built-in names are in the header `dialect/v2.h`. Lowering does the rest: it swaps
 //! every field after a kernel, and turns an index near `vertexIdx` into a stencil tap.
 
-mod build;
 mod stmt;
 
 use nom::Parser;
@@ -25,10 +24,10 @@ use nom::multi::{many0, separated_list1};
 use nom::sequence::terminated;
 
 pub(super) use self::stmt::{increment, index};
-use super::doc;
 use super::input::{Res, Tokens, list, name, sym};
 use super::stmt::block;
 use super::types::required_type;
+use super::{build, doc};
 use crate::ast::{
     Block, BoundConds, ComputeSteps, Declarator, Expr, Function, Global, Ident, Item, Model, Param,
     Qualifier, QualifierKind, Qualifiers, Stmt, StmtKind, Type,
@@ -161,12 +160,10 @@ impl Translator {
             write(group(handles, name.span), build::variable(name))
         });
         let span = body.span;
+        let check = StmtKind::Call(build::invocation("ac_check_v2_bounds", Vec::new(), span));
         Block {
             stmts: read
-                .chain([Stmt {
-                    kind: StmtKind::Block(body),
-                    span,
-                }])
+                .chain([check, StmtKind::Block(body)].map(|kind| Stmt { kind, span }))
                 .chain(written)
                 .collect(),
             span,

@@ -5,9 +5,9 @@ use nom::combinator::{cut, opt};
 use nom::multi::{many0, separated_list1};
 use nom::sequence::terminated;
 
-use super::build;
 use crate::ast::{BinaryOp, Block, Declarator, Expr, ExprKind, Qualifiers, Stmt, StmtKind};
 use crate::diagnostic::Diagnostic;
+use crate::syntax::grammar::build;
 use crate::syntax::grammar::expr::{call, expr, place};
 use crate::syntax::grammar::input::{Res, Tokens, enclosed, list, sym};
 use crate::syntax::grammar::stmt::{assignment_operator, block, body, conditional, declarator};

@@ -1,4 +1,4 @@
-//! Shorthands for the nodes that the translation makes up.
+//! Shorthands for the nodes that the parsers make up.
 
 use crate::ast::{Call, Expr, ExprKind, Ident, Type};
 use crate::source::Span;
@@ -20,6 +20,13 @@ pub(super) fn ty(name: &str, span: Span) -> Type {
 pub(super) fn int(value: i64, span: Span) -> Expr {
     Expr {
         kind: ExprKind::Int(value),
+        span,
+    }
+}
+
+pub(super) fn text(value: &str, span: Span) -> Expr {
+    Expr {
+        kind: ExprKind::Str(value.into()),
         span,
     }
 }
