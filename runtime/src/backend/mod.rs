@@ -3,6 +3,7 @@
 //! Work is queued on a stream and runs in that stream's order. The host back ends do it at once.
 
 mod buffer;
+pub mod cpu;
 #[cfg(feature = "cuda")]
 pub(crate) mod cuda;
 pub mod host;

@@ -50,7 +50,10 @@ impl FromStr for Device {
 
 /// The code that was built into the program with a model.
 #[derive(Clone, Default)]
-pub struct Embedded {}
+pub struct Embedded {
+    /// The CPU kernels. If there are none, `rustc` compiles them when they are needed.
+    pub cpu: alfven_codegen::cpu::EmbeddedKernels,
+}
 
 /// What a back end is opened with.
 pub(crate) struct Request<'a> {
@@ -111,8 +114,7 @@ fn open_cuda(_request: &Request) -> Result<Box<dyn Backend>> {
     ))
 }
 
-fn open_cpu(_request: &Request) -> Result<Box<dyn Backend>> {
-    Err(Error::Unavailable(
-        "this build has no CPU back end".to_owned(),
-    ))
+fn open_cpu(request: &Request) -> Result<Box<dyn Backend>> {
+    let cpu = super::cpu::Cpu::open(request.threads, request.schedule, request.embedded.cpu)?;
+    Ok(Box::new(cpu))
 }

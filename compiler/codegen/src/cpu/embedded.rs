@@ -15,7 +15,10 @@ pub fn fingerprint(routine: &Routine) -> u128 {
 /// crate reaches at `macro_path`. The text itself holds no `unsafe`.
 pub fn embed(routines: &[Routine], macro_path: &str) -> String {
     let item = |name: String, function: &Function| {
-        format!("{name} [{}] {{\n{}}}\n", function.signature, function.statements)
+        format!(
+            "{name} [{}] {{\n{}}}\n",
+            function.signature, function.statements
+        )
     };
     let (mut fingerprints, mut rare, mut kernels) = (Vec::new(), Vec::new(), String::new());
     for routine in routines {
@@ -26,8 +29,13 @@ pub fn embed(routines: &[Routine], macro_path: &str) -> String {
             fingerprints.push(fingerprint);
         }
     }
-    let rare = rare.iter().enumerate().map(|(number, function)| item(format!("rare_{number}"), function));
-    let fingerprints = fingerprints.iter().map(|fingerprint| format!("{fingerprint:#034x},\n"));
+    let rare = rare
+        .iter()
+        .enumerate()
+        .map(|(number, function)| item(format!("rare_{number}"), function));
+    let fingerprints = fingerprints
+        .iter()
+        .map(|fingerprint| format!("{fingerprint:#034x},\n"));
     let (rare, fingerprints): (String, String) = (rare.collect(), fingerprints.collect());
     format!("{macro_path}! {{\n[\n{fingerprints}]\n{{\n{kernels}}}\n{{\n{rare}}}\n}}")
 }
@@ -51,7 +59,11 @@ impl EmbeddedKernels {
         versions: &'static [(InstructionSet, &'static [Kernel])],
         is_optimised: fn() -> bool,
     ) -> Self {
-        EmbeddedKernels { fingerprints, versions, is_optimised: Some(is_optimised) }
+        EmbeddedKernels {
+            fingerprints,
+            versions,
+            is_optimised: Some(is_optimised),
+        }
     }
 
     /// Whether there is no kernel.
@@ -63,7 +75,12 @@ impl EmbeddedKernels {
     pub fn find(&self, routine: &Routine, set: InstructionSet) -> Option<Kernel> {
         let (_, kernels) = self.versions.iter().find(|(version, _)| *version == set)?;
         let wanted = fingerprint(routine);
-        Some(kernels[self.fingerprints.iter().position(|&known| known == wanted)?])
+        Some(
+            kernels[self
+                .fingerprints
+                .iter()
+                .position(|&known| known == wanted)?],
+        )
     }
 
     /// Whether the crate that holds them was compiled with optimisation.

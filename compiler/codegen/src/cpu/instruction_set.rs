@@ -31,7 +31,13 @@ impl InstructionSet {
         use std::arch::is_x86_feature_detected as has;
         match self {
             #[cfg(target_arch = "x86_64")]
-            Self::Avx512 => has!("avx512f") && has!("avx512dq") && has!("avx512bw") && has!("avx512vl") && has!("bmi2"),
+            Self::Avx512 => {
+                has!("avx512f")
+                    && has!("avx512dq")
+                    && has!("avx512bw")
+                    && has!("avx512vl")
+                    && has!("bmi2")
+            }
             #[cfg(target_arch = "x86_64")]
             Self::Avx2 => has!("avx2") && has!("fma"),
             #[cfg(target_arch = "aarch64")]

@@ -83,7 +83,10 @@ impl<'a> Planner<'a> {
             waiting: vec![Vec::new(); count],
             taken: vec![false; count],
             alive: 0,
-            order: Order { steps: Vec::new(), pressure: 0 },
+            order: Order {
+                steps: Vec::new(),
+                pressure: 0,
+            },
         };
         let mut step_of: Vec<Option<usize>> = vec![None; count];
         let mut current = 0..0;
@@ -98,7 +101,12 @@ impl<'a> Planner<'a> {
                 _ => (current.start, Role::Pinned),
             };
             (step_of[position], planner.roles[step]) = (Some(step), role);
-            for input in inst.op.operands().iter().filter_map(|operand| step_of[operand.index()]) {
+            for input in inst
+                .op
+                .operands()
+                .iter()
+                .filter_map(|operand| step_of[operand.index()])
+            {
                 if input != step && !planner.inputs[step].contains(&input) {
                     planner.inputs[step].push(input);
                     planner.waiting[input].push(step);
@@ -115,7 +123,10 @@ impl<'a> Planner<'a> {
         for inst in &body.insts[extent(body, step)] {
             let (changed, anywhere): (FieldId, bool) = match inst.op {
                 Op::Write { field, .. } => (field, false),
-                Op::Store { place: Place::Field(field, ..), .. } => (field, true),
+                Op::Store {
+                    place: Place::Field(field, ..),
+                    ..
+                } => (field, true),
                 _ => continue,
             };
             for (read, inst) in body.insts.iter().enumerate() {
@@ -161,7 +172,9 @@ impl<'a> Planner<'a> {
             // The piece is all that it takes to be done with the value.
             let users = self.waiting[value].clone();
             if self.piece(&users).is_some_and(|piece| self.is_free(&piece)) {
-                users.into_iter().for_each(|user| self.take(user, &mut touched));
+                users
+                    .into_iter()
+                    .for_each(|user| self.take(user, &mut touched));
             }
         }
     }
@@ -188,7 +201,9 @@ impl<'a> Planner<'a> {
     fn is_free(&self, piece: &[usize]) -> bool {
         let outlives = |step: &usize| self.waiting[*step].iter().any(|user| !piece.contains(user));
         let inputs = piece.iter().flat_map(|&step| &self.inputs[step]).copied();
-        let mut dying: Vec<usize> = inputs.filter(|&input| self.taken[input] && !outlives(&input)).collect();
+        let mut dying: Vec<usize> = inputs
+            .filter(|&input| self.taken[input] && !outlives(&input))
+            .collect();
         dying.sort_unstable();
         dying.dedup();
         piece.iter().filter(|step| outlives(step)).count() <= dying.len()

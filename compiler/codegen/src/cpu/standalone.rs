@@ -1,7 +1,7 @@
 //! Kernels as a crate that needs nothing but `rustc`.
 
-use super::writer::{self, Function};
 use super::InstructionSet;
+use super::writer::{self, Function};
 use alfven_ir::{Layout, Routine};
 
 /// The symbol of a crate's kernel, counting from 0.
@@ -23,7 +23,12 @@ pub fn module(routines: &[Routine], set: InstructionSet) -> String {
 /// name, so it changes only if the code does.
 pub fn specialised_module(routines: &[(&Routine, &Layout)], set: InstructionSet) -> String {
     let mut rare = Vec::new();
-    let kernels = routines.iter().map(|(routine, layout)| (String::new(), writer::kernel(routine, Some(layout), &mut rare)));
+    let kernels = routines.iter().map(|(routine, layout)| {
+        (
+            String::new(),
+            writer::kernel(routine, Some(layout), &mut rare),
+        )
+    });
     assemble(&kernels.collect::<Vec<_>>(), &rare, set)
 }
 
@@ -39,20 +44,38 @@ use lanes::{{{}::*, memory::*, task::*}};
 ",
         set.name()
     );
-    let features = set.target_features().map(|features| format!("#[target_feature(enable = \"{features}\")]\n"));
+    let features = set
+        .target_features()
+        .map(|features| format!("#[target_feature(enable = \"{features}\")]\n"));
     let features = features.unwrap_or_default();
-    let mut add = |head: String, Function { signature, statements }: &Function| {
+    let mut add = |head: String,
+                   Function {
+                       signature,
+                       statements,
+                   }: &Function| {
         text += &format!("\n{head}{signature} {{ unsafe {{\n{statements}}} }}\n");
     };
     for (number, (comment, kernel)) in kernels.iter().enumerate() {
-        add(format!("{comment}{features}#[unsafe(no_mangle)]\npub unsafe extern \"C\" fn {}", symbol(number)), kernel);
+        add(
+            format!(
+                "{comment}{features}#[unsafe(no_mangle)]\npub unsafe extern \"C\" fn {}",
+                symbol(number)
+            ),
+            kernel,
+        );
     }
     for (number, function) in rare.iter().enumerate() {
-        add(format!("{features}#[cold]\n#[inline(never)]\nunsafe fn rare_{number}"), function);
+        add(
+            format!("{features}#[cold]\n#[inline(never)]\nunsafe fn rare_{number}"),
+            function,
+        );
     }
     text += "\nmod lanes {\n";
     for (head, source) in [
-        ("#[macro_use]\nmod derived", include_str!("lanes/derived.rs")),
+        (
+            "#[macro_use]\nmod derived",
+            include_str!("lanes/derived.rs"),
+        ),
         ("#[macro_use]\nmod reduce", include_str!("lanes/reduce.rs")),
         ("pub mod memory", include_str!("lanes/memory.rs")),
         ("pub mod task", include_str!("lanes/task.rs")),

@@ -9,7 +9,7 @@ mod print;
 
 pub use copies::CopyLists;
 pub use memory::{allocate, memory_report};
-pub use print::{format, print};
+pub use print::{format, print, write};
 
 use super::{Buffer, Conclusion};
 use alfven_ir::{Scalar, Type, accumulator};

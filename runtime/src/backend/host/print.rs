@@ -9,8 +9,13 @@ const LONGEST_CONVERSION: usize = 1024;
 
 /// Prints to standard output.
 pub fn print(pattern: &str, arguments: &[Scalar]) {
+    write(&format(pattern, arguments));
+}
+
+/// Prints text that is formatted already.
+pub fn write(text: &str) {
     // A closed pipe is no reason to stop a run.
-    let _ = std::io::stdout().write_all(format(pattern, arguments).as_bytes());
+    let _ = std::io::stdout().write_all(text.as_bytes());
 }
 
 /// What `printf` prints. A conversion that is unknown or has no argument stays as it is.

@@ -15,23 +15,25 @@ macro_rules! by_lane {
 }
 
 macro_rules! number_operations {
-    () => { operations! {
-        pub fn lanes(a: Vector) -> [Lane; LANES] {
-            // SAFETY: both are plain numbers.
-            unsafe { core::mem::transmute_copy(&a) }
+    () => {
+        operations! {
+            pub fn lanes(a: Vector) -> [Lane; LANES] {
+                // SAFETY: both are plain numbers.
+                unsafe { core::mem::transmute_copy(&a) }
+            }
+            pub fn from_lanes(lanes: [Lane; LANES]) -> Vector {
+                // SAFETY: both are plain numbers.
+                unsafe { core::mem::transmute_copy(&lanes) }
+            }
+            pub unsafe fn load(base: *const Lane, offset: isize) -> Vector {
+                #[repr(C, packed)]
+                struct Unaligned(Vector);
+                // SAFETY: the caller vouches for the memory.
+                unsafe { (*(base.offset(offset) as *const Unaligned)).0 }
+            }
+            pub fn ne(a: Vector, b: Vector) -> mask::Vector { mask::not(eq(a, b)) }
         }
-        pub fn from_lanes(lanes: [Lane; LANES]) -> Vector {
-            // SAFETY: both are plain numbers.
-            unsafe { core::mem::transmute_copy(&lanes) }
-        }
-        pub unsafe fn load(base: *const Lane, offset: isize) -> Vector {
-            #[repr(C, packed)]
-            struct Unaligned(Vector);
-            // SAFETY: the caller vouches for the memory.
-            unsafe { (*(base.offset(offset) as *const Unaligned)).0 }
-        }
-        pub fn ne(a: Vector, b: Vector) -> mask::Vector { mask::not(eq(a, b)) }
-    }};
+    };
 }
 
 /// Needs `mask` and `int`, the modules of the same width.
@@ -71,19 +73,21 @@ macro_rules! float_operations {
 /// For an instruction set that has no store under a mask.
 #[allow(unused_macros)]
 macro_rules! store_by_lane {
-    () => { operations! {
-        pub unsafe fn store(to: *mut Lane, chosen: mask::Vector, a: Vector) {
-            let (chosen, values) = (mask::to_bits(chosen), lanes(a));
-            if chosen == mask::ALL {
-                // SAFETY: the caller vouches for the memory.
-                return unsafe { *to.cast() = values };
-            }
-            for lane in (0..LANES).filter(|lane| chosen >> lane & 1 != 0) {
-                // SAFETY: as above.
-                unsafe { *to.add(lane) = values[lane] };
+    () => {
+        operations! {
+            pub unsafe fn store(to: *mut Lane, chosen: mask::Vector, a: Vector) {
+                let (chosen, values) = (mask::to_bits(chosen), lanes(a));
+                if chosen == mask::ALL {
+                    // SAFETY: the caller vouches for the memory.
+                    return unsafe { *to.cast() = values };
+                }
+                for lane in (0..LANES).filter(|lane| chosen >> lane & 1 != 0) {
+                    // SAFETY: as above.
+                    unsafe { *to.add(lane) = values[lane] };
+                }
             }
         }
-    }};
+    };
 }
 
 /// Needs `mask`, and the shifts `left`, `right` and `right_logical` by less than the width.

@@ -101,9 +101,15 @@ impl<T: Copy + Default> Grid<T> {
         let exists = (y as u32) < self.padded[1] as u32 && (z as u32) < self.padded[2] as u32;
         if exists {
             let offset = y as isize * self.pitch[1] + z as isize * self.pitch[2];
-            Span { start: self.origin.wrapping_offset(offset), len: self.padded[0] as usize }
+            Span {
+                start: self.origin.wrapping_offset(offset),
+                len: self.padded[0] as usize,
+            }
         } else {
-            Span { start: self.origin, len: 0 }
+            Span {
+                start: self.origin,
+                len: 0,
+            }
         }
     }
 
@@ -114,7 +120,14 @@ impl<T: Copy + Default> Grid<T> {
     }
 
     #[inline(never)]
-    pub unsafe fn scatter<const N: usize>(self, x: &[i32], y: &[i32], z: &[i32], values: [T; N], chosen: u32) {
+    pub unsafe fn scatter<const N: usize>(
+        self,
+        x: &[i32],
+        y: &[i32],
+        z: &[i32],
+        values: [T; N],
+        chosen: u32,
+    ) {
         for lane in (0..N).filter(|lane| chosen >> lane & 1 != 0) {
             // SAFETY: the caller vouches for the grid.
             unsafe { self.row(y[lane], z[lane]).set(x[lane], values[lane]) }

@@ -6,7 +6,9 @@ macro_rules! operations {
 
 pub mod m64 {
     use core::arch::aarch64::*;
-    pub use core::arch::aarch64::{uint64x2_t as Vector, vandq_u64 as and, veorq_u64 as xor, vorrq_u64 as or};
+    pub use core::arch::aarch64::{
+        uint64x2_t as Vector, vandq_u64 as and, veorq_u64 as xor, vorrq_u64 as or,
+    };
     pub const LANES: usize = 2;
     operations! {
         fn places() -> Vector { vreinterpretq_u64_s64(super::i64x::from_lanes([1, 2])) }
@@ -18,7 +20,9 @@ pub mod m64 {
 
 pub mod m32 {
     use core::arch::aarch64::*;
-    pub use core::arch::aarch64::{uint32x4_t as Vector, vandq_u32 as and, veorq_u32 as xor, vorrq_u32 as or};
+    pub use core::arch::aarch64::{
+        uint32x4_t as Vector, vandq_u32 as and, veorq_u32 as xor, vorrq_u32 as or,
+    };
     pub const LANES: usize = 4;
     operations! {
         fn places() -> Vector { vreinterpretq_u32_s32(super::i32x::from_lanes([1, 2, 4, 8])) }
@@ -31,10 +35,11 @@ pub mod m32 {
 pub mod f64x {
     use super::{i64x as int, m64 as mask};
     pub use core::arch::aarch64::{
-        float64x2_t as Vector, vaddq_f64 as add, vbslq_f64 as select, vceqq_f64 as eq, vcleq_f64 as le,
-        vcltq_f64 as lt, vcvtq_f64_s64 as from_int, vcvtq_s64_f64 as truncate, vdivq_f64 as div,
-        vdupq_n_f64 as splat, vmulq_f64 as mul, vrndmq_f64 as floor, vrndnq_f64 as nearest,
-        vrndpq_f64 as ceil, vrndq_f64 as trunc, vsqrtq_f64 as sqrt, vsubq_f64 as sub,
+        float64x2_t as Vector, vaddq_f64 as add, vbslq_f64 as select, vceqq_f64 as eq,
+        vcleq_f64 as le, vcltq_f64 as lt, vcvtq_f64_s64 as from_int, vcvtq_s64_f64 as truncate,
+        vdivq_f64 as div, vdupq_n_f64 as splat, vmulq_f64 as mul, vrndmq_f64 as floor,
+        vrndnq_f64 as nearest, vrndpq_f64 as ceil, vrndq_f64 as trunc, vsqrtq_f64 as sqrt,
+        vsubq_f64 as sub,
     };
     pub type Lane = f64;
     pub const LANES: usize = 2;
@@ -48,10 +53,11 @@ pub mod f64x {
 pub mod f32x {
     use super::{i32x as int, m32 as mask};
     pub use core::arch::aarch64::{
-        float32x4_t as Vector, vaddq_f32 as add, vbslq_f32 as select, vceqq_f32 as eq, vcleq_f32 as le,
-        vcltq_f32 as lt, vcvtq_f32_s32 as from_int, vcvtq_s32_f32 as truncate, vdivq_f32 as div,
-        vdupq_n_f32 as splat, vmulq_f32 as mul, vrndmq_f32 as floor, vrndnq_f32 as nearest,
-        vrndpq_f32 as ceil, vrndq_f32 as trunc, vsqrtq_f32 as sqrt, vsubq_f32 as sub,
+        float32x4_t as Vector, vaddq_f32 as add, vbslq_f32 as select, vceqq_f32 as eq,
+        vcleq_f32 as le, vcltq_f32 as lt, vcvtq_f32_s32 as from_int, vcvtq_s32_f32 as truncate,
+        vdivq_f32 as div, vdupq_n_f32 as splat, vmulq_f32 as mul, vrndmq_f32 as floor,
+        vrndnq_f32 as nearest, vrndpq_f32 as ceil, vrndq_f32 as trunc, vsqrtq_f32 as sqrt,
+        vsubq_f32 as sub,
     };
     pub type Lane = f32;
     pub const LANES: usize = 4;
@@ -65,10 +71,13 @@ pub mod f32x {
 pub mod i64x {
     use super::m64 as mask;
     pub use core::arch::aarch64::{
-        int64x2_t as Vector, vaddq_s64 as add, vandq_s64 as and, vbslq_s64 as select, vceqq_s64 as eq,
-        vcltq_s64 as lt, vdupq_n_s64 as splat, veorq_s64 as xor, vorrq_s64 as or, vsubq_s64 as sub,
+        int64x2_t as Vector, vaddq_s64 as add, vandq_s64 as and, vbslq_s64 as select,
+        vceqq_s64 as eq, vcltq_s64 as lt, vdupq_n_s64 as splat, veorq_s64 as xor, vorrq_s64 as or,
+        vsubq_s64 as sub,
     };
-    use core::arch::aarch64::{vreinterpretq_s64_u64, vreinterpretq_u64_s64, vshlq_s64 as left, vshlq_u64};
+    use core::arch::aarch64::{
+        vreinterpretq_s64_u64, vreinterpretq_u64_s64, vshlq_s64 as left, vshlq_u64,
+    };
     pub type Lane = i64;
     pub const LANES: usize = 2;
     by_lane! { mul: Lane::wrapping_mul; }
@@ -84,11 +93,13 @@ pub mod i64x {
 pub mod i32x {
     use super::m32 as mask;
     pub use core::arch::aarch64::{
-        int32x4_t as Vector, vaddq_s32 as add, vandq_s32 as and, vbslq_s32 as select, vceqq_s32 as eq,
-        vcltq_s32 as lt, vdupq_n_s32 as splat, veorq_s32 as xor, vmulq_s32 as mul, vorrq_s32 as or,
-        vsubq_s32 as sub,
+        int32x4_t as Vector, vaddq_s32 as add, vandq_s32 as and, vbslq_s32 as select,
+        vceqq_s32 as eq, vcltq_s32 as lt, vdupq_n_s32 as splat, veorq_s32 as xor, vmulq_s32 as mul,
+        vorrq_s32 as or, vsubq_s32 as sub,
     };
-    use core::arch::aarch64::{vreinterpretq_s32_u32, vreinterpretq_u32_s32, vshlq_s32 as left, vshlq_u32};
+    use core::arch::aarch64::{
+        vreinterpretq_s32_u32, vreinterpretq_u32_s32, vshlq_s32 as left, vshlq_u32,
+    };
     pub type Lane = i32;
     pub const LANES: usize = 4;
     operations! {

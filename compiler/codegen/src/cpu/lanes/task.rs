@@ -39,7 +39,8 @@ pub struct Task {
     /// Takes a value that has no place in a tally, as the bits of an `f64` or `i64`.
     pub reduce: unsafe extern "C" fn(host: *mut c_void, reduction: usize, entry: i32, bits: u64),
     /// Carries out one of the routine's prints, counted in the order of its body.
-    pub print: unsafe extern "C" fn(host: *mut c_void, print: usize, at: &[i32; 3], bits: *const u64),
+    pub print:
+        unsafe extern "C" fn(host: *mut c_void, print: usize, at: &[i32; 3], bits: *const u64),
 }
 
 /// One thread's running results for one reduction, in vector form. All zeros is empty.
@@ -80,14 +81,21 @@ impl Task {
     pub unsafe fn field<T>(&self, field: usize, side: usize) -> Grid<T> {
         // SAFETY: the caller names one of the routine's fields.
         let sides = unsafe { *self.fields.add(field) };
-        Grid { origin: sides[side].cast(), pitch: self.pitch, padded: self.padded }
+        Grid {
+            origin: sides[side].cast(),
+            pitch: self.pitch,
+            padded: self.padded,
+        }
     }
 
     #[inline(always)]
     pub unsafe fn array<T>(&self, array: usize, side: usize) -> Span<T> {
         // SAFETY: the caller names one of the routine's arrays.
         let bytes = unsafe { *self.arrays.add(array) }[side];
-        Span { start: bytes.start.cast(), len: bytes.len / size_of::<T>() }
+        Span {
+            start: bytes.start.cast(),
+            len: bytes.len / size_of::<T>(),
+        }
     }
 
     #[inline(always)]
@@ -98,7 +106,13 @@ impl Task {
 
     /// Gives the host the lanes that are set in `chosen`, each with its own entry.
     #[inline(never)]
-    pub unsafe fn reduce_lanes(&self, reduction: usize, entries: &[i32], values: &[i64], chosen: u32) {
+    pub unsafe fn reduce_lanes(
+        &self,
+        reduction: usize,
+        entries: &[i32],
+        values: &[i64],
+        chosen: u32,
+    ) {
         for (lane, (&entry, &value)) in entries.iter().zip(values).enumerate() {
             if chosen >> lane & 1 != 0 {
                 // SAFETY: the host gave the function together with its argument.

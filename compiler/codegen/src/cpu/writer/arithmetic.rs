@@ -32,7 +32,10 @@ impl Writer<'_> {
     }
 
     fn apply(&mut self, ty: Type, function: &str, operands: &[Value]) -> Vec<String> {
-        let operands: Vec<_> = operands.iter().map(|&operand| self.registers(operand)).collect();
+        let operands: Vec<_> = operands
+            .iter()
+            .map(|&operand| self.registers(operand))
+            .collect();
         self.call(ty, function, &operands)
     }
 
@@ -45,7 +48,13 @@ impl Writer<'_> {
         (0..self.parts(ty)).map(call).collect()
     }
 
-    pub(super) fn select(&self, ty: Type, condition: &str, a: Vec<String>, b: Vec<String>) -> Vec<String> {
+    pub(super) fn select(
+        &self,
+        ty: Type,
+        condition: &str,
+        a: Vec<String>,
+        b: Vec<String>,
+    ) -> Vec<String> {
         self.call(ty, "select", &[self.as_masks(ty, condition), a, b])
     }
 
@@ -83,7 +92,9 @@ impl Writer<'_> {
         match (from, to) {
             _ if from == to => registers,
             (Type::Bool, _) => self.select(to, &registers[0], whole(to, "1"), whole(to, "0")),
-            (_, Type::Bool) => self.as_bool(from, self.call(from, "ne", &[registers, whole(from, "0")])),
+            (_, Type::Bool) => {
+                self.as_bool(from, self.call(from, "ne", &[registers, whole(from, "0")]))
+            }
             _ if from.bytes() < to.bytes() => self.widen(&function, &registers),
             _ if from.bytes() > to.bytes() => narrow(&function, &registers),
             _ if to.is_float() => self.call(to, "from_int", &[registers]),
@@ -94,5 +105,9 @@ impl Writer<'_> {
 
 /// A lone register fills both halves.
 fn narrow(function: &str, wide: &[String]) -> Vec<String> {
-    vec![format!("convert::{function}({}, {})", wide[0], wide[wide.len() - 1])]
+    vec![format!(
+        "convert::{function}({}, {})",
+        wide[0],
+        wide[wide.len() - 1]
+    )]
 }

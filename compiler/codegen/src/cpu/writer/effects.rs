@@ -31,10 +31,15 @@ impl Writer<'_> {
         match *op {
             Op::Write { field, value, .. } => {
                 let (here, register) = (self.here(field, Side::Out), self.register(value));
-                self.line(format!("{}::store({here}, {chosen}, {register});", self.module(self.ty(value))));
+                self.line(format!(
+                    "{}::store({here}, {chosen}, {register});",
+                    self.module(self.ty(value))
+                ));
             }
             Op::Store { place, value, .. } => self.store(place, value, &chosen),
-            Op::Reduce { kind, index, value, .. } => self.reduce(self.ordinal(effect), kind, index, value, &chosen),
+            Op::Reduce {
+                kind, index, value, ..
+            } => self.reduce(self.ordinal(effect), kind, index, value, &chosen),
             Op::Print { ref arguments, .. } => self.print(self.ordinal(effect), arguments, &chosen),
             _ => unreachable!("a routine's body has no {op:?}"),
         }
@@ -48,7 +53,9 @@ impl Writer<'_> {
     fn ordinal(&self, effect: Value) -> usize {
         let kind = std::mem::discriminant(&self.routine.body[effect].op);
         let earlier = self.routine.body.insts[..effect.index()].iter();
-        earlier.filter(|inst| std::mem::discriminant(&inst.op) == kind).count()
+        earlier
+            .filter(|inst| std::mem::discriminant(&inst.op) == kind)
+            .count()
     }
 
     /// A number widened to 64 bits, as registers of its bits.
@@ -71,11 +78,22 @@ impl Writer<'_> {
             }
             return;
         }
-        add_new(&mut self.once, format!("let tally{which} = task.tally({which});"));
-        let wide = if self.ty(value).is_float() { Type::F64 } else { Type::Long };
+        add_new(
+            &mut self.once,
+            format!("let tally{which} = task.tally({which});"),
+        );
+        let wide = if self.ty(value).is_float() {
+            Type::F64
+        } else {
+            Type::Long
+        };
         let function = match kind {
             Reduction::Sum => format!("sum_{}", self.module(wide)),
-            _ => format!("extreme_{}::<{}>", self.module(wide), kind == Reduction::Min),
+            _ => format!(
+                "extreme_{}::<{}>",
+                self.module(wide),
+                kind == Reduction::Min
+            ),
         };
         let step = i32::from(self.spread(index) == Spread::Ramp);
         for (part, (register, mask)) in self.convert(value, wide).iter().zip(masks).enumerate() {
@@ -83,14 +101,22 @@ impl Writer<'_> {
                 Some(_) => "0".to_owned(),
                 None => format!("i32x::lanes({})[{}]", self.register(index), first_of(part)),
             };
-            self.line(format!("reduce::{function}(task, tally{which}, {entry}, {step}, {register}, {mask});"));
+            self.line(format!(
+                "reduce::{function}(task, tally{which}, {entry}, {step}, {register}, {mask});"
+            ));
         }
     }
 
     fn print(&mut self, which: usize, arguments: &[Value], chosen: &str) {
-        let arguments: Vec<_> = arguments.iter().map(|&argument| self.wide_bits(argument)).collect();
+        let arguments: Vec<_> = arguments
+            .iter()
+            .map(|&argument| self.wide_bits(argument))
+            .collect();
         for (part, mask) in self.as_masks(Type::Long, chosen).iter().enumerate() {
-            let lanes: Vec<_> = arguments.iter().map(|bits| format!("i64x::lanes({})", bits[part])).collect();
+            let lanes: Vec<_> = arguments
+                .iter()
+                .map(|bits| format!("i64x::lanes({})", bits[part]))
+                .collect();
             self.line(format!(
                 "task.print_lanes::<{{ m64::LANES }}, {}>({which}, [x as i32 + {} as i32, y, z], [{}], m64::to_bits({mask}));",
                 lanes.len(),

@@ -7,7 +7,11 @@ impl Writer<'_> {
     pub(super) fn write_loop(&mut self, opening: usize) {
         let body = &self.routine.body;
         let shape = body.loop_at(opening);
-        let carried: Vec<Value> = shape.carried.clone().map(|position| Value(position as u32)).collect();
+        let carried: Vec<Value> = shape
+            .carried
+            .clone()
+            .map(|position| Value(position as u32))
+            .collect();
         for &value in &carried {
             let initial = self.registers(body[value].op.operands()[0]);
             for (name, initial) in self.name(value).iter().zip(initial) {
@@ -19,11 +23,21 @@ impl Writer<'_> {
         let outer = std::mem::replace(&mut self.active, inner.clone());
         let is_rare = self.is_rare(&shape);
         let running = format!("{masks}::and({outer}, {condition})");
-        self.line(format!("{} {masks}::any({running}) {{", if is_rare { "if" } else { "while" }));
+        self.line(format!(
+            "{} {masks}::any({running}) {{",
+            if is_rare { "if" } else { "while" }
+        ));
         self.depth += 1;
         self.line(format!("let {inner} = {running};"));
-        let next = if is_rare { self.call_rare(&shape, &carried) } else { self.iteration(&shape, &carried) };
-        let names: Vec<String> = carried.iter().flat_map(|&value| self.registers(value)).collect();
+        let next = if is_rare {
+            self.call_rare(&shape, &carried)
+        } else {
+            self.iteration(&shape, &carried)
+        };
+        let names: Vec<String> = carried
+            .iter()
+            .flat_map(|&value| self.registers(value))
+            .collect();
         self.line(format!("{} = {next};", tuple(&names)));
         self.depth -= 1;
         self.line("}");
@@ -40,13 +54,21 @@ impl Writer<'_> {
             if !is_ambient(op) && !matches!(op, Op::Tap { .. } | Op::Previous(_)) {
                 self.step(Value(position as u32));
             }
-            position = 1 + if *op == Op::Loop { body.loop_at(position).repeat } else { position };
+            position = 1 + if *op == Op::Loop {
+                body.loop_at(position).repeat
+            } else {
+                position
+            };
         }
         let lanes_part_ways = self.spread(carried[0]) != Spread::Same;
         let mut results = Vec::new();
         for (&value, &next) in carried.iter().zip(body.next_values(shape)) {
             let (old, next) = (self.registers(value), self.registers(next));
-            results.extend(if lanes_part_ways { self.select(self.ty(value), &self.active, next, old) } else { next });
+            results.extend(if lanes_part_ways {
+                self.select(self.ty(value), &self.active, next, old)
+            } else {
+                next
+            });
         }
         tuple(&results)
     }
@@ -59,14 +81,19 @@ impl Writer<'_> {
             op => op.guard().is_none(),
         };
         body.constant(body.next_values(shape)[0]) == Some(false.into())
-            && body.insts[shape.carried.end..shape.repeat].iter().all(|inst| is_plain(&inst.op))
+            && body.insts[shape.carried.end..shape.repeat]
+                .iter()
+                .all(|inst| is_plain(&inst.op))
     }
 
     /// Puts the pass into a function, so that twenty sines compile their rare case once.
     fn call_rare(&mut self, shape: &LoopShape, carried: &[Value]) -> String {
         let body = &self.routine.body;
         let mut inputs = carried.to_vec();
-        for operand in body.insts[shape.carried.end..=shape.repeat].iter().flat_map(|inst| inst.op.operands()) {
+        for operand in body.insts[shape.carried.end..=shape.repeat]
+            .iter()
+            .flat_map(|inst| inst.op.operands())
+        {
             let is_outside = match body[operand].op {
                 Op::Const(_) => false,
                 Op::Slot(_) | Op::Vertex(_) | Op::Tap { .. } | Op::Previous(_) => true,
@@ -76,12 +103,20 @@ impl Writer<'_> {
                 inputs.push(operand);
             }
         }
-        let function = Writer::new(self.routine, self.spreads, self.rare, 1).function(shape, carried, &inputs);
-        let number = self.rare.iter().position(|known| *known == function).unwrap_or_else(|| {
-            self.rare.push(function);
-            self.rare.len() - 1
-        });
-        let arguments: Vec<String> = inputs.iter().flat_map(|&input| self.registers(input)).collect();
+        let function =
+            Writer::new(self.routine, self.spreads, self.rare, 1).function(shape, carried, &inputs);
+        let number = self
+            .rare
+            .iter()
+            .position(|known| *known == function)
+            .unwrap_or_else(|| {
+                self.rare.push(function);
+                self.rare.len() - 1
+            });
+        let arguments: Vec<String> = inputs
+            .iter()
+            .flat_map(|&input| self.registers(input))
+            .collect();
         format!("rare_{number}({}, {})", self.active, arguments.join(", "))
     }
 

@@ -20,7 +20,13 @@ impl Writer<'_> {
         let position = self.routine.footprint.field_position(field);
         let name = format!("field{position}_{}", side_name(side));
         let real = lane(self.routine.precision.real());
-        add_new(&mut self.once, format!("let {name} = task.field::<{real}>({position}, {});", side as usize));
+        add_new(
+            &mut self.once,
+            format!(
+                "let {name} = task.field::<{real}>({position}, {});",
+                side as usize
+            ),
+        );
         name
     }
 
@@ -28,7 +34,10 @@ impl Writer<'_> {
     pub(super) fn here(&mut self, field: FieldId, side: Side) -> String {
         let grid = self.grid(field, side);
         let name = grid.replace("field", "here");
-        add_new(&mut self.each_vector, format!("let {name} = opaque({grid}.origin.offset(row + x));"));
+        add_new(
+            &mut self.each_vector,
+            format!("let {name} = opaque({grid}.origin.offset(row + x));"),
+        );
         name
     }
 
@@ -41,18 +50,27 @@ impl Writer<'_> {
         }
         let [x, y, z] = offset;
         let name = format!("to_{x}_{y}_{z}").replace('-', "m");
-        add_new(&mut self.once, format!("let {name} = {x} * step[0] + {y} * step[1] + {z} * step[2];"));
+        add_new(
+            &mut self.once,
+            format!("let {name} = {x} * step[0] + {y} * step[1] + {z} * step[2];"),
+        );
         name
     }
 
     pub(super) fn tap(&mut self, field: FieldId, offset: Offset) -> String {
         let (here, distance) = (self.here(field, Side::In), self.distance(offset));
-        format!("{}::load({here}, {distance})", self.module(self.routine.precision.real()))
+        format!(
+            "{}::load({here}, {distance})",
+            self.module(self.routine.precision.real())
+        )
     }
 
     pub(super) fn previous(&mut self, field: FieldId) -> String {
         let here = self.here(field, Side::Out);
-        format!("{}::load({here}, 0)", self.module(self.routine.precision.real()))
+        format!(
+            "{}::load({here}, 0)",
+            self.module(self.routine.precision.real())
+        )
     }
 
     fn locate(&mut self, place: Place, element: Type) -> Located {
@@ -61,19 +79,35 @@ impl Writer<'_> {
                 let position = self.routine.footprint.array_position(array);
                 let name = format!("array{position}_{}", side_name(side));
                 let (element, side) = (lane(element), side as usize);
-                add_new(&mut self.once, format!("let {name} = task.array::<{element}>({position}, {side});"));
+                add_new(
+                    &mut self.once,
+                    format!("let {name} = task.array::<{element}>({position}, {side});"),
+                );
                 (name, vec![index])
             }
-            Place::Field(field, side, [x, y, z]) if [y, z].map(|index| self.spread(index)) == [Spread::Same; 2] => {
-                let (grid, y, z) = (self.grid(field, side), self.first_lane(y), self.first_lane(z));
+            Place::Field(field, side, [x, y, z])
+                if [y, z].map(|index| self.spread(index)) == [Spread::Same; 2] =>
+            {
+                let (grid, y, z) = (
+                    self.grid(field, side),
+                    self.first_lane(y),
+                    self.first_lane(z),
+                );
                 (format!("{grid}.row({y}, {z})"), vec![x])
             }
             Place::Field(field, side, indices) => (self.grid(field, side), indices.to_vec()),
         };
         Located {
             memory,
-            spread: if let [index] = indices[..] { self.spread(index) } else { Spread::Any },
-            indices: indices.into_iter().map(|index| self.register(index)).collect(),
+            spread: if let [index] = indices[..] {
+                self.spread(index)
+            } else {
+                Spread::Any
+            },
+            indices: indices
+                .into_iter()
+                .map(|index| self.register(index))
+                .collect(),
         }
     }
 
@@ -87,7 +121,10 @@ impl Writer<'_> {
         let part = |part| {
             let indices = located.lanes(part);
             match located.spread {
-                Spread::Same => format!("{module}::splat({memory}.get(i32x::lanes({})[0]))", located.indices[0]),
+                Spread::Same => format!(
+                    "{module}::splat({memory}.get(i32x::lanes({})[0]))",
+                    located.indices[0]
+                ),
                 Spread::Ramp => format!("{module}::from_lanes({memory}.gather_run({indices}))"),
                 Spread::Any => format!("{module}::from_lanes({memory}.gather({indices}))"),
             }
@@ -96,12 +133,24 @@ impl Writer<'_> {
     }
 
     pub(super) fn store(&mut self, place: Place, value: Value, chosen: &str) {
-        let (located, module) = (self.locate(place, self.ty(value)), self.module(self.ty(value)));
+        let (located, module) = (
+            self.locate(place, self.ty(value)),
+            self.module(self.ty(value)),
+        );
         let (memory, masks) = (&located.memory, self.module(Type::Bool));
-        let method = if located.spread == Spread::Ramp { "scatter_run" } else { "scatter" };
+        let method = if located.spread == Spread::Ramp {
+            "scatter_run"
+        } else {
+            "scatter"
+        };
         for (part, register) in self.registers(value).iter().enumerate() {
-            let (indices, chosen) = (located.lanes(part), format!("{masks}::to_bits({chosen}) >> {}", first_of(part)));
-            self.line(format!("{memory}.{method}({indices}, {module}::lanes({register}), {chosen});"));
+            let (indices, chosen) = (
+                located.lanes(part),
+                format!("{masks}::to_bits({chosen}) >> {}", first_of(part)),
+            );
+            self.line(format!(
+                "{memory}.{method}({indices}, {module}::lanes({register}), {chosen});"
+            ));
         }
     }
 }
@@ -115,6 +164,10 @@ impl Located {
     /// The indices of one register's lanes, as arguments.
     fn lanes(&self, part: usize) -> String {
         let slice = |index| format!("&i32x::lanes({index})[{}..]", first_of(part));
-        self.indices.iter().map(slice).collect::<Vec<_>>().join(", ")
+        self.indices
+            .iter()
+            .map(slice)
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 }

@@ -41,10 +41,13 @@ pub fn kernel(routine: &Routine, layout: Option<&Layout>, rare: &mut RareFunctio
         None => "task.pitch".to_owned(),
     };
     let masks = writer.module(Type::Bool);
-    let [once, each_vector] = [(&writer.once, 1), (&writer.each_vector, 3)].map(|(lines, depth)| {
-        let indented = lines.iter().map(|line| format!("{}{line}\n", INDENT.repeat(depth)));
-        indented.collect::<String>()
-    });
+    let [once, each_vector] =
+        [(&writer.once, 1), (&writer.each_vector, 3)].map(|(lines, depth)| {
+            let indented = lines
+                .iter()
+                .map(|line| format!("{}{line}\n", INDENT.repeat(depth)));
+            indented.collect::<String>()
+        });
     let statements = format!(
         "    let pitch: [isize; 3] = {pitch};
     let (step, z, end) = (task.step, rows.z, rows.x[1] as isize);
@@ -59,7 +62,10 @@ pub fn kernel(routine: &Routine, layout: Option<&Layout>, rare: &mut RareFunctio
 ",
         writer.text
     );
-    Function { signature: "(task: &Task, rows: &Rows)".to_owned(), statements }
+    Function {
+        signature: "(task: &Task, rows: &Rows)".to_owned(),
+        statements,
+    }
 }
 
 const INDENT: &str = "    ";
@@ -88,7 +94,12 @@ fn add_new(lines: &mut Vec<String>, line: String) {
 }
 
 impl<'a> Writer<'a> {
-    fn new(routine: &'a Routine, spreads: &'a [Spread], rare: &'a mut RareFunctions, depth: usize) -> Self {
+    fn new(
+        routine: &'a Routine,
+        spreads: &'a [Spread],
+        rare: &'a mut RareFunctions,
+        depth: usize,
+    ) -> Self {
         Writer {
             routine,
             spreads,
@@ -104,7 +115,8 @@ impl<'a> Writer<'a> {
     }
 
     fn line(&mut self, line: impl AsRef<str>) {
-        self.text.extend([&INDENT.repeat(self.depth), line.as_ref(), "\n"]);
+        self.text
+            .extend([&INDENT.repeat(self.depth), line.as_ref(), "\n"]);
     }
 
     fn ty(&self, value: Value) -> Type {
@@ -155,7 +167,9 @@ impl<'a> Writer<'a> {
         let next = self.numbers.len();
         let number = *self.numbers.entry(value).or_insert(next);
         let suffixes = ["", "h"].iter().take(self.parts(self.ty(value)));
-        suffixes.map(|suffix| format!("v{number}{suffix}")).collect()
+        suffixes
+            .map(|suffix| format!("v{number}{suffix}"))
+            .collect()
     }
 
     /// The variable of a value that takes one register.
@@ -167,12 +181,19 @@ impl<'a> Writer<'a> {
         let (ty, module) = (self.ty(value), self.module(self.ty(value)));
         let (lines, expression) = match self.routine.body[value].op {
             Op::Const(scalar) => (&mut self.once, format!("splat({})", literal(scalar))),
-            Op::Slot(slot) => (&mut self.once, format!("splat({})", from_bits(ty, &format!("task.slot({slot})")))),
+            Op::Slot(slot) => (
+                &mut self.once,
+                format!("splat({})", from_bits(ty, &format!("task.slot({slot})"))),
+            ),
             Op::Vertex(0) => (&mut self.each_vector, "ramp(x as i32)".to_owned()),
             Op::Vertex(1) => (&mut self.each_vector, "splat(y)".to_owned()),
             _ => (&mut self.once, "splat(z)".to_owned()),
         };
-        lines.extend(names.iter().map(|name| format!("let {name} = {module}::{expression};")));
+        lines.extend(
+            names
+                .iter()
+                .map(|name| format!("let {name} = {module}::{expression};")),
+        );
     }
 
     /// Writes an instruction, or a whole loop.
@@ -183,9 +204,10 @@ impl<'a> Writer<'a> {
             _ if op.guard().is_some() => return self.effect(value),
             Op::Tap { field, offset } => vec![self.tap(field, offset)],
             Op::Previous(field) => vec![self.previous(field)],
-            Op::Entry { array, index } => {
-                self.load(alfven_ir::Place::Array(array, alfven_ir::Side::In, index), self.ty(value))
-            }
+            Op::Entry { array, index } => self.load(
+                alfven_ir::Place::Array(array, alfven_ir::Side::In, index),
+                self.ty(value),
+            ),
             Op::Load(place) => self.load(place, self.ty(value)),
             _ => self.arithmetic(op, self.ty(value)),
         };

@@ -1,0 +1,140 @@
+//! Compiles kernels with `rustc` into cached shared libraries.
+
+use crate::cache::{Cache, Key};
+use crate::{Error, Result};
+use alfven_codegen::cpu::{self, InstructionSet, lanes::task::Kernel};
+use alfven_ir::{Layout, Routine};
+use libloading::Library;
+use std::env::consts::{ARCH, DLL_EXTENSION, OS};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::OnceLock;
+
+/// The first release with AVX-512.
+const OLDEST_RUST: [u32; 2] = [1, 89];
+
+/// The kernels are vectorised already, so the passes that would try are only a cost.
+const FLAGS: &str = "--edition=2024 --crate-type=cdylib --crate-name=kernel --cap-lints=allow \
+    -Copt-level=2 -Cpanic=abort -Ccodegen-units=1 -Cstrip=symbols -Cno-vectorize-loops";
+
+/// A kernel, with the library that holds it.
+pub struct Compiled {
+    pub kernel: Kernel,
+    _library: Library,
+}
+
+/// A `rustc` that is recent enough.
+#[derive(Clone, Debug)]
+pub struct Compiler {
+    program: PathBuf,
+}
+
+impl Compiler {
+    /// The program that `RUSTC` names, or else the one on the path.
+    pub fn find() -> Result<Self> {
+        static FOUND: OnceLock<Result<Compiler, String>> = OnceLock::new();
+        let named = || std::env::var_os("RUSTC").filter(|name| !name.is_empty());
+        let found = FOUND.get_or_init(|| Self::at(named().unwrap_or("rustc".into()).as_ref()));
+        found.clone().map_err(|cause| {
+            Error::Unavailable(format!(
+                "the CPU back end needs rustc {}.{} or later, and {cause} (install Rust, or set RUSTC to the program)",
+                OLDEST_RUST[0], OLDEST_RUST[1]
+            ))
+        })
+    }
+
+    pub(super) fn at(program: &Path) -> Result<Self, String> {
+        let is_path = program.components().count() > 1;
+        let absolute = std::path::absolute(program).ok().filter(|_| is_path);
+        let compiler = Compiler {
+            program: absolute.unwrap_or(program.into()),
+        };
+        let version = compiler.run(|command| command.arg("--version"))?;
+        let number = version.split_whitespace().nth(1).unwrap_or_default();
+        let parts: Vec<u32> = number
+            .split('.')
+            .map_while(|part| part.parse().ok())
+            .collect();
+        if parts[..] < OLDEST_RUST[..] {
+            return Err(format!("`{}` is `{}`", program.display(), version.trim()));
+        }
+        Ok(compiler)
+    }
+
+    /// What the program prints, or why it failed.
+    fn run(&self, arguments: impl FnOnce(&mut Command) -> &mut Command) -> Result<String, String> {
+        let name = self.program.display();
+        // In the user's folder, a `rust-toolchain.toml` could make rustup fetch or run anything.
+        let output = arguments(
+            Command::new(&self.program)
+                .current_dir("/")
+                .stdin(Stdio::null()),
+        )
+        .output()
+        .map_err(|cause| format!("`{name}` cannot be run: {cause}"))?;
+        if !output.status.success() {
+            let complaint = String::from_utf8_lossy(&output.stderr);
+            let lines: Vec<&str> = complaint.lines().take(20).collect();
+            return Err(format!(
+                "`{name}` failed ({}): {}",
+                output.status,
+                lines.join("\n")
+            ));
+        }
+        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+
+    /// The kernel of a routine, for one layout.
+    pub fn compile(
+        &self,
+        cache: &Cache,
+        routine: &Routine,
+        layout: &Layout,
+        set: InstructionSet,
+    ) -> Result<Compiled> {
+        let source = cpu::specialised_module(&[(routine, layout)], set);
+        let key = Key::new("cpu", &[&source, FLAGS, ARCH, OS].map(str::as_bytes));
+        let failed = |cause: String| {
+            Error::Backend(format!(
+                "cannot compile the kernel `{}` for the CPU: {cause}",
+                routine.name
+            ))
+        };
+        let build = |library: &Path| self.build(&source, library).map_err(failed);
+        let mut file = cache.get_or_build(&key, DLL_EXTENSION, build)?;
+        let mut loaded = load(&file.path);
+        if loaded.is_err() && file.is_cached() {
+            // The cache may forbid running code, or have been filled on another system.
+            file = Cache::default().get_or_build(&key, DLL_EXTENSION, build)?;
+            loaded = load(&file.path);
+        }
+        loaded.map_err(|cause| failed(cause.to_string()))
+    }
+
+    fn build(&self, source: &str, library: &Path) -> Result<(), String> {
+        let library = std::path::absolute(library).map_err(|cause| cause.to_string())?;
+        let file = library.with_extension("rs");
+        std::fs::write(&file, source)
+            .map_err(|cause| format!("cannot write {}: {cause}", file.display()))?;
+        self.run(|command| {
+            command
+                .args(FLAGS.split_whitespace())
+                .arg(&file)
+                .arg("-o")
+                .arg(&library)
+        })?;
+        Ok(())
+    }
+}
+
+fn load(path: &Path) -> Result<Compiled, libloading::Error> {
+    // SAFETY: we compiled the library, and it gives that symbol this type.
+    unsafe {
+        let library = Library::new(path)?;
+        let kernel = *library.get::<Kernel>(cpu::symbol(0).as_bytes())?;
+        Ok(Compiled {
+            kernel,
+            _library: library,
+        })
+    }
+}

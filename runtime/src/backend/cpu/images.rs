@@ -1,0 +1,99 @@
+//! Copies newly written rows to their periodic images, while they are in the cache.
+
+use alfven_codegen::cpu::lanes::task::Rows;
+use alfven_ir::Geometry;
+
+/// One axis of a grid.
+#[derive(Clone, Copy)]
+struct Axis {
+    ghosts: i32,
+    interior: i32,
+    wraps: bool,
+}
+
+impl Axis {
+    /// The images of the interior's part of a range: each a range, and how far it moves.
+    /// An interior thinner than the ghosts has several on each side.
+    fn images(self, range: [i32; 2]) -> impl Iterator<Item = ([i32; 2], i32)> {
+        let Axis {
+            ghosts,
+            interior,
+            wraps,
+        } = self;
+        let turns = if wraps {
+            (ghosts + interior - 1) / interior
+        } else {
+            0
+        };
+        (-turns..turns + 1).filter_map(move |turn| {
+            let shift = turn * interior;
+            let start = range[0].max(ghosts).max(-shift);
+            let end = range[1]
+                .min(ghosts + interior)
+                .min((2 * ghosts + interior).saturating_sub(shift));
+            (turn != 0 && start < end).then_some(([start, end], shift))
+        })
+    }
+
+    /// The range itself, and its images.
+    fn copies(self, range: [i32; 2]) -> impl Iterator<Item = ([i32; 2], i32)> {
+        [(range, 0)].into_iter().chain(self.images(range))
+    }
+}
+
+/// Stores the images of some rows.
+///
+/// # Safety
+/// `origin` must point to the local vertex (0, 0, 0) of a buffer with this geometry and elements of
+/// type `T`, which holds the rows. No other thread may write the rows or their images.
+pub unsafe fn store<T: Copy>(origin: *mut T, geometry: &Geometry, rows: &Rows) {
+    let layout = &geometry.layout;
+    let [x_axis, y_axis, z_axis] = [0, 1, 2].map(|axis| Axis {
+        ghosts: layout.ghosts[axis],
+        interior: layout.interior[axis],
+        wraps: geometry.wrap[axis],
+    });
+    let [_, row, plane] = layout.pitch.map(|pitch| pitch as isize);
+    for (_, z_shift) in z_axis.copies([rows.z, rows.z + 1]) {
+        for ([y_start, y_end], y_shift) in y_axis.copies(rows.y) {
+            for ([x_start, x_end], x_shift) in x_axis.copies(rows.x) {
+                let shift = x_shift as isize + y_shift as isize * row + z_shift as isize * plane;
+                if shift == 0 {
+                    continue;
+                }
+                let first = x_start as isize + y_start as isize * row + rows.z as isize * plane;
+                let size = [x_end - x_start, y_end - y_start].map(|size| size as usize);
+                // SAFETY: the rows and their images lie in the grid, and apart.
+                unsafe { copy_rows(origin.offset(first), shift, size, row as usize) };
+            }
+        }
+    }
+}
+
+/// # Safety
+/// The rows at `first`, and those `shift` further, must be valid and apart.
+unsafe fn copy_rows<T: Copy>(
+    first: *mut T,
+    shift: isize,
+    [width, height]: [usize; 2],
+    pitch: usize,
+) {
+    // The common widths are constants, since a call of `memcpy` would cost more than the copy.
+    let copy = |width: usize| {
+        for y in 0..height {
+            // SAFETY: the caller vouches for the rows.
+            unsafe {
+                first
+                    .add(y * pitch)
+                    .copy_to_nonoverlapping(first.add(y * pitch).offset(shift), width)
+            };
+        }
+    };
+    match width {
+        1 => copy(1),
+        2 => copy(2),
+        3 => copy(3),
+        4 => copy(4),
+        _ => copy(width),
+    }
+}

@@ -1,0 +1,240 @@
+//! What a thread gathers during a launch: contributions to reductions, and prints.
+
+use crate::backend::{Launch, host};
+use alfven_codegen::cpu::Spread;
+use alfven_codegen::cpu::lanes::task::Tally;
+use alfven_ir::{Op, Reduction, Routine, Scalar, Type, accumulator};
+use std::ffi::c_void;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// A thread delivers when it holds this many loose values, or this many prints.
+const BATCH: usize = 1 << 14;
+/// Sums are carried after this many additions, long before a digit can overflow.
+const ADDITIONS_BETWEEN_CARRIES: usize = 1 << 30;
+
+/// A print's vertex, with z first, and its text.
+type Printed = ([i32; 3], String);
+
+/// Where the threads of one launch deliver.
+pub struct Inbox<'a> {
+    routine: &'a Routine,
+    launch: &'a Launch<'a>,
+    entry_spreads: &'a [Spread],
+    /// Whoever holds this may also change the launch's accumulators.
+    state: Mutex<Delivered>,
+}
+
+#[derive(Default)]
+struct Delivered {
+    additions: usize,
+    prints: Vec<Printed>,
+}
+
+impl<'a> Inbox<'a> {
+    pub fn new(routine: &'a Routine, launch: &'a Launch<'a>, entry_spreads: &'a [Spread]) -> Self {
+        Inbox {
+            routine,
+            launch,
+            entry_spreads,
+            state: Mutex::default(),
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Delivered> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The length of each of a reduction's accumulators, and their number.
+    fn shape(&self, reduction: usize) -> (usize, usize) {
+        let used = &self.routine.footprint.reductions[reduction];
+        let words = accumulator::words(used.kind, used.ty);
+        let entries = self.launch.accumulators[reduction].len() / (8 * words);
+        (words, if used.element.is_some() { 1 } else { entries })
+    }
+
+    /// Two reductions may share a buffer, so the lock is borrowed for one at a time.
+    fn accumulator<'b>(
+        &self,
+        _lock: &'b mut Delivered,
+        reduction: usize,
+        entry: usize,
+    ) -> Option<&'b mut [u64]> {
+        let (words, entries) = self.shape(reduction);
+        let start = host::pointer(self.launch.accumulators[reduction]).cast::<u64>();
+        assert!(start.is_aligned());
+        // SAFETY: the words lie in the buffer, and the lock keeps all others from them.
+        (entry < entries)
+            .then(|| unsafe { std::slice::from_raw_parts_mut(start.add(entry * words), words) })
+    }
+
+    fn carry(&self, lock: &mut Delivered) {
+        for reduction in 0..self.entry_spreads.len() {
+            let (words, entries) = self.shape(reduction);
+            for entry in (0..entries).filter(|_| words > 1) {
+                self.accumulator(lock, reduction, entry)
+                    .map(accumulator::normalise);
+            }
+        }
+        lock.additions = 0;
+    }
+
+    /// Ends the launch, after every outbox has.
+    pub fn close(self) {
+        let mut lock = self.lock();
+        self.carry(&mut lock);
+        lock.print();
+    }
+}
+
+impl Delivered {
+    /// Prints in the order of the vertices, as the interpreter does.
+    fn print(&mut self) {
+        self.prints.sort_by_key(|(vertex, _)| *vertex);
+        if !self.prints.is_empty() {
+            host::write(
+                &self
+                    .prints
+                    .drain(..)
+                    .map(|(_, text)| text)
+                    .collect::<String>(),
+            );
+        }
+    }
+}
+
+/// One thread's part.
+pub struct Outbox<'a> {
+    inbox: &'a Inbox<'a>,
+    /// The high and low words of each tally.
+    words: Vec<[Vec<u64>; 2]>,
+    /// The reduction, entry and bits of each value that had no place in a tally.
+    loose: Vec<(usize, i32, u64)>,
+    prints: Vec<Printed>,
+}
+
+impl<'a> Outbox<'a> {
+    pub fn new(inbox: &'a Inbox<'a>) -> Self {
+        let words = inbox
+            .entry_spreads
+            .iter()
+            .enumerate()
+            .map(|(reduction, spread)| {
+                let (words, entries) = inbox.shape(reduction);
+                let len = match spread {
+                    Spread::Same => entries * Tally::WIDTH,
+                    Spread::Ramp => entries + Tally::WIDTH,
+                    Spread::Any => 0,
+                };
+                [vec![0; len], vec![0; if words > 1 { len } else { 0 }]]
+            });
+        Outbox {
+            inbox,
+            words: words.collect(),
+            loose: Vec::new(),
+            prints: Vec::new(),
+        }
+    }
+
+    /// The tallies, which are valid until [`Outbox::deliver`].
+    pub fn tallies(&mut self) -> Vec<Tally> {
+        let tally = |(reduction, [high, low]): (usize, &mut [Vec<u64>; 2])| Tally {
+            high: high.as_mut_ptr(),
+            low: low.as_mut_ptr(),
+            entries: self.inbox.shape(reduction).1,
+            reduction,
+        };
+        self.words.iter_mut().enumerate().map(tally).collect()
+    }
+
+    /// # Safety
+    /// `outbox` must point to this thread's outbox.
+    pub unsafe extern "C" fn reduce(outbox: *mut c_void, reduction: usize, entry: i32, bits: u64) {
+        // SAFETY: the caller vouches for it.
+        let outbox = unsafe { &mut *outbox.cast::<Outbox>() };
+        outbox.loose.push((reduction, entry, bits));
+        if outbox.loose.len() >= BATCH {
+            outbox.deliver_loose();
+        }
+    }
+
+    /// # Safety
+    /// As for [`Outbox::reduce`], and `bits` must hold each argument of the print, widened.
+    pub unsafe extern "C" fn print(
+        outbox: *mut c_void,
+        print: usize,
+        at: &[i32; 3],
+        bits: *const u64,
+    ) {
+        // SAFETY: the caller vouches for it.
+        let outbox = unsafe { &mut *outbox.cast::<Outbox>() };
+        let body = &outbox.inbox.routine.body;
+        let mut prints = body.insts.iter().filter_map(|inst| match &inst.op {
+            Op::Print {
+                format, arguments, ..
+            } => Some((format, arguments)),
+            _ => None,
+        });
+        let (format, arguments) = prints.nth(print).expect("the routine has that print");
+        // SAFETY: as above.
+        let bits = unsafe { std::slice::from_raw_parts(bits, arguments.len()) };
+        let scalars = arguments
+            .iter()
+            .zip(bits)
+            .map(|(&argument, &bits)| Scalar::from_bits(body[argument].ty, bits));
+        outbox.prints.push((
+            [at[2], at[1], at[0]],
+            host::format(format, &scalars.collect::<Vec<_>>()),
+        ));
+        if outbox.prints.len() >= BATCH {
+            outbox.deliver_loose();
+            outbox.inbox.lock().print();
+        }
+    }
+
+    fn deliver_loose(&mut self) {
+        let (inbox, mut lock) = (self.inbox, self.inbox.lock());
+        lock.prints.append(&mut self.prints);
+        lock.additions += self.loose.len();
+        for (reduction, entry, bits) in self.loose.drain(..) {
+            let used = &inbox.routine.footprint.reductions[reduction];
+            let wide = if used.ty.is_float() {
+                Type::F64
+            } else {
+                Type::Long
+            };
+            if let Some(words) = inbox.accumulator(&mut lock, reduction, entry as usize) {
+                accumulator::add(used.kind, words, Scalar::from_bits(wide, bits));
+            }
+        }
+        if lock.additions >= ADDITIONS_BETWEEN_CARRIES {
+            inbox.carry(&mut lock);
+        }
+    }
+
+    /// Hands over all that it holds.
+    pub fn deliver(mut self) {
+        if self.words.is_empty() && self.prints.is_empty() {
+            return;
+        }
+        self.deliver_loose();
+        let (inbox, mut lock) = (self.inbox, self.inbox.lock());
+        for (reduction, halves) in self.words.iter().enumerate() {
+            let used = &inbox.routine.footprint.reductions[reduction];
+            let width = if inbox.entry_spreads[reduction] == Spread::Same {
+                Tally::WIDTH
+            } else {
+                1
+            };
+            let words = halves.iter().flat_map(|half| half.iter().enumerate());
+            for (position, &word) in words.filter(|(_, word)| **word != 0) {
+                match inbox.accumulator(&mut lock, reduction, position / width) {
+                    Some(sum) if used.kind == Reduction::Sum && used.ty.is_float() => {
+                        accumulator::add_float(sum, f64::from_bits(word))
+                    }
+                    Some(total) => accumulator::merge(used.kind, total, &[word]),
+                    None => {}
+                }
+            }
+        }
+    }
+}
