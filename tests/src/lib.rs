@@ -1,6 +1,7 @@
 //! Alfven's end-to-end tests, PTX simulator and GPU suite.
 
 pub mod sim;
+pub mod simulated;
 #[cfg(test)]
 mod support_kernels;
 pub mod trial;

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::instruction::{Comparison, Function, Rounding, Type};
 
-#[inline]
+#[inline(always)]
 pub fn evaluate(function: Function, ty: Type, [a, b, c]: [u64; 3]) -> u64 {
     match (function, ty) {
         (Function::Move, _) => a,
@@ -35,7 +35,7 @@ fn holds(comparison: Comparison, ordering: Option<Ordering>) -> u64 {
 
 macro_rules! float_unit {
     ($name:ident, $float:ty, $bits:ty) => {
-        #[inline]
+        #[inline(always)]
         fn $name(function: Function, a: u64, b: u64, c: u64) -> u64 {
             let float = |bits: u64| <$float>::from_bits(bits as $bits);
             let (a, b, c) = (float(a), float(b), float(c));
@@ -73,6 +73,7 @@ macro_rules! float_unit {
 float_unit!(double, f64, u64);
 float_unit!(single, f32, u32);
 
+#[inline(always)]
 fn integer(function: Function, ty: Type, a: u64, b: u64, c: u64) -> u64 {
     /// The manual leaves the result of a division by zero to the machine.
     const UNSPECIFIED: i128 = 0x5bad_5bad_5bad_5bad;

@@ -107,6 +107,11 @@ impl<'a> Decoder<'a> {
                 let label = self.next()?;
                 Op::Branch(*self.scope.labels.get(label).ok_or("no such label")?)
             }
+            "createpolicy" => {
+                self.modifiers.clear();
+                self.operands.drain(..self.operands.len().saturating_sub(1));
+                self.compute(Function::Move, Type::U64, Type::U64, &[])?
+            }
             "ret" | "exit" => Op::Return,
             "trap" => Op::Trap,
             "prefetch" | "membar" | "fence" => {
@@ -328,6 +333,9 @@ impl<'a> Decoder<'a> {
 
     /// Caches and memory orders change nothing where threads run one at a time.
     fn drop_hints(&mut self) {
+        if self.flag("L2::cache_hint") && !self.operands.is_empty() {
+            self.operands.remove(0);
+        }
         const HINTS: [&str; 15] = [
             "nc", "ca", "cg", "cs", "lu", "cv", "wb", "wt", "volatile", "relaxed", "acquire",
             "release", "acq_rel", "cta", "gpu",

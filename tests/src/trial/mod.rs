@@ -4,16 +4,21 @@
 //! the language happens to. A failure names the trial, and a name such as `random/17` gives the seed.
 
 mod code;
+mod marches;
 mod random;
+mod run;
 mod stencils;
 mod tables;
 
+pub use marches::marches;
 pub use random::random;
+pub use run::{Outcome, run};
 pub use stencils::stencils;
 pub use tables::tables;
 
-use alfven_ir::{Body, Box3, Geometry, Layout, Precision, Routine, Scalar};
-use std::ops::Range;
+use alfven_ir::interpreter::{self, Address, Read};
+use alfven_ir::{Body, Box3, Geometry, Layout, Precision, Routine, Scalar, Source, Type, passes};
+use std::{fmt, ops::Range};
 
 /// A kernel and all that a launch of it needs.
 pub struct Trial {
@@ -57,9 +62,46 @@ impl Trial {
         }
     }
 
+    /// The results of a host part of the kernel.
+    pub fn on_host(&self, host: &Body) -> Vec<Scalar> {
+        interpreter::results(host, &mut |read, ty| self.read(read, ty))
+    }
+
+    /// An argument, or what an array holds at first. Panics on any other read.
+    pub fn read(&self, read: Read, ty: Type) -> Scalar {
+        match read {
+            Read::Source(Source::Argument(index)) => self.arguments[index as usize],
+            Read::Load(Address::Array(array, _, index)) => {
+                let element = self.arrays[array.index()].get(index as usize);
+                element.copied().unwrap_or(Scalar::zero(ty))
+            }
+            _ => unreachable!("a trial has no value for {read:?}"),
+        }
+    }
+
     /// The kernel as back ends take it.
     pub fn routine(&self) -> Routine {
-        Routine::new("trial", self.precision, &self.body)
+        let inactive = self.geometry.layout.ghosts.map(|ghosts| ghosts == 0);
+        Routine::new(
+            "trial",
+            self.precision,
+            &passes::flatten_axes(&self.body, inactive),
+        )
+    }
+}
+
+impl fmt::Display for Trial {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Geometry { layout, wrap } = self.geometry;
+        write!(
+            f,
+            "{} ({}, size {:?}, ghosts {:?}, wrap {wrap:?}, {} launches)",
+            self.name,
+            self.precision.real(),
+            layout.interior,
+            layout.ghosts,
+            self.launches
+        )
     }
 }
 

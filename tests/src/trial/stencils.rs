@@ -9,7 +9,7 @@ use fastrand::Rng;
 /// A kernel that is a sum of products of stencils, like the right-hand side of a PDE.
 pub fn stencils(seed: u64) -> Trial {
     let mut rng = Rng::with_seed(seed);
-    let mut trial = on_random_grid(format!("stencils/{seed}"), seed, &mut rng, 4000);
+    let mut trial = on_random_grid(format!("stencils/{seed}"), seed, &mut rng, 2500);
     let real = trial.precision.real();
     let fields = rng.u32(1..=5);
     let mut b = Builder::new();

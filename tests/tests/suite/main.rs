@@ -2,3 +2,4 @@
 
 mod math;
 mod passes;
+mod ptx;

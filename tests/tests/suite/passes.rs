@@ -2,7 +2,7 @@
 
 use alfven_ir::interpreter::{self, Address, Effect, Machine, Read};
 use alfven_ir::passes::{self, Steering};
-use alfven_ir::{Body, Routine, Scalar, Source, Type, verify};
+use alfven_ir::{Body, Routine, Scalar, Type, verify};
 use alfven_tests::trial::{self, Trial};
 use alfven_tests::values;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -37,8 +37,6 @@ impl<'a> Recorder<'a> {
 impl Machine for Recorder<'_> {
     fn read(&mut self, what: Read, ty: Type) -> Scalar {
         match what {
-            Read::Source(Source::Argument(index)) => self.trial.arguments[index as usize],
-            Read::Source(source) => unreachable!("no trial reads {source:?}"),
             Read::Slot(slot) => self.slots[slot as usize],
             Read::Vertex(axis) => self.vertex[usize::from(axis)].into(),
             Read::Tap(field, offset) => {
@@ -46,10 +44,7 @@ impl Machine for Recorder<'_> {
             }
             Read::Previous(field) => self.noise((self.vertex, field), ty),
             Read::Load(address) if self.stored.contains_key(&address) => self.stored[&address],
-            Read::Load(Address::Array(array, _, index)) => {
-                let element = self.trial.arrays[array.index()].get(index as usize);
-                element.copied().unwrap_or(Scalar::zero(ty))
-            }
+            Read::Source(_) | Read::Load(Address::Array(..)) => self.trial.read(what, ty),
             Read::Load(address) => self.noise(address, ty),
         }
     }
@@ -84,9 +79,8 @@ fn effects(trial: &Trial, body: &Body, slots: &[Scalar]) -> Vec<String> {
 
 fn check(trial: &Trial) {
     let original = &trial.body;
-    let on_host = |host: &Body| interpreter::results(host, &mut Recorder::new(trial, [0; 3], &[]));
     let steering = Steering::of(original);
-    let specialised = steering.specialise(original, &on_host(&steering.host));
+    let specialised = steering.specialise(original, &trial.on_host(&steering.host));
     let routine = Routine::new("trial", trial.precision, &specialised);
     let hoisted = passes::hoist(original);
     let inactive = trial.geometry.layout.ghosts.map(|ghosts| ghosts == 0);
@@ -106,8 +100,8 @@ fn check(trial: &Trial) {
             vec![],
         ),
         ("specialise", specialised, vec![]),
-        ("hoist", hoisted.device, on_host(&hoisted.host)),
-        ("all", routine.body, on_host(&routine.host)),
+        ("hoist", hoisted.device, trial.on_host(&hoisted.host)),
+        ("all", routine.body, trial.on_host(&routine.host)),
     ] {
         let found = effects(trial, &body, &slots);
         let difference = (0..found.len().max(expected.len()))

@@ -1,0 +1,262 @@
+//! A back end that runs the emitted PTX on the simulator, so that whole simulations can.
+
+use crate::sim;
+use alfven::__private::backend::{
+    Backend, BoxCopy, Buffer, Conclusion, CopyList, Description, Launch, Periodic, Prepared,
+    Stream, host,
+};
+use alfven::{DeviceReport, Error, Result};
+use alfven_codegen::ptx::{
+    self, Bindings, Dimensions, Grid, Preference, Program, Schedule, Target,
+};
+use alfven_ir::{Geometry, Routine};
+use std::sync::Arc;
+
+/// A simulated GPU. Its memory, copies and the ends of its reductions are the host's.
+pub struct Simulated {
+    target: Target,
+    preference: Preference,
+    rank: usize,
+    routines: Vec<Loaded>,
+    copies: host::CopyLists,
+}
+
+struct Loaded {
+    routine: Arc<Routine>,
+    geometry: Geometry,
+    /// The chosen schedule, then those to fall back on. The last is direct.
+    programs: Vec<(Program, sim::Module)>,
+}
+
+impl Simulated {
+    /// A GPU of a compute capability that runs each routine in its candidate number `rank`, or in
+    /// its last if it has fewer.
+    pub fn new(arch: u32, preference: Preference, rank: usize) -> Self {
+        // With few multiprocessors, a block marches through several planes even of a small grid.
+        let target = Target {
+            multiprocessors: 2,
+            ..Target::typical(arch)
+        };
+        Simulated {
+            target,
+            preference,
+            rank,
+            routines: Vec::new(),
+            copies: host::CopyLists::default(),
+        }
+    }
+
+    fn load(&self, routine: &Arc<Routine>, geometry: Geometry) -> Result<Loaded> {
+        let grid = Grid::of(&geometry, routine.precision);
+        let candidates = ptx::candidates(routine, &grid, &self.target, &self.preference);
+        let mut schedules = vec![
+            candidates[self.rank.min(candidates.len() - 1)],
+            Schedule::Direct,
+        ];
+        schedules.dedup();
+        let mut programs = Vec::new();
+        for schedule in schedules {
+            let program = Program::new(&routine.name, routine, &grid, &self.target, schedule)
+                .map_err(|cause| failure(schedule, cause))?;
+            let module =
+                sim::Module::parse(&program.module()).map_err(|cause| failure(schedule, cause))?;
+            programs.push((program, module));
+        }
+        Ok(Loaded {
+            routine: routine.clone(),
+            geometry,
+            programs,
+        })
+    }
+}
+
+fn failure(schedule: Schedule, cause: impl std::fmt::Display) -> Error {
+    Error::Backend(format!("{schedule}: {cause}"))
+}
+
+impl Loaded {
+    /// Runs the first program that suits, and says how many calls that stood for.
+    fn launch(&self, launch: &Launch, at_most: u64) -> Result<u64> {
+        launch.assert_fits(&self.routine, &self.geometry);
+        if launch.region.is_empty() {
+            return Ok(1);
+        }
+        for (program, module) in &self.programs {
+            let calls = program.schedule.fused_calls().into();
+            match program.dimensions(&self.geometry.layout, launch.region, 1) {
+                Some(dimensions) if calls <= at_most => {
+                    return self
+                        .simulate(program, module, &dimensions, launch)
+                        .map(|()| calls);
+                }
+                _ => {}
+            }
+        }
+        unreachable!("the direct schedule covers any box")
+    }
+
+    fn simulate(
+        &self,
+        program: &Program,
+        module: &sim::Module,
+        dimensions: &Dimensions,
+        launch: &Launch,
+    ) -> Result<()> {
+        let sides = launch.fields.iter().chain(launch.arrays).flatten();
+        let mut mirror = Mirror::of(sides.chain(launch.accumulators).copied());
+        let at = |buffer: &Buffer| mirror.address(buffer).expect("every buffer is mirrored");
+        let bindings = Bindings {
+            layout: &self.geometry.layout,
+            region: launch.region,
+            slots: launch.slots,
+            fields: launch.fields.iter().map(|sides| sides.map(at)),
+            arrays: launch
+                .arrays
+                .iter()
+                .map(|sides| (sides.map(at), sides[0].len())),
+            accumulators: launch
+                .accumulators
+                .iter()
+                .map(|buffer| (at(buffer), buffer.len())),
+        };
+        let mut args = Vec::new();
+        program.pack(bindings, dimensions, &mut args);
+        let launch = sim::Launch {
+            grid: dimensions.blocks,
+            block: dimensions.threads,
+            shared_bytes: program.shared_bytes,
+            args: &args,
+        };
+        module
+            .run(&program.entry, &launch, &mut mirror.memory)
+            .map_err(|cause| failure(program.schedule, cause))?;
+        mirror.write_back();
+        Ok(())
+    }
+}
+
+/// Copies of a launch's buffers, and of no others, in the simulator's memory.
+#[derive(Default)]
+struct Mirror<'a> {
+    memory: sim::Memory,
+    buffers: Vec<(&'a Buffer, u64)>,
+}
+
+impl<'a> Mirror<'a> {
+    fn of(buffers: impl Iterator<Item = &'a Buffer>) -> Self {
+        let mut mirror = Mirror::default();
+        for buffer in buffers {
+            if mirror.address(buffer).is_none() {
+                let mut bytes = vec![0; buffer.len()];
+                host::download(buffer, &mut bytes);
+                mirror.buffers.push((buffer, mirror.memory.alloc(bytes)));
+            }
+        }
+        mirror
+    }
+
+    fn address(&self, buffer: &Buffer) -> Option<u64> {
+        let is_it =
+            |known: &Buffer| (known.address(), known.len()) == (buffer.address(), buffer.len());
+        self.buffers
+            .iter()
+            .find(|(known, _)| is_it(known))
+            .map(|&(_, address)| address)
+    }
+
+    fn write_back(mut self) {
+        for (buffer, address) in self.buffers {
+            host::upload(
+                &self.memory.free(address).expect("it was allocated"),
+                buffer,
+            );
+        }
+    }
+}
+
+impl Backend for Simulated {
+    fn report(&self) -> Result<DeviceReport> {
+        Ok(host::memory_report("PTX simulator", 1))
+    }
+
+    fn allocate(&mut self, bytes: usize) -> Result<Buffer> {
+        host::allocate(bytes)
+    }
+
+    fn allocate_staging(&mut self, bytes: usize) -> Result<Buffer> {
+        host::allocate(bytes)
+    }
+
+    fn upload(&mut self, _: Stream, data: &[u8], to: &Buffer) -> Result<()> {
+        host::upload(data, to);
+        Ok(())
+    }
+
+    fn download(&mut self, _: Stream, from: &Buffer, data: &mut [u8]) -> Result<()> {
+        host::download(from, data);
+        Ok(())
+    }
+
+    fn copy(&mut self, _: Stream, from: &Buffer, to: &Buffer) -> Result<()> {
+        host::copy(from, to);
+        Ok(())
+    }
+
+    fn prepare_copies(&mut self, copies: &[BoxCopy], element_bytes: usize) -> Result<CopyList> {
+        Ok(self.copies.prepare(copies, element_bytes))
+    }
+
+    fn run_copies(&mut self, _: Stream, list: CopyList, buffers: &[&Buffer]) -> Result<()> {
+        self.copies.run(list, buffers);
+        Ok(())
+    }
+
+    fn release_copies(&mut self, list: CopyList) {
+        self.copies.release(list);
+    }
+
+    fn periodic(&self) -> Periodic {
+        Periodic::WrapsTaps
+    }
+
+    fn prepare(&mut self, routines: &[(Arc<Routine>, Geometry)]) -> Result<Vec<Prepared>> {
+        let first = self.routines.len();
+        for (routine, geometry) in routines {
+            self.routines.push(self.load(routine, *geometry)?);
+        }
+        Ok((first..self.routines.len()).map(Prepared).collect())
+    }
+
+    fn launch(&mut self, _: Stream, routine: Prepared, launch: &Launch) -> Result<()> {
+        self.routines[routine.0].launch(launch, 1).map(drop)
+    }
+
+    fn launch_repeatedly(
+        &mut self,
+        _: Stream,
+        routine: Prepared,
+        launch: &Launch,
+        at_most: u64,
+    ) -> Result<u64> {
+        self.routines[routine.0].launch(launch, at_most)
+    }
+
+    fn tile(&self, routine: Prepared) -> [i32; 3] {
+        self.routines[routine.0].programs[0].0.tile()
+    }
+
+    fn describe(&self, routine: Prepared) -> Description {
+        let schedule = self.routines[routine.0].programs[0].0.schedule;
+        Description {
+            schedule: schedule.to_string(),
+            reason: "the test chose it".to_owned(),
+            fused_calls: schedule.fused_calls(),
+            ..Description::default()
+        }
+    }
+
+    fn conclude(&mut self, _: Stream, conclusion: &Conclusion) -> Result<()> {
+        host::conclude(conclusion);
+        Ok(())
+    }
+}
