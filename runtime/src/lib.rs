@@ -18,3 +18,10 @@ pub use comm::{Combine, Communicator, Heading, Message, Peer, run_ranks};
 pub use error::{Error, Result};
 pub use report::{DeviceReport, GpuReport};
 pub use sparse::{SparseOptions, SparsePlan, Traffic, Wire};
+
+#[doc(hidden)]
+pub mod __private {
+    pub mod backend {
+        pub use crate::backend::*;
+    }
+}
