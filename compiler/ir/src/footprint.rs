@@ -80,7 +80,13 @@ pub struct ReductionUse {
 impl FieldUse {
     /// No use at all.
     pub fn none(field: FieldId) -> Self {
-        FieldUse { field, taps: Vec::new(), previous: false, write: None, indexed: Default::default() }
+        FieldUse {
+            field,
+            taps: Vec::new(),
+            previous: false,
+            write: None,
+            indexed: Default::default(),
+        }
     }
 
     /// How far the taps reach along an axis, downward and upward.
@@ -125,7 +131,9 @@ struct Uses {
 
 impl Uses {
     fn field(&mut self, field: FieldId) -> &mut FieldUse {
-        self.fields.entry(field).or_insert_with(|| FieldUse::none(field))
+        self.fields
+            .entry(field)
+            .or_insert_with(|| FieldUse::none(field))
     }
 
     fn place(&mut self, place: Place, element: Type) -> &mut Indexed {

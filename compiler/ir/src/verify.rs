@@ -127,10 +127,11 @@ fn types_agree(body: &Body, inst: &Inst) -> bool {
             Op::Call(function, ref arguments) => {
                 ty.is_float() && arguments.len() == function.arity() && all_are(ty, arguments)
             }
-            Op::Tap { .. } | Op::Previous(_) => ty.is_float(),
+            Op::Previous(_) => ty.is_float(),
+            // A schedule passes values of any type through taps and writes of its own.
+            Op::Tap { .. } | Op::Write { .. } => true,
             Op::Entry { index, .. } => of(index) == Type::Int,
             Op::Load(place) | Op::Store { place, .. } => is_indexed(place),
-            Op::Write { value, .. } => of(value).is_float(),
             Op::Reduce {
                 index,
                 value,

@@ -117,7 +117,13 @@ fn permuted(body: &Body, order: &[usize]) -> Body {
 /// to a port for which `stays` holds is live to the end.
 pub fn peak_registers(body: &Body, stays: impl Fn(&Op) -> bool) -> u32 {
     let uniform = body.uniform_values();
-    let width = |value: Value| if uniform[value.index()] { 0 } else { body[value].ty.bytes() as u32 / 4 };
+    let width = |value: Value| {
+        if uniform[value.index()] {
+            0
+        } else {
+            body[value].ty.bytes() as u32 / 4
+        }
+    };
     let mut is_live = vec![false; body.insts.len()];
     let (mut live, mut peak) = (0, 0);
     let staying = body.iter().filter(|(_, inst)| stays(&inst.op));

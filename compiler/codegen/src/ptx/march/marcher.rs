@@ -19,7 +19,13 @@ pub struct Marcher<'a> {
 }
 
 impl Marcher<'_> {
-    pub fn trips_until(&self, asm: &mut Asm, end: Reg, unroll: u32, mut trip: impl FnMut(&mut Asm)) {
+    pub fn trips_until(
+        &self,
+        asm: &mut Asm,
+        end: Reg,
+        unroll: u32,
+        mut trip: impl FnMut(&mut Asm),
+    ) {
         // Each of these loops has at least one trip.
         let (head, done) = (asm.label(), asm.label());
         asm.place(head);
@@ -89,4 +95,3 @@ impl Marcher<'_> {
         ports.close(asm);
     }
 }
-

@@ -22,8 +22,8 @@ use super::walk::Entry;
 use super::{Grid, Target, order, reduce};
 use alfven_ir::{Routine, Scalar, Type};
 use board::{Board, BoardShape};
-use plan::Plan;
 use marcher::Marcher;
+use plan::Plan;
 use ring::RingState;
 use tile::Tile;
 use trip::{Input, Trip};
@@ -53,11 +53,23 @@ pub struct Demands {
 
 impl Design {
     /// The design, or why this march cannot serve the routine.
-    pub fn new(routine: &Routine, grid: &Grid, target: &Target, march: March) -> Result<Self, &'static str> {
-        let numbered = Routine { body: reduce::numbered(&routine.body), ..routine.clone() };
+    pub fn new(
+        routine: &Routine,
+        grid: &Grid,
+        target: &Target,
+        march: March,
+    ) -> Result<Self, &'static str> {
+        let numbered = Routine {
+            body: reduce::numbered(&routine.body),
+            ..routine.clone()
+        };
         let parts = split::split(&numbered, march.parts)?;
-        let parts = parts.iter().map(|part| Part::new(part, Plan::new(routine, part, grid, target, march)?, target));
-        Ok(Design { parts: parts.collect::<Result<_, _>>()? })
+        let parts = parts
+            .iter()
+            .map(|part| Part::new(part, Plan::new(routine, part, grid, target, march)?, target));
+        Ok(Design {
+            parts: parts.collect::<Result<_, _>>()?,
+        })
     }
 
     pub fn demands(&self) -> Demands {
@@ -72,8 +84,17 @@ impl Design {
 
     pub fn tiling(&self) -> Tiling {
         let plan = &self.parts[0].plan;
-        let warm_up = self.parts.iter().map(|part| part.plan.warm_up).fold(0, i32::max);
-        Tiling { march: plan.march, written_tile: plan.written_tile(), chunk: plan.chunk, start_up: 2.0 + 0.7 * f64::from(warm_up) }
+        let warm_up = self
+            .parts
+            .iter()
+            .map(|part| part.plan.warm_up)
+            .fold(0, i32::max);
+        Tiling {
+            march: plan.march,
+            written_tile: plan.written_tile(),
+            chunk: plan.chunk,
+            start_up: 2.0 + 0.7 * f64::from(warm_up),
+        }
     }
 
     pub fn emit(&self, asm: &mut Asm, entry: &mut Entry, grid: &Grid, target: &Target) {
@@ -89,7 +110,13 @@ impl Design {
 
 impl Part {
     fn new(routine: &Routine, plan: Plan, target: &Target) -> Result<Self, &'static str> {
-        let fits = |bytes: i64| if bytes <= target.shared_bytes_for(plan.march.blocks).into() { Ok(()) } else { Err("its planes do not fit in shared memory") };
+        let fits = |bytes: i64| {
+            if bytes <= target.shared_bytes_for(plan.march.blocks).into() {
+                Ok(())
+            } else {
+                Err("its planes do not fit in shared memory")
+            }
+        };
         let rings_end = plan.ring_start(plan.rings.len());
         fits(rings_end)?;
         let trip = Trip::new(routine, &plan);
@@ -100,12 +127,16 @@ impl Part {
 
     fn demands(&self) -> Demands {
         let Part { plan, trip, board } = self;
-        let count = |is_counted: fn(&Input) -> bool| trip.inputs.iter().filter(|input| is_counted(input)).count() as u32;
+        let count = |is_counted: fn(&Input) -> bool| {
+            trip.inputs.iter().filter(|input| is_counted(input)).count() as u32
+        };
         let in_flight = count(|input| matches!(input, Input::Global(..)));
         Demands {
             shared_bytes: plan.ring_start(plan.rings.len()) as u32 + 2 * board.half as u32,
-            registers: order::peak_registers(&trip.ordered(&trip.body), |op| trip.hands_on(op)) + in_flight * plan.real_bytes as u32 / 4,
-            loads: in_flight + count(|input| matches!(input, Input::Shared(..) | Input::Published(..))),
+            registers: order::peak_registers(&trip.ordered(&trip.body), |op| trip.hands_on(op))
+                + in_flight * plan.real_bytes as u32 / 4,
+            loads: in_flight
+                + count(|input| matches!(input, Input::Shared(..) | Input::Published(..))),
         }
     }
 
@@ -199,4 +230,3 @@ impl Part {
         heights
     }
 }
-

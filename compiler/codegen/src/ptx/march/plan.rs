@@ -92,7 +92,9 @@ fn round_up(value: i32, multiple: i32) -> i32 {
 
 impl Plan {
     /// The plan for one part of a routine, or why this march cannot serve it.
-    pub fn new(whole: &Routine, routine: &Routine,
+    pub fn new(
+        whole: &Routine,
+        routine: &Routine,
         grid: &Grid,
         target: &Target,
         march: March,

@@ -14,7 +14,7 @@
 
 use super::plan::{Buffer, Head, Member, Plan};
 use crate::ptx::order;
-use alfven_ir::{Body, Builder, FieldId, Op, Routine, Side, Type, Value, passes};
+use alfven_ir::{Body, Builder, FieldId, Op, Routine, Side, Type, Value, derive::keep_effects};
 use rustc_hash::FxHashMap;
 
 /// Keeps the recursion over a carried expression shallow.
@@ -100,17 +100,7 @@ impl Trip {
 
     /// The part of the body that only prepares later trips.
     pub fn warm_up(&self) -> Body {
-        let mut body = self.body.clone();
-        for inst in body
-            .insts
-            .iter_mut()
-            .filter(|inst| inst.op.guard().is_some())
-        {
-            if !self.hands_on(&inst.op) {
-                inst.op = Op::Const(false.into());
-            }
-        }
-        passes::prune(&body)
+        keep_effects(&self.body, |op| self.hands_on(op))
     }
 }
 
