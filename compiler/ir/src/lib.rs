@@ -19,6 +19,7 @@ mod layout;
 pub mod math;
 mod model;
 pub mod passes;
+pub mod printf;
 mod routine;
 mod scalar;
 mod settings;
