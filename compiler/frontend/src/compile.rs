@@ -1,11 +1,12 @@
 //! The entry point: from text to a model.
 
-use std::fmt;
 use std::path::PathBuf;
+use std::{fmt, panic, thread};
 
 use alfven_ir::{Model, Precision};
 
 use crate::diagnostic::Diagnostic;
+use crate::lower::lower;
 use crate::source::SourceMap;
 use crate::syntax::{self, Dialect, HostDefine, Input, ParseOptions};
 
@@ -60,7 +61,24 @@ impl std::error::Error for Report {}
 
 /// Compiles a model. The report of a failure holds at least one error.
 pub fn compile(input: &Input, options: &Options) -> Result<Compiled, Box<Report>> {
-    let parsed = syntax::parse(
+    // The limits on nesting assume this much stack, which the caller's thread may not have.
+    const STACK_BYTES: usize = 64 << 20;
+    let work = || compile_here(input, options);
+    thread::scope(|scope| {
+        match thread::Builder::new()
+            .stack_size(STACK_BYTES)
+            .spawn_scoped(scope, work)
+        {
+            Ok(worker) => worker
+                .join()
+                .unwrap_or_else(|payload| panic::resume_unwind(payload)),
+            Err(_) => work(),
+        }
+    })
+}
+
+fn compile_here(input: &Input, options: &Options) -> Result<Compiled, Box<Report>> {
+    let mut parsed = syntax::parse(
         input,
         &ParseOptions {
             include_dirs: options.include_dirs.clone(),
@@ -68,11 +86,26 @@ pub fn compile(input: &Input, options: &Options) -> Result<Compiled, Box<Report>
             single_precision: options.precision == Precision::F32,
         },
     );
+    let mut model = Model::default();
+    if !parsed.has_errors() {
+        let diagnostics;
+        (model, diagnostics) = lower(&parsed, options.precision, options.tolerant);
+        parsed.diagnostics.extend(diagnostics);
+    }
+    let has_failed = parsed.has_errors();
     let report = Report {
         diagnostics: parsed.diagnostics,
         sources: parsed.sources,
         files_read: parsed.files_read,
         env_read: parsed.env_read,
     };
-    Err(Box::new(report))
+    if has_failed {
+        return Err(Box::new(report));
+    }
+    Ok(Compiled {
+        model,
+        dialect: parsed.dialect,
+        host_defines: parsed.host_defines,
+        report,
+    })
 }

@@ -4,6 +4,7 @@ pub mod ast;
 pub mod diagnostic;
 mod library;
 pub mod limits;
+mod lower;
 pub mod source;
 pub mod syntax;
 

@@ -1,4 +1,4 @@
-//! What the preprocessor and the parsers refuse. Each limit is far above any real model.
+//! What the front end refuses. Each limit is far above any real model.
 
 /// Levels of brackets, blocks, prefix operators and `?:` inside one another.
 pub const NESTING: usize = 200;
@@ -14,7 +14,19 @@ pub const MACRO_DEPTH: usize = 200;
 pub const TOKENS: usize = 4_000_000;
 /// Bytes in one file.
 pub const FILE_BYTES: usize = 64 << 20;
-/// Syntax errors reported in one run.
+/// Errors reported in one run.
 pub const ERRORS: usize = 25;
 /// The largest `STENCIL_ORDER`.
 pub const STENCIL_ORDER: u32 = 64;
+/// Steps of evaluation for one kernel or other definition, once calls are inlined and loops unrolled.
+pub const KERNEL_STEPS: usize = 3_000_000;
+/// Steps of evaluation for a whole model.
+pub const MODEL_STEPS: usize = 15_000_000;
+/// Calls, blocks and expressions inside one another, once calls are inlined.
+pub const INLINED_DEPTH: usize = 2_000;
+/// Scalars in one struct, local array or constant array.
+pub const VALUE_SCALARS: usize = 100_000;
+/// Structs and arrays inside one another.
+pub const VALUE_DEPTH: usize = 16;
+/// Fields and profiles in one model.
+pub const FIELDS: usize = 10_000;

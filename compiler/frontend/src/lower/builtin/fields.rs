@@ -1,0 +1,286 @@
+//! Reads of fields, and stores by index.
+//!
+//! A handle that is not a constant stands for each field that it can be, under the condition that
+//! it is that one. Specialising on the kernel's arguments leaves only one of them.
+
+use std::collections::BTreeSet;
+
+use alfven_ir::{Compare, FieldId, Offset, Op, Place, Side, Source, Type, Value};
+use rustc_hash::FxHashSet;
+
+use crate::ast::QualifierKind as Q;
+use crate::lower::context::{Key, Memo, Purpose};
+use crate::lower::{Lowerer, Outcome, Prim, Val};
+use crate::syntax::Dialect;
+
+impl Lowerer<'_> {
+    /// The numbers below `count` that `handle` can be, each with whether it is.
+    pub(super) fn candidates(
+        &mut self,
+        handle: Value,
+        count: usize,
+        what: &str,
+    ) -> Outcome<Vec<(usize, Value)>> {
+        if let Some(number) = self.constant(handle).map(|number| number.as_i32()) {
+            return match usize::try_from(number) {
+                Ok(number) if number < count => Ok(vec![(number, self.cx.b.constant(true))]),
+                _ if self.decided(self.cx.guard) != Some(true) => Ok(Vec::new()),
+                _ if number == -1 => self.fail(format!("this handle has not been given a {what}")),
+                _ => self.fail(format!(
+                    "there is no {what} number {number}: the model has {count}"
+                )),
+            };
+        }
+        let mut numbers = BTreeSet::new();
+        let (mut seen, mut pending) = (FxHashSet::default(), vec![handle]);
+        while let Some(value) = pending.pop() {
+            match self.cx.b.body()[value].op {
+                _ if !seen.insert(value) => {}
+                Op::Const(number) => numbers.extend(
+                    usize::try_from(number.as_i32())
+                        .ok()
+                        .filter(|&number| number < count),
+                ),
+                Op::Select(_, a, b) => pending.extend([a, b]),
+                _ => {
+                    numbers.extend(0..count);
+                    break;
+                }
+            }
+        }
+        self.spend(numbers.len() + seen.len())?;
+        Ok(numbers
+            .into_iter()
+            .map(|number| (number, self.equals(handle, number)))
+            .collect())
+    }
+
+    pub(super) fn fields_of(&mut self, handle: Value) -> Outcome<Vec<(FieldId, Value)>> {
+        let candidates = self.candidates(handle, self.model.fields.len(), "field")?;
+        let checked = candidates.into_iter().map(|(number, is_this)| {
+            let field = FieldId(number as u32);
+            self.check_storage(field, is_this)
+                .map(|()| (field, is_this))
+        });
+        checked.collect()
+    }
+
+    /// What `read` gives for the candidate that holds, or zero.
+    pub(super) fn read_any<T>(
+        &mut self,
+        candidates: Vec<(T, Value)>,
+        mut read: impl FnMut(&mut Self, T) -> Outcome<Value>,
+    ) -> Outcome {
+        let mut result = self.cx.b.number(self.real.ir(), 0);
+        for (candidate, is_this) in candidates.into_iter().rev() {
+            let value = read(self, candidate)?;
+            result = self.cx.b.select(is_this, value, result);
+        }
+        Ok(Val::Scalar(self.real, result))
+    }
+
+    pub(super) fn read_field(
+        &mut self,
+        handle: &Val,
+        read: impl FnMut(&mut Self, FieldId) -> Outcome<Value>,
+    ) -> Outcome {
+        let &Val::Scalar(Prim::Field, handle) = handle else {
+            return self.mismatch("a field", handle);
+        };
+        let fields = self.fields_of(handle)?;
+        self.read_any(fields, read)
+    }
+
+    pub(super) fn vertex(&mut self) -> [Value; 3] {
+        [0, 1, 2].map(|axis| self.cx.b.push(Op::Vertex(axis), Type::Int))
+    }
+
+    /// A condition runs among the ghosts, where a tap could leave the buffer; a load cannot.
+    pub(super) fn tap(&mut self, field: FieldId, offset: Offset) -> Value {
+        if self.cx.purpose != Purpose::Condition {
+            return self.cx.b.tap(field, offset, self.real.ir());
+        }
+        let vertex = self.vertex();
+        let index = std::array::from_fn(|axis| {
+            let step = self.cx.b.constant(i32::from(offset[axis]));
+            self.cx.b.add(vertex[axis], step)
+        });
+        self.cx
+            .b
+            .load(Place::Field(field, Side::In, index), self.real.ir())
+    }
+
+    pub(in crate::lower) fn value_of(&mut self, handle: &Val) -> Outcome {
+        match handle {
+            Val::Scalar(Prim::Profile(_), _) => self.profile_near(handle, Side::In, [0; 3]),
+            _ => self.read_field(handle, |this, field| Ok(this.tap(field, [0; 3]))),
+        }
+    }
+
+    pub(super) fn previous_of(&mut self, handle: &Val) -> Outcome {
+        if let Val::Scalar(Prim::Profile(_), _) = handle {
+            return self.profile_near(handle, Side::Out, [0; 3]);
+        }
+        self.read_field(handle, |this, field| {
+            Ok(match this.model[field].auxiliary {
+                true => this.tap(field, [0; 3]),
+                false => this.cx.b.push(Op::Previous(field), this.real.ir()),
+            })
+        })
+    }
+
+    /// In the 2.x dialect, indexing near the vertex is how stencils are written.
+    pub(in crate::lower) fn load_field(&mut self, handle: &Val, index: [Value; 3]) -> Outcome {
+        let offset = match self.parsed.dialect {
+            Dialect::V2 => self.offset_from_vertex(index)?,
+            Dialect::Current => None,
+        };
+        self.read_field(handle, |this, field| {
+            Ok(match offset {
+                Some(offset) => this.tap(field, offset),
+                None => this
+                    .cx
+                    .b
+                    .load(Place::Field(field, Side::In, index), this.real.ir()),
+            })
+        })
+    }
+
+    fn offset_from_vertex(&mut self, index: [Value; 3]) -> Outcome<Option<Offset>> {
+        let vertex = self.vertex();
+        let mut offset = [0; 3];
+        for axis in 0..3 {
+            let difference = self.cx.b.sub(index[axis], vertex[axis]);
+            let Some(step) = self.constant(difference).map(|step| step.as_i32()) else {
+                self.unsupported(
+                    "reading a field at a distance from the vertex that is not a constant",
+                );
+                return Ok(None);
+            };
+            if step.unsigned_abs() > self.model.ghost_width {
+                return self.fail(format!(
+                    "this reads {step} vertices away, but the ghost width is {}",
+                    self.model.ghost_width
+                ));
+            }
+            offset[axis] = step as i8;
+        }
+        Ok(Some(offset))
+    }
+
+    pub(in crate::lower) fn store_field(
+        &mut self,
+        handle: Value,
+        side: Side,
+        index: [Value; 3],
+        value: Value,
+    ) -> Outcome<()> {
+        for (field, is_this) in self.fields_of(handle)? {
+            let mut guard = self.cx.b.and(self.cx.guard, is_this);
+            if self.cx.purpose == Purpose::Condition {
+                let governs = self.source(Source::Governs(field), Type::Bool);
+                guard = self.cx.b.and(guard, governs);
+            }
+            let side = if self.model[field].auxiliary {
+                Side::In
+            } else {
+                side
+            };
+            let value = self.as_stored(field, value)?;
+            self.cx.b.effect(Op::Store {
+                place: Place::Field(field, side, index),
+                value,
+                guard,
+            });
+        }
+        Ok(())
+    }
+
+    /// Whether the field's `precision` qualifier is the `AcPrecision` of this number.
+    fn has_precision(&mut self, field: FieldId, number: usize) -> Outcome<Value> {
+        let qualifiers = &self.storage.fields[field.index()].qualifiers;
+        match qualifiers
+            .get(Q::Precision)
+            .and_then(|qualifier| qualifier.argument.as_ref())
+        {
+            Some(precision) => self
+                .at_top_level(|this| this.integer(precision))
+                .map(|precision| self.equals(precision, number)),
+            None => Ok(self.cx.b.constant(qualifiers.has(if number == SINGLE {
+                Q::SinglePrecision
+            } else {
+                Q::HalfPrecision
+            }))),
+        }
+    }
+
+    /// A field of single precision is stored as `real`, but holds only what a `float` can.
+    pub(super) fn as_stored(&mut self, field: FieldId, value: Value) -> Outcome<Value> {
+        let is_single = self.has_precision(field, SINGLE)?;
+        let narrow = self.cx.b.convert(value, Type::F32);
+        let rounded = self.cx.b.convert(narrow, self.real.ir());
+        Ok(self.cx.b.select(is_single, rounded, value))
+    }
+
+    /// Refuses a launch that touches a field whose size, ghosts or format are not the usual ones.
+    fn check_storage(&mut self, field: FieldId, is_this: Value) -> Outcome<()> {
+        let qualifiers = &self.storage.fields[field.index()].qualifiers;
+        if qualifiers.0.is_empty() {
+            return Ok(());
+        }
+        let touched = self.cx.b.and(self.cx.guard, is_this);
+        if self.cx.recall(Key::Storage(field, touched)).is_some() {
+            return Ok(());
+        }
+        self.cx
+            .remember(Key::Storage(field, touched), Memo::Val(Val::Void));
+        for qualifier in &qualifiers.0 {
+            let is_unusual = match (qualifier.kind, &qualifier.argument) {
+                (Q::Dims, Some(size)) => self.differs(size, "AC_mlocal")?,
+                (Q::Halo, Some(width)) => self.differs(width, "AC_nmin")?,
+                (Q::HalfPrecision | Q::Precision, _) => self.has_precision(field, HALF)?,
+                (Q::FieldOrder, Some(number)) => {
+                    let number = self.at_top_level(|this| this.integer(number))?;
+                    let (in_place, unset) = (
+                        self.equals(number, field.index()),
+                        self.equals(number, usize::MAX),
+                    );
+                    let is_usual = self.cx.b.or(in_place, unset);
+                    self.cx.b.not(is_usual)
+                }
+                _ => continue,
+            };
+            let guard = self.cx.b.and(touched, is_unusual);
+            let (word, name) = (qualifier.kind.word(), &self.model[field].name);
+            self.refuse_if(
+                guard,
+                format!("the qualifier `{word}` of the field `{name}` is not supported"),
+            );
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Lowerer<'a> {
+    fn differs(&mut self, given: &'a crate::ast::Expr, usual: &str) -> Outcome<Value> {
+        let (val, ty) = (
+            self.at_top_level(|this| this.expr(given))?,
+            self.core_type("int3"),
+        );
+        let mut differs = self.cx.b.constant(false);
+        for (given, usual) in self
+            .convert(val, &ty)?
+            .leaves()
+            .into_iter()
+            .zip(self.built_in(usual)?)
+        {
+            let here = self.cx.b.compare(Compare::Ne, given, usual);
+            differs = self.cx.b.or(differs, here);
+        }
+        Ok(differs)
+    }
+}
+
+/// Constants of `AcPrecision`.
+const SINGLE: usize = 1;
+const HALF: usize = 2;

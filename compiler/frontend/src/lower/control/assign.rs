@@ -1,0 +1,287 @@
+//! Declarations and assignments.
+
+use std::mem;
+use std::rc::Rc;
+
+use alfven_ir::Compare;
+
+use crate::ast::{self, BinaryOp, Declarator, Expr, ExprKind, QualifierKind, Qualifiers};
+use crate::diagnostic::Diagnostic;
+use crate::lower::context::Role;
+use crate::lower::declare::{Binding, Level, Symbol};
+use crate::lower::eval::{Step, reaches_memory};
+use crate::lower::{Lowerer, Outcome, Prim, Stop, Ty, Val};
+use crate::source::Span;
+
+impl<'a> Lowerer<'a> {
+    pub(super) fn declare(
+        &mut self,
+        qualifiers: &Qualifiers,
+        ty: Option<&ast::Type>,
+        declarators: &'a [Declarator],
+    ) {
+        if qualifiers.has(QualifierKind::Shared) {
+            self.unsupported("`__shared__` memory");
+        }
+        let role = if qualifiers.has(QualifierKind::Const) {
+            Role::Constant
+        } else {
+            Role::Variable
+        };
+        for Declarator { name, dims, init } in declarators {
+            let val = self
+                .initial_value(ty, dims, init.as_ref())
+                .unwrap_or(Val::Poison);
+            if init.is_some() {
+                self.warn_if_unread(&name.name, name.span);
+            }
+            self.add_local(&name.name, name.span, role, val);
+        }
+    }
+
+    /// The value of a local or a constant. With an array as its value, `ty` is that of an element.
+    pub(in crate::lower) fn initial_value(
+        &mut self,
+        ty: Option<&ast::Type>,
+        dims: &'a [Expr],
+        init: Option<&'a Expr>,
+    ) -> Outcome {
+        let val = init.map(|init| self.expr(init)).transpose()?;
+        let Some(written) = ty else {
+            return val
+                .map_or_else(|| self.fail("a declaration needs a type or a value"), Ok)
+                .and_then(|val| self.storable(val));
+        };
+        let element = self.named_type(&written.name)?;
+        let sizes = match &val {
+            _ if !dims.is_empty() => self.sizes(dims)?,
+            Some(Val::Braces(parts)) if written.is_array => vec![parts.len()],
+            Some(Val::Aggregate(ty, _)) => ty.dims().1,
+            Some(Val::Memory(array)) => self
+                .storage
+                .memory(*array)
+                .fixed_sizes()
+                .unwrap_or_default(),
+            _ => Vec::new(),
+        };
+        let ty = self.within_limits(Ty::array(element, &sizes))?;
+        match val {
+            Some(val) => self.convert(val, &ty),
+            None => Ok(ty.build(&mut |prim| self.blank(prim))),
+        }
+    }
+
+    /// What a local without a type holds. Arrays are values, so one in memory is copied if it can be.
+    fn storable(&mut self, val: Val) -> Outcome {
+        match val {
+            Val::Void => self.mismatch("a value", &val),
+            Val::Memory(array) if self.storage.memory(array).fixed_sizes().is_some() => {
+                self.read_whole(array)
+            }
+            _ => self.settle(val),
+        }
+    }
+
+    pub(super) fn assignment(
+        &mut self,
+        place: &'a Expr,
+        op: Option<BinaryOp>,
+        value: &'a Expr,
+    ) -> Outcome<()> {
+        let val = self.expr(value);
+        match self.new_name(place).filter(|_| op.is_none()) {
+            Some(name) => {
+                let val = val
+                    .and_then(|val| self.storable(val))
+                    .unwrap_or(Val::Poison);
+                let role = if is_integer_literal(value) {
+                    Role::FromLiteral
+                } else {
+                    Role::Variable
+                };
+                self.warn_if_unread(name, place.span);
+                self.add_local(name, place.span, role, val);
+                Ok(())
+            }
+            None => self.assign(place, op, val?),
+        }
+    }
+
+    pub(super) fn unpack(&mut self, places: &'a [Expr], value: &'a Expr) {
+        let val = self
+            .expr(value)
+            .and_then(|val| self.storable(val))
+            .and_then(|val| match val.parts().len() {
+                count if count == places.len() => Ok(val),
+                _ => self.mismatch(&format!("a struct of {} members", places.len()), &val),
+            });
+        for (position, place) in places.iter().enumerate() {
+            let part = val
+                .as_ref()
+                .map_or(Val::Poison, |val| val.parts()[position].clone());
+            match self.new_name(place) {
+                Some(name) => drop(self.add_local(name, place.span, Role::Variable, part)),
+                None => drop(self.assign(place, None, part)),
+            }
+        }
+    }
+
+    /// The name that an assignment to `place` declares. Only a global from earlier in the text stops it.
+    fn new_name(&self, place: &'a Expr) -> Option<&'a str> {
+        let ExprKind::Name(name) = &place.kind else {
+            return None;
+        };
+        let function = self.frame().function.as_ref()?;
+        let is_global = match self.symbols.values.get(&**name) {
+            Some(&Symbol::Global(index)) => {
+                let global = self.symbols.globals[index];
+                let is_alias = global.is_const && global.level != Level::User;
+                global.order < function.order && function.level == Level::User && !is_alias
+            }
+            _ => false,
+        };
+        (self.frame().find(name).is_none() && !is_global).then_some(name)
+    }
+
+    fn assign(&mut self, place: &'a Expr, op: Option<BinaryOp>, val: Val) -> Outcome<()> {
+        let (root, steps) = self.path(place)?;
+        let ExprKind::Name(name) = &root.kind else {
+            return self.fail("this cannot be assigned to");
+        };
+        let slot = self.frame().find(name);
+        let mut old = match (slot, self.global_binding(name)) {
+            (None, Some(Binding::Memory(array))) => Val::Memory(array),
+            _ => self.expr(root)?,
+        };
+        for (position, step) in steps.iter().enumerate() {
+            if reaches_memory(&old, step) {
+                return self.assign_in_memory(&old, &steps[position..], op, val);
+            }
+            old = self.step(old, step)?;
+        }
+        let Some(slot) = slot else {
+            return match old {
+                Val::Memory(_) => self.assign_in_memory(&old, &[], op, val),
+                _ => Err(self.report(self.read_only_global(name, root.span, &old))),
+            };
+        };
+        self.check_local(slot, root.span, &old, &val)?;
+        let new = self.updated(old, op, val)?;
+        let mut local = mem::replace(&mut self.cx.state.locals[slot], Val::Poison);
+        let result = self.put(&mut local, &steps, &new);
+        self.cx.state.locals[slot] = local;
+        result
+    }
+
+    fn read_only_global(&self, name: &str, span: Span, old: &Val) -> Diagnostic {
+        let error = self.error_at(span, format!("cannot assign to the global `{name}`"));
+        match old.ty() {
+            Some(ty) if ty.is_handles() => error.help(format!("use `write({name}, ...)` to give it a new value")),
+            _ => error.help("globals other than `gmem` arrays are read-only; give a type to declare a local of this name"),
+        }
+    }
+
+    fn check_local(&mut self, slot: usize, span: Span, old: &Val, new: &Val) -> Outcome<()> {
+        let local = &self.frame().locals[slot];
+        let (name, declared) = (local.name, local.span);
+        let is_handle = |val: &Val| matches!(val, Val::Scalar(prim, _) if prim.is_handle());
+        let error = match local.role {
+            Role::Constant => {
+                self.error_at(span, format!("cannot assign to the constant `{name}`"))
+            }
+            Role::Parameter => self
+                .error_at(span, format!("cannot assign to the parameter `{name}`"))
+                .help(if is_handle(old) {
+                    "use `write` to give a field a new value"
+                } else {
+                    "copy it to a local first"
+                }),
+            _ if is_handle(old) && matches!(new, Val::Scalar(..)) && !is_handle(new) => self
+                .error_at(span, format!("`{name}` holds a handle, not a number"))
+                .help("start it from `value(...)`, or declare it as `real`"),
+            Role::FromLiteral if matches!(new, Val::Scalar(prim, _) if !prim.is_whole()) => {
+                let warning = Diagnostic::warning(
+                    self.at,
+                    format!("a real is cut to an integer here, because `{name}` is an `int`"),
+                );
+                let warning = warning.related(declared, "an integer literal made it `int`");
+                self.warn(warning.help("write the literal as a real, such as `0.0`"));
+                return Ok(());
+            }
+            _ => return Ok(()),
+        };
+        Err(self.report(error.related(declared, "declared here")))
+    }
+
+    /// What a place that holds `old` holds after the assignment.
+    pub(in crate::lower) fn updated(
+        &mut self,
+        old: Val,
+        op: Option<BinaryOp>,
+        val: Val,
+    ) -> Outcome {
+        let ty = old.ty();
+        let new = match op {
+            Some(op) => self.binary(op, old.clone(), val)?,
+            None => val,
+        };
+        match (ty, &old, &new) {
+            (Some(Ty::Prim(to)), _, Val::Scalar(from, _)) if from.is_handle() && to.is_whole() => {
+                let number = self.decay(new)?;
+                self.convert(number, &Ty::Prim(to))
+            }
+            (Some(ty), ..) => self.convert(new, &ty),
+            (None, Val::Poison, _) => Err(Stop),
+            (None, Val::Text(_), Val::Text(_)) => Ok(new),
+            (None, ..) => self.fail(format!("a `{}` cannot be assigned to", self.describe(&old))),
+        }
+    }
+
+    /// Replaces the part of `target` that `steps` lead to. They have been checked by reading it.
+    pub(in crate::lower) fn put(
+        &mut self,
+        target: &mut Val,
+        steps: &[Step<'a>],
+        new: &Val,
+    ) -> Outcome<()> {
+        let Some((step, rest)) = steps.split_first() else {
+            *target = new.clone();
+            return Ok(());
+        };
+        let Val::Aggregate(ty, parts) = target else {
+            return self.fail("this cannot be assigned to");
+        };
+        let index = match step {
+            Step::Member(name) => match self.member_position(ty, name)? {
+                Some(position) => self.int(position),
+                None => return self.put(target, rest, new),
+            },
+            Step::Index(index, _) => self.index(index)?,
+        };
+        if let Some(position) = self.constant(index) {
+            let part = Rc::make_mut(parts).get_mut(position.as_i32() as usize);
+            return part.map_or(Ok(()), |part| self.put(part, rest, new));
+        }
+        self.spend(parts.len())?;
+        for (position, part) in Rc::make_mut(parts).iter_mut().enumerate() {
+            let mut changed = part.clone();
+            self.put(&mut changed, rest, new)?;
+            let position = self.int(position);
+            let is_this = self.cx.b.compare(Compare::Eq, index, position);
+            *part = self.select(is_this, &changed, part);
+        }
+        Ok(())
+    }
+
+    /// Zero, or a handle of nothing.
+    pub(in crate::lower) fn blank(&mut self, prim: Prim) -> alfven_ir::Value {
+        self.cx.b.number(prim.ir(), -i32::from(prim.is_handle()))
+    }
+}
+
+fn is_integer_literal(expr: &Expr) -> bool {
+    match &expr.kind {
+        ExprKind::Unary(_, operand) => is_integer_literal(operand),
+        kind => matches!(kind, ExprKind::Int(_)),
+    }
+}

@@ -1,0 +1,8 @@
+//! Statements, and the turning of control flow into selects.
+
+mod assign;
+mod flow;
+mod loops;
+mod statements;
+
+pub use flow::{Deferred, State};

@@ -1,0 +1,11 @@
+//! The top level of a model: its names, types, globals, kernels and steps.
+
+mod globals;
+mod handles;
+mod kernels;
+mod records;
+mod steps;
+mod symbols;
+
+pub use globals::{Binding, Extent, Storage};
+pub use symbols::{Callee, Definition, Level, Symbol, Symbols};

@@ -1,0 +1,271 @@
+//! Inlines calls.
+
+use std::rc::Rc;
+
+use super::Pattern;
+use super::overloads::Match;
+use crate::ast::{self, Ident};
+use crate::diagnostic::Diagnostic;
+use crate::lower::builtin;
+use crate::lower::context::Frame;
+use crate::lower::declare::{Callee, Definition, Level};
+use crate::lower::{Lowerer, Outcome, Prim, Stop, Ty, Val};
+
+impl<'a> Lowerer<'a> {
+    pub(in crate::lower) fn call_expr(&mut self, call: &'a ast::Call) -> Outcome {
+        if let Some(result) = self.special_form(call) {
+            return result;
+        }
+        let arguments = self.arguments(&call.args)?;
+        self.call(&call.callee, &arguments)
+    }
+
+    /// Whether some definition of `name` has this many parameters.
+    pub(in crate::lower) fn takes(&self, name: &str, count: usize) -> bool {
+        let overloads = self
+            .symbols
+            .functions
+            .get(name)
+            .into_iter()
+            .flat_map(|overloads| overloads.iter());
+        overloads
+            .filter_map(|definition| definition.function())
+            .any(|function| function.params.len() == count)
+    }
+
+    pub(in crate::lower) fn call(&mut self, callee: &Ident, arguments: &[Val]) -> Outcome {
+        let overloads = self
+            .symbols
+            .functions
+            .get(&*callee.name)
+            .cloned()
+            .unwrap_or_default();
+        self.spend(overloads.len() / 4)?;
+        // What a model defines never changes what the prelude does.
+        let highest = if self.frame().is_prelude() {
+            Level::Prelude
+        } else {
+            Level::User
+        };
+        let visible = overloads
+            .iter()
+            .filter(|definition| definition.level <= highest);
+        let mut matches: Vec<Match> = visible
+            .filter_map(|definition| self.try_match(definition, arguments))
+            .collect();
+        matches.sort_by_key(|candidate| candidate.rank);
+        let are_scalars = arguments
+            .iter()
+            .all(|argument| matches!(argument, Val::Scalar(..)));
+        if matches
+            .first()
+            .is_none_or(|best| best.rank.is_numeric && are_scalars)
+            && let Some(intrinsic) = builtin::find(&callee.name)
+            && (matches.is_empty() || intrinsic.takes(arguments.len()))
+        {
+            return self.intrinsic(&callee.name, intrinsic, arguments);
+        }
+        let Some(best) = matches.first() else {
+            return self.unmatched(callee, &overloads, arguments);
+        };
+        let tied: Vec<_> = matches
+            .iter()
+            .filter(|other| other.rank == best.rank)
+            .map(|other| other.definition.clone())
+            .collect();
+        if tied.len() > 1 && best.mapped.is_empty() && best.definition.level == Level::User {
+            let error = self.error(format!(
+                "the call `{}` is ambiguous",
+                self.describe_call(&callee.name, arguments)
+            ));
+            return Err(self.report(self.with_candidates(error, "these fit equally well:", &tied)));
+        }
+        match best.mapped[..] {
+            [] => self.inline(&best.definition, arguments),
+            _ => self.call_per_part(callee, arguments, &best.mapped),
+        }
+    }
+
+    /// Calls an elemental function for each member or element of the leading argument.
+    fn call_per_part(&mut self, callee: &Ident, arguments: &[Val], mapped: &[usize]) -> Outcome {
+        let mut arguments = arguments.to_vec();
+        for &position in mapped {
+            if let Val::Memory(array) = arguments[position] {
+                arguments[position] = self.read_whole(array)?;
+            }
+        }
+        let like = arguments[mapped[0]].ty().ok_or(Stop)?;
+        let is_same_kind = |position: &&usize| {
+            arguments[**position]
+                .ty()
+                .is_some_and(|ty| ty.is_array() == like.is_array())
+        };
+        let split: Vec<usize> = mapped.iter().filter(is_same_kind).copied().collect();
+        if split
+            .iter()
+            .any(|&position| arguments[position].parts().len() != like.width())
+        {
+            return self.fail(format!(
+                "the arguments of `{}` have different numbers of parts",
+                self.describe_call(&callee.name, &arguments)
+            ));
+        }
+        let mut results = Vec::new();
+        for part in 0..like.width() {
+            let mut one = arguments.clone();
+            for &position in &split {
+                one[position] = arguments[position].parts()[part].clone();
+            }
+            results.push(self.nested(|this| this.call(callee, &one))?);
+        }
+        self.assemble(&like, results)
+    }
+
+    fn inline(&mut self, definition: &Rc<Definition<'a>>, arguments: &[Val]) -> Outcome {
+        let function = match definition.callee {
+            Callee::Function(function) => function,
+            Callee::Stencil(stencil) => {
+                return self.apply_stencil(definition, stencil, &arguments[0]);
+            }
+            Callee::Intrinsic(_) => unreachable!("a declaration matches no call"),
+        };
+        if self
+            .frames
+            .iter()
+            .filter_map(|frame| frame.function.as_ref())
+            .any(|open| Rc::ptr_eq(open, definition))
+        {
+            return self.fail(format!(
+                "`{}` calls itself, and functions cannot be recursive",
+                definition.name()
+            ));
+        }
+        let patterns = self.patterns(definition).ok_or(Stop)?;
+        let passed = arguments
+            .iter()
+            .zip(patterns)
+            .map(|(argument, pattern)| self.pass(argument.clone(), pattern));
+        let passed = passed.collect::<Outcome<Vec<Val>>>()?;
+        let frame = Frame::of(definition.clone(), Some((self.at, passed.clone())));
+        self.in_frame(frame, |this| this.function_body(function, passed))
+    }
+
+    fn pass(&mut self, argument: Val, pattern: &Pattern) -> Outcome {
+        match (pattern, &argument) {
+            (Pattern::Of(ty), _) => self.convert(argument, ty),
+            (Pattern::ArrayOf(element), Val::Aggregate(from, _)) => {
+                let ty = Ty::array(element.clone(), &from.dims().1);
+                self.convert(argument, &ty)
+            }
+            _ => self.settle(argument),
+        }
+    }
+
+    fn unmatched(
+        &mut self,
+        callee: &Ident,
+        overloads: &[Rc<Definition<'a>>],
+        arguments: &[Val],
+    ) -> Outcome {
+        let name = &*callee.name;
+        let declared = overloads
+            .iter()
+            .find_map(|definition| match definition.callee {
+                Callee::Intrinsic(intrinsic) => Some(intrinsic),
+                _ => None,
+            });
+        if let Some(intrinsic) = declared {
+            self.unsupported(&format!("the intrinsic `{name}`"));
+            let result = intrinsic
+                .result
+                .as_ref()
+                .map_or(Ok(Ty::Prim(self.real)), |ty| self.named_type(&ty.name))?;
+            return Ok(result.build(&mut |prim| self.blank(prim)));
+        }
+        let ray = ["incoming_", "outgoing_"]
+            .iter()
+            .find_map(|prefix| name.strip_prefix(prefix));
+        if ray.is_some_and(|ray| self.symbols.rays.contains(ray)) {
+            self.unsupported("`Raytrace`");
+            return self.decay(arguments.first().cloned().unwrap_or(Val::Void));
+        }
+        let error = match overloads {
+            [] => self.unknown_function(callee),
+            _ => self.no_overload(name, overloads, arguments),
+        };
+        // A type that is misspelt keeps a definition from matching anything.
+        if let [only] = overloads {
+            let written = only
+                .function()
+                .into_iter()
+                .flat_map(|function| &function.params)
+                .filter_map(|param| param.ty.as_ref());
+            written
+                .map(|ty| self.named_type(&ty.name).map(drop))
+                .collect::<Outcome<()>>()?;
+        }
+        Err(self.report(error))
+    }
+
+    fn no_overload(
+        &self,
+        name: &str,
+        overloads: &[Rc<Definition<'a>>],
+        arguments: &[Val],
+    ) -> Diagnostic {
+        let error = self.error(format!(
+            "no definition of `{name}` fits the call `{}`",
+            self.describe_call(name, arguments)
+        ));
+        let is_stencil = overloads
+            .iter()
+            .any(|definition| matches!(definition.callee, Callee::Stencil(_)));
+        let error = match arguments {
+            [Val::Scalar(prim, _)] if is_stencil && *prim != Prim::Field => {
+                error.help("a stencil applies to a field; to apply it to an expression, write that to a field in an earlier kernel")
+            }
+            _ => error,
+        };
+        self.with_candidates(error, "these were considered:", overloads)
+    }
+
+    fn unknown_function(&mut self, callee: &Ident) -> Diagnostic {
+        let name = &*callee.name;
+        self.findings.work += self.symbols.functions.len() / 4;
+        if self.symbols.kernels.contains_key(name) {
+            let error = self.error_at(
+                callee.span,
+                format!("the kernel `{name}` cannot be called by other code"),
+            );
+            return error.help("move its statements to a function that both call");
+        }
+        let error = self.error_at(callee.span, format!("unknown function `{name}`"));
+        if self.frame().find(name).is_some() || self.symbols.values.contains_key(name) {
+            return error.note(format!(
+                "`{name}` is a variable, and a `(` continues a statement even on a new line"
+            ));
+        }
+        let is_public = |name: &&str| !name.starts_with("__");
+        error.suggest(
+            name,
+            self.symbols
+                .functions
+                .keys()
+                .copied()
+                .chain(builtin::names())
+                .filter(is_public),
+        )
+    }
+
+    pub(in crate::lower) fn wrong_count(
+        &self,
+        name: &str,
+        expected: usize,
+        given: usize,
+    ) -> Diagnostic {
+        let plural = if expected == 1 { "" } else { "s" };
+        self.error(format!(
+            "`{name}` takes {expected} argument{plural}, not {given}"
+        ))
+    }
+}

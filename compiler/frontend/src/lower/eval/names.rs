@@ -1,0 +1,190 @@
+//! What a name stands for: a local, else a global, else a built-in variable.
+
+use alfven_ir::{EnumId, Op, ParameterKind, Source, Type, Value};
+
+use crate::lower::context::{Key, Memo, Purpose};
+use crate::lower::declare::{Binding, Symbol};
+use crate::lower::{Lowerer, Outcome, Prim, Stop, Val};
+
+const VARIABLES: [&str; 7] = [
+    "vertexIdx",
+    "start",
+    "end",
+    "NGHOST",
+    "STENCIL_ORDER",
+    "NUM_FIELDS",
+    "NUM_PROFILES",
+];
+
+impl<'a> Lowerer<'a> {
+    pub(super) fn name(&mut self, name: &str) -> Outcome {
+        match self
+            .frame()
+            .find(name)
+            .map(|slot| &self.cx.state.locals[slot])
+        {
+            Some(Val::Poison) => Err(Stop),
+            Some(val) => Ok(val.clone()),
+            None => self.global(name),
+        }
+    }
+
+    /// The scalars of a global that the prelude declares.
+    pub(in crate::lower) fn built_in(&mut self, name: &str) -> Outcome<Vec<Value>> {
+        Ok(self.global(name)?.leaves())
+    }
+
+    pub(in crate::lower) fn global_binding(&mut self, name: &str) -> Option<Binding> {
+        match self.symbols.values.get(name) {
+            Some(&Symbol::Global(index)) if self.frame().find(name).is_none() => {
+                self.binding(index).ok()
+            }
+            _ => None,
+        }
+    }
+
+    fn global(&mut self, name: &str) -> Outcome {
+        match self.symbols.values.get(name) {
+            Some(&Symbol::Global(index)) => self.declared(index),
+            Some(&Symbol::Enumerator(index, position)) => {
+                if self.model.enums[index].constants.len() <= position {
+                    self.number_enum(index)?;
+                }
+                let value = self.model.enums[index].constants[position].1;
+                Ok(self.number(Prim::Enum(EnumId(index as u32)), value))
+            }
+            None => match self.storage.parts.get(name) {
+                Some(binding) => self.bound(binding.clone()),
+                None => self.variable(name),
+            },
+        }
+    }
+
+    fn declared(&mut self, index: usize) -> Outcome {
+        if let Some(Memo::Val(val)) = self.cx.recall(Key::Global(index)) {
+            return Ok(val.clone());
+        }
+        let global = self.symbols.globals[index];
+        let (ty, declarator) = (&global.declaration.ty, &global.declaration.declarator);
+        let val = match self.binding(index)? {
+            Binding::Constant if global.value.is_none() => {
+                return self.fail(format!(
+                    "the constant `{}` has no value",
+                    declarator.name.name
+                ));
+            }
+            Binding::Constant => self.defining(&declarator.name, |this| {
+                this.at_top_level(|this| {
+                    this.initial_value(Some(ty), &declarator.dims, global.value)
+                })
+            })?,
+            // Memory may change between two reads.
+            binding @ Binding::Memory(_) => return self.bound(binding),
+            binding => self.bound(binding)?,
+        };
+        self.cx.remember(Key::Global(index), Memo::Val(val.clone()));
+        Ok(val)
+    }
+
+    fn bound(&mut self, binding: Binding) -> Outcome {
+        match binding {
+            Binding::Constant => unreachable!("a constant is evaluated from its declaration"),
+            Binding::Unsupported(feature) => self.abandon(&feature),
+            Binding::Handles {
+                ty,
+                mut field,
+                mut profile,
+            } => Ok(ty.build(&mut |prim| {
+                let next = if prim == Prim::Field {
+                    &mut field
+                } else {
+                    &mut profile
+                };
+                *next += 1;
+                self.int(*next - 1)
+            })),
+            Binding::Parameter(id, _)
+                if self.model[id].kind == ParameterKind::Input
+                    && self.cx.purpose == Purpose::Kernel =>
+            {
+                let error = self.error(format!(
+                    "a kernel cannot read the input `{}`",
+                    self.model[id].name
+                ));
+                Err(self.report(error.help(
+                    "give the kernel a parameter, and pass the input to it in the `ComputeSteps`",
+                )))
+            }
+            Binding::Parameter(id, ty) => {
+                let mut leaves = 0..;
+                Ok(ty.build(&mut |prim| {
+                    self.source(Source::Parameter(id, leaves.next().unwrap_or(0)), prim.ir())
+                }))
+            }
+            Binding::Memory(array) if self.storage.memory(array).extents.is_empty() => {
+                self.read_whole(array)
+            }
+            Binding::Memory(array) => Ok(Val::Memory(array)),
+        }
+    }
+
+    fn per_axis(&mut self, op: impl Fn(u8) -> Op) -> Val {
+        let mut axes = 0..;
+        self.core_type("int3")
+            .build(&mut |_| self.cx.b.push(op(axes.next().unwrap_or(0)), Type::Int))
+    }
+
+    fn variable(&mut self, name: &str) -> Outcome {
+        let count = match name {
+            "vertexIdx" | "__vertex" => return Ok(self.per_axis(Op::Vertex)),
+            "start" | "__start" => {
+                return Ok(self.per_axis(|axis| Op::Source(Source::BoxStart(axis))));
+            }
+            "end" => return Ok(self.per_axis(|axis| Op::Source(Source::BoxEnd(axis)))),
+            "AC_boundary_normal" => {
+                return Ok(self.per_axis(|axis| Op::Source(Source::Normal(axis))));
+            }
+            "AC_ITERATION_NUMBER" => {
+                return Ok(Val::Scalar(
+                    Prim::Int,
+                    self.source(Source::Iteration, Type::Int),
+                ));
+            }
+            "threadIdx" | "blockIdx" | "blockDim" | "gridDim" => {
+                self.unsupported(&format!("`{name}`"));
+                return Ok(self.per_axis(Op::Vertex));
+            }
+            "FIELD_IN" | "FIELD_OUT" => return self.abandon(&format!("`{name}`")),
+            "NGHOST" => self.model.ghost_width as usize,
+            "STENCIL_ORDER" => self.parsed.stencil_order as usize,
+            "NUM_FIELDS" | "NUM_PROFILES" if !self.storage.is_counted => {
+                return self.fail(format!(
+                    "`{name}` is not known until all fields and enums are declared"
+                ));
+            }
+            "NUM_FIELDS" => self.model.fields.len(),
+            "NUM_PROFILES" => self.storage.profiles.len(),
+            _ => return Err(self.unknown_name(name)),
+        };
+        Ok(Val::Scalar(Prim::Int, self.int(count)))
+    }
+
+    fn unknown_name(&mut self, name: &str) -> Stop {
+        // The search for a similar name is long, and a loop may come here many times.
+        self.findings.work += self.symbols.values.len() / 4;
+        let error = self.error(format!("unknown name `{name}`"));
+        let error = if self.symbols.functions.contains_key(name) {
+            error.help(format!("`{name}` is a function; call it as `{name}(...)`"))
+        } else {
+            let locals = self.frame().locals.iter().map(|local| local.name);
+            let globals = self
+                .symbols
+                .values
+                .keys()
+                .copied()
+                .chain(self.storage.parts.keys().map(String::as_str));
+            error.suggest(name, locals.chain(globals).chain(VARIABLES))
+        };
+        self.report(error)
+    }
+}

@@ -1,0 +1,174 @@
+//! C's arithmetic on scalars. The IR has only signed integers, so the unsigned ones are spelt out.
+
+use alfven_ir::{Binary, Builder, Compare, Scalar, Type, Value};
+
+use crate::ast::BinaryOp;
+use crate::lower::{Lowerer, Outcome, Prim, Val};
+
+pub type Number = (Prim, Value);
+
+impl Lowerer<'_> {
+    pub(in crate::lower) fn cast(&mut self, (from, value): Number, to: Prim) -> Value {
+        let b = &mut self.cx.b;
+        match (from, to) {
+            _ if from == to => value,
+            (Prim::Uint, _) if to.ir() != Type::Int => {
+                let long = zero_extended(b, value);
+                b.convert(long, to.ir())
+            }
+            (Prim::Ulong, _) if to.is_float() => unsigned_to_float(b, value, to.ir()),
+            (_, Prim::Uint) if from.is_float() => {
+                let long = b.convert(value, Type::Long);
+                b.convert(long, Type::Int)
+            }
+            _ => b.convert(value, to.ir()),
+        }
+    }
+
+    /// Both operands in the type that C computes in.
+    pub(in crate::lower) fn promote(&mut self, a: Number, b: Number) -> (Prim, Value, Value) {
+        let prim = a.0.common(b.0);
+        (prim, self.cast(a, prim), self.cast(b, prim))
+    }
+
+    pub(in crate::lower) fn arithmetic(
+        &mut self,
+        op: BinaryOp,
+        left: Number,
+        right: Number,
+    ) -> Outcome {
+        use BinaryOp::*;
+        if let Some(comparison) = self.comparison(op, left, right) {
+            return Ok(Val::Scalar(Prim::Bool, comparison));
+        }
+        if !matches!(op, Add | Sub | Mul | Div) && (left.0.is_float() || right.0.is_float()) {
+            let error = self.error(format!("`{}` needs integers", op.symbol()));
+            return Err(self.report(if op == Rem {
+                error.help("`mod(a, p)` takes reals")
+            } else {
+                error
+            }));
+        }
+        let (prim, x, y) = match (op, left.0, right.0) {
+            (BitAnd | BitOr | BitXor, Prim::Bool, Prim::Bool) => (Prim::Bool, left.1, right.1),
+            (Shl | Shr, ..) => {
+                let prim = left.0.common(Prim::Int);
+                (prim, self.cast(left, prim), self.cast(right, prim))
+            }
+            _ => self.promote(left, right),
+        };
+        if matches!(op, Div | Rem)
+            && prim.is_whole()
+            && self.decided(y) == Some(false)
+            && self.decided(self.cx.guard) == Some(true)
+        {
+            self.warn_user("an integer is divided by zero");
+        }
+        let b = &mut self.cx.b;
+        let value = match op {
+            Add => b.fused_add(x, y),
+            Sub => b.fused_sub(x, y),
+            Mul => b.mul(x, y),
+            Div if prim.is_unsigned() => unsigned_quotient(b, x, y),
+            Div => b.div(x, y),
+            Rem if prim.is_unsigned() => {
+                let quotient = unsigned_quotient(b, x, y);
+                let whole = b.mul(quotient, y);
+                b.sub(x, whole)
+            }
+            Rem => b.binary(Binary::Rem, x, y),
+            Shl => b.binary(Binary::Shl, x, y),
+            Shr => b.binary(
+                if prim.is_unsigned() {
+                    Binary::ShrLogical
+                } else {
+                    Binary::Shr
+                },
+                x,
+                y,
+            ),
+            BitAnd | And => b.and(x, y),
+            BitOr | Or => b.or(x, y),
+            BitXor => b.binary(Binary::Xor, x, y),
+            Eq | Ne | Lt | Le | Gt | Ge => unreachable!("comparisons came first"),
+        };
+        Ok(Val::Scalar(prim, value))
+    }
+
+    pub(in crate::lower) fn comparison(
+        &mut self,
+        op: BinaryOp,
+        left: Number,
+        right: Number,
+    ) -> Option<Value> {
+        let (compare, left, right) = match op {
+            BinaryOp::Eq => (Compare::Eq, left, right),
+            BinaryOp::Ne => (Compare::Ne, left, right),
+            BinaryOp::Lt => (Compare::Lt, left, right),
+            BinaryOp::Le => (Compare::Le, left, right),
+            BinaryOp::Gt => (Compare::Lt, right, left),
+            BinaryOp::Ge => (Compare::Le, right, left),
+            _ => return None,
+        };
+        let (prim, x, y) = self.promote(left, right);
+        Some(match prim.is_unsigned() {
+            true => unsigned_compare(&mut self.cx.b, compare, x, y),
+            false => self.cx.b.compare(compare, x, y),
+        })
+    }
+}
+
+fn with_constant(b: &mut Builder, op: Binary, value: Value, constant: i64) -> Value {
+    let constant = b.number(b.ty(value), constant);
+    b.binary(op, value, constant)
+}
+
+fn zero_extended(b: &mut Builder, int: Value) -> Value {
+    let long = b.convert(int, Type::Long);
+    with_constant(b, Binary::And, long, u32::MAX.into())
+}
+
+fn has_top_bit(b: &mut Builder, value: Value) -> Value {
+    let zero = b.constant(Scalar::zero(b.ty(value)));
+    b.compare(Compare::Lt, value, zero)
+}
+
+fn unsigned_compare(b: &mut Builder, compare: Compare, x: Value, y: Value) -> Value {
+    let top_bit = if b.ty(x) == Type::Int {
+        i32::MIN.into()
+    } else {
+        i64::MIN
+    };
+    let [x, y] = [x, y].map(|value| with_constant(b, Binary::Xor, value, top_bit));
+    b.compare(compare, x, y)
+}
+
+/// A number too large for a signed one is halved first, keeping its last bit for the rounding.
+fn unsigned_to_float(b: &mut Builder, long: Value, to: Type) -> Value {
+    let (half, last_bit) = (
+        with_constant(b, Binary::ShrLogical, long, 1),
+        with_constant(b, Binary::And, long, 1),
+    );
+    let half = b.or(half, last_bit);
+    let (half, small) = (b.convert(half, to), b.convert(long, to));
+    let (is_large, large) = (has_top_bit(b, long), b.add(half, half));
+    b.select(is_large, large, small)
+}
+
+/// Divides half the dividend as a signed number, doubles that, and corrects it by at most one.
+fn unsigned_quotient(b: &mut Builder, x: Value, y: Value) -> Value {
+    let ty = b.ty(x);
+    let half = with_constant(b, Binary::ShrLogical, x, 1);
+    let (half_quotient, is_large, zero) = (b.div(half, y), has_top_bit(b, y), b.number(ty, 0));
+    let doubled = b.add(half_quotient, half_quotient);
+    let estimate = b.select(is_large, zero, doubled);
+    let product = b.mul(estimate, y);
+    let remainder = b.sub(x, product);
+    let (fits, is_defined) = (
+        unsigned_compare(b, Compare::Le, y, remainder),
+        b.compare(Compare::Ne, y, zero),
+    );
+    let is_short = b.and(fits, is_defined);
+    let correction = b.convert(is_short, ty);
+    b.add(estimate, correction)
+}

@@ -1,0 +1,116 @@
+//! Finds locals that are assigned and never read.
+//!
+//! This looks at the text and not at what was evaluated, so that a read in a branch that a constant
+//! switches off still counts.
+
+use rustc_hash::FxHashSet;
+
+use super::Lowerer;
+use super::declare::Level;
+use crate::ast::{Block, Expr, ExprKind, StmtKind};
+use crate::diagnostic::Diagnostic;
+use crate::source::Span;
+
+impl Lowerer<'_> {
+    pub(super) fn warn_if_unread(&mut self, name: &str, span: Span) {
+        let Some(definition) = self.frame().function.clone() else {
+            return;
+        };
+        let (Some(function), Level::User) = (definition.function(), definition.level) else {
+            return;
+        };
+        let read = definition.names_read.get_or_init(|| {
+            let mut reads = Reads::default();
+            reads.block(&function.body);
+            reads.0
+        });
+        if !read.contains(name) {
+            let locals = self.frame().locals.iter().rev().map(|local| local.name);
+            let warning = Diagnostic::warning(span, format!("`{name}` is assigned but never read"));
+            self.warn(warning.suggest(name, locals.take(100)));
+        }
+    }
+}
+
+#[derive(Default)]
+struct Reads<'a>(FxHashSet<&'a str>);
+
+impl<'a> Reads<'a> {
+    fn block(&mut self, block: &'a Block) {
+        for stmt in &block.stmts {
+            self.statement(&stmt.kind);
+        }
+    }
+
+    fn statement(&mut self, stmt: &'a StmtKind) {
+        match stmt {
+            StmtKind::Declare { declarators, .. } => {
+                self.all(
+                    declarators
+                        .iter()
+                        .flat_map(|one| one.dims.iter().chain(&one.init)),
+                );
+            }
+            StmtKind::Assign { place, value, .. } => self.assignment([place], value),
+            StmtKind::Unpack { places, value } => self.assignment(places, value),
+            StmtKind::Call(call) => self.all(&call.args),
+            StmtKind::Return(value) => self.all(value),
+            StmtKind::Break | StmtKind::Continue => {}
+            StmtKind::If { arms, otherwise } => {
+                self.all(arms.iter().map(|(condition, _)| condition));
+                let blocks = arms.iter().map(|(_, block)| block).chain(otherwise);
+                blocks.for_each(|block| self.block(block));
+            }
+            StmtKind::While {
+                condition: head,
+                body,
+            }
+            | StmtKind::ForEach {
+                array: head, body, ..
+            } => {
+                self.expr(head);
+                self.block(body);
+            }
+            StmtKind::ForRange {
+                start, end, body, ..
+            } => {
+                self.all([start, end]);
+                self.block(body);
+            }
+            StmtKind::Block(block) => self.block(block),
+        }
+    }
+
+    fn assignment(&mut self, places: impl IntoIterator<Item = &'a Expr>, value: &'a Expr) {
+        let is_part = |place: &&Expr| !matches!(place.kind, ExprKind::Name(_));
+        self.all(places.into_iter().filter(is_part));
+        self.expr(value);
+    }
+
+    fn all(&mut self, exprs: impl IntoIterator<Item = &'a Expr>) {
+        exprs.into_iter().for_each(|expr| self.expr(expr));
+    }
+
+    fn expr(&mut self, expr: &'a Expr) {
+        match &expr.kind {
+            ExprKind::Name(name) => drop(self.0.insert(name)),
+            ExprKind::Unary(_, inner) | ExprKind::Member(inner, _) => self.expr(inner),
+            ExprKind::Chain(first, rest) => {
+                self.expr(first);
+                self.all(rest.iter().map(|(_, operand)| operand));
+            }
+            ExprKind::Ternary(parts) => self.all(parts.iter()),
+            ExprKind::Index(base, index) => self.all([&**base, index]),
+            ExprKind::Call(call) => self.all(&call.args),
+            ExprKind::Method(base, call) => self.all(call.args.iter().chain([&**base])),
+            ExprKind::Construct(_, parts) | ExprKind::Braces(parts) | ExprKind::Array(parts) => {
+                self.all(parts)
+            }
+            ExprKind::Int(_)
+            | ExprKind::Real(_)
+            | ExprKind::Double(_)
+            | ExprKind::Bool(_)
+            | ExprKind::Str(_) => {}
+        }
+    }
+}

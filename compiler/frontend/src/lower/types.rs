@@ -1,0 +1,317 @@
+//! The types of the language, and its values as trees of IR values.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use alfven_ir::{ArrayId, EnumId, Type, Value};
+
+/// A type that is one IR value. `real` is `Float` or `Double`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Prim {
+    Bool,
+    Int,
+    Uint,
+    Long,
+    Ulong,
+    Float,
+    Double,
+    Enum(EnumId),
+    Field,
+    Profile(Axes),
+}
+
+/// The one or two axes of a profile, the fastest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Axes(pub u8, pub Option<u8>);
+
+impl Axes {
+    /// From a type's name, such as `Profile<ZX>`.
+    pub fn of_type(name: &str) -> Option<Axes> {
+        let letters = name.strip_prefix("Profile<")?.strip_suffix('>')?;
+        let axis = |letter: u8| letter.checked_sub(b'X').filter(|&axis| axis < 3);
+        match *letters.as_bytes() {
+            [a] => Some(Axes(axis(a)?, None)),
+            [a, b] if a != b => Some(Axes(axis(a)?, Some(axis(b)?))),
+            _ => None,
+        }
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = u8> {
+        std::iter::once(self.0).chain(self.1)
+    }
+}
+
+impl Prim {
+    pub fn ir(self) -> Type {
+        match self {
+            Prim::Bool => Type::Bool,
+            Prim::Long | Prim::Ulong => Type::Long,
+            Prim::Float => Type::F32,
+            Prim::Double => Type::F64,
+            Prim::Int | Prim::Uint | Prim::Enum(_) | Prim::Field | Prim::Profile(_) => Type::Int,
+        }
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self, Prim::Float | Prim::Double)
+    }
+
+    pub fn is_unsigned(self) -> bool {
+        matches!(self, Prim::Uint | Prim::Ulong)
+    }
+
+    pub fn is_handle(self) -> bool {
+        matches!(self, Prim::Field | Prim::Profile(_))
+    }
+
+    /// Whether it is an integer, a `bool` or an enum.
+    pub fn is_whole(self) -> bool {
+        !self.is_float() && !self.is_handle()
+    }
+
+    /// The type in which C does arithmetic on two numbers.
+    pub fn common(self, other: Prim) -> Prim {
+        [
+            Prim::Double,
+            Prim::Float,
+            Prim::Ulong,
+            Prim::Long,
+            Prim::Uint,
+        ]
+        .into_iter()
+        .find(|&wide| self == wide || other == wide)
+        .unwrap_or(Prim::Int)
+    }
+}
+
+/// A struct. `Matrix` is three rows, and `Tensor` three matrices.
+#[derive(Debug)]
+pub struct Record {
+    pub name: String,
+    pub members: Vec<(Arc<str>, Ty)>,
+    /// Whether the compiler made it up, to hold the results of mapping over another struct.
+    pub derived: bool,
+    leaves: usize,
+    depth: usize,
+}
+
+impl PartialEq for Record {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Record {
+    pub fn new(name: String, members: Vec<(Arc<str>, Ty)>) -> Self {
+        let types = members.iter().map(|(_, ty)| ty);
+        Record {
+            leaves: types.clone().map(Ty::leaves).fold(0, usize::saturating_add),
+            depth: 1 + types.map(Ty::depth).max().unwrap_or(0),
+            derived: false,
+            name,
+            members,
+        }
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.members.iter().map(|(name, _)| &**name)
+    }
+
+    /// Whether the members of the two correspond.
+    pub fn is_like(&self, other: &Record) -> bool {
+        self.members.len() == other.members.len()
+            && (self.derived || other.derived || self.names().eq(other.names()))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Ty {
+    Prim(Prim),
+    Struct(Rc<Record>),
+    /// `a[i][j]` is an array over `i` of arrays over `j`.
+    Array(Rc<Ty>, usize),
+}
+
+impl Ty {
+    /// The array `element[dims[0]][dims[1]]...`.
+    pub fn array(element: Ty, dims: &[usize]) -> Ty {
+        let nest = |ty, &length| Ty::Array(Rc::new(ty), length);
+        dims.iter().rev().fold(element, nest)
+    }
+
+    /// The inverse of [`Ty::array`].
+    pub fn dims(&self) -> (&Ty, Vec<usize>) {
+        let (mut element, mut dims) = (self, Vec::new());
+        while let Ty::Array(inner, length) = element {
+            dims.push(*length);
+            element = inner;
+        }
+        (element, dims)
+    }
+
+    /// The number of scalars. What is empty counts as one, so that this bounds the size of a value.
+    pub fn leaves(&self) -> usize {
+        match self {
+            Ty::Prim(_) => 1,
+            Ty::Struct(record) => record.leaves.max(1),
+            Ty::Array(element, length) => element.leaves().saturating_mul(*length).max(1),
+        }
+    }
+
+    pub fn depth(&self) -> usize {
+        match self {
+            Ty::Prim(_) => 0,
+            Ty::Struct(record) => record.depth,
+            Ty::Array(element, _) => 1 + element.depth(),
+        }
+    }
+
+    /// The number of members or elements.
+    pub fn width(&self) -> usize {
+        match self {
+            Ty::Prim(_) => 0,
+            Ty::Struct(record) => record.members.len(),
+            Ty::Array(_, length) => *length,
+        }
+    }
+
+    /// The type of a member or element.
+    pub fn part(&self, position: usize) -> &Ty {
+        match self {
+            Ty::Prim(_) => self,
+            Ty::Struct(record) => &record.members[position].1,
+            Ty::Array(element, _) => element,
+        }
+    }
+
+    pub fn is_array(&self) -> bool {
+        matches!(self, Ty::Array(..))
+    }
+
+    pub fn is_named(&self, name: &str) -> bool {
+        matches!(self, Ty::Struct(record) if record.name == name)
+    }
+
+    /// Whether every scalar in it passes.
+    pub fn all(&self, test: &mut impl FnMut(Prim) -> bool) -> bool {
+        match self {
+            Ty::Prim(prim) => test(*prim),
+            Ty::Struct(record) => record.members.iter().all(|(_, ty)| ty.all(test)),
+            Ty::Array(element, _) => element.all(test),
+        }
+    }
+
+    pub fn is_handles(&self) -> bool {
+        self.all(&mut Prim::is_handle)
+    }
+
+    pub fn has_handles(&self) -> bool {
+        !self.all(&mut |prim| !prim.is_handle())
+    }
+
+    /// The value whose scalars `leaf` gives, depth first.
+    pub fn build(&self, leaf: &mut impl FnMut(Prim) -> Value) -> Val {
+        match self {
+            Ty::Prim(prim) => Val::Scalar(*prim, leaf(*prim)),
+            _ => {
+                let parts = (0..self.width()).map(|position| self.part(position).build(leaf));
+                Val::Aggregate(self.clone(), parts.collect())
+            }
+        }
+    }
+}
+
+/// What an expression gives. Cloning is cheap.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Val {
+    /// The result of a function that returns nothing.
+    Void,
+    /// Stands in for something whose fault has been reported.
+    Poison,
+    Text(Arc<str>),
+    Scalar(Prim, Value),
+    /// A struct or an array.
+    Aggregate(Ty, Rc<[Val]>),
+    /// `{a, b}` before the context has given it a type.
+    Braces(Rc<[Val]>),
+    /// A global array that lives in memory.
+    Memory(ArrayId),
+}
+
+impl Val {
+    pub fn ty(&self) -> Option<Ty> {
+        match self {
+            Val::Scalar(prim, _) => Some(Ty::Prim(*prim)),
+            Val::Aggregate(ty, _) => Some(ty.clone()),
+            _ => None,
+        }
+    }
+
+    pub fn is_named(&self, name: &str) -> bool {
+        matches!(self, Val::Aggregate(ty, _) if ty.is_named(name))
+    }
+
+    /// The members or elements; a scalar has none.
+    pub fn parts(&self) -> &[Val] {
+        match self {
+            Val::Aggregate(_, parts) | Val::Braces(parts) => parts,
+            _ => &[],
+        }
+    }
+
+    /// Its scalars, depth first.
+    pub fn leaves(&self) -> Vec<Value> {
+        let mut leaves = Vec::new();
+        self.visit(&mut |leaf| leaves.push(leaf));
+        leaves
+    }
+
+    pub fn visit(&self, f: &mut impl FnMut(Value)) {
+        match self {
+            Val::Scalar(_, value) => f(*value),
+            _ => self.parts().iter().for_each(|part| part.visit(f)),
+        }
+    }
+
+    /// The same shape with other scalars.
+    pub fn with_leaves(&self, f: &mut impl FnMut(Prim, Value) -> Value) -> Val {
+        let mut parts = || {
+            self.parts()
+                .iter()
+                .map(|part| part.with_leaves(f))
+                .collect()
+        };
+        match self {
+            Val::Scalar(prim, value) => Val::Scalar(*prim, f(*prim, *value)),
+            Val::Aggregate(ty, _) => Val::Aggregate(ty.clone(), parts()),
+            Val::Braces(_) => Val::Braces(parts()),
+            other => other.clone(),
+        }
+    }
+
+    /// The elements of an array of any rank, first index fastest. Anything else is one element.
+    pub fn elements(&self) -> Vec<Val> {
+        match self {
+            Val::Aggregate(Ty::Array(..), parts) => {
+                let rows: Vec<Vec<Val>> = parts.iter().map(Val::elements).collect();
+                let columns = 0..rows.first().map_or(0, Vec::len);
+                columns
+                    .flat_map(|column| rows.iter().map(move |row| row[column].clone()))
+                    .collect()
+            }
+            other => vec![other.clone()],
+        }
+    }
+
+    /// The inverse of [`Val::elements`].
+    pub fn from_elements(ty: &Ty, elements: &[Val]) -> Val {
+        fn gather(ty: &Ty, elements: &[Val], first: usize, stride: usize) -> Val {
+            let Ty::Array(inner, length) = ty else {
+                return elements[first].clone();
+            };
+            let part = |index| gather(inner, elements, first + index * stride, stride * length);
+            Val::Aggregate(ty.clone(), (0..*length).map(part).collect())
+        }
+        gather(ty, elements, 0, 1)
+    }
+}
