@@ -15,10 +15,13 @@ const VARIADIC: &str = "__VA_ARGS__";
 /// Bounds what `#` and `##` can make, since each can double the length of a token.
 const LONGEST_MADE_TOKEN: usize = 4096;
 
+/// The position of each parameter.
+type Params = FxHashMap<Arc<str>, usize>;
+
 pub(super) struct Macro {
     name: Token,
-    /// The position of each parameter; `None` if the macro is used without brackets.
-    params: Option<FxHashMap<Arc<str>, usize>>,
+    /// `None` if the macro is used without brackets.
+    params: Option<Params>,
     body: Vec<Token>,
 }
 
@@ -363,7 +366,7 @@ impl Preprocessor<'_> {
 }
 
 /// Splits what follows the `(` of a definition into the parameters and the body.
-fn parameters(tokens: &[Token]) -> Option<(FxHashMap<Arc<str>, usize>, &[Token])> {
+fn parameters(tokens: &[Token]) -> Option<(Params, &[Token])> {
     let close = tokens.iter().position(|token| token.is(")"))?;
     let mut params = FxHashMap::default();
     for param in tokens[..close]
