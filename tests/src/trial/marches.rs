@@ -31,7 +31,16 @@ fn march(rng: &mut Rng, most_fused: u32) -> March {
             &[[16, 2], [32, 1], [8, 4], [16, 4], [32, 2], [16, 8], [32, 8]],
         ),
         points: [among(rng, &[1, 1, 2, 4]), among(rng, &[1, 1, 2, 3])],
-        keep: among(rng, &[Keep::All, Keep::Upper, Keep::Column, Keep::Newest]),
+        keep: among(
+            rng,
+            &[
+                Keep::All,
+                Keep::Summed,
+                Keep::Upper,
+                Keep::Column,
+                Keep::Newest,
+            ],
+        ),
         queue: rng.bool(),
         stream: among(rng, &[Stream::Load, Stream::Early, Stream::Shared]),
         ahead: rng.u32(1..=3),

@@ -184,7 +184,8 @@ impl Asm {
 
     /// A base address plus a signed 32-bit number of bytes.
     pub fn displaced(&mut self, base: Reg, bytes: Reg) -> Reg {
-        def!(self, Type::Long, "mad.wide.s32", bytes, 1, base)
+        let bytes = def!(self, Type::Long, "cvt.s64.s32", bytes);
+        def!(self, Type::Long, "add.s64", base, bytes)
     }
 
     /// `value` modulo a positive `size`, never negative.

@@ -47,6 +47,8 @@ pub struct March {
 pub enum Keep {
     /// All that other threads read.
     All,
+    /// As `All`, but sums over the lower planes are carried, which saves their loads.
+    Summed,
     /// Those from the centre up that other threads read. The rest of a column is streamed.
     Upper,
     /// Those from the centre to the top of the column, so that each plane is fetched once.
@@ -66,8 +68,9 @@ pub enum Stream {
     Shared,
 }
 
-const KEEPS: [(Keep, &str); 4] = [
+const KEEPS: [(Keep, &str); 5] = [
     (Keep::All, "all"),
+    (Keep::Summed, "summed"),
     (Keep::Upper, "upper"),
     (Keep::Column, "column"),
     (Keep::Newest, "newest"),

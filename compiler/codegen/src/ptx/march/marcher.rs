@@ -81,6 +81,8 @@ impl Marcher<'_> {
     }
 
     pub fn compute(&self, asm: &mut Asm, entry: &mut Entry, body: &Body) {
+        // Behind the barrier, the assembler would sink these loads to just before their use.
+        let mut ports = Ports::open(asm, self, body);
         if !self.rings.is_empty() && self.target.copies_asynchronously() {
             put!(asm, "cp.async.wait_group", self.plan.march.ahead - 1);
         }
@@ -90,7 +92,7 @@ impl Marcher<'_> {
         if !self.rings.is_empty() {
             self.fetch(asm, None);
         }
-        let mut ports = Ports::open(asm, self, body);
+        ports.read_for_loops(asm, body);
         entry.walk(asm, body, &mut ports);
         ports.close(asm);
     }

@@ -44,6 +44,8 @@ pub enum Head {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Supply {
     pub planes: Option<Member>,
+    /// What is computed from planes below this height alone is carried.
+    pub summed_below: i32,
     /// If a thread's own columns are queued: the height of the newest value, and its source.
     pub queue: Option<(i32, Head)>,
 }
@@ -206,12 +208,13 @@ impl Plan {
         else {
             return Supply {
                 planes: None,
+                summed_below: top,
                 queue: Some(self.stream(buffer, bottom, top)),
             };
         };
         let (lowest, highest) = match self.march.keep {
-            Keep::All if low < high => (bottom, top),
-            Keep::All | Keep::Upper => (centre.clamp(low, high), high),
+            Keep::All | Keep::Summed if low < high => (bottom, top),
+            Keep::All | Keep::Summed | Keep::Upper => (centre.clamp(low, high), high),
             Keep::Column => (centre.clamp(low, high), top),
             Keep::Newest => (top, top),
         };
@@ -236,11 +239,21 @@ impl Plan {
         } else {
             self.march.queue.then_some((highest, Head::Shared(planes)))
         };
-        self.warm_up = self
-            .warm_up
-            .max(if queue.is_some() { highest } else { lowest } - bottom);
+        let summed_below = if self.march.keep == Keep::Summed {
+            centre.clamp(low, high)
+        } else {
+            lowest
+        };
+        self.warm_up = self.warm_up.max(
+            if queue.is_some() {
+                highest
+            } else {
+                summed_below
+            } - bottom,
+        );
         Supply {
             planes: Some(planes),
+            summed_below,
             queue,
         }
     }

@@ -32,17 +32,25 @@ impl<'a> Ports<'a> {
             written_plane: marcher.tile.plane(asm, 0),
             deferred: Vec::new(),
         };
-        let mut depth = 0;
         for inst in &body.insts {
-            depth += i32::from(inst.op == Op::Loop) - i32::from(matches!(inst.op, Op::Repeat(_)));
-            // What a loop loaded would be missing after it whenever it did not run.
-            if let Op::Tap { field, .. } = inst.op
-                && (depth > 0 || matches!(marcher.trip.inputs[field.index()], Input::Global(..)))
+            if matches!(inst.op, Op::Tap { field, .. } if matches!(marcher.trip.inputs[field.index()], Input::Global(..)))
             {
                 ports.read(asm, &inst.op);
             }
         }
         ports
+    }
+
+    /// Loads what the body's loops read. A vector loaded inside one would be missing after it whenever
+    /// it did not run.
+    pub fn read_for_loops(&mut self, asm: &mut Asm, body: &Body) {
+        let mut depth = 0;
+        for inst in &body.insts {
+            depth += i32::from(inst.op == Op::Loop) - i32::from(matches!(inst.op, Op::Repeat(_)));
+            if depth > 0 && matches!(inst.op, Op::Tap { .. }) {
+                self.read(asm, &inst.op);
+            }
+        }
     }
 
     pub fn close(self, asm: &mut Asm) {

@@ -199,7 +199,7 @@ fn reaches(routine: &Routine, plan: &Plan, stage: u32) -> Vec<Reach> {
                 let (lowest, highest) =
                     match (writer(routine, position, stage), planes, supply.queue) {
                         (Some(writer), ..) => (plan.height(writer) - 1, plan.height(writer) - 1),
-                        (None, Some(shape), _) => (shape.lowest, shape.highest),
+                        (None, Some(shape), _) => (supply.summed_below, shape.highest),
                         (None, None, queue) => queue.map_or((0, 0), |(height, _)| (height, height)),
                     };
                 let height = plan.height(stage) + i32::from(offset[2]);
