@@ -135,7 +135,7 @@ impl<'a> Lowerer<'a> {
         let is_global = match self.symbols.values.get(&**name) {
             Some(&Symbol::Global(index)) => {
                 let global = self.symbols.globals[index];
-                let is_alias = global.is_const && global.level != Level::User;
+                let is_alias = global.is_const && global.level != Level::User || global.is_on_demand();
                 global.order < function.order && function.level == Level::User && !is_alias
             }
             _ => false,

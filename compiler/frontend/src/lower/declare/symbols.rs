@@ -6,9 +6,10 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ast::{self, Ident, Item, QualifierKind};
+use crate::diagnostic::Diagnostic;
 use crate::lower::eval::Pattern;
 use crate::lower::{Lowerer, Ty};
-use crate::source::Span;
+use crate::source::{FileId, Span};
 
 /// Whose a definition is. A higher one hides a lower one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -81,6 +82,13 @@ pub struct Global<'a> {
     pub order: usize,
 }
 
+impl Global<'_> {
+    /// Whether it becomes part of a model only if the model uses it.
+    pub fn is_on_demand(&self) -> bool {
+        self.level == Level::Prelude && self.declaration.qualifiers.has(QualifierKind::Dead)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub enum Symbol {
     /// An index into [`Symbols::globals`].
@@ -110,7 +118,9 @@ pub struct Symbols<'a> {
     pub by_members: FxHashMap<String, Vec<Ty>>,
     /// The names whose definitions are being evaluated.
     pub in_progress: FxHashSet<Span>,
-    prelude: Option<crate::source::FileId>,
+    /// Whether an `int` may stand for a field, as it did before there were `ComputeSteps`.
+pub numbers_are_fields: bool,
+prelude: Option<FileId>,
 }
 
 impl<'a> Lowerer<'a> {
@@ -143,7 +153,8 @@ impl<'a> Lowerer<'a> {
         if let Some(Item::Struct(first)) = items.first() {
             self.symbols.prelude = Some(self.parsed.sources.file_id(first.name.span));
         }
-        for (order, item) in items.iter().enumerate() {
+        self.symbols.numbers_are_fields = !items.iter().any(|item| matches!(item, Item::ComputeSteps(_)));
+for (order, item) in items.iter().enumerate() {
             match item {
                 Item::Global(global) => self.add_global(global, order),
                 Item::Function(function) => self.add_callee(Callee::Function(function), order),
@@ -215,7 +226,8 @@ impl<'a> Lowerer<'a> {
             (true, false) => true,
             (false, true) => false,
             _ if (new.level, old.level) == (Level::Library, Level::Library) => true,
-            _ => self.replaces(name, old.declaration.declarator.name.span),
+            _ if new.level == old.level && self.repeats_parameter(new, old) => false,
+_ => self.replaces(name, old.declaration.declarator.name.span),
         };
         self.symbols.globals[index] = match new_stands {
             true => self.redeclare(new, old),
@@ -223,10 +235,25 @@ impl<'a> Lowerer<'a> {
         };
     }
 
-    /// A repeated global is still the original one: it keeps its default unless it is given another.
+    /// Old models declare some parameters twice, which is harmless if the two agree.
+fn repeats_parameter(&mut self, new: Global, old: Global) -> bool {
+    let is_plain = |global: Global| {
+        let ast::Global { qualifiers, ty, declarator, .. } = global.declaration;
+        qualifiers.0.is_empty() && declarator.dims.is_empty() && global.value.is_none() && matches!(&*ty.name.name, "real" | "int" | "bool")
+    };
+    let agree = is_plain(new) && is_plain(old) && new.declaration.ty.name.name == old.declaration.ty.name.name;
+    if agree {
+        let [name, first] = [new, old].map(|global| &global.declaration.declarator.name);
+        let warning = Diagnostic::warning(name.span, format!("`{}` is declared twice", name.name));
+        self.warn(warning.related(first.span, "first declared here"));
+    }
+    agree
+}
+
+/// A repeated global is still the original one: it keeps its default unless it is given another.
     fn redeclare(&mut self, mut standing: Global<'a>, hidden: Global<'a>) -> Global<'a> {
         let [ours, theirs] = [standing, hidden].map(|global| global.declaration);
-        let is_built_in_parameter = hidden.level == Level::Prelude && !hidden.is_const;
+        let is_built_in_parameter = hidden.level == Level::Prelude && !hidden.is_const && !hidden.is_on_demand();
         if ours.ty.name.name != theirs.ty.name.name
             || ours.declarator.dims.len() != theirs.declarator.dims.len()
         {

@@ -125,8 +125,9 @@ impl<'a> Lowerer<'a> {
         let function = match definition.callee {
             Callee::Function(function) => function,
             Callee::Stencil(stencil) => {
-                return self.apply_stencil(definition, stencil, &arguments[0]);
-            }
+let target = self.pass(arguments[0].clone(), &Pattern::Handle)?;
+return self.apply_stencil(definition, stencil, &target);
+}
             Callee::Intrinsic(_) => unreachable!("a declaration matches no call"),
         };
         if self
@@ -152,7 +153,10 @@ impl<'a> Lowerer<'a> {
 
     fn pass(&mut self, argument: Val, pattern: &Pattern) -> Outcome {
         match (pattern, &argument) {
-            (Pattern::Of(ty), _) => self.convert(argument, ty),
+            (Pattern::Handle | Pattern::Of(Ty::Prim(Prim::Field)), Val::Scalar(Prim::Int, _)) => {
+self.construct(&Ty::Prim(Prim::Field), vec![argument])
+}
+(Pattern::Of(ty), _) => self.convert(argument, ty),
             (Pattern::ArrayOf(element), Val::Aggregate(from, _)) => {
                 let ty = Ty::array(element.clone(), &from.dims().1);
                 self.convert(argument, &ty)

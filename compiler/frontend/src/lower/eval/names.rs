@@ -173,7 +173,9 @@ impl<'a> Lowerer<'a> {
         // The search for a similar name is long, and a loop may come here many times.
         self.findings.work += self.symbols.values.len() / 4;
         let error = self.error(format!("unknown name `{name}`"));
-        let error = if self.symbols.functions.contains_key(name) {
+        let error = if name.starts_with("AC_COORDS") {
+error.help("`AC_COORDS` exists only with `-D AC_LAGRANGIAN_GRID=1`")
+} else if self.symbols.functions.contains_key(name) {
             error.help(format!("`{name}` is a function; call it as `{name}(...)`"))
         } else {
             let locals = self.frame().locals.iter().map(|local| local.name);
