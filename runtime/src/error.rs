@@ -39,5 +39,12 @@ impl Error {
     }
 }
 
+#[doc(hidden)]
+impl From<alfven_ir::SettingError> for Error {
+    fn from(error: alfven_ir::SettingError) -> Self {
+        Self::Invalid(error.0)
+    }
+}
+
 /// The result of a runtime operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

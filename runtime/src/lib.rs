@@ -1,9 +1,15 @@
 //! Runs stencil models on CPUs, GPUs and clusters, with the same bits on each.
 
+#[doc(hidden)]
+#[path = "private.rs"]
+pub mod __private;
+mod api;
+#[allow(missing_docs, clippy::len_without_is_empty, reason = "only `__private` exports it")]
 mod backend;
 mod cache;
 mod cluster;
 mod comm;
+mod engine;
 mod error;
 mod halo;
 #[cfg(test)]
@@ -12,16 +18,12 @@ mod report;
 mod sparse;
 mod transport;
 
+pub use api::{Array, Bounds, Builder, Data, Element, Faces, Field, HostBuffer, Input, Kernel, Model, Output, Parameter, Parity, Part, Profile, Quantity, Queue, Real, Region, Simulation, Statistic, Steps, Stream, Transfer, Variable};
 pub use backend::Device;
+pub use engine::KernelReport;
+pub use ndarray;
 pub use cluster::{Decomposition, Distribution, NeighbourReport, Pose, ProcessGrid, RankReport, Survey, Tier, Transport};
 pub use comm::{Combine, Communicator, Heading, Message, Peer, run_ranks};
 pub use error::{Error, Result};
 pub use report::{DeviceReport, GpuReport};
 pub use sparse::{SparseOptions, SparsePlan, Traffic, Wire};
-
-#[doc(hidden)]
-pub mod __private {
-    pub mod backend {
-        pub use crate::backend::*;
-    }
-}

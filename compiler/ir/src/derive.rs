@@ -4,8 +4,8 @@
 use crate::passes::{self, Steering};
 use crate::{
     ArrayId, Binary, Body, Builder, Call, Faces, Item, KernelId, Known, Model, Occasion, Op,
-    ParameterId, Place, Precision, Routine, Scalar, SettingError, Settings, Side, Source, Steps,
-    Type, Value, builtin,
+    ParameterId, Place, Precision, Routine, Scalar, SettingError, Settings, Side, Source, Type,
+    Value, builtin,
 };
 
 /// What a kernel is launched for.
@@ -20,8 +20,8 @@ pub enum Role {
         /// The arguments that are constants.
         constants: Vec<Option<Scalar>>,
     },
-    /// Only its reductions into these profiles, at ghost vertices.
-    GhostSums(Vec<ArrayId>),
+    /// Only its reductions into this profile, at ghost vertices.
+    GhostSums(ArrayId),
 }
 
 impl Role {
@@ -33,25 +33,24 @@ impl Role {
             .collect();
         Role::Condition { normal, constants }
     }
+}
 
-    /// The role that forms the ghost entries of the profiles which `call` reduces into and to which
-    /// another call of `steps` applies a stencil, if there are any.
-    pub fn ghost_sums(model: &Model, steps: &Steps, call: &Call) -> Option<Role> {
-        let has_stencil = |profile: &ArrayId| {
-            let mut kernels = steps.calls.iter().map(|call| &model[call.kernel]);
-            kernels.any(|kernel| kernel.profile_stencils.contains(profile))
-        };
-        let targets = model[call.kernel]
-            .body
-            .insts
+/// The profiles that `call` reduces into and to which a call of `calls` applies a stencil.
+pub fn profiles_with_ghosts(model: &Model, calls: &[Call], call: &Call) -> Vec<ArrayId> {
+    let insts = &model[call.kernel].body.insts;
+    let is_target = |profile| {
+        insts
             .iter()
-            .filter_map(|inst| match inst.op {
-                Op::Reduce { target, .. } => Some(target),
-                _ => None,
-            });
-        let profiles: Vec<ArrayId> = targets.filter(has_stencil).collect();
-        (!profiles.is_empty()).then_some(Role::GhostSums(profiles))
-    }
+            .any(|inst| matches!(inst.op, Op::Reduce { target, .. } if target == profile))
+    };
+    let has_stencil = |profile| {
+        calls
+            .iter()
+            .any(|call| model[call.kernel].profile_stencils.contains(&profile))
+    };
+    ArrayId::all(model)
+        .filter(|&profile| has_stencil(profile) && is_target(profile))
+        .collect()
 }
 
 /// The outward normals of a set of faces.
@@ -129,9 +128,8 @@ pub fn generic(model: &Model, kernel: KernelId, role: &Role) -> Routine {
 }
 
 fn in_role(model: &Model, mut body: Body, role: &Role) -> Body {
-    if let Role::GhostSums(profiles) = role {
-        let is_wanted =
-            |op: &Op| matches!(op, Op::Reduce { target, .. } if profiles.contains(target));
+    if let Role::GhostSums(profile) = role {
+        let is_wanted = |op: &Op| matches!(op, Op::Reduce { target, .. } if target == profile);
         body = keep_effects(&body, is_wanted);
     }
     if *role == Role::Interior {
@@ -205,7 +203,8 @@ fn calls_in_roles(model: &Model) -> Vec<(&Call, Role)> {
     for steps in &model.steps {
         for call in &steps.calls {
             calls.push((call, Role::Interior));
-            calls.extend(Role::ghost_sums(model, steps, call).map(|role| (call, role)));
+            let profiles = profiles_with_ghosts(model, &steps.calls, call).into_iter();
+            calls.extend(profiles.map(|profile| (call, Role::GhostSums(profile))));
         }
     }
     for (faces, call) in model.bounds.iter().flat_map(|bounds| &bounds.conditions) {

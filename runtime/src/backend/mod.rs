@@ -12,8 +12,7 @@ pub mod reference;
 mod work;
 
 pub use buffer::{Buffer, Memory};
-pub use open::{Device, Embedded};
-pub(crate) use open::{Request, open};
+pub use open::{Device, Embedded, Request, open};
 pub use work::{BoxCopy, Conclusion, Launch, Strided};
 
 use crate::Result;

@@ -56,7 +56,7 @@ pub struct Embedded {
 }
 
 /// What a back end is opened with.
-pub(crate) struct Request<'a> {
+pub struct Request<'a> {
     /// The threads of a CPU back end, or none for all that the process may use.
     pub threads: Option<usize>,
     /// A schedule to force.
@@ -67,7 +67,7 @@ pub(crate) struct Request<'a> {
 }
 
 /// Opens a back end, and says which `Auto` came to.
-pub(crate) fn open(device: Device, request: &Request) -> Result<(Device, Box<dyn Backend>)> {
+pub fn open(device: Device, request: &Request) -> Result<(Device, Box<dyn Backend>)> {
     let backend: Box<dyn Backend> = match device {
         Device::Auto => return open_best(request),
         Device::Cuda => open_cuda(request)?,

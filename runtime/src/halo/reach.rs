@@ -58,6 +58,16 @@ impl Reach {
         self.union(other) == *self
     }
 
+    /// The segments that `present` does not cover.
+    pub fn beyond(mut self, present: &Self) -> Self {
+        for (layers, present) in self.layers.iter_mut().zip(&present.layers) {
+            if (0..3).all(|axis| layers[axis] <= present[axis]) {
+                *layers = [0; 3];
+            }
+        }
+        self
+    }
+
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }

@@ -1,8 +1,9 @@
 //! The values of a model's parameters and arrays: those that were given, and the defaults of the rest.
 //!
 //! A default is computed when it is first needed, and again after something that it reads has
-//! changed. What has neither a value nor a default is *unset*. It reads as NaN, -1 or false, and every
-//! result that depends on it says so.
+//! changed. A number with neither a value nor a default is *unset*. It reads as NaN or -1, and every
+//! result that depends on it says so. A switch in that state is simply off: false, or an enum's first
+//! constant.
 
 mod evaluate;
 
@@ -195,6 +196,13 @@ impl Settings {
         self.entry(item).given
     }
 
+    /// Whether it has a switch that is off only because there is neither a value nor a default.
+    pub fn has_unset_switch(&self, parameter: ParameterId) -> bool {
+        let (declared, mut found) = (&self.model[parameter], false);
+        for_each_leaf(&declared.ty, &mut |leaf| found |= is_switch(leaf));
+        found && declared.default.is_none() && !self.is_given(Item::Parameter(parameter))
+    }
+
     /// A number that rises whenever a value changes.
     pub fn epoch(&self) -> u64 {
         self.epoch
@@ -323,8 +331,8 @@ impl Settings {
         let outcome = match (default_of(model, item), item) {
             (Some(body), _) => self.attempt(body, &Occasion::default(), &mut values),
             (None, Item::Parameter(parameter)) => {
-                let unset = Some(item);
                 for_each_leaf(&model[parameter].ty, &mut |leaf| {
+                    let unset = (!is_switch(leaf)).then_some(item);
                     values.push(Known {
                         scalar: unset_leaf(model, leaf),
                         unset,
@@ -395,6 +403,10 @@ fn for_each_leaf<'a>(ty: &'a DataType, visit: &mut impl FnMut(&'a DataType)) {
         }
         leaf => visit(leaf),
     }
+}
+
+fn is_switch(leaf: &DataType) -> bool {
+    matches!(leaf, DataType::Enum(_) | DataType::Scalar(Type::Bool))
 }
 
 fn leaf_type(leaf: &DataType) -> Type {

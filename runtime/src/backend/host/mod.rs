@@ -7,9 +7,10 @@ mod copies;
 mod memory;
 mod print;
 
+pub use alfven_ir::printf::format;
 pub use copies::CopyLists;
 pub use memory::{allocate, memory_report};
-pub use print::{format, print, write};
+pub use print::{print, write};
 
 use super::{Buffer, Conclusion};
 use alfven_ir::{Scalar, Type, accumulator};

@@ -1,0 +1,196 @@
+//! Setting up a simulation.
+
+use super::{Data, Definition, Model, Parameter, Simulation};
+use crate::backend::Backend;
+use crate::engine::{Engine, Options};
+use crate::{Communicator, Device, Distribution, Result};
+use alfven_ir::{ParameterId, Scalar, Settings};
+use std::marker::PhantomData;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// One way in which parameters get values.
+#[derive(Clone)]
+enum Setting {
+    Text(String),
+    File(PathBuf),
+    Values(ParameterId, Vec<Scalar>),
+}
+
+/// Sets up a [`Simulation`]. Of two values for one parameter, the later wins.
+///
+/// Only the grid's size, `AC_ngrid`, must be given. No choice of device, threads, schedule or ranks
+/// changes a result.
+#[must_use]
+pub struct Builder<M> {
+    model: Arc<alfven_ir::Model>,
+    settings: Vec<Setting>,
+    options: Options,
+    communicator: Option<Communicator>,
+    distribution: Option<Distribution>,
+    seed: u64,
+    marker: PhantomData<fn() -> M>,
+}
+
+impl<M> Clone for Builder<M> {
+    fn clone(&self) -> Self {
+        Builder {
+            model: self.model.clone(),
+            settings: self.settings.clone(),
+            options: self.options.clone(),
+            communicator: self.communicator.clone(),
+            distribution: self.distribution.clone(),
+            ..*self
+        }
+    }
+}
+
+impl<M: Model> Builder<M> {
+    pub(crate) fn new(
+        Definition {
+            model,
+            conf,
+            embedded,
+        }: Definition,
+    ) -> Self {
+        Builder {
+            model,
+            settings: Vec::from_iter((!conf.is_empty()).then(|| Setting::Text(conf.to_owned()))),
+            options: Options {
+                embedded,
+                ..Options::default()
+            },
+            communicator: None,
+            distribution: None,
+            seed: 0,
+            marker: PhantomData,
+        }
+    }
+
+    /// Gives a parameter or an input a value. Under several ranks, the value of rank 0 wins.
+    pub fn set<T: Data>(mut self, parameter: Parameter<M, T>, value: T) -> Self {
+        let mut leaves = Vec::new();
+        value.flatten(&mut |leaf| leaves.push(leaf));
+        self.settings
+            .push(Setting::Values(ParameterId(parameter.index()), leaves));
+        self
+    }
+
+    /// Takes values from the text of a `.conf` file, such as `"AC_ngrid = {64,64,64}"`.
+    pub fn conf_text(mut self, text: impl Into<String>) -> Self {
+        self.settings.push(Setting::Text(text.into()));
+        self
+    }
+
+    /// Takes values from a `.conf` file, which [`build`](Self::build) reads.
+    pub fn conf_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.settings.push(Setting::File(path.into()));
+        self
+    }
+
+    /// What to compute on. The default is [`Device::Auto`].
+    pub fn device(mut self, device: Device) -> Self {
+        self.options.device = device;
+        self
+    }
+
+    /// Which of the visible GPUs to use. By default the ranks of a node take them in turn.
+    pub fn gpu(mut self, ordinal: usize) -> Self {
+        self.options.gpu = Some(ordinal);
+        self
+    }
+
+    /// How many threads a CPU uses for this rank. By default the ranks of a node share all its cores.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.options.threads = Some(threads);
+        self
+    }
+
+    /// Forces a schedule, such as `"direct"`. By default the first launches try several and keep the fastest.
+    pub fn schedule(mut self, schedule: impl Into<String>) -> Self {
+        self.options.schedule = Some(schedule.into());
+        self
+    }
+
+    /// The ranks that share the grid. The default is [`Communicator::world`].
+    pub fn communicator(mut self, communicator: &Communicator) -> Self {
+        self.communicator = Some(communicator.clone());
+        self
+    }
+
+    /// How the ranks share the grid and exchange data. The default is [`Distribution::from_env`].
+    pub fn distribution(mut self, distribution: Distribution) -> Self {
+        self.distribution = Some(distribution);
+        self
+    }
+
+    /// The seed of the model's random numbers. The default is 0.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.seed = seed;
+        self
+    }
+
+    /// Runs on a back end from outside this crate. For Alfven's own tests.
+    #[doc(hidden)]
+    pub fn custom_backend(
+        mut self,
+        make: impl Fn() -> Box<dyn Backend> + Send + Sync + 'static,
+    ) -> Self {
+        self.options.custom_backend = Some(Arc::new(make));
+        self
+    }
+
+    /// Opens the device and allocates the fields, which start as zeros.
+    ///
+    /// # Errors
+    /// If a value is bad, the grid's size is missing, the device is not there, or the grid does not fit.
+    pub fn build(self) -> Result<Simulation<M>> {
+        static BUILT: AtomicU64 = AtomicU64::new(0);
+        let comm = self.communicator.map_or_else(Communicator::world, Ok)?;
+        let distribution = comm.agree(self.distribution.map_or_else(Distribution::from_env, Ok))?;
+        let mut settings = Settings::new(self.model);
+        for setting in self.settings {
+            comm.agree(apply(setting, &mut settings, &comm))?;
+        }
+        let mut engine = Box::new(Engine::new(settings, &comm, &distribution, &self.options)?);
+        let mut seed = [Scalar::from(self.seed as i64)];
+        crate::engine::take_from_first_rank(&comm, &mut seed)?;
+        engine.random.seed = seed[0].bits();
+        let identity = BUILT.fetch_add(1, Ordering::Relaxed);
+        Ok(Simulation {
+            engine,
+            identity,
+            scalars: Vec::new(),
+            model: PhantomData,
+        })
+    }
+}
+
+fn apply(setting: Setting, settings: &mut Settings, comm: &Communicator) -> Result<()> {
+    match setting {
+        Setting::Values(parameter, mut leaves) => {
+            super::handles::require_known(parameter.0, settings.model().parameters.len())?;
+            crate::engine::take_from_first_rank(comm, &mut leaves)?;
+            Ok(settings.give(parameter, &leaves)?)
+        }
+        Setting::Text(text) => apply_conf("<conf>", text.as_bytes(), settings, comm),
+        Setting::File(path) => {
+            let name = path.display().to_string();
+            let bytes =
+                std::fs::read(&path).map_err(crate::Error::io(format!("cannot read {name}")))?;
+            apply_conf(&name, &bytes, settings, comm)
+        }
+    }
+}
+
+fn apply_conf(
+    name: &str,
+    _text: &[u8],
+    _settings: &mut Settings,
+    _comm: &Communicator,
+) -> Result<()> {
+    Err(crate::Error::Unavailable(format!(
+        "cannot read {name}: this build has no reader of .conf files"
+    )))
+}

@@ -1,0 +1,219 @@
+//! The core of a simulation, which knows a model by the numbers of its IR.
+//!
+//! - [`program`] specialises kernels and keeps the values that the host computes for their launches.
+//! - [`steps`] runs a `ComputeSteps`; before each call, [`ghosts`] and [`walls`] refresh what it reads.
+//! - [`launch`] binds buffers, launches, and concludes reductions; [`fields`] and [`arrays`] own the memory.
+//! - [`manual`], [`transfer`], [`streams`] and [`statistics`] are what a host program does by itself.
+//!
+//! Under several ranks every method is collective unless it says otherwise: the ranks track which
+//! ghosts are stale separately, and agree because they make the same calls.
+
+mod arrays;
+mod costs;
+mod fields;
+mod ghosts;
+mod grid;
+mod launch;
+mod manual;
+mod overlap;
+mod parameters;
+mod program;
+mod statistics;
+mod steps;
+mod streams;
+mod transfer;
+mod walls;
+
+pub use costs::KernelReport;
+pub(crate) use grid::Grid;
+pub(crate) use parameters::take_from_first_rank;
+pub(crate) use steps::SequenceId;
+pub(crate) use streams::Ticket;
+pub(crate) use transfer::Selection;
+
+use crate::backend::{self, Backend, Device, Embedded, Request};
+use crate::cluster::Cluster;
+use crate::halo::Halo;
+use crate::{Communicator, Distribution, Error, Result};
+use alfven_ir::{BoundsId, KernelId, Model, Settings};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+/// Makes a back end that the runtime does not know, such as a simulator.
+pub(crate) type BackendMaker = Arc<dyn Fn() -> Box<dyn Backend> + Send + Sync>;
+
+/// The choices that change no result.
+#[derive(Clone, Default)]
+pub(crate) struct Options {
+    pub device: Device,
+    pub gpu: Option<usize>,
+    pub threads: Option<usize>,
+    pub schedule: Option<String>,
+    pub embedded: Embedded,
+    pub custom_backend: Option<BackendMaker>,
+}
+
+/// The state of the random numbers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Randomness {
+    pub seed: u64,
+    /// The kernel calls so far.
+    pub calls: u64,
+}
+
+impl Randomness {
+    /// The key of the next call. The calls of one seed have distinct keys.
+    fn key(self) -> i64 {
+        const ODD_GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+        self.seed
+            .wrapping_mul(ODD_GOLDEN_RATIO)
+            .wrapping_add(self.calls) as i64
+    }
+}
+
+/// One rank's part of a simulation.
+pub(crate) struct Engine {
+    pub model: Arc<Model>,
+    pub grid: Grid,
+    pub random: Randomness,
+    /// What `Device::Auto` came to.
+    pub device: Device,
+    host: program::Host,
+    fields: Vec<fields::Field>,
+    arrays: Vec<arrays::Array>,
+    accumulators: Vec<launch::Accumulator>,
+    budget: fields::Budget,
+    /// Each is taken out while it is in use. The model's `ComputeSteps` come first.
+    sequences: Vec<steps::Sequence>,
+    /// By [`BoundsId`], once needed, and last those of a sequence that names none. Each is taken out while it is in use.
+    walls: Vec<Option<Box<walls::Walls>>>,
+    /// The conditions under which the fresh ghosts were filled.
+    bounds_in_force: Option<BoundsId>,
+    /// Counts runs of a `ComputeSteps`, from 1. Ghosts at walls are fresh for one run only.
+    run: u64,
+    /// The kernels that the host has launched by itself.
+    launched: HashMap<KernelId, program::Invocation>,
+    builtins: statistics::Builtins,
+    streams: streams::Streams,
+    scratch: launch::Scratch,
+    pub halo: Halo,
+    pub backend: Box<dyn Backend>,
+    pub cluster: Cluster,
+}
+
+impl Engine {
+    /// Spreads the grid over the ranks, opens the back end and allocates the fields.
+    pub fn new(
+        mut settings: Settings,
+        comm: &Communicator,
+        distribution: &Distribution,
+        options: &Options,
+    ) -> Result<Self> {
+        let model = settings.model().clone();
+        let cluster = Cluster::join(comm, distribution)?;
+        let grid = Grid::new(&mut settings, &cluster)?;
+        let (device, mut backend) = cluster.comm.agree(open_backend(&cluster, options))?;
+        let allocated = fields::Budget::new(&*backend, &cluster).and_then(|mut budget| {
+            let fields = fields::allocate(&model, &grid, &mut budget, &mut *backend)?;
+            Ok((budget, fields))
+        });
+        let (budget, fields) = cluster.comm.agree(allocated)?;
+        let halo = Halo::new(
+            &cluster,
+            &grid.decomposition,
+            &mut *backend,
+            grid.layout,
+            fields.len(),
+            grid.element_bytes,
+        )?;
+        let mut engine = Engine {
+            host: program::Host::new(settings, &grid, &cluster.comm),
+            arrays: model
+                .arrays
+                .iter()
+                .map(|_| arrays::Array::default())
+                .collect(),
+            sequences: model.steps.iter().map(steps::Sequence::of).collect(),
+            walls: (0..=model.bounds.len()).map(|_| None).collect(),
+            random: Randomness::default(),
+            accumulators: Vec::new(),
+            bounds_in_force: None,
+            run: 0,
+            launched: HashMap::new(),
+            builtins: Default::default(),
+            streams: Default::default(),
+            scratch: Default::default(),
+            model,
+            grid,
+            device,
+            fields,
+            budget,
+            halo,
+            backend,
+            cluster,
+        };
+        let checked = engine.check_given_arrays();
+        engine.comm().agree(checked)?;
+        Ok(engine)
+    }
+
+    /// The ranks of this simulation.
+    pub fn comm(&self) -> &Communicator {
+        &self.cluster.comm
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        // Queued work uses the buffers. If the device has failed, there is none left to wait for.
+        let _ = self.backend.synchronize(None);
+    }
+}
+
+fn open_backend(cluster: &Cluster, options: &Options) -> Result<(Device, Box<dyn Backend>)> {
+    if options.threads == Some(0) {
+        return Err(Error::Invalid(
+            "the number of threads must be at least 1".to_owned(),
+        ));
+    }
+    if let Some(make) = &options.custom_backend {
+        return Ok((options.device, make()));
+    }
+    let request = Request {
+        threads: options.threads.or_else(|| share_of_cores(cluster)),
+        schedule: options.schedule.as_deref(),
+        embedded: &options.embedded,
+        choose_gpu: &|visible| {
+            options
+                .gpu
+                .unwrap_or_else(|| cluster.choose_device(visible))
+        },
+    };
+    backend::open(options.device, &request)
+}
+
+/// The threads of a rank that shares its machine: no more than it is bound to, nor than its share.
+fn share_of_cores(cluster: &Cluster) -> Option<usize> {
+    let ranks = cluster.ranks_on_machine();
+    let bound = std::thread::available_parallelism().ok()?.get();
+    let machine = if cluster.comm.is_one_process() {
+        bound
+    } else {
+        online_cores().unwrap_or(bound)
+    };
+    (ranks > 1).then(|| (machine / ranks).clamp(1, bound))
+}
+
+fn online_cores() -> Option<usize> {
+    let listing = std::fs::read_to_string("/proc/cpuinfo").ok()?;
+    let cores = listing
+        .lines()
+        .filter(|line| line.starts_with("processor"))
+        .count();
+    (cores > 0).then_some(cores)
+}
+
+/// An empty list with the storage of `list`. It lets one allocation hold borrows of changing lifetimes.
+fn recycled<T, U>(list: Vec<T>) -> Vec<U> {
+    list.into_iter().map_while(|_| None).collect()
+}

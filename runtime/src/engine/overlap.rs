@@ -1,0 +1,132 @@
+//! Computing the inner box while halos travel. The messages are the same either way, so each rank
+//! chooses for itself.
+
+use super::Engine;
+use super::ghosts::Refresh;
+use super::launch::Placement;
+use super::program::Invocation;
+use crate::Result;
+use crate::halo::{Reach, Split, split};
+use std::time::{Duration, Instant};
+
+/// How often each way is timed. The first time of each includes warming up.
+const TRIALS: usize = 4;
+
+/// Whether one call overlaps with one exchange.
+pub(super) struct Overlap {
+    /// The ghosts that are not there until the refresh has ended.
+    reach: Reach,
+    /// The boxes, with the tile for which they were cut.
+    split: Option<([i32; 3], Split)>,
+    choice: Option<bool>,
+    trials: usize,
+    /// The least time without and with overlap.
+    fastest: [Duration; 2],
+}
+
+impl Overlap {
+    /// None if the user has switched overlap off.
+    pub fn new(reach: Reach, choice: Option<bool>) -> Option<Self> {
+        let overlap = Overlap {
+            reach,
+            split: None,
+            choice,
+            trials: 0,
+            fastest: [Duration::MAX; 2],
+        };
+        (choice != Some(false)).then_some(overlap)
+    }
+
+    fn record(&mut self, overlapped: bool, time: Duration) {
+        let fastest = &mut self.fastest[usize::from(overlapped)];
+        *fastest = time.min(*fastest);
+        self.trials += 1;
+        if self.trials == 2 * TRIALS {
+            self.choice = Some(self.fastest[1] < self.fastest[0]);
+        }
+    }
+}
+
+impl Engine {
+    /// Refreshes and launches, side by side where that is chosen or measures faster.
+    pub(super) fn overlapped(
+        &mut self,
+        refresh: &mut Refresh,
+        invocation: &Invocation,
+        placement: Placement,
+    ) -> Result<u64> {
+        let mut overlap = refresh.overlap.take().expect("the refresh can overlap");
+        let outcome = self.try_overlap(&mut overlap, refresh, invocation, placement);
+        refresh.overlap = Some(overlap);
+        outcome.map(|()| 1)
+    }
+
+    fn try_overlap(
+        &mut self,
+        overlap: &mut Overlap,
+        refresh: &mut Refresh,
+        invocation: &Invocation,
+        placement: Placement,
+    ) -> Result<()> {
+        let is_free = self.halo.phases.is_none();
+        let is_trial = overlap.choice.is_none() && is_free && !self.backend.is_tuning();
+        let overlaps = is_free
+            && overlap
+                .choice
+                .unwrap_or(is_trial && overlap.trials % 2 == 1);
+        let began = is_trial
+            .then(|| self.backend.synchronize(None).map(|()| Instant::now()))
+            .transpose()?;
+        if overlaps {
+            self.launch_beside(overlap, refresh, invocation, placement)?;
+        } else {
+            self.refresh(refresh)?;
+            self.launch_provided(invocation, placement)?;
+        }
+        if let Some(began) = began {
+            self.backend.synchronize(None)?;
+            overlap.record(overlaps, began.elapsed());
+        }
+        Ok(())
+    }
+
+    fn launch_beside(
+        &mut self,
+        overlap: &mut Overlap,
+        refresh: &mut Refresh,
+        invocation: &Invocation,
+        placement: Placement,
+    ) -> Result<()> {
+        let prepared = self.compiled(&invocation.variant().code, placement.wrap)?;
+        let tile = self.backend.tile(prepared);
+        overlap.split.take_if(|(cut_for, _)| *cut_for != tile);
+        let (_, boxes) = overlap
+            .split
+            .get_or_insert_with(|| (tile, split(placement.region, &overlap.reach, tile)));
+        let exchange = refresh.exchange.expect("only an exchange is overlapped");
+        self.halo.start(&mut *self.backend, exchange, |field| {
+            &self.fields[field.index()].input
+        })?;
+        self.launch_provided(
+            invocation,
+            Placement {
+                region: boxes.inner,
+                ..placement
+            },
+        )?;
+        self.halo.finish(&mut *self.backend, exchange, |field| {
+            &self.fields[field.index()].input
+        })?;
+        self.apply_conditions(refresh)?;
+        for &region in &boxes.slabs {
+            self.launch_provided(
+                invocation,
+                Placement {
+                    region,
+                    ..placement
+                },
+            )?;
+        }
+        Ok(())
+    }
+}

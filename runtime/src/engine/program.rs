@@ -1,0 +1,510 @@
+//! The host's side of a launch: which routine runs, and with which slots.
+//!
+//! A [`Program`] is a kernel in one role, with a [`Variant`] for each set of decisions met so far. An
+//! [`Invocation`] is one place from which it is launched. It remembers its variant and slots, and
+//! computes them again only after something that they read has changed.
+
+use super::Grid;
+use super::grid::LOCAL_PARAMETERS;
+use crate::backend::{Backend, Prepared};
+use crate::halo::Reach;
+use crate::{Communicator, Error, Result};
+use alfven_ir::derive::{self, Derivation, Role};
+use alfven_ir::{
+    Body, Box3, Call, FieldId, FieldUse, Item, KernelId, Known, Occasion, Op, ParameterId, Routine,
+    Scalar, Settings, Side, Source,
+};
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+/// Beyond this many variants a kernel runs unspecialised, rather than be compiled without end.
+const MOST_COMPILED_VARIANTS: usize = 32;
+
+/// A routine, with what the back end has made of it for each set of wrapped axes.
+pub(super) struct Code {
+    pub routine: Arc<Routine>,
+    prepared: [OnceLock<Prepared>; 8],
+}
+
+impl Code {
+    pub fn new(routine: impl Into<Arc<Routine>>) -> Arc<Self> {
+        Arc::new(Code {
+            routine: routine.into(),
+            prepared: Default::default(),
+        })
+    }
+
+    pub fn prepared(&self, [x, y, z]: [bool; 3]) -> &OnceLock<Prepared> {
+        &self.prepared[usize::from(x) + 2 * usize::from(y) + 4 * usize::from(z)]
+    }
+}
+
+/// A kernel under one set of decisions.
+pub(super) struct Variant {
+    decisions: Vec<Scalar>,
+    /// The specialised routine. Its footprint decides refreshes, swaps and reductions.
+    pub exact: Arc<Routine>,
+    /// What runs: the same, or else the generic routine.
+    pub code: Arc<Code>,
+    /// The fields that it writes and cannot write in place.
+    pub apart: Vec<FieldId>,
+    inputs: Inputs,
+}
+
+impl Variant {
+    /// The ghosts that its taps read.
+    pub fn reach(used: &FieldUse) -> Reach {
+        Reach::of_offsets(used.taps.iter().copied())
+    }
+}
+
+/// What some host bodies read.
+#[derive(Default)]
+struct Inputs {
+    items: Vec<Item>,
+    random_key: bool,
+    iteration: bool,
+    region: bool,
+}
+
+impl Inputs {
+    fn of(bodies: &[&Body]) -> Self {
+        let reads = |wanted: fn(Source) -> bool| {
+            let mut insts = bodies.iter().flat_map(|body| &body.insts);
+            insts.any(|inst| matches!(inst.op, Op::Source(source) if wanted(source)))
+        };
+        Inputs {
+            items: bodies.iter().flat_map(|body| Item::read_by(body)).collect(),
+            random_key: reads(|source| source == Source::RandomKey),
+            iteration: reads(|source| source == Source::Iteration),
+            region: reads(|source| matches!(source, Source::BoxStart(_) | Source::BoxEnd(_))),
+        }
+    }
+}
+
+struct Program {
+    kernel: KernelId,
+    role: Role,
+    /// The arguments that differ between ranks.
+    local_arguments: bool,
+    derivation: Derivation,
+    variants: HashMap<Vec<Scalar>, Arc<Variant>>,
+    generic: Option<Arc<Code>>,
+    /// Whether the code depends on a decision, given all decisions. Known only for unset ones.
+    matters: HashMap<(Vec<Scalar>, usize), bool>,
+}
+
+/// The values that change from one call to the next.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Moment {
+    pub random_key: i64,
+    pub iteration: i32,
+}
+
+/// One place from which a kernel is launched.
+pub(super) struct Invocation {
+    pub kernel: KernelId,
+    program: usize,
+    /// Computes the arguments; none if the host program gives them.
+    arguments: Option<(Body, Inputs)>,
+    argument_values: Vec<Known>,
+    region: Box3,
+    normal: [i32; 3],
+    governs: Vec<FieldId>,
+    /// The settings' epoch and the moment for which the rest holds.
+    valid_for: Option<(u64, Moment)>,
+    variant: Option<Arc<Variant>>,
+    /// For the routine that runs.
+    pub slots: Vec<Scalar>,
+    /// For the specialised routine.
+    pub exact_slots: Vec<Scalar>,
+    /// Why it must not be launched.
+    complaint: Option<String>,
+}
+
+impl Invocation {
+    /// The variant as of the last [`Host::update`].
+    pub fn variant(&self) -> &Arc<Variant> {
+        self.variant
+            .as_ref()
+            .expect("the invocation has been updated")
+    }
+
+    /// The box that it covers, in local indices.
+    pub fn region(&self) -> Box3 {
+        self.region
+    }
+
+    /// Restricts a boundary condition to some fields.
+    pub fn governing(self, governs: Vec<FieldId>) -> Self {
+        Invocation {
+            governs,
+            valid_for: None,
+            ..self
+        }
+    }
+
+    /// Sets what a host program chooses at each launch.
+    pub fn aim(&mut self, arguments: impl Iterator<Item = Scalar>, region: Box3) {
+        self.argument_values.clear();
+        self.argument_values.extend(arguments.map(Known::from));
+        (self.region, self.valid_for) = (region, None);
+    }
+
+    /// Refuses a launch that reads something unset or reaches an error of the model.
+    pub fn check(&self) -> Result<()> {
+        self.complaint
+            .clone()
+            .map_or(Ok(()), |complaint| Err(Error::Invalid(complaint)))
+    }
+
+    fn reads(&self, test: impl Fn(&Inputs) -> bool) -> bool {
+        let of_arguments = self.arguments.iter().map(|(_, inputs)| inputs);
+        of_arguments
+            .chain(self.variant.iter().map(|variant| &variant.inputs))
+            .any(test)
+    }
+
+    /// Whether its slots may differ from one call to the next although no setting does.
+    pub fn changes_by_itself(&self) -> bool {
+        self.reads(|inputs| inputs.random_key || inputs.iteration)
+    }
+
+    /// Whether it can tell one launch from several that tile its box.
+    pub fn reads_region(&self) -> bool {
+        self.reads(|inputs| inputs.region)
+    }
+
+    /// Whether a guard of the specialised routine holds everywhere or nowhere.
+    pub fn known(&self, guard: alfven_ir::Value) -> Option<bool> {
+        self.variant()
+            .exact
+            .known(guard, &self.exact_slots)
+            .map(Scalar::as_bool)
+    }
+
+    /// Whether a stored value may reach the out side, given the guards of the stores there.
+    pub fn may_store(&self, guards: impl IntoIterator<Item = alfven_ir::Value>) -> bool {
+        guards
+            .into_iter()
+            .any(|guard| self.known(guard) != Some(false))
+    }
+
+    fn occasion(&self, moment: Moment) -> Occasion<'_> {
+        Occasion {
+            arguments: &self.argument_values,
+            region: self.region,
+            normal: self.normal,
+            governs: &self.governs,
+            random_key: moment.random_key,
+            iteration: moment.iteration,
+        }
+    }
+}
+
+/// The settings, and the programs that have been derived.
+pub(super) struct Host {
+    pub settings: Settings,
+    programs: Vec<Program>,
+    /// The axes without ghosts.
+    flat: [bool; 3],
+    /// The settings that differ between ranks, sorted.
+    local: Vec<Item>,
+    /// The unset switches that have been reported. Only rank 0 reports any.
+    reported: Option<Vec<ParameterId>>,
+    /// Scratch.
+    results: Vec<Known>,
+    decisions: Vec<Scalar>,
+}
+
+impl Host {
+    pub fn new(settings: Settings, grid: &Grid, comm: &Communicator) -> Self {
+        let names = LOCAL_PARAMETERS.iter().filter(|_| comm.size() > 1);
+        let local = names.filter_map(|name| ParameterId::named(settings.model(), name));
+        Host {
+            local: settings.with_dependents(&local.map(Item::Parameter).collect::<Vec<_>>()),
+            flat: grid.ghosts().map(|layers| layers == 0),
+            reported: (comm.rank() == 0).then(Vec::new),
+            programs: Vec::new(),
+            results: Vec::new(),
+            decisions: Vec::new(),
+            settings,
+        }
+    }
+
+    /// Whether a setting differs between ranks.
+    pub fn is_local(&self, item: Item) -> bool {
+        self.local.binary_search(&item).is_ok()
+    }
+
+    /// A call of the model on a local box.
+    pub fn invocation(&mut self, call: &Call, role: Role, region: Box3) -> Invocation {
+        let inputs = Inputs::of(&[&call.arguments]);
+        let local_arguments = inputs.items.iter().any(|&item| self.is_local(item));
+        let arguments = Some((call.arguments.clone(), inputs));
+        Invocation {
+            arguments,
+            region,
+            ..self.blank(call.kernel, role, local_arguments)
+        }
+    }
+
+    /// A kernel that waits for [`Invocation::aim`].
+    pub fn bare_invocation(&mut self, kernel: KernelId) -> Invocation {
+        self.blank(kernel, Role::Interior, false)
+    }
+
+    fn blank(&mut self, kernel: KernelId, role: Role, local_arguments: bool) -> Invocation {
+        Invocation {
+            kernel,
+            normal: if let Role::Condition { normal, .. } = role {
+                normal
+            } else {
+                [0; 3]
+            },
+            program: self.program(kernel, role, local_arguments),
+            arguments: None,
+            argument_values: Vec::new(),
+            region: Box3::default(),
+            governs: Vec::new(),
+            valid_for: None,
+            variant: None,
+            slots: Vec::new(),
+            exact_slots: Vec::new(),
+            complaint: None,
+        }
+    }
+
+    fn program(&mut self, kernel: KernelId, role: Role, local_arguments: bool) -> usize {
+        let is_it = |program: &Program| {
+            (program.kernel, &program.role, program.local_arguments)
+                == (kernel, &role, local_arguments)
+        };
+        if let Some(found) = self.programs.iter().position(is_it) {
+            return found;
+        }
+        let varies = |source| match source {
+            Source::Parameter(parameter, _) => self.is_local(Item::Parameter(parameter)),
+            Source::Argument(_) => local_arguments,
+            _ => false,
+        };
+        let derivation = Derivation::new(self.settings.model(), kernel, &role, self.flat, varies);
+        self.programs.push(Program {
+            kernel,
+            role,
+            local_arguments,
+            derivation,
+            variants: HashMap::new(),
+            generic: None,
+            matters: HashMap::new(),
+        });
+        self.programs.len() - 1
+    }
+
+    /// Brings an invocation's variant and slots up to date.
+    pub fn update(
+        &mut self,
+        invocation: &mut Invocation,
+        moment: Moment,
+        backend: &dyn Backend,
+    ) -> Result<()> {
+        let is_valid = invocation.valid_for.take().is_some_and(|(epoch, then)| {
+            !invocation.reads(|inputs| {
+                (inputs.random_key && then.random_key != moment.random_key)
+                    || (inputs.iteration && then.iteration != moment.iteration)
+                    || self.settings.changed_since(&inputs.items, epoch)
+            })
+        });
+        if !is_valid {
+            self.compute(invocation, moment, backend)?;
+        }
+        invocation.valid_for = Some((self.settings.epoch(), moment));
+        Ok(())
+    }
+
+    fn compute(
+        &mut self,
+        invocation: &mut Invocation,
+        moment: Moment,
+        backend: &dyn Backend,
+    ) -> Result<()> {
+        if let Some((body, _)) = &invocation.arguments {
+            let occasion = Occasion {
+                iteration: moment.iteration,
+                ..Occasion::default()
+            };
+            self.settings
+                .evaluate(body, &occasion, &mut invocation.argument_values)?;
+        }
+        let unset_decision = self.decide(invocation, moment)?;
+        let variant = match invocation.variant.take() {
+            Some(variant) if variant.decisions == self.decisions => variant,
+            _ => self.variant(invocation.program, backend),
+        };
+        invocation.variant = Some(variant.clone());
+        self.settings.evaluate(
+            &variant.exact.host,
+            &invocation.occasion(moment),
+            &mut self.results,
+        )?;
+        let unset = unset_decision.or(self.results.iter().find_map(|slot| slot.unset));
+        fill(&mut invocation.exact_slots, &self.results);
+        if !Arc::ptr_eq(&variant.exact, &variant.code.routine) {
+            let host = &variant.code.routine.host;
+            self.settings
+                .evaluate(host, &invocation.occasion(moment), &mut self.results)?;
+        }
+        fill(&mut invocation.slots, &self.results);
+        invocation.complaint = self.complaint(&variant.exact, unset);
+        Ok(())
+    }
+
+    /// Computes the decisions, and names something unset on which one that matters depends.
+    fn decide(&mut self, invocation: &Invocation, moment: Moment) -> Result<Option<Item>> {
+        let Program {
+            derivation,
+            matters,
+            ..
+        } = &mut self.programs[invocation.program];
+        self.settings.evaluate(
+            derivation.decisions(),
+            &invocation.occasion(moment),
+            &mut self.results,
+        )?;
+        fill(&mut self.decisions, &self.results);
+        let mut doubtful = self
+            .results
+            .iter()
+            .enumerate()
+            .filter(|(_, decision)| decision.unset.is_some());
+        let found = doubtful.find(|&(position, _)| {
+            *matters
+                .entry((self.decisions.clone(), position))
+                .or_insert_with(|| {
+                    let (mut other, taken) = (self.decisions.clone(), self.decisions[position]);
+                    other[position] = Scalar::from(!taken.as_bool()).convert(taken.ty());
+                    derivation.specialise(&other) != derivation.specialise(&self.decisions)
+                })
+        });
+        Ok(found.and_then(|(_, decision)| decision.unset))
+    }
+
+    fn variant(&mut self, program: usize, backend: &dyn Backend) -> Arc<Variant> {
+        let program = &mut self.programs[program];
+        if let Some(variant) = program.variants.get(&self.decisions) {
+            return variant.clone();
+        }
+        let exact = Arc::new(program.derivation.routine(&self.decisions));
+        let twin = program
+            .variants
+            .values()
+            .find(|variant| variant.exact == exact)
+            .cloned();
+        let (exact, code) = match twin {
+            Some(twin) => (twin.exact.clone(), twin.code.clone()),
+            None if program.variants.len() < MOST_COMPILED_VARIANTS
+                && backend.has_code_for(&exact) =>
+            {
+                (exact.clone(), Code::new(exact))
+            }
+            None => {
+                let generic = || {
+                    Code::new(derive::generic(
+                        self.settings.model(),
+                        program.kernel,
+                        &program.role,
+                    ))
+                };
+                (exact, program.generic.get_or_insert_with(generic).clone())
+            }
+        };
+        let variant = Arc::new(Variant {
+            decisions: self.decisions.clone(),
+            inputs: Inputs::of(&[
+                program.derivation.decisions(),
+                &exact.host,
+                &code.routine.host,
+            ]),
+            apart: written_apart(&exact, &code.routine),
+            exact,
+            code,
+        });
+        program
+            .variants
+            .insert(self.decisions.clone(), variant.clone());
+        let deciding = Item::read_by(program.derivation.decisions());
+        self.report_unset_switches(&deciding, &variant.exact.name);
+        variant
+    }
+
+    fn report_unset_switches(&mut self, read: &[Item], kernel: &str) {
+        let Some(reported) = &mut self.reported else {
+            return;
+        };
+        for &item in read {
+            if let Item::Parameter(parameter) = item
+                && self.settings.has_unset_switch(parameter)
+                && self.settings.model()[parameter].kind != alfven_ir::ParameterKind::Input
+                && !reported.contains(&parameter)
+            {
+                reported.push(parameter);
+                let name = item.name(self.settings.model());
+                eprintln!(
+                    "warning: `{kernel}` reads `{name}`, which is not set and so is false, or its enum's first constant"
+                );
+            }
+        }
+    }
+
+    fn complaint(&self, routine: &Routine, unset: Option<Item>) -> Option<String> {
+        let model = self.settings.model();
+        unset
+            .map(|item| unset_message(model, &routine.name, item))
+            .or_else(|| {
+                let (message, at) = routine.failure.as_ref()?;
+                Some(format!(
+                    "{}: `{}` cannot run: {message}",
+                    model.describe(*at),
+                    routine.name
+                ))
+            })
+    }
+}
+
+/// Says that a kernel reads something that has no value.
+pub(super) fn unset_message(model: &alfven_ir::Model, kernel: &str, item: Item) -> String {
+    let origin = match item {
+        Item::Parameter(parameter) => &model[parameter].origin,
+        Item::Array(array) => &model[array].origin,
+    };
+    let (name, at) = (item.name(model), model.describe(origin.at));
+    format!(
+        "`{kernel}` reads `{name}`, which is not set: give it a value, or a default where it is declared ({at})"
+    )
+}
+
+fn fill(scalars: &mut Vec<Scalar>, results: &[Known]) {
+    scalars.clear();
+    scalars.extend(results.iter().map(|result| result.scalar));
+}
+
+/// The fields that `exact` writes and whose two buffers `running` needs to be distinct.
+fn written_apart(exact: &Routine, running: &Routine) -> Vec<FieldId> {
+    let taps_after_write = |field| {
+        let insts = running.body.insts.iter();
+        let mut later = insts.skip_while(
+            |inst| !matches!(inst.op, Op::Write { field: written, .. } if written == field),
+        );
+        later.any(|inst| matches!(inst.op, Op::Tap { field: tapped, .. } if tapped == field))
+    };
+    let conflicts = |field: &FieldId| {
+        let used = &running.footprint.fields[running.footprint.field_position(*field)];
+        used.reads_off_centre() || used.indexed[Side::In as usize].any() || taps_after_write(*field)
+    };
+    let written = exact
+        .footprint
+        .fields
+        .iter()
+        .filter(|used| used.write.is_some());
+    written.map(|used| used.field).filter(conflicts).collect()
+}

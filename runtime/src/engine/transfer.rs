@@ -1,0 +1,410 @@
+//! Copies of fields and of their parts: to and from the host, and within the device.
+//!
+//! On the host the vertices lie packed, x fastest, in the model's precision.
+
+use super::{Engine, Ticket};
+use crate::backend::{BoxCopy, Buffer, Stream, Strided, host};
+use crate::{Error, Result};
+use alfven_ir::{Box3, FieldId, Side};
+use std::array::from_fn;
+
+/// The most bytes that a blocking copy stages at once.
+const STAGING_BYTES: usize = 32 << 20;
+
+/// Some vertices of the grid, in global indices and in a definite order.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Selection {
+    /// The vertices of each, x fastest, follow those of the one before.
+    boxes: Vec<Box3>,
+}
+
+fn unsigned(size: [i32; 3]) -> [usize; 3] {
+    size.map(|points| points as usize)
+}
+
+impl Selection {
+    /// The vertices of a box.
+    pub fn of_box(region: Box3) -> Self {
+        Selection {
+            boxes: Vec::from_iter((!region.is_empty()).then_some(region)),
+        }
+    }
+
+    /// `count` consecutive vertices of a box, from number `first` on: the rest of a row, the rest of a
+    /// plane, whole planes, whole rows, and the start of a row.
+    pub fn of_run(within: Box3, mut first: usize, count: usize) -> Self {
+        let (size, end, mut boxes) = (unsigned(within.size()), first + count, Vec::new());
+        let strides = [1, size[0], size[0] * size[1]];
+        while first < end {
+            let corner: [usize; 3] = from_fn(|axis| first / strides[axis] % size[axis]);
+            let fits =
+                |&axis: &usize| first.is_multiple_of(strides[axis]) && end - first >= strides[axis];
+            let along = (0..3).rfind(fits).expect("one vertex always fits");
+            let length = ((end - first) / strides[along]).min(size[along] - corner[along]);
+            let extent = |axis: usize| {
+                if axis < along {
+                    size[axis]
+                } else if axis == along {
+                    length
+                } else {
+                    1
+                }
+            };
+            let piece = Box3::new(
+                corner.map(|index| index as i32),
+                from_fn(|axis| (corner[axis] + extent(axis)) as i32),
+            );
+            boxes.push(piece.shifted(within.start));
+            first += piece.volume();
+        }
+        Selection { boxes }
+    }
+
+    /// The number of vertices.
+    pub fn volume(&self) -> usize {
+        self.boxes.iter().map(Box3::volume).sum()
+    }
+
+    /// The parts that lie in `window`, each with its place among the packed vertices in buffer `buffer`.
+    fn pieces(&self, window: Box3, buffer: usize) -> impl Iterator<Item = (Box3, Strided)> {
+        let mut offset = 0;
+        self.boxes.iter().filter_map(move |whole| {
+            let (piece, mut place) = (
+                whole.intersect(&window),
+                Strided::packed(buffer, offset, unsigned(whole.size())),
+            );
+            offset += whole.volume();
+            (!piece.is_empty()).then(|| {
+                let [x, y, z] = unsigned(from_fn(|axis| piece.start[axis] - whole.start[axis]));
+                place.offset += x + y * place.pitch[0] + z * place.pitch[1];
+                (piece, place)
+            })
+        })
+    }
+}
+
+/// The byte ranges of the rows of a piece.
+fn rows(
+    piece: Box3,
+    place: Strided,
+    element_bytes: usize,
+) -> impl Iterator<Item = std::ops::Range<usize>> {
+    let [nx, ny, nz] = unsigned(piece.size());
+    let starts = (0..nz).flat_map(move |z| {
+        (0..ny).map(move |y| place.offset + y * place.pitch[0] + z * place.pitch[1])
+    });
+    starts.map(move |start| start * element_bytes..(start + nx) * element_bytes)
+}
+
+/// Which way a copy between a field and packed memory goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Direction {
+    Pack,
+    Unpack,
+}
+
+impl Engine {
+    /// All that this rank stores, in global indices.
+    fn stored(&self) -> Box3 {
+        self.grid.layout.padded_box().shifted(self.grid.offset)
+    }
+
+    fn in_field(&self, buffer: usize, piece: Box3) -> Strided {
+        Strided::in_field(buffer, &self.grid.layout, self.grid.to_local(piece).start)
+    }
+
+    /// Queues the copies between the selected vertices in `window` and their places in `packed`.
+    fn queue_packing(
+        &mut self,
+        stream: Stream,
+        direction: Direction,
+        [field, packed]: [&Buffer; 2],
+        selection: &Selection,
+        window: Box3,
+    ) -> Result<Ticket> {
+        let copy = |(piece, place): (Box3, Strided)| {
+            let (in_field, size) = (self.in_field(0, piece), unsigned(piece.size()));
+            let (from, to) = if direction == Direction::Pack {
+                (in_field, place)
+            } else {
+                (place, in_field)
+            };
+            BoxCopy { from, to, size }
+        };
+        let copies: Vec<BoxCopy> = selection.pieces(window, 1).map(copy).collect();
+        self.queue_copies(stream, &copies, &[field, packed])
+    }
+
+    /// Cuts a box into runs that fit one staging buffer, which it returns with them.
+    fn staged_runs(
+        &mut self,
+        region: Box3,
+    ) -> Result<(Buffer, impl Iterator<Item = Selection> + use<>)> {
+        let (volume, most) = (region.volume(), STAGING_BYTES / self.grid.element_bytes);
+        let staging = self
+            .backend
+            .allocate_staging(volume.clamp(1, most) * self.grid.element_bytes)?;
+        let runs = (0..volume)
+            .step_by(most)
+            .map(move |first| Selection::of_run(region, first, most.min(volume - first)));
+        Ok((staging, runs))
+    }
+
+    /// Reads a global box that this rank stores. Not collective.
+    pub fn read_box(
+        &mut self,
+        field: FieldId,
+        side: Side,
+        region: Box3,
+        data: &mut [u8],
+    ) -> Result<()> {
+        assert_eq!(data.len(), region.volume() * self.grid.element_bytes);
+        let buffer = self.buffer_to_read(field, side, &Selection::of_box(region))?;
+        self.join_streams()?;
+        let (staging, runs) = self.staged_runs(region)?;
+        for (run, data) in runs.zip(data.chunks_mut(STAGING_BYTES)) {
+            let ticket = self.queue_packing(
+                Stream::MAIN,
+                Direction::Pack,
+                [&buffer, &staging],
+                &run,
+                region,
+            )?;
+            self.wait(ticket)?;
+            host::download(&staging.slice(0, data.len()), data);
+        }
+        Ok(())
+    }
+
+    /// Sets a global box that this rank stores. Every rank must call it, if only with an empty box.
+    pub fn write_box(
+        &mut self,
+        field: FieldId,
+        side: Side,
+        region: Box3,
+        data: &[u8],
+    ) -> Result<()> {
+        assert_eq!(data.len(), region.volume() * self.grid.element_bytes);
+        self.join_streams()?;
+        let buffer = self.buffer_to_change(field, side)?;
+        let (staging, runs) = self.staged_runs(region)?;
+        for (run, data) in runs.zip(data.chunks(STAGING_BYTES)) {
+            host::upload(data, &staging.slice(0, data.len()));
+            let ticket = self.queue_packing(
+                Stream::MAIN,
+                Direction::Unpack,
+                [&buffer, &staging],
+                &run,
+                region,
+            )?;
+            self.wait(ticket)?;
+        }
+        Ok(())
+    }
+
+    fn buffer_to_read(
+        &mut self,
+        field: FieldId,
+        side: Side,
+        selection: &Selection,
+    ) -> Result<Buffer> {
+        let interior = self.grid.interior();
+        if side == Side::In
+            && selection
+                .boxes
+                .iter()
+                .any(|part| part.intersect(&interior) != *part)
+        {
+            self.settle_ghosts(field)?;
+        }
+        self.buffer(field, side)
+    }
+
+    /// Reads vertices of any rank, onto every rank.
+    pub fn read(
+        &mut self,
+        field: FieldId,
+        side: Side,
+        selection: &Selection,
+        data: &mut [u8],
+    ) -> Result<()> {
+        let bytes = self.grid.element_bytes;
+        let owned = self.grid.owned_by(self.comm().rank());
+        if self.comm().size() == 1 {
+            return selection.pieces(owned, 0).try_for_each(|(piece, place)| {
+                self.read_box(
+                    field,
+                    side,
+                    piece,
+                    &mut data[place.offset * bytes..][..piece.volume() * bytes],
+                )
+            });
+        }
+        let mut own = Vec::new();
+        for (piece, _) in selection.pieces(owned, 0) {
+            let filled = own.len();
+            own.resize(filled + piece.volume() * bytes, 0);
+            self.read_box(field, side, piece, &mut own[filled..])?;
+        }
+        for (rank, part) in self.comm().all_gather(&own)?.iter().enumerate() {
+            let pieces = selection.pieces(self.grid.owned_by(rank), 0);
+            let mut rest = &part[..];
+            for row in pieces.flat_map(|(piece, place)| rows(piece, place, bytes)) {
+                let differs =
+                    || Error::Invalid("the ranks asked for different parts of a field".to_owned());
+                data[row.clone()].copy_from_slice(rest.split_off(..row.len()).ok_or_else(differs)?);
+            }
+        }
+        Ok(())
+    }
+
+    /// Sets vertices of any rank from data that every rank has.
+    pub fn write(
+        &mut self,
+        field: FieldId,
+        side: Side,
+        selection: &Selection,
+        data: &[u8],
+    ) -> Result<()> {
+        let bytes = self.grid.element_bytes;
+        self.buffer_to_change(field, side)?;
+        for (piece, place) in selection.pieces(self.stored(), 0) {
+            if selection.boxes.contains(&piece) {
+                self.write_box(
+                    field,
+                    side,
+                    piece,
+                    &data[place.offset * bytes..][..piece.volume() * bytes],
+                )?;
+            } else {
+                let own: Vec<&[u8]> = rows(piece, place, bytes).map(|row| &data[row]).collect();
+                self.write_box(field, side, piece, &own.concat())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Queues a copy of the selected vertices that this rank owns to their places in staging memory.
+    pub fn queue_read(
+        &mut self,
+        stream: Stream,
+        field: FieldId,
+        selection: &Selection,
+        packed: &Buffer,
+    ) -> Result<Ticket> {
+        let buffer = self.buffer_to_read(field, Side::In, selection)?;
+        self.enter_stream(stream)?;
+        let owned = self.grid.owned_by(self.comm().rank());
+        self.queue_packing(stream, Direction::Pack, [&buffer, packed], selection, owned)
+    }
+
+    /// Queues a copy of the selected vertices that this rank stores from their places in staging memory.
+    pub fn queue_write(
+        &mut self,
+        stream: Stream,
+        field: FieldId,
+        selection: &Selection,
+        packed: &Buffer,
+    ) -> Result<Ticket> {
+        let buffer = self.buffer_to_change(field, Side::In)?;
+        self.enter_stream(stream)?;
+        self.queue_packing(
+            stream,
+            Direction::Unpack,
+            [&buffer, packed],
+            selection,
+            self.stored(),
+        )
+    }
+
+    /// Copies vertices, in order, to as many vertices of the same field or another. The two may overlap.
+    pub fn copy(
+        &mut self,
+        stream: Stream,
+        from: (FieldId, &Selection),
+        to: (FieldId, &Selection),
+    ) -> Result<()> {
+        let (count, bytes) = (from.1.volume(), self.grid.element_bytes);
+        if count != to.1.volume() {
+            let (source, target) = (&self.model[from.0].name, &self.model[to.0].name);
+            return Err(Error::Invalid(format!(
+                "cannot copy {count} vertices of `{source}` to {} of `{target}`",
+                to.1.volume()
+            )));
+        }
+        if from == to || count == 0 {
+            return Ok(());
+        }
+        if from.1 == to.1 {
+            return self.copy_in_place(stream, from.0, to.0, to.1);
+        }
+        if self.comm().size() > 1 {
+            let mut data = vec![0; count * bytes];
+            self.read(from.0, Side::In, from.1, &mut data)?;
+            return self.write(to.0, Side::In, to.1, &data);
+        }
+        let packed = self.backend.allocate(count * bytes)?;
+        self.queue_read(stream, from.0, from.1, &packed)?;
+        self.queue_write(stream, to.0, to.1, &packed).map(drop)
+    }
+
+    fn copy_in_place(
+        &mut self,
+        stream: Stream,
+        from: FieldId,
+        to: FieldId,
+        selection: &Selection,
+    ) -> Result<()> {
+        let (source, target) = (
+            self.buffer_to_read(from, Side::In, selection)?,
+            self.buffer_to_change(to, Side::In)?,
+        );
+        self.enter_stream(stream)?;
+        let copy = |(piece, _): (Box3, _)| BoxCopy {
+            from: self.in_field(0, piece),
+            to: self.in_field(1, piece),
+            size: unsigned(piece.size()),
+        };
+        let copies: Vec<BoxCopy> = selection.pieces(self.stored(), 0).map(copy).collect();
+        self.queue_copies(stream, &copies, &[&source, &target])
+            .map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_is_at_most_five_boxes_that_hold_its_vertices_in_order() {
+        let within = Box3::new([1, 2, 3], [5, 5, 7]);
+        let all: Vec<_> = within.points().collect();
+        for first in 0..all.len() {
+            for count in 0..=all.len() - first {
+                let boxes = Selection::of_run(within, first, count).boxes;
+                assert!(boxes.len() <= 5);
+                assert_eq!(
+                    boxes.iter().flat_map(Box3::points).collect::<Vec<_>>(),
+                    all[first..][..count]
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn kind_13_places_beyond_32_bits_do_not_wrap() {
+        let (grid, last) = (
+            Box3::new([0; 3], [1300; 3]),
+            Box3::new([1299; 3], [1300; 3]),
+        );
+        assert_eq!(
+            Selection::of_run(grid, 2_196_999_999, 1),
+            Selection::of_box(last)
+        );
+        let (_, place) = Selection::of_box(grid).pieces(last, 0).next().unwrap();
+        assert_eq!(
+            rows(last, place, 8).next(),
+            Some(17_575_999_992..17_576_000_000)
+        );
+    }
+}

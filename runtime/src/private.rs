@@ -1,0 +1,21 @@
+//! For generated code, the `alfven` command and Alfven's tests. Nothing here is covered by the promise
+//! of compatibility.
+
+pub use crate::api::make::*;
+pub use crate::api::{Definition, Dynamic};
+pub use crate::backend::Embedded;
+pub use alfven_codegen::{cpu::EmbeddedKernels, cpu_kernels};
+pub use alfven_ir::{self as ir, Scalar};
+
+/// The seam between the runtime and a device.
+pub mod backend {
+    pub use crate::backend::*;
+}
+
+/// Starts to set up a simulation of a model that was compiled at run time.
+pub fn builder(model: std::sync::Arc<ir::Model>) -> crate::Builder<Dynamic> {
+    crate::Builder::new(Definition {
+        model,
+        ..Definition::default()
+    })
+}
