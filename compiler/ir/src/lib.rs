@@ -11,6 +11,7 @@ pub mod arithmetic;
 pub mod body;
 mod builder;
 pub mod builtin;
+pub mod conf;
 pub mod derive;
 mod footprint;
 mod geometry;

@@ -1,0 +1,224 @@
+//! Reads `.conf` files and single `name=value` assignments into [`Settings`].
+//!
+//! A later setting wins. In a file, an unknown name and stray text are warnings, since one file often
+//! serves several models; a bad value for a known name is an error.
+
+mod literal;
+mod target;
+mod text;
+
+pub use target::parse as value;
+
+use crate::{Item, ParameterId, Scalar, SettingError, Settings};
+use literal::quoted;
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+use std::path::Path;
+use target::Target;
+use text::{Statement, UnclosedComment};
+
+/// The largest file that is read. Large tables belong in `.npy` files.
+const MOST_BYTES: u64 = 64 << 20;
+/// The most errors, and the most warnings, that one file is reported to have.
+const MOST_MESSAGES: usize = 50;
+
+/// Names that only tune Astaroth.
+const IGNORED: [&str; 10] = [
+    "AC_allow_non_divisible_grid",
+    "AC_decompose_strategy",
+    "AC_include_3d_halo_corners",
+    "AC_max_tpb_for_reduce_kernels",
+    "AC_proc_mapping_strategy",
+    "AC_raytracing_block_factors",
+    "AC_skip_single_gpu_optim",
+    "AC_sparse_autotuning",
+    "AC_thread_block_loop_factors",
+    "AC_use_cuda_aware_mpi",
+];
+
+/// The text of a file. Bytes that are not UTF-8 are harmless in comments.
+pub fn read(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?
+        .take(MOST_BYTES + 1)
+        .read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MOST_BYTES {
+        return Err(io::Error::other("it is larger than 64 MiB"));
+    }
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// Gives what a file sets, and returns the warnings. Each message starts with `file` and a line.
+pub fn apply(settings: &mut Settings, text: &str, file: &str) -> Result<Vec<String>, SettingError> {
+    if text.contains('\0') {
+        return Err(SettingError(format!(
+            "{file} is binary or UTF-16; save it as UTF-8 text"
+        )));
+    }
+    let statements = text::statements(text).map_err(|UnclosedComment(line)| {
+        SettingError(format!("{file}:{line}: this `/*` is never closed"))
+    })?;
+    let mut reader = Reader::new(settings);
+    let (mut warnings, mut errors) = (Vec::new(), Vec::new());
+    for statement in &statements {
+        let place = |message| format!("{file}:{}: {message}", statement.line);
+        match reader.take(statement, warnings.len() < MOST_MESSAGES) {
+            Ok(()) => {}
+            Err(Fault::Skipped(why)) => warnings.push(place(format!("ignored: {why}"))),
+            Err(Fault::Bad(why)) => errors.push(place(why)),
+        }
+    }
+    if errors.is_empty() {
+        errors.extend(reader.finish().err().map(|why| format!("{file}: {why}")));
+    }
+    if errors.is_empty() {
+        Ok(shortened(warnings, file))
+    } else {
+        Err(SettingError(shortened(errors, file).join("\n")))
+    }
+}
+
+/// Gives what one `name=value` sets. Here an unknown name is an error.
+pub fn assign(settings: &mut Settings, assignment: &str) -> Result<(), SettingError> {
+    let refuse = |why: String| SettingError(format!("cannot set {}: {why}", quoted(assignment)));
+    let statements = text::statements(assignment).unwrap_or_default();
+    if statements.is_empty() || statements.iter().any(|one| one.sides().is_none()) {
+        return Err(refuse("expected NAME=VALUE".to_owned()));
+    }
+    let mut reader = Reader::new(settings);
+    for statement in &statements {
+        let taken = reader.take(statement, true);
+        taken.map_err(|(Fault::Skipped(why) | Fault::Bad(why))| refuse(why))?;
+    }
+    reader.finish().map_err(refuse)
+}
+
+/// `; did you mean ...?` with the name that is nearest to `wanted`, or nothing if none is near.
+pub fn suggestion<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> String {
+    let bare = |name: &str| name.to_lowercase().trim_start_matches("ac_").to_owned();
+    let wanted: String = bare(wanted).chars().take(100).collect();
+    let scored = names
+        .into_iter()
+        .map(|name| (strsim::osa_distance(&wanted, &bare(name)), name));
+    match scored.min_by_key(|&(distance, _)| distance) {
+        Some((distance, name)) if distance <= (wanted.len() / 3).max(1) => {
+            format!("; did you mean `{name}`?")
+        }
+        _ => String::new(),
+    }
+}
+
+fn shortened(mut messages: Vec<String>, file: &str) -> Vec<String> {
+    if let Some(more @ 1..) = messages.len().checked_sub(MOST_MESSAGES) {
+        messages.truncate(MOST_MESSAGES);
+        messages.push(format!("{file}: and {more} more"));
+    }
+    messages
+}
+
+/// Why a statement sets nothing.
+enum Fault {
+    /// It is not meant for this model.
+    Skipped(String),
+    /// It is, and it is wrong.
+    Bad(String),
+}
+
+/// Gathers parameters before giving them, since a struct may come member by member.
+struct Reader<'a> {
+    settings: &'a mut Settings,
+    leaves: BTreeMap<ParameterId, Vec<Option<Scalar>>>,
+}
+
+impl<'a> Reader<'a> {
+    fn new(settings: &'a mut Settings) -> Self {
+        Reader {
+            settings,
+            leaves: BTreeMap::new(),
+        }
+    }
+
+    fn take(&mut self, statement: &Statement, suggests: bool) -> Result<(), Fault> {
+        let model = self.settings.model().clone();
+        let (name, value) = statement.sides().unwrap_or((&statement.text, ""));
+        let target = match Target::named(&model, name).map_err(Fault::Bad)? {
+            Some(target) => target,
+            None if IGNORED.contains(&name) => return Ok(()),
+            None => return Err(unknown(&model, statement, name, suggests)),
+        };
+        let bad = |why| Fault::Bad(format!("`{name}`: {why}"));
+        match target {
+            Target::Array(array) => {
+                let values = target::elements(model[array].element, value).map_err(bad)?;
+                self.settings.give_array(array, &values);
+            }
+            Target::Leaves {
+                parameter,
+                first,
+                ty,
+            } => {
+                let values = target::parse(&model, ty, value).map_err(bad)?;
+                let unset = || vec![None; model[parameter].ty.leaves().len()];
+                let leaves = self.leaves.entry(parameter).or_insert_with(unset);
+                for (leaf, value) in leaves[first..].iter_mut().zip(values) {
+                    *leaf = Some(value);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the parameters. A member that was left out keeps the value that it had.
+    fn finish(self) -> Result<(), String> {
+        let (whole, partial): (Vec<_>, Vec<_>) =
+            (self.leaves.into_iter()).partition(|(_, leaves)| leaves.iter().all(Option::is_some));
+        for (parameter, mut leaves) in whole.into_iter().chain(partial) {
+            let name = Item::Parameter(parameter)
+                .name(self.settings.model())
+                .to_owned();
+            if leaves.contains(&None) {
+                let old = self.settings.value(parameter).map_err(|error| error.0)?;
+                for (leaf, old) in leaves.iter_mut().zip(old) {
+                    // `AC_nx` and its kin may come one at a time; the runtime checks the grid's size.
+                    if leaf.is_none() && old.unset.is_some() && name != "AC_ngrid" {
+                        return Err(format!("only some members of `{name}` have a value"));
+                    }
+                    leaf.get_or_insert(old.scalar);
+                }
+            }
+            let values: Vec<Scalar> = leaves.into_iter().flatten().collect();
+            self.settings
+                .give(parameter, &values)
+                .map_err(|error| error.0)?;
+        }
+        Ok(())
+    }
+}
+
+/// What to say of a statement whose left side, `name`, is nothing that the model can be given.
+fn unknown(model: &crate::Model, statement: &Statement, name: &str, suggests: bool) -> Fault {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    if name.chars().all(is_word) && statement.sides().is_some() {
+        let hint = if suggests {
+            suggestion(name, target::names(model))
+        } else {
+            String::new()
+        };
+        return Fault::Skipped(format!("the model has no parameter {}{hint}", quoted(name)));
+    }
+    // `dt: 0.1` and `real dt = 0.1` are meant to set `dt`; a title that mentions it is not.
+    let mut words = name.split(|c| !is_word(c)).filter(|word| !word.is_empty());
+    let subject = if statement.sides().is_some() {
+        words.next_back()
+    } else {
+        words.next()
+    };
+    let found = quoted(&statement.text);
+    match subject.filter(|word| matches!(Target::named(model, word), Ok(Some(_)))) {
+        Some(word) => Fault::Bad(format!("expected `{word} = VALUE`, found {found}")),
+        None => Fault::Skipped(format!("{found} is not of the form `name = value`")),
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,159 @@
+//! What a name in a `.conf` file stands for, and values of its type.
+
+use super::literal::{self, quoted};
+use crate::{ArrayId, ArrayKind, DataType, Model, ParameterId, Scalar, Type};
+
+/// Something that a statement can set.
+pub(super) enum Target<'a> {
+    /// A parameter or one of its members, which starts at the leaf `first`.
+    Leaves {
+        parameter: ParameterId,
+        first: usize,
+        ty: &'a DataType,
+    },
+    Array(ArrayId),
+}
+
+impl<'a> Target<'a> {
+    /// Looks up `name` or `name.member`. It is an error if it exists and cannot be set.
+    pub fn named(model: &'a Model, name: &str) -> Result<Option<Self>, String> {
+        if let Some(array) = ArrayId::named(model, name) {
+            return match model[array].kind {
+                ArrayKind::Parameter | ArrayKind::Device => Ok(Some(Target::Array(array))),
+                ArrayKind::Constant => Err(format!("`{name}` is a constant of the model")),
+                _ => Err(format!(
+                    "`{name}` is computed by the model, and is not a parameter"
+                )),
+            };
+        }
+        let name = match name {
+            _ if ParameterId::named(model, name).is_some() => name,
+            "AC_nx" | "AC_nxgrid" => "AC_ngrid.x",
+            "AC_ny" | "AC_nygrid" => "AC_ngrid.y",
+            "AC_nz" | "AC_nzgrid" => "AC_ngrid.z",
+            _ => name,
+        };
+        let mut path = name.split('.');
+        let Some(parameter) = path.next().and_then(|root| ParameterId::named(model, root)) else {
+            return Ok(None);
+        };
+        let (mut first, mut ty) = (0, &model[parameter].ty);
+        for wanted in path {
+            let members = match ty {
+                DataType::Struct(_, members) => &members[..],
+                _ => &[],
+            };
+            let position = members.iter().position(|(member, _)| member == wanted);
+            let position =
+                position.ok_or_else(|| format!("there is no member {}", quoted(name)))?;
+            first += members[..position]
+                .iter()
+                .map(|(_, ty)| ty.leaves().len())
+                .sum::<usize>();
+            ty = &members[position].1;
+        }
+        Ok(Some(Target::Leaves {
+            parameter,
+            first,
+            ty,
+        }))
+    }
+}
+
+/// The names that can be set.
+pub(super) fn names(model: &Model) -> impl Iterator<Item = &str> {
+    let is_settable = |kind: &ArrayKind| matches!(kind, ArrayKind::Parameter | ArrayKind::Device);
+    let arrays = model
+        .arrays
+        .iter()
+        .filter(move |array| is_settable(&array.kind));
+    let parameters = model
+        .parameters
+        .iter()
+        .map(|parameter| parameter.name.as_str());
+    parameters.chain(arrays.map(|array| array.name.as_str()))
+}
+
+/// The scalars of a value of type `ty`, written as in a `.conf` file.
+pub fn parse(model: &Model, ty: &DataType, text: &str) -> Result<Vec<Scalar>, String> {
+    let mut leaves = Vec::new();
+    collect_leaves(ty, &mut leaves);
+    let items = match (ty, literal::list(text)) {
+        (DataType::Struct(..) | DataType::Array(..), Some(items))
+            if items.len() == leaves.len() =>
+        {
+            items
+        }
+        (DataType::Struct(..) | DataType::Array(..), _) => {
+            let (count, found) = (leaves.len(), quoted(text));
+            return Err(format!(
+                "expected {count} values, in braces and parted by commas, found {found}"
+            ));
+        }
+        _ => vec![text],
+    };
+    leaves
+        .iter()
+        .zip(items)
+        .map(|(ty, item)| leaf(model, ty, item))
+        .collect()
+}
+
+/// The elements of an array, however many there are.
+pub(super) fn elements(ty: Type, text: &str) -> Result<Vec<Scalar>, String> {
+    let items = literal::list(text)
+        .ok_or_else(|| format!("expected a list such as [1, 2, 3], found {}", quoted(text)))?;
+    items.into_iter().map(|item| scalar(ty, item)).collect()
+}
+
+fn collect_leaves<'a>(ty: &'a DataType, leaves: &mut Vec<&'a DataType>) {
+    match ty {
+        DataType::Struct(_, members) => members
+            .iter()
+            .for_each(|(_, ty)| collect_leaves(ty, leaves)),
+        DataType::Array(element, length) => {
+            (0..*length).for_each(|_| collect_leaves(element, leaves))
+        }
+        leaf => leaves.push(leaf),
+    }
+}
+
+fn leaf(model: &Model, ty: &DataType, text: &str) -> Result<Scalar, String> {
+    let choices: Vec<(&str, i32)> = match ty {
+        DataType::Scalar(ty) => return scalar(*ty, text),
+        DataType::Enum(id) => model[*id]
+            .constants
+            .iter()
+            .map(|(name, n)| (name.as_str(), *n))
+            .collect(),
+        _ => model
+            .fields
+            .iter()
+            .map(|field| field.name.as_str())
+            .zip(0..)
+            .collect(),
+    };
+    let number = literal::integer(text).ok();
+    let chosen = choices
+        .iter()
+        .find(|&&(name, n)| name == text || number == Some(n.into()));
+    chosen.map(|&(_, n)| n.into()).ok_or_else(|| {
+        let names: Vec<&str> = choices.iter().map(|&(name, _)| name).collect();
+        format!(
+            "expected one of {}, found {}",
+            names.join(", "),
+            quoted(text)
+        )
+    })
+}
+
+fn scalar(ty: Type, text: &str) -> Result<Scalar, String> {
+    match ty {
+        Type::Bool => literal::boolean(text).map(Scalar::from),
+        Type::Long => literal::integer(text).map(Scalar::from),
+        Type::Int => i32::try_from(literal::integer(text)?)
+            .map(Scalar::from)
+            .map_err(|_| format!("{} does not fit a 32-bit int", quoted(text))),
+        Type::F32 | Type::F64 => literal::real(text).map(|real| Scalar::from(real).convert(ty)),
+    }
+}
