@@ -61,6 +61,7 @@ pub struct Request<'a> {
     pub threads: Option<usize>,
     /// A schedule to force.
     pub schedule: Option<&'a str>,
+    /// The code that came with the model.
     pub embedded: &'a Embedded,
     /// Picks this rank's GPU, given how many there are.
     pub choose_gpu: &'a dyn Fn(usize) -> usize,

@@ -4,15 +4,15 @@
 //! the language happens to. A failure names the trial, and a name such as `random/17` gives the seed.
 
 mod code;
-mod marches;
 mod random;
 mod run;
+mod schedules;
 mod stencils;
 mod tables;
 
-pub use marches::marches;
 pub use random::random;
 pub use run::{Outcome, run};
+pub use schedules::{disagreements, schedules};
 pub use stencils::stencils;
 pub use tables::tables;
 

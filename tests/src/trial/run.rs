@@ -8,8 +8,13 @@ use alfven_ir::{Box3, FieldUse, Routine, Scalar, Side, Type, accumulator};
 use fastrand::Rng;
 use std::sync::Arc;
 
-/// All that a trial left in memory, in named parts.
-pub struct Outcome(Vec<(String, Vec<Scalar>)>);
+/// What came of a trial.
+pub struct Outcome {
+    /// How many launches it took: fewer than it asked for, if the back end fused some.
+    pub launches: u64,
+    /// All that it left in memory, in named parts.
+    parts: Vec<(String, Vec<Scalar>)>,
+}
 
 /// Runs each trial. They are prepared together, so that a compiler can use all cores.
 pub fn run(trials: &[Trial], backend: &mut dyn Backend) -> Result<Vec<Outcome>> {
@@ -37,9 +42,9 @@ pub fn run(trials: &[Trial], backend: &mut dyn Backend) -> Result<Vec<Outcome>> 
 impl Outcome {
     /// Says where it first differs from `expected`, if it does.
     pub fn difference(&self, expected: &Outcome) -> Option<String> {
-        self.0
+        self.parts
             .iter()
-            .zip(&expected.0)
+            .zip(&expected.parts)
             .find_map(|((part, found), (_, expected))| {
                 let mut wrong =
                     (0..expected.len()).filter(|&index| found[index] != expected[index]);
@@ -85,7 +90,7 @@ impl Session<'_> {
             targets.push(self.buffer(&contents[..length])?);
         }
         let slots = trial.on_host(&self.routine.host);
-        self.launch(&slots, &mut fields, &arrays, &accumulators)?;
+        let launches = self.launch(&slots, &mut fields, &arrays, &accumulators)?;
 
         let mut parts = Vec::new();
         for (used, sides) in footprint.fields.iter().zip(&fields) {
@@ -116,19 +121,21 @@ impl Session<'_> {
             self.backend.conclude(Stream::MAIN, &conclusion)?;
             parts.push((format!("{used:?}"), self.read(target, used.ty)?));
         }
-        Ok(Outcome(parts))
+        Ok(Outcome { launches, parts })
     }
 
     /// Offers the back end to fuse launches, and ends with a plain one, as the runtime does.
+    /// Returns the number of launches.
     fn launch(
         &mut self,
         slots: &[Scalar],
         fields: &mut [[Buffer; 2]],
         arrays: &[[Buffer; 2]],
         accumulators: &[Buffer],
-    ) -> Result<()> {
-        let mut left = self.trial.launches;
+    ) -> Result<u64> {
+        let (mut left, mut launches) = (self.trial.launches, 0);
         while left > 0 {
+            launches += 1;
             let launch = Launch {
                 region: self.trial.region,
                 slots,
@@ -158,7 +165,7 @@ impl Session<'_> {
             uses.filter(|(used, _)| used.write.is_some())
                 .for_each(|(_, sides)| sides.reverse());
         }
-        Ok(())
+        Ok(launches)
     }
 
     /// A field's two buffers; in some trials one and the same, where the runtime might share them.

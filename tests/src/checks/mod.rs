@@ -1,0 +1,72 @@
+//! Checks that take a device. `cargo test` runs them on the CPU, and the program `gpu-suite` on a GPU.
+//!
+//! To add some, write a module with functions of the type `fn(Device) -> Verdict`, list them with
+//! `checks!` in its `pub fn checks()`, and add that to `all`. A check may also fail by panicking.
+//! Checks run side by side in one process, on a machine that may have no Rust and no source tree.
+
+/// A list of checks, each named after its module and its function.
+#[allow(unused_macros)]
+macro_rules! checks {
+    ($($function:ident),* $(,)?) => {{
+        let module = module_path!().trim_start_matches("alfven_tests::checks::");
+        vec![$($crate::checks::Check::new(format!("{module}/{}", stringify!($function)), $function)),*]
+    }};
+}
+
+mod kernels;
+
+use alfven::Device;
+use libtest_mimic::{Arguments, Trial};
+use std::process::ExitCode;
+
+/// What a check returns.
+pub type Verdict<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+/// A named check.
+pub struct Check {
+    name: String,
+    run: Box<dyn FnOnce(Device) -> Verdict + Send>,
+}
+
+impl Check {
+    /// A check that `run` carries out.
+    pub fn new(
+        name: impl Into<String>,
+        run: impl FnOnce(Device) -> Verdict + Send + 'static,
+    ) -> Self {
+        Check {
+            name: name.into(),
+            run: Box::new(run),
+        }
+    }
+
+    /// Puts it among those that the filter `quick` picks, which are few enough for compute-sanitizer.
+    pub fn quick_if(mut self, condition: bool) -> Self {
+        if condition {
+            self.name += "/quick";
+        }
+        self
+    }
+}
+
+fn all(device: Device) -> Vec<Check> {
+    let mut all = Vec::new();
+    if device == Device::Cuda {
+        all.extend(kernels::checks());
+    }
+    all
+}
+
+/// Runs the checks that the command line picks. It takes the options of any Rust test program.
+pub fn main(device: Device) -> ExitCode {
+    let arguments = Arguments::from_args();
+    let trial = |Check { name, run }| Trial::test(name, move || Ok(run(device)?));
+    let conclusion = libtest_mimic::run(&arguments, all(device).into_iter().map(trial).collect());
+    if !arguments.list {
+        println!(
+            "{} passed, {} failed",
+            conclusion.num_passed, conclusion.num_failed
+        );
+    }
+    conclusion.exit_code()
+}
