@@ -1,6 +1,6 @@
 //! The emitted PTX, on the simulator, gives the interpreter's bits in every schedule.
 
-use alfven_codegen::ptx::{Preference, Schedule, Target};
+use alfven_codegen::ptx::{Preference, Target};
 use alfven_tests::simulated::Simulated;
 use alfven_tests::trial::{self, Trial};
 
@@ -11,13 +11,11 @@ fn check(trials: impl IntoIterator<Item = Trial>, marches: usize) {
         let arch = [75, 80, 90][trial.body.insts.len() % 3];
         let schedules = trial::schedules(&trial, &Target::typical(arch), marches);
         marched += schedules.len() - 1;
-        let faults = trial::disagreements(&trial, &schedules, |schedule: Schedule| {
-            // A fused schedule comes after the direct one that goes with it.
-            let rank = usize::from(schedule.fused_calls() > 1);
+        let faults = trial::disagreements(&trial, &schedules, |schedule| {
             Ok(Box::new(Simulated::new(
                 arch,
                 Preference::Among(vec![schedule]),
-                rank,
+                0,
             )))
         });
         failures.extend(faults.iter().map(|fault| format!("sm_{arch}, {fault}")));
