@@ -3,3 +3,4 @@
 mod math;
 mod passes;
 mod ptx;
+mod snapshots;
