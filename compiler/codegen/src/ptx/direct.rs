@@ -13,7 +13,7 @@ pub const THREADS: u32 = 256;
 const MOST_BLOCKS: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
 
 pub fn emit(asm: &mut Asm, entry: &mut Entry, grid: &Grid) {
-    let body = order::thrifty(&reduce::numbered(&entry.routine.body), |_| false, false);
+    let body = order::thrifty(&reduce::numbered(&entry.routine.body), &WritesLast).body;
     let (routine, arguments) = (entry.routine, entry.arguments);
     stride(asm, &arguments, 2, |asm, z| {
         stride(asm, &arguments, 1, |asm, y| {
@@ -23,6 +23,19 @@ pub fn emit(asm: &mut Asm, entry: &mut Entry, grid: &Grid) {
             });
         });
     });
+}
+
+/// A write may overwrite what a tap or `previous` of the same vertex reads.
+struct WritesLast;
+
+impl order::Residence for WritesLast {
+    fn is_resident(&self, _: &Op) -> bool {
+        false
+    }
+
+    fn stays(&self, _: &Op) -> bool {
+        true
+    }
 }
 
 fn stride(asm: &mut Asm, arguments: &Arguments, axis: usize, inside: impl FnOnce(&mut Asm, Reg)) {

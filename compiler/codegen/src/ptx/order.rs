@@ -1,59 +1,117 @@
-//! Orders a body so that few values are live at once.
+//! Orders a body so that few values are live at once. The assembler keeps roughly to the order that
+//! it is given.
 //!
 //! A model computes all first derivatives, then all second ones, which would keep every tap alive in
-//! between. Here the order of the text stands, but an instruction moves up to the point where it is
-//! the last use of one of its operands, since it then needs no new register.
+//! between. Here work moves up wherever that frees as many registers as it fills: single
+//! instructions at once, and every so often all that is needed to be rid of some live value. A few
+//! orders of the writes are tried in this way, and the thriftiest wins.
 
 use alfven_ir::{Body, Inst, Op, Value};
 use std::ops::Range;
 
+/// How many units may move up to be rid of one value.
+const LONGEST_DETOUR: usize = 48;
+/// How many units are placed between two searches for detours.
+const DETOUR_INTERVAL: usize = 12;
+/// A larger body keeps the order of its writes and takes no detours, so that time stays linear.
+const LARGEST_SEARCHED_BODY: usize = 6000;
+
+/// What a schedule knows about the registers of a body's reads and writes.
+pub trait Residence {
+    /// Whether this read has its register from the start.
+    fn is_resident(&self, read: &Op) -> bool;
+
+    /// Whether the value of this write keeps its register to the end.
+    fn stays(&self, write: &Op) -> bool;
+
+    /// Whether this write is best left until its operands are at hand anyway.
+    fn is_by_product(&self, _write: &Op) -> bool {
+        false
+    }
+}
+
+/// A body in its new order.
+pub struct Ordered {
+    pub body: Body,
+    /// The most 32-bit registers that its values fill at once.
+    pub peak: u32,
+}
+
+/// Reorders `body`. Loads, stores, prints and loops keep their order, and staying writes come last.
+pub fn thrifty(body: &Body, residence: &impl Residence) -> Ordered {
+    let units = split(body, residence);
+    let searches = units.len() <= LARGEST_SEARCHED_BODY;
+    let goals: Vec<usize> = (0..units.len())
+        .filter(|&unit| units[unit].is_goal)
+        .collect();
+    let mut plans = vec![(0..units.len()).collect(), goals.clone()];
+    if searches {
+        let half = goals.len() / 2;
+        plans.extend([
+            goals.iter().rev().copied().collect(),
+            [&goals[half..], &goals[..half]].concat(),
+        ]);
+    }
+    let attempt = |plan: &Vec<usize>| {
+        let mut placing = Placing::new(&units, searches);
+        plan.iter()
+            .copied()
+            .chain(0..units.len())
+            .for_each(|unit| placing.reach(unit));
+        (placing.peak, placing.order)
+    };
+    let (peak, mut order) = plans
+        .iter()
+        .map(attempt)
+        .min_by_key(|(peak, _)| *peak)
+        .expect("there is a plan");
+    order.sort_by_key(|&unit| units[unit].stays);
+    let positions: Vec<usize> = order
+        .iter()
+        .flat_map(|&unit| units[unit].insts.clone())
+        .collect();
+    Ordered {
+        body: permuted(body, &positions),
+        peak,
+    }
+}
+
 /// An instruction or a whole loop.
+#[derive(Default)]
 struct Unit {
     insts: Range<usize>,
+    /// The units whose registers it reads.
     operands: Vec<usize>,
+    /// A unit that it must follow for the sake of memory.
+    after: Option<usize>,
     users: Vec<usize>,
-    users_left: usize,
-    movable: bool,
-    placed: bool,
+    /// The registers of its result.
+    width: u32,
+    is_given: bool,
+    is_goal: bool,
+    stays: bool,
 }
 
-/// Reorders `body`. The values for which `is_resident` holds occupy registers from the start.
-/// Writes stay in place unless `writes_move`.
-pub fn thrifty(body: &Body, is_resident: impl Fn(&Op) -> bool, writes_move: bool) -> Body {
+impl Unit {
+    fn predecessors(&self) -> impl Iterator<Item = usize> {
+        self.operands.iter().copied().chain(self.after)
+    }
+}
+
+fn split(body: &Body, residence: &impl Residence) -> Vec<Unit> {
     let uniform = body.uniform_values();
-    let mut units = split(body, &uniform, writes_move);
-    let mut order: Vec<usize> = Vec::with_capacity(body.insts.len());
-    for unit in &mut units {
-        let first = unit.insts.start;
-        if uniform[first] || is_resident(&body.insts[first].op) {
-            unit.placed = true;
-            order.push(first);
-        }
-    }
-    for next in 0..units.len() {
-        let mut pending = vec![next];
-        while let Some(unit) = pending.pop() {
-            if !units[unit].placed && (unit == next || frees_a_register(&units, unit)) {
-                order.extend(units[unit].insts.clone());
-                place(&mut units, unit, &mut pending);
-            }
-        }
-    }
-    permuted(body, &order)
-}
-
-fn split(body: &Body, uniform: &[bool], writes_move: bool) -> Vec<Unit> {
     let mut units: Vec<Unit> = Vec::new();
     let mut unit_of: Vec<usize> = Vec::with_capacity(body.insts.len());
-    while let Some(Inst { op, .. }) = body.insts.get(unit_of.len()) {
+    let mut last_ordered = None;
+    while let Some(Inst { op, ty, .. }) = body.insts.get(unit_of.len()) {
         let (first, this) = (unit_of.len(), units.len());
-        let end = if *op == Op::Loop {
+        let insts = first..if *op == Op::Loop {
             body.loop_at(first).repeat
         } else {
             first
         } + 1;
-        unit_of.resize(end, this);
-        let used = body.insts[first..end]
+        unit_of.resize(insts.end, this);
+        let used = body.insts[insts.clone()]
             .iter()
             .flat_map(|inst| inst.op.operands());
         let mut operands: Vec<usize> = used
@@ -62,40 +120,176 @@ fn split(body: &Body, uniform: &[bool], writes_move: bool) -> Vec<Unit> {
             .collect();
         operands.sort_unstable();
         operands.dedup();
-        for &operand in &operands {
-            units[operand].users.push(this);
-            units[operand].users_left += 1;
-        }
-        let movable = op.is_arithmetic() || writes_move && matches!(op, Op::Write { .. });
+        operands
+            .iter()
+            .for_each(|&operand| units[operand].users.push(this));
+        let is_ordered = body.insts[insts.clone()]
+            .iter()
+            .any(|inst| matches!(inst.op, Op::Load(_) | Op::Store { .. } | Op::Print { .. }));
+        let bytes = if *op == Op::Loop {
+            8
+        } else {
+            ty.bytes() as u32
+        };
         units.push(Unit {
-            insts: first..end,
             operands,
+            after: if is_ordered {
+                last_ordered.replace(this)
+            } else {
+                None
+            },
+            width: if uniform[first] { 0 } else { bytes / 4 },
+            is_given: uniform[first] || residence.is_resident(op),
+            is_goal: op.guard().is_some() && !residence.is_by_product(op),
+            stays: matches!(op, Op::Write { .. }) && residence.stays(op),
+            insts,
             users: Vec::new(),
-            users_left: 0,
-            movable,
-            placed: false,
         });
     }
     units
 }
 
-fn frees_a_register(units: &[Unit], unit: usize) -> bool {
-    let operands = || units[unit].operands.iter().map(|&operand| &units[operand]);
-    units[unit].movable
-        && operands().all(|operand| operand.placed)
-        && operands().any(|operand| operand.users_left == 1)
+/// One attempt at an order.
+struct Placing<'a> {
+    units: &'a [Unit],
+    takes_detours: bool,
+    order: Vec<usize>,
+    placed: Vec<bool>,
+    users_left: Vec<usize>,
+    live: u32,
+    peak: u32,
+    next_search: usize,
 }
 
-/// Adds to `pending` the units that placing this one may have made worth moving.
-fn place(units: &mut [Unit], unit: usize, pending: &mut Vec<usize>) {
-    units[unit].placed = true;
-    for operand in units[unit].operands.clone() {
-        units[operand].users_left -= 1;
-        if units[operand].users_left == 1 {
-            pending.extend(&units[operand].users);
+impl<'a> Placing<'a> {
+    fn new(units: &'a [Unit], takes_detours: bool) -> Self {
+        let users_left = units.iter().map(|unit| unit.users.len()).collect();
+        let mut placing = Placing {
+            units,
+            takes_detours,
+            order: Vec::new(),
+            placed: vec![false; units.len()],
+            users_left,
+            live: 0,
+            peak: 0,
+            next_search: 0,
+        };
+        (0..units.len())
+            .filter(|&unit| units[unit].is_given)
+            .for_each(|unit| placing.place(unit));
+        placing
+    }
+
+    /// Places a unit with all that it needs.
+    fn reach(&mut self, goal: usize) {
+        for unit in self.missing(&[goal], usize::MAX).unwrap_or_default() {
+            self.place_with_followers(unit);
+            if self.takes_detours && self.order.len() >= self.next_search {
+                self.take_detours();
+                self.next_search = self.order.len() + DETOUR_INTERVAL;
+            }
         }
     }
-    pending.extend(units[unit].users.iter().rev());
+
+    /// The unplaced units that the goals need, in the order of the text, if there are at most `limit`.
+    fn missing(&self, goals: &[usize], limit: usize) -> Option<Vec<usize>> {
+        let mut found = Vec::new();
+        let mut pending: std::collections::BinaryHeap<usize> = goals
+            .iter()
+            .copied()
+            .filter(|&goal| !self.placed[goal])
+            .collect();
+        while let Some(unit) = pending.pop() {
+            if found.last() != Some(&unit) {
+                found.push(unit);
+                pending.extend(
+                    self.units[unit]
+                        .predecessors()
+                        .filter(|&needed| !self.placed[needed]),
+                );
+            }
+            if found.len() > limit {
+                return None;
+            }
+        }
+        found.reverse();
+        Some(found)
+    }
+
+    fn take_detours(&mut self) {
+        let mut position = 0;
+        while let Some(&value) = self.order.get(position) {
+            position += 1;
+            if self.users_left[value] == 0 || self.units[value].width == 0 {
+                continue;
+            }
+            let (length, live, peak) = (self.order.len(), self.live, self.peak);
+            for unit in self
+                .missing(&self.units[value].users, LONGEST_DETOUR)
+                .unwrap_or_default()
+            {
+                self.place_with_followers(unit);
+            }
+            if self.live >= live {
+                self.undo(length);
+                (self.live, self.peak) = (live, peak);
+            }
+        }
+    }
+
+    /// Places a unit, and then each that has become the last use of a register.
+    fn place_with_followers(&mut self, first: usize) {
+        let mut pending = vec![first];
+        while let Some(next) = pending.pop() {
+            let unit = &self.units[next];
+            let frees = || {
+                unit.predecessors().all(|needed| self.placed[needed])
+                    && unit
+                        .operands
+                        .iter()
+                        .any(|&operand| self.users_left[operand] == 1)
+            };
+            if !self.placed[next] && (next == first || frees()) {
+                self.place(next);
+                let last_used = unit
+                    .operands
+                    .iter()
+                    .filter(|&&operand| self.users_left[operand] == 1);
+                pending.extend(
+                    last_used
+                        .flat_map(|&operand| &self.units[operand].users)
+                        .chain(unit.users.iter().rev()),
+                );
+            }
+        }
+    }
+
+    fn place(&mut self, next: usize) {
+        let unit = &self.units[next];
+        self.placed[next] = true;
+        self.order.push(next);
+        for &operand in unit.operands.iter().filter(|_| !unit.stays) {
+            self.users_left[operand] -= 1;
+            if self.users_left[operand] == 0 {
+                self.live -= self.units[operand].width;
+            }
+        }
+        if !unit.users.is_empty() {
+            self.live += unit.width;
+        }
+        self.peak = self.peak.max(self.live);
+    }
+
+    fn undo(&mut self, length: usize) {
+        for last in self.order.drain(length..) {
+            let unit = &self.units[last];
+            self.placed[last] = false;
+            unit.operands
+                .iter()
+                .filter(|_| !unit.stays)
+                .for_each(|&operand| self.users_left[operand] += 1);
+        }
+    }
 }
 
 fn permuted(body: &Body, order: &[usize]) -> Body {
@@ -111,32 +305,4 @@ fn permuted(body: &Body, order: &[usize]) -> Body {
         insts: order.iter().map(moved).collect(),
         results: Vec::new(),
     }
-}
-
-/// The most 32-bit registers that the values of an ordered body fill at once. A value that is written
-/// to a port for which `stays` holds is live to the end.
-pub fn peak_registers(body: &Body, stays: impl Fn(&Op) -> bool) -> u32 {
-    let uniform = body.uniform_values();
-    let width = |value: Value| {
-        if uniform[value.index()] {
-            0
-        } else {
-            body[value].ty.bytes() as u32 / 4
-        }
-    };
-    let mut is_live = vec![false; body.insts.len()];
-    let (mut live, mut peak) = (0, 0);
-    let staying = body.iter().filter(|(_, inst)| stays(&inst.op));
-    for (value, inst) in staying.chain(body.iter().rev()) {
-        if std::mem::take(&mut is_live[value.index()]) {
-            live -= width(value);
-        }
-        for operand in inst.op.operands() {
-            if !std::mem::replace(&mut is_live[operand.index()], true) {
-                live += width(operand);
-            }
-        }
-        peak = peak.max(live);
-    }
-    peak
 }

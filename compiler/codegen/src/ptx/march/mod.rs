@@ -127,16 +127,16 @@ impl Part {
 
     fn demands(&self) -> Demands {
         let Part { plan, trip, board } = self;
-        let count = |is_counted: fn(&Input) -> bool| {
-            trip.inputs.iter().filter(|input| is_counted(input)).count() as u32
+        let is_load = |input: &&Input| {
+            matches!(
+                input,
+                Input::Shared(..) | Input::Global(..) | Input::Published(..)
+            )
         };
-        let in_flight = count(|input| matches!(input, Input::Global(..)));
         Demands {
             shared_bytes: plan.ring_start(plan.rings.len()) as u32 + 2 * board.half as u32,
-            registers: order::peak_registers(&trip.ordered(&trip.body), |op| trip.hands_on(op))
-                + in_flight * plan.real_bytes as u32 / 4,
-            loads: in_flight
-                + count(|input| matches!(input, Input::Shared(..) | Input::Published(..))),
+            registers: order::thrifty(&trip.body, trip).peak,
+            loads: trip.inputs.iter().filter(is_load).count() as u32,
         }
     }
 
@@ -198,13 +198,13 @@ impl Part {
         }
         if plan.warm_up > 0 {
             asm.line("// fill the carried registers");
-            let body = trip.ordered(&trip.warm_up());
+            let body = order::thrifty(&trip.warm_up(), trip).body;
             marcher.trips_until(asm, marcher.tile.z_start, 1, |asm| {
                 marcher.compute(asm, entry, &body)
             });
         }
         asm.line("// compute and store");
-        let body = trip.ordered(&trip.body);
+        let body = order::thrifty(&trip.body, trip).body;
         marcher.trips_until(asm, marcher.tile.z_end, plan.march.unroll, |asm| {
             marcher.compute(asm, entry, &body)
         });

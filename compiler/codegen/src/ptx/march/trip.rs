@@ -13,7 +13,7 @@
 //! The result is a body whose taps and writes name *ports* in place of fields.
 
 use super::plan::{Buffer, Head, Member, Plan};
-use crate::ptx::order;
+use crate::ptx::order::Residence;
 use alfven_ir::{Body, Builder, FieldId, Op, Routine, Side, Type, Value, derive::keep_effects};
 use rustc_hash::FxHashMap;
 
@@ -87,20 +87,24 @@ impl Trip {
         builder.finish()
     }
 
-    /// Orders a body of this trip's ports.
-    pub fn ordered(&self, body: &Body) -> Body {
-        let is_carried = |op: &Op| matches!(op, Op::Tap { field, .. } if matches!(self.inputs[field.index()], Input::Carried(_)));
-        order::thrifty(body, is_carried, true)
-    }
-
-    /// Whether an operation hands a value to a later trip.
-    pub fn hands_on(&self, op: &Op) -> bool {
-        matches!(op, Op::Write { field, .. } if !matches!(self.outputs[field.index()], Output::Field(..)))
-    }
-
     /// The part of the body that only prepares later trips.
     pub fn warm_up(&self) -> Body {
-        keep_effects(&self.body, |op| self.hands_on(op))
+        keep_effects(&self.body, |op| self.stays(op))
+    }
+}
+
+impl Residence for Trip {
+    fn is_resident(&self, op: &Op) -> bool {
+        matches!(op, Op::Tap { field, .. } if matches!(self.inputs[field.index()], Input::Carried(_) | Input::Global(..)))
+    }
+
+    fn is_by_product(&self, op: &Op) -> bool {
+        self.stays(op)
+    }
+
+    /// Those that are handed to a later trip.
+    fn stays(&self, op: &Op) -> bool {
+        matches!(op, Op::Write { field, .. } if !matches!(self.outputs[field.index()], Output::Field(..)))
     }
 }
 
