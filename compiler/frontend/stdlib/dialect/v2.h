@@ -28,6 +28,8 @@ ALFVEN_V2_AXIS(z)
 real3 AC_ds = real3(AC_dsx, AC_dsy, AC_dsz)
 real3 AC_inv_ds = real3(AC_inv_dsx, AC_inv_dsy, AC_inv_dsz)
 
+real AC_dt // The time step.
+
 real AC_cs_sound, AC_cp_sound, AC_gamma
 real AC_cs2_sound = AC_cs_sound * AC_cs_sound
 real AC_cv_sound = AC_cp_sound / AC_gamma

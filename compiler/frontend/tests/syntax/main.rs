@@ -6,6 +6,8 @@ mod files;
 mod grammar;
 mod limits;
 mod macros;
+mod manual;
+mod mutation;
 mod show;
 
 use alfven_frontend::ast::Item;
