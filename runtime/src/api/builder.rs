@@ -4,7 +4,7 @@ use super::{Data, Definition, Model, Parameter, Simulation};
 use crate::backend::Backend;
 use crate::engine::{Engine, Options};
 use crate::{Communicator, Device, Distribution, Result};
-use alfven_ir::{ParameterId, Scalar, Settings};
+use alfven_ir::{ParameterId, Scalar, Settings, conf};
 use std::marker::PhantomData;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -24,7 +24,7 @@ enum Setting {
 /// changes a result.
 #[must_use]
 pub struct Builder<M> {
-    model: Arc<alfven_ir::Model>,
+    base: Settings,
     settings: Vec<Setting>,
     options: Options,
     communicator: Option<Communicator>,
@@ -36,7 +36,7 @@ pub struct Builder<M> {
 impl<M> Clone for Builder<M> {
     fn clone(&self) -> Self {
         Builder {
-            model: self.model.clone(),
+            base: self.base.clone(),
             settings: self.settings.clone(),
             options: self.options.clone(),
             communicator: self.communicator.clone(),
@@ -55,7 +55,7 @@ impl<M: Model> Builder<M> {
         }: Definition,
     ) -> Self {
         Builder {
-            model,
+            base: Settings::new(model),
             settings: Vec::from_iter((!conf.is_empty()).then(|| Setting::Text(conf.to_owned()))),
             options: Options {
                 embedded,
@@ -131,6 +131,13 @@ impl<M: Model> Builder<M> {
         self
     }
 
+    /// Starts from settings of the same model that are ready. For the `alfven` command.
+    #[doc(hidden)]
+    pub fn with_settings(mut self, settings: Settings) -> Self {
+        self.base = settings;
+        self
+    }
+
     /// Runs on a back end from outside this crate. For Alfven's own tests.
     #[doc(hidden)]
     pub fn custom_backend(
@@ -149,7 +156,7 @@ impl<M: Model> Builder<M> {
         static BUILT: AtomicU64 = AtomicU64::new(0);
         let comm = self.communicator.map_or_else(Communicator::world, Ok)?;
         let distribution = comm.agree(self.distribution.map_or_else(Distribution::from_env, Ok))?;
-        let mut settings = Settings::new(self.model);
+        let mut settings = self.base;
         for setting in self.settings {
             comm.agree(apply(setting, &mut settings, &comm))?;
         }
@@ -174,23 +181,20 @@ fn apply(setting: Setting, settings: &mut Settings, comm: &Communicator) -> Resu
             crate::engine::take_from_first_rank(comm, &mut leaves)?;
             Ok(settings.give(parameter, &leaves)?)
         }
-        Setting::Text(text) => apply_conf("<conf>", text.as_bytes(), settings, comm),
+        Setting::Text(text) => apply_conf("<conf>", &text, settings, comm),
         Setting::File(path) => {
             let name = path.display().to_string();
-            let bytes =
-                std::fs::read(&path).map_err(crate::Error::io(format!("cannot read {name}")))?;
-            apply_conf(&name, &bytes, settings, comm)
+            let text =
+                conf::read(&path).map_err(crate::Error::io(format!("cannot read {name}")))?;
+            apply_conf(&name, &text, settings, comm)
         }
     }
 }
 
-fn apply_conf(
-    name: &str,
-    _text: &[u8],
-    _settings: &mut Settings,
-    _comm: &Communicator,
-) -> Result<()> {
-    Err(crate::Error::Unavailable(format!(
-        "cannot read {name}: this build has no reader of .conf files"
-    )))
+fn apply_conf(name: &str, text: &str, settings: &mut Settings, comm: &Communicator) -> Result<()> {
+    let warnings = conf::apply(settings, text, name)?;
+    for warning in warnings.iter().filter(|_| comm.rank() == 0) {
+        eprintln!("warning: {warning}");
+    }
+    Ok(())
 }
