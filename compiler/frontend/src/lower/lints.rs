@@ -93,7 +93,7 @@ impl<'a> Reads<'a> {
 
     fn expr(&mut self, expr: &'a Expr) {
         match &expr.kind {
-            ExprKind::Name(name) => drop(self.0.insert(name)),
+            ExprKind::Name(name) => _ = self.0.insert(name),
             ExprKind::Unary(_, inner) | ExprKind::Member(inner, _) => self.expr(inner),
             ExprKind::Chain(first, rest) => {
                 self.expr(first);

@@ -120,8 +120,8 @@ impl<'a> Lowerer<'a> {
                 .as_ref()
                 .map_or(Val::Poison, |val| val.parts()[position].clone());
             match self.new_name(place) {
-                Some(name) => drop(self.add_local(name, place.span, Role::Variable, part)),
-                None => drop(self.assign(place, None, part)),
+                Some(name) => _ = self.add_local(name, place.span, Role::Variable, part),
+                None => _ = self.assign(place, None, part),
             }
         }
     }
@@ -135,7 +135,8 @@ impl<'a> Lowerer<'a> {
         let is_global = match self.symbols.values.get(&**name) {
             Some(&Symbol::Global(index)) => {
                 let global = self.symbols.globals[index];
-                let is_alias = global.is_const && global.level != Level::User || global.is_on_demand();
+                let is_alias =
+                    global.is_const && global.level != Level::User || global.is_on_demand();
                 global.order < function.order && function.level == Level::User && !is_alias
             }
             _ => false,
@@ -165,7 +166,7 @@ impl<'a> Lowerer<'a> {
                 _ => Err(self.report(self.read_only_global(name, root.span, &old))),
             };
         };
-        self.check_local(slot, root.span, &old, &val)?;
+        self.check_local(slot, root.span, &old, op, &val)?;
         let new = self.updated(old, op, val)?;
         let mut local = mem::replace(&mut self.cx.state.locals[slot], Val::Poison);
         let result = self.put(&mut local, &steps, &new);
@@ -181,7 +182,14 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    fn check_local(&mut self, slot: usize, span: Span, old: &Val, new: &Val) -> Outcome<()> {
+    fn check_local(
+        &mut self,
+        slot: usize,
+        span: Span,
+        old: &Val,
+        op: Option<BinaryOp>,
+        new: &Val,
+    ) -> Outcome<()> {
         let local = &self.frame().locals[slot];
         let (name, declared) = (local.name, local.span);
         let is_handle = |val: &Val| matches!(val, Val::Scalar(prim, _) if prim.is_handle());
@@ -196,9 +204,12 @@ impl<'a> Lowerer<'a> {
                 } else {
                     "copy it to a local first"
                 }),
-            _ if is_handle(old) && matches!(new, Val::Scalar(..)) && !is_handle(new) => self
-                .error_at(span, format!("`{name}` holds a handle, not a number"))
-                .help("start it from `value(...)`, or declare it as `real`"),
+            _ if is_handle(old)
+                && (op.is_some() || matches!(new, Val::Scalar(..)) && !is_handle(new)) =>
+            {
+                self.error_at(span, format!("`{name}` holds a handle, not a number"))
+                    .help("start it from `value(...)`, or declare it as `real`")
+            }
             Role::FromLiteral if matches!(new, Val::Scalar(prim, _) if !prim.is_whole()) => {
                 let warning = Diagnostic::warning(
                     self.at,

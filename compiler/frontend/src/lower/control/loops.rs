@@ -126,7 +126,8 @@ impl<'a> Lowerer<'a> {
         bounds: [&'a Expr; 2],
         body: &'a Block,
     ) -> Outcome<Flow> {
-        let [start, end] = [(bounds[0], Unary::Trunc), (bounds[1], Unary::Ceil)].map(|(bound, rounding)| self.bound_of_range(bound, rounding));
+        let [start, end] = [(bounds[0], Unary::Trunc), (bounds[1], Unary::Ceil)]
+            .map(|(bound, rounding)| self.bound_of_range(bound, rounding));
         let (start, end) = (start?, end?);
         Ok(self.scope(|this| {
             let counter = this.add_local(
@@ -147,23 +148,25 @@ impl<'a> Lowerer<'a> {
     }
 
     /// A handle counts as its number. The counter runs while it is below the end, even a real one.
-fn bound_of_range(&mut self, bound: &'a Expr, rounding: Unary) -> Outcome<Value> {
-    let val = self.expr(bound)?;
-    self.at = bound.span;
-    match val {
-        Val::Scalar(prim, value) if prim.is_float() && self.varies(value) => {
-            let error = self.error("the bounds of a range must be integers");
-            Err(self.report(error.help("convert with `int(...)`; `int(F)` is the number of the field `F`")))
+    fn bound_of_range(&mut self, bound: &'a Expr, rounding: Unary) -> Outcome<Value> {
+        let val = self.expr(bound)?;
+        self.at = bound.span;
+        match val {
+            Val::Scalar(prim, value) if prim.is_float() && self.varies(value) => {
+                let error = self.error("the bounds of a range must be integers");
+                Err(self.report(
+                    error.help("convert with `int(...)`; `int(F)` is the number of the field `F`"),
+                ))
+            }
+            Val::Scalar(prim, value) if prim.is_float() => {
+                let whole = self.cx.b.unary(rounding, value);
+                Ok(self.cast((prim, whole), Prim::Int))
+            }
+            _ => self.index(&val),
         }
-        Val::Scalar(prim, value) if prim.is_float() => {
-            let whole = self.cx.b.unary(rounding, value);
-            Ok(self.cast((prim, whole), Prim::Int))
-        }
-        _ => self.index(&val),
     }
-}
 
-pub(super) fn each_loop(
+    pub(super) fn each_loop(
         &mut self,
         variable: &'a Ident,
         array: &'a Expr,

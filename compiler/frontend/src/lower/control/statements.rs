@@ -2,6 +2,8 @@
 
 use std::mem;
 
+use alfven_ir::{Source, Type, Value};
+
 use super::flow::{Flow, Way};
 use crate::ast::{Block, Expr, Function, Stmt, StmtKind};
 use crate::lower::context::Role;
@@ -79,7 +81,7 @@ impl<'a> Lowerer<'a> {
             } => self.declare(qualifiers, ty.as_ref(), declarators),
             StmtKind::Assign { place, op, value } => self.assignment(place, *op, value)?,
             StmtKind::Unpack { places, value } => self.unpack(places, value),
-            StmtKind::Call(call) => drop(self.call_expr(call)?),
+            StmtKind::Call(call) => _ = self.call_expr(call)?,
             StmtKind::Return(value) => {
                 let result = value
                     .as_ref()
@@ -128,9 +130,11 @@ impl<'a> Lowerer<'a> {
     }
 
     /// The truth of a condition. One that has an error is left open, so that both ways are checked.
-    pub(super) fn test(&mut self, condition: &'a Expr) -> alfven_ir::Value {
-        self.condition(condition)
-            .unwrap_or_else(|Stop| self.source(alfven_ir::Source::Normal(0), alfven_ir::Type::Bool))
+    pub(super) fn test(&mut self, condition: &'a Expr) -> Value {
+        self.condition(condition).unwrap_or_else(|Stop| {
+            let unknown = self.source(Source::BoxStart(0), Type::Int);
+            self.equals(unknown, 0)
+        })
     }
 
     fn branches(&mut self, arms: &'a [(Expr, Block)], otherwise: Option<&'a Block>) -> Flow {

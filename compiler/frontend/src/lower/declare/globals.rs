@@ -82,7 +82,8 @@ impl<'a> Lowerer<'a> {
     pub(in crate::lower) fn declare_globals(&mut self) {
         let stands = |&index: &usize| {
             let name = &*self.symbols.globals[index].declaration.declarator.name.name;
-            matches!(self.symbols.values[name], Symbol::Global(standing) if standing == index) && !self.symbols.globals[index].is_on_demand()
+            matches!(self.symbols.values[name], Symbol::Global(standing) if standing == index)
+                && !self.symbols.globals[index].is_on_demand()
         };
         let all: Vec<usize> = (0..self.symbols.globals.len()).filter(stands).collect();
         // Fields come first, since other sizes may count them.

@@ -3,6 +3,7 @@
 use alfven_ir::{Body, Bounds, BoundsId, Call, Faces, KernelId, Op, Place, Steps, Value};
 use rustc_hash::FxHashMap;
 
+use super::Level;
 use crate::ast::{self, Ident, Item};
 use crate::diagnostic::Diagnostic;
 use crate::lower::context::Purpose;
@@ -121,6 +122,12 @@ impl<'a> Lowerer<'a> {
         let mut ids: FxHashMap<String, KernelId> =
             named.map(|id| (self.model[id].name.clone(), id)).collect();
         for definition in all {
+            // The library's steps may name conditions that only some models define.
+            if self.level_of(definition.name.span) != Level::User
+                && BoundsId::named(&self.model, &definition.bounds.name).is_none()
+            {
+                continue;
+            }
             let bounds = self.bounds_named(&definition.bounds);
             let mut calls = Vec::new();
             for call in &definition.calls {

@@ -119,8 +119,8 @@ pub struct Symbols<'a> {
     /// The names whose definitions are being evaluated.
     pub in_progress: FxHashSet<Span>,
     /// Whether an `int` may stand for a field, as it did before there were `ComputeSteps`.
-pub numbers_are_fields: bool,
-prelude: Option<FileId>,
+    pub numbers_are_fields: bool,
+    prelude: Option<FileId>,
 }
 
 impl<'a> Lowerer<'a> {
@@ -153,18 +153,18 @@ impl<'a> Lowerer<'a> {
         if let Some(Item::Struct(first)) = items.first() {
             self.symbols.prelude = Some(self.parsed.sources.file_id(first.name.span));
         }
-        self.symbols.numbers_are_fields = !items.iter().any(|item| matches!(item, Item::ComputeSteps(_)));
-for (order, item) in items.iter().enumerate() {
+        self.symbols.numbers_are_fields = !items
+            .iter()
+            .any(|item| matches!(item, Item::ComputeSteps(_)));
+        for (order, item) in items.iter().enumerate() {
             match item {
                 Item::Global(global) => self.add_global(global, order),
                 Item::Function(function) => self.add_callee(Callee::Function(function), order),
                 Item::Stencil(stencil) => self.add_callee(Callee::Stencil(stencil), order),
                 Item::Intrinsic(intrinsic) => self.add_callee(Callee::Intrinsic(intrinsic), order),
-                Item::Struct(record) => {
-                    drop(self.add_type(&record.name, TypeSymbol::Struct(record)))
-                }
+                Item::Struct(record) => _ = self.add_type(&record.name, TypeSymbol::Struct(record)),
                 Item::Enum(definition) => self.add_enum(definition),
-                Item::Ray(ray) => drop(self.symbols.rays.insert(&ray.name.name)),
+                Item::Ray(ray) => _ = self.symbols.rays.insert(&ray.name.name),
                 Item::BoundConds(_) | Item::ComputeSteps(_) => {}
             }
         }
@@ -227,7 +227,7 @@ for (order, item) in items.iter().enumerate() {
             (false, true) => false,
             _ if (new.level, old.level) == (Level::Library, Level::Library) => true,
             _ if new.level == old.level && self.repeats_parameter(new, old) => false,
-_ => self.replaces(name, old.declaration.declarator.name.span),
+            _ => self.replaces(name, old.declaration.declarator.name.span),
         };
         self.symbols.globals[index] = match new_stands {
             true => self.redeclare(new, old),
@@ -236,24 +236,36 @@ _ => self.replaces(name, old.declaration.declarator.name.span),
     }
 
     /// Old models declare some parameters twice, which is harmless if the two agree.
-fn repeats_parameter(&mut self, new: Global, old: Global) -> bool {
-    let is_plain = |global: Global| {
-        let ast::Global { qualifiers, ty, declarator, .. } = global.declaration;
-        qualifiers.0.is_empty() && declarator.dims.is_empty() && global.value.is_none() && matches!(&*ty.name.name, "real" | "int" | "bool")
-    };
-    let agree = is_plain(new) && is_plain(old) && new.declaration.ty.name.name == old.declaration.ty.name.name;
-    if agree {
-        let [name, first] = [new, old].map(|global| &global.declaration.declarator.name);
-        let warning = Diagnostic::warning(name.span, format!("`{}` is declared twice", name.name));
-        self.warn(warning.related(first.span, "first declared here"));
+    fn repeats_parameter(&mut self, new: Global, old: Global) -> bool {
+        let is_plain = |global: Global| {
+            let ast::Global {
+                qualifiers,
+                ty,
+                declarator,
+                ..
+            } = global.declaration;
+            qualifiers.0.is_empty()
+                && declarator.dims.is_empty()
+                && global.value.is_none()
+                && matches!(&*ty.name.name, "real" | "int" | "bool")
+        };
+        let agree = is_plain(new)
+            && is_plain(old)
+            && new.declaration.ty.name.name == old.declaration.ty.name.name;
+        if agree {
+            let [name, first] = [new, old].map(|global| &global.declaration.declarator.name);
+            let warning =
+                Diagnostic::warning(name.span, format!("`{}` is declared twice", name.name));
+            self.warn(warning.related(first.span, "first declared here"));
+        }
+        agree
     }
-    agree
-}
 
-/// A repeated global is still the original one: it keeps its default unless it is given another.
+    /// A repeated global is still the original one: it keeps its default unless it is given another.
     fn redeclare(&mut self, mut standing: Global<'a>, hidden: Global<'a>) -> Global<'a> {
         let [ours, theirs] = [standing, hidden].map(|global| global.declaration);
-        let is_built_in_parameter = hidden.level == Level::Prelude && !hidden.is_const && !hidden.is_on_demand();
+        let is_built_in_parameter =
+            hidden.level == Level::Prelude && !hidden.is_const && !hidden.is_on_demand();
         if ours.ty.name.name != theirs.ty.name.name
             || ours.declarator.dims.len() != theirs.declarator.dims.len()
         {
@@ -341,7 +353,7 @@ fn repeats_parameter(&mut self, new: Global, old: Global) -> bool {
             .and_then(|overloads| overloads.iter().find(repeats))
             .map(|old| old.ident().span)
         {
-            Some(old) => drop(self.replaces(name, old)),
+            Some(old) => _ = self.replaces(name, old),
             None => Rc::make_mut(self.symbols.functions.entry(new.name()).or_default())
                 .push(Rc::new(new)),
         }

@@ -125,9 +125,9 @@ impl<'a> Lowerer<'a> {
         let function = match definition.callee {
             Callee::Function(function) => function,
             Callee::Stencil(stencil) => {
-let target = self.pass(arguments[0].clone(), &Pattern::Handle)?;
-return self.apply_stencil(definition, stencil, &target);
-}
+                let target = self.pass(arguments[0].clone(), &Pattern::Handle)?;
+                return self.apply_stencil(definition, stencil, &target);
+            }
             Callee::Intrinsic(_) => unreachable!("a declaration matches no call"),
         };
         if self
@@ -154,9 +154,9 @@ return self.apply_stencil(definition, stencil, &target);
     fn pass(&mut self, argument: Val, pattern: &Pattern) -> Outcome {
         match (pattern, &argument) {
             (Pattern::Handle | Pattern::Of(Ty::Prim(Prim::Field)), Val::Scalar(Prim::Int, _)) => {
-self.construct(&Ty::Prim(Prim::Field), vec![argument])
-}
-(Pattern::Of(ty), _) => self.convert(argument, ty),
+                self.construct(&Ty::Prim(Prim::Field), vec![argument])
+            }
+            (Pattern::Of(ty), _) => self.convert(argument, ty),
             (Pattern::ArrayOf(element), Val::Aggregate(from, _)) => {
                 let ty = Ty::array(element.clone(), &from.dims().1);
                 self.convert(argument, &ty)

@@ -174,8 +174,8 @@ impl<'a> Lowerer<'a> {
         self.findings.work += self.symbols.values.len() / 4;
         let error = self.error(format!("unknown name `{name}`"));
         let error = if name.starts_with("AC_COORDS") {
-error.help("`AC_COORDS` exists only with `-D AC_LAGRANGIAN_GRID=1`")
-} else if self.symbols.functions.contains_key(name) {
+            error.help("`AC_COORDS` exists only with `-D AC_LAGRANGIAN_GRID=1`")
+        } else if self.symbols.functions.contains_key(name) {
             error.help(format!("`{name}` is a function; call it as `{name}(...)`"))
         } else {
             let locals = self.frame().locals.iter().map(|local| local.name);

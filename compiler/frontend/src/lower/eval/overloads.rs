@@ -131,9 +131,9 @@ impl<'a> Lowerer<'a> {
             (Pattern::Any, _) | (Pattern::Handle, Val::Scalar(Prim::Field, _)) => Some(0),
             (Pattern::Handle, Val::Scalar(Prim::Profile(_), _)) => Some(CONVERSION),
             (Pattern::Handle | Pattern::Of(Ty::Prim(Prim::Field)), Val::Scalar(Prim::Int, _)) => {
-self.symbols.numbers_are_fields.then_some(2 * NARROWING)
-}
-(Pattern::Of(to), Val::Braces(parts)) if parts.len() == to.width() => {
+                self.symbols.numbers_are_fields.then_some(2 * NARROWING)
+            }
+            (Pattern::Of(to), Val::Braces(parts)) if parts.len() == to.width() => {
                 let mut members = parts.iter().enumerate().map(|(position, part)| {
                     self.cost(part, &Pattern::Of(to.part(position).clone()))
                 });

@@ -1,0 +1,12 @@
+//! Tests of checking and lowering, through `compile`.
+
+mod code;
+mod diagnostics;
+mod limits;
+mod manual;
+
+use alfven_frontend::{Compiled, Input, Options, compile};
+
+fn compiled(text: &str) -> Compiled {
+    compile(&Input::text(text), &Options::default()).unwrap_or_else(|report| panic!("{report}"))
+}
