@@ -14,6 +14,7 @@ macro_rules! checks {
 }
 
 mod kernels;
+mod language;
 
 use alfven::Device;
 use libtest_mimic::{Arguments, Trial};
@@ -51,6 +52,7 @@ impl Check {
 
 fn all(device: Device) -> Vec<Check> {
     let mut all = Vec::new();
+    all.extend(language::checks());
     if device == Device::Cuda {
         all.extend(kernels::checks());
     }

@@ -3,7 +3,6 @@
 mod code;
 mod diagnostics;
 mod limits;
-mod manual;
 
 use alfven_frontend::{Compiled, Input, Options, compile};
 
