@@ -4,3 +4,4 @@ mod math;
 mod passes;
 mod ptx;
 mod snapshots;
+mod stdlib;

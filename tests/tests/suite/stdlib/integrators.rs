@@ -1,0 +1,84 @@
+//! Each scheme has its order on y' = -y², whose solution from 1 is 1 / (1 + t).
+
+use super::{PERIODIC, Run, assert_near, assert_refused};
+
+/// `kernels` defines `first` and `second`, which are called in turn for each stage.
+fn model(kernels: &str, stages: usize) -> String {
+    let calls: Vec<_> = (0..stages)
+        .map(|stage| format!("first({stage}) second({stage})"))
+        .collect();
+    format!(
+        "#include \"integrators.h\"
+        Field3 Y, W
+        real dt
+        rate(y) {{ return -value(y) * value(y) }}
+        Kernel poison() {{ write(Y, nan) write(W, nan) }}
+        Kernel fill() {{ write(Y, 1.0) }}
+        {kernels}
+        {PERIODIC}
+        ComputeSteps init(sides) {{ poison() fill() }}
+        ComputeSteps step(sides) {{ {} }}",
+        calls.join(" ")
+    )
+}
+
+/// The out buffer starts as NaN, so this also shows that stage 0 ignores it.
+#[track_caller]
+fn assert_order(kernels: &str, order: usize) {
+    let [coarse, fine] = [16, 32].map(|steps| {
+        let conf = format!(
+            "AC_ngrid = {{1, 1, 1}}\nAC_rk_order = {order}\ndt = {}",
+            1.0 / steps as f64
+        );
+        let mut run = Run::new(&model(kernels, order), &conf, &["init"]);
+        run.advance(steps);
+        run.read("Y_Z")[[0, 0, 0]] - 0.5
+    });
+    assert_near(kernels, (coarse / fine).log2(), order as f64, 0.15);
+}
+
+fn two_passes(scheme: &str, of: &str) -> String {
+    format!(
+        "Kernel first(int s) {{ write({of}, {scheme}_intermediate({of}, rate({of}), s, dt)) }}
+        Kernel second(int s) {{ write({of}, {scheme}_final({of}, s)) }}"
+    )
+}
+
+#[test]
+fn rk3_in_one_pass_is_of_third_order() {
+    for of in ["Y", "Y.z"] {
+        assert_order(
+            &format!(
+                "Kernel first(int s) {{ write({of}, rk3({of}, rate({of}), s, dt)) }} Kernel second(int s) {{}}"
+            ),
+            3,
+        );
+    }
+}
+
+#[test]
+fn two_pass_schemes_have_their_order() {
+    for order in 1..=3 {
+        for of in ["Y", "Y.z"] {
+            assert_order(&two_passes(&format!("rk{order}"), of), order);
+            assert_order(&two_passes("rk", of), order);
+        }
+    }
+}
+
+#[test]
+fn rk3_on_plain_numbers_is_of_third_order() {
+    let kernels = "Kernel first(int s) { write(W, rk3_intermediate(value(W), rate(Y), s, dt)) }
+                   Kernel second(int s) { write(Y, rk3_final(value(Y), value(W), s)) }";
+    assert_order(kernels, 3);
+}
+
+#[test]
+fn an_order_that_does_not_exist_is_refused() {
+    let conf = "AC_ngrid = {1, 1, 1}\ndt = 0.1\nAC_rk_order = 4";
+    assert_refused(
+        &model(&two_passes("rk", "Y"), 3),
+        conf,
+        "AC_rk_order must be 1, 2 or 3",
+    );
+}

@@ -1,0 +1,93 @@
+//! The embedded standard library against the mathematics that it stands for.
+
+mod boundaries;
+mod derivatives;
+mod dialect;
+mod functions;
+mod integrators;
+mod operators;
+mod solvers;
+mod waves;
+
+use std::sync::Arc;
+
+use alfven::__private::{Dynamic, builder};
+use alfven::{Device, Simulation};
+use alfven_frontend::{Input, Options, compile};
+use ndarray::Array3;
+
+const PERIODIC: &str = "BoundConds sides { periodic(BOUNDARY_XYZ) }";
+
+/// A model on the reference back end, driven by names.
+struct Run(Simulation<Dynamic>);
+
+impl Run {
+    /// Compiles `model`, sets it up and runs the named steps; an error is given as its text.
+    fn attempt(model: &str, conf: &str, steps: &[&str]) -> Result<Run, String> {
+        let options = Options {
+            tolerant: true,
+            ..Options::default()
+        };
+        let compiled =
+            compile(&Input::text(model), &options).map_err(|report| report.to_string())?;
+        let run = || -> alfven::Result<Run> {
+            let mut simulation = builder(Arc::new(compiled.model))
+                .conf_text(conf)
+                .device(Device::Reference)
+                .build()?;
+            for name in steps {
+                simulation.run(simulation.steps(name)?)?;
+            }
+            Ok(Run(simulation))
+        };
+        run().map_err(|error| error.to_string())
+    }
+
+    fn new(model: &str, conf: &str, steps: &[&str]) -> Run {
+        Run::attempt(model, conf, steps).unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    fn advance(&mut self, count: u64) {
+        self.0
+            .advance(self.0.steps("step").unwrap(), count)
+            .unwrap();
+    }
+
+    /// The interior of a field, indexed `[z, y, x]`.
+    fn read(&mut self, field: &str) -> Array3<f64> {
+        self.0.read(self.0.field(field).unwrap()).unwrap()
+    }
+}
+
+/// A model whose `step` writes each expression to `OUT_0`, `OUT_1`, ... after running `setup`.
+fn probe(head: &str, setup: &str, expressions: &[impl AsRef<str>]) -> String {
+    let writes = expressions
+        .iter()
+        .enumerate()
+        .map(|(at, text)| format!("write(OUT[{at}], {})", text.as_ref()));
+    let (count, writes) = (expressions.len(), writes.collect::<Vec<_>>().join("\n"));
+    format!(
+        "{head}
+        Field OUT[{count}]
+        Kernel setup() {{ {setup} }}
+        Kernel probe() {{ {writes} }}
+        {PERIODIC}
+        ComputeSteps step(sides) {{ setup() probe() }}"
+    )
+}
+
+#[track_caller]
+fn assert_near(what: &str, actual: f64, expected: f64, tolerance: f64) {
+    assert!(
+        (actual - expected).abs() <= tolerance,
+        "{what}: {actual} is not {expected}"
+    );
+}
+
+#[track_caller]
+fn assert_refused(model: &str, conf: &str, reason: &str) {
+    let error = Run::attempt(model, conf, &["step"])
+        .err()
+        .unwrap_or_default();
+    assert!(error.contains(reason), "expected `{reason}`, got `{error}`");
+}
