@@ -27,3 +27,5 @@ pub use comm::{Combine, Communicator, Heading, Message, Peer, run_ranks};
 pub use error::{Error, Result};
 pub use report::{DeviceReport, GpuReport};
 pub use sparse::{SparseOptions, SparsePlan, Traffic, Wire};
+pub use api::{Probes, Projection, StepTimes};
+pub use halo::Activity;

@@ -5,6 +5,8 @@ mod copies;
 mod data;
 mod handles;
 mod lookup;
+mod phases;
+mod probes;
 mod queue;
 mod reduce;
 mod region;
@@ -15,6 +17,8 @@ pub use handles::{
     Array, Bounds, Definition, Dynamic, Field, Input, Kernel, Model, Output, Parameter, Profile,
     Steps, Variable, make,
 };
+pub use phases::StepTimes;
+pub use probes::{Probes, Projection};
 pub use queue::{HostBuffer, Queue, Stream, Transfer};
 pub use reduce::{Quantity, Statistic};
 pub use region::{Faces, Parity, Part, Region};

@@ -125,7 +125,7 @@ impl<M: Model> Simulation<M> {
         Ok(transfer.buffer)
     }
 
-    fn require_own(&self, what: &str, simulation: u64) -> Result<()> {
+    pub(super) fn require_own(&self, what: &str, simulation: u64) -> Result<()> {
         if simulation != self.identity {
             return Err(Error::Invalid(format!(
                 "the {what} belongs to another simulation"

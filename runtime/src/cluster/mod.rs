@@ -67,6 +67,26 @@ impl Cluster {
         Ok(decomposition)
     }
 
+    /// The ranks that pass the same `colour`, in the same order and the same places. Collective.
+    pub fn split(&self, colour: usize) -> Result<Self> {
+        let comm = self.comm.split(colour, self.comm.rank())?;
+        let members = comm.all_gather_values(self.comm.rank())?;
+        let topology = Topology::new(
+            members
+                .iter()
+                .map(|&rank| self.topology.ranks[rank].clone())
+                .collect(),
+            &[],
+        )?;
+        let ladder = ladder(&comm, &topology)?;
+        Ok(Self {
+            comm,
+            choices: self.choices.clone(),
+            topology: Arc::new(topology),
+            ladder,
+        })
+    }
+
     /// Refuses unless all ranks pass the same text. Collective.
     pub fn require_equal(&self, what: &str, own: &str) -> Result<()> {
         require_equal(&self.comm, what, own)

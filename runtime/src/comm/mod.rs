@@ -24,6 +24,7 @@ pub(crate) mod tags {
     pub const PACKET: u16 = 2;
     pub const SLOT_FREE: u16 = 3;
     pub const CLOSED: u16 = 4;
+    pub const PROFILE: u16 = 5;
     pub const FIRST_OF_USER: u16 = 16;
 }
 

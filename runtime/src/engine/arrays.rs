@@ -1,6 +1,7 @@
 //! The memory of arrays, profiles and outputs. Each is allocated when it is first used.
 
 use super::program::{Variant, unset_message};
+use super::tables::Sharing;
 use super::{Engine, Grid};
 use crate::backend::{Buffer, Stream};
 use crate::{Combine, Error, Result};
@@ -17,9 +18,24 @@ pub(super) struct Array {
     is_written: bool,
     /// What it lacks, until it is written.
     unset: Option<Item>,
+    pub sharing: Sharing,
 }
 
 impl Array {
+    /// An array whose contents are settled, and whose memory is to follow.
+    pub fn filled(synced_at: u64, is_written: bool) -> Self {
+        Array {
+            synced_at,
+            is_written,
+            ..Array::default()
+        }
+    }
+
+    /// The size of one side.
+    pub fn bytes(&self) -> usize {
+        self.sides.as_ref().map_or(0, |sides| sides[0].len())
+    }
+
     pub fn sides(&self) -> [&Buffer; 2] {
         self.sides
             .as_ref()
@@ -27,12 +43,17 @@ impl Array {
             .each_ref()
     }
 
+    /// Puts other memory with the same contents in its place.
+    pub fn rehouse(&mut self, buffer: Buffer, sharing: Sharing) {
+        (self.sides, self.sharing) = (Some([buffer.clone(), buffer]), sharing);
+    }
+
     pub fn swap(&mut self) {
         self.sides.iter_mut().for_each(|sides| sides.swap(0, 1));
     }
 }
 
-fn to_bytes(values: impl Iterator<Item = Scalar>, ty: Type) -> Vec<u8> {
+pub(super) fn to_bytes(values: impl Iterator<Item = Scalar>, ty: Type) -> Vec<u8> {
     values
         .flat_map(|value| {
             value
@@ -140,6 +161,9 @@ impl Engine {
         };
         // Earlier launches on any stream may still read it.
         self.backend.synchronize(None)?;
+        if !self.arrays[id.index()].is_written {
+            self.unshare_table(id)?;
+        }
         self.resize_array(
             id,
             extents.iter().product::<usize>() * declared.element.bytes(),
@@ -180,7 +204,10 @@ impl Engine {
             Some(old) if old == bytes => return Ok(()),
             old => self.budget.release(count * old.unwrap_or(0)),
         }
-        *array = Array::default();
+        *array = Array {
+            sharing: array.sharing.ended(),
+            ..Array::default()
+        };
         self.budget
             .commit(count, bytes, || format!("`{}`", declared.name))?;
         let mut allocate = || {
@@ -275,12 +302,7 @@ impl Engine {
                 Err(Error::Invalid(format!("`{}` is a constant", declared.name)))
             }
             ArrayKind::Parameter => {
-                let mut all = if values.len() == length {
-                    values.to_vec()
-                } else {
-                    self.download_array(array, side)?
-                };
-                all[start..][..values.len()].copy_from_slice(values);
+                let all = self.patched(array, length, start, values)?;
                 self.host.settings.give_array(array, &all);
                 Ok(())
             }
@@ -294,10 +316,32 @@ impl Engine {
                 }
                 self.upload_array(array, side, 0, &local)
             }
-            ArrayKind::Device | ArrayKind::Output { .. } => {
+            ArrayKind::Output { .. } => self.upload_array(array, side, start, values),
+            ArrayKind::Device if self.is_new_table(array) => {
+                let all = self.patched(array, length, start, values)?;
+                self.share_table(array, &all, true)
+            }
+            ArrayKind::Device => {
+                self.unshare_table(array)?;
                 self.upload_array(array, side, start, values)
             }
         }
+    }
+
+    /// All `length` elements of an array, with `values` in place from `start` on.
+    fn patched(
+        &mut self,
+        array: ArrayId,
+        length: usize,
+        start: usize,
+        values: &[Scalar],
+    ) -> Result<Vec<Scalar>> {
+        if values.len() == length {
+            return Ok(values.to_vec());
+        }
+        let mut all = self.download_array(array, Side::In)?;
+        all[start..][..values.len()].copy_from_slice(values);
+        Ok(all)
     }
 
     fn upload_array(
@@ -315,32 +359,6 @@ impl Engine {
             let range = array.sides()[side as usize].slice(start * ty.bytes(), bytes.len());
             self.backend.upload(Stream::MAIN, &bytes, &range)?;
             array.is_written = true;
-        }
-        Ok(())
-    }
-
-    /// Merges the ranks' accumulators of a profile, which are `width` words for each local entry.
-    pub(super) fn merge_profile(
-        &mut self,
-        axes: &[u8],
-        words: &mut [u64],
-        width: usize,
-        combine: Combine,
-    ) -> Result<()> {
-        let padded = self.grid.padded().end;
-        let entries: usize = axes
-            .iter()
-            .map(|&axis| padded[usize::from(axis)] as usize)
-            .product();
-        let global = &mut self.scratch.global_words;
-        global.clear();
-        global.resize(entries * width, 0);
-        for ((_, index), local) in profile_entries(&self.grid, axes).zip(words.chunks(width)) {
-            global[index * width..][..width].copy_from_slice(local);
-        }
-        self.cluster.all_reduce(global, combine)?;
-        for ((_, index), local) in profile_entries(&self.grid, axes).zip(words.chunks_mut(width)) {
-            local.copy_from_slice(&global[index * width..][..width]);
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use super::program::{Code, Invocation, Moment};
 use super::{Engine, recycled};
 use crate::backend::{Buffer, Conclusion, Launch, Prepared, Stream};
-use crate::{Combine, Result};
+use crate::{Activity, Combine, Result};
 use alfven_ir::{
     ArrayId, ArrayKind, Box3, FieldUse, Geometry, Reduction, ReductionUse, Side, Swap, accumulator,
 };
@@ -39,7 +39,6 @@ pub(super) struct Scratch {
     arrays: Vec<[&'static Buffer; 2]>,
     accumulators: Vec<&'static Buffer>,
     words: Vec<u64>,
-    pub global_words: Vec<u64>,
 }
 
 /// Where and how an invocation runs.
@@ -184,7 +183,7 @@ impl Engine {
             wrap,
             at_most,
         } = placement;
-        if region.is_empty() {
+        if region.is_empty() || self.halo.only == Some(Activity::Communication) {
             return Ok(1);
         }
         let variant = invocation.variant();

@@ -17,16 +17,22 @@ mod launch;
 mod manual;
 mod overlap;
 mod parameters;
+mod probes;
+mod profiles;
 mod program;
+mod projection;
 mod statistics;
 mod steps;
 mod streams;
+mod tables;
 mod transfer;
 mod walls;
 
 pub use costs::KernelReport;
 pub(crate) use grid::Grid;
 pub(crate) use parameters::take_from_first_rank;
+pub(crate) use probes::Points;
+pub(crate) use projection::Sightlines;
 pub(crate) use steps::SequenceId;
 pub(crate) use streams::Ticket;
 pub(crate) use transfer::Selection;
@@ -34,6 +40,7 @@ pub(crate) use transfer::Selection;
 use crate::backend::{self, Backend, Device, Embedded, Request};
 use crate::cluster::Cluster;
 use crate::halo::Halo;
+use crate::transport::TableGroup;
 use crate::{Communicator, Distribution, Error, Result};
 use alfven_ir::{BoundsId, KernelId, Model, Settings};
 use std::collections::HashMap;
@@ -96,6 +103,10 @@ pub(crate) struct Engine {
     builtins: statistics::Builtins,
     streams: streams::Streams,
     scratch: launch::Scratch,
+    /// One for each set of axes that a profile has been merged along.
+    profile_merges: Vec<profiles::Merge>,
+    /// Formed when the first table is shared.
+    pub table_group: Option<TableGroup>,
     pub halo: Halo,
     pub backend: Box<dyn Backend>,
     pub cluster: Cluster,
@@ -143,6 +154,8 @@ impl Engine {
             builtins: Default::default(),
             streams: Default::default(),
             scratch: Default::default(),
+            profile_merges: Vec::new(),
+            table_group: None,
             model,
             grid,
             device,
@@ -154,6 +167,7 @@ impl Engine {
         };
         let checked = engine.check_given_arrays();
         engine.comm().agree(checked)?;
+        engine.share_given_tables()?;
         Ok(engine)
     }
 

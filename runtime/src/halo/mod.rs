@@ -8,6 +8,7 @@ mod plan;
 mod reach;
 
 pub(crate) use overlap::{Split, split};
+pub(crate) use plan::neighbours;
 pub(crate) use reach::Reach;
 
 use crate::backend::{Backend, BoxCopy, Buffer, CopyList, Event, Stream, Strided};
@@ -49,6 +50,15 @@ pub(crate) struct Phases {
     pub bytes_sent: u64,
 }
 
+/// One half of a step's work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Activity {
+    /// Kernels and boundary conditions.
+    Computation,
+    /// Halo exchanges.
+    Communication,
+}
+
 /// One rank's part in all halo exchanges of a simulation.
 pub(crate) struct Halo {
     cluster: Cluster,
@@ -66,6 +76,8 @@ pub(crate) struct Halo {
     spare: Vec<&'static Buffer>,
     /// While set, exchanges are timed, which slows them. All ranks set it together.
     pub phases: Option<Phases>,
+    /// While set, the other half of the work is left out. All ranks set it together.
+    pub only: Option<Activity>,
 }
 
 impl Halo {
@@ -101,6 +113,7 @@ impl Halo {
             known: HashMap::new(),
             spare: Vec::with_capacity(fields + capacities.len()),
             phases: None,
+            only: None,
         })
     }
 
@@ -179,6 +192,9 @@ impl Halo {
         exchange: Exchange,
         buffer: &impl Fn(FieldId) -> &'a Buffer,
     ) -> Result<()> {
+        if self.only == Some(Activity::Computation) {
+            return Ok(());
+        }
         if self.phases.is_some() {
             backend.synchronize(None)?;
             self.timed(
@@ -212,7 +228,7 @@ impl Halo {
         exchange: Exchange,
         buffer: &impl Fn(FieldId) -> &'a Buffer,
     ) -> Result<()> {
-        if !self.travels(exchange) {
+        if !self.travels(exchange) || self.only == Some(Activity::Computation) {
             return Ok(());
         }
         self.timed(

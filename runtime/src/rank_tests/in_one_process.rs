@@ -2,6 +2,7 @@
 
 use super::halos::Rig;
 use super::mock_gpu::{Fault, MockGpu};
+use super::models::{WALLS, assert_same, walled};
 use super::tiers::count_uploads;
 use super::{assert_refused, on_ranks, posing};
 use crate::backend::reference::Reference;
@@ -148,4 +149,30 @@ fn q3_g11_the_world_is_the_threads_or_the_caller_alone() {
     for ranks in [0, usize::MAX] {
         assert_refused(run_ranks(ranks, |_| place()), &["1 to 1024"]);
     }
+}
+
+#[test]
+fn a19_kind_9_kernels_and_overlapped_exchanges_do_not_race_on_late_streams() {
+    let (machine, made) = (Default::default(), std::sync::atomic::AtomicUsize::new(0));
+    let gpu = move || {
+        MockGpu::new(
+            &machine,
+            made.fetch_add(1, std::sync::atomic::Ordering::Relaxed),
+        )
+    };
+    let builder = walled(1, [3, 6, 8], ["", "", WALLS[0]]).custom_backend(move || Box::new(gpu()));
+    let choices = [with_transport("ipc"), with_transport("staged"), posing("2")];
+    assert_same(
+        &builder,
+        200,
+        choices.map(|choices| {
+            (
+                4,
+                Distribution {
+                    overlap: Some(true),
+                    ..choices
+                },
+            )
+        }),
+    );
 }

@@ -7,6 +7,9 @@ mod communicator;
 mod halos;
 mod in_one_process;
 mod mock_gpu;
+mod models;
+mod probes;
+mod reductions;
 mod sparse;
 mod tiers;
 #[cfg(feature = "mpi")]

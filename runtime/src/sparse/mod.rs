@@ -249,6 +249,18 @@ impl SparsePlan {
         Ok(totals.into_iter().map(f64::from_bits).collect())
     }
 
+    /// The totals of items `0..count`, on every rank. An item that nobody adds to is zero.
+    pub(crate) fn share_totals(&self, totals: &[f64], count: usize) -> Result<Vec<f64>> {
+        let mut all = vec![0.0; count * self.batch];
+        for (&item, totals) in self.owned.iter().zip(totals.chunks(self.batch)) {
+            all[item as usize * self.batch..][..self.batch].copy_from_slice(totals);
+        }
+        // All bits are zero on every rank but the owner.
+        self.cluster
+            .all_reduce(bytemuck::cast_slice_mut(&mut all), Combine::Max)?;
+        Ok(all)
+    }
+
     /// Adds accumulators, given as their words that are not zero: which sum, which place, the word.
     /// Places add independently, so only those that some rank uses need travel.
     fn add_exactly(&mut self, words: &[(usize, usize, u64)]) -> Result<Vec<f64>> {

@@ -72,7 +72,7 @@ impl Engine {
         outcome
     }
 
-    fn periodic_grid(&mut self) -> Result<Option<[bool; 3]>> {
+    pub(super) fn periodic_grid(&mut self) -> Result<Option<[bool; 3]>> {
         let leaves = self.host.settings.named("AC_periodic_grid")?;
         Ok(leaves
             .and_then(|leaves| <[Scalar; 3]>::try_from(leaves).ok())
