@@ -19,3 +19,19 @@ pub fn builder(model: std::sync::Arc<ir::Model>) -> crate::Builder<Dynamic> {
         ..Definition::default()
     })
 }
+
+/// What generated code holds of a model: its IR in postcard's encoding, its `.conf` and its code.
+pub fn definition(
+    ir: &[u8],
+    conf: &'static str,
+    ptx: &'static str,
+    cpu: EmbeddedKernels,
+) -> Definition {
+    let model = postcard::from_bytes(ir)
+        .expect("`alfven` and the generator of the model are of one version");
+    Definition {
+        model: std::sync::Arc::new(model),
+        conf,
+        embedded: Embedded { cpu, ptx },
+    }
+}

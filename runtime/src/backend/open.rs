@@ -53,6 +53,8 @@ impl FromStr for Device {
 pub struct Embedded {
     /// The CPU kernels. If there are none, `rustc` compiles them when they are needed.
     pub cpu: alfven_codegen::cpu::EmbeddedKernels,
+    /// The portable PTX. The CUDA back end has no need of it, since it emits better from the IR.
+    pub ptx: &'static str,
 }
 
 /// What a back end is opened with.

@@ -1,0 +1,206 @@
+//! A typed constant for all that a model declares.
+
+use crate::docs;
+use crate::names::Scope;
+use crate::types::{Types, scalar};
+use alfven_ir::{ArrayKind, Field, Model, Origin, ParameterKind};
+use proc_macro2::{Ident, Literal, Span, TokenStream};
+use quote::quote;
+use std::collections::BTreeMap;
+
+/// One associated constant of the model's type.
+struct Constant {
+    name: String,
+    origin: Origin,
+    /// A word for what it is, which also sets it apart if its name is taken.
+    kind: &'static str,
+    /// How its documentation shows it.
+    signature: String,
+    ty: TokenStream,
+    value: TokenStream,
+}
+
+impl Constant {
+    /// A handle, made by the function of `alfven::__private` that is called `kind`.
+    fn handle(
+        kind: &'static str,
+        index: usize,
+        name: &str,
+        origin: &Origin,
+        ty: TokenStream,
+    ) -> Self {
+        let (maker, index) = (
+            Ident::new(kind, Span::call_site()),
+            Literal::usize_unsuffixed(index),
+        );
+        Constant {
+            name: name.to_owned(),
+            origin: origin.clone(),
+            kind,
+            signature: name.to_owned(),
+            ty: quote!(::alfven::#ty),
+            value: quote!(::alfven::__private::#maker(#index)),
+        }
+    }
+}
+
+/// Two `impl` blocks: the user's declarations, and then the library's.
+pub(crate) fn all<'a>(
+    model: &Model,
+    host_defines: impl Iterator<Item = (&'a str, i64)>,
+    types: &mut Types,
+) -> TokenStream {
+    // Of two declarations with one name, the earlier in this list keeps it.
+    let mut constants = data(model, types);
+    constants.extend(code(model, types));
+    constants.extend(
+        BTreeMap::from_iter(host_defines)
+            .into_iter()
+            .map(host_define),
+    );
+    constants.sort_by_key(|constant| constant.origin.library);
+    let mut scope = Scope::new(constants.iter().map(|constant| constant.name.as_str()));
+    constants.extend(groups(&model.fields).filter(|group| !scope.has(&group.name)));
+
+    let mut blocks = [quote!(), quote!()];
+    for Constant {
+        name,
+        origin,
+        kind,
+        signature,
+        ty,
+        value,
+    } in constants
+    {
+        let name = scope.give(&name, kind);
+        let doc = docs::attributes(&origin.doc, &format!("The {kind} `{signature}`."));
+        blocks[usize::from(origin.library)].extend(quote!(#doc pub const #name: #ty = #value;));
+    }
+    let (name, [own, library]) = (types.model_name(), blocks);
+    quote! {
+        impl #name { #own }
+
+        /// What is built in or comes from the standard library.
+        impl #name { #library }
+    }
+}
+
+fn data(model: &Model, types: &mut Types) -> Vec<Constant> {
+    let mut constants: Vec<Constant> = model.fields.iter().enumerate().map(field).collect();
+    for (index, item) in model.parameters.iter().enumerate() {
+        let value = types.of(&item.ty);
+        let (kind, ty) = match item.kind {
+            ParameterKind::Input => ("input", quote!(Input<Self, #value>)),
+            _ => ("parameter", quote!(Parameter<Self, #value>)),
+        };
+        constants.push(Constant::handle(kind, index, &item.name, &item.origin, ty));
+    }
+    for (index, item) in model.arrays.iter().enumerate() {
+        let element = scalar(item.element);
+        let (kind, ty) = match item.kind {
+            ArrayKind::Constant => continue,
+            ArrayKind::Profile(_) => ("profile", quote!(Profile<Self>)),
+            ArrayKind::Output { .. } if item.extents.results.is_empty() => {
+                ("output", quote!(Output<Self, #element>))
+            }
+            _ => ("array", quote!(Array<Self, #element>)),
+        };
+        constants.push(Constant::handle(kind, index, &item.name, &item.origin, ty));
+    }
+    constants
+}
+
+fn code(model: &Model, types: &mut Types) -> Vec<Constant> {
+    let mut constants = Vec::new();
+    for (index, item) in model.steps.iter().enumerate() {
+        constants.push(Constant::handle(
+            "steps",
+            index,
+            &item.name,
+            &item.origin,
+            quote!(Steps<Self>),
+        ));
+    }
+    for (index, item) in model
+        .kernels
+        .iter()
+        .enumerate()
+        .filter(|(_, item)| !item.is_condition)
+    {
+        let arguments = types.tuple(&item.arguments);
+        let names: Vec<&str> = item
+            .arguments
+            .iter()
+            .map(|(name, _)| name.as_str())
+            .collect();
+        constants.push(Constant {
+            signature: format!("{}({})", item.name, names.join(", ")),
+            ..Constant::handle(
+                "kernel",
+                index,
+                &item.name,
+                &item.origin,
+                quote!(Kernel<Self, #arguments>),
+            )
+        });
+    }
+    for (index, item) in model.bounds.iter().enumerate() {
+        constants.push(Constant::handle(
+            "bounds",
+            index,
+            &item.name,
+            &item.origin,
+            quote!(Bounds<Self>),
+        ));
+    }
+    constants
+}
+
+fn field((index, field): (usize, &Field)) -> Constant {
+    Constant::handle(
+        "field",
+        index,
+        &field.name,
+        &field.origin,
+        quote!(Field<Self>),
+    )
+}
+
+fn host_define((name, value): (&str, i64)) -> Constant {
+    let value = Literal::i64_unsuffixed(value);
+    Constant {
+        name: name.to_owned(),
+        origin: Origin::default(),
+        kind: "hostdefine",
+        signature: name.to_owned(),
+        ty: quote!(i64),
+        value: quote!(#value),
+    }
+}
+
+/// The fields of one declaration, such as `B_X`, `B_Y` and `B_Z`, as the array `B`.
+fn groups(fields: &[Field]) -> impl Iterator<Item = Constant> {
+    let numbered: Vec<(usize, &Field)> = fields.iter().enumerate().collect();
+    let stem = |field: &Field| Some(field.name.rsplit_once('_')?.0.to_owned());
+    let runs = numbered.chunk_by(|(_, a), (_, b)| a.origin.at == b.origin.at && stem(a) == stem(b));
+    let group = |run: &[(usize, &Field)]| {
+        let name = stem(run[0].1).filter(|name| !name.is_empty())?;
+        let suffixes = || run.iter().map(|(_, field)| &field.name[name.len() + 1..]);
+        let is_list = suffixes()
+            .enumerate()
+            .all(|(nth, suffix)| suffix == nth.to_string());
+        let (members, length) = (
+            run.iter().map(|&member| field(member).value),
+            Literal::usize_unsuffixed(run.len()),
+        );
+        (is_list || suffixes().eq(["X", "Y", "Z"])).then(|| Constant {
+            origin: run[0].1.origin.clone(),
+            kind: "fields",
+            signature: name.clone(),
+            name: name.clone(),
+            ty: quote!([::alfven::Field<Self>; #length]),
+            value: quote!([#(#members),*]),
+        })
+    };
+    runs.filter_map(group).collect::<Vec<_>>().into_iter()
+}

@@ -1,0 +1,45 @@
+//! What a program holds of a model: the IR, the `.conf`, the portable PTX and the CPU kernels.
+
+use crate::failure::Failure;
+use alfven_codegen::{cpu, ptx};
+use alfven_ir::{Model, Settings, conf, derive};
+use proc_macro2::{Literal, TokenStream};
+use quote::quote;
+use std::path::Path;
+use std::sync::Arc;
+
+/// The oldest GPU that Alfven serves. The driver compiles this PTX for any later one.
+const PORTABLE_ARCHITECTURE: u32 = 75;
+
+pub(crate) struct Payload {
+    /// The constant `PTX` and the function `definition`.
+    pub items: TokenStream,
+    /// About the `.conf`, one a line.
+    pub warnings: Vec<String>,
+}
+
+pub(crate) fn build(model: &Arc<Model>, conf_file: Option<&Path>) -> Result<Payload, Failure> {
+    let mut settings = Settings::new(model.clone());
+    let (mut text, mut warnings) = (String::new(), Vec::new());
+    if let Some(path) = conf_file {
+        let name = path.display().to_string();
+        text = conf::read(path)
+            .map_err(|error| Failure::in_conf(format!("cannot read `{name}`: {error}")))?;
+        warnings = conf::apply(&mut settings, &text, &name).map_err(Failure::in_conf)?;
+    }
+    let routines = derive::expected_routines(&mut settings);
+    let kernels = cpu::embed(&routines, "::alfven::__private::cpu_kernels");
+    let kernels: TokenStream = kernels.parse().expect("the CPU kernels are Rust");
+    let ir = Literal::byte_string(&postcard::to_allocvec(&**model).expect("the IR is plain data"));
+    let ptx = ptx::module(model, PORTABLE_ARCHITECTURE);
+    let items = quote! {
+        /// Every kernel as PTX for sm_75 and later, and for any grid. A simulation emits PTX of its
+        /// own from the embedded IR, fitted to the grid and the GPU that it finds.
+        pub const PTX: &str = #ptx;
+
+        fn definition() -> ::alfven::__private::Definition {
+            ::alfven::__private::definition(#ir, #text, PTX, #kernels)
+        }
+    };
+    Ok(Payload { items, warnings })
+}
