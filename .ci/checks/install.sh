@@ -1,0 +1,13 @@
+# `cargo install --git` of the last commit, without and with the features, far from the checkout.
+export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$PWD/target}/outside
+source=(--git "file://$PWD" --rev "$(git rev-parse HEAD)")
+away=$(mktemp -d)
+trap 'rm -rf "$away"' EXIT
+git archive HEAD examples/mhd | tar -x -C "$away" --strip-components 1
+cd "$away"
+
+for features in "" cuda,mpi; do
+    cargo install "${source[@]}" alfven-cli --features "$features" --root "root$features"
+    "root$features/bin/alfven" run mhd --steps 10 --backend cpu --out "out$features"
+done
+cmp out/latest/UX.npy outcuda,mpi/latest/UX.npy
