@@ -2,6 +2,7 @@
 
 mod code;
 mod diagnostics;
+mod flow;
 mod limits;
 
 use alfven_frontend::{Compiled, Input, Options, compile};

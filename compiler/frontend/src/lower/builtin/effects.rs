@@ -137,7 +137,7 @@ impl Lowerer<'_> {
                 kind: position,
                 ending,
             };
-            self.check_single_kind(effect, is_this)?;
+            self.drop_other_kinds(effect, is_this);
             self.defer(effect, is_this, value, |this, old| {
                 let both = this.combined(kind, old.value, value);
                 this.cx.b.select(old.guard, both, value)
@@ -146,32 +146,38 @@ impl Lowerer<'_> {
         Ok(())
     }
 
-    fn check_single_kind(&mut self, new: Effect, wanted: Value) -> Outcome<()> {
-        let Effect::Reduce {
-            target, element, ..
-        } = new
+    /// Of two kinds of reduction into one output, the later counts.
+    fn drop_other_kinds(&mut self, new: Effect, wanted: Value) {
+        let (
+            Effect::Reduce {
+                target, element, ..
+            },
+            Some(true),
+        ) = (new, self.decided(wanted))
         else {
-            return Ok(());
+            return;
         };
-        let [first, last] =
-            [(0, Ending::Total), (KINDS.len(), Ending::Total)].map(|(kind, ending)| {
-                Effect::Reduce {
-                    target,
-                    element,
-                    kind,
-                    ending,
-                }
-            });
-        let mut earlier = self.cx.state.pending.range(first..last);
-        if self.decided(wanted) == Some(true)
-            && earlier.any(|(&effect, old)| effect != new && self.decided(old.guard) == Some(true))
+        let [first, last] = [0, KINDS.len()].map(|kind| Effect::Reduce {
+            target,
+            element,
+            kind,
+            ending: Ending::Total,
+        });
+        let never = self.cx.b.constant(false);
+        let mut has_dropped = false;
+        for (_, old) in Rc::make_mut(&mut self.cx.state.pending)
+            .range_mut(first..last)
+            .filter(|(effect, _)| **effect != new)
         {
-            return self.fail(format!(
-                "this kernel already sets `{}` by another reduction",
+            has_dropped |= self.cx.b.as_constant(old.guard) == Some(true.into());
+            old.guard = never;
+        }
+        if has_dropped {
+            self.warn_user(format!(
+                "this replaces the result of an earlier reduction into `{}`",
                 self.model[target].name
             ));
         }
-        Ok(())
     }
 
     /// Two contributions of one vertex. As in the reduction itself, a NaN wins.

@@ -139,7 +139,8 @@ impl<'a> Lowerer<'a> {
                     global.is_const && global.level != Level::User || global.is_on_demand();
                 global.order < function.order && function.level == Level::User && !is_alias
             }
-            _ => false,
+            Some(Symbol::Enumerator(..)) => false,
+            None => function.level == Level::User && self.storage.parts.contains_key(&**name),
         };
         (self.frame().find(name).is_none() && !is_global).then_some(name)
     }
@@ -155,7 +156,7 @@ impl<'a> Lowerer<'a> {
             _ => self.expr(root)?,
         };
         for (position, step) in steps.iter().enumerate() {
-            if reaches_memory(&old, step) {
+            if reaches_memory(&old, &steps[position..]) {
                 return self.assign_in_memory(&old, &steps[position..], op, val);
             }
             old = self.step(old, step)?;
@@ -237,10 +238,6 @@ impl<'a> Lowerer<'a> {
             None => val,
         };
         match (ty, &old, &new) {
-            (Some(Ty::Prim(to)), _, Val::Scalar(from, _)) if from.is_handle() && to.is_whole() => {
-                let number = self.decay(new)?;
-                self.convert(number, &Ty::Prim(to))
-            }
             (Some(ty), ..) => self.convert(new, &ty),
             (None, Val::Poison, _) => Err(Stop),
             (None, Val::Text(_), Val::Text(_)) => Ok(new),

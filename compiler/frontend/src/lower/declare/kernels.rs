@@ -58,6 +58,7 @@ impl<'a> Lowerer<'a> {
                 .collect();
             let message = format!("it does not compile\n{}", rendered.join("\n").trim_end());
             kernel.body = refusal(&kernel, message);
+            self.symbols.faults.insert(definition.name(), errors);
         } else {
             self.findings.settle(errors);
         }

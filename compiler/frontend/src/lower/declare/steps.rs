@@ -174,6 +174,10 @@ impl<'a> Lowerer<'a> {
         let kernel = *ids
             .entry(name.to_owned())
             .or_insert_with(|| self.lower_kernel(&definition, tolerant));
+        if !tolerant && self.level_of(call.span) == Level::User {
+            let faults = self.symbols.faults.remove(name).unwrap_or_default();
+            self.findings.settle(faults);
+        }
         let function = definition.function().expect("a kernel is a function");
         let arguments = self.host_body(call.span, "the arguments of a kernel", |this| {
             this.launch_arguments(call, function)

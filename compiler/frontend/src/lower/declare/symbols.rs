@@ -9,7 +9,7 @@ use crate::ast::{self, Ident, Item, QualifierKind};
 use crate::diagnostic::Diagnostic;
 use crate::lower::eval::Pattern;
 use crate::lower::{Lowerer, Ty};
-use crate::source::{FileId, Span};
+use crate::source::{FileId, SourceMap, Span};
 
 /// Whose a definition is. A higher one hides a lower one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -111,6 +111,8 @@ pub struct Symbols<'a> {
     pub types: FxHashMap<&'a str, TypeSymbol<'a>>,
     pub functions: FxHashMap<&'a str, Rc<Vec<Rc<Definition<'a>>>>>,
     pub kernels: FxHashMap<&'a str, Rc<Definition<'a>>>,
+    /// The errors of the library's kernels, which count only if the model calls them.
+    pub faults: FxHashMap<&'a str, Vec<Diagnostic>>,
     pub rays: FxHashSet<&'a str>,
     /// The types resolved so far.
     pub resolved: FxHashMap<&'a str, Ty>,
@@ -126,22 +128,9 @@ pub struct Symbols<'a> {
 impl<'a> Lowerer<'a> {
     pub(in crate::lower) fn level_of(&self, span: Span) -> Level {
         let sources = &self.parsed.sources;
-        let is_in_stdlib = |path: &std::path::Path| {
-            let in_folder = path
-                .parent()
-                .is_some_and(|folder| folder.iter().any(|part| part == "stdlib"));
-            (in_folder || path.ends_with("standalone_params.h"))
-                && sources.causes(span).next().is_some()
-        };
         if Some(sources.file_id(span)) == self.symbols.prelude {
             Level::Prelude
-        } else if !sources.is_user(span)
-            || sources
-                .file_of(span)
-                .path
-                .as_deref()
-                .is_some_and(is_in_stdlib)
-        {
+        } else if !sources.is_user(span) || is_library_on_disk(sources, span) {
             Level::Library
         } else {
             Level::User
@@ -358,4 +347,22 @@ impl<'a> Lowerer<'a> {
                 .push(Rc::new(new)),
         }
     }
+}
+
+/// Whether `span` is in a `stdlib` folder that does not hold the main file too.
+fn is_library_on_disk(sources: &SourceMap, span: Span) -> bool {
+    let marks = |span| {
+        let parts = sources
+            .file_of(span)
+            .path
+            .iter()
+            .flat_map(|path| path.iter());
+        parts
+            .filter(|part| *part == "stdlib" || *part == "standalone_params.h")
+            .count()
+    };
+    sources
+        .causes(span)
+        .last()
+        .is_some_and(|outermost| marks(span) > marks(outermost.site()))
 }

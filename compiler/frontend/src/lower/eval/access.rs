@@ -11,15 +11,23 @@ pub enum Step<'a> {
     Index(Val, &'a Expr),
 }
 
-/// Whether `step` begins the indices of a field, a struct of fields, a profile or an array in memory.
-pub fn reaches_memory(base: &Val, step: &Step) -> bool {
-    matches!(step, Step::Index(..))
-        && match base {
-            Val::Memory(_) => true,
-            Val::Scalar(prim, _) => prim.is_handle(),
-            Val::Aggregate(ty @ Ty::Struct(_), _) => ty.is_handles(),
-            _ => false,
+/// Whether `steps` begin with the indices of a field, a struct of fields, a profile or an array in memory.
+pub fn reaches_memory(base: &Val, steps: &[Step]) -> bool {
+    let Some(Step::Index(first, _)) = steps.first() else {
+        return false;
+    };
+    match base {
+        Val::Memory(_) => true,
+        Val::Scalar(prim, _) => prim.is_handle(),
+        // One index picks a member, as it does of any struct.
+        Val::Aggregate(ty @ Ty::Struct(_), _) => {
+            let indices = steps
+                .iter()
+                .take_while(|step| matches!(step, Step::Index(..)));
+            ty.is_handles() && (first.is_named("int3") || indices.count() == 3)
         }
+        _ => false,
+    }
 }
 
 impl<'a> Lowerer<'a> {
@@ -43,7 +51,7 @@ impl<'a> Lowerer<'a> {
 
     pub(super) fn follow(&mut self, mut val: Val, mut steps: &[Step<'a>]) -> Outcome {
         while let Some(step) = steps.first() {
-            (val, steps) = match reaches_memory(&val, step) {
+            (val, steps) = match reaches_memory(&val, steps) {
                 true => self.read_memory(&val, steps)?,
                 false => (self.step(val, step)?, &steps[1..]),
             };
@@ -130,7 +138,9 @@ impl<'a> Lowerer<'a> {
         let Some(index) = self.constant(index).map(Scalar::as_i32) else {
             return Ok(());
         };
-        if usize::try_from(index).is_ok_and(|index| index < length) {
+        if usize::try_from(index).is_ok_and(|index| index < length)
+            || self.decided(self.cx.guard) == Some(false)
+        {
             return Ok(());
         }
         let message = format!("the index {index} is out of range for {length} elements");

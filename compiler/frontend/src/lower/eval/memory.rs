@@ -123,11 +123,16 @@ impl<'a> Lowerer<'a> {
         let mut element = self.read_cell(&cell)?;
         let old = self.follow(element.clone(), rest)?;
         let new = self.updated(old, op, val)?;
+        let before = element.leaves();
         self.put(&mut element, rest, &new)?;
         match cell {
             Cell::Array(array, index) => {
                 let places = self.scalar_indices(array, index);
-                for (index, value) in places.into_iter().zip(element.leaves()) {
+                // Other vertices may be setting the other members.
+                let stores = places.into_iter().zip(element.leaves()).zip(before);
+                for ((index, value), _) in
+                    stores.filter(|((_, new), old)| rest.is_empty() || new != old)
+                {
                     let place = Place::Array(array, Side::In, index);
                     self.cx.b.effect(Op::Store {
                         place,

@@ -15,6 +15,8 @@ pub enum Pattern {
     Of(Ty),
     /// An array of any size.
     ArrayOf(Ty),
+    /// A profile along any axes.
+    Profile,
     /// A field or a profile, as a stencil does.
     Handle,
 }
@@ -98,6 +100,9 @@ impl<'a> Lowerer<'a> {
         let Some(written) = &param.ty else {
             return Some(Pattern::Any);
         };
+        if &*written.name.name == "Profile" {
+            return Some(Pattern::Profile);
+        }
         let mark = self.mark();
         let ty = self
             .named_type(&written.name)
@@ -129,7 +134,9 @@ impl<'a> Lowerer<'a> {
     fn cost(&self, argument: &Val, pattern: &Pattern) -> Option<Cost> {
         match (pattern, argument) {
             (Pattern::Any, _) | (Pattern::Handle, Val::Scalar(Prim::Field, _)) => Some(0),
-            (Pattern::Handle, Val::Scalar(Prim::Profile(_), _)) => Some(CONVERSION),
+            (Pattern::Handle | Pattern::Profile, Val::Scalar(Prim::Profile(_), _)) => {
+                Some(CONVERSION)
+            }
             (Pattern::Handle | Pattern::Of(Ty::Prim(Prim::Field)), Val::Scalar(Prim::Int, _)) => {
                 self.symbols.numbers_are_fields.then_some(2 * NARROWING)
             }
