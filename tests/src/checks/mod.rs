@@ -13,6 +13,7 @@ macro_rules! checks {
     }};
 }
 
+pub mod engine;
 mod kernels;
 mod language;
 
@@ -53,6 +54,7 @@ impl Check {
 fn all(device: Device) -> Vec<Check> {
     let mut all = Vec::new();
     all.extend(language::checks());
+    all.extend(engine::checks());
     if device == Device::Cuda {
         all.extend(kernels::checks());
     }
