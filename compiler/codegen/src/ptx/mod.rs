@@ -34,7 +34,7 @@ pub fn module_with(model: &Model, arch: u32, preference: &Preference) -> String 
     let target = Target::typical(arch);
     let emit = |(number, kernel): (usize, &alfven_ir::Kernel)| {
         let routine = Routine::new(&kernel.name, model.precision, &kernel.body);
-        let schedule = candidates(&routine, &Grid::PORTABLE, &target, preference)[0];
+        let schedule = propose::likeliest(&routine, &Grid::PORTABLE, &target, preference);
         Program::new(
             &format!("{number}_{}", kernel.name),
             &routine,

@@ -1,9 +1,25 @@
 //! The cost model: proposes a few schedules from a routine's footprint, the likeliest first.
+//!
+//! It walks lists of shapes, from those that give a thread the most work to those that ask least of
+//! it, and keeps the first whose planes fit in shared memory and whose values fit in registers. A
+//! march that spills is far slower than a more modest one.
 
-use super::march::{Design, can_fuse};
+use super::march::{Demands, Design, can_fuse};
 use super::schedule::{Keep, March, Stream};
 use super::{Grid, Preference, Schedule, Target};
-use alfven_ir::Routine;
+use alfven_ir::{FieldUse, Routine};
+
+/// How many marches of single calls are proposed.
+const MOST_MARCHES: usize = 7;
+/// How many are proposed for each number of fused calls.
+const MOST_FUSED: usize = 2;
+const MOST_PARTS: u32 = 16;
+/// The registers that a thread needs for addresses and counters.
+const BOOKKEEPING_REGISTERS: u32 = 28;
+/// Above this many taps a routine is bound by shared memory and arithmetic, not by global memory.
+const MOST_LIGHT_TAPS: usize = 80;
+/// The loads between two fences, where registers are tight.
+const FENCE: u32 = 24;
 
 /// The schedules worth timing, each of which serves the routine. At least one stands for one call.
 pub fn candidates(
@@ -12,45 +28,22 @@ pub fn candidates(
     target: &Target,
     preference: &Preference,
 ) -> Vec<Schedule> {
-    let serves = |march: &March| Design::new(routine, grid, target, *march).is_ok();
-    let line = 128 / routine.precision.bytes() as u32;
+    let proposer = Proposer {
+        routine,
+        grid,
+        target,
+    };
     let mut schedules: Vec<Schedule> = match preference {
         Preference::Among(list) => list
             .iter()
             .copied()
-            .filter(|schedule| {
-                if let Schedule::March(march) = schedule {
-                    serves(march)
-                } else {
-                    true
-                }
-            })
+            .filter(|schedule| proposer.serves(schedule))
             .collect(),
-        _ => {
-            let mut marches: Vec<March> = [16, 8, 4]
-                .map(|rows| March {
-                    threads: [line, rows],
-                    ..March::default()
-                })
-                .into();
-            if can_fuse(routine, grid) {
-                marches.push(March {
-                    threads: [32, 8],
-                    points: [2, 4],
-                    keep: Keep::Column,
-                    queue: true,
-                    stream: Stream::Shared,
-                    ahead: 2,
-                    fuse: 3,
-                    ..March::default()
-                });
-            }
-            marches
-                .into_iter()
-                .filter(serves)
-                .map(Schedule::March)
-                .collect()
-        }
+        _ => proposer
+            .fused()
+            .chain(proposer.single().take(MOST_MARCHES))
+            .map(Schedule::March)
+            .collect(),
     };
     if *preference == Preference::Tuned
         || schedules.iter().all(|schedule| schedule.fused_calls() > 1)
@@ -58,4 +51,249 @@ pub fn candidates(
         schedules.push(Schedule::Direct);
     }
     schedules
+}
+
+/// The first of the [`candidates`] that stands for one call, without the cost of finding the rest.
+pub fn likeliest(
+    routine: &Routine,
+    grid: &Grid,
+    target: &Target,
+    preference: &Preference,
+) -> Schedule {
+    let proposer = Proposer {
+        routine,
+        grid,
+        target,
+    };
+    let first = match preference {
+        Preference::Among(list) => list
+            .iter()
+            .copied()
+            .find(|schedule| schedule.fused_calls() == 1 && proposer.serves(schedule)),
+        _ => proposer.single().next().map(Schedule::March),
+    };
+    first.unwrap_or(Schedule::Direct)
+}
+
+#[derive(Clone, Copy)]
+struct Proposer<'a> {
+    routine: &'a Routine,
+    grid: &'a Grid,
+    target: &'a Target,
+}
+
+impl<'a> Proposer<'a> {
+    fn serves(&self, schedule: &Schedule) -> bool {
+        match schedule {
+            Schedule::Direct => true,
+            Schedule::March(march) => {
+                Design::new(self.routine, self.grid, self.target, *march).is_ok()
+            }
+        }
+    }
+
+    /// The march if it fits, after a fenced twin if the routine's constants may crowd its registers.
+    fn fitting(self, march: March) -> impl Iterator<Item = March> {
+        let limit =
+            (65_536 / (march.thread_count() * march.blocks)).min(255) - BOOKKEEPING_REGISTERS;
+        let design = Design::new(self.routine, self.grid, self.target, march)
+            .ok()
+            .filter(|design| design.carried_registers() <= limit);
+        let fitted = design
+            .map(|design| design.demands())
+            .filter(|demands| demands.registers <= limit);
+        let constants: u32 = self
+            .routine
+            .slot_types()
+            .iter()
+            .map(|ty| ty.bytes() as u32 / 4)
+            .sum();
+        let is_tight =
+            |demands: &Demands| demands.registers + constants > limit && demands.loads > 4 * FENCE;
+        let fenced = fitted.filter(is_tight).map(|_| March {
+            fence: FENCE,
+            ..march
+        });
+        fenced.into_iter().chain(fitted.map(|_| march))
+    }
+
+    /// The reals in the widest vector that divides the rows.
+    fn lanes(&self) -> u32 {
+        (16 / self.routine.precision.bytes() as u32).min(self.grid.row_multiple as u32)
+    }
+
+    fn single(self) -> impl Iterator<Item = March> + 'a {
+        let footprint = &self.routine.footprint;
+        let quick = if !footprint.fields.iter().any(FieldUse::reads_off_centre) {
+            self.pointwise()
+        } else if footprint.tap_count() <= MOST_LIGHT_TAPS {
+            self.light()
+        } else {
+            Vec::new()
+        };
+        // Only work on many taps can be eased by parts.
+        let most_parts = (footprint.tap_count() / 32).clamp(1, MOST_PARTS as usize) as u32;
+        let thorough = (1..=most_parts)
+            .flat_map(move |parts| self.heavy(parts))
+            .filter(move |_| footprint.fields.iter().any(FieldUse::reads_off_centre));
+        quick
+            .into_iter()
+            .chain(thorough)
+            .flat_map(move |march| self.fitting(march))
+    }
+
+    /// With nothing to share, a march still gives vector loads and long runs for reductions.
+    fn pointwise(&self) -> Vec<March> {
+        let footprint = &self.routine.footprint;
+        // One that reads nothing sets a run up, and its code is best kept short.
+        if footprint.tap_count() == 0 {
+            return Vec::new();
+        }
+        let streaming = |rows, blocks, planes| March {
+            threads: [32, 8],
+            points: [self.lanes(), rows],
+            blocks,
+            planes,
+            ..March::default()
+        };
+        let planes = if footprint.reductions.is_empty() {
+            4
+        } else {
+            0
+        };
+        vec![
+            streaming(2, 4, planes),
+            streaming(4, 3, planes),
+            streaming(1, 2, planes),
+            March {
+                stream: Stream::Shared,
+                ahead: 3,
+                ..streaming(1, 2, 0)
+            },
+        ]
+    }
+
+    /// Wide rows and deep prefetching, for routines that run at the speed of memory.
+    fn light(&self) -> Vec<March> {
+        let base = March {
+            points: [self.lanes(), 1],
+            keep: Keep::Column,
+            queue: true,
+            ahead: 2,
+            ..March::default()
+        };
+        let shared = March {
+            stream: Stream::Shared,
+            ..base
+        };
+        vec![
+            March {
+                threads: [64, 4],
+                blocks: 4,
+                planes: 16,
+                ..base
+            },
+            March {
+                threads: [32, 16],
+                keep: Keep::Newest,
+                ..shared
+            },
+            March {
+                threads: [32, 16],
+                ..shared
+            },
+            March {
+                threads: [32, 8],
+                blocks: 2,
+                ..base
+            },
+            March {
+                threads: [32, 8],
+                points: [self.lanes(), 2],
+                keep: Keep::Newest,
+                ..shared
+            },
+            March {
+                threads: [32, 8],
+                points: [1, 2],
+                blocks: 2,
+                ..shared
+            },
+            March {
+                threads: [32, 8],
+                ..base
+            },
+        ]
+    }
+
+    /// Rows of 128 bytes, the narrowest without bank conflicts, so that tiles can be nearly square.
+    fn heavy(&self, parts: u32) -> Vec<March> {
+        let line = 128 / self.routine.precision.bytes() as u32;
+        let shape = |rows, blocks, keep| March {
+            threads: [line, rows],
+            blocks,
+            keep,
+            parts,
+            ..March::default()
+        };
+        vec![
+            shape(16, 2, Keep::Column),
+            shape(8, 2, Keep::Column),
+            shape(16, 1, Keep::Column),
+            March {
+                points: [1, 2],
+                ..shape(4, 2, Keep::Column)
+            },
+            March {
+                stream: Stream::Shared,
+                ..shape(16, 1, Keep::Upper)
+            },
+            shape(8, 2, Keep::Upper),
+            shape(16, 1, Keep::All),
+            shape(8, 1, Keep::Column),
+        ]
+    }
+
+    /// Large patches for each thread, since a thread's own results need no exchange.
+    fn fused(self) -> impl Iterator<Item = March> + 'a {
+        let reach = self
+            .routine
+            .footprint
+            .reach(0)
+            .into_iter()
+            .chain(self.routine.footprint.reach(1))
+            .fold(1, u32::max);
+        // Beyond a rim of four vertices, too much of a tile is computed in vain.
+        let depths = (2..=4)
+            .rev()
+            .filter(move |calls| (calls - 1) * reach <= 4 && can_fuse(self.routine, self.grid));
+        depths.flat_map(move |fuse| {
+            let lanes = self.lanes();
+            let shape = |threads, points, blocks| March {
+                threads,
+                points,
+                blocks,
+                fuse,
+                keep: Keep::Column,
+                queue: true,
+                ahead: 2,
+                unroll: 2,
+                ..March::default()
+            };
+            let shapes = [
+                shape(
+                    [64 / lanes, 4 * lanes],
+                    [lanes, if lanes == 1 { 8 } else { 4 }],
+                    1,
+                ),
+                shape([32, 8], [lanes.min(2), 2], 2),
+                shape([32, 8], [lanes.min(2), 2], 1),
+                shape([32, 16], [1, 1], 1),
+            ];
+            shapes
+                .into_iter()
+                .flat_map(move |march| self.fitting(march))
+                .take(MOST_FUSED)
+        })
+    }
 }

@@ -31,6 +31,9 @@ pub struct March {
     pub fuse: u32,
     /// Into how many parts the routine is split, each with planes and registers of its own.
     pub parts: u32,
+    /// If not 0, the assembler may not move work across every so many loads from shared memory. Left
+    /// alone it starts loads so early that a large routine spills.
+    pub fence: u32,
     /// How many planes one trip of the loop covers.
     pub unroll: u32,
     /// How many blocks must fit on a multiprocessor, which limits the registers.
@@ -91,6 +94,7 @@ impl Default for March {
             stream: Stream::Load,
             ahead: 1,
             fuse: 1,
+            fence: 0,
             parts: 1,
             unroll: 1,
             blocks: 1,
@@ -111,7 +115,7 @@ impl March {
         [0, 1].map(|axis| (self.threads[axis] * self.points[axis]) as i32)
     }
 
-    fn settings(&self) -> [(&'static str, String); 12] {
+    fn settings(&self) -> [(&'static str, String); 13] {
         [
             (
                 "threads",
@@ -124,6 +128,7 @@ impl March {
             ("ahead", self.ahead.to_string()),
             ("fuse", self.fuse.to_string()),
             ("parts", self.parts.to_string()),
+            ("fence", self.fence.to_string()),
             ("unroll", self.unroll.to_string()),
             ("blocks", self.blocks.to_string()),
             ("planes", self.planes.to_string()),
@@ -150,6 +155,7 @@ impl March {
             "ahead" => self.ahead = number(value, 1..=8)?,
             "fuse" => self.fuse = number(value, 1..=8)?,
             "parts" => self.parts = number(value, 1..=32)?,
+            "fence" => self.fence = number(value, 0..=1024)?,
             "unroll" => self.unroll = number(value, 1..=8)?,
             "blocks" => self.blocks = number(value, 1..=16)?,
             "planes" => self.planes = number(value, 0..=1 << 20)?,

@@ -72,6 +72,18 @@ impl Design {
         })
     }
 
+    /// A quick lower bound on [`Demands::registers`].
+    pub fn carried_registers(&self) -> u32 {
+        let carried = |part: &Part| {
+            part.trip
+                .carried
+                .iter()
+                .map(|ty| ty.bytes() as u32 / 4)
+                .sum()
+        };
+        self.parts.iter().map(carried).fold(0, u32::max)
+    }
+
     pub fn demands(&self) -> Demands {
         let of_parts = self.parts.iter().map(Part::demands);
         let together = |a: Demands, b: Demands| Demands {

@@ -3,7 +3,7 @@
 use super::Marcher;
 use super::plan::Buffer;
 use super::trip::{Input, Output, Point};
-use crate::ptx::asm::{Asm, At, Reg, def};
+use crate::ptx::asm::{Asm, At, Reg, def, put};
 use crate::ptx::walk::Vertices;
 use alfven_ir::{Body, FieldId, Op, Side, Type};
 use rustc_hash::FxHashMap;
@@ -17,6 +17,7 @@ pub struct Ports<'a> {
     /// The results that wait for the rest of their vector, by field and point.
     unstored: FxHashMap<(usize, Point), Reg>,
     written_plane: Reg,
+    shared_loads: u32,
     /// The outputs that must follow every read.
     deferred: Vec<(Output, Reg)>,
 }
@@ -30,6 +31,7 @@ impl<'a> Ports<'a> {
             loaded: FxHashMap::default(),
             unstored: FxHashMap::default(),
             written_plane: marcher.tile.plane(asm, 0),
+            shared_loads: 0,
             deferred: Vec::new(),
         };
         for inst in &body.insts {
@@ -96,6 +98,17 @@ impl<'a> Ports<'a> {
         values[(x - first) as usize]
     }
 
+    /// The instruction only signals a profiler, but the assembler schedules nothing across it.
+    fn fence(&mut self, asm: &mut Asm) {
+        self.shared_loads += 1;
+        if self
+            .shared_loads
+            .is_multiple_of(self.marcher.plan.march.fence)
+        {
+            put!(asm, "pmevent", 0);
+        }
+    }
+
     fn store_field(
         &mut self,
         asm: &mut Asm,
@@ -150,6 +163,7 @@ impl Vertices for Ports<'_> {
         }
         match input {
             Input::Shared(member, [x, y, height]) => {
+                self.fence(asm);
                 let bases = self.ring_bases[member.ring].clone();
                 let from =
                     |x| marcher.rings[member.ring].address(&bases, member.member, [x, y, height]);
