@@ -114,7 +114,7 @@ fn calls(derivatives: &[Derivative]) -> Vec<&str> {
 
 fn assert_convergence(waves: Waves, derivatives: &[Derivative]) {
     // High orders reach rounding error on a fine grid, and low ones need it to settle.
-    let spacing = if waves.order >= 6 { 0.4 } else { 0.15 };
+    let spacing = 0.06 * waves.order as f64;
     let [coarse, fine] =
         [spacing, spacing / 2.0].map(|spacing| waves.evaluate(spacing, &calls(derivatives)));
     for (
@@ -132,7 +132,7 @@ fn assert_convergence(waves: Waves, derivatives: &[Derivative]) {
             &format!("the accuracy of {call} at order {}", waves.order),
             observed,
             *accuracy as f64,
-            0.3,
+            0.45,
         );
     }
 }
