@@ -99,7 +99,7 @@ fn the_library_is_found_under_every_spelling_and_read_once() {
     for text in lines.iter().chain([&lines.concat()]) {
         assert_eq!(count(&parse_text(text), "grid_center"), 1, "{text}");
     }
-    assert_eq!(parse_text(&lines[0]).env_read, ["NO_SUCH_HOME"]);
+    assert_eq!(parse_text(&lines[0]).env_read, ["AC_HOME", "NO_SUCH_HOME"]);
     assert_eq!(
         count(
             &parse_text("#include \"../../standalone_params.h\""),
@@ -123,6 +123,20 @@ fn a_library_on_disk_wins_and_is_not_mixed_with_the_embedded_one() {
         ],
         [1, 0, 1]
     );
+}
+
+#[test]
+fn headers_on_disk_find_each_other_without_their_environment_variable() {
+    let (parsed, _folder) = parse_files(&[
+        ("main.ac", b"#include \"stdlib/grid\""),
+        (
+            "stdlib/grid/funcs.h",
+            b"#include \"$NO_SUCH_HOME/stdlib/units.h\"",
+        ),
+        ("stdlib/grid/vars.h", b"int first"),
+        ("stdlib/units.h", b"int second"),
+    ]);
+    assert_eq!(shown(&parsed), "int first\nint second");
 }
 
 #[test]

@@ -213,7 +213,8 @@ impl Preprocessor<'_> {
         let candidates = expanded
             .as_deref()
             .map_or(Vec::new(), |path| self.candidates(path, site));
-        if let Some(found) = candidates.iter().find(|path| path.exists()) {
+        let sibling = self.in_same_library(written, site);
+        if let Some(found) = candidates.iter().chain(&sibling).find(|path| path.exists()) {
             let mut files = Vec::new();
             self.files_below(found, site, &mut files)?;
             return Ok(files);
@@ -238,6 +239,15 @@ impl Preprocessor<'_> {
             ));
         }
         Ok(embedded(headers.unwrap_or_default()))
+    }
+
+    /// Astaroth's headers name each other through `AC_HOME`, and need each other even if it is unset.
+    fn in_same_library(&self, written: &str, site: Span) -> Option<PathBuf> {
+        let including = self.out.sources.file_of(site).path.as_deref()?;
+        let root = including
+            .ancestors()
+            .find(|folder| folder.ends_with("stdlib"))?;
+        Some(root.join(library::within(written)?))
     }
 
     fn candidates(&self, path: &str, site: Span) -> Vec<PathBuf> {
@@ -284,7 +294,8 @@ impl Preprocessor<'_> {
         let mut entries = entries.map_err(|error| unreadable(path, &error, site))?;
         self.count_inclusions(entries.len(), site)?;
         entries.retain(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
-        entries.sort_by_key(std::fs::DirEntry::file_name);
+        // In Astaroth's library, `funcs.h` uses the macros of the `vars.h` beside it.
+        entries.sort_by_key(|entry| (entry.file_name() != "vars.h", entry.file_name()));
         entries
             .iter()
             .try_for_each(|entry| self.files_below(&entry.path(), site, files))

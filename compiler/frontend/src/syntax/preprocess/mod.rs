@@ -126,6 +126,10 @@ impl Preprocessor<'_> {
             "#define AC_DOUBLE_PRECISION {double}\n#define TWO_D 0\n#define AC_LAGRANGIAN_GRID 0\n"
         );
         self.read_text("<built-in>", &build)?;
+        self.out.env_read.insert("AC_HOME".into());
+        if std::env::var_os("AC_HOME").is_some_and(|home| !home.is_empty()) {
+            self.read_text("<built-in>", "#define AC_HOME 1")?;
+        }
         for define in &self.options.defines {
             let (name, value) = define.split_once('=').unwrap_or((define, "1"));
             if define.contains('\n') || name.trim().is_empty() {
