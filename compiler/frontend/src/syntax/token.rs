@@ -48,6 +48,14 @@ impl Token {
     }
 }
 
+/// What `tokens` count for against [`crate::limits::TOKENS`]; a long one counts for several.
+pub(super) fn weight(tokens: &[Token]) -> usize {
+    tokens
+        .iter()
+        .map(|token| 1 + token.text.len() / size_of::<Token>())
+        .sum()
+}
+
 /// The text of `tokens`, with single spaces where there was any.
 pub(super) fn spell(tokens: &[Token]) -> String {
     let mut text = String::new();

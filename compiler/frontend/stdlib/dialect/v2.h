@@ -4,6 +4,9 @@
 
 #define M_PI AC_REAL_PI
 #define AC_global_grid_n AC_ngrid
+#define DCONST(name) (name)
+#define DCONST_INT(name) (name)
+#define DCONST_REAL(name) (name)
 #define assert(...) suppress_unused_warning(0)
 
 // The `out` value stands for the state before the last stage.

@@ -74,6 +74,25 @@ fn runaway_macros_are_refused() {
 }
 
 #[test]
+fn text_that_would_be_repeated_without_bound_is_refused() {
+    let sum = "1 + ".repeat(3000);
+    let models = [
+        format!(
+            "#define S \"{}\"\nf() {{ print({}) }}",
+            "s".repeat(1 << 20),
+            "S ".repeat(1000)
+        ),
+        format!(
+            "uniform int n; Device int f() {{ for (;; n = {sum} 1) {{ {} }} }}",
+            "continue;".repeat(1000)
+        ),
+    ];
+    for model in models {
+        assert!(messages(&model)[0].contains("expands to more than"));
+    }
+}
+
+#[test]
 fn the_report_stays_short() {
     assert_eq!(messages(&"real = 1\n".repeat(1000)).len(), limits::ERRORS);
     assert!(report(&parse_text(&format!("real x = {} )", "1 + ".repeat(5000)))).len() < 200);

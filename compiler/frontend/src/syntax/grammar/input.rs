@@ -23,6 +23,8 @@ pub(super) struct Context<'a> {
     pub types: TypeNames,
     pub errors: RefCell<Vec<Diagnostic>>,
     pub depth: Cell<usize>,
+    /// How many tokens the tree repeats.
+    pub copied: Cell<usize>,
     /// Stands for every token past the last.
     pub end: Token,
 }
@@ -94,6 +96,17 @@ impl<'a> Tokens<'a> {
             at: self,
             problem: Problem::Other(diagnostic.into()),
         }))
+    }
+
+    /// Accounts for a construct that repeats `tokens` tokens, so that the tree stays linear in size.
+    pub fn copy(self, tokens: usize) -> Res<'a, ()> {
+        let copied = &self.context.copied;
+        copied.set(copied.get().saturating_add(tokens));
+        if copied.get() > limits::TOKENS {
+            let message = format!("the model expands to more than {} tokens", limits::TOKENS);
+            return self.fail(Diagnostic::error(self.previous().span, message));
+        }
+        Ok((self, ()))
     }
 
     /// Runs `rule` one level deeper.

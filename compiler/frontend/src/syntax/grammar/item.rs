@@ -60,7 +60,9 @@ fn globals<'a>(
     ty: &Type,
 ) -> Res<'a, Vec<Item>> {
     let above = doc::above(start);
-    let global = |input| {
+    let shared = input.position - start.position + above.as_ref().map_or(0, |doc| doc.len() / 32);
+    let global = |input: Tokens<'a>| {
+        input.copy(shared)?;
         let (rest, declarator) = declarator(global_value).parse(input)?;
         let doc = doc::trailing(rest).or_else(|| above.clone());
         Ok((

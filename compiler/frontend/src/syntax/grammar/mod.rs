@@ -27,6 +27,7 @@ fn context(sources: &SourceMap, types: TypeNames, end: Span) -> Context<'_> {
         types,
         errors: Default::default(),
         depth: Default::default(),
+        copied: Default::default(),
         end,
     }
 }

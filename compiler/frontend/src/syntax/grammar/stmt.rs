@@ -83,6 +83,7 @@ pub(super) fn conditional<'a>(
 pub(super) fn stmt(input: Tokens<'_>) -> Res<'_, Vec<StmtKind>> {
     let (rest, kind) = match input.word() {
         "if" => conditional(input, expr, stmt)?,
+        "{" => block(stmt).map(StmtKind::Block).parse(input)?,
         "for" => for_loop(input.skip(1))?,
         "while" => (expr, body(stmt))
             .map(|(condition, body)| StmtKind::While { condition, body })

@@ -8,7 +8,7 @@ use super::{Fatal, Frame, Preprocessor};
 use crate::diagnostic::Diagnostic;
 use crate::source::{Cause, FileId, FileKind, Span};
 use crate::syntax::Input;
-use crate::syntax::token::{Kind, Token, tokenize};
+use crate::syntax::token::{Kind, Token, tokenize, weight};
 use crate::{library, limits};
 
 /// A file that can be included.
@@ -124,7 +124,7 @@ impl Preprocessor<'_> {
             let help = "if files include each other, start each with `#pragma once`";
             return Err(Diagnostic::error(span, message).help(help).into());
         }
-        self.spend(file.tokens.len(), span)?;
+        self.spend(weight(&file.tokens), span)?;
         let origin = self
             .out
             .sources

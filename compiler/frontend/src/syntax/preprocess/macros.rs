@@ -9,7 +9,7 @@ use super::{Fatal, Preprocessor};
 use crate::diagnostic::Diagnostic;
 use crate::limits;
 use crate::source::{Cause, Span};
-use crate::syntax::token::{Kind, Token, spell, tokenize};
+use crate::syntax::token::{Kind, Token, spell, tokenize, weight};
 
 const VARIADIC: &str = "__VA_ARGS__";
 /// Bounds what `#` and `##` can make, since each can double the length of a token.
@@ -287,7 +287,7 @@ impl Preprocessor<'_> {
         let mut result: Vec<Token> = Vec::new();
         let (mut pasting, mut has_left_side) = (false, false);
         let mut body = definition.body.iter().peekable();
-        self.spend(1 + definition.body.len(), used.span)?;
+        self.spend(1 + weight(&definition.body), used.span)?;
         while let Some(token) = body.next() {
             if token.is("##") {
                 pasting = true;
@@ -304,7 +304,7 @@ impl Preprocessor<'_> {
             let mut piece = match (quoted, definition.param(token)) {
                 (Some(param), _) => {
                     body.next();
-                    self.spend(arguments[param].len(), span)?;
+                    self.spend(weight(&arguments[param]), span)?;
                     vec![self.make_token(&format!("{:?}", spell(&arguments[param])), span)?]
                 }
                 (_, Some(param)) if pasting || body.peek().is_some_and(|next| next.is("##")) => {
@@ -318,7 +318,7 @@ impl Preprocessor<'_> {
                     ..token.clone()
                 }],
             };
-            self.spend(piece.len().saturating_sub(1), used.span)?;
+            self.spend(weight(&piece).saturating_sub(1), used.span)?;
             if let Some(right) = piece.first_mut()
                 && pasting
                 && has_left_side

@@ -38,6 +38,9 @@ use crate::source::Span;
 /// The kernel that a time step runs.
 const SOLVE: &str = "solve";
 
+/// About what reading and writing an `out` name would take if it were spelt out.
+const TOKENS_PER_OUTPUT: usize = 30;
+
 /// `out ScalarField name(handles)`
 struct Output {
     name: Ident,
@@ -110,6 +113,7 @@ impl Translator {
                     name: build::ident("step_number", Span::NOWHERE),
                 },
             );
+            rest.copy(TOKENS_PER_OUTPUT * self.outputs.len())?;
             body = self.with_outputs(body);
             if &*name.name == SOLVE {
                 self.solve = Some(name.span);

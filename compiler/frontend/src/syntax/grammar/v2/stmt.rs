@@ -99,6 +99,10 @@ fn for_loop(input: Tokens<'_>) -> Res<'_, StmtKind> {
     let (after_header, (start, _, test, _, advance)) = enclosed("(", header, ")")(input)?;
     let span = input.span_to(after_header);
     let (rest, mut body) = body(stmt)(after_header)?;
+    let continues = input.all[after_header.position..rest.position]
+        .iter()
+        .filter(|token| token.is("continue"));
+    rest.copy(continues.count() * (after_header.position - input.position))?;
     let advance = advance.map(|kind| Stmt { kind, span });
     if let Some(advance) = &advance {
         advance_before_continue(&mut body, advance);
