@@ -1,5 +1,6 @@
 //! Alfven's end-to-end tests, PTX simulator and GPU suite.
 
+pub mod cases;
 pub mod checks;
 pub mod sim;
 pub mod simulated;

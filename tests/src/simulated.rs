@@ -29,8 +29,8 @@ struct Loaded {
 }
 
 impl Simulated {
-    /// A GPU of a compute capability that runs each routine in its candidate number `rank`, or in
-    /// its last if it has fewer.
+    /// A GPU of a compute capability that runs each routine in its candidate number `rank`,
+    /// counting round if it has fewer.
     pub fn new(arch: u32, preference: Preference, rank: usize) -> Self {
         // With few multiprocessors, a block marches through several planes even of a small grid.
         let target = Target {
@@ -49,10 +49,7 @@ impl Simulated {
     fn load(&self, routine: &Arc<Routine>, geometry: Geometry) -> Result<Loaded> {
         let grid = Grid::of(&geometry, routine.precision);
         let candidates = ptx::candidates(routine, &grid, &self.target, &self.preference);
-        let mut schedules = vec![
-            candidates[self.rank.min(candidates.len() - 1)],
-            Schedule::Direct,
-        ];
+        let mut schedules = vec![candidates[self.rank % candidates.len()], Schedule::Direct];
         schedules.dedup();
         let mut programs = Vec::new();
         for schedule in schedules {

@@ -13,6 +13,7 @@ macro_rules! checks {
     }};
 }
 
+mod cases;
 pub mod engine;
 mod kernels;
 mod language;
@@ -52,7 +53,7 @@ impl Check {
 }
 
 fn all(device: Device) -> Vec<Check> {
-    let mut all = Vec::new();
+    let mut all = cases::checks(device);
     all.extend(language::checks());
     all.extend(engine::checks());
     if device == Device::Cuda {

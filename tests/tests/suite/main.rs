@@ -1,5 +1,6 @@
 //! The tests that span several of Alfven's crates.
 
+mod cases;
 mod math;
 mod passes;
 mod ptx;

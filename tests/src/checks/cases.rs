@@ -1,0 +1,76 @@
+//! Whole models against their expected results, and against the interpreter bit for bit.
+
+use super::{Check, Verdict};
+use crate::cases::{AWKWARD_SIZES, Case, Fields, STEPS, start};
+use alfven::__private::Dynamic;
+use alfven::{Builder, Device};
+use alfven_ir::Precision;
+use std::time::Duration;
+
+pub fn checks(device: Device) -> Vec<Check> {
+    let mut checks = Vec::new();
+    for case in Case::all() {
+        for precision in [Precision::F64, Precision::F32] {
+            let name = format!("cases/{}/{}", case.name(), precision.real());
+            let check = Check::new(&name, move |device| {
+                gives_the_expected_bits(device, case, precision)
+            });
+            checks.push(check.quick_if(precision == Precision::F64));
+            if device == Device::Cuda {
+                checks.push(Check::new(name + "/tuning", move |device| {
+                    tuning_changes_no_bit(device, case, precision)
+                }));
+            }
+        }
+    }
+    checks
+}
+
+fn gives_the_expected_bits(device: Device, case: Case, precision: Precision) -> Verdict {
+    let tolerance = if precision == Precision::F64 {
+        1e-12
+    } else {
+        1e-3
+    };
+    case.verify(
+        &in_each_schedule(device, case.builder(precision)?, STEPS)?,
+        tolerance,
+    )?;
+    for size in AWKWARD_SIZES {
+        let outcome = in_each_schedule(device, case.resized(precision, size)?, 5);
+        outcome.map_err(|cause| format!("on {size:?}, {cause}"))?;
+    }
+    Ok(())
+}
+
+/// The interpreter's fields, once the device has given the same.
+fn in_each_schedule(device: Device, builder: Builder<Dynamic>, steps: u64) -> Verdict<Fields> {
+    let expected = Fields::after(builder.clone().device(Device::Reference), steps)?;
+    let builder = builder.device(device);
+    expected.require_same("by default", Fields::after(builder.clone(), steps))?;
+    for schedule in ["direct", "march"] {
+        let builder = builder.clone().schedule(schedule);
+        expected.require_same(schedule, Fields::after(builder, steps))?;
+    }
+    Ok(expected)
+}
+
+/// On a grid that is large enough to be tuned, every candidate computes some of the steps.
+fn tuning_changes_no_bit(device: Device, case: Case, precision: Precision) -> Verdict {
+    const BATCH: u64 = 12;
+    let builder = case.resized(precision, [132, 45, 38])?.device(device);
+    let (mut tuned, mut direct) = (start(builder.clone())?, start(builder.schedule("direct"))?);
+    for batch in 0..600 {
+        // Starting over keeps the fields lively, however long the compiler takes.
+        for simulation in [&mut tuned, &mut direct] {
+            simulation.run(simulation.steps("init")?)?;
+            simulation.advance(simulation.steps("step")?, BATCH)?;
+        }
+        Fields::of(&mut direct)?.require_same(&format!("batch {batch}"), Fields::of(&mut tuned))?;
+        if !tuned.is_tuning() {
+            return Ok(());
+        }
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    Err("tuning does not end".into())
+}

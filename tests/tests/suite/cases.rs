@@ -1,0 +1,61 @@
+//! Whole models on simulated PTX.
+
+use alfven::Device;
+use alfven_codegen::ptx::Preference;
+use alfven_ir::Precision;
+use alfven_tests::cases::{AWKWARD_SIZES, Case, Fields, STEPS};
+use alfven_tests::checks::Verdict;
+use alfven_tests::simulated::Simulated;
+
+fn for_each_case(check: impl Fn(usize, Case) -> Verdict) {
+    let failure = |(number, case): (usize, Case)| {
+        Some(format!("{}: {}", case.name(), check(number, case).err()?))
+    };
+    let failures: Vec<String> = Case::all().enumerate().filter_map(failure).collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn the_first_choice_of_schedules_gives_the_expected_results() {
+    for_each_case(|_, case| {
+        let builder = case
+            .builder(Precision::F64)?
+            .custom_backend(|| Box::new(Simulated::new(90, Preference::Tuned, 0)));
+        case.verify(&Fields::after(builder, STEPS)?, 1e-12)
+    });
+}
+
+/// The grids and the cards take turns.
+fn candidates_agree_with_the_interpreter(precision: Precision) {
+    /// Enough for a launch that fuses three steps.
+    const STEPS: u64 = 4;
+    for_each_case(|number, case| {
+        let turn = number + precision.bytes() / 4;
+        let builder = case.resized(precision, AWKWARD_SIZES[turn % AWKWARD_SIZES.len()])?;
+        let expected = Fields::after(builder.clone().device(Device::Reference), STEPS)?;
+        let direct: Preference = "direct".parse()?;
+        for (preference, rank) in [
+            (direct, 0),
+            (Preference::March, 0),
+            (Preference::March, 1 + turn),
+        ] {
+            let arch = [75, 80, 90][(turn + rank) % 3];
+            let how = format!("sm_{arch}, candidate {rank} of {preference:?}");
+            let builder = builder
+                .clone()
+                .custom_backend(move || Box::new(Simulated::new(arch, preference.clone(), rank)));
+            expected.require_same(&how, Fields::after(builder, STEPS))?;
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn candidates_agree_with_the_interpreter_in_f64() {
+    candidates_agree_with_the_interpreter(Precision::F64);
+}
+
+#[test]
+fn candidates_agree_with_the_interpreter_in_f32() {
+    candidates_agree_with_the_interpreter(Precision::F32);
+}
