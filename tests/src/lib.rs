@@ -1,10 +1,11 @@
-//! Alfven's end-to-end tests, PTX simulator and GPU suite.
+//! Alfven's end-to-end tests and GPU suite.
 
 pub mod cases;
 pub mod checks;
-pub mod sim;
 pub mod simulated;
 #[cfg(test)]
 mod support_kernels;
 pub mod trial;
 pub mod values;
+
+pub use alfven_simulator as sim;

@@ -12,7 +12,7 @@
 //! thread runs alone until it has to wait, so a race in global memory shows only as a wrong result.
 //!
 //! ```
-//! use alfven_tests::sim::{Launch, Memory, Module};
+//! use alfven_simulator::{Launch, Memory, Module};
 //!
 //! let module = Module::parse(
 //!     ".visible .entry answer(.param .align 8 .b8 args[8]) {
@@ -35,6 +35,7 @@ mod block;
 mod decode;
 mod instruction;
 mod memory;
+mod operands;
 mod parse;
 mod shared;
 #[cfg(test)]

@@ -4,12 +4,11 @@
 //! the assembler is free to fuse, are all errors: none has one defined result.
 
 use super::instruction::{
-    Address, Collective, Comparison, Function, Instruction, Op, Operand, Register, Rounding,
-    Shuffle, Space, Type, Vote,
+    Collective, Comparison, Function, Instruction, Op, Operand, Rounding, Shuffle, Space, Type,
+    Vote,
 };
+use super::operands::{Decoded, Decoder, split};
 use super::parse::Scope;
-
-type Decoded<T> = Result<T, String>;
 
 const ZERO: Operand = Operand::Immediate(0);
 
@@ -40,55 +39,7 @@ pub fn decode(text: &str, scope: &mut Scope) -> Decoded<Instruction> {
     Ok(Instruction { guard, op })
 }
 
-/// Splits at the commas that are outside braces.
-fn split(operands: &str) -> Vec<&str> {
-    let mut in_braces = false;
-    let separates = |c| {
-        in_braces = (in_braces || c == '{') && c != '}';
-        c == ',' && !in_braces
-    };
-    operands
-        .split(separates)
-        .map(str::trim)
-        .filter(|text| !text.is_empty())
-        .collect()
-}
-
-fn integer(text: &str) -> Option<u64> {
-    let digits = text.trim_start_matches('-').trim_end_matches('U');
-    let magnitude = match digits.strip_prefix("0x").or(digits.strip_prefix("0X")) {
-        Some(hex) => u64::from_str_radix(hex, 16).ok()?,
-        None => digits.parse().ok()?,
-    };
-    Some(if text.starts_with('-') {
-        magnitude.wrapping_neg()
-    } else {
-        magnitude
-    })
-}
-
-fn immediate(text: &str, ty: Type) -> Option<u64> {
-    match (text.split_at_checked(2), ty) {
-        (Some(("0d" | "0D", hex)), _) if ty.bits() == 64 && hex.len() == 16 => {
-            u64::from_str_radix(hex, 16).ok()
-        }
-        (Some(("0f" | "0F", hex)), _) if ty.bits() == 32 && hex.len() == 8 => {
-            u64::from_str_radix(hex, 16).ok()
-        }
-        (_, Type::F64) => text.parse().ok().map(f64::to_bits),
-        (_, Type::F32) => text.parse().ok().map(|x: f64| (x as f32).to_bits().into()),
-        _ => integer(text).map(|value| ty.truncate(value)),
-    }
-}
-
-/// What is left to be read of an instruction. The operands are in reverse.
-struct Decoder<'a> {
-    scope: &'a mut Scope,
-    modifiers: Vec<&'a str>,
-    operands: Vec<&'a str>,
-}
-
-impl<'a> Decoder<'a> {
+impl Decoder<'_> {
     fn op(&mut self, name: &str) -> Decoded<Op> {
         Ok(match name {
             "mov" => self.mov()?,
@@ -417,86 +368,6 @@ impl<'a> Decoder<'a> {
             to,
             value,
             mask: self.source(Type::U32)?,
-        })
-    }
-
-    fn flag(&mut self, name: &str) -> bool {
-        let position = self.modifiers.iter().position(|&modifier| modifier == name);
-        position.map(|index| self.modifiers.remove(index)).is_some()
-    }
-
-    fn one_of<T: Copy>(&mut self, choices: &[(&str, T)]) -> Decoded<T> {
-        let chosen = choices.iter().find(|(name, _)| self.flag(name));
-        let names = || choices.iter().map(|(name, _)| *name).collect::<Vec<_>>();
-        chosen
-            .map(|&(_, value)| value)
-            .ok_or_else(|| format!("one of {:?} is needed", names()))
-    }
-
-    fn ty(&mut self) -> Decoded<Type> {
-        self.modifiers
-            .pop()
-            .and_then(Type::named)
-            .ok_or_else(|| "a type is missing".into())
-    }
-
-    fn next(&mut self) -> Decoded<&'a str> {
-        self.operands.pop().ok_or_else(|| "too few operands".into())
-    }
-
-    /// Replaces the next operand, `{a, b}`, by its elements.
-    fn open_vector(&mut self, lanes: usize) -> Decoded<()> {
-        let elements = split(self.next()?.trim_matches(['{', '}']));
-        if elements.len() != lanes {
-            return Err(format!(
-                "{} elements where {lanes} are needed",
-                elements.len()
-            ));
-        }
-        self.operands.extend(elements.into_iter().rev());
-        Ok(())
-    }
-
-    fn constant(&mut self) -> Decoded<u64> {
-        integer(self.next()?).ok_or_else(|| "a constant is needed".into())
-    }
-
-    fn destination(&mut self, ty: Type) -> Decoded<Register> {
-        let name = self.next()?;
-        let (register, bits) = self.scope.register(name)?;
-        // Bytes and half words live in wider registers.
-        if bits == ty.bits() || ([8, 16].contains(&ty.bits()) && bits > ty.bits()) {
-            Ok(register)
-        } else {
-            Err(format!("`{name}` has {bits} bits, not {}", ty.bits()))
-        }
-    }
-
-    fn source(&mut self, ty: Type) -> Decoded<Operand> {
-        let text = self.next()?;
-        let symbol = self.scope.symbols.get(text).map(|&address| address.into());
-        if let Some(value) = symbol.or_else(|| immediate(text, ty)) {
-            return Ok(Operand::Immediate(value));
-        }
-        self.operands.push(text);
-        self.destination(ty).map(Operand::Register)
-    }
-
-    fn address(&mut self) -> Decoded<Address> {
-        let text = self
-            .next()?
-            .strip_prefix('[')
-            .and_then(|text| text.strip_suffix(']'));
-        let text = text.ok_or("an address is needed")?;
-        let (base, offset) = text.split_once('+').unwrap_or((text, "0"));
-        let offset = integer(offset.trim()).and_then(|offset| i32::try_from(offset as i64).ok());
-        let base = match self.scope.symbols.get(base.trim()) {
-            Some(&address) => Operand::Immediate(address.into()),
-            None => Operand::Register(self.scope.register(base.trim())?.0),
-        };
-        Ok(Address {
-            base,
-            offset: offset.ok_or("the offset is not a 32-bit integer")?,
         })
     }
 }
