@@ -1,3 +1,101 @@
-//! The alfven command: runs .ac stencil models on CPUs, GPUs and clusters.
+//! The `alfven` command.
 
-fn main() {}
+mod bench;
+mod emit;
+mod info;
+mod model;
+mod new;
+mod plot;
+mod run;
+mod simulation;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+const EXAMPLES: &str = "\
+Examples:
+  alfven new blob                          write a model to start from
+  alfven run blob --steps 500 --out out    run it
+  alfven plot out/latest T --out T.png     look at the result
+
+`alfven help COMMAND` has the options and more examples.";
+
+/// Runs stencil models on CPUs, GPUs and clusters, with the same bits on each.
+#[derive(Parser)]
+#[command(name = "alfven", version, after_help = EXAMPLES)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(Box<run::Arguments>),
+    Bench(bench::Arguments),
+    /// Report a model's errors and warnings, and list what it offers to run
+    #[command(after_help = "Example:\n  alfven check mhd.ac -D LFORCING=1 -I include")]
+    Check(model::Arguments),
+    Emit(emit::Arguments),
+    Plot(plot::Arguments),
+    Info(info::Arguments),
+    New(new::Arguments),
+    /// Print a script that completes this command's options in a shell
+    #[command(after_help = "Example:\n  source <(alfven completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+fn main() -> ExitCode {
+    let outcome = match Arguments::parse().command {
+        Command::Run(arguments) => run::run(&arguments),
+        Command::Bench(arguments) => bench::bench(&arguments),
+        Command::Check(arguments) => model::check(&arguments),
+        Command::Emit(arguments) => emit::emit(&arguments),
+        Command::Plot(arguments) => plot::plot(&arguments),
+        Command::Info(arguments) => info::info(&arguments),
+        Command::New(arguments) => new::new(&arguments),
+        Command::Completions { shell } => completions(shell),
+    };
+    let Err(error) = outcome else {
+        return ExitCode::SUCCESS;
+    };
+    let message = error.to_string();
+    // The compiler's diagnostics carry their own labels.
+    let is_labelled = message.starts_with("error:") || message.starts_with("warning:");
+    note(format_args!("{}{message}", if is_labelled { "" } else { "error: " }));
+    ExitCode::FAILURE
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "alfven", &mut script);
+    print(String::from_utf8(script)?.trim_end())
+}
+
+/// Writes a line of results. A reader that has seen enough, such as `head`, is no error.
+fn print(line: impl Display) -> Result<()> {
+    match writeln!(io::stdout(), "{line}") {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(format!("cannot write the output: {error}").into()),
+        _ => Ok(()),
+    }
+}
+
+/// Writes a line of diagnostics, in one piece so that those of ranks do not mix.
+fn note(line: impl Display) {
+    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+/// Parses an argument of the form `NAME=VALUE`.
+fn name_and_value(text: &str) -> std::result::Result<(String, String), String> {
+    let pair = text.split_once('=').filter(|(name, value)| !name.trim().is_empty() && !value.is_empty());
+    let (name, value) = pair.ok_or("expected a name, `=` and a value")?;
+    Ok((name.trim().to_owned(), value.to_owned()))
+}
+
+#[test]
+fn the_options_are_consistent() {
+    Arguments::command().debug_assert();
+}

@@ -16,6 +16,9 @@ pub enum Error {
     /// Ranks could not exchange data.
     #[error("{0}")]
     Communication(String),
+    /// A run has produced NaN or infinity.
+    #[error("{0}")]
+    NotFinite(String),
     /// Another rank failed, and that rank reports the cause.
     #[error("stopped because rank {0} failed")]
     RankFailed(usize),

@@ -15,6 +15,9 @@ mod halo;
 #[cfg(test)]
 mod rank_tests;
 mod report;
+mod npy;
+mod run;
+mod snapshot;
 mod sparse;
 mod transport;
 
@@ -26,6 +29,8 @@ pub use cluster::{Decomposition, Distribution, NeighbourReport, Pose, ProcessGri
 pub use comm::{Combine, Communicator, Heading, Message, Peer, run_ranks};
 pub use error::{Error, Result};
 pub use report::{DeviceReport, GpuReport};
+pub use run::{Clock, Outcome, Run, Stop};
+pub use snapshot::Snapshot;
 pub use sparse::{SparseOptions, SparsePlan, Traffic, Wire};
 pub use api::{Probes, Projection, StepTimes};
 pub use halo::Activity;

@@ -83,6 +83,10 @@ pub(crate) struct Engine {
     pub model: Arc<Model>,
     pub grid: Grid,
     pub random: Randomness,
+    /// The inputs that a run sets anew in every step, and that are therefore no part of its state.
+    pub fed: Vec<alfven_ir::ParameterId>,
+    /// While it is set, each call of a sequence is waited for, and its end is noted here.
+    pub call_ends: Option<Vec<std::time::Instant>>,
     /// What `Device::Auto` came to.
     pub device: Device,
     host: program::Host,
@@ -147,6 +151,8 @@ impl Engine {
             sequences: model.steps.iter().map(steps::Sequence::of).collect(),
             walls: (0..=model.bounds.len()).map(|_| None).collect(),
             random: Randomness::default(),
+            fed: Vec::new(),
+            call_ends: None,
             accumulators: Vec::new(),
             bounds_in_force: None,
             run: 0,

@@ -233,6 +233,10 @@ impl Engine {
         let mut runs = 1;
         for site in &mut sequence.sites {
             runs = self.call(site, walls, iteration as i32, at_most)?;
+            if let Some(ends) = &mut self.call_ends {
+                self.backend.synchronize(None)?;
+                ends.push(std::time::Instant::now());
+            }
         }
         Ok(runs)
     }

@@ -1,0 +1,134 @@
+//! Finds and compiles a model, and gathers its parameters.
+
+use crate::{Result, name_and_value, note, print};
+use alfven::Snapshot;
+use alfven_frontend::{Input, Options};
+use alfven_ir::{Item, ParameterId, Settings, conf};
+use clap::{Args, ValueEnum};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+const MODEL_FILE: &str = "model.ac";
+const CONF_FILE: &str = "run.conf";
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Precision {
+    F64,
+    F32,
+}
+
+#[derive(Args)]
+#[group(skip)]
+pub struct Arguments {
+    /// An .ac file, or a folder with model.ac and, if present, run.conf
+    model: PathBuf,
+    /// Read parameters from FILE instead of the folder's run.conf; may be repeated
+    #[arg(long, value_name = "FILE", help_heading = "Model")]
+    conf: Vec<PathBuf>,
+    /// Set a parameter or an input; wins over files and snapshots
+    #[arg(long, value_name = "NAME=VALUE", value_parser = name_and_value, help_heading = "Model")]
+    set: Vec<(String, String)>,
+    /// Also search DIR for includes
+    #[arg(short = 'I', value_name = "DIR", help_heading = "Model")]
+    include: Vec<PathBuf>,
+    /// Define a macro
+    #[arg(short = 'D', value_name = "NAME[=VALUE]", help_heading = "Model")]
+    define: Vec<String>,
+    /// The width of `real` [default: f64, or that of the snapshot]
+    #[arg(long, help_heading = "Model")]
+    precision: Option<Precision>,
+}
+
+/// A compiled model with its parameters.
+pub struct Loaded {
+    pub settings: Settings,
+    pub restart: Option<Snapshot>,
+    pub warnings: Vec<String>,
+}
+
+/// Which errors stop the compiler.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Checked {
+    EveryKernel,
+    KernelsThatRun,
+}
+
+impl Arguments {
+    /// Parameters come from the files, then from the snapshot `restart`, then from `--set`.
+    pub fn load(&self, checked: Checked, restart: Option<&Path>) -> Result<Loaded> {
+        let restart = restart.map(Snapshot::open).transpose()?;
+        let is_single = match self.precision {
+            Some(precision) => matches!(precision, Precision::F32),
+            None => restart.as_ref().is_some_and(Snapshot::is_single_precision),
+        };
+        let options = Options {
+            precision: if is_single { alfven_ir::Precision::F32 } else { alfven_ir::Precision::F64 },
+            include_dirs: self.include.clone(),
+            defines: self.define.clone(),
+            tolerant: checked == Checked::KernelsThatRun,
+        };
+        let compiled = alfven_frontend::compile(&Input::Path(self.source()?), &options).map_err(|report| report.to_string())?;
+        let warnings = Vec::from_iter(Some(compiled.report.to_string()).filter(|text| !text.is_empty()));
+        let mut loaded = Loaded { settings: Settings::new(Arc::new(compiled.model)), restart, warnings };
+        for file in self.conf_files() {
+            let name = file.display().to_string();
+            let text = conf::read(&file).map_err(|error| format!("cannot read {name}: {error}"))?;
+            let warnings = conf::apply(&mut loaded.settings, &text, &name)?;
+            loaded.warnings.extend(warnings.iter().map(|warning| format!("warning: {warning}")));
+        }
+        loaded.take_from_snapshot(&self.set)?;
+        for (name, value) in &self.set {
+            conf::assign(&mut loaded.settings, &format!("{name}={value}"))?;
+        }
+        Ok(loaded)
+    }
+
+    fn source(&self) -> Result<PathBuf> {
+        let (given, inside) = (self.model.display(), self.model.join(MODEL_FILE));
+        match self.model.metadata().map_err(|error| format!("cannot read {given}: {error}"))? {
+            found if !found.is_dir() => Ok(self.model.clone()),
+            _ if inside.exists() => Ok(inside),
+            _ => Err(format!("the folder {given} has no {MODEL_FILE}; name the .ac file itself").into()),
+        }
+    }
+
+    fn conf_files(&self) -> Vec<PathBuf> {
+        let beside = Some(self.model.join(CONF_FILE)).filter(|file| file.exists());
+        if self.conf.is_empty() { Vec::from_iter(beside) } else { self.conf.clone() }
+    }
+}
+
+impl Loaded {
+    /// Takes the snapshot's parameters, and says where they overrule a file that may have been edited.
+    fn take_from_snapshot(&mut self, set: &[(String, String)]) -> Result<()> {
+        let Some(snapshot) = &mut self.restart else { return Ok(()) };
+        let (model, mut before) = (self.settings.model().clone(), self.settings.clone());
+        let place = snapshot.path().display().to_string();
+        let is_given = |settings: &Settings, parameter| settings.is_given(Item::Parameter(parameter));
+        let mut text = snapshot.conf();
+        if ParameterId::named(&model, "AC_ngrid").is_some_and(|size| !is_given(&before, size)) {
+            text += &format!("AC_ngrid = {:?}", snapshot.size());
+        }
+        conf::apply(&mut self.settings, &text, &place)?;
+        let is_set = |name: &str| set.iter().any(|(target, _)| target.split('.').next() == Some(name));
+        for parameter in ParameterId::all(&model) {
+            let name = &model[parameter].name;
+            if is_given(&before, parameter) && !is_set(name) && before.value(parameter)? != self.settings.value(parameter)? {
+                self.warnings.push(format!("note: `{name}` keeps its value from the snapshot, not that of the .conf; --set changes it"));
+            }
+        }
+        let names = model.parameters.iter().map(|one| &one.name).chain(model.arrays.iter().map(|one| &one.name));
+        names.filter(|name| is_set(name)).for_each(|name| snapshot.forget(name));
+        Ok(())
+    }
+
+    pub fn warn(&self) {
+        self.warnings.iter().for_each(note);
+    }
+}
+
+pub fn check(arguments: &Arguments) -> Result<()> {
+    let loaded = arguments.load(Checked::EveryKernel, None)?;
+    loaded.warn();
+    print(format_args!("{}: ok\n{}", arguments.model.display(), alfven::__private::offers(loaded.settings.model())))
+}

@@ -1,0 +1,62 @@
+//! Pictures as PNG and GIF bytes.
+
+use std::collections::HashMap;
+
+use super::canvas::{Canvas, Rgb};
+use super::chart::curve_colour;
+use super::heatmap::Colours;
+use crate::Result;
+
+pub fn png(canvas: &Canvas) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let mut encoder = png::Encoder::new(&mut bytes, canvas.width as u32, canvas.height as u32);
+    encoder.set_color(png::ColorType::Rgb);
+    let mut writer = encoder.write_header()?;
+    writer.write_image_data(canvas.pixels.as_flattened())?;
+    writer.finish()?;
+    Ok(bytes)
+}
+
+/// An endless animation of `frames`, which are of one size and are drawn in `colours`.
+pub fn gif(
+    frames: impl Iterator<Item = Result<Canvas>>,
+    colours: Colours,
+    frames_per_second: u16,
+) -> Result<Vec<u8>> {
+    let ramp = |colours: Colours, count: u8| {
+        (0..count).map(move |step| colours.at(f64::from(step) / f64::from(count - 1)))
+    };
+    let palette: Vec<Rgb> =
+        (ramp(Colours::Grey, 32).chain(ramp(colours, 223)).chain([curve_colour(0)])).collect();
+    let mut nearest = HashMap::new();
+    let mut encoder = None;
+    for canvas in frames {
+        let canvas = canvas?;
+        let (width, height) = (canvas.width.try_into()?, canvas.height.try_into()?);
+        let encoder = match &mut encoder {
+            Some(encoder) => encoder,
+            None => {
+                let mut new = gif::Encoder::new(Vec::new(), width, height, palette.as_flattened())?;
+                new.set_repeat(gif::Repeat::Infinite)?;
+                encoder.insert(new)
+            }
+        };
+        let mut indices = Vec::with_capacity(canvas.pixels.len());
+        for run in canvas.pixels.chunk_by(|a, b| a == b) {
+            let index = nearest.entry(run[0]).or_insert_with(|| nearest_in(&palette, run[0]));
+            indices.resize(indices.len() + run.len(), *index);
+        }
+        let mut frame = gif::Frame::from_indexed_pixels(width, height, indices, None);
+        frame.delay = 100 / frames_per_second;
+        encoder.write_frame(&frame)?;
+    }
+    Ok(encoder.ok_or("there are no frames to animate")?.into_inner()?)
+}
+
+fn nearest_in(palette: &[Rgb], colour: Rgb) -> u8 {
+    let distance = |entry: &Rgb| -> u32 {
+        (entry.iter().zip(colour)).map(|(a, b)| u32::from(a.abs_diff(b)).pow(2)).sum()
+    };
+    let best = (0..=u8::MAX).zip(palette).min_by_key(|(_, entry)| distance(entry));
+    best.map_or(0, |(index, _)| index)
+}

@@ -1,0 +1,139 @@
+//! What `run` and `bench` share: which steps to take, on what, and on how many ranks.
+
+use crate::model::{self, Checked};
+use crate::{Result, name_and_value};
+use alfven::{Device, Distribution, Error, ProcessGrid, Run, Transport};
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+pub type Simulation = alfven::Simulation<alfven::__private::Dynamic>;
+
+#[derive(Args)]
+#[group(skip)]
+pub struct Arguments {
+    #[command(flatten)]
+    model: model::Arguments,
+    #[command(flatten)]
+    steps: Steps,
+    #[command(flatten)]
+    machine: Machine,
+    /// The threads of each rank on the CPU [default: all cores]
+    #[arg(long, value_name = "N", help_heading = "Machine")]
+    threads: Option<NonZeroUsize>,
+    /// Force a schedule, such as `direct` or `march` [default: tuned]
+    #[arg(long, value_name = "NAME", help_heading = "Machine")]
+    schedule: Option<String>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "What to run")]
+struct Steps {
+    /// ComputeSteps or kernels to run once, parted by commas [default: init]
+    #[arg(long, value_name = "LIST")]
+    init: Vec<String>,
+    /// ComputeSteps or kernels to run every step, such as `find_dt,stage(0),stage(1)` [default: step]
+    #[arg(long, value_name = "LIST")]
+    step: Vec<String>,
+    /// Before each item of the lists, set an input from an output, `time` or `step`
+    #[arg(long, value_name = "INPUT=SOURCE", value_parser = name_and_value)]
+    feed: Vec<(String, String)>,
+    /// The parameter, input or output that holds the time step [default: AC_dt, dt, time_step or timestep]
+    #[arg(long, value_name = "NAME")]
+    dt: Option<String>,
+    /// Fill a field, a profile or an array from a NumPy file; a field has the shape (nz, ny, nx)
+    #[arg(long, value_name = "FIELD=FILE.npy", value_parser = name_and_value)]
+    load: Vec<(String, String)>,
+    /// The seed of the model's random numbers
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+}
+
+/// The device and the ranks.
+#[derive(Args)]
+#[command(next_help_heading = "Machine")]
+pub struct Machine {
+    /// What to compute on; each gives the same bits
+    #[arg(long, default_value = "auto", value_name = "NAME")]
+    #[arg(value_parser = PossibleValuesParser::new(["auto", "cuda", "cpu", "reference"]).try_map(|name| name.parse::<Device>()))]
+    pub backend: Device,
+    /// Split the grid into N subdomains in this process; under mpirun each process has one
+    #[arg(long, value_name = "N", default_value = "1")]
+    pub ranks: NonZeroUsize,
+    /// The subdomains along each axis
+    #[arg(long, value_name = "X,Y,Z")]
+    decompose: Option<ProcessGrid>,
+    /// Force the way in which halos travel
+    #[arg(long, value_name = "NAME")]
+    transport: Option<Transport>,
+}
+
+impl Machine {
+    pub fn distribution(&self) -> alfven::Result<Distribution> {
+        let mut distribution = Distribution::from_env()?;
+        distribution.process_grid = self.decompose.unwrap_or(distribution.process_grid);
+        distribution.transport = self.transport.unwrap_or(distribution.transport);
+        Ok(distribution)
+    }
+}
+
+impl Steps {
+    fn run(&self) -> Run {
+        let mut run = Run::new();
+        if !self.init.is_empty() {
+            run = run.init(self.init.join(","));
+        }
+        if !self.step.is_empty() {
+            run = run.step(self.step.join(","));
+        }
+        run = self.dt.iter().fold(run, Run::time_step);
+        run = self.feed.iter().fold(run, |run, (input, source)| run.feed(input, source.trim()));
+        self.load.iter().fold(run, |run, (name, file)| run.load(name, at_home(file)))
+    }
+}
+
+/// A shell does not expand the `~` of `NAME=~/file`.
+fn at_home(file: &str) -> PathBuf {
+    let below_home = file.strip_prefix("~/").zip(std::env::home_dir());
+    below_home.map_or_else(|| file.into(), |(rest, home)| home.join(rest))
+}
+
+impl Arguments {
+    /// Calls `work` on each rank of this process, with its simulation and a run of the chosen steps.
+    pub fn on_ranks(&self, restart: Option<&Path>, work: impl Fn(&mut Simulation, Run) -> Result<()> + Sync) -> Result<()> {
+        // An error waits for the ranks to start, so that a job reports it once.
+        let loaded = self.model.load(Checked::KernelsThatRun, restart);
+        let ranks = alfven::run_ranks(self.machine.ranks.get(), |comm| {
+            let loaded = comm.agree(loaded.as_ref().map_err(|error| Error::Invalid(error.to_string())))?;
+            if comm.rank() == 0 {
+                loaded.warn();
+            }
+            let mut builder = alfven::__private::builder(loaded.settings.model().clone())
+                .with_settings(loaded.settings.clone())
+                .communicator(&comm)
+                .distribution(self.machine.distribution()?)
+                .device(self.machine.backend)
+                .seed(self.steps.seed);
+            builder = self.threads.iter().fold(builder, |builder, threads| builder.threads(threads.get()));
+            builder = self.schedule.iter().fold(builder, |builder, schedule| builder.schedule(schedule));
+            work(&mut builder.build()?, loaded.restart.iter().cloned().fold(self.steps.run(), Run::restart))
+        });
+        ranks.map(drop)
+    }
+}
+
+/// The vertices of the whole grid along x, y and z.
+pub fn grid_size(simulation: &mut Simulation) -> Result<[i32; 3]> {
+    Ok(simulation.get(simulation.parameter::<[i32; 3]>("AC_ngrid")?)?)
+}
+
+/// Such as `64 x 64 x 64 on cpu (AMD EPYC), 4 ranks`.
+pub fn describe(simulation: &mut Simulation) -> Result<String> {
+    let ([x, y, z], device) = (grid_size(simulation)?, simulation.device_report()?.name);
+    let ranks = match simulation.communicator().size() {
+        1 => String::new(),
+        ranks => format!(", {ranks} ranks"),
+    };
+    Ok(format!("{x} x {y} x {z} on {} ({device}){ranks}", simulation.device()))
+}

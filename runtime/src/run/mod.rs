@@ -1,0 +1,328 @@
+//! A whole run, from its first state to its last snapshot.
+//!
+//! [`plan`] says what a step is, from the user's [`listing`] or by [`conventions`]; [`session`] decides
+//! what happens between steps.
+
+mod clock;
+mod conventions;
+mod listing;
+mod load;
+mod plan;
+mod progress;
+mod series;
+mod session;
+mod signals;
+mod watch;
+
+pub use clock::Clock;
+pub use listing::offers;
+
+use crate::engine::Engine;
+use crate::snapshot::FolderOptions;
+use crate::{Error, KernelReport, Model, Result, Simulation, Snapshot};
+use plan::Plan;
+use session::Session;
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+/// Runs a [`Simulation`] as `alfven run` does: with snapshots, restart, a time series, limits, and a watch
+/// for NaN. Under several ranks, all must execute the same run.
+///
+/// ```no_run
+/// # fn simulate<M: alfven::Model>(mut simulation: alfven::Simulation<M>) -> alfven::Result<()> {
+/// use alfven::{Run, Snapshot};
+///
+/// let mut run = Run::new().until(50.0).out("out").every(1000).keep(3).stop_on_signals();
+/// if std::path::Path::new("out/latest").exists() {
+///     run = run.restart(Snapshot::open("out/latest")?);
+/// }
+/// let outcome = run.execute(&mut simulation)?;
+/// println!("reached t = {}", outcome.clock.time());
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Run {
+    init: Option<String>,
+    step: Option<String>,
+    feeds: Vec<(String, String)>,
+    time_step: Option<String>,
+    loads: Vec<(String, PathBuf)>,
+    restart: Option<Snapshot>,
+    steps: Option<u64>,
+    until: Option<f64>,
+    wall_time: Option<Duration>,
+    signals: bool,
+    watches: bool,
+    progress: bool,
+    out: Option<PathBuf>,
+    every: Option<NonZeroU64>,
+    series_every: Option<NonZeroU64>,
+    folder: FolderOptions,
+}
+
+/// Why a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stop {
+    /// It took all its steps.
+    Steps,
+    /// It reached its simulated time.
+    Time,
+    /// Its time on the wall clock ran out.
+    WallTime,
+    /// It got the signal of this name.
+    Signal(&'static str),
+}
+
+/// How a run ended.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// Where it stands.
+    pub clock: Clock,
+    /// The steps since its start or restart.
+    pub steps_taken: u64,
+    /// The steps that it did not get to, if it had a number to take.
+    pub steps_left: Option<u64>,
+    /// Why it ended.
+    pub stop: Stop,
+    /// The snapshot of its last state, if it has a folder.
+    pub snapshot: Option<PathBuf>,
+}
+
+impl Default for Run {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Run {
+    /// A run of `init` and then `step` that writes nothing. Without a limit of its own it keeps to the
+    /// model's `AC_max_steps` and `AC_max_time`, or else takes 100 steps.
+    pub fn new() -> Self {
+        Run {
+            init: None,
+            step: None,
+            feeds: Vec::new(),
+            time_step: None,
+            loads: Vec::new(),
+            restart: None,
+            steps: None,
+            until: None,
+            wall_time: None,
+            signals: false,
+            watches: true,
+            progress: false,
+            out: None,
+            every: None,
+            series_every: None,
+            folder: FolderOptions::default(),
+        }
+    }
+
+    /// What runs once at the start, as a list like that of [`step`](Self::step). It may be empty.
+    pub fn init(self, list: impl Into<String>) -> Self {
+        Run { init: Some(list.into()), ..self }
+    }
+
+    /// What runs every step: `ComputeSteps`, kernels and `BoundConds`, parted by commas. Parentheses hold a
+    /// kernel's arguments and inputs to set first, as in `"find_dt, stage(number=0), smooth(T, 0.5)"`.
+    pub fn step(self, list: impl Into<String>) -> Self {
+        Run { step: Some(list.into()), ..self }
+    }
+
+    /// Sets an input or a parameter before each item of the lists. `source` is the name of an output or a
+    /// parameter, `"time"` or `"step"`.
+    pub fn feed(mut self, input: impl Into<String>, source: impl Into<String>) -> Self {
+        self.feeds.push((input.into(), source.into()));
+        self
+    }
+
+    /// Names the parameter, input or output that holds the length of a step once that is over. The default
+    /// is the first of `AC_dt`, `dt`, `time_step` and `timestep` that the model has.
+    pub fn time_step(self, name: impl Into<String>) -> Self {
+        Run { time_step: Some(name.into()), ..self }
+    }
+
+    /// Fills a field, a profile or an array from a `.npy` file. The start of the run sees the data, and may
+    /// work on them; if it simply replaces them, they are loaded again.
+    pub fn load(mut self, name: impl Into<String>, file: impl Into<PathBuf>) -> Self {
+        self.loads.push((name.into(), file.into()));
+        self
+    }
+
+    /// Starts from a snapshot instead of `init`, and gives the bits of an unbroken run.
+    pub fn restart(self, snapshot: Snapshot) -> Self {
+        Run { restart: Some(snapshot), ..self }
+    }
+
+    /// Stops after this many steps, counted from the start or the restart.
+    pub fn steps(self, count: u64) -> Self {
+        Run { steps: Some(count), ..self }
+    }
+
+    /// Stops after the first step that reaches this simulated time.
+    pub fn until(self, time: f64) -> Self {
+        Run { until: Some(time), ..self }
+    }
+
+    /// Stops once this much time has passed. The last snapshot is written after that.
+    pub fn wall_time(self, limit: Duration) -> Self {
+        Run { wall_time: Some(limit), ..self }
+    }
+
+    /// Stops on SIGINT, SIGTERM or SIGUSR1 to any rank. The program's own handlers return afterwards.
+    pub fn stop_on_signals(self) -> Self {
+        Run { signals: true, ..self }
+    }
+
+    /// Goes on although a field holds NaN or infinity.
+    pub fn allow_nan(self) -> Self {
+        Run { watches: false, ..self }
+    }
+
+    /// Shows progress and notes on standard error.
+    pub fn show_progress(self) -> Self {
+        Run { progress: true, ..self }
+    }
+
+    /// Writes the time series and a last snapshot to this folder.
+    pub fn out(self, folder: impl Into<PathBuf>) -> Self {
+        Run { out: Some(folder.into()), ..self }
+    }
+
+    /// Also writes a snapshot at each step whose number is a multiple of `steps`. 0 means never.
+    pub fn every(self, steps: u64) -> Self {
+        Run { every: NonZeroU64::new(steps), ..self }
+    }
+
+    /// The steps between rows of the time series. The default, and 0, mean 10 up to step 1000 and then 100.
+    pub fn series_every(self, steps: u64) -> Self {
+        Run { series_every: NonZeroU64::new(steps), ..self }
+    }
+
+    /// Keeps only this many of the newest snapshots. 0 means all.
+    pub fn keep(mut self, snapshots: usize) -> Self {
+        self.folder.keep = NonZeroUsize::new(snapshots);
+        self
+    }
+
+    /// Removes the snapshots that are in the way: all in the folder, or those after the restart.
+    pub fn overwrite(mut self) -> Self {
+        self.folder.overwrite = true;
+        self
+    }
+
+    /// Runs to the first limit.
+    ///
+    /// # Errors
+    /// If a name or a file is wrong, the folder holds another run, a write fails, or a field is not finite.
+    /// The snapshots written by then stay sound.
+    pub fn execute<M: Model>(&self, simulation: &mut Simulation<M>) -> Result<Outcome> {
+        self.drive(simulation, false, |simulation, plan, clock, count, until| plan.advance(simulation.engine(), clock, count, until))
+    }
+
+    /// As [`execute`](Self::execute), but each step is a call of `step`, which is told where the run stands
+    /// and returns the time step that it took.
+    pub fn execute_with<M: Model>(
+        &self,
+        simulation: &mut Simulation<M>,
+        mut step: impl FnMut(&mut Simulation<M>, Clock) -> Result<f64>,
+    ) -> Result<Outcome> {
+        self.drive(simulation, true, |simulation, _, clock, count, until| plan::one_by_one(clock, count, until, |now| step(simulation, now)))
+    }
+
+    fn drive<M: Model>(
+        &self,
+        simulation: &mut Simulation<M>,
+        has_own_step: bool,
+        mut advance: impl FnMut(&mut Simulation<M>, &Plan, &mut Clock, u64, Option<f64>) -> Result<()>,
+    ) -> Result<Outcome> {
+        let (began, listener) = (Instant::now(), self.signals.then(signals::Listener::new));
+        let Stepper { plan, clock } = self.start(simulation.engine(), has_own_step)?;
+        let mut session = Session::open(self, simulation.engine(), clock, began, listener)?;
+        loop {
+            if let Some(stop) = session.stop {
+                return session.finish(stop);
+            }
+            let ((count, until), before, batch_began) = (session.next_batch(), session.clock.step(), Instant::now());
+            advance(simulation, &plan, &mut session.clock, count, until)?;
+            session.conclude_batch(simulation.engine(), session.clock.step() - before, batch_began)?;
+        }
+    }
+
+    /// Brings a simulation to its first state, for a caller that times the steps.
+    #[doc(hidden)]
+    pub fn stepper<M: Model>(&self, simulation: &mut Simulation<M>) -> Result<Stepper> {
+        self.start(simulation.engine(), false)
+    }
+
+    fn start(&self, engine: &mut Engine, has_own_step: bool) -> Result<Stepper> {
+        if let Some(snapshot) = &self.restart {
+            snapshot.restore_parameters(engine)?;
+        }
+        let plan = Plan::new(self, engine, has_own_step)?;
+        if self.until.is_some_and(|time| time.is_nan() || (plan.time_step.is_none() && !has_own_step)) {
+            let cure = "a limit on the time needs a number, and a time step: name the parameter or output that holds it (--dt NAME)";
+            return Err(Error::Invalid(cure.to_owned()));
+        }
+        let mut clock = Clock::default();
+        if let Some(snapshot) = &self.restart {
+            snapshot.restore_data(engine)?;
+            clock = snapshot.clock();
+        }
+        self.loads.iter().try_for_each(|(name, file)| load::load(engine, name, file))?;
+        plan.prepare(engine, self.restart.is_none())?;
+        if self.restart.is_none() {
+            plan::perform(&plan.init, engine, clock)?;
+            let model = engine.model.clone();
+            let mut replaced = self.loads.iter().filter(|(name, _)| load::is_replaced_by(&model, name, &plan.init));
+            replaced.try_for_each(|(name, file)| load::load(engine, name, file))?;
+        }
+        match &self.restart {
+            _ if !self.progress || engine.comm().rank() != 0 => {}
+            Some(snapshot) if !snapshot.is_of_model(engine) => progress::show("note: the model has changed since the snapshot was taken\n"),
+            None if plan.init.is_empty() && self.loads.is_empty() && self.init.is_none() && !has_own_step => {
+                progress::show("note: the model has no `init`, so its fields start as zeros; see --init and --load\n");
+            }
+            _ => {}
+        }
+        Ok(Stepper { plan, clock })
+    }
+}
+
+/// Takes the steps of a run, and does nothing between them.
+pub struct Stepper {
+    plan: Plan,
+    clock: Clock,
+}
+
+impl Stepper {
+    /// Takes `count` steps. It may return before the device has finished.
+    pub fn advance<M: Model>(&mut self, simulation: &mut Simulation<M>, count: u64) -> Result<()> {
+        self.plan.advance(simulation.engine(), &mut self.clock, count, None)?;
+        match self.clock.dt() {
+            dt if dt.is_finite() => Ok(()),
+            dt => Err(Error::NotFinite(format!("the time step is {dt}, seen at step {}", self.clock.step()))),
+        }
+    }
+
+    /// How each call of a step runs on this rank.
+    pub fn kernel_reports<M: Model>(&self, simulation: &mut Simulation<M>) -> Vec<KernelReport> {
+        self.plan.kernel_reports(simulation.engine())
+    }
+
+    /// The seconds that each call of a step takes, as the mean of `steps` further steps in which the device
+    /// is left to finish each call.
+    pub fn time_calls<M: Model>(&mut self, simulation: &mut Simulation<M>, steps: u64) -> Result<Vec<f64>> {
+        self.plan.time_calls(simulation.engine(), self.clock, steps)
+    }
+
+    /// The bytes per second, read and written together, of a plain copy on this rank's device.
+    pub fn copy_bandwidth<M: Model>(simulation: &mut Simulation<M>) -> Result<f64> {
+        simulation.engine().copy_bandwidth()
+    }
+}

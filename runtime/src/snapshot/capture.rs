@@ -1,0 +1,136 @@
+//! Copies all state of a simulation to the host, so that it can step on while the copy is written.
+
+use super::manifest::{self, ArrayEntry, FieldEntry, Grid, Hex, Manifest, Real};
+use super::parts::HostCopy;
+use super::checksum;
+use crate::engine::Engine;
+use crate::{Clock, Result, npy};
+use alfven_ir::{ArrayId, ArrayKind, Box3, FieldId, Item, Model, ParameterId, Side};
+
+/// One rank's share of a snapshot.
+pub(super) struct Capture {
+    /// Complete, but for the checksums of the fields.
+    pub manifest: Manifest,
+    /// This rank's part of the grid, counted from the first interior vertex.
+    pub part: Box3,
+    /// That part of each file that all ranks share, in the order of the manifest.
+    pub fields: Vec<(String, HostCopy)>,
+    /// The files that this rank writes alone.
+    pub files: Vec<(String, Vec<u8>)>,
+}
+
+/// Changes with the model's code, and not with its comments or its place on disk.
+pub(super) fn model_hash(model: &Model) -> Hex {
+    let kernels = model.kernels.iter().map(|kernel| kernel.body.to_string());
+    let calls = model.steps.iter().flat_map(|steps| &steps.calls);
+    let calls = calls.map(|call| format!("{}{}", call.kernel.index(), call.arguments));
+    manifest::hash(&kernels.chain(calls).collect::<String>())
+}
+
+impl Capture {
+    /// Collective.
+    pub fn of(engine: &mut Engine, clock: Clock, model_hash: Hex) -> Result<Self> {
+        let manifest = Manifest {
+            format: manifest::FORMAT,
+            checksum: Hex::default(),
+            alfven_version: env!("CARGO_PKG_VERSION").to_owned(),
+            model_hash,
+            clock,
+            precision: Real::of(engine.model.precision),
+            grid: Grid {
+                size: engine.grid.size,
+                spacing: triple(engine, "AC_ds", 1.0),
+                origin: triple(engine, "AC_first_gridpoint", 0.0),
+            },
+            fields: Vec::new(),
+            arrays: Vec::new(),
+            parameters: Default::default(),
+            given: Vec::new(),
+            outputs: Default::default(),
+            random_seed: engine.random.seed,
+            random_calls: engine.random.calls,
+            process_grid: None,
+        };
+        let mut capture = Capture { manifest, part: engine.own_part(), fields: Vec::new(), files: Vec::new() };
+        capture.add_parameters(engine);
+        let model = engine.model.clone();
+        for array in ArrayId::all(&model) {
+            if engine.array_is_state(array) {
+                capture.add_array(engine, array, Side::In)?;
+            }
+            if matches!(model[array].kind, ArrayKind::Profile(_)) {
+                capture.add_array(engine, array, Side::Out)?;
+            }
+        }
+        let copied = FieldId::all(&model).try_for_each(|field| capture.add_field(engine, field));
+        engine.comm().agree(copied).map(|()| capture)
+    }
+
+    fn add_parameters(&mut self, engine: &mut Engine) {
+        let model = engine.model.clone();
+        for parameter in ParameterId::all(&model) {
+            let declared = &model[parameter];
+            let is_given = engine.settings().is_given(Item::Parameter(parameter));
+            if engine.is_from_decomposition(parameter) || (declared.origin.library && !is_given) {
+                continue;
+            }
+            let Ok(leaves) = engine.parameter(parameter) else { continue };
+            self.manifest.parameters.insert(declared.name.clone(), manifest::to_json(&leaves));
+            if is_given && !engine.fed.contains(&parameter) {
+                self.manifest.given.push(declared.name.clone());
+            }
+        }
+    }
+
+    fn add_array(&mut self, engine: &mut Engine, array: ArrayId, side: Side) -> Result<()> {
+        let values = engine.read_array(array, side)?;
+        let shape: Vec<usize> = engine.extents(array)?.into_iter().rev().collect();
+        let declared = &engine.model[array];
+        if matches!(declared.kind, ArrayKind::Output { .. }) {
+            self.manifest.outputs.insert(declared.name.clone(), manifest::to_json(&values));
+        }
+        let data = npy::encode(&values, declared.element);
+        let own = checksum::of_run(0, &data, declared.element);
+        let all = engine.comm().all_gather(&own.to_le_bytes())?;
+        let mut checksums: Vec<Hex> = all.iter().map(|bytes| Hex(bytemuck::pod_read_unaligned(bytes))).collect();
+        if checksums.iter().all(|other| other.0 == own) {
+            checksums.truncate(1);
+        } else {
+            self.manifest.process_grid = Some(engine.grid.decomposition.process_grid());
+        }
+        let entry = ArrayEntry { name: declared.name.clone(), previous: side == Side::Out, checksums };
+        let rank = engine.comm().rank();
+        if rank < entry.checksums.len() {
+            self.files.push((entry.file(rank), [npy::header(declared.element, &shape), data].concat()));
+        }
+        self.manifest.arrays.push(entry);
+        Ok(())
+    }
+
+    fn add_field(&mut self, engine: &mut Engine, field: FieldId) -> Result<()> {
+        let previous = engine.previous_is_state(field).then(Hex::default);
+        let entry = FieldEntry { name: engine.model[field].name.clone(), checksum: Hex::default(), previous };
+        let sides = [(Side::In, entry.file())].into_iter().chain(previous.map(|_| (Side::Out, entry.previous_file())));
+        for (side, file) in sides {
+            let mut copy = HostCopy::new(self.part.volume() * engine.grid.element_bytes)?;
+            engine.read_box(field, side, engine.grid.subdomain(), &mut copy)?;
+            self.fields.push((file, copy));
+        }
+        self.manifest.fields.push(entry);
+        Ok(())
+    }
+}
+
+/// A built-in `real3`, with `otherwise` for what is unset or not finite.
+fn triple(engine: &mut Engine, name: &str, otherwise: f64) -> [f64; 3] {
+    let leaves = engine.settings().named(name).ok().flatten().unwrap_or_default();
+    let member = |axis: usize| leaves.get(axis).map(|leaf| leaf.as_f64());
+    [0, 1, 2].map(|axis| member(axis).filter(|value| value.is_finite()).unwrap_or(otherwise))
+}
+
+impl Engine {
+    /// This rank's interior, counted from the first interior vertex as in a file.
+    pub(crate) fn own_part(&self) -> Box3 {
+        self.grid.subdomain().shifted(self.grid.ghosts().map(|width| -width))
+    }
+}

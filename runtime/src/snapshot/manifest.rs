@@ -1,0 +1,173 @@
+//! `manifest.json`: what a snapshot holds, and all of its state that is not an array.
+
+use crate::run::Clock;
+use alfven_ir::{Precision, Scalar, Type};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::collections::BTreeMap;
+
+pub(super) const FILE: &str = "manifest.json";
+/// Raised only by a change that an older reader would misread.
+pub(super) const FORMAT: u32 = 1;
+/// The folder, within a snapshot, of all that is not a field's current value.
+pub(super) const STATE: &str = "state";
+/// What stands in the place of the manifest's own checksum while that is computed.
+const BLANK: &str = "0000000000000000";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Manifest {
+    pub format: u32,
+    /// Of this file's bytes.
+    pub checksum: Hex,
+    pub alfven_version: String,
+    pub model_hash: Hex,
+    #[serde(flatten)]
+    pub clock: Clock,
+    pub precision: Real,
+    pub grid: Grid,
+    pub fields: Vec<FieldEntry>,
+    pub arrays: Vec<ArrayEntry>,
+    /// The parameters and inputs that the model declares or that were given.
+    pub parameters: BTreeMap<String, Value>,
+    /// Those that a restart gives again. The others follow from them.
+    pub given: Vec<String>,
+    /// For the reader. A restart takes outputs from `arrays`.
+    pub outputs: BTreeMap<String, Value>,
+    pub random_seed: u64,
+    pub random_calls: u64,
+    /// The subdomains along each axis, if some array differs between ranks.
+    pub process_grid: Option<[usize; 3]>,
+}
+
+/// A word that JSON holds as 16 hexadecimal digits, since many readers round large numbers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub(super) struct Hex(pub u64);
+
+impl From<Hex> for String {
+    fn from(word: Hex) -> String {
+        format!("{:016x}", word.0)
+    }
+}
+
+impl TryFrom<String> for Hex {
+    type Error = std::num::ParseIntError;
+
+    fn try_from(digits: String) -> Result<Self, Self::Error> {
+        u64::from_str_radix(&digits, 16).map(Hex)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Real {
+    F32,
+    F64,
+}
+
+impl Real {
+    pub fn of(precision: Precision) -> Self {
+        if precision == Precision::F32 { Real::F32 } else { Real::F64 }
+    }
+
+    pub fn ty(self) -> Type {
+        if self == Real::F32 { Type::F32 } else { Type::F64 }
+    }
+}
+
+/// Each triple is in x, y, z order.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Grid {
+    pub size: [i32; 3],
+    pub spacing: [f64; 3],
+    pub origin: [f64; 3],
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct FieldEntry {
+    pub name: String,
+    pub checksum: Hex,
+    /// The checksum of the out buffer, where kernels can see that.
+    pub previous: Option<Hex>,
+}
+
+impl FieldEntry {
+    pub fn file(&self) -> String {
+        format!("{}.npy", self.name)
+    }
+
+    pub fn previous_file(&self) -> String {
+        format!("{STATE}/{}.previous.npy", self.name)
+    }
+}
+
+/// One buffer of an array, a profile or an output.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct ArrayEntry {
+    pub name: String,
+    /// Whether it is the out buffer of a profile.
+    pub previous: bool,
+    /// One for all ranks, or one for each if they differ.
+    pub checksums: Vec<Hex>,
+}
+
+impl ArrayEntry {
+    /// The file of the copy that `checksums[copy]` belongs to.
+    pub fn file(&self, copy: usize) -> String {
+        let side = if self.previous { ".previous" } else { "" };
+        match self.checksums.len() {
+            1 => format!("{STATE}/{}{side}.npy", self.name),
+            _ => format!("{STATE}/{}{side}.rank{copy}.npy", self.name),
+        }
+    }
+}
+
+impl Manifest {
+    pub fn to_text(&self) -> String {
+        let blank = Manifest { checksum: Hex(0), ..self.clone() };
+        let text = serde_json::to_string_pretty(&blank).expect("all keys are strings") + "\n";
+        text.replacen(BLANK, &String::from(hash(&text)), 1)
+    }
+
+    /// An error completes the sentence "the manifest ...".
+    pub fn from_text(text: &str) -> Result<Self, String> {
+        let damaged = |error: serde_json::Error| format!("is damaged: {error}");
+        let tree: Value = serde_json::from_str(text).map_err(damaged)?;
+        if let Some(format) = tree["format"].as_u64().filter(|&format| format > FORMAT.into()) {
+            return Err(format!("has format {format}, but this version of Alfven reads up to format {FORMAT}"));
+        }
+        let manifest: Manifest = serde_json::from_value(tree).map_err(damaged)?;
+        if hash(&text.replacen(&String::from(manifest.checksum), BLANK, 1)) != manifest.checksum {
+            return Err("is damaged: it does not match its checksum".to_owned());
+        }
+        let fields = manifest.fields.iter().map(|field| &field.name);
+        let mut letters = fields.chain(manifest.arrays.iter().map(|array| &array.name)).flat_map(|name| name.chars());
+        let is_sound = letters.all(|letter| letter.is_alphanumeric() || letter == '_')
+            && manifest.grid.size.iter().all(|&points| points > 0)
+            && manifest.arrays.iter().all(|array| !array.checksums.is_empty());
+        is_sound.then_some(manifest).ok_or_else(|| "was not written by Alfven".to_owned())
+    }
+}
+
+pub(super) fn hash(text: &str) -> Hex {
+    Hex(xxhash_rust::xxh3::xxh3_64(text.as_bytes()))
+}
+
+/// One scalar as itself and several as a list. JSON has no NaN or infinity, so those are strings.
+pub(super) fn to_json(leaves: &[Scalar]) -> Value {
+    let one = |leaf: &Scalar| match leaf.ty() {
+        Type::Bool => leaf.as_bool().into(),
+        Type::Int | Type::Long => leaf.as_i64().into(),
+        _ if leaf.as_f64().is_finite() => leaf.as_f64().into(),
+        _ => Value::String(leaf.as_f64().to_string()),
+    };
+    match leaves {
+        [only] => one(only),
+        _ => leaves.iter().map(one).collect(),
+    }
+}
+
+/// A value of [`to_json`] as a `.conf` file spells it.
+pub(super) fn to_conf(value: &Value) -> String {
+    value.to_string().replace('"', "")
+}

@@ -1,0 +1,147 @@
+//! The state of a run on disk. `docs/snapshots.md` describes the format.
+//!
+//! [`capture`] copies the state to the host, [`writer`] writes it behind the next steps, [`folder`] makes
+//! it visible, and [`restore`] brings it back.
+
+mod capture;
+mod checksum;
+mod folder;
+mod manifest;
+#[cfg(feature = "mpi")]
+mod mpi_io;
+mod parts;
+mod restore;
+mod writer;
+mod xdmf;
+
+pub(crate) use folder::{FolderOptions, replace_file, set_aside};
+pub(crate) use parts::HostCopy;
+pub(crate) use writer::Writer;
+
+use crate::npy::{self, NpyFile};
+use crate::{Clock, Error, Result};
+use alfven_ir::{Box3, Type, conf};
+use manifest::Manifest;
+use ndarray::Array3;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+/// A saved state of a run: to look at, or to [restart](crate::Run::restart) from.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    path: PathBuf,
+    manifest: Manifest,
+}
+
+impl Snapshot {
+    /// Opens the folder of a snapshot, or the newest snapshot in the folder of a run.
+    ///
+    /// # Errors
+    /// If there is none, or its manifest is damaged or of a later format.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let given = path.as_ref();
+        let latest = given.join(folder::LATEST);
+        // `latest` may move on while we read, so the link is followed once.
+        let path = if latest.exists() { &latest } else { given }.canonicalize();
+        let path = path.map_err(Error::io(format!("cannot open the snapshot {}", given.display())))?;
+        let file = path.join(manifest::FILE);
+        if !file.exists() {
+            let (given, file) = (given.display(), manifest::FILE);
+            return Err(Error::Invalid(format!("{given} is not a snapshot: it has no {file}")));
+        }
+        let text = std::fs::read_to_string(&file).map_err(Error::io(format!("cannot read {}", file.display())))?;
+        let manifest = Manifest::from_text(&text).map_err(|fault| Error::Invalid(format!("{} {fault}", file.display())))?;
+        Ok(Snapshot { path, manifest })
+    }
+
+    /// Opens every snapshot in the folder of a run, oldest first.
+    pub fn all_in(run: impl AsRef<Path>) -> Result<Vec<Self>> {
+        let run = run.as_ref();
+        let steps = folder::saved_steps(run).map_err(Error::io(format!("cannot read {}", run.display())))?;
+        steps.into_iter().map(|step| Self::open(run.join(folder::name_of(step)))).collect()
+    }
+
+    /// Its own folder.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The step and the time at which it was taken.
+    pub fn clock(&self) -> Clock {
+        self.manifest.clock
+    }
+
+    /// The vertices along x, y and z.
+    pub fn size(&self) -> [usize; 3] {
+        self.manifest.grid.size.map(|points| points as usize)
+    }
+
+    /// The distance between vertices along x, y and z.
+    pub fn spacing(&self) -> [f64; 3] {
+        self.manifest.grid.spacing
+    }
+
+    /// The position of the first vertex.
+    pub fn origin(&self) -> [f64; 3] {
+        self.manifest.grid.origin
+    }
+
+    /// Whether the model's `real` had 32 bits.
+    pub fn is_single_precision(&self) -> bool {
+        self.manifest.precision.ty() == Type::F32
+    }
+
+    /// The names of its fields.
+    pub fn fields(&self) -> impl Iterator<Item = &str> {
+        self.manifest.fields.iter().map(|field| field.name.as_str())
+    }
+
+    /// Reads the vertices of a field within these ranges of x, y and z, counted from the first interior
+    /// vertex. The result is indexed `[z, y, x]`. Only a restart verifies checksums.
+    pub fn read(&self, field: &str, ranges: [Range<usize>; 3]) -> Result<Array3<f64>> {
+        let Some(entry) = self.manifest.fields.iter().find(|entry| entry.name == field) else {
+            let (names, hint) = (Vec::from_iter(self.fields()).join(", "), conf::suggestion(field, self.fields()));
+            return Err(Error::Invalid(format!("the snapshot has no field `{field}` (it has {names}){hint}")));
+        };
+        let size = self.size();
+        if ranges.iter().zip(size).any(|(range, points)| range.start > range.end || range.end > points) {
+            return Err(Error::Invalid(format!("{ranges:?} does not lie within a grid of {size:?}")));
+        }
+        let part = Box3::new(ranges.clone().map(|range| range.start as i32), ranges.map(|range| range.end as i32));
+        let mut file = self.open_field(&entry.file())?;
+        let mut values = vec![0.0; part.volume()];
+        file.read_box(self.manifest.grid.size, part, Type::F64, bytemuck::cast_slice_mut(&mut values))?;
+        Ok(Array3::from_shape_vec(npy::shape_of(part.size()), values).expect("the values fill the box"))
+    }
+
+    /// The parameters that the run had been given, but for the grid's size, as the text of a `.conf` file.
+    ///
+    /// A restart gives them again, but cannot change a `run_const`. To take those over too, pass this
+    /// to [`Builder::conf_text`](crate::Builder::conf_text).
+    pub fn conf(&self) -> String {
+        self.given().map(|(name, value)| format!("{name} = {value}\n")).collect()
+    }
+
+    /// Forgets a parameter, an input or an array, so that a restart leaves it as the simulation has it.
+    pub fn forget(&mut self, name: &str) {
+        self.manifest.given.retain(|given| given != name);
+        self.manifest.arrays.retain(|array| array.name != name);
+    }
+
+    /// Names, with values in the spelling of a `.conf` file.
+    fn given(&self) -> impl Iterator<Item = (&str, String)> {
+        let names = self.manifest.given.iter().filter(|name| *name != "AC_ngrid");
+        names.filter_map(|name| Some((name.as_str(), manifest::to_conf(self.manifest.parameters.get(name)?))))
+    }
+
+    fn open_field(&self, file: &str) -> Result<NpyFile> {
+        let opened = NpyFile::open(&self.path.join(file))?;
+        let is_sound = opened.shape() == npy::shape_of(self.manifest.grid.size);
+        is_sound.then_some(opened).ok_or_else(|| self.damaged(file))
+    }
+
+    fn damaged(&self, file: &str) -> Error {
+        let path = self.path.join(file);
+        Error::Invalid(format!("{} is damaged: it does not match the snapshot's manifest", path.display()))
+    }
+}

@@ -1,0 +1,134 @@
+//! Writes snapshots on a thread of their own, one at a time.
+
+use super::capture::{self, Capture};
+use super::folder::{self, Folder, FolderOptions};
+use super::manifest::{self, Hex};
+use super::parts::Placement;
+use super::{Snapshot, checksum};
+use crate::engine::Engine;
+use crate::{Clock, Combine, Communicator, Error, Result};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::JoinHandle;
+
+/// One rank's end of the writing of a run's snapshots. Every method but [`Writer::is_idle`] is collective.
+pub(crate) struct Writer {
+    shared: Arc<Shared>,
+    model_hash: Hex,
+    /// The step of the newest snapshot that is written or on its way.
+    newest: Option<u64>,
+    pending: Option<JoinHandle<Result<()>>>,
+}
+
+struct Shared {
+    /// Apart from the simulation's, whose messages go on meanwhile.
+    comm: Communicator,
+    run: PathBuf,
+    /// Only rank 0 manages the folder.
+    folder: Option<Mutex<Folder>>,
+}
+
+impl Writer {
+    /// Takes the folder for a run that starts afresh or from `restart`.
+    pub fn open(engine: &Engine, run: &Path, options: FolderOptions, restart: Option<&Snapshot>) -> Result<Self> {
+        let comm = engine.comm().split(0, engine.comm().rank())?;
+        let folder = (comm.rank() == 0).then(|| Folder::open(run, options, restart));
+        let folder = comm.agree(folder.transpose())?;
+        let mut continues = [folder.as_ref().is_some_and(Folder::continues).into()];
+        comm.all_reduce(&mut continues, Combine::Max)?;
+        Ok(Writer {
+            model_hash: if comm.rank() == 0 { capture::model_hash(&engine.model) } else { Hex::default() },
+            newest: restart.filter(|_| continues == [1]).map(|snapshot| snapshot.clock().step()),
+            shared: Arc::new(Shared { comm, run: run.to_owned(), folder: folder.map(Mutex::new) }),
+            pending: None,
+        })
+    }
+
+    /// The folder of the newest snapshot, which is complete once [`Writer::finish`] has succeeded.
+    pub fn newest(&self) -> Option<PathBuf> {
+        self.newest.map(|step| self.shared.run.join(folder::name_of(step)))
+    }
+
+    /// Copies the state and starts to write it, unless this step is saved already.
+    pub fn save(&mut self, engine: &mut Engine, clock: Clock) -> Result<()> {
+        if self.newest == Some(clock.step()) {
+            return Ok(());
+        }
+        // Waiting first keeps the memory to one copy.
+        self.finish()?;
+        let (capture, shared) = (Capture::of(engine, clock, self.model_hash)?, self.shared.clone());
+        self.newest = Some(clock.step());
+        #[cfg(feature = "mpi")]
+        if shared.comm.raw_mpi().is_some() && !super::mpi_io::allows_threads() {
+            return shared.write(capture);
+        }
+        let thread = std::thread::Builder::new().name("snapshot".to_owned());
+        let started = thread.spawn(move || shared.write(capture));
+        self.pending = Some(started.map_err(Error::io("cannot start to write a snapshot"))?);
+        Ok(())
+    }
+
+    /// Whether [`Writer::finish`] would return at once on this rank.
+    pub fn is_idle(&self) -> bool {
+        self.pending.as_ref().is_none_or(JoinHandle::is_finished)
+    }
+
+    /// Waits until the snapshot on its way is visible.
+    pub fn finish(&mut self) -> Result<()> {
+        let joined = self.pending.take().map_or(Ok(Ok(())), JoinHandle::join);
+        joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}
+
+impl Drop for Writer {
+    /// A run that fails still gets the snapshot that was on its way.
+    fn drop(&mut self) {
+        let _ = self.pending.take().map(JoinHandle::join);
+    }
+}
+
+impl Shared {
+    fn write(&self, capture: Capture) -> Result<()> {
+        let draft = self.run.join(folder::DRAFT);
+        let outcome = self.fill_and_publish(&draft, capture);
+        if outcome.is_err() && self.folder.is_some() {
+            // The space is given back; what cannot be removed now is removed by the next run.
+            let _ = std::fs::remove_dir_all(draft);
+        }
+        outcome
+    }
+
+    fn fill_and_publish(&self, draft: &Path, Capture { mut manifest, part, fields, files }: Capture) -> Result<()> {
+        let placement = Placement { size: manifest.grid.size, part, ty: manifest.precision.ty() };
+        let failed = |file: &str| Error::io(format!("cannot write {}", draft.join(file).display()));
+        self.on_first_rank(|_| {
+            std::fs::create_dir_all(draft.join(manifest::STATE)).map_err(failed(manifest::STATE))?;
+            fields.iter().try_for_each(|(file, _)| placement.create(&draft.join(file)).map_err(failed(file)))
+        })?;
+        let mut sums = Vec::new();
+        for (file, mut data) in fields {
+            checksum::unify_nans(&mut data, placement.ty);
+            sums.push(checksum::of_box(placement.size, part, &data, placement.ty));
+            self.write_part(placement, &draft.join(file), &data)?;
+        }
+        let write_alone = |(file, bytes): &(String, Vec<u8>)| folder::write_synced(&draft.join(file), bytes).map_err(failed(file));
+        self.comm.agree(files.iter().try_for_each(write_alone))?;
+        checksum::add_over_ranks(&self.comm, &mut sums)?;
+        let entries = manifest.fields.iter_mut().flat_map(|field| [Some(&mut field.checksum), field.previous.as_mut()]);
+        entries.flatten().zip(sums).for_each(|(entry, sum)| *entry = Hex(sum));
+        self.on_first_rank(|folder| folder.publish(&manifest))
+    }
+
+    fn write_part(&self, placement: Placement, path: &Path, data: &[u8]) -> Result<()> {
+        #[cfg(feature = "mpi")]
+        if let Some(raw) = self.comm.raw_mpi().filter(|_| self.comm.size() > 1) {
+            return super::mpi_io::write(&self.comm, raw, placement, path, data);
+        }
+        self.comm.agree(placement.write(path, data).map_err(Error::io(format!("cannot write {}", path.display()))))
+    }
+
+    fn on_first_rank(&self, work: impl FnOnce(&mut Folder) -> Result<()>) -> Result<()> {
+        let folder = self.folder.as_ref().map(|folder| folder.lock().unwrap_or_else(PoisonError::into_inner));
+        self.comm.agree(folder.map_or(Ok(()), |mut folder| work(&mut folder)))
+    }
+}
