@@ -90,5 +90,5 @@ ac_const_bc(AcBoundary faces, real constant) { for i in 0:NUM_FIELDS ac_const_bc
 ac_fixed_bc(AcBoundary faces) { for i in 0:NUM_FIELDS ac_fixed_bc(faces, Field(i)) }
 
 #include "detail/refuse.h"
-ALFVEN_REFUSE_ACTION(ac_potential_pwd_bc(faces, re, im), "potential-field boundaries")
-ALFVEN_REFUSE_ACTION(ac_potential_pot_bc(faces, re, im), "potential-field boundaries")
+ALFVEN_REFUSE_ACTION(ac_potential_pwd_bc(faces, re, im), "the potential-field boundary")
+ALFVEN_REFUSE_ACTION(ac_potential_pot_bc(faces, re, im), "the potential-field boundary")

@@ -2,7 +2,7 @@
 
 #include "detail/refuse.h"
 
-#define ALFVEN_FEATURE "compact Laplacians"
+#define ALFVEN_FEATURE "the compact Laplacian"
 ALFVEN_REFUSE(compact_poisson_lhs(f), ALFVEN_FEATURE, 0.0)
 ALFVEN_REFUSE(compact_poisson_lhs_2nd_order(f), ALFVEN_FEATURE, 0.0)
 ALFVEN_REFUSE(compact_poisson_lhs_4th_order(f), ALFVEN_FEATURE, 0.0)

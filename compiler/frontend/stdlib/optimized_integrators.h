@@ -5,7 +5,7 @@
 run_const int AC_rk_order = 3
 run_const bool AC_rk_cumulative_df = false
 
-#define ALFVEN_FEATURE "the integrators of the Pencil Code"
+#define ALFVEN_FEATURE "the time stepping of the Pencil Code"
 ALFVEN_REFUSE(rk3(f, rate, stage, dt), ALFVEN_FEATURE, rate)
 ALFVEN_REFUSE(rk3_intermediate(f, rate, stage, dt), ALFVEN_FEATURE, rate)
 ALFVEN_REFUSE(rk3_final(f, stage), ALFVEN_FEATURE, value(f))

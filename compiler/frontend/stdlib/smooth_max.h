@@ -2,7 +2,7 @@
 
 #include "detail/refuse.h"
 
-#define ALFVEN_FEATURE "smoothing and maximum filters"
+#define ALFVEN_FEATURE "smoothing and maximum filtering"
 ALFVEN_REFUSE(smooth(f), ALFVEN_FEATURE, value(f))
 ALFVEN_REFUSE(smooth_121(f), ALFVEN_FEATURE, value(f))
 ALFVEN_REFUSE(binomial_smooth(f), ALFVEN_FEATURE, value(f))

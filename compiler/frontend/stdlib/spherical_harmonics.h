@@ -3,7 +3,7 @@
 #include "detail/refuse.h"
 #include "general_grid"
 
-#define ALFVEN_FEATURE "multipole expansions"
+#define ALFVEN_FEATURE "the multipole expansion"
 ALFVEN_REFUSE(positive_real_spherical_harmonic(m, l), ALFVEN_FEATURE, 0.0)
 ALFVEN_REFUSE(negative_real_spherical_harmonic(m, l), ALFVEN_FEATURE, 0.0)
 ALFVEN_REFUSE_ACTION(calculate_mlm(source), ALFVEN_FEATURE)

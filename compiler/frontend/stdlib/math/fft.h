@@ -2,7 +2,7 @@
 
 #include "detail/refuse.h"
 
-#define ALFVEN_FEATURE "spectral methods"
+#define ALFVEN_FEATURE "the spectral solver"
 ALFVEN_REFUSE(get_wavevector(), ALFVEN_FEATURE, real3(0.0, 0.0, 0.0))
 ALFVEN_REFUSE(get_wavevector(index), ALFVEN_FEATURE, real3(0.0, 0.0, 0.0))
 ALFVEN_REFUSE(get_wavevector_x(), ALFVEN_FEATURE, 0.0)

@@ -225,7 +225,7 @@ fn what_is_not_built_is_refused_by_name() {
     assert_refused(
         &model(6, "smooth_max.h", "smooth(F)"),
         grid,
-        "smoothing and maximum filters",
+        "smoothing and maximum filtering",
     );
     let laplacian = model(6, "general_operators.h", "laplace(F)");
     assert_refused(

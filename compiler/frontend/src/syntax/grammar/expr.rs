@@ -89,7 +89,7 @@ fn address(input: Tokens<'_>) -> Res<'_, Expr> {
         rest,
         build::call(
             "ac_unsupported",
-            vec![build::text("addresses (`&`)", span)],
+            vec![build::text("taking an address with `&`", span)],
             span,
         ),
     ))
