@@ -1,9 +1,9 @@
-//! Finds locals that are assigned and never read.
+//! Which names a function reads and assigns, for warnings and for advice.
 //!
 //! This looks at the text and not at what was evaluated, so that a read in a branch that a constant
 //! switches off still counts.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Lowerer;
 use super::declare::Level;
@@ -11,31 +11,42 @@ use crate::ast::{Block, Expr, ExprKind, StmtKind};
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
 
-impl Lowerer<'_> {
+impl<'a> Lowerer<'a> {
+    /// Asks about the function in hand, if it is the user's.
+    fn mentions<T>(&self, ask: impl FnOnce(&Mentions<'a>) -> Option<T>) -> Option<T> {
+        let definition = self.frame().function.as_ref()?;
+        let function = definition
+            .function()
+            .filter(|_| definition.level == Level::User)?;
+        ask(definition.mentions.get_or_init(|| {
+            let mut mentions = Mentions::default();
+            mentions.block(&function.body);
+            mentions
+        }))
+    }
+
     pub(super) fn warn_if_unread(&mut self, name: &str, span: Span) {
-        let Some(definition) = self.frame().function.clone() else {
-            return;
-        };
-        let (Some(function), Level::User) = (definition.function(), definition.level) else {
-            return;
-        };
-        let read = definition.names_read.get_or_init(|| {
-            let mut reads = Reads::default();
-            reads.block(&function.body);
-            reads.0
-        });
-        if !read.contains(name) {
+        if self.mentions(|mentions| Some(mentions.read.contains(name))) == Some(false) {
             let locals = self.frame().locals.iter().rev().map(|local| local.name);
             let warning = Diagnostic::warning(span, format!("`{name}` is assigned but never read"));
             self.warn(warning.suggest(name, locals.take(100)));
         }
     }
+
+    /// The first place where the function in hand sets a local of this name.
+    pub(super) fn first_assignment(&self, name: &str) -> Option<Span> {
+        self.mentions(|mentions| mentions.assigned.get(name).copied())
+    }
 }
 
+/// The names in the text of a function.
 #[derive(Default)]
-struct Reads<'a>(FxHashSet<&'a str>);
+pub struct Mentions<'a> {
+    read: FxHashSet<&'a str>,
+    assigned: FxHashMap<&'a str, Span>,
+}
 
-impl<'a> Reads<'a> {
+impl<'a> Mentions<'a> {
     fn block(&mut self, block: &'a Block) {
         for stmt in &block.stmts {
             self.statement(&stmt.kind);
@@ -45,6 +56,9 @@ impl<'a> Reads<'a> {
     fn statement(&mut self, stmt: &'a StmtKind) {
         match stmt {
             StmtKind::Declare { declarators, .. } => {
+                for name in declarators.iter().map(|one| &one.name) {
+                    self.assigned.entry(&name.name).or_insert(name.span);
+                }
                 self.all(
                     declarators
                         .iter()
@@ -82,8 +96,12 @@ impl<'a> Reads<'a> {
     }
 
     fn assignment(&mut self, places: impl IntoIterator<Item = &'a Expr>, value: &'a Expr) {
-        let is_part = |place: &&Expr| !matches!(place.kind, ExprKind::Name(_));
-        self.all(places.into_iter().filter(is_part));
+        for place in places {
+            match &place.kind {
+                ExprKind::Name(name) => _ = self.assigned.entry(name).or_insert(place.span),
+                _ => self.expr(place),
+            }
+        }
         self.expr(value);
     }
 
@@ -93,7 +111,7 @@ impl<'a> Reads<'a> {
 
     fn expr(&mut self, expr: &'a Expr) {
         match &expr.kind {
-            ExprKind::Name(name) => _ = self.0.insert(name),
+            ExprKind::Name(name) => _ = self.read.insert(name),
             ExprKind::Unary(_, inner) | ExprKind::Member(inner, _) => self.expr(inner),
             ExprKind::Chain(first, rest) => {
                 self.expr(first);

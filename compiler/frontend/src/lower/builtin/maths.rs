@@ -133,6 +133,7 @@ impl Lowerer<'_> {
             });
             operands = scalars;
         }
+        self.spend(operands.len())?;
         let mut operands = operands.into_iter();
         let first = operands.next().unwrap_or(Val::Void);
         operands.try_fold(first, |a, b| {

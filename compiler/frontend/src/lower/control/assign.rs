@@ -46,13 +46,16 @@ impl<'a> Lowerer<'a> {
         dims: &'a [Expr],
         init: Option<&'a Expr>,
     ) -> Outcome {
-        let val = init.map(|init| self.expr(init)).transpose()?;
         let Some(written) = ty else {
-            return val
-                .map_or_else(|| self.fail("a declaration needs a type or a value"), Ok)
-                .and_then(|val| self.storable(val));
+            return match init {
+                Some(init) => self.expr(init).and_then(|val| self.storable(val)),
+                None => self.fail("a declaration needs a type or a value"),
+            };
         };
         let element = self.named_type(&written.name)?;
+        let val = init
+            .map(|init| self.initialiser(init, &element))
+            .transpose()?;
         let sizes = match &val {
             _ if !dims.is_empty() => self.sizes(dims)?,
             Some(Val::Braces(parts)) if written.is_array => vec![parts.len()],
@@ -283,6 +286,7 @@ impl<'a> Lowerer<'a> {
 
     /// Zero, or a handle of nothing.
     pub(in crate::lower) fn blank(&mut self, prim: Prim) -> alfven_ir::Value {
+        self.findings.work += 1;
         self.cx.b.number(prim.ir(), -i32::from(prim.is_handle()))
     }
 }

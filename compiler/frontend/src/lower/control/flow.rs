@@ -10,6 +10,7 @@ use std::rc::Rc;
 
 use alfven_ir::Value;
 
+use super::locals::Locals;
 use crate::lower::builtin::Effect;
 use crate::lower::{Lowerer, Outcome, Val};
 
@@ -21,11 +22,13 @@ pub struct Deferred {
     pub guard: Value,
 }
 
+type Pending = Rc<BTreeMap<Effect, Deferred>>;
+
 #[derive(Clone)]
 pub struct State {
     /// Those of the innermost call. A state that has returned has none.
-    pub locals: Vec<Val>,
-    pub pending: Rc<BTreeMap<Effect, Deferred>>,
+    pub locals: Locals,
+    pub pending: Pending,
     /// How many random numbers the vertex has drawn.
     pub draws: Value,
 }
@@ -33,7 +36,7 @@ pub struct State {
 impl State {
     pub fn new(draws: Value) -> Self {
         State {
-            locals: Vec::new(),
+            locals: Locals::default(),
             pending: Rc::default(),
             draws,
         }
@@ -41,7 +44,7 @@ impl State {
 
     pub fn without_locals(&self) -> Self {
         State {
-            locals: Vec::new(),
+            locals: Locals::default(),
             pending: self.pending.clone(),
             draws: self.draws,
         }
@@ -95,7 +98,7 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn snapshot(&mut self) -> State {
-        self.findings.work += (self.cx.state.locals.len() + self.cx.state.pending.len()) / 64;
+        self.findings.work += (self.cx.state.locals.chunks() + self.cx.state.pending.len()) / 16;
         self.cx.state.clone()
     }
 
@@ -238,37 +241,32 @@ impl Lowerer<'_> {
     }
 
     fn merge_states(&mut self, condition: Value, then: &State, otherwise: &mut State) {
-        for (first, second) in then.locals.iter().zip(&mut otherwise.locals) {
+        otherwise.locals.merge(&then.locals, |second, first| {
             if !is_same(first, second) {
                 *second = self
                     .choose(condition, first.clone(), second.clone())
                     .unwrap_or(Val::Poison);
             }
-        }
-        otherwise.draws = self.cx.b.select(condition, then.draws, otherwise.draws);
-        if Rc::ptr_eq(&then.pending, &otherwise.pending) {
-            return;
-        }
+        });
         let b = &mut self.cx.b;
+        otherwise.draws = b.select(condition, then.draws, otherwise.draws);
         let never = b.constant(false);
-        let merged = Rc::make_mut(&mut otherwise.pending);
-        for (&effect, first) in then.pending.iter() {
-            merged.entry(effect).or_insert(Deferred {
-                guard: never,
-                ..*first
-            });
-        }
-        for (effect, second) in merged {
-            let first = then.pending.get(effect).copied().unwrap_or(Deferred {
-                guard: never,
-                ..*second
-            });
-            second.value = match (first.guard == never, second.guard == never) {
-                (true, _) => second.value,
-                (_, true) => first.value,
-                _ => b.select(condition, first.value, second.value),
+        for (effect, arms) in differences(&then.pending, &otherwise.pending) {
+            let [first, second] = arms.map(|arm| arm.map_or(never, |deferred| deferred.guard));
+            // A value that no vertex has asked for needs no select.
+            let values = arms
+                .iter()
+                .flatten()
+                .filter(|deferred| deferred.guard != never);
+            let value = values
+                .map(|deferred| deferred.value)
+                .reduce(|x, y| b.select(condition, x, y));
+            let idle = arms[1].or(arms[0]).expect("one arm has the effect");
+            let merged = Deferred {
+                value: value.unwrap_or(idle.value),
+                guard: b.select(condition, first, second),
             };
-            second.guard = b.select(condition, first.guard, second.guard);
+            Rc::make_mut(&mut otherwise.pending).insert(effect, merged);
         }
     }
 
@@ -327,6 +325,29 @@ impl Lowerer<'_> {
             _ => Val::Poison,
         }
     }
+}
+
+/// The effects that two states do not agree on.
+fn differences(a: &Pending, b: &Pending) -> Vec<(Effect, [Option<Deferred>; 2])> {
+    let mut found = Vec::new();
+    if Rc::ptr_eq(a, b) {
+        return found;
+    }
+    let mut sides = [a, b].map(|side| side.iter().peekable());
+    while let Some(effect) = sides
+        .iter_mut()
+        .filter_map(|side| Some(*side.peek()?.0))
+        .min()
+    {
+        let arms = sides.each_mut().map(|side| {
+            side.next_if(|(next, _)| **next == effect)
+                .map(|(_, deferred)| *deferred)
+        });
+        if arms[0] != arms[1] {
+            found.push((effect, arms));
+        }
+    }
+    found
 }
 
 /// A quick test that may miss equal aggregates.

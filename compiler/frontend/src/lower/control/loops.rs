@@ -403,11 +403,14 @@ impl<'a> Lowerer<'a> {
                 .entry(effect)
                 .or_insert(idle);
         }
-        for (local, changed) in entry.state.locals.iter_mut().zip(&after.state.locals) {
-            if local.ty() != changed.ty() {
-                *local = Val::Poison;
-            }
-        }
+        entry
+            .state
+            .locals
+            .merge(&after.state.locals, |local, changed| {
+                if local.ty() != changed.ty() {
+                    *local = Val::Poison;
+                }
+            });
         entry.returned = after
             .returned
             .as_ref()

@@ -2,6 +2,7 @@
 
 mod assign;
 mod flow;
+mod locals;
 mod loops;
 mod statements;
 

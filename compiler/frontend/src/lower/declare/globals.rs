@@ -314,7 +314,7 @@ impl<'a> Lowerer<'a> {
         flatten: impl Fn(&Val) -> Vec<Value>,
     ) -> Outcome<Body> {
         self.host_body(value.span, "a default", |this| {
-            let val = this.expr(value)?;
+            let val = this.initialiser(value, ty.dims().0)?;
             Ok(flatten(&this.convert(val, &ty)?))
         })
     }

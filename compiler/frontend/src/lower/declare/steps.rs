@@ -179,9 +179,13 @@ impl<'a> Lowerer<'a> {
             self.findings.settle(faults);
         }
         let function = definition.function().expect("a kernel is a function");
-        let arguments = self.host_body(call.span, "the arguments of a kernel", |this| {
-            this.launch_arguments(call, function)
-        })?;
+        // A kernel whose parameters could not be lowered refuses its launch, and takes no arguments.
+        let arguments = match self.model[kernel].arguments.len() == function.params.len() {
+            true => self.host_body(call.span, "the arguments of a kernel", |this| {
+                this.launch_arguments(call, function)
+            })?,
+            false => Body::default(),
+        };
         Ok(Call {
             kernel,
             arguments,

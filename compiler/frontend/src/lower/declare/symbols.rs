@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::ast::{self, Ident, Item, QualifierKind};
 use crate::diagnostic::Diagnostic;
 use crate::lower::eval::Pattern;
+use crate::lower::lints::Mentions;
 use crate::lower::{Lowerer, Ty};
 use crate::source::{FileId, SourceMap, Span};
 
@@ -35,7 +36,7 @@ pub struct Definition<'a> {
     pub order: usize,
     /// What its parameters take; `None` if one has a type that nothing can have.
     pub patterns: OnceCell<Option<Vec<Pattern>>>,
-    pub names_read: OnceCell<FxHashSet<&'a str>>,
+    pub mentions: OnceCell<Mentions<'a>>,
 }
 
 impl<'a> Definition<'a> {
@@ -314,7 +315,7 @@ impl<'a> Lowerer<'a> {
             level: Level::User,
             order,
             patterns: OnceCell::new(),
-            names_read: OnceCell::new(),
+            mentions: OnceCell::new(),
         };
         let name = new.ident();
         new.level = self.level_of(name.span);

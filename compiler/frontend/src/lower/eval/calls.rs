@@ -11,6 +11,28 @@ use crate::lower::context::Frame;
 use crate::lower::declare::{Callee, Definition, Level};
 use crate::lower::{Lowerer, Outcome, Prim, Stop, Ty, Val};
 
+/// The library's most used functions, and where they are.
+const HEADERS: [(&str, &str); 6] = [
+    (
+        "derx dery derz derxx deryy derzz derxy derxz deryz",
+        "derivs.h",
+    ),
+    (
+        "gradient divergence curl laplace hessian gradient_tensor",
+        "operators.h",
+    ),
+    (
+        "rk3 rk3_intermediate rk3_final rk_intermediate rk_final",
+        "integrators.h",
+    ),
+    (
+        "ac_bc_sym ac_bc_a2 ac_const_bc ac_prescribed_derivative",
+        "bc.h",
+    ),
+    ("grid_position grid_center", "grid"),
+    ("norm sign modulo", "math"),
+];
+
 impl<'a> Lowerer<'a> {
     pub(in crate::lower) fn call_expr(&mut self, call: &'a ast::Call) -> Outcome {
         if let Some(result) = self.special_form(call) {
@@ -204,9 +226,9 @@ impl<'a> Lowerer<'a> {
                 .into_iter()
                 .flat_map(|function| &function.params)
                 .filter_map(|param| param.ty.as_ref());
-            written
-                .map(|ty| self.named_type(&ty.name).map(drop))
-                .collect::<Outcome<()>>()?;
+            for ty in written {
+                self.named_type(&ty.name)?;
+            }
         }
         Err(self.report(error))
     }
@@ -249,6 +271,15 @@ impl<'a> Lowerer<'a> {
                 "`{name}` is a variable, and a `(` continues a statement even on a new line"
             ));
         }
+        let error = match HEADERS
+            .iter()
+            .find(|(names, _)| names.split(' ').any(|known| known == name))
+        {
+            Some((_, header)) => {
+                error.help(format!("the library has it: `#include \"stdlib/{header}\"`"))
+            }
+            None => error,
+        };
         let is_public = |name: &&str| !name.starts_with("__");
         error.suggest(
             name,

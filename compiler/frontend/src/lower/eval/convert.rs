@@ -90,7 +90,7 @@ impl Lowerer<'_> {
         self.within_limits(Ty::Struct(Rc::new(record)))
     }
 
-    /// Gives bare braces the built-in type that their members suggest.
+    /// Gives bare braces the one struct that has such members, or else a built-in type that suits them.
     pub(in crate::lower) fn settle(&mut self, val: Val) -> Outcome {
         let Val::Braces(parts) = &val else {
             return Ok(val);
@@ -99,6 +99,17 @@ impl Lowerer<'_> {
             .iter()
             .map(|part| self.settle(part.clone()))
             .collect::<Outcome<Vec<_>>>()?;
+        self.spend(self.symbols.resolved.len() / 8)?;
+        let mut exact = self.symbols.resolved.values().filter(|ty| {
+            ty.width() == parts.len()
+                && parts
+                    .iter()
+                    .enumerate()
+                    .all(|(position, part)| part.ty().as_ref() == Some(ty.part(position)))
+        });
+        if let (Some(only), None) = (exact.next(), exact.next()) {
+            return Ok(Val::Aggregate(only.clone(), parts.into()));
+        }
         let name = match (self.unify_all(&mut parts)?, parts.len()) {
             (Ty::Prim(Prim::Bool), 3) => "bool3".into(),
             (Ty::Prim(Prim::Int), 3) => "int3".into(),
@@ -156,6 +167,7 @@ impl Lowerer<'_> {
             }
             (Val::Scalar(..), _) if !to.has_handles() => {
                 let number = self.scalar(val)?;
+                self.spend(to.leaves())?;
                 Ok(to.build(&mut |prim| self.cast(number, prim)))
             }
             (Val::Braces(parts), Ty::Prim(_)) if parts.len() == 1 => {

@@ -33,6 +33,16 @@ impl<'a> Lowerer<'a> {
         self.pointing_at(expr, |this| this.nested(|this| this.evaluate(expr)))
     }
 
+    /// As [`Self::expr`], where braces in a literal array are known to build an `element`.
+    pub(super) fn initialiser(&mut self, expr: &'a Expr, element: &Ty) -> Outcome {
+        match expr.kind {
+            ExprKind::Array(_) => {
+                self.pointing_at(expr, |this| this.array_literal(expr, Some(element)))
+            }
+            _ => self.expr(expr),
+        }
+    }
+
     fn pointing_at<T>(&mut self, expr: &Expr, f: impl FnOnce(&mut Self) -> T) -> T {
         let outer = std::mem::replace(&mut self.at, expr.span);
         let result = f(self);
@@ -76,7 +86,7 @@ impl<'a> Lowerer<'a> {
                 self.construct(&ty, arguments)
             }
             ExprKind::Braces(parts) => Ok(Val::Braces(self.arguments(parts)?.into())),
-            ExprKind::Array(_) => self.array_literal(expr),
+            ExprKind::Array(_) => self.array_literal(expr, None),
         }
     }
 
@@ -155,6 +165,10 @@ impl<'a> Lowerer<'a> {
                 }
                 _ => Ok(Val::Scalar(prim, value)),
             },
+            val if val.ty().is_some_and(|ty| ty.has_handles()) => match self.type_of(skipped) {
+                Some(other) if !other.has_handles() => self.decay(val),
+                _ => Ok(val),
+            },
             val => Ok(val),
         }
     }
@@ -169,7 +183,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// A nested literal is flattened in text order, and then indexed with the first index fastest.
-    fn array_literal(&mut self, literal: &'a Expr) -> Outcome {
+    fn array_literal(&mut self, literal: &'a Expr, element: Option<&Ty>) -> Outcome {
         let sizes = literal_sizes(literal);
         let mut exprs = vec![literal];
         for &size in &sizes {
@@ -190,7 +204,10 @@ impl<'a> Lowerer<'a> {
         let mut elements = Vec::new();
         for expr in exprs {
             let val = self.expr(expr)?;
-            elements.push(self.settle(val)?);
+            elements.push(self.pointing_at(expr, |this| match (element, &val) {
+                (Some(element), Val::Braces(_) | Val::Scalar(..)) => this.convert(val, element),
+                _ => this.settle(val),
+            })?);
         }
         let element = self.unify_all(&mut elements)?;
         let ty = self.within_limits(Ty::array(element, &sizes))?;

@@ -175,6 +175,15 @@ impl<'a> Lowerer<'a> {
         let error = self.error(format!("unknown name `{name}`"));
         let error = if name.starts_with("AC_COORDS") {
             error.help("`AC_COORDS` exists only with `-D AC_LAGRANGIAN_GRID=1`")
+        } else if let Some(assigned) = self.first_assignment(name).filter(|&span| span != self.at) {
+            error
+                .related(
+                    assigned,
+                    "a local exists only from here to the end of its block",
+                )
+                .help(format!(
+                    "declare it earlier, outside that block, as in `real {name} = 0.0`"
+                ))
         } else if self.symbols.functions.contains_key(name) {
             error.help(format!("`{name}` is a function; call it as `{name}(...)`"))
         } else {

@@ -151,6 +151,7 @@ impl Lowerer<'_> {
         let Val::Aggregate(_, parts) = val else {
             return Ok(val.clone());
         };
+        self.spend(parts.len())?;
         let mut sum = None;
         for part in parts.iter() {
             let term = self.total(part)?;
