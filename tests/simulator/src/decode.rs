@@ -65,7 +65,7 @@ impl Decoder<'_> {
             }
             "ret" | "exit" => Op::Return,
             "trap" => Op::Trap,
-            "prefetch" | "membar" | "fence" => {
+            "prefetch" | "membar" | "fence" | "pmevent" => {
                 self.modifiers.clear();
                 self.operands.clear();
                 Op::Nothing

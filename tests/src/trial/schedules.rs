@@ -86,6 +86,7 @@ fn march(rng: &mut Rng, most_fused: u32) -> March {
         planes: among(rng, &[0, 0, 1, 3, 8, 100]),
         evict: rng.bool(),
         parts: among(rng, &[1, 1, 2, 3]),
+        fence: among(rng, &[0, 5]),
         ..March::default()
     }
 }

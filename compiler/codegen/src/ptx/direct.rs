@@ -4,6 +4,7 @@
 
 use super::arguments::{Arguments, Triple};
 use super::asm::{Asm, At, Reg, def, put};
+use super::propose::BOOKKEEPING_REGISTERS;
 use super::walk::{Entry, Vertices};
 use super::{Dimensions, Grid, Target, order, reduce};
 use alfven_ir::{Box3, FieldId, Footprint, Offset, Op, Routine, Side, Type};
@@ -12,8 +13,11 @@ use rustc_hash::FxHashMap;
 pub const THREADS: u32 = 256;
 const MOST_BLOCKS: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
 
-pub fn emit(asm: &mut Asm, entry: &mut Entry, grid: &Grid) {
-    let body = order::thrifty(&reduce::numbered(&entry.routine.body), &WritesLast).body;
+/// Returns how many blocks should fit on a multiprocessor. Left alone, the assembler would spend
+/// every register on early loads, and leave too few threads to wait for them.
+pub fn emit(asm: &mut Asm, entry: &mut Entry, grid: &Grid) -> u32 {
+    let order::Ordered { body, peak } =
+        order::thrifty(&reduce::numbered(&entry.routine.body), &WritesLast);
     let (routine, arguments) = (entry.routine, entry.arguments);
     stride(asm, &arguments, 2, |asm, z| {
         stride(asm, &arguments, 1, |asm, y| {
@@ -23,6 +27,18 @@ pub fn emit(asm: &mut Asm, entry: &mut Entry, grid: &Grid) {
             });
         });
     });
+    let offsets = entry
+        .routine
+        .footprint
+        .fields
+        .iter()
+        .map(|field| field.taps.len() as u32)
+        .fold(0, u32::max);
+    let registers = BOOKKEEPING_REGISTERS
+        + peak
+        + offsets
+        + 4 * entry.routine.footprint.reductions.len() as u32;
+    (65_536 / THREADS / registers.next_multiple_of(8)).clamp(1, 4)
 }
 
 /// A write may overwrite what a tap or `previous` of the same vertex reads.

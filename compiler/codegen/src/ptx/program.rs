@@ -73,9 +73,8 @@ impl Program {
         let (threads, blocks, shared_bytes, loads_per_point, coverage);
         match schedule {
             Schedule::Direct => {
-                direct::emit(&mut asm, &mut entry, grid);
-                (threads, blocks, shared_bytes) =
-                    (direct::THREADS, 1, reduce::shared_bytes(routine) as u32);
+                blocks = direct::emit(&mut asm, &mut entry, grid);
+                (threads, shared_bytes) = (direct::THREADS, reduce::shared_bytes(routine) as u32);
                 loads_per_point = (routine.footprint.tap_count()
                     + routine
                         .footprint

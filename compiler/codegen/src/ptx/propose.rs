@@ -10,12 +10,12 @@ use super::{Grid, Preference, Schedule, Target};
 use alfven_ir::{FieldUse, Routine};
 
 /// How many marches of single calls are proposed.
-const MOST_MARCHES: usize = 7;
+const MOST_MARCHES: usize = 8;
 /// How many are proposed for each number of fused calls.
 const MOST_FUSED: usize = 2;
 const MOST_PARTS: u32 = 16;
 /// The registers that a thread needs for addresses and counters.
-const BOOKKEEPING_REGISTERS: u32 = 28;
+pub const BOOKKEEPING_REGISTERS: u32 = 28;
 /// Above this many taps a routine is bound by shared memory and arithmetic, not by global memory.
 const MOST_LIGHT_TAPS: usize = 80;
 /// The loads between two fences, where registers are tight.
@@ -92,7 +92,7 @@ impl<'a> Proposer<'a> {
         }
     }
 
-    /// The march if it fits, after a fenced twin if the routine's constants may crowd its registers.
+    /// The march if it fits, and a fenced twin if the routine's constants may crowd its registers.
     fn fitting(self, march: March) -> impl Iterator<Item = March> {
         let limit =
             (65_536 / (march.thread_count() * march.blocks)).min(255) - BOOKKEEPING_REGISTERS;
@@ -114,7 +114,7 @@ impl<'a> Proposer<'a> {
             fence: FENCE,
             ..march
         });
-        fenced.into_iter().chain(fitted.map(|_| march))
+        fitted.map(|_| march).into_iter().chain(fenced)
     }
 
     /// The reals in the widest vector that divides the rows.
@@ -188,15 +188,34 @@ impl<'a> Proposer<'a> {
         };
         vec![
             March {
+                threads: [32, 16],
+                keep: Keep::Newest,
+                ..shared
+            },
+            March {
+                threads: [32, 8],
+                points: [self.lanes(), 4],
+                ahead: 1,
+                ..shared
+            },
+            March {
+                threads: [32, 8],
+                points: [self.lanes(), 2],
+                keep: Keep::Newest,
+                ..shared
+            },
+            March {
+                threads: [64, 8],
+                points: [self.lanes(), 2],
+                blocks: 2,
+                planes: 8,
+                ..base
+            },
+            March {
                 threads: [64, 4],
                 blocks: 4,
                 planes: 16,
                 ..base
-            },
-            March {
-                threads: [32, 16],
-                keep: Keep::Newest,
-                ..shared
             },
             March {
                 threads: [32, 16],
@@ -206,12 +225,6 @@ impl<'a> Proposer<'a> {
                 threads: [32, 8],
                 blocks: 2,
                 ..base
-            },
-            March {
-                threads: [32, 8],
-                points: [self.lanes(), 2],
-                keep: Keep::Newest,
-                ..shared
             },
             March {
                 threads: [32, 8],
@@ -249,7 +262,6 @@ impl<'a> Proposer<'a> {
                 ..shape(16, 1, Keep::Upper)
             },
             shape(8, 2, Keep::Upper),
-            shape(16, 1, Keep::All),
             shape(8, 1, Keep::Column),
         ]
     }

@@ -104,7 +104,7 @@ impl Design {
         Tiling {
             march: plan.march,
             written_tile: plan.written_tile(),
-            chunk: plan.chunk,
+            sector: plan.sector(),
             start_up: 2.0 + 0.7 * f64::from(warm_up),
         }
     }

@@ -7,6 +7,9 @@ use crate::ptx::schedule::{Keep, March, Stream};
 use crate::ptx::{Grid, Target, reduce};
 use alfven_ir::{FieldUse, Op, Routine, Side};
 
+/// The unit in which global memory is read.
+const SECTOR_BYTES: i32 = 32;
+
 /// A field's position in the footprint, and which of its buffers.
 pub type Buffer = (usize, Side);
 
@@ -178,10 +181,24 @@ impl Plan {
     }
 
     pub fn plane_bytes(&self, shape: &RingShape) -> i32 {
-        round_up(
-            self.plane_size(shape).iter().product::<i32>() * self.real_bytes,
-            16,
-        )
+        let reals = self.plane_size(shape).iter().product::<i32>() + self.skew(shape);
+        round_up(reals * self.real_bytes, SECTOR_BYTES)
+    }
+
+    /// The reals in a sector, or in a chunk where chunks are too small to pair up. Tiles start on
+    /// multiples of it.
+    pub fn sector(&self) -> i32 {
+        if 2 * self.chunk * self.real_bytes == SECTOR_BYTES {
+            2 * self.chunk
+        } else {
+            self.chunk
+        }
+    }
+
+    /// The reals by which a plane is shifted so that its rows lie in sectors as they do in global
+    /// memory. Otherwise each half of a sector would be fetched apart.
+    pub fn skew(&self, shape: &RingShape) -> i32 {
+        (self.rim[0] + shape.halo[0][0]) % self.sector()
     }
 
     /// The planes of each member, counting those on their way.
@@ -226,10 +243,12 @@ impl Plan {
                 )
             })
         };
+        let [left, right] = reach(0, self.chunk);
+        let across = [left, round_up(left + right, self.sector()) - left];
         let planes = self.join_ring(
             buffer,
             RingShape {
-                halo: [reach(0, self.chunk), reach(1, 1)],
+                halo: [across, reach(1, 1)],
                 lowest,
                 highest,
             },

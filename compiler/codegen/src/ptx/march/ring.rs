@@ -112,7 +112,10 @@ impl<'a> RingState<'a> {
     /// Where a member's value is, at x and y from the thread's first point and at a height.
     pub fn address(&self, bases: &[Reg], member: usize, [x, y, height]: [i32; 3]) -> At {
         let shape = &self.ring.shape;
-        let within = (y + shape.halo[1][0]) * self.plan.plane_size(shape)[0] + x + shape.halo[0][0];
+        let within = (y + shape.halo[1][0]) * self.plan.plane_size(shape)[0]
+            + x
+            + shape.halo[0][0]
+            + self.plan.skew(shape);
         At(
             bases[(height - shape.lowest) as usize],
             member as i32 * self.plan.plane_bytes(shape) + within * self.plan.real_bytes,
@@ -150,6 +153,7 @@ impl<'a> RingState<'a> {
 fn sources(asm: &mut Asm, plan: &Plan, ring: &Ring, tile: &Tile) -> Vec<(Reg, Option<Reg>)> {
     let [width, rows] = plan.plane_size(&ring.shape);
     let (per_row, threads) = (width / plan.chunk, plan.march.thread_count() as i32);
+    let skipped = plan.skew(&ring.shape) / plan.chunk;
     let source = |first: i32| {
         let chunk = def!(asm, Int, "add.s32", tile.thread, first);
         let place = [
@@ -167,11 +171,11 @@ fn sources(asm: &mut Asm, plan: &Plan, ring: &Ring, tile: &Tile) -> Vec<(Reg, Op
             );
             def!(asm, Int, "sub.s32", at, ring.shape.halo[axis][0])
         });
-        let exists = (first + threads > per_row * rows)
-            .then(|| def!(asm, Bool, "setp.lt.s32", chunk, per_row * rows));
+        let exists = (first < 0 || first + threads > per_row * rows)
+            .then(|| def!(asm, Bool, "setp.lt.u32", chunk, per_row * rows));
         (tile.in_plane(asm, at, plan.chunk), exists)
     };
-    (0..per_row * rows)
+    (-skipped..per_row * rows)
         .step_by(threads as usize)
         .map(source)
         .collect()

@@ -48,7 +48,10 @@ impl Tile {
             def!(asm, Int, "rem.u32", thread, march.threads[0]),
             def!(asm, Int, "div.u32", thread, march.threads[0]),
         ];
-        let aligned = [def!(asm, Int, "and.b32", start[0], -plan.chunk), start[1]];
+        let aligned = [
+            def!(asm, Int, "and.b32", start[0], -plan.sector()),
+            start[1],
+        ];
         let written = plan.written_tile();
         let corner = [0, 1].map(|axis| {
             let block = asm.special("ctaid", axis);

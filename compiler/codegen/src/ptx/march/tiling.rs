@@ -8,7 +8,7 @@ use alfven_ir::{Box3, Layout};
 pub struct Tiling {
     pub(super) march: March,
     pub written_tile: [i32; 2],
-    pub(super) chunk: i32,
+    pub(super) sector: i32,
     /// What starting a block costs, in trips.
     pub(super) start_up: f64,
 }
@@ -25,7 +25,7 @@ impl Tiling {
             return None;
         }
         let size = [
-            region.size()[0] + start % self.chunk,
+            region.size()[0] + start % self.sector,
             region.size()[1],
             region.size()[2],
         ]
