@@ -104,8 +104,11 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn report(&mut self, error: Diagnostic) -> Stop {
-        let is_same =
-            |old: &Diagnostic| old.primary == error.primary && old.message == error.message;
+        // The trips of a loop give one fault in different words.
+        let is_same = |old: &Diagnostic| {
+            old.primary == error.primary
+                && (old.message == error.message || old.calls == error.calls)
+        };
         if !self.findings.is_halted() && !self.findings.errors.iter().any(is_same) {
             self.findings.errors.push(error);
         }

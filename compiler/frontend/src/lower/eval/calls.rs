@@ -275,9 +275,9 @@ impl<'a> Lowerer<'a> {
             .iter()
             .find(|(names, _)| names.split(' ').any(|known| known == name))
         {
-            Some((_, header)) => {
-                error.help(format!("the library has it: `#include \"stdlib/{header}\"`"))
-            }
+            Some((_, header)) => error.help(format!(
+                "the library has it: `#include \"stdlib/{header}\"`"
+            )),
             None => error,
         };
         let is_public = |name: &&str| !name.starts_with("__");
