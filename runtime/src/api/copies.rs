@@ -186,6 +186,25 @@ impl<M: Model> Simulation<M> {
         self.main().copy(from, from_part, to, to_part)
     }
 
+    /// As [`copy`](Self::copy), from another simulation of any model and grid. Between two GPUs of one
+    /// process, the data does not pass through the program's memory.
+    pub fn copy_from<N: Model<Real = M::Real>>(
+        &mut self,
+        source: &mut Simulation<N>,
+        from: Field<N>,
+        from_part: impl Into<Part>,
+        to: Field<M>,
+        to_part: impl Into<Part>,
+    ) -> Result<()> {
+        let (source, engine) = (&mut *source.engine, &mut *self.engine);
+        let from = (
+            from.id(&source.model)?,
+            &from_part.into().inside(&source.grid)?,
+        );
+        let to = (to.id(&engine.model)?, &to_part.into().inside(&engine.grid)?);
+        engine.copy_from(source, from, to)
+    }
+
     /// An array or a profile. Its axes are in the reverse of the model's order, so that the fastest is last.
     /// A profile spans the whole grid with its ghosts.
     pub fn read_array<T: Element>(&mut self, array: Array<M, T>) -> Result<ArrayD<T>> {

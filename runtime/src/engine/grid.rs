@@ -12,7 +12,8 @@ pub(super) const LOCAL_PARAMETERS: [&str; 3] =
     ["AC_domain_coordinates", "AC_nlocal", "AC_multigpu_offset"];
 
 /// The other parameters on which the storage rests.
-pub(super) const SHAPING_PARAMETERS: [&str; 3] = ["AC_ngrid", "AC_nmin", "AC_domain_decomposition"];
+pub(super) const SHAPING_PARAMETERS: [&str; 4] =
+    ["AC_ngrid", "AC_shear", "AC_nmin", "AC_domain_decomposition"];
 
 /// The sizes and the storage of the grid.
 pub(crate) struct Grid {

@@ -1,7 +1,7 @@
 //! The core of a simulation, which knows a model by the numbers of its IR.
 //!
 //! - [`program`] specialises kernels and keeps the values that the host computes for their launches.
-//! - [`steps`] runs a `ComputeSteps`; before each call, [`ghosts`] and [`walls`] refresh what it reads.
+//! - [`steps`] runs a `ComputeSteps`; before each call, [`ghosts`] and [`walls`] refresh what it [`needs`].
 //! - [`launch`] binds buffers, launches, and concludes reductions; [`fields`] and [`arrays`] own the memory.
 //! - [`manual`], [`transfer`], [`streams`] and [`statistics`] are what a host program does by itself.
 //!
@@ -15,12 +15,14 @@ mod ghosts;
 mod grid;
 mod launch;
 mod manual;
+mod needs;
 mod overlap;
 mod parameters;
 mod probes;
 mod profiles;
 mod program;
 mod projection;
+mod selection;
 mod statistics;
 mod steps;
 mod streams;
@@ -33,16 +35,16 @@ pub(crate) use grid::Grid;
 pub(crate) use parameters::take_from_first_rank;
 pub(crate) use probes::Points;
 pub(crate) use projection::Sightlines;
+pub(crate) use selection::Selection;
 pub(crate) use steps::SequenceId;
 pub(crate) use streams::Ticket;
-pub(crate) use transfer::Selection;
 
 use crate::backend::{self, Backend, Device, Embedded, Request};
 use crate::cluster::Cluster;
 use crate::halo::Halo;
 use crate::transport::TableGroup;
 use crate::{Communicator, Distribution, Error, Result};
-use alfven_ir::{BoundsId, KernelId, Model, Settings};
+use alfven_ir::{BoundsId, KernelId, Model, ParameterId, Settings};
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -90,6 +92,8 @@ pub(crate) struct Engine {
     /// What `Device::Auto` came to.
     pub device: Device,
     host: program::Host,
+    /// The parameters on which the storage rests, sorted.
+    shaping: Vec<ParameterId>,
     fields: Vec<fields::Field>,
     arrays: Vec<arrays::Array>,
     accumulators: Vec<launch::Accumulator>,
@@ -142,6 +146,7 @@ impl Engine {
             grid.element_bytes,
         )?;
         let mut engine = Engine {
+            shaping: parameters::shaping(&settings),
             host: program::Host::new(settings, &grid, &cluster.comm),
             arrays: model
                 .arrays

@@ -37,37 +37,42 @@ impl Engine {
 
     /// Sets a parameter for the launches that follow. All ranks must give the same value.
     pub fn give(&mut self, parameter: ParameterId, values: &[Scalar]) -> Result<()> {
-        if let Some(reason) = self.why_fixed(parameter) {
-            let converted = |old: &[Scalar]| {
-                old.iter()
-                    .zip(values)
-                    .map(|(old, new)| new.convert(old.ty()))
-                    .collect::<Vec<_>>()
-            };
-            if !self
-                .parameter(parameter)
-                .is_ok_and(|old| old == converted(&old))
-            {
-                let name = &self.model[parameter].name;
-                return Err(Error::Invalid(format!(
-                    "`{name}` {reason}, so it must be set before the simulation is built"
-                )));
+        let reason = match self.model[parameter].kind {
+            _ if self.shaping.binary_search(&parameter).is_ok() => "shapes the grid",
+            ParameterKind::RunConstant => "is a `run_const`",
+            _ => return Ok(self.host.settings.give(parameter, values)?),
+        };
+        let is_same = |(old, new): (&Scalar, &Scalar)| *old == new.convert(old.ty());
+        if self
+            .parameter(parameter)
+            .is_ok_and(|old| old.iter().zip(values).all(is_same))
+        {
+            return Ok(());
+        }
+        let name = &self.model[parameter].name;
+        Err(Error::Invalid(format!(
+            "`{name}` {reason}, so it must be set before the simulation is built"
+        )))
+    }
+}
+
+/// The parameters that describe the grid, and those from which their defaults are computed, sorted.
+pub(super) fn shaping(settings: &Settings) -> Vec<ParameterId> {
+    let (model, mut found) = (settings.model(), std::collections::BTreeSet::new());
+    let names = LOCAL_PARAMETERS.iter().chain(&SHAPING_PARAMETERS);
+    let mut pending: Vec<_> = names
+        .filter_map(|name| ParameterId::named(model, name))
+        .collect();
+    while let Some(parameter) = pending.pop() {
+        if found.insert(parameter) && !settings.is_given(Item::Parameter(parameter)) {
+            for read in model[parameter].default.iter().flat_map(Item::read_by) {
+                if let Item::Parameter(read) = read {
+                    pending.push(read);
+                }
             }
         }
-        Ok(self.host.settings.give(parameter, values)?)
     }
-
-    fn why_fixed(&self, parameter: ParameterId) -> Option<&'static str> {
-        let declared = &self.model[parameter];
-        let name = declared.name.as_str();
-        if LOCAL_PARAMETERS.contains(&name)
-            || SHAPING_PARAMETERS.contains(&name)
-            || ["AC_dimension_inactive", "AC_shear"].contains(&name)
-        {
-            return Some("shapes the grid");
-        }
-        (declared.kind == ParameterKind::RunConstant).then_some("is a `run_const`")
-    }
+    Vec::from_iter(found)
 }
 
 /// Replaces values by those of rank 0.

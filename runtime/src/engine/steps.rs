@@ -1,14 +1,14 @@
 //! Runs a `ComputeSteps`: for each call, refresh, launch, conclude, swap.
 
 use super::Engine;
-use super::ghosts::Plan;
 use super::grid::directions;
 use super::launch::{Placement, UNWRAPPED};
+use super::needs::Plan;
 use super::program::{Code, Invocation};
 use super::walls::Walls;
-use crate::Result;
 use crate::backend::Stream;
 use crate::halo::Reach;
+use crate::{Error, Result};
 use alfven_ir::derive::{self, Role};
 use alfven_ir::{ArrayKind, BoundsId, Call, FieldId, FieldUse, Side, Steps, StepsId, Swap};
 use std::sync::Arc;
@@ -53,8 +53,19 @@ pub(super) struct Site {
     pub plans: Vec<Plan>,
     /// The plan of the latest call.
     pub current: usize,
+    /// Why one of the boundary conditions that it needs cannot run.
+    refusal: Option<String>,
     /// How many calls the latest launches stood for, at most.
     pub fused: u64,
+}
+
+impl Site {
+    fn check(&self) -> Result<()> {
+        self.invocation.check()?;
+        self.refusal
+            .clone()
+            .map_or(Ok(()), |refusal| Err(Error::Invalid(refusal)))
+    }
 }
 
 /// Routines to compile and second buffers to allocate, all at once.
@@ -130,6 +141,7 @@ impl Engine {
                 .collect();
         }
         for site in &mut sequence.sites {
+            site.refusal = None;
             self.update(&mut site.invocation, 0)?;
             if site.invocation.check().is_err() {
                 continue;
@@ -138,9 +150,12 @@ impl Engine {
             let plan = &site.plans[site.current];
             wanted.add_code(&site.invocation, plan.wrap);
             let conditions = plan.needs.iter().flat_map(|need| walls.conditions_of(need));
-            conditions
-                .chain(&site.ghost_sums)
-                .for_each(|other| wanted.add_code(other, UNWRAPPED));
+            for other in conditions.chain(&site.ghost_sums) {
+                wanted.add_code(other, UNWRAPPED);
+                if let Err(refusal) = other.check() {
+                    site.refusal = Some(refusal.to_string());
+                }
+            }
             let apart = site.invocation.variant().apart.iter();
             wanted
                 .outputs
@@ -169,6 +184,7 @@ impl Engine {
             ghost_sums,
             plans: Vec::new(),
             current: 0,
+            refusal: None,
             fused: 1,
         }
     }
@@ -191,7 +207,7 @@ impl Engine {
             .iter()
             .flat_map(|id| self.sites(*id))
             .filter(|_| count > 0);
-        sites.try_for_each(|site| site.invocation.check())?;
+        sites.try_for_each(Site::check)?;
         if let &[only] = sequences {
             return self.with_sequence(only, |engine, sequence, walls| {
                 engine.repeat(sequence, walls, count)
@@ -257,6 +273,7 @@ impl Engine {
             plans,
             current,
             fused,
+            ..
         } = site;
         let plan = &mut plans[*current];
         self.provide(invocation, true)?;

@@ -2,107 +2,14 @@
 //!
 //! On the host the vertices lie packed, x fastest, in the model's precision.
 
+use super::selection::{Selection, rows, unsigned};
 use super::{Engine, Ticket};
 use crate::backend::{BoxCopy, Buffer, Stream, Strided, host};
 use crate::{Error, Result};
 use alfven_ir::{Box3, FieldId, Side};
-use std::array::from_fn;
 
 /// The most bytes that a blocking copy stages at once.
 const STAGING_BYTES: usize = 32 << 20;
-
-/// Some vertices of the grid, in global indices and in a definite order.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Selection {
-    /// The vertices of each, x fastest, follow those of the one before.
-    boxes: Vec<Box3>,
-}
-
-fn unsigned(size: [i32; 3]) -> [usize; 3] {
-    size.map(|points| points as usize)
-}
-
-impl Selection {
-    /// The vertices of a box.
-    pub fn of_box(region: Box3) -> Self {
-        Selection {
-            boxes: Vec::from_iter((!region.is_empty()).then_some(region)),
-        }
-    }
-
-    /// Single vertices.
-    pub fn of_vertices(vertices: impl IntoIterator<Item = [i32; 3]>) -> Self {
-        let alone = |vertex: [i32; 3]| Box3::new(vertex, vertex.map(|index| index + 1));
-        Selection {
-            boxes: vertices.into_iter().map(alone).collect(),
-        }
-    }
-
-    /// `count` consecutive vertices of a box, from number `first` on: the rest of a row, the rest of a
-    /// plane, whole planes, whole rows, and the start of a row.
-    pub fn of_run(within: Box3, mut first: usize, count: usize) -> Self {
-        let (size, end, mut boxes) = (unsigned(within.size()), first + count, Vec::new());
-        let strides = [1, size[0], size[0] * size[1]];
-        while first < end {
-            let corner: [usize; 3] = from_fn(|axis| first / strides[axis] % size[axis]);
-            let fits =
-                |&axis: &usize| first.is_multiple_of(strides[axis]) && end - first >= strides[axis];
-            let along = (0..3).rfind(fits).expect("one vertex always fits");
-            let length = ((end - first) / strides[along]).min(size[along] - corner[along]);
-            let extent = |axis: usize| {
-                if axis < along {
-                    size[axis]
-                } else if axis == along {
-                    length
-                } else {
-                    1
-                }
-            };
-            let piece = Box3::new(
-                corner.map(|index| index as i32),
-                from_fn(|axis| (corner[axis] + extent(axis)) as i32),
-            );
-            boxes.push(piece.shifted(within.start));
-            first += piece.volume();
-        }
-        Selection { boxes }
-    }
-
-    /// The number of vertices.
-    pub fn volume(&self) -> usize {
-        self.boxes.iter().map(Box3::volume).sum()
-    }
-
-    /// The parts that lie in `window`, each with its place among the packed vertices in buffer `buffer`.
-    fn pieces(&self, window: Box3, buffer: usize) -> impl Iterator<Item = (Box3, Strided)> {
-        let mut offset = 0;
-        self.boxes.iter().filter_map(move |whole| {
-            let (piece, mut place) = (
-                whole.intersect(&window),
-                Strided::packed(buffer, offset, unsigned(whole.size())),
-            );
-            offset += whole.volume();
-            (!piece.is_empty()).then(|| {
-                let [x, y, z] = unsigned(from_fn(|axis| piece.start[axis] - whole.start[axis]));
-                place.offset += x + y * place.pitch[0] + z * place.pitch[1];
-                (piece, place)
-            })
-        })
-    }
-}
-
-/// The byte ranges of the rows of a piece.
-fn rows(
-    piece: Box3,
-    place: Strided,
-    element_bytes: usize,
-) -> impl Iterator<Item = std::ops::Range<usize>> {
-    let [nx, ny, nz] = unsigned(piece.size());
-    let starts = (0..nz).flat_map(move |z| {
-        (0..ny).map(move |y| place.offset + y * place.pitch[0] + z * place.pitch[1])
-    });
-    starts.map(move |start| start * element_bytes..(start + nx) * element_bytes)
-}
 
 /// Which way a copy between a field and packed memory goes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -333,13 +240,7 @@ impl Engine {
         to: (FieldId, &Selection),
     ) -> Result<()> {
         let (count, bytes) = (from.1.volume(), self.grid.element_bytes);
-        if count != to.1.volume() {
-            let (source, target) = (&self.model[from.0].name, &self.model[to.0].name);
-            return Err(Error::Invalid(format!(
-                "cannot copy {count} vertices of `{source}` to {} of `{target}`",
-                to.1.volume()
-            )));
-        }
+        self.require_volume(&self.model[from.0].name, count, to)?;
         if from == to || count == 0 {
             return Ok(());
         }
@@ -354,6 +255,47 @@ impl Engine {
         let packed = self.backend.allocate(count * bytes)?;
         self.queue_read(stream, from.0, from.1, &packed)?;
         self.queue_write(stream, to.0, to.1, &packed).map(drop)
+    }
+
+    /// Copies vertices of another simulation of the same precision, and waits for that.
+    pub fn copy_from(
+        &mut self,
+        source: &mut Engine,
+        from: (FieldId, &Selection),
+        to: (FieldId, &Selection),
+    ) -> Result<()> {
+        self.require_volume(&source.model[from.0].name, from.1.volume(), to)?;
+        if source.model.precision != self.model.precision {
+            return Err(Error::Invalid(
+                "a copy between simulations cannot convert between precisions".to_owned(),
+            ));
+        }
+        let bytes = from.1.volume() * self.grid.element_bytes;
+        let are_alone = source.comm().size() == 1 && self.comm().size() == 1;
+        if !are_alone || source.device != self.device || bytes == 0 {
+            let mut data = vec![0; bytes];
+            source.read(from.0, Side::In, from.1, &mut data)?;
+            return self.write(to.0, Side::In, to.1, &data);
+        }
+        let (sent, received) = (
+            source.backend.allocate(bytes)?,
+            self.backend.allocate(bytes)?,
+        );
+        let packing = source.queue_read(Stream::MAIN, from.0, from.1, &sent)?;
+        source.wait(packing)?;
+        self.backend.copy(Stream::MAIN, &sent, &received)?;
+        let unpacking = self.queue_write(Stream::MAIN, to.0, to.1, &received)?;
+        self.wait(unpacking)
+    }
+
+    fn require_volume(&self, source: &str, count: usize, to: (FieldId, &Selection)) -> Result<()> {
+        let (target, room) = (&self.model[to.0].name, to.1.volume());
+        if count != room {
+            return Err(Error::Invalid(format!(
+                "cannot copy {count} vertices of `{source}` to {room} of `{target}`"
+            )));
+        }
+        Ok(())
     }
 
     fn copy_in_place(
@@ -376,43 +318,5 @@ impl Engine {
         let copies: Vec<BoxCopy> = selection.pieces(self.stored(), 0).map(copy).collect();
         self.queue_copies(stream, &copies, &[&source, &target])
             .map(drop)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_run_is_at_most_five_boxes_that_hold_its_vertices_in_order() {
-        let within = Box3::new([1, 2, 3], [5, 5, 7]);
-        let all: Vec<_> = within.points().collect();
-        for first in 0..all.len() {
-            for count in 0..=all.len() - first {
-                let boxes = Selection::of_run(within, first, count).boxes;
-                assert!(boxes.len() <= 5);
-                assert_eq!(
-                    boxes.iter().flat_map(Box3::points).collect::<Vec<_>>(),
-                    all[first..][..count]
-                );
-            }
-        }
-    }
-
-    #[test]
-    fn kind_13_places_beyond_32_bits_do_not_wrap() {
-        let (grid, last) = (
-            Box3::new([0; 3], [1300; 3]),
-            Box3::new([1299; 3], [1300; 3]),
-        );
-        assert_eq!(
-            Selection::of_run(grid, 2_196_999_999, 1),
-            Selection::of_box(last)
-        );
-        let (_, place) = Selection::of_box(grid).pieces(last, 0).next().unwrap();
-        assert_eq!(
-            rows(last, place, 8).next(),
-            Some(17_575_999_992..17_576_000_000)
-        );
     }
 }

@@ -6,3 +6,4 @@ mod passes;
 mod ptx;
 mod snapshots;
 mod stdlib;
+mod work;

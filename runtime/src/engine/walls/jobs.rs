@@ -11,8 +11,8 @@
 //! ```
 
 use super::super::Grid;
-use super::super::ghosts::{Conditions, Need};
 use super::super::grid::directions;
+use super::super::needs::{Conditions, Need};
 use super::Walls;
 use alfven_ir::{Box3, FieldId};
 use std::array::from_fn;

@@ -3,7 +3,7 @@
 mod facts;
 mod jobs;
 
-use super::ghosts::{Conditions, Need};
+use super::needs::{Conditions, Need};
 use super::program::{Host, Invocation, Variant};
 use super::{Engine, Grid};
 use crate::halo::Reach;

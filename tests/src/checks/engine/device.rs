@@ -18,6 +18,7 @@ pub fn checks() -> Vec<Check> {
         a5_uniforms_change_in_stream_order,
         a6_parts_are_copied_to_from_and_within_the_device,
         a6_copies_run_on_streams,
+        a6_copies_go_between_simulations,
         a6_single_precision_converts,
         a7_one_stream_or_all_are_waited_for,
         a8_substeps_on_boxes_make_a_runge_kutta_step,
@@ -242,6 +243,30 @@ fn a6_copies_run_on_streams(device: Device) -> Verdict {
         assert_eq!(sim.read(v)?, tabulate(interior, label));
         Ok(())
     })
+}
+
+fn a6_copies_go_between_simulations(device: Device) -> Verdict {
+    let mut target = set_up(MODEL, "AC_ngrid = {3,2,4}", device)?.build()?;
+    for (kind, name) in [(device, "V"), (Device::Reference, "W")] {
+        let mut source = set_up(MODEL, GRID, kind)?.build()?;
+        let (from, part) = (
+            put_labels(&mut source, "U")?,
+            Region::from([5..8, 0..2, 3..7]),
+        );
+        target.copy_from(
+            &mut source,
+            from,
+            part,
+            target.field(name)?,
+            target.interior(),
+        )?;
+        assert_eq!(read(&mut target, name)?, tabulate(part, label));
+    }
+    // A simulation can move to another thread.
+    std::thread::spawn(move || drop(target))
+        .join()
+        .map_err(|_| "dropping it panicked")?;
+    Ok(())
 }
 
 fn a6_single_precision_converts(device: Device) -> Verdict {

@@ -308,6 +308,7 @@ fn a_step_that_cannot_run_changes_nothing(device: Device) -> Verdict {
         r#"Field A, B
         auxiliary Field LONELY
         int order = 9
+        real bath
         copy_from(AcBoundary faces, Field to, Field from) { to[vertexIdx] = from[vertexIdx] }
         Kernel bump() { write(A, A + 1.0) }
         Kernel lift() { write(B, up(A)) }
@@ -316,6 +317,8 @@ fn a_step_that_cannot_run_changes_nothing(device: Device) -> Verdict {
         BoundConds open { periodic(BOUNDARY_XY) }
         BoundConds walled { ac_bc_sym(BOUNDARY_Z, A) }
         BoundConds knot { copy_from(BOUNDARY_Z, A, B) copy_from(BOUNDARY_Z, B, A) }
+        BoundConds vague { ac_const_bc(BOUNDARY_Z, A, bath) }
+        ComputeSteps unheated(vague) { bump() lift() }
         ComputeSteps ungoverned(open) { bump() lift() }
         ComputeSteps disagreeing(walled) { bump() lift() }
         ComputeSteps knotted(knot) { bump() lift() }
@@ -340,6 +343,14 @@ fn a_step_that_cannot_run_changes_nothing(device: Device) -> Verdict {
         advance(&mut sim, "failing", 1),
         &["`picky`", "the order is too high"],
     );
+    let mut walled = set_up(
+        &source,
+        &format!("{GRID}AC_periodic_grid = {{1,1,0}}"),
+        device,
+    )?
+    .build()?;
+    assert_refused(advance(&mut walled, "unheated", 1), &["`bath`", "not set"]);
+    assert_eq!(read(&mut walled, "A")?.sum(), 0.0);
     sim.set(sim.parameter("order")?, 2)?;
     advance(&mut sim, "failing", 1)?;
     assert_eq!(read(&mut sim, "A")?, tabulate(sim.interior(), |_| 1.0));

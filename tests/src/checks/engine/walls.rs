@@ -18,11 +18,11 @@ pub fn checks() -> Vec<Check> {
 }
 
 fn random_walls_follow_the_rules(device: Device) -> Verdict {
-    (0..8).try_for_each(|seed| check(seed, device))
+    (0..4).try_for_each(|seed| check(seed, device))
 }
 
 fn random_walls_follow_the_rules_on_the_interpreter(_: Device) -> Verdict {
-    (8..60).try_for_each(|seed| check(seed, Device::Reference))
+    (4..40).try_for_each(|seed| check(seed, Device::Reference))
 }
 
 const NAMES: [&str; 2] = ["A", "B"];

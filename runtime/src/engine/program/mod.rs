@@ -4,202 +4,40 @@
 //! [`Invocation`] is one place from which it is launched. It remembers its variant and slots, and
 //! computes them again only after something that they read has changed.
 
+mod invocation;
+mod variant;
+
+pub(super) use invocation::{Invocation, Moment};
+pub(super) use variant::{Code, Variant};
+
 use super::Grid;
 use super::grid::LOCAL_PARAMETERS;
-use crate::backend::{Backend, Prepared};
-use crate::halo::Reach;
-use crate::{Communicator, Error, Result};
+use crate::backend::Backend;
+use crate::{Communicator, Result};
 use alfven_ir::derive::{self, Derivation, Role};
 use alfven_ir::{
-    Body, Box3, Call, FieldId, FieldUse, Item, KernelId, Known, Occasion, Op, ParameterId, Routine,
-    Scalar, Settings, Side, Source,
+    Box3, Call, Item, KernelId, Known, Occasion, ParameterId, Routine, Scalar, Settings, Source,
 };
 use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use variant::{Inputs, written_apart};
 
 /// Beyond this many variants a kernel runs unspecialised, rather than be compiled without end.
 const MOST_COMPILED_VARIANTS: usize = 32;
 
-/// A routine, with what the back end has made of it for each set of wrapped axes.
-pub(super) struct Code {
-    pub routine: Arc<Routine>,
-    prepared: [OnceLock<Prepared>; 8],
-}
-
-impl Code {
-    pub fn new(routine: impl Into<Arc<Routine>>) -> Arc<Self> {
-        Arc::new(Code {
-            routine: routine.into(),
-            prepared: Default::default(),
-        })
-    }
-
-    pub fn prepared(&self, [x, y, z]: [bool; 3]) -> &OnceLock<Prepared> {
-        &self.prepared[usize::from(x) + 2 * usize::from(y) + 4 * usize::from(z)]
-    }
-}
-
-/// A kernel under one set of decisions.
-pub(super) struct Variant {
-    decisions: Vec<Scalar>,
-    /// The specialised routine. Its footprint decides refreshes, swaps and reductions.
-    pub exact: Arc<Routine>,
-    /// What runs: the same, or else the generic routine.
-    pub code: Arc<Code>,
-    /// The fields that it writes and cannot write in place.
-    pub apart: Vec<FieldId>,
-    inputs: Inputs,
-}
-
-impl Variant {
-    /// The ghosts that its taps read.
-    pub fn reach(used: &FieldUse) -> Reach {
-        Reach::of_offsets(used.taps.iter().copied())
-    }
-}
-
-/// What some host bodies read.
-#[derive(Default)]
-struct Inputs {
-    items: Vec<Item>,
-    random_key: bool,
-    iteration: bool,
-    region: bool,
-}
-
-impl Inputs {
-    fn of(bodies: &[&Body]) -> Self {
-        let reads = |wanted: fn(Source) -> bool| {
-            let mut insts = bodies.iter().flat_map(|body| &body.insts);
-            insts.any(|inst| matches!(inst.op, Op::Source(source) if wanted(source)))
-        };
-        Inputs {
-            items: bodies.iter().flat_map(|body| Item::read_by(body)).collect(),
-            random_key: reads(|source| source == Source::RandomKey),
-            iteration: reads(|source| source == Source::Iteration),
-            region: reads(|source| matches!(source, Source::BoxStart(_) | Source::BoxEnd(_))),
-        }
-    }
-}
+/// Beyond this many, variants are not remembered either.
+pub(super) const MOST_KEPT_VARIANTS: usize = 256;
 
 struct Program {
     kernel: KernelId,
     role: Role,
-    /// The arguments that differ between ranks.
+    /// Whether the arguments differ between ranks.
     local_arguments: bool,
     derivation: Derivation,
     variants: HashMap<Vec<Scalar>, Arc<Variant>>,
     generic: Option<Arc<Code>>,
     /// Whether the code depends on a decision, given all decisions. Known only for unset ones.
     matters: HashMap<(Vec<Scalar>, usize), bool>,
-}
-
-/// The values that change from one call to the next.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Moment {
-    pub random_key: i64,
-    pub iteration: i32,
-}
-
-/// One place from which a kernel is launched.
-pub(super) struct Invocation {
-    pub kernel: KernelId,
-    program: usize,
-    /// Computes the arguments; none if the host program gives them.
-    arguments: Option<(Body, Inputs)>,
-    argument_values: Vec<Known>,
-    region: Box3,
-    normal: [i32; 3],
-    governs: Vec<FieldId>,
-    /// The settings' epoch and the moment for which the rest holds.
-    valid_for: Option<(u64, Moment)>,
-    variant: Option<Arc<Variant>>,
-    /// For the routine that runs.
-    pub slots: Vec<Scalar>,
-    /// For the specialised routine.
-    pub exact_slots: Vec<Scalar>,
-    /// Why it must not be launched.
-    complaint: Option<String>,
-}
-
-impl Invocation {
-    /// The variant as of the last [`Host::update`].
-    pub fn variant(&self) -> &Arc<Variant> {
-        self.variant
-            .as_ref()
-            .expect("the invocation has been updated")
-    }
-
-    /// The box that it covers, in local indices.
-    pub fn region(&self) -> Box3 {
-        self.region
-    }
-
-    /// Restricts a boundary condition to some fields.
-    pub fn governing(self, governs: Vec<FieldId>) -> Self {
-        Invocation {
-            governs,
-            valid_for: None,
-            ..self
-        }
-    }
-
-    /// Sets what a host program chooses at each launch.
-    pub fn aim(&mut self, arguments: impl Iterator<Item = Scalar>, region: Box3) {
-        self.argument_values.clear();
-        self.argument_values.extend(arguments.map(Known::from));
-        (self.region, self.valid_for) = (region, None);
-    }
-
-    /// Refuses a launch that reads something unset or reaches an error of the model.
-    pub fn check(&self) -> Result<()> {
-        self.complaint
-            .clone()
-            .map_or(Ok(()), |complaint| Err(Error::Invalid(complaint)))
-    }
-
-    fn reads(&self, test: impl Fn(&Inputs) -> bool) -> bool {
-        let of_arguments = self.arguments.iter().map(|(_, inputs)| inputs);
-        of_arguments
-            .chain(self.variant.iter().map(|variant| &variant.inputs))
-            .any(test)
-    }
-
-    /// Whether its slots may differ from one call to the next although no setting does.
-    pub fn changes_by_itself(&self) -> bool {
-        self.reads(|inputs| inputs.random_key || inputs.iteration)
-    }
-
-    /// Whether it can tell one launch from several that tile its box.
-    pub fn reads_region(&self) -> bool {
-        self.reads(|inputs| inputs.region)
-    }
-
-    /// Whether a guard of the specialised routine holds everywhere or nowhere.
-    pub fn known(&self, guard: alfven_ir::Value) -> Option<bool> {
-        self.variant()
-            .exact
-            .known(guard, &self.exact_slots)
-            .map(Scalar::as_bool)
-    }
-
-    /// Whether a stored value may reach the out side, given the guards of the stores there.
-    pub fn may_store(&self, guards: impl IntoIterator<Item = alfven_ir::Value>) -> bool {
-        guards
-            .into_iter()
-            .any(|guard| self.known(guard) != Some(false))
-    }
-
-    fn occasion(&self, moment: Moment) -> Occasion<'_> {
-        Occasion {
-            arguments: &self.argument_values,
-            region: self.region,
-            normal: self.normal,
-            governs: &self.governs,
-            random_key: moment.random_key,
-            iteration: moment.iteration,
-        }
-    }
 }
 
 /// The settings, and the programs that have been derived.
@@ -429,9 +267,11 @@ impl Host {
             exact,
             code,
         });
-        program
-            .variants
-            .insert(self.decisions.clone(), variant.clone());
+        if program.variants.len() < MOST_KEPT_VARIANTS {
+            program
+                .variants
+                .insert(self.decisions.clone(), variant.clone());
+        }
         let deciding = Item::read_by(program.derivation.decisions());
         self.report_unset_switches(&deciding, &variant.exact.name);
         variant
@@ -486,25 +326,4 @@ pub(super) fn unset_message(model: &alfven_ir::Model, kernel: &str, item: Item) 
 fn fill(scalars: &mut Vec<Scalar>, results: &[Known]) {
     scalars.clear();
     scalars.extend(results.iter().map(|result| result.scalar));
-}
-
-/// The fields that `exact` writes and whose two buffers `running` needs to be distinct.
-fn written_apart(exact: &Routine, running: &Routine) -> Vec<FieldId> {
-    let taps_after_write = |field| {
-        let insts = running.body.insts.iter();
-        let mut later = insts.skip_while(
-            |inst| !matches!(inst.op, Op::Write { field: written, .. } if written == field),
-        );
-        later.any(|inst| matches!(inst.op, Op::Tap { field: tapped, .. } if tapped == field))
-    };
-    let conflicts = |field: &FieldId| {
-        let used = &running.footprint.fields[running.footprint.field_position(*field)];
-        used.reads_off_centre() || used.indexed[Side::In as usize].any() || taps_after_write(*field)
-    };
-    let written = exact
-        .footprint
-        .fields
-        .iter()
-        .filter(|used| used.write.is_some());
-    written.map(|used| used.field).filter(conflicts).collect()
 }

@@ -1,0 +1,259 @@
+//! The work that the engine asks of a back end, counted.
+
+use alfven::__private::backend::reference::Reference;
+use alfven::__private::backend::{
+    Backend, BoxCopy, Buffer, Conclusion, CopyList, Description, Launch, Periodic, Prepared, Stream,
+};
+use alfven::__private::{self, Dynamic};
+use alfven::{Communicator, DeviceReport, Result, Simulation};
+use alfven_frontend::{Input, Options};
+use alfven_ir::{Geometry, Model, Routine, Settings, conf, derive};
+use alfven_tests::checks::engine::{advance, read};
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::sync::{Arc, Mutex};
+
+thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
+
+struct CountingAllocator;
+
+// SAFETY: it passes every request on to the system's allocator.
+unsafe impl GlobalAlloc for CountingAllocator {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: the caller keeps the same contract.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: the caller keeps the same contract.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: CountingAllocator = CountingAllocator;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct Work {
+    batches: usize,
+    launches: usize,
+    copies: usize,
+}
+
+/// The reference back end with other habits, and a tally.
+struct Counting {
+    inner: Reference,
+    work: Arc<Mutex<Work>>,
+    periodic: Periodic,
+    /// If given, the only routines that it has, and it runs them. Otherwise it only counts.
+    embedded: Option<Vec<Routine>>,
+}
+
+impl Backend for Counting {
+    fn report(&self) -> Result<DeviceReport> {
+        self.inner.report()
+    }
+
+    fn allocate(&mut self, bytes: usize) -> Result<Buffer> {
+        self.inner.allocate(bytes)
+    }
+
+    fn allocate_staging(&mut self, bytes: usize) -> Result<Buffer> {
+        self.inner.allocate_staging(bytes)
+    }
+
+    fn upload(&mut self, stream: Stream, data: &[u8], to: &Buffer) -> Result<()> {
+        self.inner.upload(stream, data, to)
+    }
+
+    fn download(&mut self, stream: Stream, from: &Buffer, data: &mut [u8]) -> Result<()> {
+        self.inner.download(stream, from, data)
+    }
+
+    fn copy(&mut self, stream: Stream, from: &Buffer, to: &Buffer) -> Result<()> {
+        self.work.lock().unwrap().copies += 1;
+        self.inner.copy(stream, from, to)
+    }
+
+    fn prepare_copies(&mut self, copies: &[BoxCopy], element_bytes: usize) -> Result<CopyList> {
+        self.inner.prepare_copies(copies, element_bytes)
+    }
+
+    fn run_copies(&mut self, stream: Stream, list: CopyList, buffers: &[&Buffer]) -> Result<()> {
+        self.work.lock().unwrap().copies += 1;
+        self.inner.run_copies(stream, list, buffers)
+    }
+
+    fn release_copies(&mut self, list: CopyList) {
+        self.inner.release_copies(list);
+    }
+
+    fn periodic(&self) -> Periodic {
+        self.periodic
+    }
+
+    fn has_code_for(&self, routine: &Routine) -> bool {
+        self.embedded
+            .as_ref()
+            .is_none_or(|embedded| embedded.contains(routine))
+    }
+
+    fn prepare(&mut self, routines: &[(Arc<Routine>, Geometry)]) -> Result<Vec<Prepared>> {
+        self.work.lock().unwrap().batches += 1;
+        for (routine, _) in routines {
+            assert!(
+                self.has_code_for(routine),
+                "`{}` was not expected",
+                routine.name
+            );
+        }
+        self.inner.prepare(routines)
+    }
+
+    fn launch(&mut self, stream: Stream, routine: Prepared, launch: &Launch) -> Result<()> {
+        self.work.lock().unwrap().launches += 1;
+        if self.embedded.is_none() {
+            return Ok(());
+        }
+        self.inner.launch(stream, routine, launch)
+    }
+
+    fn describe(&self, routine: Prepared) -> Description {
+        self.inner.describe(routine)
+    }
+
+    fn conclude(&mut self, stream: Stream, conclusion: &Conclusion) -> Result<()> {
+        self.inner.conclude(stream, conclusion)
+    }
+}
+
+const MODEL: &str = r#"
+    hostdefine STENCIL_ORDER (2)
+    #include "$AC_HOME/acc-runtime/stdlib/bc.h"
+    Field3 U
+    Field T
+    input real dt
+    bool heated = false
+    gmem real heating[AC_mlocal.z]
+    global output real hottest
+    Stencil mean { [0][0][1] = 0.25, [0][-1][0] = 0.25, [1][1][-1] = 0.25, [-1][0][0] = 0.25 }
+    Kernel stir() { write(U, real3(rand_uniform(), rand_uniform(), 1.0)) write(T, rand_uniform()) }
+    Kernel flow(int stage, real step) {
+        write(U, real3(mean(U_X), mean(U_Y), mean(U_Z)) + (stage == 0 ? step : step * previous(U_X)))
+        if heated { write(T, mean(T) + heating[vertexIdx.z]) reduce_max(T, hottest) }
+    }
+    BoundConds wrap { periodic(BOUNDARY_XYZ) }
+    BoundConds lid { periodic(BOUNDARY_XY) ac_bc_sym(BOUNDARY_Z, U, -1) ac_bc_a2(BOUNDARY_Z, T) }
+    BoundConds closed { ac_bc_sym(BOUNDARY_XYZ) }
+    ComputeSteps init(wrap) { stir() }
+    ComputeSteps periodic_step(wrap) { flow(0, dt) flow(1, dt) }
+    ComputeSteps lid_step(lid) { flow(0, dt) flow(1, dt) }
+    ComputeSteps closed_step(closed) { flow(0, dt) flow(1, dt) }
+"#;
+
+const CONF: &str = "AC_ngrid = {6,5,4}\nAC_allow_non_periodic_bcs_with_periodic_grid = True";
+
+fn model() -> Arc<Model> {
+    Arc::new(
+        alfven_frontend::compile(&Input::text(MODEL), &Options::default())
+            .unwrap()
+            .model,
+    )
+}
+
+fn counted(
+    periodic: Periodic,
+    embedded: Option<Vec<Routine>>,
+) -> (Simulation<Dynamic>, Arc<Mutex<Work>>) {
+    let work = Arc::<Mutex<Work>>::default();
+    let tally = work.clone();
+    let backend = move || -> Box<dyn Backend> {
+        Box::new(Counting {
+            inner: Reference::default(),
+            work: tally.clone(),
+            periodic,
+            embedded: embedded.clone(),
+        })
+    };
+    let builder = __private::builder(model())
+        .conf_text(CONF)
+        .communicator(&Communicator::alone());
+    let mut sim = builder.custom_backend(backend).build().unwrap();
+    sim.set(sim.parameter("dt").unwrap(), 0.5).unwrap();
+    (sim, work)
+}
+
+#[test]
+fn periodic_axes_cost_no_pass_and_a_wall_is_one_launch() {
+    for periodic in [Periodic::WrapsTaps, Periodic::StoresImages] {
+        for (steps, walls) in [("periodic_step", 0), ("lid_step", 2), ("closed_step", 6)] {
+            let (mut sim, work) = counted(periodic, None);
+            advance(&mut sim, steps, 1).unwrap();
+            assert_eq!(
+                std::mem::take(&mut *work.lock().unwrap()).batches,
+                1,
+                "{steps}"
+            );
+            advance(&mut sim, steps, 1).unwrap();
+            let expected = Work {
+                batches: 0,
+                launches: 2 * (1 + walls),
+                copies: 0,
+            };
+            assert_eq!(*work.lock().unwrap(), expected, "{steps}, {periodic:?}");
+        }
+    }
+}
+
+#[test]
+fn a_steady_step_allocates_nothing_even_if_an_input_changes() {
+    let (mut sim, _) = counted(Periodic::StoresImages, None);
+    sim.set(sim.parameter("heated").unwrap(), true).unwrap();
+    sim.write_array(sim.array("heating").unwrap(), &[1.0; 6])
+        .unwrap();
+    let (dt, sequences) = (
+        sim.parameter("dt").unwrap(),
+        ["init", "lid_step"].map(|name| sim.steps(name).unwrap()),
+    );
+    let allocations = [0.1, 0.2, 0.3, 0.4].map(|step| {
+        let before = ALLOCATIONS.get();
+        sim.set(dt, step).unwrap();
+        sequences
+            .iter()
+            .for_each(|&steps| sim.advance(steps, 3).unwrap());
+        ALLOCATIONS.get() - before
+    });
+    assert!(allocations[0] > 0);
+    assert_eq!(allocations[2..], [0, 0]);
+}
+
+#[test]
+fn generic_routines_give_the_same_bits_as_specialised_ones() {
+    let expected = |conf: &str| {
+        let mut settings = Settings::new(model());
+        conf::apply(&mut settings, conf, "conf").unwrap();
+        derive::expected_routines(&mut settings)
+    };
+    let run = |embedded| {
+        let (mut sim, _) = counted(Periodic::WrapsTaps, Some(embedded));
+        advance(&mut sim, "init", 1).unwrap();
+        advance(&mut sim, "lid_step", 1).unwrap();
+        sim.set(sim.parameter("heated").unwrap(), true).unwrap();
+        sim.write_array(sim.array("heating").unwrap(), &[1.0; 6])
+            .unwrap();
+        advance(&mut sim, "closed_step", 2).unwrap();
+        let hottest: f64 = sim.get(sim.output("hottest").unwrap()).unwrap();
+        (
+            hottest,
+            ["U_X", "U_Z", "T"].map(|name| read(&mut sim, name).unwrap()),
+        )
+    };
+    // Routines that were specialised on a flat grid serve no call here.
+    let generic = run(expected("AC_ngrid = {1,1,1}"));
+    assert!(generic.0 > 0.0);
+    assert_eq!(
+        run([expected(""), expected("heated = True")].concat()),
+        generic
+    );
+}
