@@ -15,6 +15,7 @@ macro_rules! checks {
 
 mod cases;
 pub mod engine;
+mod gallery;
 mod kernels;
 mod language;
 
@@ -56,6 +57,7 @@ fn all(device: Device) -> Vec<Check> {
     let mut all = cases::checks(device);
     all.extend(language::checks());
     all.extend(engine::checks());
+    all.extend(gallery::checks(device));
     if device == Device::Cuda {
         all.extend(kernels::checks());
     }

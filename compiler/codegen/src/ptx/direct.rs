@@ -36,7 +36,7 @@ pub fn emit(asm: &mut Asm, entry: &mut Entry, grid: &Grid) -> u32 {
         .fold(0, u32::max);
     let registers = BOOKKEEPING_REGISTERS
         + peak
-        + offsets
+        + 2 * offsets
         + 4 * entry.routine.footprint.reductions.len() as u32;
     (65_536 / THREADS / registers.next_multiple_of(8)).clamp(1, 4)
 }
