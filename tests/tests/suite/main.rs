@@ -1,6 +1,7 @@
 //! The tests that span several of Alfven's crates.
 
 mod cases;
+mod costs;
 mod math;
 mod passes;
 mod ptx;

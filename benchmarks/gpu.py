@@ -1,0 +1,211 @@
+"""Times Alfven on a GPU beside baseline.cu, and rewrites the GPU figures of docs/performance.md.
+
+usage: gpu.py [ALFVEN]    (default: target/release/alfven, built with --features cuda; needs nvcc)
+"""
+
+import json
+import math
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+PAGE = ROOT / "docs/performance.md"
+TIME_STEPS = {"mhd": 1e-4, "heat": 1e-5, "wave": 1e-3}
+
+
+@dataclass(frozen=True)
+class Job:
+    """One timing. Its batches last long enough for the card to settle at its power limit."""
+
+    model: str
+    grid: tuple[int, int, int]
+    steps: int
+    precision: str = "f64"
+    options: tuple[str, ...] = ()
+
+    @property
+    def points(self) -> int:
+        return math.prod(self.grid)
+
+
+def cube(n: int) -> tuple[int, int, int]:
+    return (n, n, n)
+
+
+MHD = Job("mhd", cube(256), 100)
+WAVE = Job("wave", cube(512), 100)
+HEAT = Job("heat", cube(512), 100)
+BESIDE_BASELINE = [
+    *(
+        replace(job, precision=precision)
+        for job in (MHD, WAVE, HEAT)
+        for precision in ("f64", "f32")
+    ),
+    Job("mhd", cube(128), 800),
+    Job("mhd", cube(512), 12),
+]
+LIKE_MHD = {
+    "on 250 × 246 × 254": replace(MHD, grid=(250, 246, 254)),
+    "with walls across z": replace(MHD, model="mhd_walls"),
+    "with walls across x": replace(MHD, model="mhd_walls", options=("-DACROSS_X",)),
+    "written with the standard library": replace(MHD, model="mhd_library"),
+}
+FIELDS_AND_ORDERS = [(8, 6), (16, 6), (24, 6), (8, 8), (8, 10), (24, 10)]
+
+
+def output_of(*command: str | Path) -> str:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+class Bench:
+    def __init__(self, alfven: str, scratch: Path) -> None:
+        self.alfven, self.scratch = alfven, scratch
+        self.times: dict[Job, float] = {}
+        self.device = ""
+        for precision, real in (("f64", "double"), ("f32", "float")):
+            options = ["-O3", "-std=c++17", "-arch=native", f"-DREAL={real}"]
+            output_of("nvcc", *options, ROOT / "benchmarks/baseline.cu", "-o", scratch / precision)
+
+    def arguments(self, job: Job) -> list[str]:
+        model = ROOT / (
+            f"examples/{job.model}/model.ac"
+            if job.model in TIME_STEPS
+            else f"benchmarks/models/{job.model}.ac"
+        )
+        settings = ["AC_ngrid={{{},{},{}}}".format(*job.grid), f"AC_len={{{math.tau},5,7}}"]
+        settings += [f"dt={TIME_STEPS[job.model]}"] if job.model in TIME_STEPS else []
+        choices = ["--backend=cuda", f"--precision={job.precision}", f"--steps={job.steps}"]
+        return [str(model), *choices, *(f"--set={setting}" for setting in settings), *job.options]
+
+    def ours(self, job: Job) -> float:
+        if job not in self.times:
+            figures = json.loads(output_of(self.alfven, "bench", "--json", *self.arguments(job)))
+            self.times[job], self.device = figures["ms_per_step"], figures["device"]
+            print(
+                job,
+                figures["batches_ms_per_step"],
+                figures["kernels"][-1]["schedule"],
+                file=sys.stderr,
+            )
+        return self.times[job]
+
+    def baseline(self, job: Job) -> float:
+        report = output_of(
+            self.scratch / job.precision, job.model, str(job.grid[0]), str(job.steps)
+        )
+        return float(report.split(": ")[1].split()[0])
+
+    def seconds(self, cache: str, *arguments: str) -> float:
+        """The wall time of a command, with the caches in the named folder."""
+        caches = {"ALFVEN_CACHE_DIR": str(self.scratch / cache), "CUDA_CACHE_DISABLE": "1"}
+        began = time.perf_counter()
+        subprocess.run(
+            [self.alfven, *arguments], check=True, capture_output=True, env=os.environ | caches
+        )
+        return time.perf_counter() - began
+
+
+def table(head: str, rows: list[str]) -> str:
+    return "\n".join(
+        [f"| {head} |", "|---" * (head.count("|") + 1) + "|", *(f"| {row} |" for row in rows)]
+    )
+
+
+def name(job: Job) -> str:
+    return f"{job.model.replace('mhd', 'MHD')} {job.grid[0]}³ {job.precision}"
+
+
+def chart(shares: dict[str, float]) -> str:
+    left, full, row = 130, 440, 26
+    height = row * len(shares) + 50
+    parts = [
+        f'<rect width="100%" height="100%" fill="white"/><text x="{left}" y="18">time of a step; hand-written CUDA is 1</text>'
+    ]
+    for number, (label, share) in enumerate(shares.items()):
+        top = 32 + row * number
+        parts += [
+            f'<text x="{left - 8}" y="{top + 14}" text-anchor="end">{label}</text>',
+            f'<rect x="{left}" y="{top}" width="{full}" height="19" fill="#e4e4e4"/>',
+            f'<rect x="{left}" y="{top}" width="{full * share:.0f}" height="19" fill="#2166ac"/>',
+            f'<text x="{left + full * share - 6:.0f}" y="{top + 14}" text-anchor="end" fill="white">{share:.2f}</text>',
+        ]
+    frame = f'xmlns="http://www.w3.org/2000/svg" width="640" height="{height}" font-family="sans-serif" font-size="13"'
+    return "\n".join([f"<svg {frame}>", *parts, "</svg>\n"])
+
+
+def beside_baseline(bench: Bench) -> str:
+    times = {name(job): (bench.baseline(job), bench.ours(job)) for job in BESIDE_BASELINE}
+    (PAGE.parent / "performance.svg").write_text(
+        chart({label: ours / theirs for label, (theirs, ours) in times.items()})
+    )
+    rows = [
+        f"{label} | {theirs:.3f} | {ours:.3f} | **{ours / theirs:.2f}**"
+        for label, (theirs, ours) in times.items()
+    ]
+    return table("model | `baseline.cu`, ms | Alfven, ms | share", rows)
+
+
+def variations(bench: Bench) -> str:
+    plain = bench.ours(MHD) / MHD.points
+    rows = [
+        f"{label} | {bench.ours(job):.3f} | {bench.ours(job) / job.points / plain:.2f}"
+        for label, job in LIKE_MHD.items()
+    ]
+    return table("MHD 256³ f64 | ms | time per point, relative", rows)
+
+
+def large_models(bench: Bench) -> str:
+    rows = []
+    for fields, order in FIELDS_AND_ORDERS:
+        job = Job(
+            "many_fields", cube(256), 4, options=(f"-DSPECIES={fields - 3}", f"-DORDER={order}")
+        )
+        direct = replace(job, steps=2, options=(*job.options, "--schedule=direct"))
+        rows.append(f"{fields} | {order} | {bench.ours(job):.2f} | {bench.ours(direct):.2f}")
+    return table("fields of `many_fields.ac`, 256³ f64 | order | tuned, ms | `direct`, ms", rows)
+
+
+def others(bench: Bench) -> str:
+    copy = bench.baseline(replace(HEAT, model="copy"))
+    rows = []
+    for label, steps in (("max", "greatest"), ("exact sum", "total")):
+        taken = bench.ours(Job("reductions", cube(512), 100, options=(f"--step={steps}",)))
+        rows.append(
+            f"{label} of a 512³ f64 field | {taken:.3f} ms, {taken / copy:.2f} of a copy of the field"
+        )
+    rows.append(f"a step of heat 64³ f64 | {1e3 * bench.ours(Job('heat', cube(64), 2000)):.1f} µs")
+    rows.append(
+        f"MHD from text to PTX | {bench.seconds('none', 'emit', 'ptx', str(ROOT / 'examples/mhd')):.2f} s"
+    )
+    first = bench.seconds("first", "run", *bench.arguments(replace(MHD, steps=1)))
+    rows.append(
+        f"MHD 256³ from the command to the end of its first step, empty caches | {first:.1f} s"
+    )
+    cold, warm = (
+        bench.seconds("tuned", "run", *bench.arguments(replace(MHD, steps=600))) for _ in range(2)
+    )
+    rows.append(f"600 steps of it with empty caches, and again | {cold:.1f} s, {warm:.1f} s")
+    return table("work | time", rows)
+
+
+def main() -> None:
+    alfven = sys.argv[1] if len(sys.argv) > 1 else str(ROOT / "target/release/alfven")
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(alfven, Path(scratch))
+        tables = [part(bench) for part in (beside_baseline, variations, large_models, others)]
+    figures = "\n\n".join(
+        [f"On one {bench.device}:", "![The shares as bars](performance.svg)", *tables]
+    )
+    print(figures)
+    marked = re.compile(r"(?<=<!-- gpu\.py -->\n).*?(?=<!-- end -->)", re.DOTALL)
+    PAGE.write_text(marked.sub(lambda _: figures + "\n", PAGE.read_text(), count=1))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,110 @@
+//! What makes the benchmarks fast on a GPU, as counts that need none.
+
+use alfven_codegen::ptx::{Grid, March, Preference, Program, Schedule, Target, candidates};
+use alfven_frontend::{Input, Options, compile};
+use alfven_ir::passes::Steering;
+use alfven_ir::{Geometry, KernelId, Layout, Precision, Routine, Scalar, Source, interpreter};
+use std::path::Path;
+
+/// The proposals for a kernel on a periodic 256³ grid. An argument is 1, and switches are off.
+fn programs(model: &str, defines: &[&str], kernel: &str, arch: u32) -> Vec<Program> {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(model);
+    let defines = defines.iter().map(|&define| define.to_owned()).collect();
+    let model = compile(
+        &Input::Path(path),
+        &Options {
+            defines,
+            ..Options::default()
+        },
+    )
+    .unwrap_or_else(|report| panic!("{report}"))
+    .model;
+    let body = &model[KernelId::named(&model, kernel).unwrap()].body;
+    let steering = Steering::of(body);
+    let decisions = interpreter::results(&steering.host, &mut |read, ty| match read {
+        interpreter::Read::Source(Source::Argument(_)) => Scalar::from(1).convert(ty),
+        _ => Scalar::zero(ty),
+    });
+    let routine = Routine::new(
+        kernel,
+        Precision::F64,
+        &steering.specialise(body, &decisions),
+    );
+    let layout = Layout::new([256; 3], [model.ghost_width as i32; 3], Precision::F64).unwrap();
+    let (grid, target) = (
+        Grid::of(
+            &Geometry {
+                layout,
+                wrap: [true; 3],
+            },
+            Precision::F64,
+        ),
+        Target::typical(arch),
+    );
+    let emit = |schedule| Program::new(kernel, &routine, &grid, &target, schedule).unwrap();
+    candidates(&routine, &grid, &target, &Preference::Tuned)
+        .into_iter()
+        .map(emit)
+        .collect()
+}
+
+#[test]
+fn mhd_carries_the_lower_half_of_its_mixed_derivatives() {
+    for (model, kernel) in [
+        ("examples/mhd/model.ac", "stage_1"),
+        ("benchmarks/models/mhd_library.ac", "substep"),
+    ] {
+        let programs = programs(model, &[], kernel, 90);
+        assert_eq!(programs[0].loads_per_point, 232.0, "{model}");
+        assert_eq!(
+            programs.last().unwrap().loads_per_point,
+            304.0,
+            "{model}, direct"
+        );
+    }
+}
+
+#[test]
+fn heat_takes_four_steps_in_a_launch() {
+    let first = &programs("examples/heat/model.ac", &[], "diffuse", 90)[0];
+    assert_eq!(first.schedule.fused_calls(), 4);
+    assert!(first.loads_per_point < 2.0, "{}", first.loads_per_point);
+}
+
+#[test]
+fn the_wave_is_not_fused_and_loads_half_its_taps() {
+    let programs = programs("examples/wave/model.ac", &[], "propagate", 90);
+    assert!(
+        programs
+            .iter()
+            .all(|program| program.schedule.fused_calls() == 1)
+    );
+    assert_eq!(programs[0].loads_per_point, 15.0);
+}
+
+#[test]
+fn a_large_model_marches_in_parts() {
+    let first = &programs(
+        "benchmarks/models/many_fields.ac",
+        &["SPECIES=21"],
+        "substep",
+        90,
+    )[0];
+    assert!(
+        matches!(first.schedule, Schedule::March(March { parts: 2..=3, .. })),
+        "{}",
+        first.schedule
+    );
+}
+
+#[test]
+fn older_cards_get_marches_that_fit() {
+    for arch in [75, 80, 86] {
+        let programs = programs("examples/mhd/model.ac", &[], "stage_1", arch);
+        assert_ne!(programs[0].schedule, Schedule::Direct, "sm_{arch}");
+        for program in programs {
+            assert!(program.shared_bytes <= Target::typical(arch).shared_bytes);
+            assert!(arch >= 80 || !program.module().contains("cp.async"));
+        }
+    }
+}
