@@ -15,3 +15,6 @@ while read -r snapshot; do
 done < <(git grep -l '^\.target sm_' -- '*.snap')
 echo "assembled $assembled modules"
 [ "$assembled" -gt 0 ]
+
+# Whole models and generated kernels, which may spill. The packages are those of the `tests` check, to reuse its build.
+cargo test --workspace --test suite ptxas:: -- --ignored

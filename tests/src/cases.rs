@@ -3,11 +3,11 @@
 
 use crate::checks::Verdict;
 use alfven::__private::{Dynamic, builder};
-use alfven::{Builder, Simulation};
+use alfven::ndarray::Array3;
+use alfven::{Builder, Model, Simulation};
 use alfven_frontend::{Input, Options, compile};
 use alfven_ir::{Precision, Scalar};
 use include_dir::{Dir, include_dir};
-use ndarray::Array3;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -44,15 +44,19 @@ impl Case {
         Ok(text.ok_or_else(|| format!("the case has no {file}"))?)
     }
 
-    /// Compiles it and applies its `run.conf`.
-    pub fn builder(self, precision: Precision) -> Verdict<Builder<Dynamic>> {
+    /// Compiles it.
+    pub fn model(self, precision: Precision) -> Verdict<alfven_ir::Model> {
         let options = Options {
             precision,
             ..Options::default()
         };
-        let compiled = compile(&Input::text(self.text("model.ac")?), &options)
-            .map_err(|report| report.to_string())?;
-        Ok(builder(Arc::new(compiled.model)).conf_text(self.text("run.conf")?))
+        let compiled = compile(&Input::text(self.text("model.ac")?), &options);
+        Ok(compiled.map_err(|report| report.to_string())?.model)
+    }
+
+    /// Compiles it and applies its `run.conf`.
+    pub fn builder(self, precision: Precision) -> Verdict<Builder<Dynamic>> {
+        Ok(builder(Arc::new(self.model(precision)?)).conf_text(self.text("run.conf")?))
     }
 
     /// The same on another grid. The spacing stays, and so the time step stays stable; a flat grid stays flat.
@@ -119,7 +123,7 @@ fn npy_elements(file: &[u8], shape: (usize, usize, usize)) -> Option<Vec<f64>> {
 }
 
 /// Builds a simulation and runs its `init`.
-pub fn start(builder: Builder<Dynamic>) -> Verdict<Simulation<Dynamic>> {
+pub fn start<M: Model>(builder: Builder<M>) -> Verdict<Simulation<M>> {
     let mut simulation = builder.build()?;
     simulation.run(simulation.steps("init")?)?;
     Ok(simulation)
@@ -127,17 +131,17 @@ pub fn start(builder: Builder<Dynamic>) -> Verdict<Simulation<Dynamic>> {
 
 impl Fields {
     /// The fields after `init` and this many steps.
-    pub fn after(builder: Builder<Dynamic>, steps: u64) -> Verdict<Self> {
+    pub fn after<M: Model<Real: Into<f64>>>(builder: Builder<M>, steps: u64) -> Verdict<Self> {
         let mut simulation = start(builder)?;
         simulation.advance(simulation.steps("step")?, steps)?;
         Fields::of(&mut simulation)
     }
 
     /// The present fields. They must be finite, since NaN would hide any difference.
-    pub fn of(simulation: &mut Simulation<Dynamic>) -> Verdict<Self> {
+    pub fn of<M: Model<Real: Into<f64>>>(simulation: &mut Simulation<M>) -> Verdict<Self> {
         let mut fields = BTreeMap::new();
         for (name, field) in simulation.fields() {
-            let values = simulation.read(field)?;
+            let values = simulation.read(field)?.mapv(Into::<f64>::into);
             if !values.iter().all(|x| x.is_finite()) {
                 return Err(format!("{name} is not finite").into());
             }

@@ -5,7 +5,6 @@
 //! Checks run side by side in one process, on a machine that may have no Rust and no source tree.
 
 /// A list of checks, each named after its module and its function.
-#[allow(unused_macros)]
 macro_rules! checks {
     ($($function:ident),* $(,)?) => {{
         let module = module_path!().trim_start_matches("alfven_tests::checks::");
@@ -13,11 +12,13 @@ macro_rules! checks {
     }};
 }
 
+mod built_in;
 mod cases;
 pub mod engine;
 mod gallery;
 mod kernels;
 mod language;
+pub mod print;
 
 use alfven::Device;
 use libtest_mimic::{Arguments, Trial};
@@ -55,6 +56,8 @@ impl Check {
 
 fn all(device: Device) -> Vec<Check> {
     let mut all = cases::checks(device);
+    all.extend(built_in::checks());
+    all.extend(print::checks());
     all.extend(language::checks());
     all.extend(engine::checks());
     all.extend(gallery::checks(device));

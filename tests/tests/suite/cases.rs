@@ -59,3 +59,19 @@ fn candidates_agree_with_the_interpreter_in_f64() {
 fn candidates_agree_with_the_interpreter_in_f32() {
     candidates_agree_with_the_interpreter(Precision::F32);
 }
+
+#[test]
+fn a_missing_step_is_noticed() {
+    let heat = Case::all().find(|case| case.name() == "heat").unwrap();
+    let builder = heat
+        .builder(Precision::F64)
+        .unwrap()
+        .device(Device::Reference);
+    let early = Fields::after(builder.clone(), STEPS - 1).unwrap();
+    assert!(heat.verify(&early, 1e-12).is_err());
+    assert!(
+        early
+            .require_same("on time", Fields::after(builder, STEPS))
+            .is_err()
+    );
+}

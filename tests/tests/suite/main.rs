@@ -5,6 +5,7 @@ mod costs;
 mod math;
 mod passes;
 mod ptx;
+mod ptxas;
 mod snapshots;
 mod stdlib;
 mod work;

@@ -1,6 +1,7 @@
 //! The emitted PTX, on the simulator, gives the interpreter's bits in every schedule.
 
 use alfven_codegen::ptx::{Preference, Target};
+use alfven_ir::Scalar;
 use alfven_tests::simulated::Simulated;
 use alfven_tests::trial::{self, Trial};
 
@@ -37,4 +38,14 @@ fn random_kernels() {
 #[test]
 fn random_stencils() {
     check(trial::seeds(40).map(trial::stencils), 2);
+}
+
+#[test]
+fn one_wrong_bit_in_a_coefficient_is_noticed() {
+    let mut trials = [trial::stencils(0), trial::stencils(0)];
+    for argument in &mut trials[1].arguments {
+        *argument = Scalar::from_bits(argument.ty(), argument.bits() ^ 1);
+    }
+    let outcomes = trial::run(&trials, &mut Simulated::new(80, Preference::Tuned, 0)).unwrap();
+    assert!(outcomes[1].difference(&outcomes[0]).is_some());
 }

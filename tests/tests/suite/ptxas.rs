@@ -1,0 +1,69 @@
+//! NVIDIA's assembler accepts what we emit. It is stricter about types than the simulator.
+
+use alfven_codegen::ptx::{self, Grid, Program, Target};
+use alfven_codegen::ptx_support;
+use alfven_frontend::{Input, Options, compile};
+use alfven_ir::Precision;
+use alfven_tests::cases::Case;
+use alfven_tests::{checks, trial};
+use std::process::Command;
+
+const CARDS: [u32; 3] = [75, 80, 90];
+
+fn assemble(name: &str, arch: u32, module: &str) {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("module.ptx"), module).unwrap();
+    let mut ptxas = Command::new("ptxas");
+    ptxas
+        .current_dir(&folder)
+        .args(["--gpu-name", &format!("sm_{arch}"), "module.ptx"]);
+    let output = ptxas.output().expect("ptxas should be on the PATH");
+    assert!(
+        output.status.success(),
+        "{name} for sm_{arch}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+}
+
+#[test]
+#[ignore = "needs ptxas"]
+fn models_assemble() {
+    let printing = compile(&Input::text(checks::print::MODEL), &Options::default())
+        .unwrap()
+        .model;
+    for (arch, precision) in CARDS
+        .into_iter()
+        .zip([Precision::F64, Precision::F32, Precision::F64])
+    {
+        assemble("the fixed kernels", arch, &ptx_support::module());
+        assemble("print", arch, &ptx::module(&printing, arch));
+        for case in Case::all() {
+            assemble(
+                case.name(),
+                arch,
+                &ptx::module(&case.model(precision).unwrap(), arch),
+            );
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs ptxas"]
+fn generated_kernels_assemble() {
+    let random = trial::seeds(9).flat_map(|seed| [trial::random(seed), trial::stencils(seed)]);
+    for (trial, arch) in trial::tables()
+        .into_iter()
+        .chain(random)
+        .zip(CARDS.into_iter().cycle())
+    {
+        let (target, grid) = (
+            Target::typical(arch),
+            Grid::of(&trial.geometry, trial.precision),
+        );
+        for schedule in trial::schedules(&trial, &target, 1) {
+            let program =
+                Program::new("trial", &trial.routine(), &grid, &target, schedule).unwrap();
+            assemble(&format!("{trial} as {schedule}"), arch, &program.module());
+        }
+    }
+}
