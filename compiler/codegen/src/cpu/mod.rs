@@ -16,6 +16,7 @@ pub use embedded::{EmbeddedKernels, caller_is_optimised, embed, fingerprint};
 pub use instruction_set::InstructionSet;
 pub use spread::Spread;
 pub use standalone::{module, specialised_module, symbol};
+pub use writer::Form;
 
 use alfven_ir::Routine;
 
@@ -23,9 +24,4 @@ use alfven_ir::Routine;
 /// [`lanes::task::Tally`]. One with [`Spread::Any`] has no use for a tally.
 pub fn entry_spreads(routine: &Routine) -> Vec<Spread> {
     writer::entry_spreads(routine, &spread::spreads(&routine.body))
-}
-
-/// The most values, other than constants, that a routine's kernel keeps at once.
-pub fn register_pressure(routine: &Routine) -> usize {
-    order::order(&routine.body).pressure
 }

@@ -1,14 +1,15 @@
 //! Compiles kernels with `rustc` into cached shared libraries.
 
+use super::pool::Pool;
 use crate::cache::{Cache, Key};
 use crate::{Error, Result};
 use alfven_codegen::cpu::{self, InstructionSet, lanes::task::Kernel};
-use alfven_ir::{Layout, Routine};
+use alfven_ir::{Geometry, Layout, Routine};
 use libloading::Library;
 use std::env::consts::{ARCH, DLL_EXTENSION, OS};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 /// The first release with AVX-512.
 const OLDEST_RUST: [u32; 2] = [1, 89];
@@ -17,10 +18,13 @@ const OLDEST_RUST: [u32; 2] = [1, 89];
 const FLAGS: &str = "--edition=2024 --crate-type=cdylib --crate-name=kernel --cap-lints=allow \
     -Copt-level=2 -Cpanic=abort -Ccodegen-units=1 -Cstrip=symbols -Cno-vectorize-loops";
 
+/// Compiling this many instructions takes about twice as long as starting `rustc` and linking.
+const BATCH_INSTRUCTIONS: usize = 2000;
+
 /// A kernel, with the library that holds it.
 pub struct Compiled {
     pub kernel: Kernel,
-    _library: Library,
+    _library: Arc<Library>,
 }
 
 /// A `rustc` that is recent enough.
@@ -84,29 +88,53 @@ impl Compiler {
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 
-    /// The kernel of a routine, for one layout.
+    /// The kernel of each routine, for its layout.
     pub fn compile(
         &self,
         cache: &Cache,
-        routine: &Routine,
-        layout: &Layout,
+        pool: &Pool,
+        routines: &[(Arc<Routine>, Geometry)],
         set: InstructionSet,
-    ) -> Result<Compiled> {
-        let source = cpu::specialised_module(&[(routine, layout)], set);
+    ) -> Result<Vec<Compiled>> {
+        let batches = batches(routines);
+        let results: Vec<OnceLock<_>> = batches.iter().map(|_| OnceLock::new()).collect();
+        pool.run(batches.len(), |jobs| {
+            for job in jobs {
+                results[job].get_or_init(|| self.compile_batch(cache, &batches[job], set));
+            }
+        });
+        let libraries: Result<Vec<_>> = results
+            .into_iter()
+            .filter_map(OnceLock::into_inner)
+            .collect();
+        Ok(libraries?.into_iter().flatten().collect())
+    }
+
+    fn compile_batch(
+        &self,
+        cache: &Cache,
+        batch: &[(&Routine, &Layout)],
+        set: InstructionSet,
+    ) -> Result<Vec<Compiled>> {
+        let source = cpu::specialised_module(batch, set);
         let key = Key::new("cpu", &[&source, FLAGS, ARCH, OS].map(str::as_bytes));
         let failed = |cause: String| {
+            let names: Vec<&str> = batch
+                .iter()
+                .map(|(routine, _)| routine.name.as_str())
+                .collect();
             Error::Backend(format!(
-                "cannot compile the kernel `{}` for the CPU: {cause}",
-                routine.name
+                "cannot compile `{}` for the CPU: {cause}",
+                names.join("`, `")
             ))
         };
         let build = |library: &Path| self.build(&source, library).map_err(failed);
         let mut file = cache.get_or_build(&key, DLL_EXTENSION, build)?;
-        let mut loaded = load(&file.path);
+        let mut loaded = load(&file.path, batch.len());
         if loaded.is_err() && file.is_cached() {
             // The cache may forbid running code, or have been filled on another system.
             file = Cache::default().get_or_build(&key, DLL_EXTENSION, build)?;
-            loaded = load(&file.path);
+            loaded = load(&file.path, batch.len());
         }
         loaded.map_err(|cause| failed(cause.to_string()))
     }
@@ -127,14 +155,33 @@ impl Compiler {
     }
 }
 
-fn load(path: &Path) -> Result<Compiled, libloading::Error> {
-    // SAFETY: we compiled the library, and it gives that symbol this type.
-    unsafe {
-        let library = Library::new(path)?;
-        let kernel = *library.get::<Kernel>(cpu::symbol(0).as_bytes())?;
+/// The routines in order, with small ones sharing a library.
+fn batches(routines: &[(Arc<Routine>, Geometry)]) -> Vec<Vec<(&Routine, &Layout)>> {
+    let (mut batches, mut size) = (Vec::<Vec<_>>::new(), 0);
+    for (routine, geometry) in routines {
+        let member = (&**routine, &geometry.layout);
+        size += routine.body.insts.len();
+        match batches.last_mut() {
+            Some(batch) if size <= BATCH_INSTRUCTIONS => batch.push(member),
+            _ => {
+                size = routine.body.insts.len();
+                batches.push(vec![member]);
+            }
+        }
+    }
+    batches
+}
+
+fn load(path: &Path, kernels: usize) -> Result<Vec<Compiled>, libloading::Error> {
+    // SAFETY: we compiled the library, and it runs nothing of its own.
+    let library = Arc::new(unsafe { Library::new(path) }?);
+    let find = |number| {
+        // SAFETY: it gives these symbols this type.
+        let kernel = *unsafe { library.get::<Kernel>(cpu::symbol(number).as_bytes()) }?;
         Ok(Compiled {
             kernel,
-            _library: library,
+            _library: library.clone(),
         })
-    }
+    };
+    (0..kernels).map(find).collect()
 }

@@ -24,8 +24,7 @@ use blocking::{Schedule, Traffic};
 use compiler::{Compiled, Compiler};
 use execute::Runnable;
 use pool::Pool;
-use std::cmp::Reverse;
-use std::sync::{Arc, Once, OnceLock};
+use std::sync::{Arc, Once};
 use tiles::{Blocks, Sweep};
 
 /// More threads than this are a mistake.
@@ -135,26 +134,8 @@ impl Cpu {
             };
             return Ok(routines.iter().map(find).collect());
         };
-        // With the longest first, the threads end at about the same time.
-        let mut order: Vec<usize> = (0..routines.len()).collect();
-        order.sort_by_key(|&number| Reverse(routines[number].0.body.insts.len()));
-        let queue = std::sync::Mutex::new(order.into_iter());
-        let next = || queue.lock().ok()?.next();
-        let results: Vec<OnceLock<Result<Compiled>>> =
-            routines.iter().map(|_| OnceLock::new()).collect();
-        let set = self.set;
-        self.pool.run(routines.len(), |_| {
-            while let Some(number) = next() {
-                let (routine, geometry) = &routines[number];
-                results[number]
-                    .get_or_init(|| compiler.compile(cache, routine, &geometry.layout, set));
-            }
-        });
-        results
-            .into_iter()
-            .filter_map(OnceLock::into_inner)
-            .map(|compiled| compiled.map(Code::Compiled))
-            .collect()
+        let compiled = compiler.compile(cache, &self.pool, routines, self.set)?;
+        Ok(compiled.into_iter().map(Code::Compiled).collect())
     }
 
     /// How to run up to `at_most` calls on a region that is not empty.
@@ -360,7 +341,7 @@ impl Backend for Cpu {
             ),
             _ => "it was asked for".to_owned(),
         };
-        let values = codegen::register_pressure(&ready.routine);
+        let values = codegen::Form::of(&ready.routine).pressure;
         Description {
             schedule: format!("{name}, rows of {width}, {}", self.set),
             reason,

@@ -147,3 +147,35 @@ pub fn opaque<T>(mut pointer: *mut T) -> *mut T {
     }
     pointer
 }
+
+/// As [`opaque`], but anew each time, so that what is read through it is read again.
+#[inline(always)]
+#[allow(unused_mut, clippy::pointers_in_nomem_asm_block)]
+pub fn afresh<T>(mut pointer: *const T) -> *const T {
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    // SAFETY: there is no instruction.
+    unsafe {
+        core::arch::asm!("/* {0} */", inout(reg) pointer, options(nomem, nostack, preserves_flags));
+    }
+    pointer
+}
+
+/// Aligns the caller's frame, so that no spilled register straddles two cache lines.
+#[inline(always)]
+pub fn align_stack() {
+    #[repr(align(64))]
+    struct Line(#[allow(dead_code)] u8);
+    core::hint::black_box(&Line(0));
+}
+
+/// Starts to fetch what lies a few cache lines beyond an element into the second-level cache.
+#[inline(always)]
+#[allow(unused_variables)]
+pub fn prefetch<T>(base: *const T, offset: isize) {
+    let ahead = base.wrapping_offset(offset).cast::<i8>().wrapping_add(256);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch has no effect that a program can see, whatever the address.
+    unsafe {
+        core::arch::x86_64::_mm_prefetch::<{ core::arch::x86_64::_MM_HINT_T1 }>(ahead);
+    }
+}

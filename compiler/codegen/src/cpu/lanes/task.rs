@@ -72,12 +72,6 @@ impl Tally {
 
 impl Task {
     #[inline(always)]
-    pub unsafe fn slot(&self, slot: usize) -> u64 {
-        // SAFETY: the caller names one of the routine's slots.
-        unsafe { *self.slots.add(slot) }
-    }
-
-    #[inline(always)]
     pub unsafe fn field<T>(&self, field: usize, side: usize) -> Grid<T> {
         // SAFETY: the caller names one of the routine's fields.
         let sides = unsafe { *self.fields.add(field) };

@@ -1,8 +1,8 @@
 //! Writes, stores, reductions and prints.
 
 use super::memory::first_of;
-use super::{Spread, Writer, add_new};
-use alfven_ir::{Op, Reduction, Routine, Side, Type, Value};
+use super::{Spread, Writer};
+use alfven_ir::{Op, Reduction, Routine, Type, Value};
 
 /// How the entry of each of a routine's reductions changes along x.
 pub fn entry_spreads(routine: &Routine, spreads: &[Spread]) -> Vec<Spread> {
@@ -29,13 +29,7 @@ impl Writer<'_> {
             self.depth += 1;
         }
         match *op {
-            Op::Write { field, value, .. } => {
-                let (here, register) = (self.here(field, Side::Out), self.register(value));
-                self.line(format!(
-                    "{}::store({here}, {chosen}, {register});",
-                    self.module(self.ty(value))
-                ));
-            }
+            Op::Write { field, value, .. } => self.write(field, value, &chosen),
             Op::Store { place, value, .. } => self.store(place, value, &chosen),
             Op::Reduce {
                 kind, index, value, ..
@@ -78,10 +72,8 @@ impl Writer<'_> {
             }
             return;
         }
-        add_new(
-            &mut self.once,
-            format!("let tally{which} = task.tally({which});"),
-        );
+        self.once
+            .add(format!("let tally{which} = task.tally({which});"));
         let wide = if self.ty(value).is_float() {
             Type::F64
         } else {

@@ -1,6 +1,7 @@
 //! Loops. One runs until its last lane is done, and a lane that is done keeps its values.
 
-use super::{Function, INDENT, Spread, Writer, is_ambient};
+use super::{Function, Spread, Writer};
+use crate::cpu::order::is_ambient;
 use alfven_ir::{LoopShape, Op, Type, Value};
 
 impl Writer<'_> {
@@ -130,12 +131,12 @@ impl Writer<'_> {
                 results.extend(carried.contains(&input).then(|| vector.clone()));
             }
         }
+        self.parameters = inputs.to_vec();
         let next = self.iteration(shape, carried);
         self.line(next);
-        let constants = self.once.iter().map(|line| format!("{INDENT}{line}\n"));
         Function {
             signature: format!("({}) -> {}", parameters.join(", "), tuple(&results)),
-            statements: constants.chain([self.text.clone()]).collect(),
+            statements: self.once.text(1) + &self.text,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Taps, and accesses by index.
 
-use super::{Spread, Writer, add_new, lane};
+use super::{Spread, Writer, lane};
 use alfven_ir::{FieldId, Offset, Place, Side, Type, Value};
 
 /// What an index picks from, as an expression, and the index's registers.
@@ -20,13 +20,10 @@ impl Writer<'_> {
         let position = self.routine.footprint.field_position(field);
         let name = format!("field{position}_{}", side_name(side));
         let real = lane(self.routine.precision.real());
-        add_new(
-            &mut self.once,
-            format!(
-                "let {name} = task.field::<{real}>({position}, {});",
-                side as usize
-            ),
-        );
+        self.once.add(format!(
+            "let {name} = task.field::<{real}>({position}, {});",
+            side as usize
+        ));
         name
     }
 
@@ -34,15 +31,14 @@ impl Writer<'_> {
     pub(super) fn here(&mut self, field: FieldId, side: Side) -> String {
         let grid = self.grid(field, side);
         let name = grid.replace("field", "here");
-        add_new(
-            &mut self.each_vector,
-            format!("let {name} = opaque({grid}.origin.offset(row + x));"),
-        );
+        self.each_vector.add(format!(
+            "let {name} = opaque({grid}.origin.offset(row + x));"
+        ));
         name
     }
 
     /// From a vertex to one of its taps, in elements.
-    fn distance(&mut self, offset: Offset) -> String {
+    pub(super) fn distance(&mut self, offset: Offset) -> String {
         if let Some(layout) = self.layout {
             let active = (0..3).filter(|&axis| layout.ghosts[axis] > 0);
             let along = |axis: usize| isize::from(offset[axis]) * layout.pitch[axis] as isize;
@@ -50,27 +46,27 @@ impl Writer<'_> {
         }
         let [x, y, z] = offset;
         let name = format!("to_{x}_{y}_{z}").replace('-', "m");
-        add_new(
-            &mut self.once,
-            format!("let {name} = {x} * step[0] + {y} * step[1] + {z} * step[2];"),
-        );
+        self.once.add(format!(
+            "let {name} = {x} * step[0] + {y} * step[1] + {z} * step[2];"
+        ));
         name
     }
 
-    pub(super) fn tap(&mut self, field: FieldId, offset: Offset) -> String {
-        let (here, distance) = (self.here(field, Side::In), self.distance(offset));
+    /// Reads a field's buffer near the vertex.
+    pub(super) fn read(&mut self, field: FieldId, side: Side, offset: Offset) -> String {
+        let (here, distance) = (self.here(field, side), self.distance(offset));
         format!(
             "{}::load({here}, {distance})",
             self.module(self.routine.precision.real())
         )
     }
 
-    pub(super) fn previous(&mut self, field: FieldId) -> String {
-        let here = self.here(field, Side::Out);
-        format!(
-            "{}::load({here}, 0)",
-            self.module(self.routine.precision.real())
-        )
+    pub(super) fn write(&mut self, field: FieldId, value: Value, chosen: &str) {
+        let (here, register) = (self.here(field, Side::Out), self.register(value));
+        self.line(format!(
+            "{}::store({here}, {chosen}, {register});",
+            self.module(self.ty(value))
+        ));
     }
 
     fn locate(&mut self, place: Place, element: Type) -> Located {
@@ -79,10 +75,9 @@ impl Writer<'_> {
                 let position = self.routine.footprint.array_position(array);
                 let name = format!("array{position}_{}", side_name(side));
                 let (element, side) = (lane(element), side as usize);
-                add_new(
-                    &mut self.once,
-                    format!("let {name} = task.array::<{element}>({position}, {side});"),
-                );
+                self.once.add(format!(
+                    "let {name} = task.array::<{element}>({position}, {side});"
+                ));
                 (name, vec![index])
             }
             Place::Field(field, side, [x, y, z])

@@ -6,15 +6,16 @@
 
 mod arithmetic;
 mod effects;
+mod kernel;
 mod loops;
 mod memory;
 
 pub use effects::entry_spreads;
+pub use kernel::{Form, kernel};
 
-use super::order::{is_ambient, order};
-use super::spread::{Spread, spreads};
-use alfven_ir::{Layout, Op, Precision, Routine, Scalar, Type, Value};
-use rustc_hash::FxHashMap;
+use super::spread::Spread;
+use alfven_ir::{Layout, Op, Place, Precision, Routine, Scalar, Side, Type, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A function without its name, attributes or `unsafe`.
 #[derive(Clone, PartialEq, Eq)]
@@ -28,46 +29,6 @@ pub struct Function {
 /// The functions that hold rarely needed code, called `rare_0` and so on. Kernels may share them.
 pub type RareFunctions = Vec<Function>;
 
-/// The kernel for a routine. Without a layout it serves any.
-pub fn kernel(routine: &Routine, layout: Option<&Layout>, rare: &mut RareFunctions) -> Function {
-    let spreads = spreads(&routine.body);
-    let mut writer = Writer::new(routine, &spreads, rare, 3);
-    writer.layout = layout;
-    for step in order(&routine.body).steps {
-        writer.step(step);
-    }
-    let pitch = match layout {
-        Some(layout) => format!("{:?}", layout.pitch),
-        None => "task.pitch".to_owned(),
-    };
-    let masks = writer.module(Type::Bool);
-    let [once, each_vector] =
-        [(&writer.once, 1), (&writer.each_vector, 3)].map(|(lines, depth)| {
-            let indented = lines
-                .iter()
-                .map(|line| format!("{}{line}\n", INDENT.repeat(depth)));
-            indented.collect::<String>()
-        });
-    let statements = format!(
-        "    let pitch: [isize; 3] = {pitch};
-    let (step, z, end) = (task.step, rows.z, rows.x[1] as isize);
-{once}    for y in rows.y[0]..rows.y[1] {{
-        let row = y as isize * pitch[1] + z as isize * pitch[2];
-        let mut x = rows.x[0] as isize;
-        while x < end {{
-            let live = {masks}::first(end - x);
-{each_vector}{}            x += {masks}::LANES as isize;
-        }}
-    }}
-",
-        writer.text
-    );
-    Function {
-        signature: "(task: &Task, rows: &Rows)".to_owned(),
-        statements,
-    }
-}
-
 const INDENT: &str = "    ";
 
 struct Writer<'a> {
@@ -77,19 +38,39 @@ struct Writer<'a> {
     rare: &'a mut RareFunctions,
     /// Variables are numbered as they appear, so that equal code has equal text.
     numbers: FxHashMap<Value, usize>,
+    /// See [`Form::rereads_slots`].
+    rereads_slots: bool,
+    /// The values that a function of rare code is given.
+    parameters: Vec<Value>,
     /// The statements at the head of the function.
-    once: Vec<String>,
+    once: Definitions,
     /// The statements at the head of the loop along x.
-    each_vector: Vec<String>,
+    each_vector: Definitions,
     text: String,
     depth: usize,
     /// The variable that holds the lanes that are running.
     active: String,
 }
 
-fn add_new(lines: &mut Vec<String>, line: String) {
-    if !lines.contains(&line) {
-        lines.push(line);
+/// Statements that may be asked for many times, and are written once.
+#[derive(Default)]
+struct Definitions {
+    known: FxHashSet<String>,
+    lines: Vec<String>,
+}
+
+impl Definitions {
+    fn add(&mut self, line: String) {
+        if self.known.insert(line.clone()) {
+            self.lines.push(line);
+        }
+    }
+
+    fn text(&self, depth: usize) -> String {
+        self.lines
+            .iter()
+            .map(|line| format!("{}{line}\n", INDENT.repeat(depth)))
+            .collect()
     }
 }
 
@@ -106,10 +87,12 @@ impl<'a> Writer<'a> {
             layout: None,
             rare,
             numbers: FxHashMap::default(),
-            once: Vec::new(),
-            each_vector: Vec::new(),
+            parameters: Vec::new(),
+            once: Definitions::default(),
+            each_vector: Definitions::default(),
             text: String::new(),
             depth,
+            rereads_slots: false,
             active: "live".to_owned(),
         }
     }
@@ -152,13 +135,33 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// The variables that hold a value.
+    /// The variables or expressions that hold a value.
     fn registers(&mut self, value: Value) -> Vec<String> {
-        let op = &self.routine.body[value].op;
-        let is_undefined = is_ambient(op) && !self.numbers.contains_key(&value);
+        let (ty, module) = (self.ty(value), self.module(self.ty(value)));
+        let slot = |slot| {
+            format!(
+                "{module}::splat({})",
+                from_bits(ty, &format!("*slots.add({slot})"))
+            )
+        };
+        let (is_steady, expression) = match self.routine.body[value].op {
+            Op::Slot(number) if self.rereads_slots => return vec![slot(number); self.parts(ty)],
+            _ if self.parameters.contains(&value) => return self.name(value),
+            Op::Slot(number) => (true, slot(number)),
+            Op::Const(scalar) => (true, format!("{module}::splat({})", literal(scalar))),
+            Op::Vertex(0) => (false, "i32x::ramp(x as i32)".to_owned()),
+            Op::Vertex(1) => (false, "i32x::splat(y)".to_owned()),
+            Op::Vertex(_) => (true, "i32x::splat(z)".to_owned()),
+            _ => return self.name(value),
+        };
         let names = self.name(value);
-        if is_undefined {
-            self.define_ambient(value, &names);
+        let lines = if is_steady {
+            &mut self.once
+        } else {
+            &mut self.each_vector
+        };
+        for name in &names {
+            lines.add(format!("let {name} = {expression};"));
         }
         names
     }
@@ -177,37 +180,17 @@ impl<'a> Writer<'a> {
         self.registers(value).swap_remove(0)
     }
 
-    fn define_ambient(&mut self, value: Value, names: &[String]) {
-        let (ty, module) = (self.ty(value), self.module(self.ty(value)));
-        let (lines, expression) = match self.routine.body[value].op {
-            Op::Const(scalar) => (&mut self.once, format!("splat({})", literal(scalar))),
-            Op::Slot(slot) => (
-                &mut self.once,
-                format!("splat({})", from_bits(ty, &format!("task.slot({slot})"))),
-            ),
-            Op::Vertex(0) => (&mut self.each_vector, "ramp(x as i32)".to_owned()),
-            Op::Vertex(1) => (&mut self.each_vector, "splat(y)".to_owned()),
-            _ => (&mut self.once, "splat(z)".to_owned()),
-        };
-        lines.extend(
-            names
-                .iter()
-                .map(|name| format!("let {name} = {module}::{expression};")),
-        );
-    }
-
     /// Writes an instruction, or a whole loop.
     fn step(&mut self, value: Value) {
         let op = &self.routine.body[value].op;
         let expressions = match *op {
             Op::Loop => return self.write_loop(value.index()),
             _ if op.guard().is_some() => return self.effect(value),
-            Op::Tap { field, offset } => vec![self.tap(field, offset)],
-            Op::Previous(field) => vec![self.previous(field)],
-            Op::Entry { array, index } => self.load(
-                alfven_ir::Place::Array(array, alfven_ir::Side::In, index),
-                self.ty(value),
-            ),
+            Op::Tap { field, offset } => vec![self.read(field, Side::In, offset)],
+            Op::Previous(field) => vec![self.read(field, Side::Out, [0; 3])],
+            Op::Entry { array, index } => {
+                self.load(Place::Array(array, Side::In, index), self.ty(value))
+            }
             Op::Load(place) => self.load(place, self.ty(value)),
             _ => self.arithmetic(op, self.ty(value)),
         };
