@@ -2,6 +2,7 @@
 
 mod cases;
 mod costs;
+mod cpu;
 mod math;
 mod passes;
 mod ptx;

@@ -237,3 +237,92 @@ impl Traffic {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use alfven_ir::{Builder, FieldId, Layout, Op, Precision, Type};
+
+    const MEBIBYTE: usize = 1 << 20;
+
+    /// A kernel that updates each of some fields from a star of taps.
+    fn star(fields: u32, reach: i8, size: [i32; 3], wrap: bool) -> Traffic {
+        let mut b = Builder::new();
+        let guard = b.constant(true);
+        for field in (0..fields).map(FieldId) {
+            let offsets =
+                (-reach..=reach).flat_map(|step| [[step, 0, 0], [0, step, 0], [0, 0, step]]);
+            let taps: Vec<_> = offsets
+                .map(|offset| b.tap(field, offset, Type::F64))
+                .collect();
+            let value = taps.into_iter().reduce(|sum, tap| b.add(sum, tap)).unwrap();
+            b.effect(Op::Write {
+                field,
+                value,
+                guard,
+            });
+        }
+        let layout = Layout::new(size, [reach.into(); 3], Precision::F64).unwrap();
+        let routine = Routine::new("star", Precision::F64, &b.finish(Vec::new()));
+        Traffic::new(
+            &routine,
+            &Geometry {
+                layout,
+                wrap: [wrap; 3],
+            },
+        )
+    }
+
+    #[test]
+    fn fusing_a_small_stencil_saves_most_of_its_traffic() {
+        let (size, heat) = ([256; 3], star(1, 1, [256; 3], true));
+        assert!(heat.reals_moved(heat.single(Schedule::Free, size, MEBIBYTE)) < 3.1);
+        let fused = heat.fused(Schedule::Free, size, MEBIBYTE, 100).unwrap();
+        assert!(heat.reals_moved(fused) < 0.8, "{fused:?}");
+        for at_most in 1..20 {
+            let calls = heat
+                .fused(Schedule::Free, size, MEBIBYTE, at_most)
+                .map_or(1, |blocks| blocks.calls);
+            assert!(calls % 2 == 1 && calls <= at_most);
+        }
+    }
+
+    #[test]
+    fn walls_and_wide_stencils_are_not_fused() {
+        for traffic in [star(1, 1, [256; 3], false), star(8, 3, [256; 3], true)] {
+            assert_eq!(traffic.fused(Schedule::Free, [256; 3], MEBIBYTE, 100), None);
+        }
+    }
+
+    #[test]
+    fn strips_fit_the_cache_and_only_long_rows_are_cut() {
+        for (side, is_cut) in [(128, false), (1024, true)] {
+            let traffic = star(8, 3, [side; 3], true);
+            let blocks = traffic.single(Schedule::Free, [side; 3], MEBIBYTE);
+            assert!(blocks.height >= 6 && traffic.working_set(blocks, [side; 3]) < MEBIBYTE);
+            assert_eq!(blocks.width < side, is_cut);
+        }
+    }
+
+    #[test]
+    fn schedules_are_read_or_refused() {
+        let expected = Schedule::March {
+            height: Some(8),
+            calls: 3,
+        };
+        assert_eq!(Schedule::parse("march:rows=8,fuse=3").unwrap(), expected);
+        for text in [
+            "",
+            "fast",
+            "march:rows=0",
+            "march:fuse=2",
+            "march:rows",
+            "march:ahead=1",
+        ] {
+            assert!(
+                matches!(Schedule::parse(text), Err(Error::Invalid(_))),
+                "{text}"
+            );
+        }
+    }
+}

@@ -185,3 +185,67 @@ fn load(path: &Path, kernels: usize) -> Result<Vec<Compiled>, libloading::Error>
     };
     (0..kernels).map(find).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use alfven_ir::{Builder, FieldId, Op, Precision};
+
+    fn fill(number: f64, precision: Precision) -> Routine {
+        let mut b = Builder::new();
+        let (value, guard) = (b.number(precision.real(), number), b.constant(true));
+        b.effect(Op::Write {
+            field: FieldId(0),
+            value,
+            guard,
+        });
+        Routine::new("fill", precision, &b.finish(Vec::new()))
+    }
+
+    #[test]
+    fn a_missing_compiler_is_named() {
+        let cause = Compiler::at("/no such/rustc".as_ref()).unwrap_err();
+        assert!(cause.contains("`/no such/rustc` cannot be run"), "{cause}");
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn a_program_that_is_no_recent_rustc_is_refused() {
+        let cause = Compiler::at("echo".as_ref()).unwrap_err();
+        assert!(cause.starts_with("`echo` is `"), "{cause}");
+    }
+
+    #[test]
+    fn only_a_change_needs_the_compiler_again() {
+        let root = tempfile::tempdir().unwrap();
+        let (cache, best) = (Cache::under(root.path()), InstructionSet::best());
+        let compile = |compiler: &Compiler, number, precision, side, set| {
+            let layout = Layout::new([side; 3], [1; 3], precision).unwrap();
+            compiler
+                .compile_batch(&cache, &[(&fill(number, precision), &layout)], set)
+                .err()
+        };
+        let gone = Compiler {
+            program: "/no such/rustc".into(),
+        };
+        assert!(compile(&Compiler::find().unwrap(), 1.0, Precision::F64, 8, best).is_none());
+        assert!(compile(&gone, 1.0, Precision::F64, 8, best).is_none());
+        let other = InstructionSet::ALL
+            .into_iter()
+            .find(|&set| set != best)
+            .unwrap();
+        for failure in [
+            compile(&gone, 2.0, Precision::F64, 8, best),
+            compile(&gone, 1.0, Precision::F32, 8, best),
+            compile(&gone, 1.0, Precision::F64, 9, best),
+            compile(&gone, 1.0, Precision::F64, 8, other),
+        ] {
+            assert!(
+                failure
+                    .unwrap()
+                    .to_string()
+                    .starts_with("cannot compile `fill`")
+            );
+        }
+    }
+}

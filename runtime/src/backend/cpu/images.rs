@@ -97,3 +97,59 @@ unsafe fn copy_rows<T: Copy>(
         _ => copy(width),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use alfven_ir::{Layout, Precision};
+
+    #[test]
+    fn each_ghost_of_a_wrapped_axis_gets_its_vertex() {
+        let mut random = fastrand::Rng::with_seed(3);
+        for _ in 0..200 {
+            let (size, ghosts) = (
+                [(); 3].map(|()| random.i32(1..8)),
+                [(); 3].map(|()| random.i32(0..6)),
+            );
+            let layout = Layout::new(size, ghosts, Precision::F64).unwrap();
+            let geometry = Geometry {
+                layout,
+                wrap: [(); 3].map(|()| random.bool()),
+            };
+            let (interior, index) = (layout.interior_box(), |vertex| {
+                layout.index(vertex).unwrap()
+            });
+            let mut buffer = vec![0; layout.len];
+            interior
+                .points()
+                .for_each(|vertex| buffer[index(vertex)] = index(vertex));
+            let [x, y] = [0, 1].map(|axis| [interior.start[axis], interior.end[axis]]);
+            let middle = random.i32(x[0]..=x[1]);
+            for z in interior.start[2]..interior.end[2] {
+                for x in [[x[0], middle], [middle, x[1]]] {
+                    // SAFETY: the buffer has this layout.
+                    unsafe {
+                        store(
+                            buffer.as_mut_ptr().add(layout.origin),
+                            &geometry,
+                            &Rows { x, y, z },
+                        )
+                    };
+                }
+            }
+            for vertex in layout.padded_box().points() {
+                let original = geometry.tapped(vertex, [0; 3]);
+                let expected = if interior.contains(original) {
+                    index(original)
+                } else {
+                    0
+                };
+                assert_eq!(
+                    buffer[index(vertex)],
+                    expected,
+                    "{vertex:?} in {geometry:?}"
+                );
+            }
+        }
+    }
+}

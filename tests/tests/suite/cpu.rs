@@ -1,0 +1,236 @@
+//! The CPU back end gives the interpreter's bits with every instruction set and schedule, and its
+//! code keeps the form that makes it fast.
+
+use alfven::__private::backend::cpu::Cpu;
+use alfven::__private::backend::reference::Reference;
+use alfven_codegen::cpu::{self, Form, InstructionSet};
+use alfven_frontend::{Input, Options};
+use alfven_ir::{
+    ArrayId, Binary, Builder, Compare, FieldId, Finish, Function, Geometry, Layout, Op, Precision,
+    Reduction, Routine, Scalar, Type,
+};
+use alfven_tests::trial::{self, Trial};
+use std::process::Command;
+
+fn check(trials: &[Trial], sets: &[InstructionSet], schedules: &[Option<&str>]) {
+    let expected = trial::run(trials, &mut Reference::default()).unwrap();
+    for (&set, &schedule) in sets
+        .iter()
+        .flat_map(|set| schedules.iter().map(move |schedule| (set, schedule)))
+    {
+        let cpu = Cpu::open(Some(4), schedule, Default::default()).unwrap();
+        let Some(mut cpu) = cpu.with_vectors(set) else {
+            eprintln!("not tested: this processor has no {set}");
+            continue;
+        };
+        let found = trial::run(trials, &mut cpu).unwrap();
+        let differences = found
+            .iter()
+            .zip(&expected)
+            .map(|(found, expected)| found.difference(expected));
+        let failures: Vec<String> = trials
+            .iter()
+            .zip(differences)
+            .filter_map(|(trial, difference)| Some(format!("{trial}:\n    {}", difference?)))
+            .collect();
+        assert!(
+            failures.is_empty(),
+            "with {set}, {schedule:?}:\n{}",
+            failures.join("\n")
+        );
+    }
+}
+
+/// The trial on the whole of another grid.
+fn resized(trial: Trial, size: [i32; 3], ghosts: i32, precision: Precision) -> Trial {
+    let layout = Layout::new(size, [ghosts; 3], precision).unwrap();
+    let geometry = Geometry {
+        layout,
+        wrap: [ghosts > 0; 3],
+    };
+    Trial {
+        precision,
+        geometry,
+        region: layout.interior_box(),
+        ..trial
+    }
+}
+
+#[test]
+fn operations_on_edge_values() {
+    // The precision decides how many registers each type takes.
+    let in_single_precision = trial::tables()
+        .into_iter()
+        .filter(|trial| trial.name.starts_with("operators"))
+        .map(|trial| {
+            let size = trial.geometry.layout.interior;
+            resized(trial, size, 0, Precision::F32)
+        });
+    let trials = Vec::from_iter(trial::tables().into_iter().chain(in_single_precision));
+    check(&trials, &InstructionSet::ALL, &[None]);
+}
+
+#[test]
+fn random_kernels() {
+    let trials = Vec::from_iter(trial::seeds(12).map(trial::random));
+    check(&trials, &InstructionSet::ALL, &[None]);
+}
+
+#[test]
+fn random_stencils() {
+    let trials = Vec::from_iter(trial::seeds(24).map(trial::stencils));
+    let schedules = [None, Some("direct"), Some("march:rows=2,fuse=3")];
+    check(&trials, &[InstructionSet::best()], &schedules);
+}
+
+#[test]
+fn threads_share_fused_calls() {
+    let enlarged = |trial: Trial| {
+        let precision = trial.precision;
+        Trial {
+            launches: 7,
+            ..resized(trial, [11, 37, 35], 2, precision)
+        }
+    };
+    let is_suitable = |trial: &Trial| {
+        let footprint = trial.routine().footprint;
+        let reaches = [0, 1, 2].map(|axis| footprint.reach(axis).into_iter().fold(0, u32::max));
+        reaches.iter().all(|reach| (1..=2).contains(reach))
+            && (50..150).contains(&trial.body.insts.len())
+    };
+    let trials = Vec::from_iter(
+        (0..1000)
+            .map(trial::stencils)
+            .filter(is_suitable)
+            .take(2)
+            .map(enlarged),
+    );
+    assert_eq!(trials.len(), 2);
+    check(
+        &trials,
+        &[InstructionSet::best()],
+        &[None, Some("march:rows=3,fuse=5")],
+    );
+}
+
+/// Every kind of reduction, into an output and into entries that follow x, follow z and jump about.
+fn reductions(precision: Precision, wild: bool) -> Trial {
+    const ENTRIES: usize = 19;
+    let mut trial = resized(trial::stencils(0), [21, 18, 20], 0, precision);
+    let (mut b, real) = (Builder::new(), precision.real());
+    let [tap, other] = [0, 1].map(|field| b.tap(FieldId(field), [0; 3], real));
+    let [x, z] = [0, 2].map(|axis| b.push(Op::Vertex(axis), Type::Int));
+    let (zero, one, sixty) = (b.constant(0), b.constant(1), b.number(real, 60));
+    // These span more digits than a pair of floats holds.
+    let exponent = b.mul(other, sixty);
+    let scale = b.call(Function::Exp, &[exponent]);
+    let float = b.mul(tap, scale);
+    let (integer, guard) = (b.convert(float, Type::Int), b.compare(Compare::Ne, x, z));
+    let indices = [zero, b.sub(x, one), z, b.binary(Binary::Xor, x, z)];
+    trial.arrays.clear();
+    for kind in [Reduction::Sum, Reduction::Min, Reduction::Max] {
+        for (value, index) in indices
+            .iter()
+            .flat_map(|&index| [(float, index), (integer, index)])
+        {
+            let target = ArrayId(trial.arrays.len() as u32);
+            trial.arrays.push(vec![Scalar::zero(b.ty(value)); ENTRIES]);
+            b.effect(Op::Reduce {
+                kind,
+                target,
+                index,
+                value,
+                guard,
+                finish: Finish::Total,
+            });
+        }
+    }
+    let name = format!("reductions/{precision:?}/{wild}");
+    Trial {
+        name,
+        body: b.finish(Vec::new()),
+        wild,
+        launches: 1,
+        ..trial
+    }
+}
+
+#[test]
+fn threads_share_reductions() {
+    let trials = [Precision::F64, Precision::F32]
+        .map(|precision| [false, true].map(|wild| reductions(precision, wild)));
+    check(trials.as_flattened(), &InstructionSet::ALL, &[None]);
+}
+
+fn mhd_stage() -> Routine {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/mhd/model.ac");
+    let model = alfven_frontend::compile(&Input::Path(path.into()), &Options::default())
+        .unwrap()
+        .model;
+    let kernel = model
+        .kernels
+        .iter()
+        .find(|kernel| kernel.name == "stage_1")
+        .unwrap();
+    Routine::new(&kernel.name, model.precision, &kernel.body)
+}
+
+#[test]
+fn mhd_reads_each_tap_once_and_keeps_few_values() {
+    let routine = mhd_stage();
+    let (form, text) = (
+        Form::of(&routine),
+        cpu::embed(std::slice::from_ref(&routine), "kernels"),
+    );
+    assert_eq!(text.matches("::load(").count(), 296 + 8);
+    assert!(form.pressure <= 40, "{} values at once", form.pressure);
+    assert_eq!(form.prefetches.len(), 16);
+    assert!(form.rereads_slots);
+}
+
+#[test]
+fn mhd_compiles_to_vector_instructions_alone() {
+    // Each set's fused multiply-add, and what only scalar arithmetic or a call would hold.
+    let x86: &[&str] = &[
+        "addsd", "subsd", "mulsd", "divsd", "132sd", "213sd", "231sd", "call",
+    ];
+    let arm: &[&str] = &[
+        "fadd\td", "fsub\td", "fmul\td", "fdiv\td", "fmadd\td", "\tbl\t",
+    ];
+    let sets: &[_] = match std::env::consts::ARCH {
+        "x86_64" => &[
+            (InstructionSet::Avx512, ["vfmadd", "%zmm"], x86),
+            (InstructionSet::Avx2, ["vfmadd", "%ymm"], x86),
+        ],
+        "aarch64" => &[(InstructionSet::Neon, ["fmla", ".2d"], arm)],
+        other => return eprintln!("not tested: there are no vector kernels for {other}"),
+    };
+    let folder = tempfile::tempdir().unwrap();
+    let [source, assembly] = ["kernel.rs", "kernel.s"].map(|name| folder.path().join(name));
+    for &(set, fused, forbidden) in sets {
+        std::fs::write(&source, cpu::module(&[mhd_stage()], set)).unwrap();
+        let status = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()))
+            .args([
+                "--edition=2024",
+                "--crate-type=cdylib",
+                "-Copt-level=2",
+                "-Cpanic=abort",
+                "--emit=asm",
+                "-o",
+            ])
+            .args([&assembly, &source])
+            .status();
+        assert!(status.unwrap().success());
+        let text = std::fs::read_to_string(&assembly).unwrap();
+        let count = text
+            .lines()
+            .filter(|line| fused.iter().all(|part| line.contains(part)))
+            .count();
+        assert!(count > 200, "{set} has {count} fused multiply-adds");
+        assert_eq!(
+            forbidden.iter().find(|&scalar| text.contains(scalar)),
+            None,
+            "with {set}"
+        );
+    }
+}
