@@ -184,7 +184,7 @@ fn mhd_reads_each_tap_once_and_keeps_few_values() {
     );
     assert_eq!(text.matches("::load(").count(), 296 + 8);
     assert!(form.pressure <= 40, "{} values at once", form.pressure);
-    assert_eq!(form.prefetches.len(), 16);
+    assert_eq!(form.prefetches.len(), 3 * 8);
     assert!(form.rereads_slots);
 }
 
@@ -199,8 +199,8 @@ fn mhd_compiles_to_vector_instructions_alone() {
     ];
     let sets: &[_] = match std::env::consts::ARCH {
         "x86_64" => &[
-            (InstructionSet::Avx512, ["vfmadd", "%zmm"], x86),
-            (InstructionSet::Avx2, ["vfmadd", "%ymm"], x86),
+            (InstructionSet::Avx512, ["madd", "%zmm"], x86),
+            (InstructionSet::Avx2, ["madd", "%ymm"], x86),
         ],
         "aarch64" => &[(InstructionSet::Neon, ["fmla", ".2d"], arm)],
         other => return eprintln!("not tested: there are no vector kernels for {other}"),

@@ -10,7 +10,7 @@
 //! small piece of later arithmetic that would free a register at no cost is brought forward. Loads,
 //! effects and loops keep their order.
 
-use alfven_ir::{Body, FieldId, Op, Place, Value};
+use alfven_ir::{Body, FieldId, Op, Place, Unary, Value};
 use std::ops::Range;
 
 /// The most instructions that are brought forward together.
@@ -47,9 +47,13 @@ struct Planner<'a> {
     order: Order,
 }
 
-/// Whether an operation is available everywhere without a step.
-pub fn is_ambient(op: &Op) -> bool {
-    matches!(op, Op::Const(_) | Op::Slot(_) | Op::Vertex(_))
+/// Whether an operation is available everywhere without a step. A slot's sign is folded into the
+/// multiply-add that uses it.
+pub fn is_ambient(body: &Body, op: &Op) -> bool {
+    match *op {
+        Op::Unary(Unary::Neg, magnitude) => matches!(body[magnitude].op, Op::Slot(_)),
+        _ => matches!(op, Op::Const(_) | Op::Slot(_) | Op::Vertex(_)),
+    }
 }
 
 /// Orders a routine's body.
@@ -95,7 +99,7 @@ impl<'a> Planner<'a> {
                 current = extent(body, position);
             }
             let (step, role) = match inst.op {
-                ref op if is_ambient(op) => continue,
+                ref op if is_ambient(body, op) => continue,
                 Op::Tap { .. } | Op::Previous(_) => (position, Role::Read),
                 ref op if op.is_arithmetic() && current.len() == 1 => (position, Role::Arithmetic),
                 _ => (current.start, Role::Pinned),

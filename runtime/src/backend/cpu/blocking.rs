@@ -166,7 +166,7 @@ impl Traffic {
             calls,
         });
         // The rest is for what is being fetched, and for sets that fill early.
-        strips.find(|&blocks| self.working_set(blocks, size) <= cache * 3 / 4)
+        strips.find(|&blocks| self.working_set(blocks, size) <= cache * 5 / 8)
     }
 
     /// The blocks for a single call on a box of this size.

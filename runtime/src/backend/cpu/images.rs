@@ -78,23 +78,36 @@ unsafe fn copy_rows<T: Copy>(
     [width, height]: [usize; 2],
     pitch: usize,
 ) {
+    let (shift, pitch) = (shift * size_of::<T>() as isize, pitch * size_of::<T>());
     // The common widths are constants, since a call of `memcpy` would cost more than the copy.
-    let copy = |width: usize| {
-        for y in 0..height {
-            // SAFETY: the caller vouches for the rows.
-            unsafe {
-                first
-                    .add(y * pitch)
-                    .copy_to_nonoverlapping(first.add(y * pitch).offset(shift), width)
-            };
+    // SAFETY: the caller vouches for the rows.
+    unsafe {
+        match width {
+            1 => copy_each::<[T; 1]>(first.cast(), 1, shift, height, pitch),
+            2 => copy_each::<[T; 2]>(first.cast(), 1, shift, height, pitch),
+            3 => copy_each::<[T; 3]>(first.cast(), 1, shift, height, pitch),
+            4 => copy_each::<[T; 4]>(first.cast(), 1, shift, height, pitch),
+            _ => copy_each(first, width, shift, height, pitch),
         }
-    };
-    match width {
-        1 => copy(1),
-        2 => copy(2),
-        3 => copy(3),
-        4 => copy(4),
-        _ => copy(width),
+    }
+}
+
+/// # Safety
+/// As for [`copy_rows`].
+#[inline(always)]
+unsafe fn copy_each<T>(
+    first: *mut T,
+    count: usize,
+    shift_bytes: isize,
+    height: usize,
+    pitch_bytes: usize,
+) {
+    for y in 0..height {
+        // SAFETY: the caller vouches for the rows.
+        unsafe {
+            let row = first.byte_add(y * pitch_bytes);
+            row.copy_to_nonoverlapping(row.byte_offset(shift_bytes), count);
+        }
     }
 }
 

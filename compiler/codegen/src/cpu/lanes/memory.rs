@@ -168,14 +168,28 @@ pub fn align_stack() {
     core::hint::black_box(&Line(0));
 }
 
-/// Starts to fetch what lies a few cache lines beyond an element into the second-level cache.
+/// Starts to fetch an address, which need not be valid, into the second-level cache.
 #[inline(always)]
 #[allow(unused_variables)]
-pub fn prefetch<T>(base: *const T, offset: isize) {
-    let ahead = base.wrapping_offset(offset).cast::<i8>().wrapping_add(256);
+pub fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch has no effect that a program can see, whatever the address.
     unsafe {
-        core::arch::x86_64::_mm_prefetch::<{ core::arch::x86_64::_MM_HINT_T1 }>(ahead);
+        core::arch::x86_64::_mm_prefetch::<{ core::arch::x86_64::_MM_HINT_T1 }>(address.cast());
+    }
+}
+
+/// Fetches a little ahead of an address that rises.
+#[inline(always)]
+pub fn prefetch_lines<T>(address: *const T) {
+    prefetch(address.wrapping_byte_add(256));
+}
+
+/// Fetches the start of each page, well ahead of an address that rises.
+#[inline(always)]
+pub fn prefetch_pages<T>(address: *const T) {
+    let ahead = address.wrapping_byte_add(1024);
+    if ahead.addr() % 4096 < 512 {
+        prefetch(ahead);
     }
 }

@@ -1,14 +1,13 @@
 //! The loops around a routine's body.
 
+use super::prefetch::{Prefetch, prefetches};
 use super::{Function, RareFunctions, Writer};
 use crate::cpu::order::order;
 use crate::cpu::spread::spreads;
-use alfven_ir::{FieldId, Layout, Offset, Op, Routine, Side, Type, Value};
+use alfven_ir::{Layout, Op, Routine, Type, Value};
 
 /// The most vector registers that any instruction set has.
 const REGISTERS: usize = 32;
-/// How many sequences of addresses a processor's own prefetcher follows.
-const STREAMS: usize = 32;
 /// A slot that is read again stays in a register for at most this many steps.
 const STEPS_BETWEEN_REREADS: usize = 48;
 
@@ -21,9 +20,8 @@ pub struct Form {
     /// Whether slots are read where they are used. Many would otherwise each be spilled as a whole
     /// register.
     pub rereads_slots: bool,
-    /// The tap that leads the way through each buffer, if there are too many rows for the processor
-    /// to find out by itself.
-    pub prefetches: Vec<(FieldId, Side, Offset)>,
+    /// What it asks the processor to fetch.
+    pub prefetches: Vec<Prefetch>,
 }
 
 impl Form {
@@ -41,24 +39,6 @@ impl Form {
             prefetches: prefetches(routine),
             steps: order.steps,
         }
-    }
-}
-
-fn prefetches(routine: &Routine) -> Vec<(FieldId, Side, Offset)> {
-    let (mut prefetches, mut streams) = (Vec::new(), 0);
-    for used in &routine.footprint.fields {
-        let mut rows: Vec<Offset> = used.taps.iter().map(|&[_, y, z]| [0, y, z]).collect();
-        rows.sort_by_key(|&[_, y, z]| (z, y));
-        rows.dedup();
-        prefetches.extend(rows.last().map(|&leading| (used.field, Side::In, leading)));
-        let uses_out = used.previous || used.write.is_some();
-        prefetches.extend(uses_out.then_some((used.field, Side::Out, [0; 3])));
-        streams += rows.len() + usize::from(uses_out);
-    }
-    if streams > STREAMS {
-        prefetches
-    } else {
-        Vec::new()
     }
 }
 
@@ -104,10 +84,9 @@ impl Writer<'_> {
                 self.line("slots = afresh(slots);");
             }
             if number % spacing == 0
-                && let Some(&(field, side, offset)) = prefetches.next()
+                && let Some(&prefetch) = prefetches.next()
             {
-                let (here, distance) = (self.here(field, side), self.distance(offset));
-                self.line(format!("prefetch({here}, {distance});"));
+                self.prefetch(prefetch);
             }
             self.step(step);
         }

@@ -52,7 +52,7 @@ impl Writer<'_> {
         while position < shape.repeat {
             let op = &body.insts[position].op;
             // Taps were read before the loop.
-            if !is_ambient(op) && !matches!(op, Op::Tap { .. } | Op::Previous(_)) {
+            if !is_ambient(body, op) && !matches!(op, Op::Tap { .. } | Op::Previous(_)) {
                 self.step(Value(position as u32));
             }
             position = 1 + if *op == Op::Loop {

@@ -9,10 +9,12 @@ mod effects;
 mod kernel;
 mod loops;
 mod memory;
+mod prefetch;
 
 pub use effects::entry_spreads;
 pub use kernel::{Form, kernel};
 
+use super::order::is_ambient;
 use super::spread::Spread;
 use alfven_ir::{Layout, Op, Place, Precision, Routine, Scalar, Side, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -145,8 +147,11 @@ impl<'a> Writer<'a> {
             )
         };
         let (is_steady, expression) = match self.routine.body[value].op {
-            Op::Slot(number) if self.rereads_slots => return vec![slot(number); self.parts(ty)],
             _ if self.parameters.contains(&value) => return self.name(value),
+            ref op @ Op::Unary(..) if is_ambient(&self.routine.body, op) => {
+                return self.arithmetic(op, ty);
+            }
+            Op::Slot(number) if self.rereads_slots => return vec![slot(number); self.parts(ty)],
             Op::Slot(number) => (true, slot(number)),
             Op::Const(scalar) => (true, format!("{module}::splat({})", literal(scalar))),
             Op::Vertex(0) => (false, "i32x::ramp(x as i32)".to_owned()),

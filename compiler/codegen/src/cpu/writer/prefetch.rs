@@ -1,0 +1,113 @@
+//! Tells the processor what a kernel will read from memory, where it would not find out in time.
+//!
+//! A processor follows a limited number of rising sequences of addresses, and loses each at the end
+//! of a page. A short loop hides that, because it runs many vectors ahead. A long one stalls.
+
+use super::Writer;
+use alfven_ir::{FieldId, FieldUse, Offset, Routine, Side};
+
+/// A loop that reads no more rows than this needs no help.
+const FEW_ROWS: usize = 8;
+/// How many rows a processor's own prefetcher follows.
+const FOLLOWED_ROWS: usize = 32;
+
+/// One prefetch in the loop along x. Each is for the row at `offset` from the one being computed.
+#[derive(Clone, Copy, Debug)]
+pub struct Prefetch {
+    field: FieldId,
+    side: Side,
+    offset: Offset,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Kind {
+    /// Of every cache line.
+    Lines,
+    /// Of the first lines of every page, after which the processor carries on.
+    Pages,
+    /// Of this many rows at the start of the strip, which its first row in the next plane will all
+    /// want at once. They are fetched during the strip's last rows.
+    Start(i32),
+}
+
+/// The prefetches of a routine's kernel.
+pub fn prefetches(routine: &Routine) -> Vec<Prefetch> {
+    let fields = &routine.footprint.fields;
+    let uses_out = |used: &FieldUse| used.previous || used.write.is_some();
+    let rows = fields
+        .iter()
+        .map(|used| tapped_rows(used).len() + usize::from(uses_out(used)));
+    let kind = match rows.sum() {
+        0..=FEW_ROWS => return Vec::new(),
+        ..=FOLLOWED_ROWS => Kind::Pages,
+        _ => Kind::Lines,
+    };
+    let mut prefetches = Vec::new();
+    for used in fields {
+        let (field, rows) = (used.field, tapped_rows(used));
+        let mut add = |side, offset, kind| {
+            prefetches.push(Prefetch {
+                field,
+                side,
+                offset,
+                kind,
+            })
+        };
+        if let Some(&leading) = rows.last() {
+            add(Side::In, leading, kind);
+        }
+        if let Some((offset, count)) = start_of_strip(&rows) {
+            add(Side::In, offset, Kind::Start(count));
+        }
+        if uses_out(used) {
+            add(Side::Out, [0; 3], kind);
+        }
+    }
+    prefetches
+}
+
+/// In the order of memory.
+fn tapped_rows(used: &FieldUse) -> Vec<Offset> {
+    let mut rows: Vec<Offset> = used.taps.iter().map(|&[_, y, z]| [0, y, z]).collect();
+    rows.sort_by_key(|&[_, y, z]| (z, y));
+    rows.dedup();
+    rows
+}
+
+/// The first of the rows that are new to a strip in its next plane and that no leading tap has
+/// passed over, and how many they are.
+fn start_of_strip(rows: &[Offset]) -> Option<(Offset, i32)> {
+    let [_, leading_y, leading_z] = *rows.last()?;
+    let lowest = rows.iter().map(|row| row[1]).min()?;
+    let plane = rows.iter().rfind(|row| row[1] < 0)?[2];
+    let end = if plane == leading_z {
+        leading_y.max(0)
+    } else {
+        0
+    };
+    Some((
+        [0, lowest, plane.checked_add(1)?],
+        i32::from(end) - i32::from(lowest),
+    ))
+}
+
+impl Writer<'_> {
+    pub(super) fn prefetch(&mut self, prefetch: Prefetch) {
+        let Prefetch {
+            field,
+            side,
+            offset,
+            kind,
+        } = prefetch;
+        let (here, distance) = (self.here(field, side), self.distance(offset));
+        let address = format!("{here}.wrapping_offset({distance})");
+        self.line(match kind {
+            Kind::Lines => format!("prefetch_lines({address});"),
+            Kind::Pages => format!("prefetch_pages({address});"),
+            Kind::Start(count) => format!(
+                "if rows.y[1] - y <= {count} {{ prefetch({address}.wrapping_offset((rows.y[0] - rows.y[1] + {count}) as isize * pitch[1])); }}"
+            ),
+        });
+    }
+}
