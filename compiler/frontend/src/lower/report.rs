@@ -1,6 +1,6 @@
 //! Errors, warnings, refusals at launch, and the limits on work.
 
-use alfven_ir::{Op, Value};
+use alfven_ir::{Binary, Op, Value};
 use rustc_hash::FxHashSet;
 
 use super::declare::Level;
@@ -164,7 +164,7 @@ impl Lowerer<'_> {
         if self.decided(guard) == Some(false) {
             return;
         }
-        if self.decided(guard).is_some() || self.varies(guard) {
+        if !self.host_can_rule_out(guard) {
             self.warn_user(format!(
                 "{message}, so a kernel that reaches this cannot run"
             ));
@@ -173,6 +173,20 @@ impl Lowerer<'_> {
         let outer = std::mem::replace(&mut self.cx.b.at, place);
         self.cx.b.effect(Op::Fail { message, guard });
         self.cx.b.at = outer;
+    }
+
+    /// Whether one of the conditions that make up `guard` is on parameters or arguments.
+    fn host_can_rule_out(&self, guard: Value) -> bool {
+        let (mut seen, mut pending) = (FxHashSet::default(), vec![guard]);
+        while let Some(condition) = pending.pop() {
+            match self.cx.b.body()[condition].op {
+                Op::Const(_) => {}
+                _ if self.cx.b.is_uniform(condition) => return true,
+                Op::Binary(Binary::And, a, b) if seen.insert(condition) => pending.extend([a, b]),
+                _ => {}
+            }
+        }
+        false
     }
 
     /// Refuses a launch that gets here. The caller goes on with a value that is never used.
