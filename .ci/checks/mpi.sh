@@ -52,3 +52,30 @@ for test in kinds_24_and_25_set_up a_program_hands_over; do
     succeeds "${one_job[@]}" $test
     says 4 ' 1 passed'
 done
+
+# The command, as people run it.
+alfven=$(built build -p alfven-cli --features "${FEATURES:-cuda,mpi}")
+BACKEND=cpu CASES="heat_walls layer_means" LIMIT=300 benchmarks/ranks.sh "$alfven" bits
+heat=(tests/cases/heat --backend cpu)
+
+ALFVEN_POSE=2 succeeds -n 4 "$alfven" info --backend reference
+says 1 'ranks: 4, nodes: 2, GPUs: 0, process grid: 1x2x2'
+says 4 ' ipc '
+says 8 ' direct '
+succeeds -n 2 "$alfven" bench "${heat[@]}" --steps 2 --json
+says 1 '"transfer_ms"'
+
+ends_in_failure -n 6 "$alfven" run "${heat[@]}" --decompose 2,2,1 --out "$scratch/refused"
+says 1 'needs 4 ranks, but the run has 6'
+[ ! -e "$scratch/refused" ] || fail 'a refused run left output'
+ends_in_failure -n 2 "$alfven" run "${heat[@]}" --transport local
+says 1 'they are different processes'
+ends_in_failure -n 2 "$alfven" run "${heat[@]}" : -n 1 "$alfven" run "$scratch/missing.ac" : -n 1 "$alfven" run "${heat[@]}"
+says 1 'missing.ac'
+
+# A user's program, unchanged, on one rank, on threads and on processes.
+probes=$(built build --manifest-path examples/probes/Cargo.toml --features mpi)
+"$probes" >"$scratch/one" 2>"$log"
+grep -q 'dye in the image: 100.000000000' "$scratch/one"
+"$probes" 6 2>"$log" | cmp - "$scratch/one"
+timeout 300 mpirun -n 5 "$probes" 2>"$log" | cmp - "$scratch/one"

@@ -1,7 +1,6 @@
 //! Where the time of a step goes when halos travel.
 
-use super::{Model, Simulation, Steps};
-use crate::engine::{Engine, SequenceId};
+use super::{Model, Simulation};
 use crate::{Activity, Combine, Result};
 use std::time::{Duration, Instant};
 
@@ -22,41 +21,25 @@ pub struct StepTimes {
 }
 
 impl<M: Model> Simulation<M> {
-    /// Advances by `count` steps, and times their parts.
+    /// Times the parts of `work`, which takes `steps` steps. Take some first, so that none is compiled
+    /// or tuned meanwhile.
     ///
     /// Each part runs to its end before the next begins, and the ranks meet before each exchange. So
     /// the parts add up to more than an ordinary step takes, but the fields end up the same.
-    pub fn time_parts(&mut self, steps: Steps<M>, count: u64) -> Result<StepTimes> {
-        let steps = steps.id(&self.engine.model)?.into();
-        self.engine.time_parts(&[steps], count)
-    }
-
-    /// Switches one half of the work off, to time the other alone; `None` switches it on again.
-    /// Steps that are taken meanwhile leave the fields meaningless.
-    pub fn restrict_to(&mut self, activity: Option<Activity>) {
-        self.engine.halo.only = activity;
-    }
-}
-
-impl Engine {
-    pub(crate) fn time_parts(&mut self, sequences: &[SequenceId], count: u64) -> Result<StepTimes> {
-        self.prepare(sequences)?;
-        self.synchronize(None)?;
-        self.comm().barrier()?;
-        self.halo.phases = Some(Default::default());
+    pub fn time_parts(&mut self, steps: u64, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<StepTimes> {
+        self.synchronize()?;
+        self.engine.halo.phases = Some(Default::default());
         let began = Instant::now();
-        let outcome = self
-            .advance(sequences, count)
-            .and_then(|()| self.synchronize(None));
-        let (elapsed, phases) = (began.elapsed(), self.halo.phases.take().unwrap_or_default());
+        let outcome = work(self).and_then(|()| self.engine.synchronize(None));
+        let (elapsed, phases) = (began.elapsed(), self.engine.halo.phases.take().unwrap_or_default());
         outcome?;
         let compute = elapsed.saturating_sub(phases.pack + phases.transfer + phases.wait);
         let [compute, pack, transfer, wait] =
             [compute, phases.pack, phases.transfer, phases.wait].map(|time| time.as_nanos() as u64);
         let mut sums = [compute, pack, transfer, wait, phases.bytes_sent];
-        self.cluster.all_reduce(&mut sums, Combine::Add)?;
+        self.engine.cluster.all_reduce(&mut sums, Combine::Add)?;
         let [times @ .., bytes_sent] =
-            sums.map(|sum| sum / self.comm().size() as u64 / count.max(1));
+            sums.map(|sum| sum / self.communicator().size() as u64 / steps.max(1));
         let [compute, pack, transfer, wait] = times.map(Duration::from_nanos);
         Ok(StepTimes {
             compute,
@@ -65,5 +48,11 @@ impl Engine {
             wait,
             bytes_sent,
         })
+    }
+
+    /// Switches one half of the work off, to time the other alone; `None` switches it on again.
+    /// Steps that are taken meanwhile leave the fields meaningless.
+    pub fn restrict_to(&mut self, activity: Option<Activity>) {
+        self.engine.halo.only = activity;
     }
 }

@@ -367,13 +367,16 @@ fn every_case_gives_the_same_on_1_to_8_ranks() {
             )
         });
         println!("{name}");
-        assert_same(&case(name), if name == "mhd" { 1 } else { 2 }, runs);
+        let depth = if name.ends_with("2d") { 1 } else { 5 };
+        let small = case(name).conf_text(format!("AC_ngrid = {{4,7,{depth}}}"));
+        assert_same(&small, 2, runs);
     }
 }
 
 #[test]
 fn a22_timing_the_parts_changes_no_result_and_either_half_can_be_switched_off() {
     let builder = walled(1, [4, 4, 6], [""; 3]);
+    let time_parts = |sim: &mut Sim, steps| sim.time_parts(steps, |sim| sim.advance(sim.steps("step")?, steps));
     on_ranks(2, |comm| {
         let start = || {
             start(
@@ -386,7 +389,7 @@ fn a22_timing_the_parts_changes_no_result_and_either_half_can_be_switched_off() 
             )
         };
         let mut timed = start()?;
-        let times = timed.time_parts(timed.steps("step")?, 2)?;
+        let times = time_parts(&mut timed, 2)?;
         assert!(
             [times.compute, times.pack, times.transfer, times.wait]
                 .iter()
@@ -397,11 +400,11 @@ fn a22_timing_the_parts_changes_no_result_and_either_half_can_be_switched_off() 
 
         let mut halved = start()?;
         halved.restrict_to(Some(crate::Activity::Computation));
-        assert_eq!(halved.time_parts(halved.steps("step")?, 1)?.bytes_sent, 0);
+        assert_eq!(time_parts(&mut halved, 1)?.bytes_sent, 0);
         let mut halved = start()?;
         halved.restrict_to(Some(crate::Activity::Communication));
         assert_eq!(
-            halved.time_parts(halved.steps("step")?, 1)?.bytes_sent,
+            time_parts(&mut halved, 1)?.bytes_sent,
             times.bytes_sent
         );
         assert!(
