@@ -3,7 +3,7 @@
 use crate::simulation::{self, Simulation, describe, grid_size};
 use crate::{Result, print};
 use alfven::__private::Stepper;
-use alfven::KernelReport;
+use alfven::{KernelReport, StepTimes};
 use clap::Args;
 use serde_json::{Value, json};
 use std::num::NonZeroU64;
@@ -42,6 +42,8 @@ struct Figures {
     bandwidth: f64,
     vertices: f64,
     ranks: usize,
+    /// Where a step's time goes, if halos travel.
+    parts: Option<StepTimes>,
 }
 
 pub fn bench(arguments: &Arguments) -> Result<()> {
@@ -81,13 +83,20 @@ fn measure(simulation: &mut Simulation, stepper: &mut Stepper, steps: u64) -> Re
         _ => stepper.time_calls(simulation, steps.min(WARM_UP_STEPS))?.iter().map(|seconds| 1e3 * seconds).collect(),
     };
     let is_timed = times.len() == reports.len();
+    let few = steps.min(WARM_UP_STEPS);
+    let parts = simulation.time_parts(few, |simulation| stepper.advance(simulation, few))?;
     Ok(Figures {
+        parts: (parts.bytes_sent > 0).then_some(parts),
         batches,
         kernels: reports.into_iter().enumerate().map(|(call, report)| (report, is_timed.then(|| times[call]))).collect(),
         bandwidth: Stepper::copy_bandwidth(simulation)?,
         vertices: grid_size(simulation)?.into_iter().map(f64::from).product(),
         ranks: simulation.communicator().size(),
     })
+}
+
+fn milliseconds_of(parts: StepTimes) -> [f64; 4] {
+    [parts.compute, parts.pack, parts.transfer, parts.wait].map(|time| 1e3 * time.as_secs_f64())
 }
 
 fn median(mut batches: [f64; BATCHES]) -> f64 {
@@ -130,6 +139,16 @@ impl Figures {
             "backend": simulation.device().to_string(),
             "device": simulation.device_report()?.name,
             "ranks": self.ranks,
+            "parts": self.parts.map(|parts| {
+                let [compute, pack, transfer, wait] = milliseconds_of(parts);
+                json!({
+                    "compute_ms": compute,
+                    "pack_ms": pack,
+                    "transfer_ms": transfer,
+                    "wait_ms": wait,
+                    "bytes_sent_per_rank": parts.bytes_sent,
+                })
+            }),
             "memory_bytes_per_rank": simulation.memory_in_use(),
             "copy_bytes_per_second": self.bandwidth,
             "roofline_share": self.step_share(),
@@ -146,6 +165,11 @@ impl Figures {
             100.0 * self.step_share(),
             self.bandwidth / 1e9
         );
+        if let Some(parts) = self.parts {
+            let [compute, pack, transfer, wait] = milliseconds_of(parts);
+            text += &format!("\none part at a time: compute {compute:.4}, pack {pack:.4}, transfer {transfer:.4}, wait {wait:.4} ms");
+            text += &format!("; a rank sends {} bytes", parts.bytes_sent);
+        }
         for (kernel, milliseconds) in &self.kernels {
             let KernelReport { name, schedule, reason, bytes_per_vertex: bytes, flops_per_vertex: flops, taps_per_vertex: loads, .. } = kernel;
             text += &format!("\n\n{name}\n  schedule   {schedule}\n  why        {reason}");

@@ -64,7 +64,8 @@ fn leak(world: Communicator) -> alfven::Result<()> {
 
 fn draw(image: ArrayView2<f64>) {
     let brightest = image.fold(0.0, |most, &pixel| pixel.max(most));
-    let shade = |pixel: &f64| char::from(b" .:-=+*#%@"[(9.0 * (pixel / brightest).sqrt()) as usize]);
+    let shade =
+        |pixel: &f64| char::from(b" .:-=+*#%@"[(9.0 * (pixel / brightest).sqrt()) as usize]);
     for row in image.slice(s![..;2, ..]).rows() {
         println!("|{}|", row.iter().map(shade).collect::<String>());
     }

@@ -26,12 +26,19 @@ impl<M: Model> Simulation<M> {
     ///
     /// Each part runs to its end before the next begins, and the ranks meet before each exchange. So
     /// the parts add up to more than an ordinary step takes, but the fields end up the same.
-    pub fn time_parts(&mut self, steps: u64, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<StepTimes> {
+    pub fn time_parts(
+        &mut self,
+        steps: u64,
+        work: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<StepTimes> {
         self.synchronize()?;
         self.engine.halo.phases = Some(Default::default());
         let began = Instant::now();
         let outcome = work(self).and_then(|()| self.engine.synchronize(None));
-        let (elapsed, phases) = (began.elapsed(), self.engine.halo.phases.take().unwrap_or_default());
+        let (elapsed, phases) = (
+            began.elapsed(),
+            self.engine.halo.phases.take().unwrap_or_default(),
+        );
         outcome?;
         let compute = elapsed.saturating_sub(phases.pack + phases.transfer + phases.wait);
         let [compute, pack, transfer, wait] =

@@ -376,7 +376,8 @@ fn every_case_gives_the_same_on_1_to_8_ranks() {
 #[test]
 fn a22_timing_the_parts_changes_no_result_and_either_half_can_be_switched_off() {
     let builder = walled(1, [4, 4, 6], [""; 3]);
-    let time_parts = |sim: &mut Sim, steps| sim.time_parts(steps, |sim| sim.advance(sim.steps("step")?, steps));
+    let time_parts =
+        |sim: &mut Sim, steps| sim.time_parts(steps, |sim| sim.advance(sim.steps("step")?, steps));
     on_ranks(2, |comm| {
         let start = || {
             start(
@@ -403,10 +404,7 @@ fn a22_timing_the_parts_changes_no_result_and_either_half_can_be_switched_off() 
         assert_eq!(time_parts(&mut halved, 1)?.bytes_sent, 0);
         let mut halved = start()?;
         halved.restrict_to(Some(crate::Activity::Communication));
-        assert_eq!(
-            time_parts(&mut halved, 1)?.bytes_sent,
-            times.bytes_sent
-        );
+        assert_eq!(time_parts(&mut halved, 1)?.bytes_sent, times.bytes_sent);
         assert!(
             halved
                 .read(halved.field("B")?)?
