@@ -132,6 +132,7 @@ fn in_role(model: &Model, mut body: Body, role: &Role) -> Body {
         let is_wanted = |op: &Op| matches!(op, Op::Reduce { target, .. } if target == profile);
         body = keep_effects(&body, is_wanted);
     }
+    shadow_overwritten_profiles(model, &mut body);
     if *role == Role::Interior {
         return body;
     }
@@ -143,6 +144,34 @@ fn in_role(model: &Model, mut body: Body, role: &Role) -> Body {
         }
         _ => None,
     })
+}
+
+/// The profile whose out buffer `array` is a copy of, if it is none of the model's own arrays. The
+/// runtime makes the copy before each call.
+pub fn shadowed(model: &Model, array: ArrayId) -> Option<ArrayId> {
+    array.0.checked_sub(model.arrays.len() as u32).map(ArrayId)
+}
+
+/// Many vertices share an entry of a profile, so a kernel that writes one reads `previous` from a copy.
+fn shadow_overwritten_profiles(model: &Model, body: &mut Body) {
+    let written: Vec<ArrayId> = body
+        .insts
+        .iter()
+        .filter_map(|inst| match inst.op {
+            Op::Store {
+                place: Place::Array(array, Side::Out, _),
+                ..
+            } => Some(array),
+            _ => None,
+        })
+        .collect();
+    for inst in &mut body.insts {
+        if let Op::Load(Place::Array(array, side @ Side::Out, _)) = &mut inst.op
+            && written.contains(array)
+        {
+            (*array, *side) = (ArrayId(array.0 + model.arrays.len() as u32), Side::In);
+        }
+    }
 }
 
 /// The vertex's index plus `offset`, which counts as 0 along an axis without ghosts.

@@ -5,7 +5,7 @@ use super::tables::Sharing;
 use super::{Engine, Grid};
 use crate::backend::{Buffer, Stream};
 use crate::{Combine, Error, Result};
-use alfven_ir::{ArrayId, ArrayKind, Item, Scalar, Side, Type};
+use alfven_ir::{ArrayId, ArrayKind, Item, Scalar, Side, Type, derive};
 
 /// One array on this rank.
 #[derive(Default)]
@@ -126,6 +126,9 @@ impl Engine {
     /// Brings the arrays of a launch up to date, and refuses one that it would read unset.
     pub(super) fn provide_arrays(&mut self, variant: &Variant) -> Result<()> {
         for used in &variant.exact.footprint.arrays {
+            if derive::shadowed(&self.model, used.array).is_some() {
+                continue;
+            }
             self.sync_array(used.array)?;
             let array = &mut self.arrays[used.array.index()];
             array.is_written |= used.indexed.iter().any(|side| !side.stores.is_empty());
@@ -137,14 +140,29 @@ impl Engine {
                 )));
             }
         }
-        // The generic routine names arrays that this launch never reads, and whose size may be unset.
         for used in &variant.code.routine.footprint.arrays {
-            if self.arrays[used.array.index()].sides.is_none() {
+            if let Some(profile) = derive::shadowed(&self.model, used.array) {
+                self.fill_shadow(used.array, profile)?;
+            } else if self.arrays[used.array.index()].sides.is_none() {
+                // The generic routine names arrays that this launch never reads, whose size may be unset.
                 self.resize_array(used.array, 0)?;
                 self.arrays[used.array.index()].synced_at = u64::MAX;
             }
         }
         Ok(())
+    }
+
+    fn fill_shadow(&mut self, shadow: ArrayId, profile: ArrayId) -> Result<()> {
+        self.join_streams()?;
+        self.sync_array(profile)?;
+        let previous = self.arrays[profile.index()].sides()[Side::Out as usize].clone();
+        let shadow = &mut self.arrays[shadow.index()];
+        if shadow.sides.is_none() {
+            let copy = self.backend.allocate(previous.len())?;
+            shadow.sides = Some([copy.clone(), copy]);
+        }
+        self.backend
+            .copy(Stream::MAIN, &previous, shadow.sides()[0])
     }
 
     fn sync_array(&mut self, id: ArrayId) -> Result<()> {

@@ -95,6 +95,7 @@ pub(crate) struct Engine {
     /// The parameters on which the storage rests, sorted.
     shaping: Vec<ParameterId>,
     fields: Vec<fields::Field>,
+    /// The model's arrays, then their shadows: see [`alfven_ir::derive::shadowed`].
     arrays: Vec<arrays::Array>,
     accumulators: Vec<launch::Accumulator>,
     budget: fields::Budget,
@@ -148,9 +149,7 @@ impl Engine {
         let mut engine = Engine {
             shaping: parameters::shaping(&settings),
             host: program::Host::new(settings, &grid, &cluster.comm),
-            arrays: model
-                .arrays
-                .iter()
+            arrays: (0..2 * model.arrays.len())
                 .map(|_| arrays::Array::default())
                 .collect(),
             sequences: model.steps.iter().map(steps::Sequence::of).collect(),

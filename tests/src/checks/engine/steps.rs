@@ -12,6 +12,7 @@ pub fn checks() -> Vec<Check> {
         many_steps_leave_what_single_steps_would,
         ghosts_that_taps_bypassed_can_still_be_seen,
         a_profile_under_a_stencil_has_ghosts,
+        previous_of_a_profile_is_from_before_the_kernel,
         a_decision_that_differs_between_ranks_is_safe,
         random_numbers_follow_seed_call_and_vertex,
         grids_may_be_flat_or_narrower_than_their_ghosts,
@@ -197,6 +198,26 @@ fn a_profile_under_a_stencil_has_ghosts(device: Device) -> Verdict {
             read(sim, "B")?,
             tabulate(sim.interior(), |[_, _, z]| sums[z + 1])
         );
+        Ok(())
+    })
+}
+
+fn previous_of_a_profile_is_from_before_the_kernel(device: Device) -> Verdict {
+    let source = model(
+        "Field A
+        Profile<Z> P
+        Kernel grow() { write(P, value(P) + previous(P)) write(A, previous(P)) }
+        ComputeSteps step(wrap) { grow() }",
+    );
+    on_ranks(&set_up(&source, GRID, device)?, &[1, 4], |sim| {
+        let profile = sim.array("P")?;
+        sim.write_array(profile, &[1.0; 10])?;
+        advance(sim, "step", 6)?;
+        assert_eq!(
+            sim.read_array(profile)?.as_slice().map(|all| &all[2..8]),
+            Some(&[13.0; 6][..])
+        );
+        assert_eq!(read(sim, "A")?, tabulate(sim.interior(), |_| 5.0));
         Ok(())
     })
 }
