@@ -77,7 +77,7 @@ def main(alfven: str, scratch: Path) -> None:
         ((7, 5, 6), "f32", 1, "<f8", "C"),
         ((9, 8, 1), "f64", 2, "<f4", "F"),
     ]:
-        out = scratch / f"Alfvén's <run> & \"{precision} {ranks}\""
+        out = scratch / f'Alfvén\'s <run> & "{precision} {ranks}"'
         loaded = np.random.default_rng(1).random(size[::-1], dtype=np.float32)
         np.save(scratch / "in.npy", loaded.astype(stored).copy("F" if order == "F" else "C"))
         conf = f"AC_ngrid = {size}\nAC_ds = {SPACING}\nAC_first_gridpoint = {ORIGIN}"

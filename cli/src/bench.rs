@@ -7,11 +7,11 @@ use alfven::{KernelReport, StepTimes};
 use clap::Args;
 use serde_json::{Value, json};
 use std::num::NonZeroU64;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 const BATCHES: usize = 5;
-/// Tuning rides on the first launches. It gets this many rounds of at least `WARM_UP_STEPS` steps.
-const MOST_WARM_UP_ROUNDS: usize = 200;
+/// Tuning rides on the first launches, and is waited for this long at most.
+const LONGEST_WARM_UP: Duration = Duration::from_secs(60);
 const WARM_UP_STEPS: u64 = 8;
 
 const EXAMPLES: &str = "\
@@ -52,7 +52,11 @@ pub fn bench(arguments: &Arguments) -> Result<()> {
         let figures = measure(simulation, &mut stepper, arguments.steps.get())?;
         match simulation.communicator().rank() {
             0 if arguments.json => print(figures.json(simulation, arguments.steps.get())?),
-            0 => print(format_args!("{}\n{}", describe(simulation)?, figures.text())),
+            0 => print(format_args!(
+                "{}\n{}",
+                describe(simulation)?,
+                figures.text()
+            )),
             _ => Ok(()),
         }
     })
@@ -60,9 +64,12 @@ pub fn bench(arguments: &Arguments) -> Result<()> {
 
 fn measure(simulation: &mut Simulation, stepper: &mut Stepper, steps: u64) -> Result<Figures> {
     stepper.advance(simulation, steps.min(WARM_UP_STEPS))?;
-    for _ in 0..MOST_WARM_UP_ROUNDS {
+    let began = Instant::now();
+    loop {
         simulation.synchronize()?;
-        let mut is_tuning = [f64::from(u8::from(simulation.is_tuning()))];
+        let mut is_tuning = [f64::from(u8::from(
+            simulation.is_tuning() && began.elapsed() < LONGEST_WARM_UP,
+        ))];
         simulation.communicator().max(&mut is_tuning)?;
         if is_tuning == [0.0] {
             break;
@@ -80,7 +87,11 @@ fn measure(simulation: &mut Simulation, stepper: &mut Stepper, steps: u64) -> Re
     let reports = stepper.kernel_reports(simulation);
     let times = match reports.len() {
         1 => vec![median(batches)],
-        _ => stepper.time_calls(simulation, steps.min(WARM_UP_STEPS))?.iter().map(|seconds| 1e3 * seconds).collect(),
+        _ => stepper
+            .time_calls(simulation, steps.min(WARM_UP_STEPS))?
+            .iter()
+            .map(|seconds| 1e3 * seconds)
+            .collect(),
     };
     let is_timed = times.len() == reports.len();
     let few = steps.min(WARM_UP_STEPS);
@@ -88,7 +99,11 @@ fn measure(simulation: &mut Simulation, stepper: &mut Stepper, steps: u64) -> Re
     Ok(Figures {
         parts: (parts.bytes_sent > 0).then_some(parts),
         batches,
-        kernels: reports.into_iter().enumerate().map(|(call, report)| (report, is_timed.then(|| times[call]))).collect(),
+        kernels: reports
+            .into_iter()
+            .enumerate()
+            .map(|(call, report)| (report, is_timed.then(|| times[call])))
+            .collect(),
         bandwidth: Stepper::copy_bandwidth(simulation)?,
         vertices: grid_size(simulation)?.into_iter().map(f64::from).product(),
         ranks: simulation.communicator().size(),
@@ -107,11 +122,20 @@ fn median(mut batches: [f64; BATCHES]) -> f64 {
 impl Figures {
     /// The time that a plain copy takes to move so many bytes for each vertex, as a share of `milliseconds`.
     fn roofline_share(&self, bytes_per_vertex: usize, milliseconds: f64) -> f64 {
-        1e3 * bytes_per_vertex as f64 * self.vertices / self.ranks as f64 / self.bandwidth / milliseconds
+        1e3 * bytes_per_vertex as f64 * self.vertices
+            / self.ranks as f64
+            / self.bandwidth
+            / milliseconds
     }
 
     fn step_share(&self) -> f64 {
-        self.roofline_share(self.kernels.iter().map(|(kernel, _)| kernel.bytes_per_vertex).sum(), median(self.batches))
+        self.roofline_share(
+            self.kernels
+                .iter()
+                .map(|(kernel, _)| kernel.bytes_per_vertex)
+                .sum(),
+            median(self.batches),
+        )
     }
 
     fn json(&self, simulation: &mut Simulation, steps: u64) -> Result<Value> {
@@ -157,7 +181,10 @@ impl Figures {
     }
 
     fn text(&self) -> String {
-        let (time, [fastest, slowest]) = (median(self.batches), [f64::min, f64::max].map(|pick| self.batches.into_iter().fold(f64::NAN, pick)));
+        let (time, [fastest, slowest]) = (
+            median(self.batches),
+            [f64::min, f64::max].map(|pick| self.batches.into_iter().fold(f64::NAN, pick)),
+        );
         let mut text = format!(
             "{time:.4} ms per step (the median of {BATCHES} batches, from {fastest:.4} to {slowest:.4})\n\
              {:.1} million points per second, {:.0}% of the roofline (a copy moves {:.1} GB/s)",
@@ -171,17 +198,31 @@ impl Figures {
             text += &format!("; a rank sends {} bytes", parts.bytes_sent);
         }
         for (kernel, milliseconds) in &self.kernels {
-            let KernelReport { name, schedule, reason, bytes_per_vertex: bytes, flops_per_vertex: flops, taps_per_vertex: loads, .. } = kernel;
+            let KernelReport {
+                name,
+                schedule,
+                reason,
+                bytes_per_vertex: bytes,
+                flops_per_vertex: flops,
+                taps_per_vertex: loads,
+                ..
+            } = kernel;
             text += &format!("\n\n{name}\n  schedule   {schedule}\n  why        {reason}");
             text += &format!("\n  per point  {bytes} bytes, {flops} operations, {loads} loads");
             if kernel.fused_calls > 1 {
                 text += &format!("\n  fused      {} steps in one launch", kernel.fused_calls);
             }
             if let Some(registers) = kernel.registers {
-                text += &format!("\n  registers  {registers}, with {} bytes spilled", kernel.spilled_bytes.unwrap_or(0));
+                text += &format!(
+                    "\n  registers  {registers}, with {} bytes spilled",
+                    kernel.spilled_bytes.unwrap_or(0)
+                );
             }
             if let Some(time) = milliseconds {
-                text += &format!("\n  time       {time:.4} ms, {:.0}% of the roofline", 100.0 * self.roofline_share(*bytes, *time));
+                text += &format!(
+                    "\n  time       {time:.4} ms, {:.0}% of the roofline",
+                    100.0 * self.roofline_share(*bytes, *time)
+                );
             }
         }
         text

@@ -34,7 +34,11 @@ pub struct Arguments {
 }
 
 fn arch(text: &str) -> std::result::Result<u32, String> {
-    let number = text.trim_start_matches("sm_").trim_end_matches('a').parse().ok();
+    let number = text
+        .trim_start_matches("sm_")
+        .trim_end_matches('a')
+        .parse()
+        .ok();
     let known = number.filter(|number| (OLDEST_ARCH..1000).contains(number));
     known.ok_or_else(|| format!("expected sm_{OLDEST_ARCH} or later, such as sm_90"))
 }
@@ -47,7 +51,10 @@ pub fn emit(arguments: &Arguments) -> Result<()> {
     let code = match arguments.language {
         Language::Ptx => ptx::module_with(model, arguments.arch, &preference),
         Language::Rust => {
-            let routines = model.kernels.iter().map(|kernel| Routine::new(&kernel.name, model.precision, &kernel.body));
+            let routines = model
+                .kernels
+                .iter()
+                .map(|kernel| Routine::new(&kernel.name, model.precision, &kernel.body));
             cpu::module(&Vec::from_iter(routines), cpu::InstructionSet::best())
         }
         Language::Ir => model.to_string(),

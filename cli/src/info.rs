@@ -16,7 +16,9 @@ not in this build; --ranks N splits a grid within one process. For mpirun, insta
 
 /// Show the back ends and devices, and what a missing one needs
 #[derive(Args)]
-#[command(after_help = "Examples:\n  alfven info\n  mpirun -n 8 alfven info    also the ranks, and the speed between neighbours")]
+#[command(
+    after_help = "Examples:\n  alfven info\n  mpirun -n 8 alfven info    also the ranks, and the speed between neighbours"
+)]
 pub struct Arguments {
     #[command(flatten)]
     machine: Machine,
@@ -43,9 +45,17 @@ fn overview() -> String {
         Ok(report) => report.replace('\n', "\n           "),
         Err(cause) => format!("not available: {cause}"),
     };
-    let cuda = if cfg!(feature = "cuda") { describe(gpus()) } else { NO_CUDA.to_owned() };
+    let cuda = if cfg!(feature = "cuda") {
+        describe(gpus())
+    } else {
+        NO_CUDA.to_owned()
+    };
     let cpu = describe(report(Device::Cpu, 0).map(|(report, _)| report.to_string()));
-    let mpi = if cfg!(feature = "mpi") { "in this build: start the command with mpirun or srun" } else { NO_MPI };
+    let mpi = if cfg!(feature = "mpi") {
+        "in this build: start the command with mpirun or srun"
+    } else {
+        NO_MPI
+    };
     format!(
         "alfven {}\n\ncuda         {cuda}\ncpu          {cpu}\nreference    the interpreter, always available\nmpi          {mpi}",
         env!("CARGO_PKG_VERSION")
@@ -54,7 +64,10 @@ fn overview() -> String {
 
 fn gpus() -> alfven::Result<String> {
     let (first, count) = report(Device::Cuda, 0)?;
-    let others = (1..count).map(|gpu| report(Device::Cuda, gpu).map_or_else(|cause| cause.to_string(), |(report, _)| report.to_string()));
+    let others = (1..count).map(|gpu| {
+        report(Device::Cuda, gpu)
+            .map_or_else(|cause| cause.to_string(), |(report, _)| report.to_string())
+    });
     Ok(others.fold(first.to_string(), |all, next| format!("{all}\n  {next}")))
 }
 
@@ -65,7 +78,12 @@ fn report(device: Device, ordinal: usize) -> alfven::Result<(DeviceReport, usize
         count.set(visible);
         ordinal
     };
-    let request = Request { threads: None, schedule: None, embedded: &Default::default(), choose_gpu };
+    let request = Request {
+        threads: None,
+        schedule: None,
+        embedded: &Default::default(),
+        choose_gpu,
+    };
     let (_, backend) = backend::open(device, &request)?;
     Ok((backend.report()?, count.get()))
 }

@@ -45,7 +45,9 @@ enum Command {
     New(new::Arguments),
     /// Print a script that completes this command's options in a shell
     #[command(after_help = "Example:\n  source <(alfven completions bash)")]
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 fn main() -> ExitCode {
@@ -65,7 +67,10 @@ fn main() -> ExitCode {
     let message = error.to_string();
     // The compiler's diagnostics carry their own labels.
     let is_labelled = message.starts_with("error:") || message.starts_with("warning:");
-    note(format_args!("{}{message}", if is_labelled { "" } else { "error: " }));
+    note(format_args!(
+        "{}{message}",
+        if is_labelled { "" } else { "error: " }
+    ));
     ExitCode::FAILURE
 }
 
@@ -78,7 +83,9 @@ fn completions(shell: clap_complete::Shell) -> Result<()> {
 /// Writes a line of results. A reader that has seen enough, such as `head`, is no error.
 fn print(line: impl Display) -> Result<()> {
     match writeln!(io::stdout(), "{line}") {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(format!("cannot write the output: {error}").into()),
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(format!("cannot write the output: {error}").into())
+        }
         _ => Ok(()),
     }
 }
@@ -90,7 +97,9 @@ fn note(line: impl Display) {
 
 /// Parses an argument of the form `NAME=VALUE`.
 fn name_and_value(text: &str) -> std::result::Result<(String, String), String> {
-    let pair = text.split_once('=').filter(|(name, value)| !name.trim().is_empty() && !value.is_empty());
+    let pair = text
+        .split_once('=')
+        .filter(|(name, value)| !name.trim().is_empty() && !value.is_empty());
     let (name, value) = pair.ok_or("expected a name, `=` and a value")?;
     Ok((name.trim().to_owned(), value.to_owned()))
 }

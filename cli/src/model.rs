@@ -62,19 +62,31 @@ impl Arguments {
             None => restart.as_ref().is_some_and(Snapshot::is_single_precision),
         };
         let options = Options {
-            precision: if is_single { alfven_ir::Precision::F32 } else { alfven_ir::Precision::F64 },
+            precision: if is_single {
+                alfven_ir::Precision::F32
+            } else {
+                alfven_ir::Precision::F64
+            },
             include_dirs: self.include.clone(),
             defines: self.define.clone(),
             tolerant: checked == Checked::KernelsThatRun,
         };
-        let compiled = alfven_frontend::compile(&Input::Path(self.source()?), &options).map_err(|report| report.to_string())?;
-        let warnings = Vec::from_iter(Some(compiled.report.to_string()).filter(|text| !text.is_empty()));
-        let mut loaded = Loaded { settings: Settings::new(Arc::new(compiled.model)), restart, warnings };
+        let compiled = alfven_frontend::compile(&Input::Path(self.source()?), &options)
+            .map_err(|report| report.to_string())?;
+        let warnings =
+            Vec::from_iter(Some(compiled.report.to_string()).filter(|text| !text.is_empty()));
+        let mut loaded = Loaded {
+            settings: Settings::new(Arc::new(compiled.model)),
+            restart,
+            warnings,
+        };
         for file in self.conf_files() {
             let name = file.display().to_string();
             let text = conf::read(&file).map_err(|error| format!("cannot read {name}: {error}"))?;
             let warnings = conf::apply(&mut loaded.settings, &text, &name)?;
-            loaded.warnings.extend(warnings.iter().map(|warning| format!("warning: {warning}")));
+            loaded
+                .warnings
+                .extend(warnings.iter().map(|warning| format!("warning: {warning}")));
         }
         loaded.take_from_snapshot(&self.set)?;
         for (name, value) in &self.set {
@@ -85,40 +97,65 @@ impl Arguments {
 
     fn source(&self) -> Result<PathBuf> {
         let (given, inside) = (self.model.display(), self.model.join(MODEL_FILE));
-        match self.model.metadata().map_err(|error| format!("cannot read {given}: {error}"))? {
+        match self
+            .model
+            .metadata()
+            .map_err(|error| format!("cannot read {given}: {error}"))?
+        {
             found if !found.is_dir() => Ok(self.model.clone()),
             _ if inside.exists() => Ok(inside),
-            _ => Err(format!("the folder {given} has no {MODEL_FILE}; name the .ac file itself").into()),
+            _ => Err(
+                format!("the folder {given} has no {MODEL_FILE}; name the .ac file itself").into(),
+            ),
         }
     }
 
     fn conf_files(&self) -> Vec<PathBuf> {
         let beside = Some(self.model.join(CONF_FILE)).filter(|file| file.exists());
-        if self.conf.is_empty() { Vec::from_iter(beside) } else { self.conf.clone() }
+        if self.conf.is_empty() {
+            Vec::from_iter(beside)
+        } else {
+            self.conf.clone()
+        }
     }
 }
 
 impl Loaded {
     /// Takes the snapshot's parameters, and says where they overrule a file that may have been edited.
     fn take_from_snapshot(&mut self, set: &[(String, String)]) -> Result<()> {
-        let Some(snapshot) = &mut self.restart else { return Ok(()) };
+        let Some(snapshot) = &mut self.restart else {
+            return Ok(());
+        };
         let (model, mut before) = (self.settings.model().clone(), self.settings.clone());
         let place = snapshot.path().display().to_string();
-        let is_given = |settings: &Settings, parameter| settings.is_given(Item::Parameter(parameter));
+        let is_given =
+            |settings: &Settings, parameter| settings.is_given(Item::Parameter(parameter));
         let mut text = snapshot.conf();
         if ParameterId::named(&model, "AC_ngrid").is_some_and(|size| !is_given(&before, size)) {
             text += &format!("AC_ngrid = {:?}", snapshot.size());
         }
         conf::apply(&mut self.settings, &text, &place)?;
-        let is_set = |name: &str| set.iter().any(|(target, _)| target.split('.').next() == Some(name));
+        let is_set = |name: &str| {
+            set.iter()
+                .any(|(target, _)| target.split('.').next() == Some(name))
+        };
         for parameter in ParameterId::all(&model) {
             let name = &model[parameter].name;
-            if is_given(&before, parameter) && !is_set(name) && before.value(parameter)? != self.settings.value(parameter)? {
+            if is_given(&before, parameter)
+                && !is_set(name)
+                && before.value(parameter)? != self.settings.value(parameter)?
+            {
                 self.warnings.push(format!("note: `{name}` keeps its value from the snapshot, not that of the .conf; --set changes it"));
             }
         }
-        let names = model.parameters.iter().map(|one| &one.name).chain(model.arrays.iter().map(|one| &one.name));
-        names.filter(|name| is_set(name)).for_each(|name| snapshot.forget(name));
+        let names = model
+            .parameters
+            .iter()
+            .map(|one| &one.name)
+            .chain(model.arrays.iter().map(|one| &one.name));
+        names
+            .filter(|name| is_set(name))
+            .for_each(|name| snapshot.forget(name));
         Ok(())
     }
 
@@ -130,5 +167,9 @@ impl Loaded {
 pub fn check(arguments: &Arguments) -> Result<()> {
     let loaded = arguments.load(Checked::EveryKernel, None)?;
     loaded.warn();
-    print(format_args!("{}: ok\n{}", arguments.model.display(), alfven::__private::offers(loaded.settings.model())))
+    print(format_args!(
+        "{}: ok\n{}",
+        arguments.model.display(),
+        alfven::__private::offers(loaded.settings.model())
+    ))
 }

@@ -38,7 +38,7 @@ pub struct Arguments {
     /// Keep only the newest N snapshots
     #[arg(long, value_name = "N", requires = "out")]
     keep: Option<NonZeroUsize>,
-    /// Add a row to DIR/series.csv every N steps [default: 10, and 100 after step 1000]
+    /// Add a row to DIR/series.csv every N steps [default: 10; 100 from step 100; 1000 from step 10000]
     #[arg(long, value_name = "N", requires = "out")]
     series_every: Option<NonZeroU64>,
     /// Remove the snapshots in DIR that are in the way
@@ -61,12 +61,14 @@ impl Arguments {
     fn complete(&self, mut run: Run, elapsed: Duration) -> Run {
         run = self.steps.into_iter().fold(run, Run::steps);
         run = self.until.into_iter().fold(run, Run::until);
-        run = self.wall_time.iter().fold(run, |run, limit| run.wall_time(limit.saturating_sub(elapsed)));
+        run = self.wall_time.iter().fold(run, |run, limit| {
+            run.wall_time(limit.saturating_sub(elapsed))
+        });
         run = self.out.iter().fold(run, Run::out);
-        let switches: [(bool, fn(Run) -> Run); 3] =
-            [(self.overwrite, Run::overwrite), (self.allow_nan, Run::allow_nan), (!self.quiet, Run::show_progress)];
-        (switches.into_iter().fold(run, |run, (is_on, turn_on)| if is_on { turn_on(run) } else { run }))
-            .every(self.every.map_or(0, NonZeroU64::get))
+        run = if self.overwrite { run.overwrite() } else { run };
+        run = if self.allow_nan { run.allow_nan() } else { run };
+        run = if self.quiet { run } else { run.show_progress() };
+        run.every(self.every.map_or(0, NonZeroU64::get))
             .series_every(self.series_every.map_or(0, NonZeroU64::get))
             .keep(self.keep.map_or(0, NonZeroUsize::get))
             .stop_on_signals()
@@ -75,17 +77,40 @@ impl Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let began = Instant::now();
-    arguments.simulation.on_ranks(arguments.restart.as_deref(), |simulation, run| {
-        let (is_first, description) = (simulation.communicator().rank() == 0, describe(simulation)?);
-        let outcome = arguments.complete(run, began.elapsed()).execute(simulation)?;
-        if is_first { report(arguments, &outcome, &description, began.elapsed()) } else { Ok(()) }
-    })
+    arguments
+        .simulation
+        .on_ranks(arguments.restart.as_deref(), |simulation, run| {
+            let (is_first, description) =
+                (simulation.communicator().rank() == 0, describe(simulation)?);
+            let outcome = arguments
+                .complete(run, began.elapsed())
+                .execute(simulation)?;
+            if is_first {
+                report(arguments, &outcome, &description, began.elapsed())
+            } else {
+                Ok(())
+            }
+        })
 }
 
-fn report(arguments: &Arguments, outcome: &Outcome, description: &str, elapsed: Duration) -> Result<()> {
-    let (steps, step, time) = (outcome.steps_taken, outcome.clock.step(), outcome.clock.time() as f32);
-    let (noun, seconds) = (if steps == 1 { "step" } else { "steps" }, elapsed.as_secs_f64());
-    print(format_args!("{steps} {noun} of {description} in {seconds:.2} s: now at step {step}, time {time:?}"))?;
+fn report(
+    arguments: &Arguments,
+    outcome: &Outcome,
+    description: &str,
+    elapsed: Duration,
+) -> Result<()> {
+    let (steps, step, time) = (
+        outcome.steps_taken,
+        outcome.clock.step(),
+        outcome.clock.time() as f32,
+    );
+    let (noun, seconds) = (
+        if steps == 1 { "step" } else { "steps" },
+        elapsed.as_secs_f64(),
+    );
+    print(format_args!(
+        "{steps} {noun} of {description} in {seconds:.2} s: now at step {step}, time {time:?}"
+    ))?;
     if let Some(snapshot) = &outcome.snapshot {
         print(format_args!("snapshot: {}", snapshot.display()))?;
     }
@@ -100,13 +125,19 @@ fn report(arguments: &Arguments, outcome: &Outcome, description: &str, elapsed: 
             let command = resuming(words, out, outcome.steps_left);
             note(format_args!("stopped by {cause}. To resume:\n  {command}"));
         }
-        None => note(format_args!("stopped by {cause}. Nothing was saved, since there is no --out")),
+        None => note(format_args!(
+            "stopped by {cause}. Nothing was saved, since there is no --out"
+        )),
     }
     Ok(())
 }
 
 /// The command that goes on from where the command `words` has stopped.
-fn resuming(mut words: impl Iterator<Item = String>, out: &Path, steps_left: Option<u64>) -> String {
+fn resuming(
+    mut words: impl Iterator<Item = String>,
+    out: &Path,
+    steps_left: Option<u64>,
+) -> String {
     let (mut kept, mut had_steps, mut has_limit) = (Vec::new(), false, false);
     while let Some(word) = words.next() {
         let option = word.split('=').next().unwrap_or_default();
@@ -118,7 +149,10 @@ fn resuming(mut words: impl Iterator<Item = String>, out: &Path, steps_left: Opt
             _ => kept.push(word),
         }
     }
-    kept.extend(["--restart".to_owned(), out.join("latest").display().to_string()]);
+    kept.extend([
+        "--restart".to_owned(),
+        out.join("latest").display().to_string(),
+    ]);
     if let Some(steps) = steps_left.filter(|_| had_steps || !has_limit) {
         kept.extend(["--steps".to_owned(), steps.to_string()]);
     }
@@ -126,13 +160,32 @@ fn resuming(mut words: impl Iterator<Item = String>, out: &Path, steps_left: Opt
 }
 
 fn duration(text: &str) -> std::result::Result<Duration, &'static str> {
-    const UNITS: [(&str, f64); 6] = [("min", 60.0), ("s", 1.0), ("m", 60.0), ("h", 3600.0), ("d", 86400.0), ("", 1.0)];
-    let number = |digits: &str| digits.trim().parse::<f64>().ok().filter(|number| *number >= 0.0);
-    let seconds = match text.split(':').map(number).collect::<Vec<_>>()[..] {
-        [Some(hours), Some(minutes), Some(seconds)] => Some(3600.0 * hours + 60.0 * minutes + seconds),
-        _ => UNITS.iter().find_map(|(unit, seconds)| Some(number(text.strip_suffix(unit)?)? * seconds)),
+    const UNITS: [(&str, f64); 6] = [
+        ("min", 60.0),
+        ("s", 1.0),
+        ("m", 60.0),
+        ("h", 3600.0),
+        ("d", 86400.0),
+        ("", 1.0),
+    ];
+    let number = |digits: &str| {
+        digits
+            .trim()
+            .parse::<f64>()
+            .ok()
+            .filter(|number| *number >= 0.0)
     };
-    seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).ok_or("expected a length of time such as 90s, 30m, 11.5h, 2d or 11:30:00")
+    let seconds = match text.split(':').map(number).collect::<Vec<_>>()[..] {
+        [Some(hours), Some(minutes), Some(seconds)] => {
+            Some(3600.0 * hours + 60.0 * minutes + seconds)
+        }
+        _ => UNITS
+            .iter()
+            .find_map(|(unit, seconds)| Some(number(text.strip_suffix(unit)?)? * seconds)),
+    };
+    seconds
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        .ok_or("expected a length of time such as 90s, 30m, 11.5h, 2d or 11:30:00")
 }
 
 #[cfg(test)]
@@ -142,15 +195,32 @@ mod tests {
     #[test]
     fn durations_have_units_or_three_parts() {
         let seconds = |text| duration(text).ok().map(|duration| duration.as_secs());
-        assert_eq!(["90", "90s", "1.5m", "1.5 min", "0:01:30"].map(seconds), [Some(90); 5]);
+        assert_eq!(
+            ["90", "90s", "1.5m", "1.5 min", "0:01:30"].map(seconds),
+            [Some(90); 5]
+        );
         assert_eq!(["1:30", "-1", "inf", "soon", "5ms"].map(seconds), [None; 5]);
     }
 
     #[test]
     fn the_command_to_resume_repeats_nothing_that_was_for_the_start() {
-        let words = ["alfven", "run", "m", "--steps=9", "--load", "T=t.npy", "--overwrite", "--out", "a b; c"];
+        let words = [
+            "alfven",
+            "run",
+            "m",
+            "--steps=9",
+            "--load",
+            "T=t.npy",
+            "--overwrite",
+            "--out",
+            "a b; c",
+        ];
         assert_eq!(
-            resuming(words.into_iter().map(String::from), Path::new("a b; c"), Some(4)),
+            resuming(
+                words.into_iter().map(String::from),
+                Path::new("a b; c"),
+                Some(4)
+            ),
             "alfven run m --out 'a b; c' --restart 'a b; c/latest' --steps 4"
         );
     }

@@ -88,8 +88,13 @@ impl Steps {
             run = run.step(self.step.join(","));
         }
         run = self.dt.iter().fold(run, Run::time_step);
-        run = self.feed.iter().fold(run, |run, (input, source)| run.feed(input, source.trim()));
-        self.load.iter().fold(run, |run, (name, file)| run.load(name, at_home(file)))
+        run = self
+            .feed
+            .iter()
+            .fold(run, |run, (input, source)| run.feed(input, source.trim()));
+        self.load
+            .iter()
+            .fold(run, |run, (name, file)| run.load(name, at_home(file)))
     }
 }
 
@@ -101,11 +106,19 @@ fn at_home(file: &str) -> PathBuf {
 
 impl Arguments {
     /// Calls `work` on each rank of this process, with its simulation and a run of the chosen steps.
-    pub fn on_ranks(&self, restart: Option<&Path>, work: impl Fn(&mut Simulation, Run) -> Result<()> + Sync) -> Result<()> {
+    pub fn on_ranks(
+        &self,
+        restart: Option<&Path>,
+        work: impl Fn(&mut Simulation, Run) -> Result<()> + Sync,
+    ) -> Result<()> {
         // An error waits for the ranks to start, so that a job reports it once.
         let loaded = self.model.load(Checked::KernelsThatRun, restart);
         let ranks = alfven::run_ranks(self.machine.ranks.get(), |comm| {
-            let loaded = comm.agree(loaded.as_ref().map_err(|error| Error::Invalid(error.to_string())))?;
+            let loaded = comm.agree(
+                loaded
+                    .as_ref()
+                    .map_err(|error| Error::Invalid(error.to_string())),
+            )?;
             if comm.rank() == 0 {
                 loaded.warn();
             }
@@ -115,9 +128,22 @@ impl Arguments {
                 .distribution(self.machine.distribution()?)
                 .device(self.machine.backend)
                 .seed(self.steps.seed);
-            builder = self.threads.iter().fold(builder, |builder, threads| builder.threads(threads.get()));
-            builder = self.schedule.iter().fold(builder, |builder, schedule| builder.schedule(schedule));
-            work(&mut builder.build()?, loaded.restart.iter().cloned().fold(self.steps.run(), Run::restart))
+            builder = self
+                .threads
+                .iter()
+                .fold(builder, |builder, threads| builder.threads(threads.get()));
+            builder = self
+                .schedule
+                .iter()
+                .fold(builder, |builder, schedule| builder.schedule(schedule));
+            work(
+                &mut builder.build()?,
+                loaded
+                    .restart
+                    .iter()
+                    .cloned()
+                    .fold(self.steps.run(), Run::restart),
+            )
         });
         ranks.map(drop)
     }
@@ -135,5 +161,8 @@ pub fn describe(simulation: &mut Simulation) -> Result<String> {
         1 => String::new(),
         ranks => format!(", {ranks} ranks"),
     };
-    Ok(format!("{x} x {y} x {z} on {} ({device}){ranks}", simulation.device()))
+    Ok(format!(
+        "{x} x {y} x {z} on {} ({device}){ranks}",
+        simulation.device()
+    ))
 }

@@ -19,7 +19,9 @@ pub struct Scale {
 impl Scale {
     /// The smallest scale that holds those of `values` that it can show.
     pub fn covering(values: impl IntoIterator<Item = f64>, log: bool) -> Self {
-        let shown = values.into_iter().filter(|v| v.is_finite() && (!log || *v > 0.0));
+        let shown = values
+            .into_iter()
+            .filter(|v| v.is_finite() && (!log || *v > 0.0));
         let (low, high) = shown.fold((f64::MAX, f64::MIN), |(l, h), v| (l.min(v), h.max(v)));
         // Differences of values must stay finite.
         let [low, high] = [low, high].map(|end| end.clamp(f64::MIN / 4.0, f64::MAX / 4.0));
@@ -65,11 +67,17 @@ impl Scale {
         let least = (self.high - self.low) / count;
         let power = 10f64.powf(least.log10().floor());
         let steps = [1.0, 2.0, 5.0].map(|factor| factor * power);
-        let step = steps.into_iter().find(|&s| s >= least).unwrap_or(10.0 * power);
+        let step = steps
+            .into_iter()
+            .find(|&s| s >= least)
+            .unwrap_or(10.0 * power);
         let size = self.low.abs().max(self.high.abs());
-        let multiples = (self.low / step - 1e-9).ceil() as i64..=(self.high / step + 1e-9).floor() as i64;
+        let multiples =
+            (self.low / step - 1e-9).ceil() as i64..=(self.high / step + 1e-9).floor() as i64;
         let values = multiples.take(count as usize + 2).map(|n| n as f64 * step);
-        values.map(|value| (value, label(value, step, size))).collect()
+        values
+            .map(|value| (value, label(value, step, size)))
+            .collect()
     }
 }
 
@@ -81,7 +89,10 @@ fn label(value: f64, step: f64, size: f64) -> String {
     } else if (1e-3..1e6).contains(&size) {
         format!("{value:.*}", (-exponent(step)).max(0.0) as usize)
     } else {
-        format!("{value:.*e}", (exponent(value) - exponent(step)).max(0.0) as usize)
+        format!(
+            "{value:.*e}",
+            (exponent(value) - exponent(step)).max(0.0) as usize
+        )
     }
 }
 
@@ -96,9 +107,14 @@ pub struct SideTicks(Vec<(i32, String)>);
 
 impl SideTicks {
     pub fn new(scale: Scale, height: i32) -> Self {
-        let from_top = |value| ((1.0 - scale.fraction(value)) * f64::from(height - 1)).round() as i32;
+        let from_top =
+            |value| ((1.0 - scale.fraction(value)) * f64::from(height - 1)).round() as i32;
         let ticks = scale.ticks(height / 55).into_iter();
-        Self(ticks.map(|(value, label)| (from_top(value), label)).collect())
+        Self(
+            ticks
+                .map(|(value, label)| (from_top(value), label))
+                .collect(),
+        )
     }
 
     /// The room that the ticks and their numbers take.
@@ -115,7 +131,11 @@ impl SideTicks {
         for (offset, label) in &self.0 {
             let y = area.y + offset;
             canvas.fill(Rect::new(area.x - TICK - 1, y, TICK, 1), INK);
-            canvas.text(area.x - 2 * TICK - text_width(label), y - LINE_HEIGHT / 2, label);
+            canvas.text(
+                area.x - 2 * TICK - text_width(label),
+                y - LINE_HEIGHT / 2,
+                label,
+            );
         }
     }
 
@@ -137,7 +157,10 @@ pub fn draw_frame(canvas: &mut Canvas, area: Rect, title: &str, axis: &Axis) {
         let widest = ticks.iter().map(|(_, label)| text_width(label)).max();
         (widest.unwrap_or(0) + 30) * ticks.len() as i32 <= area.width
     };
-    let choice = (3..=10).rev().map(|count| axis.scale.ticks(count)).find(fits);
+    let choice = (3..=10)
+        .rev()
+        .map(|count| axis.scale.ticks(count))
+        .find(fits);
     for (value, label) in choice.unwrap_or_else(|| axis.scale.ticks(2)) {
         let x = area.x + (axis.scale.fraction(value) * f64::from(area.width - 1)).round() as i32;
         canvas.fill(Rect::new(x, area.bottom() + 1, 1, TICK), INK);
@@ -160,15 +183,30 @@ mod tests {
     fn ticks_are_round_and_distinct() {
         assert_eq!(labels(-0.1, 6.2, false), "0 2 4 6");
         assert_eq!(labels(0.0, 1e-7, false), "0 2e-8 4e-8 6e-8 8e-8 1.0e-7");
-        assert_eq!(labels(1.0, 1.0004, false), "1.0000 1.0001 1.0002 1.0003 1.0004");
+        assert_eq!(
+            labels(1.0, 1.0004, false),
+            "1.0000 1.0001 1.0002 1.0003 1.0004"
+        );
         assert_eq!(labels(2e-9, 30.0, true), "1e-8 1e-6 1e-4 1e-2 1e0");
     }
 
     #[test]
     fn any_values_give_a_usable_scale() {
-        let edges = [0.0, 1.0, -1.0, 5e-324, 1e-310, f64::MAX, f64::MIN, f64::NAN, f64::INFINITY];
+        let edges = [
+            0.0,
+            1.0,
+            -1.0,
+            5e-324,
+            1e-310,
+            f64::MAX,
+            f64::MIN,
+            f64::NAN,
+            f64::INFINITY,
+        ];
         for (a, b, log) in edges.iter().flat_map(|&a| {
-            edges.iter().flat_map(move |&b| [(a, b, false), (a, b, true)])
+            edges
+                .iter()
+                .flat_map(move |&b| [(a, b, false), (a, b, true)])
         }) {
             let scale = Scale::covering([a, b], log).padded();
             assert!(scale.low < scale.high, "{a} {b} {scale:?}");

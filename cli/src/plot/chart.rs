@@ -43,7 +43,10 @@ pub fn draw(title: &str, across: &Axis, up: Scale, curves: &[Curve]) -> Canvas {
             }
         }
         let y = area.y + index as i32 * LINE_HEIGHT;
-        canvas.fill(Rect::new(area.right() + 16, y + LINE_HEIGHT / 2 - 1, 24, 3), colour);
+        canvas.fill(
+            Rect::new(area.right() + 16, y + LINE_HEIGHT / 2 - 1, 24, 3),
+            colour,
+        );
         canvas.text(area.right() + 48, y, &curve.name);
     }
     ticks.draw_left_of(area, &mut canvas);

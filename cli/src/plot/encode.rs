@@ -26,8 +26,10 @@ pub fn gif(
     let ramp = |colours: Colours, count: u8| {
         (0..count).map(move |step| colours.at(f64::from(step) / f64::from(count - 1)))
     };
-    let palette: Vec<Rgb> =
-        (ramp(Colours::Grey, 32).chain(ramp(colours, 223)).chain([curve_colour(0)])).collect();
+    let palette: Vec<Rgb> = (ramp(Colours::Grey, 32)
+        .chain(ramp(colours, 223))
+        .chain([curve_colour(0)]))
+    .collect();
     let mut nearest = HashMap::new();
     let mut encoder = None;
     for canvas in frames {
@@ -43,20 +45,28 @@ pub fn gif(
         };
         let mut indices = Vec::with_capacity(canvas.pixels.len());
         for run in canvas.pixels.chunk_by(|a, b| a == b) {
-            let index = nearest.entry(run[0]).or_insert_with(|| nearest_in(&palette, run[0]));
+            let index = nearest
+                .entry(run[0])
+                .or_insert_with(|| nearest_in(&palette, run[0]));
             indices.resize(indices.len() + run.len(), *index);
         }
         let mut frame = gif::Frame::from_indexed_pixels(width, height, indices, None);
         frame.delay = 100 / frames_per_second;
         encoder.write_frame(&frame)?;
     }
-    Ok(encoder.ok_or("there are no frames to animate")?.into_inner()?)
+    Ok(encoder
+        .ok_or("there are no frames to animate")?
+        .into_inner()?)
 }
 
 fn nearest_in(palette: &[Rgb], colour: Rgb) -> u8 {
     let distance = |entry: &Rgb| -> u32 {
-        (entry.iter().zip(colour)).map(|(a, b)| u32::from(a.abs_diff(b)).pow(2)).sum()
+        (entry.iter().zip(colour))
+            .map(|(a, b)| u32::from(a.abs_diff(b)).pow(2))
+            .sum()
     };
-    let best = (0..=u8::MAX).zip(palette).min_by_key(|(_, entry)| distance(entry));
+    let best = (0..=u8::MAX)
+        .zip(palette)
+        .min_by_key(|(_, entry)| distance(entry));
     best.map_or(0, |(index, _)| index)
 }

@@ -29,7 +29,9 @@ impl Colours {
             _ if fraction.is_nan() => MISSING,
             Self::Viridis => colorous::VIRIDIS.eval_continuous(fraction).as_array(),
             Self::Inferno => colorous::INFERNO.eval_continuous(fraction).as_array(),
-            Self::Diverging => colorous::RED_BLUE.eval_continuous(1.0 - fraction).as_array(),
+            Self::Diverging => colorous::RED_BLUE
+                .eval_continuous(1.0 - fraction)
+                .as_array(),
             Self::Grey => [(255.0 * fraction).round() as u8; 3],
         }
     }
@@ -64,8 +66,11 @@ impl Plane {
             let (below, share) = (place as usize, place.fract());
             [(below, 1.0 - share), ((below + 1).min(last), share)]
         });
-        let along = |row: usize| columns.map(|(x, share)| share * self.values[row * self.size[0] + x]);
-        rows.map(|(row, share)| share * along(row).iter().sum::<f64>()).iter().sum()
+        let along =
+            |row: usize| columns.map(|(x, share)| share * self.values[row * self.size[0] + x]);
+        rows.map(|(row, share)| share * along(row).iter().sum::<f64>())
+            .iter()
+            .sum()
     }
 }
 
@@ -81,21 +86,38 @@ pub fn draw(title: &str, plane: &Plane, shading: Shading) -> Canvas {
     let [across, up] = &plane.axes;
     let lengths = [across, up].map(|axis| axis.scale.high - axis.scale.low);
     let longest = lengths[0].max(lengths[1]);
-    let [width, height] = lengths.map(|side| (LONG_SIDE * side / longest).max(SHORTEST_SIDE) as i32);
-    let (ticks, bar_ticks) = (SideTicks::new(up.scale, height), SideTicks::new(shading.scale, height));
-    let area = Rect::new(ticks.width() + text_width(&up.name) + 24, ABOVE, width, height);
+    let [width, height] =
+        lengths.map(|side| (LONG_SIDE * side / longest).max(SHORTEST_SIDE) as i32);
+    let (ticks, bar_ticks) = (
+        SideTicks::new(up.scale, height),
+        SideTicks::new(shading.scale, height),
+    );
+    let area = Rect::new(
+        ticks.width() + text_width(&up.name) + 24,
+        ABOVE,
+        width,
+        height,
+    );
     let bar = Rect::new(area.right() + 28, ABOVE, 22, height);
     // Every frame of an animation has the same width, with room for a longer title.
     let canvas_width = (bar.right() + bar_ticks.width() + 16).max(LONG_SIDE as i32);
     let mut canvas = Canvas::new(canvas_width, area.bottom() + BELOW);
 
     let enlarged = plane.size[0] < width as usize && plane.size[1] < height as usize;
-    let sample = if shading.smooth && enlarged { Plane::interpolated } else { Plane::mean_under };
+    let sample = if shading.smooth && enlarged {
+        Plane::interpolated
+    } else {
+        Plane::mean_under
+    };
     for row in 0..height {
         let y = area.bottom() - 1 - row;
         for column in 0..width {
             let value = sample(plane, [column, row], [width, height]);
-            canvas.set(area.x + column, y, shading.colours.at(shading.scale.fraction(value)));
+            canvas.set(
+                area.x + column,
+                y,
+                shading.colours.at(shading.scale.fraction(value)),
+            );
         }
         let colour = shading.colours.at(f64::from(row) / f64::from(height - 1));
         canvas.fill(Rect::new(bar.x, y, bar.width, 1), colour);

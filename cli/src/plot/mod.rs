@@ -63,11 +63,15 @@ fn range(text: &str) -> std::result::Result<[f64; 2], &'static str> {
 }
 
 fn has_extension(path: &Path, wanted: &str) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+    path.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
 }
 
 pub fn plot(arguments: &Arguments) -> Result<()> {
-    let (out, is_series) = (&arguments.out, arguments.snapshot.is_file() && !has_extension(&arguments.snapshot, "npy"));
+    let (out, is_series) = (
+        &arguments.out,
+        arguments.snapshot.is_file() && !has_extension(&arguments.snapshot, "npy"),
+    );
     if arguments.log && arguments.range.is_some_and(|[low, _]| low <= 0.0) {
         return Err("a logarithmic --range must be positive".into());
     }
@@ -78,9 +82,18 @@ pub fn plot(arguments: &Arguments) -> Result<()> {
             encode::png(&slice.draw(arguments.scale(slice.values())?, arguments))?
         }
         (_, true) if !is_series => animate(arguments)?,
-        _ => return Err(format!("cannot write {}: a picture ends in .png, and the animation of a run in .gif", out.display()).into()),
+        _ => {
+            return Err(format!(
+                "cannot write {}: a picture ends in .png, and the animation of a run in .gif",
+                out.display()
+            )
+            .into());
+        }
     };
-    let written = out.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(out, bytes));
+    let written = out
+        .parent()
+        .map_or(Ok(()), std::fs::create_dir_all)
+        .and_then(|()| std::fs::write(out, bytes));
     written.map_err(|error| format!("cannot write {}: {error}", out.display()))?;
     print(out.display())
 }
@@ -98,7 +111,9 @@ fn animate(arguments: &Arguments) -> Result<Vec<u8>> {
         ends.extend([f64::min, f64::max].map(|pick| shown().fold(f64::NAN, pick)));
     }
     let scale = arguments.scale(ends.into_iter())?;
-    let frames = snapshots.iter().map(|snapshot| Ok(Slice::read(snapshot, arguments)?.draw(scale, arguments)));
+    let frames = snapshots
+        .iter()
+        .map(|snapshot| Ok(Slice::read(snapshot, arguments)?.draw(scale, arguments)));
     encode::gif(frames, arguments.colours, arguments.fps)
 }
 
@@ -112,14 +127,25 @@ impl Arguments {
         let mut shown = values.filter(|&value| self.can_show(value)).peekable();
         match self.range {
             Some(range) => Ok(Scale::covering(range, self.log)),
-            None if self.log && shown.peek().is_none() => Err(format!("`{}` has no positive value for a logarithmic scale", self.field).into()),
-            None if matches!(self.colours, Colours::Diverging) && !self.log => Ok(Scale::covering(shown.flat_map(|value| [value, -value]), false)),
+            None if self.log && shown.peek().is_none() => Err(format!(
+                "`{}` has no positive value for a logarithmic scale",
+                self.field
+            )
+            .into()),
+            None if matches!(self.colours, Colours::Diverging) && !self.log => Ok(Scale::covering(
+                shown.flat_map(|value| [value, -value]),
+                false,
+            )),
             None => Ok(Scale::covering(shown, self.log)),
         }
     }
 
     /// As a scale for curves, which should not touch the frame.
     fn roomy(&self, scale: Scale) -> Scale {
-        if self.range.is_some() { scale } else { scale.padded() }
+        if self.range.is_some() {
+            scale
+        } else {
+            scale.padded()
+        }
     }
 }

@@ -207,6 +207,37 @@ impl Engine {
         field.has_history && !field.auxiliary && field.output.is_some()
     }
 
+    /// Whether a swap exchanges anything.
+    pub fn has_two_buffers(&self, field: FieldId) -> bool {
+        let field = &self.fields[field.index()];
+        field.output.is_some() && !field.auxiliary
+    }
+
+    /// Whether a kernel can see ghosts that no refresh sets: it indexes them, or a condition keeps them.
+    pub fn ghosts_are_state(&self, field: FieldId) -> bool {
+        let keeps = |kernel: &Kernel| {
+            kernel.body.insts.iter().any(|inst| match inst.op {
+                Op::Store {
+                    place: place @ Place::Field(stored, ..),
+                    value,
+                    ..
+                } => stored == field && kernel.body[value].op == Op::Load(place),
+                _ => false,
+            })
+        };
+        let mut conditions = self
+            .model
+            .kernels
+            .iter()
+            .filter(|kernel| kernel.is_condition);
+        self.is_indexed(field) || conditions.any(keeps)
+    }
+
+    /// Whether some kernel sees its ghosts without asking for a refresh.
+    pub fn is_indexed(&self, field: FieldId) -> bool {
+        self.fields[field.index()].is_indexed
+    }
+
     /// One buffer of a field. The out buffer of an auxiliary field is its in buffer. Not collective.
     pub fn buffer(&mut self, field: FieldId, side: Side) -> Result<Buffer> {
         if side == Side::In || self.fields[field.index()].auxiliary {

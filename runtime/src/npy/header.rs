@@ -25,14 +25,27 @@ impl Element {
             Type::Int | Type::Long => b'i',
             Type::F32 | Type::F64 => b'f',
         };
-        Element { kind, bytes: ty.bytes(), big_endian: false }
+        Element {
+            kind,
+            bytes: ty.bytes(),
+            big_endian: false,
+        }
     }
 
     fn parse(descr: &str) -> Option<Self> {
-        let &[order, kind, digit] = descr.as_bytes() else { return None };
+        let &[order, kind, digit] = descr.as_bytes() else {
+            return None;
+        };
         let bytes = usize::from(digit.checked_sub(b'0')?);
-        let is_known = matches!((kind, bytes), (b'f', 4 | 8) | (b'i', 1 | 2 | 4 | 8) | (b'u', 1 | 2 | 4) | (b'b', 1));
-        (is_known && b"<>|=".contains(&order)).then_some(Element { kind, bytes, big_endian: order == b'>' })
+        let is_known = matches!(
+            (kind, bytes),
+            (b'f', 4 | 8) | (b'i', 1 | 2 | 4 | 8) | (b'u', 1 | 2 | 4) | (b'b', 1)
+        );
+        (is_known && b"<>|=".contains(&order)).then_some(Element {
+            kind,
+            bytes,
+            big_endian: order == b'>',
+        })
     }
 
     pub fn is_float(self) -> bool {
@@ -68,31 +81,56 @@ impl Header {
     pub fn read(file: &mut impl Read) -> io::Result<Self> {
         let mut take = |count: usize| {
             let mut bytes = vec![0; count];
-            file.read_exact(&mut bytes).map(|()| bytes).map_err(|error| match error.kind() {
-                io::ErrorKind::UnexpectedEof => io::Error::other("it is too short for a .npy file"),
-                _ => error,
-            })
+            file.read_exact(&mut bytes)
+                .map(|()| bytes)
+                .map_err(|error| match error.kind() {
+                    io::ErrorKind::UnexpectedEof => {
+                        io::Error::other("it is too short for a .npy file")
+                    }
+                    _ => error,
+                })
         };
         let start = take(MAGIC.len() + 2)?;
         let width = match start.strip_prefix(MAGIC) {
             Some([1, _]) => 2,
             Some([2 | 3, _]) => 4,
-            _ if start.starts_with(b"PK") => return Err(io::Error::other("it is a .npz archive; save the array with numpy.save")),
+            _ if start.starts_with(b"PK") => {
+                return Err(io::Error::other(
+                    "it is a .npz archive; save the array with numpy.save",
+                ));
+            }
             _ => return Err(io::Error::other("it is not a .npy file")),
         };
         let damaged = || io::Error::other("its header is damaged");
-        let length = take(width)?.iter().rev().fold(0, |length, &byte| length << 8 | usize::from(byte));
+        let length = take(width)?
+            .iter()
+            .rev()
+            .fold(0, |length, &byte| length << 8 | usize::from(byte));
         if length > LONGEST_HEADER {
             return Err(damaged());
         }
-        let text = String::from_utf8_lossy(&take(length)?).replace('"', "'").replace(' ', "");
-        let after = |key: &str| text.split_once(&format!("'{key}':")).map(|(_, rest)| rest).ok_or_else(damaged);
+        let text = String::from_utf8_lossy(&take(length)?)
+            .replace('"', "'")
+            .replace(' ', "");
+        let after = |key: &str| {
+            text.split_once(&format!("'{key}':"))
+                .map(|(_, rest)| rest)
+                .ok_or_else(damaged)
+        };
         let descr = after("descr")?.split('\'').nth(1).ok_or_else(damaged)?;
         let element = Element::parse(descr).ok_or_else(|| {
-            io::Error::other(format!("its elements are of type {descr:?}; convert them with .astype(float)"))
+            io::Error::other(format!(
+                "its elements are of type {descr:?}; convert them with .astype(float)"
+            ))
         })?;
-        let extents = after("shape")?.strip_prefix('(').and_then(|rest| rest.split_once(')')).ok_or_else(damaged)?.0;
-        let shape = extents.split_terminator(',').map(|extent| extent.trim_end_matches('L').parse());
+        let extents = after("shape")?
+            .strip_prefix('(')
+            .and_then(|rest| rest.split_once(')'))
+            .ok_or_else(damaged)?
+            .0;
+        let shape = extents
+            .split_terminator(',')
+            .map(|extent| extent.trim_end_matches('L').parse());
         let fortran_order = match after("fortran_order")? {
             order if order.starts_with("True") => true,
             order if order.starts_with("False") => false,
@@ -110,16 +148,31 @@ impl Header {
 /// A shape as Python prints it.
 pub(crate) fn spell_shape(shape: &[usize]) -> String {
     let extents: Vec<String> = shape.iter().map(usize::to_string).collect();
-    format!("({}{})", extents.join(", "), if shape.len() == 1 { "," } else { "" })
+    format!(
+        "({}{})",
+        extents.join(", "),
+        if shape.len() == 1 { "," } else { "" }
+    )
 }
 
 /// The header of an array in C order.
 pub(crate) fn header(ty: Type, shape: &[usize]) -> Vec<u8> {
     let Element { kind, bytes, .. } = Element::of(ty);
-    let (order, kind, shape) = (if bytes == 1 { '|' } else { '<' }, char::from(kind), spell_shape(shape));
-    let text = format!("{{'descr': '{order}{kind}{bytes}', 'fortran_order': False, 'shape': {shape}, }}");
+    let (order, kind, shape) = (
+        if bytes == 1 { '|' } else { '<' },
+        char::from(kind),
+        spell_shape(shape),
+    );
+    let text =
+        format!("{{'descr': '{order}{kind}{bytes}', 'fortran_order': False, 'shape': {shape}, }}");
     let before = MAGIC.len() + 4;
     let length = (before + text.len() + 1).next_multiple_of(HEADER_BYTES) - before;
     let padded = format!("{text:<0$}\n", length - 1);
-    [MAGIC, &[1, 0], &(length as u16).to_le_bytes(), padded.as_bytes()].concat()
+    [
+        MAGIC,
+        &[1, 0],
+        &(length as u16).to_le_bytes(),
+        padded.as_bytes(),
+    ]
+    .concat()
 }

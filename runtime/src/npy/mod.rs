@@ -25,8 +25,15 @@ pub(crate) fn runs(size: [i32; 3], part: Box3) -> impl Iterator<Item = (u64, usi
         (true, false) => (nx as usize * ny as usize, 1, nz),
         (false, _) => (nx as usize, ny, nz),
     };
-    let firsts = Box3::new([0; 3], [1, rows, planes]).shifted(part.start).points();
-    firsts.map(move |[x, y, z]| ((z as u64 * size[1] as u64 + y as u64) * size[0] as u64 + x as u64, length))
+    let firsts = Box3::new([0; 3], [1, rows, planes])
+        .shifted(part.start)
+        .points();
+    firsts.map(move |[x, y, z]| {
+        (
+            (z as u64 * size[1] as u64 + y as u64) * size[0] as u64 + x as u64,
+            length,
+        )
+    })
 }
 
 /// The shape that NumPy gives to a grid of `size`.
@@ -36,13 +43,22 @@ pub(crate) fn shape_of(size: [i32; 3]) -> [usize; 3] {
 
 /// Elements as memory and our own files hold them.
 pub(crate) fn encode(values: &[Scalar], ty: Type) -> Vec<u8> {
-    let bytes = |value: &Scalar| value.convert(ty).bits().to_le_bytes().into_iter().take(ty.bytes());
+    let bytes = |value: &Scalar| {
+        value
+            .convert(ty)
+            .bits()
+            .to_le_bytes()
+            .into_iter()
+            .take(ty.bytes())
+    };
     values.iter().flat_map(bytes).collect()
 }
 
 /// The inverse of [`encode`].
 pub(crate) fn decode(bytes: &[u8], ty: Type) -> impl Iterator<Item = Scalar> {
-    bytes.chunks_exact(ty.bytes()).map(move |stored| Element::of(ty).decode(stored).convert(ty))
+    bytes
+        .chunks_exact(ty.bytes())
+        .map(move |stored| Element::of(ty).decode(stored).convert(ty))
 }
 
 /// An open file whose length agrees with its header.
@@ -62,10 +78,16 @@ impl NpyFile {
             let found = file.metadata()?.len().saturating_sub(header.length);
             if needed != Some(found) {
                 let (shape, bytes) = (spell_shape(&header.shape), header.element.bytes);
-                let fault = format!("it holds {found} bytes of data, which is not {shape} elements of {bytes} bytes");
+                let fault = format!(
+                    "it holds {found} bytes of data, which is not {shape} elements of {bytes} bytes"
+                );
                 return Err(io::Error::other(fault));
             }
-            Ok(NpyFile { file, path: path.to_owned(), header })
+            Ok(NpyFile {
+                file,
+                path: path.to_owned(),
+                header,
+            })
         };
         open().map_err(Error::io(format!("cannot read {}", path.display())))
     }
@@ -77,7 +99,13 @@ impl NpyFile {
 
     /// Whether it has this shape, but for leading extents of 1.
     pub fn has_shape(&self, shape: &[usize]) -> bool {
-        let significant = |shape: &[usize]| shape.iter().copied().skip_while(|&n| n == 1).collect::<Vec<_>>();
+        let significant = |shape: &[usize]| {
+            shape
+                .iter()
+                .copied()
+                .skip_while(|&n| n == 1)
+                .collect::<Vec<_>>()
+        };
         significant(self.shape()) == significant(shape)
     }
 
@@ -87,26 +115,43 @@ impl NpyFile {
 
     /// All elements in C order, as `ty`.
     pub fn read_all(&mut self, ty: Type) -> Result<Vec<u8>> {
-        let mut extents: Vec<usize> = self.shape().iter().rev().copied().filter(|&n| n != 1).collect();
+        let mut extents: Vec<usize> = self
+            .shape()
+            .iter()
+            .rev()
+            .copied()
+            .filter(|&n| n != 1)
+            .collect();
         if !self.header.fortran_order {
             extents = vec![extents.iter().product()];
         }
         let size = [0, 1, 2].map(|axis| i32::try_from(extents.get(axis).copied().unwrap_or(1)));
         let ([Ok(x), Ok(y), Ok(z)], ..=3) = (size, extents.len()) else {
             let path = self.path.display();
-            return Err(Error::Invalid(format!("{path} is too large, or has over three axes in Fortran order")));
+            return Err(Error::Invalid(format!(
+                "{path} is too large, or has over three axes in Fortran order"
+            )));
         };
         let whole = Box3::new([0; 3], [x, y, z]);
         let mut data = vec![0; whole.volume() * ty.bytes()];
-        self.read_box(whole.end, whole, ty, &mut data).map(|()| data)
+        self.read_box(whole.end, whole, ty, &mut data)
+            .map(|()| data)
     }
 
     /// Reads `part` of the grid of `size` that the file holds, x fastest, as `ty`.
-    pub fn read_box(&mut self, size: [i32; 3], part: Box3, ty: Type, data: &mut [u8]) -> Result<()> {
+    pub fn read_box(
+        &mut self,
+        size: [i32; 3],
+        part: Box3,
+        ty: Type,
+        data: &mut [u8],
+    ) -> Result<()> {
         let outcome = if self.header.element == Element::of(ty) && !self.header.fortran_order {
             let mut rest = data;
             runs(size, part).try_for_each(|(first, length)| {
-                let run = rest.split_off_mut(..length * ty.bytes()).expect("there is room for the box");
+                let run = rest
+                    .split_off_mut(..length * ty.bytes())
+                    .expect("there is room for the box");
                 self.read_at(first, run)
             })
         } else {
@@ -115,16 +160,27 @@ impl NpyFile {
         outcome.map_err(Error::io(format!("cannot read {}", self.path.display())))
     }
 
-    fn read_converting(&mut self, size: [i32; 3], part: Box3, ty: Type, data: &mut [u8]) -> io::Result<()> {
+    fn read_converting(
+        &mut self,
+        size: [i32; 3],
+        part: Box3,
+        ty: Type,
+        data: &mut [u8],
+    ) -> io::Result<()> {
         let (element, fortran_order) = (self.header.element, self.header.fortran_order);
         let stored = |[x, y, z]: [i32; 3]| if fortran_order { [z, y, x] } else { [x, y, z] };
         let [nx, ny, _] = part.size().map(|points| points as usize);
-        let mut places = Box3::new([0; 3], stored(part.size())).points().map(|point| {
-            let [x, y, z] = stored(point).map(|index| index as usize);
-            ((z * ny + y) * nx + x) * ty.bytes()
-        });
+        let mut places = Box3::new([0; 3], stored(part.size()))
+            .points()
+            .map(|point| {
+                let [x, y, z] = stored(point).map(|index| index as usize);
+                ((z * ny + y) * nx + x) * ty.bytes()
+            });
         let mut buffer = Vec::new();
-        for (first, length) in runs(stored(size), Box3::new(stored(part.start), stored(part.end))) {
+        for (first, length) in runs(
+            stored(size),
+            Box3::new(stored(part.start), stored(part.end)),
+        ) {
             for done in (0..length).step_by(CONVERTED_AT_ONCE) {
                 buffer.resize(CONVERTED_AT_ONCE.min(length - done) * element.bytes, 0);
                 self.read_at(first + done as u64, &mut buffer)?;

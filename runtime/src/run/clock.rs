@@ -35,10 +35,15 @@ impl Clock {
 
     pub(super) fn advance(&mut self, steps: u64, dt: f64) {
         if dt != self.pace.dt {
-            self.pace = Pace { dt, since_step: self.step, since_time: self.time };
+            self.pace = Pace {
+                dt,
+                since_step: self.step,
+                since_time: self.time,
+            };
         }
         self.step += steps;
-        self.time = self.pace.since_time + self.step.saturating_sub(self.pace.since_step) as f64 * dt;
+        self.time =
+            self.pace.since_time + self.step.saturating_sub(self.pace.since_step) as f64 * dt;
     }
 
     /// The latest time step, or 0 before the first.
@@ -65,7 +70,9 @@ mod tests {
     fn time_does_not_depend_on_batches() {
         let (mut single, mut batched) = (Clock::default(), Clock::default());
         (0..1000).for_each(|_| single.advance(1, 0.1));
-        [1, 7, 992].into_iter().for_each(|steps| batched.advance(steps, 0.1));
+        [1, 7, 992]
+            .into_iter()
+            .for_each(|steps| batched.advance(steps, 0.1));
         assert_eq!((single, single.time), (batched, 100.0));
     }
 

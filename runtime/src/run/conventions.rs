@@ -20,11 +20,18 @@ fn has_plain_kernel(model: &Model, name: &str) -> bool {
 
 /// The list that starts a run.
 pub(super) fn init(model: &Model) -> &'static str {
-    if has_steps(model, "init") || has_plain_kernel(model, "init") { "init" } else { "" }
+    if has_steps(model, "init") || has_plain_kernel(model, "init") {
+        "init"
+    } else {
+        ""
+    }
 }
 
 /// The actions of one step.
-pub(super) fn step(engine: &mut Engine, is_fed: impl Fn(ParameterId) -> bool) -> Result<Vec<Action>> {
+pub(super) fn step(
+    engine: &mut Engine,
+    is_fed: impl Fn(ParameterId) -> bool,
+) -> Result<Vec<Action>> {
     let model = engine.model.clone();
     let has_parameter = |name| ParameterId::named(&model, name).is_some();
     let list = match () {
@@ -50,9 +57,18 @@ pub(super) fn step(engine: &mut Engine, is_fed: impl Fn(ParameterId) -> bool) ->
             step = actions(engine, "AC_calc_timestep")?;
             let is_additive = number(engine, "AC_additive_timestep")? != Some(0.0);
             let least = plan::variable(&model, "AC_dt_min").filter(|_| is_additive);
-            step.push(Action::Give(dt, least.map_or(Source::Courant(Courant::FromOutputs), Source::Variable)));
-        } else if let ([Some(x), Some(y), Some(z)], true) = (VELOCITY.map(|name| FieldId::named(&model, name)), has_parameter("AC_cdt")) {
-            step.push(Action::Give(dt, Source::Courant(Courant::FromVelocity([x, y, z]))));
+            step.push(Action::Give(
+                dt,
+                least.map_or(Source::Courant(Courant::FromOutputs), Source::Variable),
+            ));
+        } else if let ([Some(x), Some(y), Some(z)], true) = (
+            VELOCITY.map(|name| FieldId::named(&model, name)),
+            has_parameter("AC_cdt"),
+        ) {
+            step.push(Action::Give(
+                dt,
+                Source::Courant(Courant::FromVelocity([x, y, z])),
+            ));
         }
     }
     step.extend(actions(engine, list)?);
@@ -61,20 +77,30 @@ pub(super) fn step(engine: &mut Engine, is_fed: impl Fn(ParameterId) -> bool) ->
 
 /// Feeds `AC_current_time`, unless the user has seen to it.
 pub(super) fn feed_time(engine: &mut Engine, feeds: &mut Vec<(ParameterId, Source)>) {
-    let time = left_to_host(engine, "AC_current_time").filter(|time| feeds.iter().all(|(fed, _)| fed != time));
+    let time = left_to_host(engine, "AC_current_time")
+        .filter(|time| feeds.iter().all(|(fed, _)| fed != time));
     feeds.extend(time.map(|time| (time, Source::Time)));
 }
 
 /// The first real with a usual name for the time step that has a value, or will get one.
-pub(super) fn time_step(engine: &mut Engine, step: &[Action], is_fed: impl Fn(ParameterId) -> bool) -> Option<Item> {
+pub(super) fn time_step(
+    engine: &mut Engine,
+    step: &[Action],
+    is_fed: impl Fn(ParameterId) -> bool,
+) -> Option<Item> {
     let model = engine.model.clone();
-    let mut candidates = TIME_STEP_NAMES.iter().filter_map(|name| plan::variable(&model, name));
+    let mut candidates = TIME_STEP_NAMES
+        .iter()
+        .filter_map(|name| plan::variable(&model, name));
     candidates.find(|&candidate| match candidate {
         Item::Array(output) => model[output].element.is_float(),
         Item::Parameter(parameter) => {
-            let gives_it = |action: &Action| matches!(action, Action::Give(given, _) if *given == parameter);
+            let gives_it =
+                |action: &Action| matches!(action, Action::Give(given, _) if *given == parameter);
             model[parameter].ty == DataType::Scalar(model.precision.real())
-                && (is_fed(parameter) || step.iter().any(gives_it) || engine.parameter(parameter).is_ok())
+                && (is_fed(parameter)
+                    || step.iter().any(gives_it)
+                    || engine.parameter(parameter).is_ok())
         }
     })
 }
@@ -108,19 +134,28 @@ impl Courant {
     pub fn time_step(self, engine: &mut Engine) -> Result<f64> {
         let speed = match self {
             Courant::FromOutputs => number(engine, "UU_MAX_ADVEC")?.unwrap_or(0.0).abs(),
-            Courant::FromVelocity(velocity) => engine.measure(Quantity::Length, [Measure::Max], &velocity)?[0],
+            Courant::FromVelocity(velocity) => {
+                engine.measure(Quantity::Length, [Measure::Max], &velocity)?[0]
+            }
         };
         let mut needed = |name: &str| {
-            let unset = || Error::Invalid(format!("the time step needs `{name}`, which is not set; set that, or a fixed `AC_dt`"));
+            let unset = || {
+                Error::Invalid(format!(
+                    "the time step needs `{name}`, which is not set; set that, or a fixed `AC_dt`"
+                ))
+            };
             number(engine, name)?.ok_or_else(unset)
         };
-        let (advective, diffusive, spacing) = (needed("AC_cdt")?, needed("AC_cdtv")?, needed("AC_dsmin")?);
+        let (advective, diffusive, spacing) =
+            (needed("AC_cdt")?, needed("AC_cdtv")?, needed("AC_dsmin")?);
         let mut term = |name: &str| number(engine, name).map(|value| value.unwrap_or(0.0));
         let fast_wave = (term("AC_cs2_sound")? + term("ALFVEN_SPEED_MAX")?.powi(2)).sqrt();
         let advection = advective * spacing / (speed + term("AD_ONE_FLUID_MAX_ADVEC")? + fast_wave);
         let molecular = term("AC_nu_visc")?.max(term("AC_eta")?);
         let diffusivity = match self {
-            Courant::FromOutputs => molecular + term("AC_nu_shock")? * term("AC_MAX_SHOCK")? + term("AD_MAX_AD")?,
+            Courant::FromOutputs => {
+                molecular + term("AC_nu_shock")? * term("AC_MAX_SHOCK")? + term("AD_MAX_AD")?
+            }
             // 2.x counts the adiabatic index among the diffusivities, and its runs are tuned to that.
             Courant::FromVelocity(_) => molecular.max(term("AC_gamma")?),
         };

@@ -21,8 +21,17 @@ pub(super) fn load(engine: &mut Engine, name: &str, path: &Path) -> Result<()> {
         engine.write_array(array, Side::In, 0, &values)
     } else {
         let fields = Vec::from_iter(model.fields.iter().map(|field| field.name.as_str()));
-        let hint = conf::suggestion(name, fields.iter().copied().chain(model.arrays.iter().map(|array| array.name.as_str())));
-        Err(Error::Invalid(format!("the model has no field, profile or array `{name}` (its fields are {}){hint}", fields.join(", "))))
+        let hint = conf::suggestion(
+            name,
+            fields
+                .iter()
+                .copied()
+                .chain(model.arrays.iter().map(|array| array.name.as_str())),
+        );
+        Err(Error::Invalid(format!(
+            "the model has no field, profile or array `{name}` (its fields are {}){hint}",
+            fields.join(", ")
+        )))
     }
 }
 
@@ -54,10 +63,25 @@ pub(super) fn is_replaced_by(model: &Model, name: &str, actions: &[Action]) -> b
 }
 
 fn mismatch(name: &str, path: &Path, file: &NpyFile, wanted: &[usize]) -> Error {
-    let is_reversed = file.shape().iter().rev().filter(|&&n| n != 1).eq(wanted.iter().filter(|&&n| n != 1));
-    let hint = if is_reversed && wanted.len() > 1 { "; the fastest axis, x, comes last, so save its transpose" } else { "" };
-    let (path, found, wanted) = (path.display(), spell_shape(file.shape()), spell_shape(wanted));
-    Error::Invalid(format!("{path} has the shape {found}, but `{name}` needs {wanted}{hint}"))
+    let is_reversed = file
+        .shape()
+        .iter()
+        .rev()
+        .filter(|&&n| n != 1)
+        .eq(wanted.iter().filter(|&&n| n != 1));
+    let hint = if is_reversed && wanted.len() > 1 {
+        "; the fastest axis, x, comes last, so save its transpose"
+    } else {
+        ""
+    };
+    let (path, found, wanted) = (
+        path.display(),
+        spell_shape(file.shape()),
+        spell_shape(wanted),
+    );
+    Error::Invalid(format!(
+        "{path} has the shape {found}, but `{name}` needs {wanted}{hint}"
+    ))
 }
 
 fn read_part(engine: &Engine, name: &str, path: &Path) -> Result<HostCopy> {
@@ -67,7 +91,8 @@ fn read_part(engine: &Engine, name: &str, path: &Path) -> Result<HostCopy> {
     }
     let (part, ty) = (engine.own_part(), engine.model.precision.real());
     let mut data = HostCopy::new(part.volume() * ty.bytes())?;
-    file.read_box(engine.grid.size, part, ty, &mut data).map(|()| data)
+    file.read_box(engine.grid.size, part, ty, &mut data)
+        .map(|()| data)
 }
 
 fn read_elements(engine: &mut Engine, array: ArrayId, path: &Path) -> Result<Vec<Scalar>> {
@@ -78,30 +103,70 @@ fn read_elements(engine: &mut Engine, array: ArrayId, path: &Path) -> Result<Vec
         ArrayKind::Profile(axes) => axes.iter().map(|&axis| axis.into()).collect(),
         _ => Vec::new(),
     };
-    let interior: Vec<usize> = axes.iter().rev().map(|&axis| engine.grid.size[axis] as usize).collect();
+    let interior: Vec<usize> = axes
+        .iter()
+        .rev()
+        .map(|&axis| engine.grid.size[axis] as usize)
+        .collect();
     let is_whole = file.has_shape(&shape) || file.has_shape(&[shape.iter().product()]);
     if !is_whole && (axes.is_empty() || !file.has_shape(&interior)) {
-        return Err(mismatch(&declared.name, path, &file, if axes.is_empty() { &shape } else { &interior }));
+        return Err(mismatch(
+            &declared.name,
+            path,
+            &file,
+            if axes.is_empty() { &shape } else { &interior },
+        ));
     }
-    let ty = if file.holds_reals() { Type::F64 } else { Type::Long };
+    let ty = if file.holds_reals() {
+        Type::F64
+    } else {
+        Type::Long
+    };
     let values: Vec<Scalar> = npy::decode(&file.read_all(ty)?, ty).collect();
-    let is_changed = |value: &&Scalar| value.convert(declared.element).convert(ty).as_f64() != value.as_f64();
-    if let Some(value) = values.iter().find(is_changed).filter(|_| !declared.element.is_float()) {
+    let is_changed =
+        |value: &&Scalar| value.convert(declared.element).convert(ty).as_f64() != value.as_f64();
+    if let Some(value) = values
+        .iter()
+        .find(is_changed)
+        .filter(|_| !declared.element.is_float())
+    {
         let (path, name, ty) = (path.display(), &declared.name, declared.element);
-        return Err(Error::Invalid(format!("{path} holds {}, but the elements of `{name}` are of type {ty}", value.as_f64())));
+        return Err(Error::Invalid(format!(
+            "{path} holds {}, but the elements of `{name}` are of type {ty}",
+            value.as_f64()
+        )));
     }
-    if is_whole { Ok(values) } else { with_ghosts(engine, &axes, &values) }
+    if is_whole {
+        Ok(values)
+    } else {
+        with_ghosts(engine, &axes, &values)
+    }
 }
 
 /// A whole profile from its interior. A ghost entry takes its periodic image, or else the nearest entry.
 fn with_ghosts(engine: &mut Engine, axes: &[usize], interior: &[Scalar]) -> Result<Vec<Scalar>> {
-    let periodic = engine.settings().named("AC_periodic_grid")?.unwrap_or_default();
+    let periodic = engine
+        .settings()
+        .named("AC_periodic_grid")?
+        .unwrap_or_default();
     let (mut sources, mut stride) = (vec![0], 1);
     for &axis in axes {
         let (points, ghosts) = (engine.grid.size[axis], engine.grid.ghosts()[axis]);
         let wraps = periodic.get(axis).is_none_or(|wraps| wraps.as_bool());
-        let along = (-ghosts..points + ghosts).map(|index| if wraps { index.rem_euclid(points) } else { index.clamp(0, points - 1) });
-        sources = along.flat_map(|index| sources.iter().map(move |faster| faster + stride * index as usize)).collect();
+        let along = (-ghosts..points + ghosts).map(|index| {
+            if wraps {
+                index.rem_euclid(points)
+            } else {
+                index.clamp(0, points - 1)
+            }
+        });
+        sources = along
+            .flat_map(|index| {
+                sources
+                    .iter()
+                    .map(move |faster| faster + stride * index as usize)
+            })
+            .collect();
         stride *= points as usize;
     }
     Ok(sources.into_iter().map(|source| interior[source]).collect())

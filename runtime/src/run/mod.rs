@@ -125,13 +125,19 @@ impl Run {
 
     /// What runs once at the start, as a list like that of [`step`](Self::step). It may be empty.
     pub fn init(self, list: impl Into<String>) -> Self {
-        Run { init: Some(list.into()), ..self }
+        Run {
+            init: Some(list.into()),
+            ..self
+        }
     }
 
     /// What runs every step: `ComputeSteps`, kernels and `BoundConds`, parted by commas. Parentheses hold a
     /// kernel's arguments and inputs to set first, as in `"find_dt, stage(number=0), smooth(T, 0.5)"`.
     pub fn step(self, list: impl Into<String>) -> Self {
-        Run { step: Some(list.into()), ..self }
+        Run {
+            step: Some(list.into()),
+            ..self
+        }
     }
 
     /// Sets an input or a parameter before each item of the lists. `source` is the name of an output or a
@@ -144,7 +150,10 @@ impl Run {
     /// Names the parameter, input or output that holds the length of a step once that is over. The default
     /// is the first of `AC_dt`, `dt`, `time_step` and `timestep` that the model has.
     pub fn time_step(self, name: impl Into<String>) -> Self {
-        Run { time_step: Some(name.into()), ..self }
+        Run {
+            time_step: Some(name.into()),
+            ..self
+        }
     }
 
     /// Fills a field, a profile or an array from a `.npy` file. The start of the run sees the data, and may
@@ -156,52 +165,83 @@ impl Run {
 
     /// Starts from a snapshot instead of `init`, and gives the bits of an unbroken run.
     pub fn restart(self, snapshot: Snapshot) -> Self {
-        Run { restart: Some(snapshot), ..self }
+        Run {
+            restart: Some(snapshot),
+            ..self
+        }
     }
 
     /// Stops after this many steps, counted from the start or the restart.
     pub fn steps(self, count: u64) -> Self {
-        Run { steps: Some(count), ..self }
+        Run {
+            steps: Some(count),
+            ..self
+        }
     }
 
     /// Stops after the first step that reaches this simulated time.
     pub fn until(self, time: f64) -> Self {
-        Run { until: Some(time), ..self }
+        Run {
+            until: Some(time),
+            ..self
+        }
     }
 
     /// Stops once this much time has passed. The last snapshot is written after that.
     pub fn wall_time(self, limit: Duration) -> Self {
-        Run { wall_time: Some(limit), ..self }
+        Run {
+            wall_time: Some(limit),
+            ..self
+        }
     }
 
     /// Stops on SIGINT, SIGTERM or SIGUSR1 to any rank. The program's own handlers return afterwards.
     pub fn stop_on_signals(self) -> Self {
-        Run { signals: true, ..self }
+        Run {
+            signals: true,
+            ..self
+        }
     }
 
     /// Goes on although a field holds NaN or infinity.
     pub fn allow_nan(self) -> Self {
-        Run { watches: false, ..self }
+        Run {
+            watches: false,
+            ..self
+        }
     }
 
     /// Shows progress and notes on standard error.
     pub fn show_progress(self) -> Self {
-        Run { progress: true, ..self }
+        Run {
+            progress: true,
+            ..self
+        }
     }
 
     /// Writes the time series and a last snapshot to this folder.
     pub fn out(self, folder: impl Into<PathBuf>) -> Self {
-        Run { out: Some(folder.into()), ..self }
+        Run {
+            out: Some(folder.into()),
+            ..self
+        }
     }
 
     /// Also writes a snapshot at each step whose number is a multiple of `steps`. 0 means never.
     pub fn every(self, steps: u64) -> Self {
-        Run { every: NonZeroU64::new(steps), ..self }
+        Run {
+            every: NonZeroU64::new(steps),
+            ..self
+        }
     }
 
-    /// The steps between rows of the time series. The default, and 0, mean 10 up to step 1000 and then 100.
+    /// The steps between rows of the time series. The default, and 0, mean 10 up to step 100, then 100 up to
+    /// step 10000, then 1000.
     pub fn series_every(self, steps: u64) -> Self {
-        Run { series_every: NonZeroU64::new(steps), ..self }
+        Run {
+            series_every: NonZeroU64::new(steps),
+            ..self
+        }
     }
 
     /// Keeps only this many of the newest snapshots. 0 means all.
@@ -222,7 +262,13 @@ impl Run {
     /// If a name or a file is wrong, the folder holds another run, a write fails, or a field is not finite.
     /// The snapshots written by then stay sound.
     pub fn execute<M: Model>(&self, simulation: &mut Simulation<M>) -> Result<Outcome> {
-        self.drive(simulation, false, |simulation, plan, clock, count, until| plan.advance(simulation.engine(), clock, count, until))
+        self.drive(
+            simulation,
+            false,
+            |simulation, plan, clock, count, until| {
+                plan.advance(simulation.engine(), clock, count, until)
+            },
+        )
     }
 
     /// As [`execute`](Self::execute), but each step is a call of `step`, which is told where the run stands
@@ -232,7 +278,9 @@ impl Run {
         simulation: &mut Simulation<M>,
         mut step: impl FnMut(&mut Simulation<M>, Clock) -> Result<f64>,
     ) -> Result<Outcome> {
-        self.drive(simulation, true, |simulation, _, clock, count, until| plan::one_by_one(clock, count, until, |now| step(simulation, now)))
+        self.drive(simulation, true, |simulation, _, clock, count, until| {
+            plan::one_by_one(clock, count, until, |now| step(simulation, now))
+        })
     }
 
     fn drive<M: Model>(
@@ -248,9 +296,14 @@ impl Run {
             if let Some(stop) = session.stop {
                 return session.finish(stop);
             }
-            let ((count, until), before, batch_began) = (session.next_batch(), session.clock.step(), Instant::now());
+            let ((count, until), before, batch_began) =
+                (session.next_batch(), session.clock.step(), Instant::now());
             advance(simulation, &plan, &mut session.clock, count, until)?;
-            session.conclude_batch(simulation.engine(), session.clock.step() - before, batch_began)?;
+            session.conclude_batch(
+                simulation.engine(),
+                session.clock.step() - before,
+                batch_began,
+            )?;
         }
     }
 
@@ -265,7 +318,10 @@ impl Run {
             snapshot.restore_parameters(engine)?;
         }
         let plan = Plan::new(self, engine, has_own_step)?;
-        if self.until.is_some_and(|time| time.is_nan() || (plan.time_step.is_none() && !has_own_step)) {
+        if self
+            .until
+            .is_some_and(|time| time.is_nan() || (plan.time_step.is_none() && !has_own_step))
+        {
             let cure = "a limit on the time needs a number, and a time step: name the parameter or output that holds it (--dt NAME)";
             return Err(Error::Invalid(cure.to_owned()));
         }
@@ -274,19 +330,32 @@ impl Run {
             snapshot.restore_data(engine)?;
             clock = snapshot.clock();
         }
-        self.loads.iter().try_for_each(|(name, file)| load::load(engine, name, file))?;
+        self.loads
+            .iter()
+            .try_for_each(|(name, file)| load::load(engine, name, file))?;
         plan.prepare(engine, self.restart.is_none())?;
         if self.restart.is_none() {
             plan::perform(&plan.init, engine, clock)?;
             let model = engine.model.clone();
-            let mut replaced = self.loads.iter().filter(|(name, _)| load::is_replaced_by(&model, name, &plan.init));
+            let mut replaced = self
+                .loads
+                .iter()
+                .filter(|(name, _)| load::is_replaced_by(&model, name, &plan.init));
             replaced.try_for_each(|(name, file)| load::load(engine, name, file))?;
         }
         match &self.restart {
             _ if !self.progress || engine.comm().rank() != 0 => {}
-            Some(snapshot) if !snapshot.is_of_model(engine) => progress::show("note: the model has changed since the snapshot was taken\n"),
-            None if plan.init.is_empty() && self.loads.is_empty() && self.init.is_none() && !has_own_step => {
-                progress::show("note: the model has no `init`, so its fields start as zeros; see --init and --load\n");
+            Some(snapshot) if !snapshot.is_of_model(engine) => {
+                progress::show("note: the model has changed since the snapshot was taken\n")
+            }
+            None if plan.init.is_empty()
+                && self.loads.is_empty()
+                && self.init.is_none()
+                && !has_own_step =>
+            {
+                progress::show(
+                    "note: the model has no `init`, so its fields start as zeros; see --init and --load\n",
+                );
             }
             _ => {}
         }
@@ -303,10 +372,14 @@ pub struct Stepper {
 impl Stepper {
     /// Takes `count` steps. It may return before the device has finished.
     pub fn advance<M: Model>(&mut self, simulation: &mut Simulation<M>, count: u64) -> Result<()> {
-        self.plan.advance(simulation.engine(), &mut self.clock, count, None)?;
+        self.plan
+            .advance(simulation.engine(), &mut self.clock, count, None)?;
         match self.clock.dt() {
             dt if dt.is_finite() => Ok(()),
-            dt => Err(Error::NotFinite(format!("the time step is {dt}, seen at step {}", self.clock.step()))),
+            dt => Err(Error::NotFinite(format!(
+                "the time step is {dt}, seen at step {}",
+                self.clock.step()
+            ))),
         }
     }
 
@@ -317,7 +390,11 @@ impl Stepper {
 
     /// The seconds that each call of a step takes, as the mean of `steps` further steps in which the device
     /// is left to finish each call.
-    pub fn time_calls<M: Model>(&mut self, simulation: &mut Simulation<M>, steps: u64) -> Result<Vec<f64>> {
+    pub fn time_calls<M: Model>(
+        &mut self,
+        simulation: &mut Simulation<M>,
+        steps: u64,
+    ) -> Result<Vec<f64>> {
         self.plan.time_calls(simulation.engine(), self.clock, steps)
     }
 

@@ -4,7 +4,9 @@ use super::conventions::Courant;
 use super::{Clock, Run, conventions, listing};
 use crate::engine::{Engine, SequenceId};
 use crate::{Error, KernelReport, Result};
-use alfven_ir::{ArrayId, ArrayKind, BoundsId, Item, KernelId, Model, ParameterId, Scalar, Side, conf};
+use alfven_ir::{
+    ArrayId, ArrayKind, BoundsId, Item, KernelId, Model, ParameterId, Scalar, Side, conf,
+};
 use std::time::Instant;
 
 /// Where the value of an input comes from.
@@ -39,15 +41,27 @@ pub(super) struct Plan {
 /// The parameter or the output of this name.
 pub(super) fn variable(model: &Model, name: &str) -> Option<Item> {
     let is_output = |&array: &ArrayId| matches!(model[array].kind, ArrayKind::Output { .. });
-    let output = ArrayId::named(model, name).filter(is_output).map(Item::Array);
-    ParameterId::named(model, name).map(Item::Parameter).or(output)
+    let output = ArrayId::named(model, name)
+        .filter(is_output)
+        .map(Item::Array);
+    ParameterId::named(model, name)
+        .map(Item::Parameter)
+        .or(output)
 }
 
 pub(super) fn require_variable(model: &Model, name: &str) -> Result<Item> {
     variable(model, name).ok_or_else(|| {
-        let parameters = model.parameters.iter().map(|parameter| parameter.name.as_str());
-        let hint = conf::suggestion(name, parameters.chain(model.arrays.iter().map(|array| array.name.as_str())));
-        Error::Invalid(format!("the model has no parameter, input or output `{name}`{hint}"))
+        let parameters = model
+            .parameters
+            .iter()
+            .map(|parameter| parameter.name.as_str());
+        let hint = conf::suggestion(
+            name,
+            parameters.chain(model.arrays.iter().map(|array| array.name.as_str())),
+        );
+        Error::Invalid(format!(
+            "the model has no parameter, input or output `{name}`{hint}"
+        ))
     })
 }
 
@@ -80,15 +94,24 @@ impl Plan {
             Some(list) => listing::actions(engine, list)?,
             None => conventions::step(engine, is_fed)?,
         };
-        let init = listing::actions(engine, run.init.as_deref().unwrap_or(conventions::init(&model)))?;
+        let init = listing::actions(
+            engine,
+            run.init.as_deref().unwrap_or(conventions::init(&model)),
+        )?;
         let time_step = match &run.time_step {
             Some(name) => Some(require_variable(&model, name)?),
             None => conventions::time_step(engine, &step, is_fed),
         };
-        let plan = Plan { init: with_feeds(init, &feeds), step: with_feeds(step, &feeds), time_step };
+        let plan = Plan {
+            init: with_feeds(init, &feeds),
+            step: with_feeds(step, &feeds),
+            time_step,
+        };
         for action in &plan.step {
             match action {
-                Action::Give(parameter, _) if !engine.fed.contains(parameter) => engine.fed.push(*parameter),
+                Action::Give(parameter, _) if !engine.fed.contains(parameter) => {
+                    engine.fed.push(*parameter)
+                }
                 _ => {}
             }
         }
@@ -98,12 +121,23 @@ impl Plan {
     /// Compiles all that will run in one batch, and checks that it fits the memory.
     pub fn prepare(&self, engine: &mut Engine, with_init: bool) -> Result<()> {
         let init = if with_init { &self.init[..] } else { &[] };
-        engine.prepare(&Vec::from_iter(sequences(init).chain(sequences(&self.step))))
+        engine.prepare(&Vec::from_iter(
+            sequences(init).chain(sequences(&self.step)),
+        ))
     }
 
     /// Takes up to `count` steps: fewer if the time reaches `until`, or a time step is not finite.
-    pub fn advance(&self, engine: &mut Engine, clock: &mut Clock, count: u64, until: Option<f64>) -> Result<()> {
-        let is_batched = self.step.iter().all(|action| matches!(action, Action::Run(..)))
+    pub fn advance(
+        &self,
+        engine: &mut Engine,
+        clock: &mut Clock,
+        count: u64,
+        until: Option<f64>,
+    ) -> Result<()> {
+        let is_batched = self
+            .step
+            .iter()
+            .all(|action| matches!(action, Action::Run(..)))
             && !matches!(self.time_step, Some(Item::Array(_)));
         if is_batched {
             let dt = self.dt(engine)?;
@@ -120,8 +154,13 @@ impl Plan {
     }
 
     fn dt(&self, engine: &mut Engine) -> Result<f64> {
-        let values = self.time_step.map(|variable| read(engine, variable)).transpose()?;
-        Ok(values.and_then(|values| Some(values.first()?.as_f64())).unwrap_or(1.0))
+        let values = self
+            .time_step
+            .map(|variable| read(engine, variable))
+            .transpose()?;
+        Ok(values
+            .and_then(|values| Some(values.first()?.as_f64()))
+            .unwrap_or(1.0))
     }
 
     /// The mean seconds of each call of a step, with the ghosts that it needs, over `steps` steps.
@@ -143,12 +182,19 @@ impl Plan {
 
     /// How each call of a step runs.
     pub fn kernel_reports(&self, engine: &Engine) -> Vec<KernelReport> {
-        sequences(&self.step).flat_map(|sequence| engine.kernel_reports(sequence)).collect()
+        sequences(&self.step)
+            .flat_map(|sequence| engine.kernel_reports(sequence))
+            .collect()
     }
 }
 
 /// As [`Plan::advance`], for a `step` that returns its own length.
-pub(super) fn one_by_one(clock: &mut Clock, count: u64, until: Option<f64>, mut step: impl FnMut(Clock) -> Result<f64>) -> Result<()> {
+pub(super) fn one_by_one(
+    clock: &mut Clock,
+    count: u64,
+    until: Option<f64>,
+    mut step: impl FnMut(Clock) -> Result<f64>,
+) -> Result<()> {
     for _ in 0..count {
         let dt = step(*clock)?;
         clock.advance(1, dt);
@@ -189,7 +235,12 @@ fn with_feeds(actions: Vec<Action>, feeds: &[(ParameterId, Source)]) -> Vec<Acti
     let mut starts_item = true;
     for action in actions {
         if starts_item {
-            fed.extend(feeds.iter().cloned().map(|(parameter, source)| Action::Give(parameter, source)));
+            fed.extend(
+                feeds
+                    .iter()
+                    .cloned()
+                    .map(|(parameter, source)| Action::Give(parameter, source)),
+            );
         }
         starts_item = !matches!(action, Action::Give(..));
         fed.push(action);

@@ -20,21 +20,39 @@ pub(super) struct Progress {
 
 impl Progress {
     pub fn new() -> Self {
-        let is_terminal = std::io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
-        let pause = if is_terminal { REDRAWN_EVERY } else { LOG_PAUSES[0] };
-        Progress { is_terminal, pause, warm: None, shown: Instant::now() }
+        let is_terminal = std::io::stderr().is_terminal()
+            && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+        let pause = if is_terminal {
+            REDRAWN_EVERY
+        } else {
+            LOG_PAUSES[0]
+        };
+        Progress {
+            is_terminal,
+            pause,
+            warm: None,
+            shown: Instant::now(),
+        }
     }
 
     /// `done` is the share of the run that is over.
     pub fn update(&mut self, clock: Clock, done: f64) {
-        let (since, first_step, first_done) = *self.warm.get_or_insert((Instant::now(), clock.step(), done));
+        let (since, first_step, first_done) =
+            *self
+                .warm
+                .get_or_insert((Instant::now(), clock.step(), done));
         if self.shown.elapsed() < self.pause || clock.step() == first_step {
             return;
         }
         self.shown = Instant::now();
         let seconds = since.elapsed().as_secs_f64();
         let rate = (clock.step() - first_step) as f64 / seconds;
-        let status = status(clock, done, rate, seconds * (1.0 - done) / (done - first_done));
+        let status = status(
+            clock,
+            done,
+            rate,
+            seconds * (1.0 - done) / (done - first_done),
+        );
         if self.is_terminal {
             let filled = "#".repeat((done * BAR_WIDTH as f64) as usize);
             show(&format!("{ERASE_LINE}[{filled:-<BAR_WIDTH$}] {status}"));
@@ -62,9 +80,17 @@ fn status(clock: Clock, done: f64, rate: f64, seconds_left: f64) -> String {
     let (step, time, decimals) = (clock.step(), clock.time(), if rate < 100.0 { 2 } else { 0 });
     let left = match seconds_left.ceil() as u64 {
         _ if !seconds_left.is_finite() => String::new(),
-        seconds => format!(", {}:{:02}:{:02} left", seconds / 3600, seconds / 60 % 60, seconds % 60),
+        seconds => format!(
+            ", {}:{:02}:{:02} left",
+            seconds / 3600,
+            seconds / 60 % 60,
+            seconds % 60
+        ),
     };
-    format!("{:3.0}% step {step}, time {time:.3e}, {rate:.decimals$} steps/s{left}", 100.0 * done)
+    format!(
+        "{:3.0}% step {step}, time {time:.3e}, {rate:.decimals$} steps/s{left}",
+        100.0 * done
+    )
 }
 
 #[cfg(test)]
@@ -75,6 +101,9 @@ mod tests {
     fn the_status_has_the_rate_and_the_time_left() {
         let mut clock = Clock::default();
         clock.advance(250, 0.01);
-        assert_eq!(status(clock, 0.25, 12.5, 3725.0), " 25% step 250, time 2.500e0, 12.50 steps/s, 1:02:05 left");
+        assert_eq!(
+            status(clock, 0.25, 12.5, 3725.0),
+            " 25% step 250, time 2.500e0, 12.50 steps/s, 1:02:05 left"
+        );
     }
 }

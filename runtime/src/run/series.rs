@@ -21,7 +21,12 @@ pub(super) struct Cadence(pub Option<NonZeroU64>);
 impl Cadence {
     /// By default a short run gets enough rows for a chart, and a long one pays little for them.
     pub fn interval_at(self, step: u64) -> u64 {
-        self.0.map_or(if step < 1000 { 10 } else { 100 }, NonZeroU64::get)
+        let default = match step {
+            ..100 => 10,
+            100..10_000 => 100,
+            10_000.. => 1000,
+        };
+        self.0.map_or(default, NonZeroU64::get)
     }
 
     pub fn is_due(self, step: u64) -> bool {
@@ -46,40 +51,80 @@ pub(super) struct Earlier {
 
 impl Series {
     /// Starts the file in `run` with the rows of `earlier`.
-    pub fn open(engine: &mut Engine, run: &Path, earlier: Option<Earlier>, overwrite: bool) -> Result<Self> {
+    pub fn open(
+        engine: &mut Engine,
+        run: &Path,
+        earlier: Option<Earlier>,
+        overwrite: bool,
+    ) -> Result<Self> {
         let model = engine.model.clone();
         let is_output = |&array: &ArrayId| matches!(model[array].kind, ArrayKind::Output { .. });
         let outputs: Vec<ArrayId> = ArrayId::all(&model).filter(is_output).collect();
         let mut columns = vec!["step".to_owned(), "time".to_owned()];
-        columns.extend(model.fields.iter().flat_map(|field| ["min", "max", "rms"].map(|kind| format!("{}.{kind}", field.name))));
+        columns.extend(
+            model.fields.iter().flat_map(|field| {
+                ["min", "max", "rms"].map(|kind| format!("{}.{kind}", field.name))
+            }),
+        );
         for &output in &outputs {
             let (name, extents) = (&model[output].name, engine.extents(output)?);
             match extents[..] {
                 [] => columns.push(name.clone()),
-                _ => columns.extend((0..extents.iter().product()).map(|index: usize| format!("{name}.{index}"))),
+                _ => columns.extend(
+                    (0..extents.iter().product()).map(|index: usize| format!("{name}.{index}")),
+                ),
             }
         }
         let path = run.join(FILE);
-        let file = (engine.comm().rank() == 0).then(|| start(&path, &columns.join(","), earlier, overwrite));
-        let file = engine.comm().agree(file.transpose().map_err(failed(&path)))?;
-        Ok(Series { path, file, outputs })
+        let file = (engine.comm().rank() == 0)
+            .then(|| start(&path, &columns.join(","), earlier, overwrite));
+        let file = engine
+            .comm()
+            .agree(file.transpose().map_err(failed(&path)))?;
+        Ok(Series {
+            path,
+            file,
+            outputs,
+        })
     }
 
     /// Adds a row with the least value, the greatest and the root mean square of each field.
-    pub fn append(&mut self, engine: &mut Engine, clock: Clock, statistics: &[[f64; 3]]) -> Result<()> {
+    pub fn append(
+        &mut self,
+        engine: &mut Engine,
+        clock: Clock,
+        statistics: &[[f64; 3]],
+    ) -> Result<()> {
         let mut cells = vec![clock.step().to_string(), cell(clock.time().into())];
-        cells.extend(statistics.as_flattened().iter().map(|&value| cell(value.into())));
+        cells.extend(
+            statistics
+                .as_flattened()
+                .iter()
+                .map(|&value| cell(value.into())),
+        );
         for &output in &self.outputs {
-            cells.extend(plan::read(engine, Item::Array(output))?.into_iter().map(cell));
+            cells.extend(
+                plan::read(engine, Item::Array(output))?
+                    .into_iter()
+                    .map(cell),
+            );
         }
         let row = cells.join(",") + "\n";
-        let written = self.file.as_mut().map_or(Ok(()), |file| file.write_all(row.as_bytes()));
+        let written = self
+            .file
+            .as_mut()
+            .map_or(Ok(()), |file| file.write_all(row.as_bytes()));
         engine.comm().agree(written.map_err(failed(&self.path)))
     }
 
     /// Puts the rows on the disk, which must come before the snapshot that follows them.
     pub fn sync(&self, engine: &Engine) -> Result<()> {
-        engine.comm().agree(self.file.as_ref().map_or(Ok(()), File::sync_data).map_err(failed(&self.path)))
+        engine.comm().agree(
+            self.file
+                .as_ref()
+                .map_or(Ok(()), File::sync_data)
+                .map_err(failed(&self.path)),
+        )
     }
 }
 
@@ -89,7 +134,11 @@ fn failed(path: &Path) -> impl FnOnce(io::Error) -> Error {
 
 /// The shortest text that reads back as the same value.
 fn cell(value: Scalar) -> String {
-    if value.ty().is_float() { format!("{:?}", value.as_f64()) } else { value.as_i64().to_string() }
+    if value.ty().is_float() {
+        format!("{:?}", value.as_f64())
+    } else {
+        value.as_i64().to_string()
+    }
 }
 
 fn start(path: &Path, header: &str, earlier: Option<Earlier>, overwrite: bool) -> io::Result<File> {
@@ -102,13 +151,20 @@ fn start(path: &Path, header: &str, earlier: Option<Earlier>, overwrite: bool) -
         }
     }
     let is_own = |earlier: &Earlier| path.canonicalize().is_ok_and(|own| own == earlier.file);
-    if path.exists() && !overwrite && !continued.as_ref().is_some_and(|(_, earlier)| is_own(earlier)) {
+    if path.exists()
+        && !overwrite
+        && !continued
+            .as_ref()
+            .is_some_and(|(_, earlier)| is_own(earlier))
+    {
         set_aside(path)?;
     }
     replace_file(path, |file| {
         let mut file = BufWriter::new(file);
         file.write_all(header.as_bytes())?;
-        continued.map_or(Ok(()), |(rows, earlier)| copy_rows(rows, earlier.step, &mut file))?;
+        continued.map_or(Ok(()), |(rows, earlier)| {
+            copy_rows(rows, earlier.step, &mut file)
+        })?;
         file.flush()
     })?;
     File::options().append(true).open(path)
@@ -118,8 +174,15 @@ fn start(path: &Path, header: &str, earlier: Option<Earlier>, overwrite: bool) -
 fn copy_rows(mut rows: impl BufRead, end: u64, to: &mut impl Write) -> io::Result<()> {
     let mut row = Vec::new();
     while rows.read_until(b'\n', &mut row)? > 0 {
-        let first = row.split(|&byte| byte == b',').next().and_then(|cell| str::from_utf8(cell).ok());
-        if row.ends_with(b"\n") && first.and_then(|step| step.parse::<u64>().ok()).is_some_and(|step| step < end) {
+        let first = row
+            .split(|&byte| byte == b',')
+            .next()
+            .and_then(|cell| str::from_utf8(cell).ok());
+        if row.ends_with(b"\n")
+            && first
+                .and_then(|step| step.parse::<u64>().ok())
+                .is_some_and(|step| step < end)
+        {
             to.write_all(&row)?;
         }
         row.clear();

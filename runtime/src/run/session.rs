@@ -28,9 +28,15 @@ struct Limits {
 impl Limits {
     fn new(run: &Run, engine: &mut Engine, clock: Clock) -> Result<Self> {
         let after = |steps: u64| clock.step().saturating_add(steps);
-        let mut limits = Limits { last_step: run.steps.map(after), until: run.until, wall_time: run.wall_time };
+        let mut limits = Limits {
+            last_step: run.steps.map(after),
+            until: run.until,
+            wall_time: run.wall_time,
+        };
         if run.steps.is_none() && run.until.is_none() {
-            let mut positive = |name| conventions::number(engine, name).map(|value| value.filter(|&value| value > 0.0));
+            let mut positive = |name| {
+                conventions::number(engine, name).map(|value| value.filter(|&value| value > 0.0))
+            };
             limits.last_step = positive("AC_max_steps")?.map(|steps| steps as u64);
             limits.until = positive("AC_max_time")?;
         }
@@ -43,15 +49,20 @@ impl Limits {
     fn reached(self, clock: Clock) -> Option<Stop> {
         let is_late = self.until.is_some_and(|time| clock.steps_to(time) == 0);
         let is_last = self.last_step.is_some_and(|step| clock.step() >= step);
-        is_last.then_some(Stop::Steps).or(is_late.then_some(Stop::Time))
+        is_last
+            .then_some(Stop::Steps)
+            .or(is_late.then_some(Stop::Time))
     }
 
     /// The share of the way to the nearest limit.
     fn share_done(self, first: Clock, now: Clock, elapsed: Duration) -> f64 {
         let shares = [
-            self.last_step.map(|last| (now.step() - first.step()) as f64 / (last - first.step()) as f64),
-            self.until.map(|time| (now.time() - first.time()) / (time - first.time())),
-            self.wall_time.map(|limit| elapsed.as_secs_f64() / limit.as_secs_f64()),
+            self.last_step
+                .map(|last| (now.step() - first.step()) as f64 / (last - first.step()) as f64),
+            self.until
+                .map(|time| (now.time() - first.time()) / (time - first.time())),
+            self.wall_time
+                .map(|limit| elapsed.as_secs_f64() / limit.as_secs_f64()),
         ];
         shares.into_iter().flatten().fold(0.0, f64::max).min(1.0)
     }
@@ -81,7 +92,13 @@ pub(super) struct Session<'a> {
 
 impl<'a> Session<'a> {
     /// Takes over a simulation that is at `clock`, and records its first state.
-    pub fn open(run: &'a Run, engine: &mut Engine, clock: Clock, began: Instant, listener: Option<Listener>) -> Result<Self> {
+    pub fn open(
+        run: &'a Run,
+        engine: &mut Engine,
+        clock: Clock,
+        began: Instant,
+        listener: Option<Listener>,
+    ) -> Result<Self> {
         let limits = Limits::new(run, engine, clock)?;
         let mut session = Session {
             run,
@@ -101,9 +118,19 @@ impl<'a> Session<'a> {
         if let Some(out) = &run.out {
             let writer = Writer::open(engine, out, run.folder, run.restart.as_ref())?;
             let earlier = run.restart.as_ref().map(|snapshot| {
-                let beside = if writer.newest().is_some() { out.canonicalize().ok() } else { None };
-                let file = beside.map_or_else(|| snapshot.path().with_file_name(series::FILE), |out| out.join(series::FILE));
-                Earlier { file, step: clock.step() }
+                let beside = if writer.newest().is_some() {
+                    out.canonicalize().ok()
+                } else {
+                    None
+                };
+                let file = beside.map_or_else(
+                    || snapshot.path().with_file_name(series::FILE),
+                    |out| out.join(series::FILE),
+                );
+                Earlier {
+                    file,
+                    step: clock.step(),
+                }
             });
             let series = Series::open(engine, out, earlier, run.folder.overwrite)?;
             session.records = Some(Records { writer, series });
@@ -116,22 +143,43 @@ impl<'a> Session<'a> {
     pub fn next_batch(&self) -> (u64, Option<f64>) {
         let step = self.clock.step();
         let to_multiple = |interval: u64| interval - step % interval;
-        let recorded = [Some(self.cadence().interval_at(step)), self.run.every.map(NonZeroU64::get)];
-        let recorded = recorded.into_iter().flatten().filter(|_| self.records.is_some()).map(to_multiple);
+        let recorded = [
+            Some(self.cadence().interval_at(step)),
+            self.run.every.map(NonZeroU64::get),
+        ];
+        let recorded = recorded
+            .into_iter()
+            .flatten()
+            .filter(|_| self.records.is_some())
+            .map(to_multiple);
         let to_end = self.limits.last_step.map(|last| last - step);
-        (recorded.chain(to_end).fold(self.stride, u64::min), self.limits.until)
+        (
+            recorded.chain(to_end).fold(self.stride, u64::min),
+            self.limits.until,
+        )
     }
 
     /// Does what is due after a batch of `steps` that began at `batch_began`.
-    pub fn conclude_batch(&mut self, engine: &mut Engine, steps: u64, batch_began: Instant) -> Result<()> {
+    pub fn conclude_batch(
+        &mut self,
+        engine: &mut Engine,
+        steps: u64,
+        batch_began: Instant,
+    ) -> Result<()> {
         engine.synchronize(None)?;
         // Clocks and signals differ between ranks, and what they decide must not.
         let mut news = [
             batch_began.elapsed().as_nanos() as u64,
             self.listener.as_ref().map_or(0, Listener::received) as u64,
-            self.limits.wall_time.is_some_and(|limit| self.began.elapsed() >= limit).into(),
+            self.limits
+                .wall_time
+                .is_some_and(|limit| self.began.elapsed() >= limit)
+                .into(),
             self.watch.is_due(self.clock.step()).into(),
-            self.records.as_ref().is_some_and(|records| !records.writer.is_idle()).into(),
+            self.records
+                .as_ref()
+                .is_some_and(|records| !records.writer.is_idle())
+                .into(),
         ];
         engine.comm().all_reduce(&mut news, Combine::Max)?;
         let [nanoseconds, signal, is_late, is_watch_due, is_writing] = news;
@@ -144,27 +192,42 @@ impl<'a> Session<'a> {
             .or((signal != 0).then(|| Stop::Signal(signals::name(signal as i32))))
             .or((is_late != 0).then_some(Stop::WallTime));
 
-        let has_bad_pace = !self.clock.time().is_finite() || (self.limits.until.is_some() && self.clock.dt() <= 0.0);
-        let must_look = self.run.watches && (is_watch_due != 0 || self.stop.is_some() || has_bad_pace);
+        let has_bad_pace = !self.clock.time().is_finite()
+            || (self.limits.until.is_some() && self.clock.dt() <= 0.0);
+        let must_look =
+            self.run.watches && (is_watch_due != 0 || self.stop.is_some() || has_bad_pace);
         let statistics = must_look.then(|| self.inspect(engine)).transpose()?;
         if has_bad_pace {
             return Err(self.blown_up(format!("the time step is {}", self.clock.dt())));
         }
-        let is_saved = self.stop.is_some() || self.run.every.is_some_and(|every| self.clock.step() % every == 0);
+        let is_saved = self.stop.is_some()
+            || self
+                .run
+                .every
+                .is_some_and(|every| self.clock.step() % every == 0);
         self.record(engine, statistics, is_saved)?;
-        if let Some(progress) = &mut self.progress {
-            progress.update(self.clock, self.limits.share_done(self.first, self.clock, self.began.elapsed()));
+        if let Some(progress) = self.progress.as_mut().filter(|_| self.stop.is_none()) {
+            progress.update(
+                self.clock,
+                self.limits
+                    .share_done(self.first, self.clock, self.began.elapsed()),
+            );
         }
         Ok(())
     }
 
     /// Waits for the last snapshot.
     pub fn finish(mut self, stop: Stop) -> Result<Outcome> {
-        self.records.as_mut().map_or(Ok(()), |records| records.writer.finish())?;
+        self.records
+            .as_mut()
+            .map_or(Ok(()), |records| records.writer.finish())?;
         Ok(Outcome {
             clock: self.clock,
             steps_taken: self.clock.step() - self.first.step(),
-            steps_left: self.limits.last_step.map(|last| last.saturating_sub(self.clock.step())),
+            steps_left: self
+                .limits
+                .last_step
+                .map(|last| last.saturating_sub(self.clock.step())),
             stop,
             snapshot: self.records.and_then(|records| records.writer.newest()),
         })
@@ -175,7 +238,12 @@ impl<'a> Session<'a> {
     }
 
     /// Writes a row if one is due, and a snapshot if `is_saved`. Neither holds a state that failed the watch.
-    fn record(&mut self, engine: &mut Engine, statistics: Option<Vec<[f64; 3]>>, is_saved: bool) -> Result<()> {
+    fn record(
+        &mut self,
+        engine: &mut Engine,
+        statistics: Option<Vec<[f64; 3]>>,
+        is_saved: bool,
+    ) -> Result<()> {
         let has_row = self.stop.is_some() || self.cadence().is_due(self.clock.step());
         if self.records.is_none() || !(has_row || is_saved) {
             return Ok(());
@@ -195,7 +263,13 @@ impl<'a> Session<'a> {
     /// The statistics of each field, unless the watch finds a fault.
     fn inspect(&mut self, engine: &mut Engine) -> Result<Vec<[f64; 3]>> {
         let statistics = self.watch.look(engine, self.clock.step())?;
-        match self.run.watches.then(|| watch::find_fault(engine, &statistics)).transpose()?.flatten() {
+        match self
+            .run
+            .watches
+            .then(|| watch::find_fault(engine, &statistics))
+            .transpose()?
+            .flatten()
+        {
             Some(fault) => Err(self.blown_up(fault)),
             None => Ok(statistics),
         }
@@ -210,6 +284,9 @@ impl<'a> Session<'a> {
                 (Err(error), _) => format!("; also, {error}"),
             },
         };
-        Error::NotFinite(format!("{fault}, seen at step {}{saved}", self.clock.step()))
+        Error::NotFinite(format!(
+            "{fault}, seen at step {}{saved}",
+            self.clock.step()
+        ))
     }
 }

@@ -2,9 +2,9 @@
 
 use super::manifest::{self, ArrayEntry, FieldEntry, Grid, Hex, Manifest, Real};
 use super::parts::HostCopy;
-use super::checksum;
+use super::{checksum, ghosts};
 use crate::engine::Engine;
-use crate::{Clock, Result, npy};
+use crate::{Clock, Combine, Result, npy};
 use alfven_ir::{ArrayId, ArrayKind, Box3, FieldId, Item, Model, ParameterId, Side};
 
 /// One rank's share of a snapshot.
@@ -51,7 +51,12 @@ impl Capture {
             random_calls: engine.random.calls,
             process_grid: None,
         };
-        let mut capture = Capture { manifest, part: engine.own_part(), fields: Vec::new(), files: Vec::new() };
+        let mut capture = Capture {
+            manifest,
+            part: engine.own_part(),
+            fields: Vec::new(),
+            files: Vec::new(),
+        };
         capture.add_parameters(engine);
         let model = engine.model.clone();
         for array in ArrayId::all(&model) {
@@ -62,8 +67,8 @@ impl Capture {
                 capture.add_array(engine, array, Side::Out)?;
             }
         }
-        let copied = FieldId::all(&model).try_for_each(|field| capture.add_field(engine, field));
-        engine.comm().agree(copied).map(|()| capture)
+        FieldId::all(&model).try_for_each(|field| capture.add_field(engine, field))?;
+        Ok(capture)
     }
 
     fn add_parameters(&mut self, engine: &mut Engine) {
@@ -74,8 +79,12 @@ impl Capture {
             if engine.is_from_decomposition(parameter) || (declared.origin.library && !is_given) {
                 continue;
             }
-            let Ok(leaves) = engine.parameter(parameter) else { continue };
-            self.manifest.parameters.insert(declared.name.clone(), manifest::to_json(&leaves));
+            let Ok(leaves) = engine.parameter(parameter) else {
+                continue;
+            };
+            self.manifest
+                .parameters
+                .insert(declared.name.clone(), manifest::to_json(&leaves));
             if is_given && !engine.fed.contains(&parameter) {
                 self.manifest.given.push(declared.name.clone());
             }
@@ -87,50 +96,112 @@ impl Capture {
         let shape: Vec<usize> = engine.extents(array)?.into_iter().rev().collect();
         let declared = &engine.model[array];
         if matches!(declared.kind, ArrayKind::Output { .. }) {
-            self.manifest.outputs.insert(declared.name.clone(), manifest::to_json(&values));
+            self.manifest
+                .outputs
+                .insert(declared.name.clone(), manifest::to_json(&values));
         }
         let data = npy::encode(&values, declared.element);
         let own = checksum::of_run(0, &data, declared.element);
         let all = engine.comm().all_gather(&own.to_le_bytes())?;
-        let mut checksums: Vec<Hex> = all.iter().map(|bytes| Hex(bytemuck::pod_read_unaligned(bytes))).collect();
+        let mut checksums: Vec<Hex> = all
+            .iter()
+            .map(|bytes| Hex(bytemuck::pod_read_unaligned(bytes)))
+            .collect();
         if checksums.iter().all(|other| other.0 == own) {
             checksums.truncate(1);
         } else {
             self.manifest.process_grid = Some(engine.grid.decomposition.process_grid());
         }
-        let entry = ArrayEntry { name: declared.name.clone(), previous: side == Side::Out, checksums };
+        let entry = ArrayEntry {
+            name: declared.name.clone(),
+            previous: side == Side::Out,
+            checksums,
+        };
         let rank = engine.comm().rank();
         if rank < entry.checksums.len() {
-            self.files.push((entry.file(rank), [npy::header(declared.element, &shape), data].concat()));
+            self.files.push((
+                entry.file(rank),
+                [npy::header(declared.element, &shape), data].concat(),
+            ));
         }
         self.manifest.arrays.push(entry);
         Ok(())
     }
 
     fn add_field(&mut self, engine: &mut Engine, field: FieldId) -> Result<()> {
-        let previous = engine.previous_is_state(field).then(Hex::default);
-        let entry = FieldEntry { name: engine.model[field].name.clone(), checksum: Hex::default(), previous };
-        let sides = [(Side::In, entry.file())].into_iter().chain(previous.map(|_| (Side::Out, entry.previous_file())));
-        for (side, file) in sides {
-            let mut copy = HostCopy::new(self.part.volume() * engine.grid.element_bytes)?;
+        // A rank whose kernels never wrote the field has no second buffer yet.
+        let mut is_state = [
+            engine.previous_is_state(field),
+            engine.has_two_buffers(field),
+        ]
+        .map(u64::from);
+        engine.comm().all_reduce(&mut is_state, Combine::Max)?;
+        let [has_previous, has_two_buffers] = is_state.map(|flag| flag != 0);
+        let mut entry = FieldEntry {
+            name: engine.model[field].name.clone(),
+            checksum: Hex::default(),
+            previous: has_previous.then(Hex::default),
+            ghosts: None,
+        };
+        let previous = has_previous.then(|| (Side::Out, entry.previous_file()));
+        for (side, file) in [(Side::In, entry.file())].into_iter().chain(previous) {
+            let mut copy = engine.comm().agree(HostCopy::new(
+                self.part.volume() * engine.grid.element_bytes,
+            ))?;
             engine.read_box(field, side, engine.grid.subdomain(), &mut copy)?;
             self.fields.push((file, copy));
         }
+        if engine.ghosts_are_state(field) && ghosts::bytes(engine) > 0 {
+            let sides = &[Side::In, Side::Out][..1 + usize::from(has_two_buffers)];
+            entry.ghosts = Some(self.add_ghosts(engine, field, sides, entry.ghosts_file())?);
+        }
         self.manifest.fields.push(entry);
         Ok(())
+    }
+
+    fn add_ghosts(
+        &mut self,
+        engine: &mut Engine,
+        field: FieldId,
+        sides: &[Side],
+        file: String,
+    ) -> Result<Hex> {
+        let (ty, mut data) = (engine.model.precision.real(), Vec::new());
+        for &side in sides {
+            data.extend(ghosts::read(engine, field, side)?);
+        }
+        checksum::unify_nans(&mut data, ty);
+        let sum = Hex(checksum::of_run(0, &data, ty));
+        if engine.comm().rank() == 0 {
+            let shape = [sides.len(), ghosts::bytes(engine) / ty.bytes()];
+            self.files
+                .push((file, [npy::header(ty, &shape), data].concat()));
+        }
+        Ok(sum)
     }
 }
 
 /// A built-in `real3`, with `otherwise` for what is unset or not finite.
 fn triple(engine: &mut Engine, name: &str, otherwise: f64) -> [f64; 3] {
-    let leaves = engine.settings().named(name).ok().flatten().unwrap_or_default();
+    let leaves = engine
+        .settings()
+        .named(name)
+        .ok()
+        .flatten()
+        .unwrap_or_default();
     let member = |axis: usize| leaves.get(axis).map(|leaf| leaf.as_f64());
-    [0, 1, 2].map(|axis| member(axis).filter(|value| value.is_finite()).unwrap_or(otherwise))
+    [0, 1, 2].map(|axis| {
+        member(axis)
+            .filter(|value| value.is_finite())
+            .unwrap_or(otherwise)
+    })
 }
 
 impl Engine {
     /// This rank's interior, counted from the first interior vertex as in a file.
     pub(crate) fn own_part(&self) -> Box3 {
-        self.grid.subdomain().shifted(self.grid.ghosts().map(|width| -width))
+        self.grid
+            .subdomain()
+            .shifted(self.grid.ghosts().map(|width| -width))
     }
 }

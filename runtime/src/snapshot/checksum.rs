@@ -37,7 +37,9 @@ fn sum<const BYTES: usize>(first: u64, data: &[u8]) -> u64 {
 /// The share of `part` of a grid of `size`.
 pub(super) fn of_box(size: [i32; 3], part: Box3, mut data: &[u8], ty: Type) -> u64 {
     let shares = npy::runs(size, part).map(|(first, length)| {
-        let run = data.split_off(..length * ty.bytes()).expect("the data fill the box");
+        let run = data
+            .split_off(..length * ty.bytes())
+            .expect("the data fill the box");
         of_run(first, run, ty)
     });
     shares.fold(0, u64::wrapping_add)
@@ -46,7 +48,10 @@ pub(super) fn of_box(size: [i32; 3], part: Box3, mut data: &[u8], ty: Type) -> u
 /// Replaces each share by the checksum of the whole. Collective.
 pub(super) fn add_over_ranks(comm: &Communicator, shares: &mut [u64]) -> Result<()> {
     // Halves cannot overflow, which some MPI libraries would saturate.
-    let mut halves: Vec<u64> = shares.iter().flat_map(|share| [share & 0xffff_ffff, share >> 32]).collect();
+    let mut halves: Vec<u64> = shares
+        .iter()
+        .flat_map(|share| [share & 0xffff_ffff, share >> 32])
+        .collect();
     comm.all_reduce(&mut halves, Combine::Add)?;
     for (share, [low, high]) in shares.iter_mut().zip(halves.as_chunks().0) {
         *share = low.wrapping_add(high << 32);
@@ -59,11 +64,15 @@ pub(super) fn unify_nans(data: &mut [u8], ty: Type) {
     let nan = Scalar::from(f64::NAN).convert(ty).bits();
     if ty == Type::F64 {
         let elements = data.as_chunks_mut().0.iter_mut();
-        elements.filter(|bytes| f64::from_le_bytes(**bytes).is_nan()).for_each(|bytes| *bytes = nan.to_le_bytes());
+        elements
+            .filter(|bytes| f64::from_le_bytes(**bytes).is_nan())
+            .for_each(|bytes| *bytes = nan.to_le_bytes());
     } else {
         let elements = data.as_chunks_mut().0.iter_mut();
         let nan = (nan as u32).to_le_bytes();
-        elements.filter(|bytes| f32::from_le_bytes(**bytes).is_nan()).for_each(|bytes| *bytes = nan);
+        elements
+            .filter(|bytes| f32::from_le_bytes(**bytes).is_nan())
+            .for_each(|bytes| *bytes = nan);
     }
 }
 
@@ -74,14 +83,27 @@ mod tests {
     #[test]
     fn zeros_and_swapped_elements_are_noticed() {
         let of = |values: [f64; 2]| of_run(0, bytemuck::cast_slice(&values), Type::F64);
-        let sums = [[0.0, 0.0], [-0.0, -0.0], [1.0, 2.0], [2.0, 1.0], [-1.0, -2.0]].map(of);
-        assert_eq!(std::collections::BTreeSet::from_iter(sums.into_iter().chain([0])).len(), 6);
+        let sums = [
+            [0.0, 0.0],
+            [-0.0, -0.0],
+            [1.0, 2.0],
+            [2.0, 1.0],
+            [-1.0, -2.0],
+        ]
+        .map(of);
+        assert_eq!(
+            std::collections::BTreeSet::from_iter(sums.into_iter().chain([0])).len(),
+            6
+        );
     }
 
     #[test]
     fn all_nans_are_saved_alike() {
         let mut values = [f64::from_bits(u64::MAX), f64::NAN, f64::INFINITY];
         unify_nans(bytemuck::cast_slice_mut(&mut values), Type::F64);
-        assert_eq!(values.map(f64::to_bits), [0x7ff8 << 48, 0x7ff8 << 48, 0x7ff0 << 48]);
+        assert_eq!(
+            values.map(f64::to_bits),
+            [0x7ff8 << 48, 0x7ff8 << 48, 0x7ff0 << 48]
+        );
     }
 }

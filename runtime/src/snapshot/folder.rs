@@ -40,7 +40,10 @@ pub(super) fn name_of(step: u64) -> String {
 
 fn step_of(name: &Path) -> Option<u64> {
     let name = name.to_str()?;
-    name.strip_prefix("step-")?.parse().ok().filter(|&step| name == name_of(step))
+    name.strip_prefix("step-")?
+        .parse()
+        .ok()
+        .filter(|&step| name == name_of(step))
 }
 
 /// The steps of the snapshots in `run`, in rising order.
@@ -57,17 +60,34 @@ impl Folder {
     /// Locks the folder and clears the way, or refuses if that would lose a snapshot unasked.
     pub fn open(path: &Path, options: FolderOptions, restart: Option<&Snapshot>) -> Result<Self> {
         let failed = || Error::io(format!("cannot use the folder {}", path.display()));
-        let handle = fs::create_dir_all(path).and_then(|()| File::open(path)).map_err(failed())?;
+        let handle = fs::create_dir_all(path)
+            .and_then(|()| File::open(path))
+            .map_err(failed())?;
         // Some network file systems have no locks, and must still be usable.
         if let Err(TryLockError::WouldBlock) = handle.try_lock() {
-            return Err(Error::Invalid(format!("another run is writing to {}", path.display())));
+            return Err(Error::Invalid(format!(
+                "another run is writing to {}",
+                path.display()
+            )));
         }
-        let mut folder = Folder { path: path.to_owned(), handle, keep: options.keep, clocks: Vec::new() };
-        let resumed = restart.filter(|snapshot| folder.holds(snapshot)).map(|snapshot| snapshot.clock().step());
+        let mut folder = Folder {
+            path: path.to_owned(),
+            handle,
+            keep: options.keep,
+            clocks: Vec::new(),
+        };
+        let resumed = restart
+            .filter(|snapshot| folder.holds(snapshot))
+            .map(|snapshot| snapshot.clock().step());
         let mut kept = saved_steps(path).map_err(failed())?;
         let in_the_way = kept.split_off(kept.partition_point(|&step| Some(step) <= resumed));
-        let unfinished = fs::read_link(path.join(NEXT)).ok().and_then(|name| step_of(&name));
-        if let Some(step) = in_the_way.iter().rfind(|&&step| Some(step) != unfinished && !options.overwrite) {
+        let unfinished = fs::read_link(path.join(NEXT))
+            .ok()
+            .and_then(|name| step_of(&name));
+        if let Some(step) = in_the_way
+            .iter()
+            .rfind(|&&step| Some(step) != unfinished && !options.overwrite)
+        {
             return Err(Error::Invalid(format!(
                 "{} already holds a run that reached step {step}: restart from {}, choose another folder, or ask \
                  to overwrite it (--overwrite)",
@@ -75,8 +95,13 @@ impl Folder {
                 path.join(LATEST).display()
             )));
         }
-        folder.clocks = kept.iter().filter_map(|&step| Some(folder.snapshot(step)?.clock())).collect();
-        folder.clear(&in_the_way, restart.filter(|_| resumed.is_some())).map_err(failed())?;
+        folder.clocks = kept
+            .iter()
+            .filter_map(|&step| Some(folder.snapshot(step)?.clock()))
+            .collect();
+        folder
+            .clear(&in_the_way, restart.filter(|_| resumed.is_some()))
+            .map_err(failed())?;
         Ok(folder)
     }
 
@@ -97,7 +122,10 @@ impl Folder {
     /// Removes these snapshots and what a killed run left, and makes `resumed` the latest.
     fn clear(&self, steps: &[u64], resumed: Option<&Snapshot>) -> io::Result<()> {
         let latest = self.path.join(LATEST);
-        if latest.symlink_metadata().is_ok_and(|found| !found.is_symlink()) {
+        if latest
+            .symlink_metadata()
+            .is_ok_and(|found| !found.is_symlink())
+        {
             // A copy that followed links has left a folder here.
             set_aside(&latest)?;
         }
@@ -128,13 +156,21 @@ impl Folder {
     /// Completes the draft, whose arrays are on the disk, and makes it the latest snapshot.
     pub fn publish(&mut self, manifest: &Manifest) -> Result<()> {
         let name = name_of(manifest.clock.step());
-        let failed = Error::io(format!("cannot complete the snapshot {}", self.path.join(&name).display()));
-        self.make_latest(&name, manifest).and_then(|()| self.prune(manifest)).map_err(failed)
+        let failed = Error::io(format!(
+            "cannot complete the snapshot {}",
+            self.path.join(&name).display()
+        ));
+        self.make_latest(&name, manifest)
+            .and_then(|()| self.prune(manifest))
+            .map_err(failed)
     }
 
     fn make_latest(&mut self, name: &str, manifest: &Manifest) -> io::Result<()> {
         let draft = self.path.join(DRAFT);
-        write_synced(&draft.join(SNAPSHOT_XDMF), xdmf::document(manifest, [(String::new(), manifest.clock)]).as_bytes())?;
+        write_synced(
+            &draft.join(SNAPSHOT_XDMF),
+            xdmf::document(manifest, [(String::new(), manifest.clock)]).as_bytes(),
+        )?;
         write_synced(&draft.join(manifest::FILE), manifest.to_text().as_bytes())?;
         for names in [&draft.join(manifest::STATE), &draft] {
             sync_names(&File::open(names)?)?;
@@ -148,27 +184,44 @@ impl Folder {
     }
 
     fn prune(&mut self, manifest: &Manifest) -> io::Result<()> {
-        let surplus = self.keep.map_or(0, |keep| self.clocks.len().saturating_sub(keep.get()));
+        let surplus = self
+            .keep
+            .map_or(0, |keep| self.clocks.len().saturating_sub(keep.get()));
         let old: Vec<Clock> = self.clocks.drain(..surplus).collect();
         // The user may have moved snapshots away meanwhile.
-        self.clocks.retain(|clock| self.path.join(name_of(clock.step())).exists());
+        self.clocks
+            .retain(|clock| self.path.join(name_of(clock.step())).exists());
         self.write_index(manifest)?;
         old.iter().try_for_each(|clock| self.remove(clock.step()))
     }
 
     fn write_index(&self, manifest: &Manifest) -> io::Result<()> {
-        let snapshots = self.clocks.iter().map(|&clock| (name_of(clock.step()) + "/", clock));
-        replace_file(&self.path.join(RUN_XDMF), |file| file.write_all(xdmf::document(manifest, snapshots).as_bytes()))
+        let snapshots = self
+            .clocks
+            .iter()
+            .map(|&clock| (name_of(clock.step()) + "/", clock));
+        replace_file(&self.path.join(RUN_XDMF), |file| {
+            file.write_all(xdmf::document(manifest, snapshots).as_bytes())
+        })
     }
 
     fn remove(&self, step: u64) -> io::Result<()> {
         let trash = self.path.join(TRASH);
-        unless_absent(fs::rename(self.path.join(name_of(step)), &trash).and_then(|()| fs::remove_dir_all(&trash)))
+        unless_absent(
+            fs::rename(self.path.join(name_of(step)), &trash)
+                .and_then(|()| fs::remove_dir_all(&trash)),
+        )
     }
 }
 
 fn unless_absent(outcome: io::Result<()>) -> io::Result<()> {
-    outcome.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+    outcome.or_else(|error| {
+        if error.kind() == io::ErrorKind::NotFound {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })
 }
 
 fn link(target: &str, name: &Path) -> io::Result<()> {
@@ -176,13 +229,25 @@ fn link(target: &str, name: &Path) -> io::Result<()> {
     use std::os::unix::fs::symlink;
     #[cfg(windows)]
     use std::os::windows::fs::symlink_dir as symlink;
-    symlink(target, name).map_err(|error| io::Error::new(error.kind(), format!("cannot make a symbolic link: {error}")))
+    symlink(target, name).map_err(|error| {
+        io::Error::new(
+            error.kind(),
+            format!("cannot make a symbolic link: {error}"),
+        )
+    })
 }
 
 /// Syncs a folder, on the file systems that can.
 fn sync_names(folder: &File) -> io::Result<()> {
     match folder.sync_all() {
-        Err(error) if matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) => Ok(()),
+        Err(error)
+            if matches!(
+                error.kind(),
+                io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported
+            ) =>
+        {
+            Ok(())
+        }
         outcome => outcome,
     }
 }
@@ -194,10 +259,15 @@ pub(super) fn write_synced(path: &Path, bytes: &[u8]) -> io::Result<()> {
 }
 
 /// Replaces a file in one instant by what `fill` writes.
-pub(crate) fn replace_file(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+pub(crate) fn replace_file(
+    path: &Path,
+    fill: impl FnOnce(&mut File) -> io::Result<()>,
+) -> io::Result<()> {
     let draft = path.with_file_name(".draft-file");
     let mut file = File::create(&draft)?;
-    let outcome = fill(&mut file).and_then(|()| file.sync_all()).and_then(|()| fs::rename(&draft, path));
+    let outcome = fill(&mut file)
+        .and_then(|()| file.sync_all())
+        .and_then(|()| fs::rename(&draft, path));
     outcome.inspect_err(|_| drop(fs::remove_file(&draft)))
 }
 
@@ -205,5 +275,10 @@ pub(crate) fn replace_file(path: &Path, fill: impl FnOnce(&mut File) -> io::Resu
 pub(crate) fn set_aside(path: &Path) -> io::Result<()> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let mut names = (1u64..).map(|number| path.with_file_name(format!("{name}.old{number}")));
-    fs::rename(path, names.find(|name| name.symlink_metadata().is_err()).expect("some name is free"))
+    fs::rename(
+        path,
+        names
+            .find(|name| name.symlink_metadata().is_err())
+            .expect("some name is free"),
+    )
 }

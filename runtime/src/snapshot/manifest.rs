@@ -67,11 +67,19 @@ pub(super) enum Real {
 
 impl Real {
     pub fn of(precision: Precision) -> Self {
-        if precision == Precision::F32 { Real::F32 } else { Real::F64 }
+        if precision == Precision::F32 {
+            Real::F32
+        } else {
+            Real::F64
+        }
     }
 
     pub fn ty(self) -> Type {
-        if self == Real::F32 { Type::F32 } else { Type::F64 }
+        if self == Real::F32 {
+            Type::F32
+        } else {
+            Type::F64
+        }
     }
 }
 
@@ -89,11 +97,17 @@ pub(super) struct FieldEntry {
     pub checksum: Hex,
     /// The checksum of the out buffer, where kernels can see that.
     pub previous: Option<Hex>,
+    /// The checksum of the ghosts around the grid, where they are state.
+    pub ghosts: Option<Hex>,
 }
 
 impl FieldEntry {
     pub fn file(&self) -> String {
         format!("{}.npy", self.name)
+    }
+
+    pub fn ghosts_file(&self) -> String {
+        format!("{STATE}/{}.ghosts.npy", self.name)
     }
 
     pub fn previous_file(&self) -> String {
@@ -124,7 +138,10 @@ impl ArrayEntry {
 
 impl Manifest {
     pub fn to_text(&self) -> String {
-        let blank = Manifest { checksum: Hex(0), ..self.clone() };
+        let blank = Manifest {
+            checksum: Hex(0),
+            ..self.clone()
+        };
         let text = serde_json::to_string_pretty(&blank).expect("all keys are strings") + "\n";
         text.replacen(BLANK, &String::from(hash(&text)), 1)
     }
@@ -133,19 +150,31 @@ impl Manifest {
     pub fn from_text(text: &str) -> Result<Self, String> {
         let damaged = |error: serde_json::Error| format!("is damaged: {error}");
         let tree: Value = serde_json::from_str(text).map_err(damaged)?;
-        if let Some(format) = tree["format"].as_u64().filter(|&format| format > FORMAT.into()) {
-            return Err(format!("has format {format}, but this version of Alfven reads up to format {FORMAT}"));
+        if let Some(format) = tree["format"]
+            .as_u64()
+            .filter(|&format| format > FORMAT.into())
+        {
+            return Err(format!(
+                "has format {format}, but this version of Alfven reads up to format {FORMAT}"
+            ));
         }
         let manifest: Manifest = serde_json::from_value(tree).map_err(damaged)?;
         if hash(&text.replacen(&String::from(manifest.checksum), BLANK, 1)) != manifest.checksum {
             return Err("is damaged: it does not match its checksum".to_owned());
         }
         let fields = manifest.fields.iter().map(|field| &field.name);
-        let mut letters = fields.chain(manifest.arrays.iter().map(|array| &array.name)).flat_map(|name| name.chars());
+        let mut letters = fields
+            .chain(manifest.arrays.iter().map(|array| &array.name))
+            .flat_map(|name| name.chars());
         let is_sound = letters.all(|letter| letter.is_alphanumeric() || letter == '_')
             && manifest.grid.size.iter().all(|&points| points > 0)
-            && manifest.arrays.iter().all(|array| !array.checksums.is_empty());
-        is_sound.then_some(manifest).ok_or_else(|| "was not written by Alfven".to_owned())
+            && manifest
+                .arrays
+                .iter()
+                .all(|array| !array.checksums.is_empty());
+        is_sound
+            .then_some(manifest)
+            .ok_or_else(|| "was not written by Alfven".to_owned())
     }
 }
 

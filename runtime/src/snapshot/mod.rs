@@ -6,6 +6,7 @@
 mod capture;
 mod checksum;
 mod folder;
+mod ghosts;
 mod manifest;
 #[cfg(feature = "mpi")]
 mod mpi_io;
@@ -43,22 +44,33 @@ impl Snapshot {
         let latest = given.join(folder::LATEST);
         // `latest` may move on while we read, so the link is followed once.
         let path = if latest.exists() { &latest } else { given }.canonicalize();
-        let path = path.map_err(Error::io(format!("cannot open the snapshot {}", given.display())))?;
+        let path = path.map_err(Error::io(format!(
+            "cannot open the snapshot {}",
+            given.display()
+        )))?;
         let file = path.join(manifest::FILE);
         if !file.exists() {
             let (given, file) = (given.display(), manifest::FILE);
-            return Err(Error::Invalid(format!("{given} is not a snapshot: it has no {file}")));
+            return Err(Error::Invalid(format!(
+                "{given} is not a snapshot: it has no {file}"
+            )));
         }
-        let text = std::fs::read_to_string(&file).map_err(Error::io(format!("cannot read {}", file.display())))?;
-        let manifest = Manifest::from_text(&text).map_err(|fault| Error::Invalid(format!("{} {fault}", file.display())))?;
+        let text = std::fs::read_to_string(&file)
+            .map_err(Error::io(format!("cannot read {}", file.display())))?;
+        let manifest = Manifest::from_text(&text)
+            .map_err(|fault| Error::Invalid(format!("{} {fault}", file.display())))?;
         Ok(Snapshot { path, manifest })
     }
 
     /// Opens every snapshot in the folder of a run, oldest first.
     pub fn all_in(run: impl AsRef<Path>) -> Result<Vec<Self>> {
         let run = run.as_ref();
-        let steps = folder::saved_steps(run).map_err(Error::io(format!("cannot read {}", run.display())))?;
-        steps.into_iter().map(|step| Self::open(run.join(folder::name_of(step)))).collect()
+        let steps = folder::saved_steps(run)
+            .map_err(Error::io(format!("cannot read {}", run.display())))?;
+        steps
+            .into_iter()
+            .map(|step| Self::open(run.join(folder::name_of(step))))
+            .collect()
     }
 
     /// Its own folder.
@@ -99,19 +111,44 @@ impl Snapshot {
     /// Reads the vertices of a field within these ranges of x, y and z, counted from the first interior
     /// vertex. The result is indexed `[z, y, x]`. Only a restart verifies checksums.
     pub fn read(&self, field: &str, ranges: [Range<usize>; 3]) -> Result<Array3<f64>> {
-        let Some(entry) = self.manifest.fields.iter().find(|entry| entry.name == field) else {
-            let (names, hint) = (Vec::from_iter(self.fields()).join(", "), conf::suggestion(field, self.fields()));
-            return Err(Error::Invalid(format!("the snapshot has no field `{field}` (it has {names}){hint}")));
+        let Some(entry) = self
+            .manifest
+            .fields
+            .iter()
+            .find(|entry| entry.name == field)
+        else {
+            let (names, hint) = (
+                Vec::from_iter(self.fields()).join(", "),
+                conf::suggestion(field, self.fields()),
+            );
+            return Err(Error::Invalid(format!(
+                "the snapshot has no field `{field}` (it has {names}){hint}"
+            )));
         };
         let size = self.size();
-        if ranges.iter().zip(size).any(|(range, points)| range.start > range.end || range.end > points) {
-            return Err(Error::Invalid(format!("{ranges:?} does not lie within a grid of {size:?}")));
+        if ranges
+            .iter()
+            .zip(size)
+            .any(|(range, points)| range.start > range.end || range.end > points)
+        {
+            return Err(Error::Invalid(format!(
+                "{ranges:?} does not lie within a grid of {size:?}"
+            )));
         }
-        let part = Box3::new(ranges.clone().map(|range| range.start as i32), ranges.map(|range| range.end as i32));
+        let part = Box3::new(
+            ranges.clone().map(|range| range.start as i32),
+            ranges.map(|range| range.end as i32),
+        );
         let mut file = self.open_field(&entry.file())?;
         let mut values = vec![0.0; part.volume()];
-        file.read_box(self.manifest.grid.size, part, Type::F64, bytemuck::cast_slice_mut(&mut values))?;
-        Ok(Array3::from_shape_vec(npy::shape_of(part.size()), values).expect("the values fill the box"))
+        file.read_box(
+            self.manifest.grid.size,
+            part,
+            Type::F64,
+            bytemuck::cast_slice_mut(&mut values),
+        )?;
+        Ok(Array3::from_shape_vec(npy::shape_of(part.size()), values)
+            .expect("the values fill the box"))
     }
 
     /// The parameters that the run had been given, but for the grid's size, as the text of a `.conf` file.
@@ -119,7 +156,9 @@ impl Snapshot {
     /// A restart gives them again, but cannot change a `run_const`. To take those over too, pass this
     /// to [`Builder::conf_text`](crate::Builder::conf_text).
     pub fn conf(&self) -> String {
-        self.given().map(|(name, value)| format!("{name} = {value}\n")).collect()
+        self.given()
+            .map(|(name, value)| format!("{name} = {value}\n"))
+            .collect()
     }
 
     /// Forgets a parameter, an input or an array, so that a restart leaves it as the simulation has it.
@@ -130,8 +169,17 @@ impl Snapshot {
 
     /// Names, with values in the spelling of a `.conf` file.
     fn given(&self) -> impl Iterator<Item = (&str, String)> {
-        let names = self.manifest.given.iter().filter(|name| *name != "AC_ngrid");
-        names.filter_map(|name| Some((name.as_str(), manifest::to_conf(self.manifest.parameters.get(name)?))))
+        let names = self
+            .manifest
+            .given
+            .iter()
+            .filter(|name| *name != "AC_ngrid");
+        names.filter_map(|name| {
+            Some((
+                name.as_str(),
+                manifest::to_conf(self.manifest.parameters.get(name)?),
+            ))
+        })
     }
 
     fn open_field(&self, file: &str) -> Result<NpyFile> {
@@ -142,6 +190,9 @@ impl Snapshot {
 
     fn damaged(&self, file: &str) -> Error {
         let path = self.path.join(file);
-        Error::Invalid(format!("{} is damaged: it does not match the snapshot's manifest", path.display()))
+        Error::Invalid(format!(
+            "{} is damaged: it does not match the snapshot's manifest",
+            path.display()
+        ))
     }
 }

@@ -16,7 +16,9 @@ pub(crate) struct HostCopy(memmap2::MmapMut);
 impl HostCopy {
     pub fn new(bytes: usize) -> Result<Self> {
         let map = memmap2::MmapMut::map_anon(bytes);
-        let map = map.map_err(Error::io(format!("cannot allocate {bytes} bytes for a copy of a field")))?;
+        let map = map.map_err(Error::io(format!(
+            "cannot allocate {bytes} bytes for a copy of a field"
+        )))?;
         #[cfg(target_os = "linux")]
         let _ = map.advise(memmap2::Advice::HugePage);
         Ok(HostCopy(map))
@@ -50,7 +52,10 @@ impl Placement {
     pub fn create(self, path: &Path) -> io::Result<()> {
         let mut file = File::create_new(path)?;
         file.write_all(&npy::header(self.ty, &npy::shape_of(self.size)))?;
-        reserve(&file, npy::HEADER_BYTES + Box3::new([0; 3], self.size).volume() * self.ty.bytes())
+        reserve(
+            &file,
+            npy::HEADER_BYTES + Box3::new([0; 3], self.size).volume() * self.ty.bytes(),
+        )
     }
 
     /// Writes the part, and returns once it is on the disk.
@@ -58,8 +63,12 @@ impl Placement {
         let mut file = File::options().write(true).open(path)?;
         let mut unflushed = 0;
         for (first, length) in npy::runs(self.size, self.part) {
-            file.seek(SeekFrom::Start(npy::HEADER_BYTES as u64 + first * self.ty.bytes() as u64))?;
-            let run = data.split_off(..length * self.ty.bytes()).expect("the data fill the box");
+            file.seek(SeekFrom::Start(
+                npy::HEADER_BYTES as u64 + first * self.ty.bytes() as u64,
+            ))?;
+            let run = data
+                .split_off(..length * self.ty.bytes())
+                .expect("the data fill the box");
             for piece in run.chunks(FLUSHED_AT_ONCE) {
                 file.write_all(piece)?;
                 unflushed += piece.len();
@@ -78,17 +87,38 @@ impl Placement {
 #[cfg(target_os = "linux")]
 fn reserve(file: &File, bytes: usize) -> io::Result<()> {
     // SAFETY: the call takes an open descriptor and touches no memory of ours.
-    let status = unsafe { libc::fallocate(std::os::fd::AsRawFd::as_raw_fd(file), 0, 0, bytes as libc::off_t) };
+    let status = unsafe {
+        libc::fallocate(
+            std::os::fd::AsRawFd::as_raw_fd(file),
+            0,
+            0,
+            bytes as libc::off_t,
+        )
+    };
     let error = io::Error::last_os_error();
-    let has_no_room = matches!(error.raw_os_error(), Some(libc::ENOSPC | libc::EDQUOT | libc::EFBIG));
-    if status != 0 && has_no_room { Err(error) } else { Ok(()) }
+    let has_no_room = matches!(
+        error.raw_os_error(),
+        Some(libc::ENOSPC | libc::EDQUOT | libc::EFBIG)
+    );
+    if status != 0 && has_no_room {
+        Err(error)
+    } else {
+        Ok(())
+    }
 }
 
 /// Lets the disk work while we fill the next pages. Errors show in the final sync.
 #[cfg(target_os = "linux")]
 fn start_flushing(file: &File) {
     // SAFETY: the call takes an open descriptor and touches no memory of ours.
-    unsafe { libc::sync_file_range(std::os::fd::AsRawFd::as_raw_fd(file), 0, 0, libc::SYNC_FILE_RANGE_WRITE) };
+    unsafe {
+        libc::sync_file_range(
+            std::os::fd::AsRawFd::as_raw_fd(file),
+            0,
+            0,
+            libc::SYNC_FILE_RANGE_WRITE,
+        )
+    };
 }
 
 #[cfg(not(target_os = "linux"))]

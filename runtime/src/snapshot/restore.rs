@@ -1,35 +1,60 @@
 //! Brings a simulation to the state of a snapshot, on any ranks and back end.
 
 use super::manifest::{ArrayEntry, Hex, Real};
-use super::{HostCopy, Snapshot, capture, checksum};
+use super::{HostCopy, Snapshot, capture, checksum, ghosts};
 use crate::engine::Engine;
 use crate::npy::{self, NpyFile};
 use crate::{Error, Result};
-use alfven_ir::{ArrayId, ArrayKind, FieldId, ParameterId, ParameterKind, Scalar, Side, conf};
+use alfven_ir::{
+    ArrayId, ArrayKind, FieldId, ParameterId, ParameterKind, Scalar, Side, Type, conf,
+};
 use std::collections::BTreeSet;
 
 impl Snapshot {
     /// Refuses a simulation of another shape, and gives it the parameters. Collective.
     pub(crate) fn restore_parameters(&self, engine: &mut Engine) -> Result<()> {
-        let outcome = self.check_fit(engine).and_then(|()| self.give_parameters(engine));
-        engine.comm().agree(outcome.map_err(|why| self.refusal(why)))
+        let outcome = self
+            .check_fit(engine)
+            .and_then(|()| self.give_parameters(engine));
+        engine
+            .comm()
+            .agree(outcome.map_err(|why| self.refusal(why)))
     }
 
     /// Restores all the rest. After an error the simulation holds a mixture. Collective.
     pub(crate) fn restore_data(&self, engine: &mut Engine) -> Result<()> {
-        (engine.random.seed, engine.random.calls) = (self.manifest.random_seed, self.manifest.random_calls);
+        (engine.random.seed, engine.random.calls) =
+            (self.manifest.random_seed, self.manifest.random_calls);
         for entry in &self.manifest.arrays {
             let outcome = self.restore_array(engine, entry);
             engine.comm().agree(outcome)?;
         }
-        let mut copy = engine.comm().agree(HostCopy::new(engine.own_part().volume() * engine.grid.element_bytes))?;
+        let mut copy = engine.comm().agree(HostCopy::new(
+            engine.own_part().volume() * engine.grid.element_bytes,
+        ))?;
         for entry in &self.manifest.fields {
-            let field = FieldId::named(&engine.model, &entry.name).expect("the fields were compared");
+            let field =
+                FieldId::named(&engine.model, &entry.name).expect("the fields were compared");
             let previous = entry.previous.filter(|_| !engine.model[field].auxiliary);
             let previous = previous.map(|sum| (Side::Out, entry.previous_file(), sum));
-            for (side, file, sum) in [(Side::In, entry.file(), entry.checksum)].into_iter().chain(previous) {
+            for (side, file, sum) in [(Side::In, entry.file(), entry.checksum)]
+                .into_iter()
+                .chain(previous)
+            {
                 self.read_verified(engine, &file, sum, &mut copy)?;
                 engine.write_box(field, side, engine.grid.subdomain(), &copy)?;
+            }
+            if let Some(sum) = entry.ghosts {
+                let data =
+                    engine
+                        .comm()
+                        .agree(self.read_ghosts(engine, &entry.ghosts_file(), sum))?;
+                for (side, data) in [Side::In, Side::Out]
+                    .into_iter()
+                    .zip(data.chunks(ghosts::bytes(engine)))
+                {
+                    ghosts::write(engine, field, side, data)?;
+                }
             }
         }
         Ok(())
@@ -41,22 +66,35 @@ impl Snapshot {
     }
 
     fn refusal(&self, why: String) -> Error {
-        Error::Invalid(format!("cannot restart from {}: {why}", self.path.display()))
+        Error::Invalid(format!(
+            "cannot restart from {}: {why}",
+            self.path.display()
+        ))
     }
 
     fn check_fit(&self, engine: &Engine) -> Result<(), String> {
         let (saved, wanted) = (self.manifest.grid.size, engine.grid.size);
         if saved != wanted {
             let [saved, wanted] = [saved, wanted].map(|[x, y, z]| format!("{{{x},{y},{z}}}"));
-            return Err(format!("its grid has the size AC_ngrid = {saved}, and this run's has {wanted}"));
+            return Err(format!(
+                "its grid has the size AC_ngrid = {saved}, and this run's has {wanted}"
+            ));
         }
         let (saved, wanted) = (self.manifest.precision, Real::of(engine.model.precision));
         if saved != wanted {
-            return Err(format!("its precision is {}, and this run's is {}", saved.ty(), wanted.ty()));
+            return Err(format!(
+                "its precision is {}, and this run's is {}",
+                saved.ty(),
+                wanted.ty()
+            ));
         }
         let saved = BTreeSet::from_iter(self.fields());
-        let wanted = BTreeSet::from_iter(engine.model.fields.iter().map(|field| field.name.as_str()));
-        match (wanted.difference(&saved).next(), saved.difference(&wanted).next()) {
+        let wanted =
+            BTreeSet::from_iter(engine.model.fields.iter().map(|field| field.name.as_str()));
+        match (
+            wanted.difference(&saved).next(),
+            saved.difference(&wanted).next(),
+        ) {
             (Some(name), _) => Err(format!("it lacks the model's field `{name}`")),
             (_, Some(name)) => Err(format!("it has a field `{name}`, which the model lacks")),
             _ => Ok(()),
@@ -72,14 +110,19 @@ impl Snapshot {
         given.into_iter().try_for_each(|(parameter, text)| {
             let declared = &model[parameter];
             let saved = |why| format!("it has {} = {text}: {why}", declared.name);
-            let values = conf::value(&model, &declared.ty, &text).or_else(|_| conf::value(&model, &declared.ty, &format!("[{text}]")));
-            engine.give(parameter, &values.map_err(saved)?).map_err(|error| saved(error.to_string()))
+            let values = conf::value(&model, &declared.ty, &text)
+                .or_else(|_| conf::value(&model, &declared.ty, &format!("[{text}]")));
+            engine
+                .give(parameter, &values.map_err(saved)?)
+                .map_err(|error| saved(error.to_string()))
         })
     }
 
     fn restore_array(&self, engine: &mut Engine, entry: &ArrayEntry) -> Result<()> {
         let (model, name) = (engine.model.clone(), &entry.name);
-        let Some(array) = ArrayId::named(&model, name).filter(|&array| model[array].kind != ArrayKind::Constant) else {
+        let Some(array) =
+            ArrayId::named(&model, name).filter(|&array| model[array].kind != ArrayKind::Constant)
+        else {
             return Ok(());
         };
         let copy = match self.manifest.process_grid {
@@ -93,23 +136,68 @@ impl Snapshot {
             }
         };
         let (file, ty) = (entry.file(copy), model[array].element);
-        let data = NpyFile::open(&self.path.join(&file))?.read_all(ty)?;
-        if entry.checksums.get(copy) != Some(&Hex(checksum::of_run(0, &data, ty))) {
-            return Err(self.damaged(&file));
-        }
+        let data = self.read_whole(
+            &file,
+            ty,
+            entry.checksums.get(copy).copied().unwrap_or_default(),
+        )?;
         let values: Vec<Scalar> = npy::decode(&data, ty).collect();
-        let (saved, wanted) = (values.len(), engine.extents(array)?.iter().product::<usize>());
+        let (saved, wanted) = (
+            values.len(),
+            engine.extents(array)?.iter().product::<usize>(),
+        );
         if saved != wanted {
-            return Err(self.refusal(format!("its `{name}` has {saved} elements, and this run's has {wanted}")));
+            return Err(self.refusal(format!(
+                "its `{name}` has {saved} elements, and this run's has {wanted}"
+            )));
         }
-        engine.write_array(array, if entry.previous { Side::Out } else { Side::In }, 0, &values)
+        engine.write_array(
+            array,
+            if entry.previous { Side::Out } else { Side::In },
+            0,
+            &values,
+        )
     }
 
-    fn read_verified(&self, engine: &Engine, file: &str, expected: Hex, data: &mut [u8]) -> Result<()> {
-        let (size, part, ty) = (engine.grid.size, engine.own_part(), self.manifest.precision.ty());
-        engine.comm().agree(self.open_field(file).and_then(|mut opened| opened.read_box(size, part, ty, data)))?;
+    fn read_ghosts(&self, engine: &Engine, file: &str, expected: Hex) -> Result<Vec<u8>> {
+        let (data, bytes) = (
+            self.read_whole(file, self.manifest.precision.ty(), expected)?,
+            ghosts::bytes(engine),
+        );
+        if bytes == 0 || ![bytes, 2 * bytes].contains(&data.len()) {
+            return Err(self.refusal(format!("{file} is for ghosts of another width")));
+        }
+        Ok(data)
+    }
+
+    fn read_whole(&self, file: &str, ty: Type, expected: Hex) -> Result<Vec<u8>> {
+        let data = NpyFile::open(&self.path.join(file))?.read_all(ty)?;
+        let is_sound = checksum::of_run(0, &data, ty) == expected.0;
+        is_sound.then_some(data).ok_or_else(|| self.damaged(file))
+    }
+
+    fn read_verified(
+        &self,
+        engine: &Engine,
+        file: &str,
+        expected: Hex,
+        data: &mut [u8],
+    ) -> Result<()> {
+        let (size, part, ty) = (
+            engine.grid.size,
+            engine.own_part(),
+            self.manifest.precision.ty(),
+        );
+        engine.comm().agree(
+            self.open_field(file)
+                .and_then(|mut opened| opened.read_box(size, part, ty, data)),
+        )?;
         let mut sum = [checksum::of_box(size, part, data, ty)];
         checksum::add_over_ranks(engine.comm(), &mut sum)?;
-        if sum == [expected.0] { Ok(()) } else { Err(self.damaged(file)) }
+        if sum == [expected.0] {
+            Ok(())
+        } else {
+            Err(self.damaged(file))
+        }
     }
 }

@@ -30,23 +30,39 @@ struct Shared {
 
 impl Writer {
     /// Takes the folder for a run that starts afresh or from `restart`.
-    pub fn open(engine: &Engine, run: &Path, options: FolderOptions, restart: Option<&Snapshot>) -> Result<Self> {
+    pub fn open(
+        engine: &Engine,
+        run: &Path,
+        options: FolderOptions,
+        restart: Option<&Snapshot>,
+    ) -> Result<Self> {
         let comm = engine.comm().split(0, engine.comm().rank())?;
         let folder = (comm.rank() == 0).then(|| Folder::open(run, options, restart));
         let folder = comm.agree(folder.transpose())?;
         let mut continues = [folder.as_ref().is_some_and(Folder::continues).into()];
         comm.all_reduce(&mut continues, Combine::Max)?;
         Ok(Writer {
-            model_hash: if comm.rank() == 0 { capture::model_hash(&engine.model) } else { Hex::default() },
-            newest: restart.filter(|_| continues == [1]).map(|snapshot| snapshot.clock().step()),
-            shared: Arc::new(Shared { comm, run: run.to_owned(), folder: folder.map(Mutex::new) }),
+            model_hash: if comm.rank() == 0 {
+                capture::model_hash(&engine.model)
+            } else {
+                Hex::default()
+            },
+            newest: restart
+                .filter(|_| continues == [1])
+                .map(|snapshot| snapshot.clock().step()),
+            shared: Arc::new(Shared {
+                comm,
+                run: run.to_owned(),
+                folder: folder.map(Mutex::new),
+            }),
             pending: None,
         })
     }
 
     /// The folder of the newest snapshot, which is complete once [`Writer::finish`] has succeeded.
     pub fn newest(&self) -> Option<PathBuf> {
-        self.newest.map(|step| self.shared.run.join(folder::name_of(step)))
+        self.newest
+            .map(|step| self.shared.run.join(folder::name_of(step)))
     }
 
     /// Copies the state and starts to write it, unless this step is saved already.
@@ -56,7 +72,10 @@ impl Writer {
         }
         // Waiting first keeps the memory to one copy.
         self.finish()?;
-        let (capture, shared) = (Capture::of(engine, clock, self.model_hash)?, self.shared.clone());
+        let (capture, shared) = (
+            Capture::of(engine, clock, self.model_hash)?,
+            self.shared.clone(),
+        );
         self.newest = Some(clock.step());
         #[cfg(feature = "mpi")]
         if shared.comm.raw_mpi().is_some() && !super::mpi_io::allows_threads() {
@@ -98,12 +117,28 @@ impl Shared {
         outcome
     }
 
-    fn fill_and_publish(&self, draft: &Path, Capture { mut manifest, part, fields, files }: Capture) -> Result<()> {
-        let placement = Placement { size: manifest.grid.size, part, ty: manifest.precision.ty() };
+    fn fill_and_publish(
+        &self,
+        draft: &Path,
+        Capture {
+            mut manifest,
+            part,
+            fields,
+            files,
+        }: Capture,
+    ) -> Result<()> {
+        let placement = Placement {
+            size: manifest.grid.size,
+            part,
+            ty: manifest.precision.ty(),
+        };
         let failed = |file: &str| Error::io(format!("cannot write {}", draft.join(file).display()));
         self.on_first_rank(|_| {
-            std::fs::create_dir_all(draft.join(manifest::STATE)).map_err(failed(manifest::STATE))?;
-            fields.iter().try_for_each(|(file, _)| placement.create(&draft.join(file)).map_err(failed(file)))
+            std::fs::create_dir_all(draft.join(manifest::STATE))
+                .map_err(failed(manifest::STATE))?;
+            fields
+                .iter()
+                .try_for_each(|(file, _)| placement.create(&draft.join(file)).map_err(failed(file)))
         })?;
         let mut sums = Vec::new();
         for (file, mut data) in fields {
@@ -111,24 +146,43 @@ impl Shared {
             sums.push(checksum::of_box(placement.size, part, &data, placement.ty));
             self.write_part(placement, &draft.join(file), &data)?;
         }
-        let write_alone = |(file, bytes): &(String, Vec<u8>)| folder::write_synced(&draft.join(file), bytes).map_err(failed(file));
+        let write_alone = |(file, bytes): &(String, Vec<u8>)| {
+            folder::write_synced(&draft.join(file), bytes).map_err(failed(file))
+        };
         self.comm.agree(files.iter().try_for_each(write_alone))?;
         checksum::add_over_ranks(&self.comm, &mut sums)?;
-        let entries = manifest.fields.iter_mut().flat_map(|field| [Some(&mut field.checksum), field.previous.as_mut()]);
-        entries.flatten().zip(sums).for_each(|(entry, sum)| *entry = Hex(sum));
+        let entries = manifest
+            .fields
+            .iter_mut()
+            .flat_map(|field| [Some(&mut field.checksum), field.previous.as_mut()]);
+        entries
+            .flatten()
+            .zip(sums)
+            .for_each(|(entry, sum)| *entry = Hex(sum));
         self.on_first_rank(|folder| folder.publish(&manifest))
     }
 
     fn write_part(&self, placement: Placement, path: &Path, data: &[u8]) -> Result<()> {
         #[cfg(feature = "mpi")]
-        if let Some(raw) = self.comm.raw_mpi().filter(|_| self.comm.size() > 1) {
+        if let Some(raw) = self.comm.raw_mpi()
+            && self.comm.size() > 1
+            && super::mpi_io::can_name(path)
+        {
             return super::mpi_io::write(&self.comm, raw, placement, path, data);
         }
-        self.comm.agree(placement.write(path, data).map_err(Error::io(format!("cannot write {}", path.display()))))
+        self.comm.agree(
+            placement
+                .write(path, data)
+                .map_err(Error::io(format!("cannot write {}", path.display()))),
+        )
     }
 
     fn on_first_rank(&self, work: impl FnOnce(&mut Folder) -> Result<()>) -> Result<()> {
-        let folder = self.folder.as_ref().map(|folder| folder.lock().unwrap_or_else(PoisonError::into_inner));
-        self.comm.agree(folder.map_or(Ok(()), |mut folder| work(&mut folder)))
+        let folder = self
+            .folder
+            .as_ref()
+            .map(|folder| folder.lock().unwrap_or_else(PoisonError::into_inner));
+        self.comm
+            .agree(folder.map_or(Ok(()), |mut folder| work(&mut folder)))
     }
 }

@@ -7,8 +7,14 @@ use super::manifest::Manifest;
 use crate::{Clock, npy};
 
 /// A time series of snapshots like `manifest`, each given by the prefix of its files and its clock.
-pub(super) fn document(manifest: &Manifest, snapshots: impl IntoIterator<Item = (String, Clock)>) -> String {
-    let grids: String = snapshots.into_iter().map(|(prefix, clock)| grid(manifest, &prefix, clock)).collect();
+pub(super) fn document(
+    manifest: &Manifest,
+    snapshots: impl IntoIterator<Item = (String, Clock)>,
+) -> String {
+    let grids: String = snapshots
+        .into_iter()
+        .map(|(prefix, clock)| grid(manifest, &prefix, clock))
+        .collect();
     format!(
         r#"<?xml version="1.0" encoding="UTF-8"?>
 <Xdmf Version="2.0">
@@ -25,8 +31,15 @@ fn grid(manifest: &Manifest, prefix: &str, clock: Clock) -> String {
     // XDMF puts z first, in the geometry too.
     let z_first = |[x, y, z]: [f64; 3]| format!("{z:?} {y:?} {x:?}");
     let [nx, ny, nz] = manifest.grid.size;
-    let (origin, spacing) = (z_first(manifest.grid.origin), z_first(manifest.grid.spacing));
-    let (time, bytes, seek) = (clock.time(), manifest.precision.ty().bytes(), npy::HEADER_BYTES);
+    let (origin, spacing) = (
+        z_first(manifest.grid.origin),
+        z_first(manifest.grid.spacing),
+    );
+    let (time, bytes, seek) = (
+        clock.time(),
+        manifest.precision.ty().bytes(),
+        npy::HEADER_BYTES,
+    );
     let attributes = manifest.fields.iter().map(|field| {
         let (name, file) = (&field.name, field.file());
         format!(

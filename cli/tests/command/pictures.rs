@@ -1,0 +1,87 @@
+//! `alfven plot`.
+
+use crate::Desk;
+use std::fs::File;
+use std::io::BufReader;
+
+/// Dark at the low end of y and z, and growing with each step.
+const RAMP: &str = "
+Field F[2]
+Kernel grow() { write(F[1], F[1] + (globalVertexIdx.y - AC_nmin.y) + (globalVertexIdx.z - AC_nmin.z)) }
+BoundConds box { periodic(BOUNDARY_XYZ) }
+ComputeSteps step(box) { grow() }
+";
+
+fn desk_after_run(size: &str) -> Desk {
+    let desk = Desk::new();
+    desk.write("m.ac", RAMP);
+    desk.succeeds(&format!(
+        "run m.ac --set AC_ngrid={size} --steps 3 --every 1 --backend reference --out out"
+    ));
+    desk
+}
+
+/// The width of a picture, and its pixels.
+fn picture(desk: &Desk, options: &str) -> (usize, Vec<[u8; 3]>) {
+    desk.succeeds(&format!("plot {options} --out p.png"));
+    let mut reader = png::Decoder::new(BufReader::new(File::open(desk.path("p.png")).unwrap()))
+        .read_info()
+        .unwrap();
+    let mut bytes = vec![0; reader.output_buffer_size().unwrap()];
+    let width = reader.next_frame(&mut bytes).unwrap().width;
+    (width as usize, bytes.as_chunks().0.to_vec())
+}
+
+#[test]
+fn a_slice_has_its_second_axis_upwards() {
+    let desk = desk_after_run("{3,3,3}");
+    let (width, pixels) = picture(&desk, "out/latest F[1] --slice z=0 --colours grey");
+    assert_eq!(
+        [150, 350, 550].map(|row| pixels[row * width + 350][0]),
+        [255, 128, 0]
+    );
+    let (width, pixels) = picture(&desk, "out F_1 --slice x --colours grey --range 0,24");
+    assert_eq!(
+        [150, 550].map(|column| pixels[150 * width + column][0]),
+        [64, 128]
+    );
+}
+
+#[test]
+fn a_line_and_the_series_are_charts() {
+    let desk = desk_after_run("{1,9,1}");
+    let count = |pixels: &[[u8; 3]], curve: usize| {
+        pixels
+            .iter()
+            .filter(|&&pixel| pixel == colorous::CATEGORY10[curve].as_array())
+            .count()
+    };
+    assert!(count(&picture(&desk, "out F_1").1, 0) > 300);
+    assert!(count(&picture(&desk, "out/series.csv F_0.max,F_1.max").1, 1) > 300);
+}
+
+#[test]
+fn an_animation_has_a_frame_for_each_snapshot() {
+    let desk = desk_after_run("{4,3,1}");
+    desk.succeeds("plot out F_1 --smooth --out film/a.gif");
+    let frames = gif::Decoder::new(File::open(desk.path("film/a.gif")).unwrap())
+        .unwrap()
+        .into_iter();
+    let frames: Vec<_> = frames.map(|frame| frame.unwrap().buffer).collect();
+    assert!(frames.len() == 3 && frames[0] != frames[2]);
+}
+
+#[test]
+fn what_cannot_be_drawn_is_refused() {
+    let desk = desk_after_run("{3,3,3}");
+    desk.refuses("plot out G --out p.png", "it has F_0, F_1");
+    desk.refuses("plot out F_1 --slice y=3 --out p.png", "from 0 to 2");
+    desk.refuses("plot out F_0 --log --out p.png", "no positive value");
+    desk.refuses("plot out F_1 --out p.jpg", ".png");
+    desk.refuses(
+        "plot out/series.csv energy --out p.png",
+        "no column `energy`",
+    );
+    desk.refuses("plot . F_1 --out p.png", "not a snapshot");
+    assert!(!desk.path("p.png").exists());
+}

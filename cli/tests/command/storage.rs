@@ -1,0 +1,163 @@
+//! The folder of a run survives kills, failing writes and careless commands.
+
+use crate::{COUNTER, Desk, errors, wait_until};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::Stdio;
+use std::time::Duration;
+
+const FOR_EVER: &str = "--steps 1000000000000";
+
+/// Kills a run and restarts it so many times, and compares it with an unbroken one.
+fn survives_kills(seed: u64, kills: usize) {
+    let (desk, mut random) = (Desk::new(), fastrand::Rng::with_seed(seed));
+    let run = format!("{COUNTER} --every 1 --keep 2 --series-every 1 --quiet");
+    let latest = || std::fs::read_link(desk.path("out/latest")).ok();
+    desk.succeeds(&format!("{run} --steps 1 --out out"));
+    for _ in 0..kills {
+        let (before, ranks) = (latest(), random.usize(1..=2));
+        let mut child = desk
+            .command(&format!(
+                "{run} {FOR_EVER} --ranks {ranks} --out out --restart out/latest"
+            ))
+            .spawn()
+            .unwrap();
+        // Most kills fall among the writes, and some during the recovery from the kill before.
+        let awaits_progress = random.u8(0..5) > 0;
+        let stamp = || desk.path("out").metadata().unwrap().modified().unwrap();
+        let untouched = stamp();
+        wait_until(|| {
+            (if awaits_progress {
+                latest() != before
+            } else {
+                stamp() != untouched
+            }) || child.try_wait().unwrap().is_some()
+        });
+        std::thread::sleep(Duration::from_micros(random.u64(0..15_000)));
+        child.kill().unwrap();
+        assert_eq!(
+            child.wait().unwrap().signal(),
+            Some(libc::SIGKILL),
+            "the restart failed"
+        );
+        assert_eq!(
+            desk.field("out/latest", "N"),
+            [desk.snapshot("out/latest").clock().step() as f64; 60]
+        );
+    }
+    desk.succeeds(&format!("{run} --steps 2 --out out --restart out/latest"));
+    let steps = desk.snapshot("out").clock().step();
+    desk.succeeds(&format!(
+        "{COUNTER} --series-every 1 --steps {steps} --out whole"
+    ));
+    desk.assert_same_runs("whole", "out");
+    assert_eq!(desk.list("out").len(), 5, "{:?}", desk.list("out"));
+}
+
+#[test]
+fn kind_18_200_kills_never_leave_latest_unreadable() {
+    std::thread::scope(|scope| {
+        (0..4).for_each(|seed| drop(scope.spawn(move || survives_kills(seed, 50))))
+    });
+}
+
+#[test]
+fn kind_18_a_failing_write_keeps_the_snapshot_before() {
+    let desk = Desk::new();
+    let run = format!(
+        "{COUNTER} --set AC_ngrid={{16,16,16}} --steps 2 --every 1 --keep 1 --out out --ranks 2"
+    );
+    desk.succeeds(&run);
+    let mut limited = desk.command(&format!("{run} --restart out"));
+    let limit = libc::rlimit {
+        rlim_cur: 20_000,
+        rlim_max: 20_000,
+    };
+    // SAFETY: `setrlimit` may be called between fork and exec.
+    unsafe { limited.pre_exec(move || Ok(_ = libc::setrlimit(libc::RLIMIT_FSIZE, &limit))) };
+    let output = limited.output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(
+        errors(&output).contains("N.npy: File too large"),
+        "{}",
+        errors(&output)
+    );
+    assert_eq!(
+        desk.list("out"),
+        ["latest", "run.xdmf", "series.csv", "step-000000002"]
+    );
+    desk.succeeds(&format!("{run} --restart out"));
+    assert_eq!(desk.field("out", "N")[0], 4.0);
+}
+
+#[test]
+fn an_existing_run_is_never_overwritten_unasked() {
+    let desk = Desk::new();
+    let run = format!("{COUNTER} --every 2 --out out");
+    desk.succeeds(&format!("{run} --steps 6"));
+    desk.write("out/notes.txt", "mine");
+    let before = (desk.list("out"), desk.text("out/series.csv"));
+    desk.refuses(
+        &format!("{run} --steps 1"),
+        "already holds a run that reached step 6",
+    );
+    desk.refuses(
+        &format!("{run} --steps 1 --restart out/step-000000002"),
+        "--overwrite",
+    );
+    assert_eq!((desk.list("out"), desk.text("out/series.csv")), before);
+
+    desk.succeeds(&format!(
+        "{run} --steps 1 --restart out/step-000000002 --overwrite"
+    ));
+    assert_eq!(desk.list("out")[4..], ["step-000000002", "step-000000003"]);
+    desk.succeeds(&format!("{run} --steps 1 --overwrite"));
+    assert_eq!(
+        desk.list("out"),
+        [
+            "latest",
+            "notes.txt",
+            "run.xdmf",
+            "series.csv",
+            "step-000000001"
+        ]
+    );
+}
+
+#[test]
+fn two_runs_cannot_share_a_folder_and_a_stray_series_is_kept() {
+    let desk = Desk::new();
+    let mut first = desk
+        .command(&format!("{COUNTER} {FOR_EVER} --out out"))
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    wait_until(|| desk.path("out/series.csv").exists());
+    let second = desk
+        .command(&format!("{COUNTER} --out out --overwrite"))
+        .output()
+        .unwrap();
+    first.kill().and_then(|()| first.wait()).unwrap();
+    assert!(errors(&second).contains("another run is writing"));
+    desk.succeeds(&format!("{COUNTER} --steps 1 --out out"));
+    assert!(
+        desk.text("out/series.csv.old1")
+            .starts_with("step,time,N.min")
+    );
+}
+
+#[test]
+fn awkward_paths_work_and_the_folder_can_move() {
+    let desk = Desk::new();
+    let name = "Alfvén's <run> & \"more\", $x";
+    let quoted = shlex::try_quote(name).unwrap();
+    desk.succeeds(&format!("{COUNTER} --steps 2 --out {quoted}/a"));
+    desk.succeeds(&format!(
+        "{COUNTER} --steps 2 --out {quoted}/a --restart {quoted}/a/latest"
+    ));
+    std::fs::rename(desk.path(name).join("a"), desk.path("moved")).unwrap();
+    assert_eq!(desk.field("moved/latest", "N")[0], 4.0);
+    assert!(
+        desk.text("moved/run.xdmf")
+            .contains(">step-000000002/N.npy<")
+    );
+}

@@ -1,0 +1,84 @@
+//! The ghosts around the whole grid, for the few fields where they are state and not a function of the
+//! interior: kernels index them directly, or a condition such as `ac_fixed_bc` keeps them.
+
+use crate::Result;
+use crate::engine::{Engine, Selection};
+use alfven_ir::{Box3, FieldId, Side};
+
+/// The six slabs between the interior and the edge of the padded grid: across z, y and x, low before high.
+fn shell(engine: &Engine) -> Vec<Box3> {
+    let (interior, mut rest) = (engine.grid.interior(), engine.grid.padded());
+    let mut slabs = Vec::new();
+    for axis in [2, 1, 0] {
+        let (mut low, mut high) = (rest, rest);
+        (low.end[axis], high.start[axis]) = (interior.start[axis], interior.end[axis]);
+        (rest.start[axis], rest.end[axis]) = (interior.start[axis], interior.end[axis]);
+        slabs.extend([low, high]);
+    }
+    slabs
+}
+
+/// The bytes of the ghosts of one buffer.
+pub(super) fn bytes(engine: &Engine) -> usize {
+    shell(engine).iter().map(Box3::volume).sum::<usize>() * engine.grid.element_bytes
+}
+
+/// The ghosts of one buffer, on every rank. Collective.
+pub(super) fn read(engine: &mut Engine, field: FieldId, side: Side) -> Result<Vec<u8>> {
+    let (slabs, element_bytes, mut data) = (shell(engine), engine.grid.element_bytes, Vec::new());
+    for &slab in &slabs {
+        let filled = data.len();
+        data.resize(filled + slab.volume() * element_bytes, 0);
+        engine.read(field, side, &Selection::of_box(slab), &mut data[filled..])?;
+    }
+    if !engine.is_indexed(field) {
+        // What a periodic image holds between refreshes depends on the ranks and the back end.
+        let images = between_walls(engine)?;
+        let ghosts = slabs
+            .iter()
+            .flat_map(Box3::points)
+            .zip(data.chunks_mut(element_bytes));
+        ghosts
+            .filter(|(point, _)| images.contains(*point))
+            .for_each(|(_, value)| value.fill(0));
+    }
+    Ok(data)
+}
+
+/// The interior with the ghosts that are its periodic images.
+fn between_walls(engine: &mut Engine) -> Result<Box3> {
+    let periodic = engine
+        .settings()
+        .named("AC_periodic_grid")?
+        .unwrap_or_default();
+    let (mut region, padded) = (engine.grid.interior(), engine.grid.padded());
+    let model = &engine.model;
+    let has_condition = |axis| {
+        let mut conditions = model.bounds.iter().flat_map(|bounds| &bounds.conditions);
+        conditions.any(|(faces, _)| faces.has(axis, false) || faces.has(axis, true))
+    };
+    for (axis, wraps) in periodic.iter().enumerate() {
+        if wraps.as_bool() && !has_condition(axis) {
+            (region.start[axis], region.end[axis]) = (padded.start[axis], padded.end[axis]);
+        }
+    }
+    Ok(region)
+}
+
+/// The inverse of [`read`]. Collective.
+pub(super) fn write(
+    engine: &mut Engine,
+    field: FieldId,
+    side: Side,
+    mut data: &[u8],
+) -> Result<()> {
+    shell(engine).into_iter().try_for_each(|slab| {
+        let own = data.split_off(..slab.volume() * engine.grid.element_bytes);
+        engine.write(
+            field,
+            side,
+            &Selection::of_box(slab),
+            own.expect("the data fill the shell"),
+        )
+    })
+}
