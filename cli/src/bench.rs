@@ -194,7 +194,9 @@ impl Figures {
         );
         if let Some(parts) = self.parts {
             let [compute, pack, transfer, wait] = milliseconds_of(parts);
-            text += &format!("\none part at a time: compute {compute:.4}, pack {pack:.4}, transfer {transfer:.4}, wait {wait:.4} ms");
+            text += &format!(
+                "\none part at a time: compute {compute:.4}, pack {pack:.4}, transfer {transfer:.4}, wait {wait:.4} ms"
+            );
             text += &format!("; a rank sends {} bytes", parts.bytes_sent);
         }
         for (kernel, milliseconds) in &self.kernels {

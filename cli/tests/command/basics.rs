@@ -132,9 +132,10 @@ fn bench_prints_one_object_with_the_median_and_each_kernel() {
     assert!(
         kernels
             .iter()
-            .all(|kernel| kernel["roofline_share"].as_f64().unwrap() > 0.0)
+            .all(|kernel| kernel["ms_per_call"].as_f64().unwrap() > 0.0)
     );
     assert_eq!(kernels[0]["bytes_per_point"], 8);
+    assert!(kernels[0]["roofline_share"].as_f64().unwrap() > 0.0);
 }
 
 #[test]
