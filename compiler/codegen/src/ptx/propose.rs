@@ -193,6 +193,12 @@ impl<'a> Proposer<'a> {
                 ..shared
             },
             March {
+                threads: [64, 4],
+                points: [self.lanes(), 4],
+                ahead: 1,
+                ..shared
+            },
+            March {
                 threads: [32, 8],
                 points: [self.lanes(), 4],
                 ahead: 1,
