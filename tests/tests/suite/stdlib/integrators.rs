@@ -82,3 +82,30 @@ fn an_order_that_does_not_exist_is_refused() {
         "AC_rk_order must be 1, 2 or 3",
     );
 }
+
+#[test]
+fn the_library_costs_what_the_same_equation_costs_by_hand() {
+    let model = format!(
+        "hostdefine STENCIL_ORDER 2
+        #include \"operators.h\"
+        #include \"integrators.h\"
+        Field F
+        real dt = 0.1
+        Stencil slope {{ [0][0][-1] = -0.5 * AC_inv_ds.x, [0][0][1] = 0.5 * AC_inv_ds.x }}
+        advance(f, rate, stage) {{ write(f, rk3(f, rate, stage, dt)) }}
+        Kernel library(int stage) {{ advance(F, gradient(F).x, stage) }}
+        Kernel first() {{ write(F, F + (1.0 / 3.0) * (slope(F) * dt)) }}
+        Kernel second() {{ write(F, F + (15.0 / 16.0) * ((-5.0 / 3.0) * (F - previous(F)) + slope(F) * dt)) }}
+        {PERIODIC}
+        ComputeSteps with_library(sides) {{ library(0) library(1) }}
+        ComputeSteps by_hand(sides) {{ first() second() }}"
+    );
+    let Run(mut simulation) = Run::new(&model, "AC_ngrid = {4, 4, 4}", &[]);
+    let [with_library, by_hand] = ["with_library", "by_hand"].map(|name| {
+        let reports = simulation.kernel_reports(simulation.steps(name).unwrap()).unwrap();
+        let costs = reports.iter().map(|it| [it.bytes_per_vertex, it.flops_per_vertex, it.taps_per_vertex]);
+        costs.collect::<Vec<_>>()
+    });
+    assert_eq!(with_library, by_hand);
+    assert!(by_hand[0] < by_hand[1], "stage 0 reads no earlier state");
+}
