@@ -1,9 +1,4 @@
-//! What the fuzz targets share. To run one, from the root of the repository:
-//!
-//! ```text
-//! mkdir -p fuzz/corpus/parse
-//! cargo fuzz run --sanitizer none parse fuzz/corpus/parse fuzz/seeds -- -max_total_time=180
-//! ```
+//! What the fuzz targets share. `docs/testing.md` says how to run them.
 
 use alfven_frontend::Input;
 

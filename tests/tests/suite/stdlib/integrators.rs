@@ -102,8 +102,12 @@ fn the_library_costs_what_the_same_equation_costs_by_hand() {
     );
     let Run(mut simulation) = Run::new(&model, "AC_ngrid = {4, 4, 4}", &[]);
     let [with_library, by_hand] = ["with_library", "by_hand"].map(|name| {
-        let reports = simulation.kernel_reports(simulation.steps(name).unwrap()).unwrap();
-        let costs = reports.iter().map(|it| [it.bytes_per_vertex, it.flops_per_vertex, it.taps_per_vertex]);
+        let reports = simulation
+            .kernel_reports(simulation.steps(name).unwrap())
+            .unwrap();
+        let costs = reports
+            .iter()
+            .map(|it| [it.bytes_per_vertex, it.flops_per_vertex, it.taps_per_vertex]);
         costs.collect::<Vec<_>>()
     });
     assert_eq!(with_library, by_hand);
