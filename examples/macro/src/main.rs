@@ -9,7 +9,7 @@ const COURANT_NUMBER: f64 = 0.25;
 
 fn main() -> alfven::Result<()> {
     let mut flow = Simulation::<Burgers>::builder()
-        .set(Burgers::AC_ngrid, [128, 128, 8])
+        .set(Burgers::AC_ngrid, [128, 128, 1])
         .set(Burgers::AC_len, [TAU; 3])
         .set(Burgers::AC_periodic_grid, [true; 3])
         .build()?;
