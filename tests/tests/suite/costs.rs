@@ -99,8 +99,12 @@ fn a_large_model_marches_in_parts() {
 
 #[test]
 fn older_cards_get_marches_that_fit() {
-    for arch in [75, 80, 86] {
-        let programs = programs("examples/mhd/model.ac", &[], "stage_1", arch);
+    let (mhd, wave) = (
+        ("examples/mhd/model.ac", "stage_1"),
+        ("examples/wave/model.ac", "propagate"),
+    );
+    for (arch, (model, kernel)) in [(75, wave), (80, mhd), (86, mhd)] {
+        let programs = programs(model, &[], kernel, arch);
         assert_ne!(programs[0].schedule, Schedule::Direct, "sm_{arch}");
         for program in programs {
             assert!(program.shared_bytes <= Target::typical(arch).shared_bytes);

@@ -269,6 +269,7 @@ impl<'a> Proposer<'a> {
             },
             shape(8, 2, Keep::Upper),
             shape(8, 1, Keep::Column),
+            shape(8, 1, Keep::Upper),
         ]
     }
 
