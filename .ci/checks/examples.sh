@@ -4,6 +4,10 @@ dependency="git = \"file://$PWD\", rev = \"$(git rev-parse HEAD)\""
 away=$(mktemp -d)
 trap 'rm -rf "$away"' EXIT
 
+# Only the examples themselves, which hold the kernels, are worth optimising.
+mkdir "$away/.cargo"
+printf '[profile.release.package."*"]\nopt-level = 0\n' > "$away/.cargo/config.toml"
+
 expect_fault_in() {
     echo 'Kernel broken() { x = no_such_name }' >> "$1"
     if cargo build --release 2> errors.txt; then echo "a broken $1 was built" >&2; exit 1; fi
