@@ -9,6 +9,7 @@ mod plot;
 mod run;
 mod simulation;
 
+use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, Parser, Subcommand};
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -51,7 +52,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Arguments::parse().command {
+    let outcome = match parse().command {
         Command::Run(arguments) => run::run(&arguments),
         Command::Bench(arguments) => bench::bench(&arguments),
         Command::Check(arguments) => model::check(&arguments),
@@ -72,6 +73,26 @@ fn main() -> ExitCode {
         if is_labelled { "" } else { "error: " }
     ));
     ExitCode::FAILURE
+}
+
+/// Exits on wrong usage, with a tip for the commonest: `--set v={1,2}` reaches us as `--set v=1 v=2`.
+fn parse() -> Arguments {
+    Arguments::try_parse().unwrap_or_else(|mut error| {
+        let words =
+            Vec::from_iter(std::env::args_os().map(|word| word.to_string_lossy().into_owned()));
+        let name = |word: &str| word.split_once('=').map(|(name, _)| name.to_owned());
+        let is_split = |words: &[String]| {
+            words[0] == "--set" && name(&words[1]).is_some() && name(&words[1]) == name(&words[2])
+        };
+        if words.windows(3).any(is_split) {
+            let tip = "the shell expands braces, so quote the value: --set 'NAME={1,2,3}'";
+            error.insert(
+                ContextKind::Suggested,
+                ContextValue::StyledStrs(vec![tip.into()]),
+            );
+        }
+        error.exit()
+    })
 }
 
 fn completions(shell: clap_complete::Shell) -> Result<()> {

@@ -112,6 +112,15 @@ fn wrong_usage_gives_status_2() {
 }
 
 #[test]
+fn braces_that_the_shell_expanded_get_a_tip() {
+    let output = Desk::new()
+        .command("run counter.ac --set AC_ngrid=8 AC_ngrid=8 AC_ngrid=4")
+        .output()
+        .unwrap();
+    assert!(crate::errors(&output).contains("quote the value"));
+}
+
+#[test]
 fn bench_prints_one_object_with_the_median_and_each_kernel() {
     let desk = Desk::new();
     let line = crate::STATEFUL.replacen("run", "bench", 1);

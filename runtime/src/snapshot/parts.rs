@@ -1,12 +1,15 @@
 //! One rank's part of a field: its copy on the host, and its way into a file that all ranks share.
 
+use super::checksum;
 use crate::{Error, Result, npy};
 use alfven_ir::{Box3, Type};
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::ops::{Deref, DerefMut};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+/// How much is summed and then written, while it is in the cache.
+const PIECE_BYTES: usize = 512 << 10;
 /// How much is written before the disk is told to start on it.
 const FLUSHED_AT_ONCE: usize = 8 << 20;
 
@@ -58,18 +61,38 @@ impl Placement {
         )
     }
 
-    /// Writes the part, and returns once it is on the disk.
-    pub fn write(self, path: &Path, mut data: &[u8]) -> io::Result<()> {
+    /// Writes the part of each of these files in `folder`, and returns its shares of their checksums.
+    pub fn write_all(self, folder: &Path, files: Vec<(String, HostCopy)>) -> Result<Vec<u64>> {
+        let failed = |path: &Path| Error::io(format!("cannot write {}", path.display()));
+        let sync = |(file, path): (File, PathBuf)| file.sync_all().map_err(failed(&path));
+        let (mut shares, mut unsynced) = (Vec::new(), None);
+        for (name, mut data) in files {
+            let path = folder.join(name);
+            let (share, file) = self.write(&path, &mut data).map_err(failed(&path))?;
+            shares.push(share);
+            // Waiting for the file before, and not for this one, keeps the disk busy.
+            unsynced.replace((file, path)).map_or(Ok(()), sync)?;
+        }
+        unsynced.map_or(Ok(()), sync).map(|()| shares)
+    }
+
+    /// Writes the part. Returns its share of the checksum, and the file, which has yet to be synced.
+    fn write(self, path: &Path, mut data: &mut [u8]) -> io::Result<(u64, File)> {
         let mut file = File::options().write(true).open(path)?;
-        let mut unflushed = 0;
+        let (bytes, mut share, mut unflushed) = (self.ty.bytes(), 0u64, 0);
         for (first, length) in npy::runs(self.size, self.part) {
             file.seek(SeekFrom::Start(
-                npy::HEADER_BYTES as u64 + first * self.ty.bytes() as u64,
+                npy::HEADER_BYTES as u64 + first * bytes as u64,
             ))?;
             let run = data
-                .split_off(..length * self.ty.bytes())
+                .split_off_mut(..length * bytes)
                 .expect("the data fill the box");
-            for piece in run.chunks(FLUSHED_AT_ONCE) {
+            for (first, piece) in (first..)
+                .step_by(PIECE_BYTES / bytes)
+                .zip(run.chunks_mut(PIECE_BYTES))
+            {
+                checksum::unify_nans(piece, self.ty);
+                share = share.wrapping_add(checksum::of_run(first, piece, self.ty));
                 file.write_all(piece)?;
                 unflushed += piece.len();
                 // Short rows share their pages with other ranks, which would dirty them again.
@@ -79,7 +102,7 @@ impl Placement {
                 }
             }
         }
-        file.sync_all()
+        Ok((share, file))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Brings a simulation to the state of a snapshot, on any ranks and back end.
 
-use super::manifest::{ArrayEntry, Hex, Real};
+use super::manifest::{ArrayEntry, FieldEntry, Hex, Real};
 use super::{HostCopy, Snapshot, capture, checksum, ghosts};
 use crate::engine::Engine;
 use crate::npy::{self, NpyFile};
@@ -29,35 +29,61 @@ impl Snapshot {
             let outcome = self.restore_array(engine, entry);
             engine.comm().agree(outcome)?;
         }
-        let mut copy = engine.comm().agree(HostCopy::new(
-            engine.own_part().volume() * engine.grid.element_bytes,
-        ))?;
+        self.restore_fields(engine)?;
         for entry in &self.manifest.fields {
-            let field =
-                FieldId::named(&engine.model, &entry.name).expect("the fields were compared");
-            let previous = entry.previous.filter(|_| !engine.model[field].auxiliary);
-            let previous = previous.map(|sum| (Side::Out, entry.previous_file(), sum));
-            for (side, file, sum) in [(Side::In, entry.file(), entry.checksum)]
+            let Some(sum) = entry.ghosts else { continue };
+            let data = engine
+                .comm()
+                .agree(self.read_ghosts(engine, &entry.ghosts_file(), sum))?;
+            for (side, data) in [Side::In, Side::Out]
                 .into_iter()
-                .chain(previous)
+                .zip(data.chunks(ghosts::bytes(engine)))
             {
-                self.read_verified(engine, &file, sum, &mut copy)?;
-                engine.write_box(field, side, engine.grid.subdomain(), &copy)?;
-            }
-            if let Some(sum) = entry.ghosts {
-                let data =
-                    engine
-                        .comm()
-                        .agree(self.read_ghosts(engine, &entry.ghosts_file(), sum))?;
-                for (side, data) in [Side::In, Side::Out]
-                    .into_iter()
-                    .zip(data.chunks(ghosts::bytes(engine)))
-                {
-                    ghosts::write(engine, field, side, data)?;
-                }
+                ghosts::write(engine, field_of(engine, entry), side, data)?;
             }
         }
         Ok(())
+    }
+
+    /// A second thread reads each file while the one before is checked and uploaded.
+    fn restore_fields(&self, engine: &mut Engine) -> Result<()> {
+        let mut buffers = Vec::new();
+        for entry in &self.manifest.fields {
+            let field = field_of(engine, entry);
+            buffers.push((field, Side::In, entry.file(), entry.checksum));
+            let previous = entry.previous.filter(|_| !engine.model[field].auxiliary);
+            buffers.extend(previous.map(|sum| (field, Side::Out, entry.previous_file(), sum)));
+        }
+        let (size, part, ty) = (
+            engine.grid.size,
+            engine.own_part(),
+            self.manifest.precision.ty(),
+        );
+        let read = |file: &str| {
+            let mut data = HostCopy::new(part.volume() * ty.bytes())?;
+            self.open_field(file)?
+                .read_box(size, part, ty, &mut data)
+                .map(|()| data)
+        };
+        let buffers = &buffers;
+        std::thread::scope(|scope| {
+            let (sender, parts) = std::sync::mpsc::sync_channel(0);
+            scope.spawn(move || {
+                buffers
+                    .iter()
+                    .all(|(_, _, file, _)| sender.send(read(file)).is_ok())
+            });
+            for ((field, side, file, expected), data) in buffers.iter().zip(parts) {
+                let data = engine.comm().agree(data)?;
+                let mut sum = [checksum::of_box(size, part, &data, ty)];
+                checksum::add_over_ranks(engine.comm(), &mut sum)?;
+                if sum != [expected.0] {
+                    return Err(self.damaged(file));
+                }
+                engine.write_box(*field, *side, engine.grid.subdomain(), &data)?;
+            }
+            Ok(())
+        })
     }
 
     /// Whether the model's code is what it was.
@@ -175,29 +201,8 @@ impl Snapshot {
         let is_sound = checksum::of_run(0, &data, ty) == expected.0;
         is_sound.then_some(data).ok_or_else(|| self.damaged(file))
     }
+}
 
-    fn read_verified(
-        &self,
-        engine: &Engine,
-        file: &str,
-        expected: Hex,
-        data: &mut [u8],
-    ) -> Result<()> {
-        let (size, part, ty) = (
-            engine.grid.size,
-            engine.own_part(),
-            self.manifest.precision.ty(),
-        );
-        engine.comm().agree(
-            self.open_field(file)
-                .and_then(|mut opened| opened.read_box(size, part, ty, data)),
-        )?;
-        let mut sum = [checksum::of_box(size, part, data, ty)];
-        checksum::add_over_ranks(engine.comm(), &mut sum)?;
-        if sum == [expected.0] {
-            Ok(())
-        } else {
-            Err(self.damaged(file))
-        }
-    }
+fn field_of(engine: &Engine, entry: &FieldEntry) -> FieldId {
+    FieldId::named(&engine.model, &entry.name).expect("the fields were compared")
 }

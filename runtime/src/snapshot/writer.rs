@@ -3,7 +3,7 @@
 use super::capture::{self, Capture};
 use super::folder::{self, Folder, FolderOptions};
 use super::manifest::{self, Hex};
-use super::parts::Placement;
+use super::parts::{HostCopy, Placement};
 use super::{Snapshot, checksum};
 use crate::engine::Engine;
 use crate::{Clock, Combine, Communicator, Error, Result};
@@ -140,12 +140,7 @@ impl Shared {
                 .iter()
                 .try_for_each(|(file, _)| placement.create(&draft.join(file)).map_err(failed(file)))
         })?;
-        let mut sums = Vec::new();
-        for (file, mut data) in fields {
-            checksum::unify_nans(&mut data, placement.ty);
-            sums.push(checksum::of_box(placement.size, part, &data, placement.ty));
-            self.write_part(placement, &draft.join(file), &data)?;
-        }
+        let mut sums = self.write_parts(placement, draft, fields)?;
         let write_alone = |(file, bytes): &(String, Vec<u8>)| {
             folder::write_synced(&draft.join(file), bytes).map_err(failed(file))
         };
@@ -162,19 +157,31 @@ impl Shared {
         self.on_first_rank(|folder| folder.publish(&manifest))
     }
 
-    fn write_part(&self, placement: Placement, path: &Path, data: &[u8]) -> Result<()> {
+    /// Returns this rank's share of each checksum, once all ranks' parts are on the disk.
+    fn write_parts(
+        &self,
+        placement: Placement,
+        draft: &Path,
+        fields: Vec<(String, HostCopy)>,
+    ) -> Result<Vec<u64>> {
         #[cfg(feature = "mpi")]
         if let Some(raw) = self.comm.raw_mpi()
             && self.comm.size() > 1
-            && super::mpi_io::can_name(path)
+            && super::mpi_io::can_name(draft)
         {
-            return super::mpi_io::write(&self.comm, raw, placement, path, data);
+            let write = |(file, mut data): (String, HostCopy)| {
+                checksum::unify_nans(&mut data, placement.ty);
+                super::mpi_io::write(&self.comm, raw, placement, &draft.join(file), &data)?;
+                Ok(checksum::of_box(
+                    placement.size,
+                    placement.part,
+                    &data,
+                    placement.ty,
+                ))
+            };
+            return fields.into_iter().map(write).collect();
         }
-        self.comm.agree(
-            placement
-                .write(path, data)
-                .map_err(Error::io(format!("cannot write {}", path.display()))),
-        )
+        self.comm.agree(placement.write_all(draft, fields))
     }
 
     fn on_first_rank(&self, work: impl FnOnce(&mut Folder) -> Result<()>) -> Result<()> {
