@@ -183,7 +183,7 @@ fn mhd_reads_each_tap_once_and_keeps_few_values() {
         cpu::embed(std::slice::from_ref(&routine), "kernels"),
     );
     assert_eq!(text.matches("::load(").count(), 296 + 8);
-    assert!(form.pressure <= 40, "{} values at once", form.pressure);
+    assert!(form.pressure <= 36, "{} values at once", form.pressure);
     assert_eq!(form.prefetches.len(), 3 * 8);
     assert!(form.rereads_slots);
 }

@@ -40,7 +40,7 @@ pub fn prefetches(routine: &Routine) -> Vec<Prefetch> {
         .map(|used| tapped_rows(used).len() + usize::from(uses_out(used)));
     let kind = match rows.sum() {
         0..=FEW_ROWS => return Vec::new(),
-        ..=FOLLOWED_ROWS => Kind::Pages,
+        rows if rows <= FOLLOWED_ROWS => Kind::Pages,
         _ => Kind::Lines,
     };
     let mut prefetches = Vec::new();
