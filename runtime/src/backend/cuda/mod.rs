@@ -7,7 +7,7 @@ mod support;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use driver::{device_count, device_uuids};
+pub(crate) use driver::device_count;
 
 use super::{
     Backend, BoxCopy, Buffer, Conclusion, CopyList, Description, Event, Launch, Periodic, Prepared,

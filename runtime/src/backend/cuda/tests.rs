@@ -30,7 +30,7 @@ fn a1_the_report_describes_the_gpu() -> Result<()> {
     let report = Cuda::new(0)?.report()?;
     println!("{report}");
     let gpu = report.gpu.as_ref().expect("it is a GPU");
-    assert_eq!((gpu.uuid, gpu.warp_size), (device_uuids()?[0], 32));
+    assert_eq!((gpu.uuid, gpu.warp_size), (driver::device_uuids()?[0], 32));
     assert!(gpu.peak_bandwidth_gib() > 10.0 && report.free_memory < report.total_memory);
     Ok(())
 }

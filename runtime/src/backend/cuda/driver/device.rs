@@ -18,7 +18,6 @@ pub(crate) struct Limits {
     pub multiprocessors: u32,
     /// The most bytes that a kernel can opt in to.
     pub shared_per_block: u32,
-    pub shared_per_multiprocessor: u32,
     pub l2_bytes: u32,
     /// The newest CUDA release that the driver serves, such as 12080 for 12.8.
     pub driver_version: u32,
@@ -251,7 +250,6 @@ fn limits(device: CUdevice) -> Result<Limits> {
         ),
         multiprocessors: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
         shared_per_block: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
-        shared_per_multiprocessor: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR)?,
         l2_bytes: get(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?,
         driver_version: driver_version as u32,
     })

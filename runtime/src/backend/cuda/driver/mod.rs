@@ -10,7 +10,7 @@ mod queue;
 mod status;
 
 pub(crate) use code::{Function, Module};
-pub(crate) use device::{Device, Limits, device_count, device_uuids};
+pub(crate) use device::{Device, device_count, device_uuids};
 pub(crate) use memory::{DeviceMemory, ImportedMemory, PinnedMemory};
 pub(crate) use queue::{Event, Stream};
 
