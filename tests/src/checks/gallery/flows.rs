@@ -35,7 +35,7 @@ fn slow_turbulence_dissipates_most_near_time_9(device: Device) -> Verdict {
     let mut vortex = example!(
         "taylor-green",
         device,
-        include_str!("../../../../examples/taylor-green/turbulent.conf")
+        include_str!("../../../gallery/taylor-green/turbulent.conf")
     );
     let (mut peak, mut peak_time) = (0.0, 0.0);
     for sample in 1..=200 {

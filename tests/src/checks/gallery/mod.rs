@@ -22,8 +22,8 @@ pub fn checks(device: Device) -> Vec<Check> {
 macro_rules! example {
     ($folder:literal, $device:expr, $settings:expr) => {
         super::Example::start(
-            include_str!(concat!("../../../../examples/", $folder, "/model.ac")),
-            include_str!(concat!("../../../../examples/", $folder, "/run.conf")),
+            include_str!(concat!("../../../gallery/", $folder, "/model.ac")),
+            include_str!(concat!("../../../gallery/", $folder, "/run.conf")),
             $settings,
             $device,
         )?
