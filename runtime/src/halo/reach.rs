@@ -82,16 +82,6 @@ impl Reach {
         self
     }
 
-    /// Without the segments that lie only along `axes`, where the writer stores its own images.
-    pub fn without_images(mut self, axes: [bool; 3]) -> Self {
-        for (layers, direction) in self.layers.iter_mut().zip(DIRECTIONS.points()) {
-            if (0..3).all(|axis| axes[axis] || direction[axis] == 0) {
-                *layers = [0; 3];
-            }
-        }
-        self
-    }
-
     /// The most layers needed below and above the interior along an axis.
     pub fn depth(&self, axis: usize) -> [i32; 2] {
         [-1, 1].map(|side| {

@@ -11,6 +11,7 @@ mod models;
 mod probes;
 mod reductions;
 mod sparse;
+mod steady_state;
 mod tiers;
 #[cfg(feature = "mpi")]
 mod whole_jobs;

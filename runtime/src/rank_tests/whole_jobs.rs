@@ -72,10 +72,8 @@ fn kind_23_one_rank_cannot_share_memory() {
             rlim_max: 3,
         };
         // SAFETY: it reads one struct.
-        assert_eq!(
-            unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &no_more_files) },
-            0
-        );
+        let status = unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &no_more_files) };
+        assert_eq!(status, 0);
     }
     for _ in 0..2 {
         let mut rig = rig(&world, Transport::default().without(Tier::Direct)).unwrap();

@@ -1,0 +1,85 @@
+//! What a step must not do once it has been prepared.
+
+use super::models::{case, start};
+use super::{every_transport, on_ranks};
+use crate::Distribution;
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+thread_local! {
+    static ALLOCATIONS: Cell<u64> = const { Cell::new(0) };
+}
+
+struct Counting;
+
+// SAFETY: the system's allocator does all the work.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: passed on to the caller.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: passed on to the caller.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static COUNTING: Counting = Counting;
+
+#[test]
+fn exchanges_reductions_and_profiles_allocate_nothing() {
+    for (name, choices) in ["heat_walls", "adaptive_dt", "layer_means"]
+        .into_iter()
+        .cycle()
+        .zip(every_transport())
+    {
+        let builder = case(name).conf_text("AC_ngrid = {4,6,8}");
+        on_ranks(4, |comm| {
+            let mut sim = start(
+                &builder,
+                &comm,
+                &Distribution {
+                    overlap: Some(true),
+                    ..choices.clone()
+                },
+            )?;
+            let step = sim.steps("step")?;
+            sim.advance(step, 3)?;
+            // The interpreter allocates for each launch, so the kernels are left out.
+            sim.restrict_to(Some(crate::Activity::Communication));
+            let before = ALLOCATIONS.get();
+            sim.advance(step, 5)?;
+            assert_eq!(ALLOCATIONS.get() - before, 0, "{name} with {choices:?}");
+            Ok(())
+        });
+    }
+}
+
+#[test]
+fn a_rank_takes_a_step_while_a_distant_one_has_not_begun() {
+    let builder = case("heat").conf_text("AC_ngrid = {4,4,8}");
+    on_ranks(4, |comm| {
+        let mut sim = start(&builder, &comm, &super::models::on_grid([1, 1, 4]).1)?;
+        let step = sim.steps("step")?;
+        sim.run(step)?;
+        if comm.rank() == 2 {
+            comm.receive(0, 0, 1)?.wait()?;
+        }
+        sim.run(step)?;
+        if comm.rank() == 0 {
+            comm.send(2, 0, vec![1])?.wait()?;
+        }
+        let field = sim.read(sim.field("T")?)?;
+        let mut alone = start(
+            &builder,
+            &crate::Communicator::alone(),
+            &Distribution::default(),
+        )?;
+        alone.advance(step, 2)?;
+        assert_eq!(field, alone.read(alone.field("T")?)?);
+        Ok(())
+    });
+}
