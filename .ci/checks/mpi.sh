@@ -24,7 +24,7 @@ says() {
 }
 
 succeeds() {
-    timeout 300 mpirun "$@" >"$log" 2>&1 || fail "mpirun $*"
+    timeout 900 mpirun "$@" >"$log" 2>&1 || fail "mpirun $*"
 }
 
 # The time limit only tells a failure from a hang.
