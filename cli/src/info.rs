@@ -2,8 +2,9 @@
 
 use crate::simulation::Machine;
 use crate::{Result, print};
+use alfven::__private::Survey;
 use alfven::__private::backend::{self, Request};
-use alfven::{Device, DeviceReport, Survey};
+use alfven::{Device, DeviceReport};
 use clap::Args;
 
 const NO_CUDA: &str = "\

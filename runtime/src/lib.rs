@@ -1,10 +1,23 @@
 //! Runs stencil models on CPUs, GPUs and clusters, with the same bits on each.
+//!
+//! `alfven-dsl` or `alfven-kernels-gen` turns an `.ac` file into a type that implements [`Model`], with
+//! a handle for each field, parameter and kernel. From there:
+//!
+//! - [`Simulation`] holds the model's data on a [`Device`], and steps, reads, writes and reduces it.
+//! - [`Run`] is the time loop of the `alfven` command, with its limits, time series and [`Snapshot`]s.
+//! - [`run_ranks`] or `mpirun` spreads the same program over many ranks; [`Distribution`] says how.
+//!
+//! The features `cuda` and `mpi` add NVIDIA GPUs and MPI.
 
 #[doc(hidden)]
 #[path = "private.rs"]
 pub mod __private;
 mod api;
-#[allow(missing_docs, clippy::len_without_is_empty, reason = "only `__private` exports it")]
+#[allow(
+    missing_docs,
+    clippy::len_without_is_empty,
+    reason = "only `__private` exports it"
+)]
 mod backend;
 mod cache;
 mod cluster;
@@ -12,25 +25,28 @@ mod comm;
 mod engine;
 mod error;
 mod halo;
+mod npy;
 #[cfg(test)]
 mod rank_tests;
 mod report;
-mod npy;
 mod run;
 mod snapshot;
 mod sparse;
 mod transport;
 
-pub use api::{Array, Bounds, Builder, Data, Element, Faces, Field, HostBuffer, Input, Kernel, Model, Output, Parameter, Parity, Part, Profile, Quantity, Queue, Real, Region, Simulation, Statistic, Steps, Stream, Transfer, Variable};
+pub use api::{
+    Array, Bounds, Builder, Data, Element, Faces, Field, HostBuffer, Input, Kernel, Model, Output,
+    Parameter, Parity, Part, Probes, Profile, Projection, Quantity, Queue, Real, Region,
+    Simulation, Statistic, StepTimes, Steps, Stream, Transfer, Variable,
+};
 pub use backend::Device;
-pub use engine::KernelReport;
-pub use ndarray;
-pub use cluster::{Decomposition, Distribution, NeighbourReport, Pose, ProcessGrid, RankReport, Survey, Tier, Transport};
+pub use cluster::{Decomposition, Distribution, Pose, ProcessGrid, Tier, Transport};
 pub use comm::{Combine, Communicator, Heading, Message, Peer, run_ranks};
+pub use engine::KernelReport;
 pub use error::{Error, Result};
+pub use halo::Activity;
+pub use ndarray;
 pub use report::{DeviceReport, GpuReport};
 pub use run::{Clock, Outcome, Run, Stop};
 pub use snapshot::Snapshot;
 pub use sparse::{SparseOptions, SparsePlan, Traffic, Wire};
-pub use api::{Probes, Projection, StepTimes};
-pub use halo::Activity;
