@@ -137,7 +137,7 @@ fn a_survey_names_the_tier_and_rate_of_every_neighbour() {
             transport: "ipc,staged".parse()?,
             ..posing("0,1,0")
         };
-        let survey = crate::Survey::measure(&comm, crate::Device::Reference, &choices)?;
+        let survey = crate::cluster::Survey::measure(&comm, crate::Device::Reference, &choices)?;
         let paths = &survey.ranks[2].neighbours;
         assert_eq!(
             Vec::from_iter(paths.iter().map(|path| (path.rank, path.tier))),
