@@ -1,6 +1,6 @@
 //! What a user is told about a syntax error.
 
-use crate::{messages, parse_text, report};
+use super::{messages, parse_text, report};
 
 #[test]
 fn one_run_reports_every_broken_statement_and_definition() {

@@ -2,7 +2,7 @@
 
 use alfven_frontend::syntax::Dialect;
 
-use crate::{messages, parse_text, tree};
+use super::{messages, parse_text, tree};
 
 #[track_caller]
 fn assert_body(text: &str, expected: &str) {

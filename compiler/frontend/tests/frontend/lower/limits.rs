@@ -2,7 +2,7 @@
 
 use alfven_frontend::{Input, Options, compile};
 
-use crate::compiled;
+use super::compiled;
 
 /// Compiles on a thread with a very small stack.
 fn refusal(text: String) -> String {

@@ -5,7 +5,7 @@ use alfven_ir::{
     Body, Footprint, KernelId, Model, Op, ParameterId, Routine, Scalar, Source, interpreter,
 };
 
-use crate::compiled;
+use super::compiled;
 
 const HEAD: &str = "Field F, G, H  real p  Stencil slope { [0][0][-1] = -p, [0][0][1] = p }\n";
 

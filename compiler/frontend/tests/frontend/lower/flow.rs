@@ -5,7 +5,7 @@ use alfven_ir::passes::Steering;
 use alfven_ir::{Body, Scalar, Type, interpreter};
 use fastrand::Rng;
 
-use crate::compiled;
+use super::compiled;
 
 const VARIABLES: usize = 3;
 const FUNCTIONS: usize = 3;

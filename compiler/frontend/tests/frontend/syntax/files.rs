@@ -5,7 +5,7 @@ use std::fs;
 use alfven_frontend::syntax::{Input, ParseOptions, Parsed, parse};
 use tempfile::TempDir;
 
-use crate::{parse_text, report, show, shown};
+use super::{parse_text, report, show, shown};
 
 /// Writes `files` and parses the first, with the folder `extra` on the search path.
 fn parse_files(files: &[(&str, &[u8])]) -> (Parsed, TempDir) {

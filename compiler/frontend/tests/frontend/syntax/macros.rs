@@ -2,7 +2,7 @@
 
 use alfven_frontend::syntax::{Input, ParseOptions, parse};
 
-use crate::{messages, parse_text, report, shown, tree};
+use super::{messages, parse_text, report, shown, tree};
 
 #[test]
 fn macros_expand_as_in_c() {

@@ -2,7 +2,7 @@
 
 use alfven_frontend::limits;
 
-use crate::{items, messages, parse_text, report};
+use super::{items, messages, parse_text, report};
 
 fn nest(open: &str, middle: &str, close: &str, depth: usize) -> String {
     format!("{}{middle}{}", open.repeat(depth), close.repeat(depth))

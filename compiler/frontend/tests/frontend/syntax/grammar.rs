@@ -2,7 +2,7 @@
 
 use alfven_frontend::ast::Item;
 
-use crate::{items, parse_text, tree};
+use super::{items, parse_text, tree};
 
 #[track_caller]
 fn assert_body(text: &str, expected: &str) {

@@ -3,8 +3,8 @@
 use alfven_frontend::{Input, Options, compile};
 
 const SEEDS: [&str; 2] = [
-    include_str!("../../../../fuzz/seeds/current.ac"),
-    include_str!("../../../../fuzz/seeds/v2.ac"),
+    include_str!("../../../../../fuzz/seeds/current.ac"),
+    include_str!("../../../../../fuzz/seeds/v2.ac"),
 ];
 const SPLINTERS: [&str; 16] = [
     "(",
