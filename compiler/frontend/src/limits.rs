@@ -19,9 +19,9 @@ pub const ERRORS: usize = 25;
 /// The largest `STENCIL_ORDER`.
 pub const STENCIL_ORDER: u32 = 64;
 /// Steps of evaluation for one kernel or other definition, once calls are inlined and loops unrolled.
-pub const KERNEL_STEPS: usize = 3_000_000;
+pub const KERNEL_STEPS: usize = 1_000_000;
 /// Steps of evaluation for a whole model.
-pub const MODEL_STEPS: usize = 15_000_000;
+pub const MODEL_STEPS: usize = 5_000_000;
 /// Calls, blocks and expressions inside one another, once calls are inlined.
 pub const INLINED_DEPTH: usize = 2_000;
 /// Scalars in one struct, local array or constant array.
