@@ -69,6 +69,8 @@ ac_flow_bc(AcBoundary faces, Field f, int direction) {
 // Extrapolates the polynomial through the seven outermost vertices, so that central differences
 // become one-sided ones.
 elemental ac_set_ghosts_for_onesided_derivs(AcBoundary faces, Field f) {
+    fatal_error_message(dot(abs(AC_boundary_normal), AC_nlocal) + NGHOST < 7,
+                        "ac_set_ghosts_for_onesided_derivs needs seven vertices inward of the wall, and the subdomain is too thin")
     for k in 1:NGHOST + 1 {
         f[ac_outward(k)] = 7.0 * (f[ac_outward(k - 1)] - f[ac_outward(k - 6)])
                         - 21.0 * (f[ac_outward(k - 2)] - f[ac_outward(k - 5)])

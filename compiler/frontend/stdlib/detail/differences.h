@@ -20,11 +20,16 @@
     ALFVEN_AT_##ab(-k, -k) = c, ALFVEN_AT_##ab(k, k) = c, ALFVEN_AT_##ab(-k, k) = -(c), ALFVEN_AT_##ab(k, -k) = -(c),
 
 // Defines `name` as the stencil `ac_taps_name`, or as 0 where it would leave a flat grid.
-#define ALFVEN_DERIVATIVE(name, is_flat)         \
-    elemental name(Field f) {                    \
-        ac_check_geometry()                      \
-        return is_flat ? 0.0 : ac_taps_##name(f) \
+#define ALFVEN_DERIVATIVE_OF(Kind, name, is_flat) \
+    elemental name(Kind f) {                      \
+        ac_check_geometry()                       \
+        return is_flat ? 0.0 : ac_taps_##name(f)  \
     }
+#define ALFVEN_DERIVATIVE(name, is_flat) \
+    ALFVEN_DERIVATIVE_OF(Field, name, is_flat) ALFVEN_DERIVATIVE_OF(Profile, name, is_flat)
+
+#define ALFVEN_SAME_DERIVATIVE(name, other) \
+    elemental name(Field f) { return other(f) } elemental name(Profile f) { return other(f) }
 
 #define ALFVEN_ODD_DERIVATIVE(name, a, EACH, W, scale)       \
     Stencil ac_taps_##name { EACH(ALFVEN_ODD, a, W, scale) } \
@@ -49,17 +54,10 @@
     ALFVEN_EVEN_DERIVATIVE(der##a##a, a, ALFVEN_EACH, DER2, AC_inv_ds_2.a)
 ALFVEN_AXES(ALFVEN_FIRST_AND_SECOND)
 
-#define ALFVEN_OF_PROFILE(a, A)                                                                     \
-    der##a(Profile<A> p) { return AC_dimension_inactive.a ? 0.0 : ac_taps_der##a(p) }               \
-    der##a##a(Profile<A> p) { return AC_dimension_inactive.a ? 0.0 : ac_taps_der##a##a(p) }
-ALFVEN_OF_PROFILE(x, X)
-ALFVEN_OF_PROFILE(y, Y)
-ALFVEN_OF_PROFILE(z, Z)
-
 #define ALFVEN_MIXED(a, b)                                                                                 \
     Stencil ac_taps_der##a##b { ALFVEN_EACH(ALFVEN_CROSS, a##b, DERX, (AC_inv_ds.a * AC_inv_ds.b)) }       \
     ALFVEN_DERIVATIVE(der##a##b, AC_dimension_inactive.a || AC_dimension_inactive.b)                       \
-    elemental der##b##a(Field f) { return der##a##b(f) }
+    ALFVEN_SAME_DERIVATIVE(der##b##a, der##a##b)
 ALFVEN_MIXED(x, y)
 ALFVEN_MIXED(x, z)
 ALFVEN_MIXED(y, z)
@@ -99,10 +97,10 @@ ALFVEN_AXES(ALFVEN_FIFTH_AND_SIXTH)
 #if AC_DERIVATIVE_ORDER == 2
 #define ALFVEN_UPWIND(a)                                                                \
     ALFVEN_EVEN_DERIVATIVE(der##a##_upwd, a, ALFVEN_UP_TO_1, DER2UPWD, AC_inv_ds.a)     \
-    elemental der##a##a##_upwd(Field f) { return der##a##_upwd(f) }
+    ALFVEN_SAME_DERIVATIVE(der##a##a##_upwd, der##a##_upwd)
 #elif AC_DERIVATIVE_ORDER == 4
 #define ALFVEN_UPWIND(a) ALFVEN_UNAVAILABLE(der##a##_upwd, " needs a STENCIL_ORDER of 2, or of 6 or more")
 #else
-#define ALFVEN_UPWIND(a) elemental der##a##_upwd(Field f) { return der6##a##_upwd(f) }
+#define ALFVEN_UPWIND(a) ALFVEN_SAME_DERIVATIVE(der##a##_upwd, der6##a##_upwd)
 #endif
 ALFVEN_AXES(ALFVEN_UPWIND)

@@ -15,6 +15,8 @@ ac_rk3_of_v2(int stage, before, f, rate, real dt) { return ac_rk3_stage(value(f)
 
 mul(Matrix m, real3 v) { return m * v }
 rsqrt(real x) { return 1.0 / sqrt(x) }
+fmin(real a, real b) { return min(a, b) }
+fmax(real a, real b) { return max(a, b) }
 is_valid(real x) { return isfinite(x) }
 is_valid(real3 v) { return isfinite(v.x) && isfinite(v.y) && isfinite(v.z) }
 

@@ -108,3 +108,16 @@ fn extrapolation_is_exact_for_degree_six() {
         profile(ghost.b + ghost.k * ghost.n)
     });
 }
+
+#[test]
+fn extrapolation_refuses_a_subdomain_that_lacks_seven_vertices() {
+    let model = "#include \"bc.h\"
+        Field F
+        Stencil above { [1][0][0] = 1 }
+        Kernel shift() { write(F, above(F)) }
+        BoundConds walls { periodic(BOUNDARY_XY) ac_set_ghosts_for_onesided_derivs(BOUNDARY_Z, F) }
+        ComputeSteps step(walls) { shift() }";
+    let conf = "AC_ngrid = {8, 8, 3}\nAC_periodic_grid = {true, true, false}";
+    let error = Run::attempt(model, conf, &["step"]).err().unwrap();
+    assert!(error.contains("too thin"), "{error}");
+}

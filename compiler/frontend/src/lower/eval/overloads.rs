@@ -165,6 +165,7 @@ impl<'a> Lowerer<'a> {
         match pattern {
             Pattern::Of(to) => mapped_cost(&from, to, self.real),
             Pattern::Handle if from.is_handles() => Some(0),
+            Pattern::Profile if from.is_handles() => Some(CONVERSION),
             _ => None,
         }
     }
