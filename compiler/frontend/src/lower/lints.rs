@@ -1,4 +1,4 @@
-//! Which names a function reads and assigns, for warnings and for advice.
+//! Likely slips, and which names a function reads and assigns, for warnings and for advice.
 //!
 //! This looks at the text and not at what was evaluated, so that a read in a branch that a constant
 //! switches off still counts.
@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Lowerer;
 use super::declare::Level;
-use crate::ast::{Block, Expr, ExprKind, StmtKind};
+use crate::ast::{BinaryOp, Block, Expr, ExprKind, Function, StmtKind, UnaryOp};
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
 
@@ -33,10 +33,66 @@ impl<'a> Lowerer<'a> {
         }
     }
 
+    /// Formulas that mean something else in C than on paper: `5 / 3` and `a < x < b`.
+    pub(super) fn warn_of_slips(&mut self, first: &Expr, rest: &[(BinaryOp, Expr)]) {
+        use BinaryOp::{Div, Ge, Gt, Le, Lt};
+        let (message, help, last) = match rest {
+            [(Lt | Le | Gt | Ge, _), (Lt | Le | Gt | Ge, last), ..] => (
+                "this compares the truth of the first comparison, 0 or 1".to_owned(),
+                "write `a < x && x < b`".to_owned(),
+                last,
+            ),
+            // `N / 2`, where `N` is a macro, is meant to be whole.
+            [(Div, divisor), ..] if first.span.origin == divisor.span.origin => {
+                match (integer_literal(first), integer_literal(divisor)) {
+                    (Some(a), Some(b @ 1..)) if a % b != 0 => (
+                        format!("`{a} / {b}` divides integers, and gives {}", a / b),
+                        format!("for the fraction, write `{a}.0 / {b}.0`"),
+                        divisor,
+                    ),
+                    _ => return,
+                }
+            }
+            _ => return,
+        };
+        let span = self.parsed.sources.join(first.span, last.span);
+        self.warn(Diagnostic::warning(span, message).help(help));
+    }
+
+    pub(super) fn warn_if_return_is_missing(&mut self, function: &Function) {
+        if falls_through(&function.body) {
+            let message = format!("`{}` can end without a `return`", function.name.name);
+            self.warn(Diagnostic::warning(function.name.span, message).note("it then gives 0"));
+        }
+    }
+
     /// The first place where the function in hand sets a local of this name.
     pub(super) fn first_assignment(&self, name: &str) -> Option<Span> {
         self.mentions(|mentions| mentions.assigned.get(name).copied())
     }
+}
+
+/// The value of a literal as it is typed, with its sign.
+fn integer_literal(expr: &Expr) -> Option<i64> {
+    match &expr.kind {
+        &ExprKind::Int(number) => Some(number),
+        ExprKind::Unary(UnaryOp::Neg, operand) => integer_literal(operand)?.checked_neg(),
+        _ => None,
+    }
+}
+
+/// Whether some way through `block` plainly misses a `return`. A chain of `else if` may cover every
+/// case, and a `while` may never end, so they get the benefit of the doubt.
+fn falls_through(block: &Block) -> bool {
+    block.stmts.iter().all(|stmt| match &stmt.kind {
+        StmtKind::Return(_) | StmtKind::While { .. } => false,
+        StmtKind::Block(block) => falls_through(block),
+        StmtKind::If { arms, otherwise } => {
+            let mut blocks = arms.iter().map(|(_, block)| block).chain(otherwise);
+            (arms.len() == 1 && otherwise.is_none()) || blocks.any(falls_through)
+        }
+        _ => true,
+    })
 }
 
 /// The names in the text of a function.

@@ -59,12 +59,14 @@ impl<'a> Lowerer<'a> {
 
     /// The library may choose a stencil by a parameter, so there the fault waits for the launch.
     fn refuse_width(&mut self, stencil: &Definition, reach: u32, tap: Span) -> Outcome<()> {
-        let (name, width) = (stencil.name(), self.model.ghost_width);
+        let name = stencil.name().trim_start_matches("ac_taps_");
+        let width = self.model.ghost_width;
         let message = format!(
             "the stencil `{name}` reaches {reach} vertices away, but the ghost width is {width}"
         );
         if stencil.level != Level::User && self.is_reached_by_choice() {
-            self.refuse_if(self.cx.guard, message);
+            let advice = "`hostdefine STENCIL_ORDER` must come before the library's `#include`";
+            self.refuse_if(self.cx.guard, format!("{message}; {advice}"));
             return Ok(());
         }
         let mut error = self.error_at(tap, message).related(self.at, "used here");

@@ -58,7 +58,9 @@ impl<'a> Lowerer<'a> {
             .transpose()?;
         let sizes = match &val {
             _ if !dims.is_empty() => self.sizes(dims)?,
-            Some(Val::Braces(parts)) if written.is_array => vec![parts.len()],
+            Some(Val::Braces(parts)) if written.is_array || lists_elements(parts, &element) => {
+                vec![parts.len()]
+            }
             Some(Val::Aggregate(ty, _)) => ty.dims().1,
             Some(Val::Memory(array)) => self
                 .storage
@@ -196,7 +198,7 @@ impl<'a> Lowerer<'a> {
     ) -> Outcome<()> {
         let local = &self.frame().locals[slot];
         let (name, declared) = (local.name, local.span);
-        let is_handle = |val: &Val| matches!(val, Val::Scalar(prim, _) if prim.is_handle());
+        let is_handle = |val: &Val| val.ty().is_some_and(|ty| ty.is_handles());
         let error = match local.role {
             Role::Constant => {
                 self.error_at(span, format!("cannot assign to the constant `{name}`"))
@@ -208,12 +210,9 @@ impl<'a> Lowerer<'a> {
                 } else {
                     "copy it to a local first"
                 }),
-            _ if is_handle(old)
-                && (op.is_some() || matches!(new, Val::Scalar(..)) && !is_handle(new)) =>
-            {
-                self.error_at(span, format!("`{name}` holds a handle, not a number"))
-                    .help("start it from `value(...)`, or declare it as `real`")
-            }
+            _ if is_handle(old) && (op.is_some() || new.ty().is_some() && !is_handle(new)) => self
+                .error_at(span, format!("`{name}` holds a handle, not a number"))
+                .help("start it from `value(...)`, or give it a type such as `real` or `real3`"),
             Role::FromLiteral if matches!(new, Val::Scalar(prim, _) if !prim.is_whole()) => {
                 let warning = Diagnostic::warning(
                     self.at,
@@ -288,6 +287,16 @@ impl<'a> Lowerer<'a> {
     pub(in crate::lower) fn blank(&mut self, prim: Prim) -> alfven_ir::Value {
         self.findings.work += 1;
         self.cx.b.number(prim.ir(), -i32::from(prim.is_handle()))
+    }
+}
+
+/// Whether braces hold several values of type `element`, and not the members of one.
+fn lists_elements(parts: &[Val], element: &Ty) -> bool {
+    match element {
+        Ty::Prim(_) => parts.len() > 1,
+        _ => parts
+            .first()
+            .is_some_and(|part| part.ty().as_ref() == Some(element)),
     }
 }
 

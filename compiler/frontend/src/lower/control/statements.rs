@@ -39,10 +39,14 @@ impl<'a> Lowerer<'a> {
             None => Ok(Val::Void),
             Some((_, Val::Poison)) => Err(Stop),
             Some((_, result)) if always_returns => Ok(result),
-            Some((returned, result)) => Ok(result.with_leaves(&mut |prim, value| {
-                let zero = self.blank(prim);
-                self.cx.b.select(returned, value, zero)
-            })),
+            Some((_, Val::Void)) => Ok(Val::Void),
+            Some((returned, result)) => {
+                self.warn_if_return_is_missing(function);
+                Ok(result.with_leaves(&mut |prim, value| {
+                    let zero = self.blank(prim);
+                    self.cx.b.select(returned, value, zero)
+                }))
+            }
         }
     }
 

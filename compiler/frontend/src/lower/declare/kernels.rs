@@ -81,12 +81,11 @@ impl<'a> Lowerer<'a> {
             code(this).and_then(|()| this.emit_pending())
         });
         self.at = name.span;
+        let body = self.verified(passes::prune(&cx.b.finish(Vec::new())));
         Kernel {
             name: name.name.to_string(),
             origin: self.origin(name.span, &None),
-            body: self
-                .verified(passes::prune(&cx.b.finish(Vec::new())))
-                .unwrap_or_default(),
+            body: self.read_before_assigning(body.unwrap_or_default()),
             is_condition: purpose == Purpose::Condition,
             profile_stencils: cx.profile_stencils.into_iter().collect(),
             ..Kernel::default()

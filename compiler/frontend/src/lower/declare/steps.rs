@@ -45,9 +45,13 @@ impl<'a> Lowerer<'a> {
     }
 
     fn faces(&mut self, call: &'a ast::Call) -> Outcome<Faces> {
+        const ADVICE: &str = "a boundary condition takes its faces first, such as `BOUNDARY_X`";
         let Some(first) = call.args.first() else {
-            return self.fail("a boundary condition takes its faces first, such as `BOUNDARY_X`");
+            return self.fail(ADVICE);
         };
+        if self.expr(first)?.ty().is_some_and(|ty| ty.is_handles()) {
+            return self.fail(ADVICE);
+        }
         match self.constant_int(first, "the set of faces")? {
             faces @ 0..64 => Ok(Faces(faces as u8)),
             other => {
@@ -153,6 +157,11 @@ impl<'a> Lowerer<'a> {
         })
     }
 
+    fn is_steps(&self, name: &str) -> bool {
+        let mut items = self.parsed.model.items.iter();
+        items.any(|item| matches!(item, Item::ComputeSteps(steps) if &*steps.name.name == name))
+    }
+
     fn lower_call(
         &mut self,
         call: &'a ast::Call,
@@ -165,6 +174,9 @@ impl<'a> Lowerer<'a> {
                 Some(overloads) => self
                     .error_at(call.callee.span, format!("`{name}` is not a kernel"))
                     .related(overloads[0].ident().span, "defined here without `Kernel`"),
+                None if self.is_steps(name) => self
+                    .error_at(call.callee.span, format!("`{name}` is not a kernel"))
+                    .help("a `ComputeSteps` cannot call another; repeat its calls, or list both in `--step`"),
                 None => self
                     .error_at(call.callee.span, format!("unknown kernel `{name}`"))
                     .suggest(name, self.symbols.kernels.keys().copied()),

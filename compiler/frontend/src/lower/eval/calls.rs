@@ -12,10 +12,14 @@ use crate::lower::declare::{Callee, Definition, Level};
 use crate::lower::{Lowerer, Outcome, Prim, Stop, Ty, Val};
 
 /// The library's most used functions, and where they are.
-const HEADERS: [(&str, &str); 6] = [
+const HEADERS: [(&str, &str); 7] = [
     (
         "derx dery derz derxx deryy derzz derxy derxz deryz",
         "derivs.h",
+    ),
+    (
+        "der4x2y der4x2z der4y2x der4y2z der4z2x der4z2y der5x1y der5x1z der5y1x der5y1z der5z1x der5z1y",
+        "general_derivs.h",
     ),
     (
         "gradient divergence curl laplace hessian gradient_tensor",

@@ -173,6 +173,9 @@ impl Lowerer<'_> {
             (Val::Braces(parts), Ty::Prim(_)) if parts.len() == 1 => {
                 self.convert(parts[0].clone(), to)
             }
+            (Val::Braces(parts), &Ty::Prim(prim)) if parts.is_empty() => {
+                Ok(Val::Scalar(prim, self.blank(prim)))
+            }
             (Val::Braces(parts), Ty::Struct(_) | Ty::Array(..)) => self.fill(parts, to),
             (Val::Aggregate(Ty::Struct(from), parts), Ty::Struct(record))
                 if from.is_like(record) =>

@@ -69,9 +69,29 @@ impl<'a> Lowerer<'a> {
         Ok(flat)
     }
 
+    fn axis_index(&mut self, (index, text): (&Val, &'a Expr)) -> Outcome<Value> {
+        let index = self.index(index)?;
+        match self.constant(index).map(|index| index.as_i32()) {
+            Some(negative @ ..0) if !self.is_reached_by_choice() => {
+                let error = self.error_at(
+                    text.span,
+                    format!("the index {negative} is out of range for a field"),
+                );
+                Err(self.report(error.help(
+                    "indices count from the first ghost; a neighbour is at `vertexIdx.x - 1`, or is read with a stencil",
+                )))
+            }
+            _ => Ok(index),
+        }
+    }
+
     fn vertex_index(&mut self, indices: &Indices<'_, 'a>) -> Outcome<[Value; 3]> {
         match indices[..] {
-            [(x, _), (y, _), (z, _)] => Ok([self.index(x)?, self.index(y)?, self.index(z)?]),
+            [x, y, z] => Ok([
+                self.axis_index(x)?,
+                self.axis_index(y)?,
+                self.axis_index(z)?,
+            ]),
             [(vertex, _)] if vertex.is_named("int3") => {
                 Ok(std::array::from_fn(|axis| vertex.leaves()[axis]))
             }

@@ -118,6 +118,7 @@ impl<'a> Lowerer<'a> {
             }
             return Ok(Val::Scalar(Prim::Bool, truth));
         }
+        self.warn_of_slips(first, rest);
         let mut left = self.expr(first);
         for (op, operand) in rest {
             let right = self.expr(operand);

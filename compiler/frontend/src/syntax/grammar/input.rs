@@ -17,6 +17,8 @@ use crate::source::{SourceMap, Span};
 use crate::syntax::Dialect;
 use crate::syntax::token::{Kind, Token};
 
+pub(super) const LOGIC_ADVICE: &str = "and, or and not are written `&&`, `||` and `!`";
+
 /// What all parsers of one model share.
 pub(super) struct Context<'a> {
     pub sources: &'a SourceMap,
@@ -244,6 +246,10 @@ impl<'a> Error<'a> {
             error = error.help("a power is written `pow(x, y)`");
         } else if found.is("=") && wanted == "`)`" {
             error = error.help("a comparison is written `==`");
+        } else if found.is(",") && wanted == "`]`" {
+            error = error.help("each index has its own brackets, as in `F[i][j][k]`");
+        } else if found.is("and") || found.is("or") || previous.is("not") {
+            error = error.help(LOGIC_ADVICE);
         }
         error
     }

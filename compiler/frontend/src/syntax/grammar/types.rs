@@ -150,6 +150,7 @@ fn unknown_type<T>(input: Tokens<'_>) -> Res<'_, T> {
     );
     input.fail(match input.word() {
         "void" => error.help("a function states no result type"),
+        "and" | "or" | "not" => error.help(super::input::LOGIC_ADVICE),
         word => error.suggest(word, known),
     })
 }

@@ -44,6 +44,9 @@ fn common_slips_get_advice() {
         ("void f() {}", "states no result type"),
         ("f() { x = y**2 }", "pow(x, y)"),
         ("f() { if (x = 2) {} }", "`==`"),
+        ("f() { if (x > 0 and x < 1) {} }", "`&&`"),
+        ("f() { if x > 0 or x < 1 {} }", "`||`"),
+        ("f() { x = F[i, j, k] }", "its own brackets"),
         ("f() { for (int i = 0; i < 3; ++i) {} }", "for i in 0:n"),
         (
             "Stencil s { [0][0][1] = a\n [0][0][2] = b }",

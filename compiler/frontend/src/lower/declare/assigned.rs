@@ -1,0 +1,58 @@
+//! Kernels that assign a field by index, and so change the buffer that `value` and stencils read.
+
+use alfven_ir::{Body, FieldId, Op, Place, Side, passes};
+use rustc_hash::FxHashSet;
+
+use crate::diagnostic::Diagnostic;
+use crate::lower::Lowerer;
+
+impl Lowerer<'_> {
+    /// Reads such a field's `value` first of all, so that it is that from before the kernel. The
+    /// neighbours belong to other vertices, which may have run already, so a stencil gets a warning.
+    pub(super) fn read_before_assigning(&mut self, body: Body) -> Body {
+        let assigned = assigned_fields(&body);
+        let mut first = Vec::new();
+        for inst in &body.insts {
+            match inst.op {
+                Op::Tap { field, .. } if !assigned.contains(&field) => {}
+                Op::Tap {
+                    offset: [0, 0, 0], ..
+                } => first.push((inst.op.clone(), inst.ty)),
+                Op::Tap { field, .. } => self.warn_of_race(field),
+                _ => {}
+            }
+        }
+        if first.is_empty() {
+            return body;
+        }
+        // The builder gives each later tap the value of its earlier twin.
+        passes::rewrite(&body, |b, _, _| {
+            for (tap, ty) in first.drain(..) {
+                b.push(tap, ty);
+            }
+            None
+        })
+    }
+
+    fn warn_of_race(&mut self, field: FieldId) {
+        let name = &self.model[field].name;
+        let message = format!("this kernel assigns `{name}` by index and applies a stencil to it");
+        let warning = Diagnostic::warning(self.at, message)
+            .note("vertices run in no set order, so a neighbour may be old or new")
+            .help(format!(
+                "`write({name}, ...)` leaves the old values in place"
+            ));
+        self.warn(warning);
+    }
+}
+
+fn assigned_fields(body: &Body) -> FxHashSet<FieldId> {
+    let assigned = body.insts.iter().filter_map(|inst| match inst.op {
+        Op::Store {
+            place: Place::Field(field, Side::In, _),
+            ..
+        } => Some(field),
+        _ => None,
+    });
+    assigned.collect()
+}
