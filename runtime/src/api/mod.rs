@@ -201,7 +201,7 @@ impl<M: Model> Simulation<M> {
         self.engine.memory_in_use()
     }
 
-    /// Whether launches are still trying out schedules. That changes their time but no bit of their
+    /// Whether launches have tried out schedules since this was last asked. That changes their time but no bit of their
     /// results, and the choices are cached on disk for later runs.
     pub fn is_tuning(&self) -> bool {
         self.engine.backend.is_tuning()

@@ -1,5 +1,6 @@
 //! What a step costs, and what the device can do.
 
+use super::steps::Site;
 use super::{Engine, SequenceId};
 use crate::Result;
 use crate::backend::Stream;
@@ -36,14 +37,31 @@ const TIMED_COPIES: u32 = 4;
 impl Engine {
     /// A report for each call of a sequence that has been compiled. Not collective.
     pub fn kernel_reports(&self, sequence: SequenceId) -> Vec<KernelReport> {
+        let mut host: Option<&Site> = None;
         let reports = self.sites(sequence).iter().filter_map(|site| {
-            let (plan, variant) = (site.plans.get(site.current)?, site.invocation.variant());
+            if let Some(host) = host.take() {
+                return Some(KernelReport {
+                    name: self.model[site.invocation.kernel].name.clone(),
+                    schedule: "fused".to_owned(),
+                    reason: format!(
+                        "it reads only centres, so it runs within `{}`, whose figures include it",
+                        self.model[host.invocation.kernel].name
+                    ),
+                    fused_calls: 1,
+                    ..KernelReport::default()
+                });
+            }
+            host = site.fusion().map(|_| site);
+            let running = site
+                .fusion()
+                .map_or(&site.invocation, |fusion| &fusion.invocation);
+            let (plan, variant) = (site.plans.get(site.current)?, running.variant());
             let description = self
                 .backend
                 .describe(*variant.code.prepared(plan.wrap).get()?);
             let routine = &variant.exact;
             Some(KernelReport {
-                name: routine.name.clone(),
+                name: self.model[site.invocation.kernel].name.clone(),
                 schedule: description.schedule,
                 reason: description.reason,
                 fused_calls: if site.fused > 1 {

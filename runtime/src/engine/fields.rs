@@ -15,6 +15,8 @@ use alfven_ir::{FieldId, Kernel, Model, Op, Place, Side, Swap};
 pub(super) struct Field {
     pub input: Buffer,
     pub output: Option<Buffer>,
+    /// Takes the second of two writes in one launch.
+    pub spare: Option<Buffer>,
     pub auxiliary: bool,
     /// Whether some kernel can tell what the out buffer held before its write.
     pub has_history: bool,
@@ -103,6 +105,15 @@ impl Budget {
         Ok(())
     }
 
+    /// Whether buffers that only add speed would take at most a quarter of what is left.
+    pub fn can_afford(&self, count: usize, bytes: usize) -> bool {
+        let left = self
+            .available
+            .unwrap_or(u64::MAX)
+            .saturating_sub(self.committed);
+        count as u128 * bytes as u128 <= u128::from(left / 4)
+    }
+
     /// Returns what was set aside.
     pub fn release(&mut self, bytes: usize) {
         self.committed -= bytes as u64;
@@ -137,6 +148,7 @@ pub(super) fn allocate(
         fields.push(Field {
             input: backend.allocate(grid.buffer_bytes())?,
             output: None,
+            spare: None,
             auxiliary: declared.auxiliary,
             has_history: false,
             is_indexed: false,

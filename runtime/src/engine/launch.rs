@@ -193,7 +193,11 @@ impl Engine {
         let mut arrays: Vec<[&Buffer; 2]> = std::mem::take(&mut self.scratch.arrays);
         let mut accumulators: Vec<&Buffer> = std::mem::take(&mut self.scratch.accumulators);
         fields.extend(footprint.fields.iter().map(|used| {
-            let field = &self.fields[used.field.index()];
+            let Some(field) = self.fields.get(used.field.index()) else {
+                // A fused routine numbers the spares after the fields.
+                let spare = &self.fields[used.field.index() - self.fields.len()].spare;
+                return [spare.as_ref().expect("the spare has been provided"); 2];
+            };
             [
                 &field.input,
                 field.target(field.auxiliary && variant.apart.contains(&used.field)),

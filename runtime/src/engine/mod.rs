@@ -11,6 +11,7 @@
 mod arrays;
 mod costs;
 mod fields;
+mod fusion;
 mod ghosts;
 mod grid;
 mod launch;
@@ -109,6 +110,8 @@ pub(crate) struct Engine {
     run: u64,
     /// The kernels that the host has launched by itself.
     launched: HashMap<KernelId, program::Invocation>,
+    /// The routines that do two calls at once.
+    fused_code: Vec<Arc<program::Code>>,
     builtins: statistics::Builtins,
     streams: streams::Streams,
     scratch: launch::Scratch,
@@ -161,6 +164,7 @@ impl Engine {
             bounds_in_force: None,
             run: 0,
             launched: HashMap::new(),
+            fused_code: Vec::new(),
             builtins: Default::default(),
             streams: Default::default(),
             scratch: Default::default(),

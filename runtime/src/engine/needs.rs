@@ -102,9 +102,12 @@ impl Engine {
             || footprint.fields.iter().any(|used| is_indexed(used.field));
         let wraps_taps = self.backend.periodic() == Periodic::WrapsTaps;
         let has_conditions = needs.iter().any(|need| need.conditions != Conditions::None);
+        // Ghosts that a condition leaves as they are need not be images of each other.
+        let keeps_ghosts = !needs.iter().all(|need| walls.overwrites(need.field));
         let is_whole = |axis| !self.grid.decomposition.is_partitioned(axis);
         let wrap = from_fn(|axis| {
-            let is_exact = !(wraps_taps && has_conditions) || walls.is_uniform_along(axis);
+            let commutes = !keeps_ghosts && (!has_conditions || walls.is_uniform_along(axis));
+            let is_exact = !wraps_taps || commutes;
             ghosts[axis] > 0 && walls.only_wraps(axis) && is_whole(axis) && is_exact && !sees_ghosts
         });
         let bypassed = wrap.map(|wraps| wraps && wraps_taps);

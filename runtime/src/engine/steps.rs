@@ -1,6 +1,7 @@
 //! Runs a `ComputeSteps`: for each call, refresh, launch, conclude, swap.
 
 use super::Engine;
+use super::fusion::{Fusion, Pairing};
 use super::grid::directions;
 use super::launch::{Placement, UNWRAPPED};
 use super::needs::Plan;
@@ -57,9 +58,22 @@ pub(super) struct Site {
     refusal: Option<String>,
     /// How many calls the latest launches stood for, at most.
     pub fused: u64,
+    /// One for each pair of variants that it has met with the next call, the latest first.
+    pub pairings: Vec<Pairing>,
+    /// Whether the first of them holds now.
+    pub is_paired: bool,
 }
 
 impl Site {
+    /// The launch that does the next call too, if there is one.
+    pub fn fusion(&self) -> Option<&Fusion> {
+        self.pairings
+            .first()
+            .filter(|_| self.is_paired)?
+            .fusion
+            .as_ref()
+    }
+
     fn check(&self) -> Result<()> {
         self.invocation.check()?;
         self.refusal
@@ -141,14 +155,13 @@ impl Engine {
                 .collect();
         }
         for site in &mut sequence.sites {
-            site.refusal = None;
+            (site.refusal, site.is_paired) = (None, false);
             self.update(&mut site.invocation, 0)?;
             if site.invocation.check().is_err() {
                 continue;
             }
             self.choose_plan(site, walls, 0)?;
             let plan = &site.plans[site.current];
-            wanted.add_code(&site.invocation, plan.wrap);
             let conditions = plan.needs.iter().flat_map(|need| walls.conditions_of(need));
             for other in conditions.chain(&site.ghost_sums) {
                 wanted.add_code(other, UNWRAPPED);
@@ -160,6 +173,20 @@ impl Engine {
             wanted
                 .outputs
                 .extend(apart.filter(|field| self.fields[field.index()].output.is_none()));
+        }
+        let mut rest = &mut sequence.sites[..];
+        while let Some(site) = rest.split_off_first_mut() {
+            if site.invocation.check().is_err() {
+                continue;
+            }
+            if let Some(next) = rest.first().filter(|next| next.invocation.check().is_ok()) {
+                self.pair(site, next, walls)?;
+            }
+            let running = site
+                .fusion()
+                .map_or(&site.invocation, |fusion| &fusion.invocation);
+            wanted.add_code(running, site.plans[site.current].wrap);
+            rest = &mut rest[usize::from(site.fusion().is_some())..];
         }
         Ok(())
     }
@@ -186,6 +213,8 @@ impl Engine {
             current: 0,
             refusal: None,
             fused: 1,
+            pairings: Vec::new(),
+            is_paired: false,
         }
     }
 
@@ -247,36 +276,61 @@ impl Engine {
     ) -> Result<u64> {
         self.begin_run(walls);
         let mut runs = 1;
-        for site in &mut sequence.sites {
-            runs = self.call(site, walls, iteration as i32, at_most)?;
+        let (mut rest, iteration) = (&mut sequence.sites[..], iteration as i32);
+        while let Some(site) = rest.split_off_first_mut() {
+            self.make_ready(site, walls, iteration)?;
+            if let Some(next) = rest.first_mut() {
+                // The next call draws from the next key.
+                self.random.calls += 1;
+                let outcome = self.make_ready(next, walls, iteration);
+                self.random.calls -= 1;
+                outcome.and_then(|()| self.pair(site, next, walls))?;
+            }
+            let second = site.fusion().and_then(|_| rest.split_off_first_mut());
+            let calls = 1 + usize::from(second.is_some());
+            runs = self.call(
+                site,
+                second.map(|second| &second.invocation),
+                walls,
+                at_most,
+            )?;
             if let Some(ends) = &mut self.call_ends {
                 self.backend.synchronize(None)?;
-                ends.push(std::time::Instant::now());
+                ends.extend((0..calls).map(|_| std::time::Instant::now()));
             }
         }
         Ok(runs)
     }
 
+    fn make_ready(&mut self, site: &mut Site, walls: &Walls, iteration: i32) -> Result<()> {
+        site.is_paired = false;
+        self.update(&mut site.invocation, iteration)?;
+        site.invocation.check()?;
+        self.choose_plan(site, walls, iteration)
+    }
+
+    /// Makes one call, and in the same launch `second`, if the site is fused with it.
     fn call(
         &mut self,
         site: &mut Site,
+        second: Option<&Invocation>,
         walls: &mut Walls,
-        iteration: i32,
         at_most: u64,
     ) -> Result<u64> {
-        self.update(&mut site.invocation, iteration)?;
-        site.invocation.check()?;
-        self.choose_plan(site, walls, iteration)?;
         let Site {
             invocation,
             ghost_sums,
             plans,
             current,
             fused,
+            pairings,
             ..
         } = site;
         let plan = &mut plans[*current];
+        let second = second.and_then(|second| Some((second, pairings[0].fusion.as_ref()?)));
+        let running = second.map_or(&*invocation, |(_, fusion)| &fusion.invocation);
         self.provide(invocation, true)?;
+        second.map_or(Ok(()), |(second, _)| self.provide(second, true))?;
         let at_most = if at_most > 1 && self.can_repeat(invocation, plan) {
             at_most
         } else {
@@ -289,7 +343,7 @@ impl Engine {
         };
         let calls = match self.stale_ghosts(plan, walls)? {
             Some(refresh) if refresh.overlap.is_some() => {
-                self.overlapped(refresh, invocation, placement)?
+                self.overlapped(refresh, running, placement)?
             }
             refresh => {
                 refresh.map_or(Ok(()), |refresh| self.refresh(refresh))?;
@@ -298,13 +352,18 @@ impl Engine {
                     self.launch_provided(ghost_sum, Placement::of(ghost_sum))?;
                 }
                 self.seed_auxiliaries(invocation, Stream::MAIN, true)?;
-                self.launch_provided(invocation, placement)?
+                self.launch_provided(running, placement)?
             }
         };
         self.mark_refreshed(plan);
         self.conclude(invocation)?;
         self.swap_written(invocation, &plan.images)?;
-        self.random.calls += calls;
+        if let Some((second, fusion)) = second {
+            self.take_spares(fusion);
+            self.conclude(second)?;
+            self.swap_written(second, &plan.images)?;
+        }
+        self.random.calls += calls + u64::from(second.is_some());
         *fused = calls.max(*fused);
         Ok(calls)
     }

@@ -1,6 +1,6 @@
 //! One place from which a kernel is launched, with the values that the host last computed for it.
 
-use super::variant::{Inputs, Variant};
+use super::variant::{Code, Inputs, Variant};
 use crate::{Error, Result};
 use alfven_ir::{Body, Box3, FieldId, KernelId, Known, Occasion, Scalar, Value};
 use std::sync::Arc;
@@ -52,6 +52,27 @@ impl Invocation {
             governs,
             valid_for: None,
             ..self
+        }
+    }
+
+    /// A launch of other code on the same box. Its slots are for the caller to fill.
+    pub fn running(&self, code: Arc<Code>) -> Self {
+        let variant = Variant {
+            decisions: Vec::new(),
+            exact: code.routine.clone(),
+            code,
+            apart: Vec::new(),
+            inputs: Inputs::default(),
+        };
+        Invocation {
+            arguments: None,
+            argument_values: Vec::new(),
+            governs: Vec::new(),
+            variant: Some(Arc::new(variant)),
+            slots: Vec::new(),
+            exact_slots: Vec::new(),
+            complaint: None,
+            ..*self
         }
     }
 

@@ -13,6 +13,8 @@ pub(super) struct Governed {
     pub reads: Vec<FieldId>,
     /// Whether it sets interior vertices.
     pub alters: bool,
+    /// Whether it sets every ghost layer without looking at what the ghosts held.
+    pub overwrites: bool,
 }
 
 /// What a condition does at one face.
@@ -52,6 +54,8 @@ impl Facts {
                 _ => false,
             })
         };
+        let layers = plane..plane + layout.ghosts[axis];
+        let layer = |index: [Value; 3]| known[index[axis].index()].map(Scalar::as_i32);
         let stored = routine
             .footprint
             .fields
@@ -61,6 +65,8 @@ impl Facts {
             field: used.field,
             reads: reads(routine, used.field),
             alters: alters(used.field),
+            overwrites: layers_set(routine, used.field, &layers, layer)
+                .is_some_and(|set| layers.clone().all(|layer| set.contains(&layer))),
         });
         let local = [0, 1, 2].map(|along| usize::from(along) == axis || is_local(routine, along));
         let uniform =
@@ -104,6 +110,35 @@ fn known_values(
         });
     }
     known
+}
+
+/// The indices along the normal at which a field is always set; or none, if one of this wall's `ghosts`
+/// may be read first. The answer does not depend on how thin the subdomain is, so all ranks agree.
+fn layers_set(
+    routine: &Routine,
+    field: FieldId,
+    ghosts: &std::ops::Range<i32>,
+    layer: impl Fn([Value; 3]) -> Option<i32>,
+) -> Option<Vec<i32>> {
+    let mut set = Vec::new();
+    for inst in &routine.body.insts {
+        match inst.op {
+            Op::Store {
+                place: Place::Field(stored, Side::In, index),
+                guard,
+                ..
+            } if stored == field => {
+                let is_uniform = matches!(routine.body[guard].op, Op::Const(_) | Op::Slot(_));
+                set.extend(layer(index).filter(|_| is_uniform));
+            }
+            Op::Load(Place::Field(loaded, _, index)) if loaded == field => {
+                layer(index).filter(|layer| !ghosts.contains(layer) || set.contains(layer))?;
+            }
+            Op::Tap { field: tapped, .. } if tapped == field => return None,
+            _ => {}
+        }
+    }
+    Some(set)
 }
 
 fn reads(routine: &Routine, field: FieldId) -> Vec<FieldId> {

@@ -277,6 +277,12 @@ impl Walls {
         self.of_field(field).any(|(_, governed)| governed.alters)
     }
 
+    /// Whether a refresh of a field leaves nothing of what its ghosts held.
+    pub fn overwrites(&self, field: FieldId) -> bool {
+        self.of_field(field)
+            .all(|(_, governed)| governed.overwrites)
+    }
+
     /// Whether the conditions of a need neither set interior vertices nor read those of other fields.
     pub fn leaves_interior(&self, need: &Need) -> bool {
         need.conditions == Conditions::None

@@ -1,6 +1,7 @@
 //! The runtime as a host program sees it, on small models whose results are known.
 
 mod device;
+mod fusion;
 mod numbers;
 mod steps;
 mod walls;
@@ -20,6 +21,7 @@ type Sim = Simulation<Dynamic>;
 pub fn checks() -> Vec<Check> {
     let modules = [
         device::checks(),
+        fusion::checks(),
         numbers::checks(),
         steps::checks(),
         walls::checks(),
