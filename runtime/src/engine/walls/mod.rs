@@ -7,7 +7,7 @@ use super::needs::{Conditions, Need};
 use super::program::{Host, Invocation, Variant};
 use super::{Engine, Grid};
 use crate::halo::Reach;
-use crate::{Error, Result};
+use crate::{Combine, Error, Result};
 use alfven_ir::derive::{self, Role};
 use alfven_ir::{BoundsId, Box3, Call, Faces, FieldId, Model, Scalar};
 use facts::{Facts, Governed};
@@ -140,6 +140,32 @@ impl Engine {
         })
     }
 
+    /// What a condition does can depend on local indices, so the ranks at its wall speak for all.
+    fn agree_on_facts(&self, walls: &mut Walls) -> Result<()> {
+        let mut words = Vec::new();
+        for wall in &walls.walls {
+            let is_here = self.grid.touches(wall.axis, wall.side);
+            let claims = wall
+                .facts
+                .governed
+                .iter()
+                .map(|governed| [governed.alters, !governed.overwrites]);
+            words.extend(claims.map(|claims| claims.map(|claim| u64::from(is_here && claim))));
+        }
+        if !words.is_empty() {
+            self.cluster
+                .all_reduce(words.as_flattened_mut(), Combine::Max)?;
+        }
+        let all = walls
+            .walls
+            .iter_mut()
+            .flat_map(|wall| &mut wall.facts.governed);
+        for (governed, [alters, keeps]) in all.zip(words) {
+            (governed.alters, governed.overwrites) = (alters != 0, keeps == 0);
+        }
+        Ok(())
+    }
+
     /// Learns what the conditions do, if the settings have changed it.
     fn study(&mut self, walls: &mut Walls) -> Result<()> {
         let epoch = Some(self.host.settings.epoch());
@@ -171,6 +197,7 @@ impl Engine {
             }
         }
         if changed {
+            self.agree_on_facts(walls)?;
             walls.rank(&self.model)?;
             let decomposition = &self.grid.decomposition;
             let reads_across_seam = (0..3)
