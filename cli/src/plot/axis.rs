@@ -21,7 +21,8 @@ impl Scale {
     pub fn covering(values: impl IntoIterator<Item = f64>, log: bool) -> Self {
         let shown = values
             .into_iter()
-            .filter(|v| v.is_finite() && (!log || *v > 0.0));
+            .filter(|v| v.is_finite() && (!log || *v > 0.0))
+            .map(|v| if log { v.max(1e-299) } else { v });
         let (low, high) = shown.fold((f64::MAX, f64::MIN), |(l, h), v| (l.min(v), h.max(v)));
         // Differences of values must stay finite.
         let [low, high] = [low, high].map(|end| end.clamp(f64::MIN / 4.0, f64::MAX / 4.0));
@@ -29,7 +30,7 @@ impl Scale {
         let (low, high) = match () {
             () if low > high => (1.0, 10.0),
             () if high - low > 1e-13 * size && size > 1e-300 => (low, high),
-            () if size > 1e-300 || log => (low - 0.1 * size, high + 0.1 * size),
+            () if size > 1e-300 => (low - 0.1 * size, high + 0.1 * size),
             () => (-1.0, 1.0),
         };
         Self { low, high, log }
