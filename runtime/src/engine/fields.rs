@@ -4,6 +4,8 @@
 //! second buffer, which until then stands for zeros, is allocated when one could.
 
 use super::grid::spell;
+use super::program::Invocation;
+use super::walls::Walls;
 use super::{Engine, Grid};
 use crate::backend::{Backend, Buffer};
 use crate::cluster::Cluster;
@@ -20,7 +22,7 @@ pub(super) struct Field {
     pub auxiliary: bool,
     /// Whether some kernel can tell what the out buffer held before its write.
     pub has_history: bool,
-    /// Whether some kernel indexes it directly at other vertices, and so sees its ghosts as they are.
+    /// Whether a call has indexed it directly at other vertices, and so sees its ghosts as they are.
     pub is_indexed: bool,
     /// Whether it is still as it was allocated.
     pub is_pristine: bool,
@@ -179,23 +181,36 @@ fn note_uses(kernel: &Kernel, fields: &mut [Field]) {
                 fields[field.index()].has_history |=
                     !uniform[guard.index()] || kernel.swap != Swap::Written;
             }
-            Op::Load(Place::Field(field, side, index))
+            Op::Load(Place::Field(field, Side::Out, _))
             | Op::Store {
-                place: Place::Field(field, side, index),
+                place: Place::Field(field, Side::Out, _),
                 ..
-            } => {
-                let is_here =
-                    (0..3).all(|axis| body[index[usize::from(axis)]].op == Op::Vertex(axis));
-                let is_plain_read = is_here && matches!(inst.op, Op::Load(_));
-                fields[field.index()].has_history |= side == Side::Out;
-                fields[field.index()].is_indexed |= !kernel.is_condition && !is_plain_read;
-            }
+            } => fields[field.index()].has_history = true,
             _ => {}
         }
     }
 }
 
 impl Engine {
+    /// Notes the fields that a call is about to index. It goes by the specialised routine, since libraries
+    /// hold kernels that could index any field and never run. `lent` are the conditions in use.
+    pub(super) fn note_indexing(
+        &mut self,
+        invocation: &Invocation,
+        lent: Option<&mut Walls>,
+    ) -> Result<()> {
+        let mut is_news = false;
+        for &field in &invocation.variant().indexed {
+            self.settle_ghosts(field)?;
+            is_news |= !std::mem::replace(&mut self.fields[field.index()].is_indexed, true);
+        }
+        if is_news {
+            let all = self.walls.iter_mut().flatten().map(|walls| &mut **walls);
+            all.chain(lent).for_each(|walls| walls.version += 1);
+        }
+        Ok(())
+    }
+
     /// Gives each of these fields its second buffer, if all of them fit. Not collective.
     pub(super) fn require_outputs(
         &mut self,

@@ -62,6 +62,7 @@ impl Engine {
         invocation.check()?;
         self.require_room_for_taps(variant, region)?;
         self.provide(invocation, false)?;
+        self.note_indexing(invocation, None)?;
         footprint
             .fields
             .iter()

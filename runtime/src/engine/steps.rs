@@ -157,6 +157,9 @@ impl Engine {
         for site in &mut sequence.sites {
             (site.refusal, site.is_paired) = (None, false);
             self.update(&mut site.invocation, 0)?;
+            self.note_indexing(&site.invocation, Some(walls))?;
+        }
+        for site in &mut sequence.sites {
             if site.invocation.check().is_err() {
                 continue;
             }
@@ -302,10 +305,11 @@ impl Engine {
         Ok(runs)
     }
 
-    fn make_ready(&mut self, site: &mut Site, walls: &Walls, iteration: i32) -> Result<()> {
+    fn make_ready(&mut self, site: &mut Site, walls: &mut Walls, iteration: i32) -> Result<()> {
         site.is_paired = false;
         self.update(&mut site.invocation, iteration)?;
         site.invocation.check()?;
+        self.note_indexing(&site.invocation, Some(walls))?;
         self.choose_plan(site, walls, iteration)
     }
 

@@ -62,6 +62,7 @@ impl Invocation {
             exact: code.routine.clone(),
             code,
             apart: Vec::new(),
+            indexed: Vec::new(),
             inputs: Inputs::default(),
         };
         Invocation {

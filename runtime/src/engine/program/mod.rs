@@ -20,7 +20,7 @@ use alfven_ir::{
 };
 use std::collections::HashMap;
 use std::sync::Arc;
-use variant::{Inputs, written_apart};
+use variant::{Inputs, indexed_fields, written_apart};
 
 /// Beyond this many variants a kernel runs unspecialised, rather than be compiled without end.
 const MOST_COMPILED_VARIANTS: usize = 32;
@@ -263,6 +263,7 @@ impl Host {
                 &exact.host,
                 &code.routine.host,
             ]),
+            indexed: indexed_fields(&exact.body),
             apart: written_apart(&exact, &code.routine),
             exact,
             code,

@@ -2,7 +2,7 @@
 
 use crate::backend::Prepared;
 use crate::halo::Reach;
-use alfven_ir::{Body, FieldId, FieldUse, Item, Op, Routine, Scalar, Side, Source};
+use alfven_ir::{Body, FieldId, FieldUse, Item, Op, Place, Routine, Scalar, Side, Source};
 use std::sync::{Arc, OnceLock};
 
 /// A routine, with what the back end has made of it for each set of wrapped axes.
@@ -33,6 +33,8 @@ pub(in crate::engine) struct Variant {
     pub code: Arc<Code>,
     /// The fields that it writes and cannot write in place.
     pub apart: Vec<FieldId>,
+    /// Those that it stores to by index, or loads at other vertices.
+    pub indexed: Vec<FieldId>,
     pub(super) inputs: Inputs,
 }
 
@@ -86,4 +88,20 @@ pub(super) fn written_apart(exact: &Routine, running: &Routine) -> Vec<FieldId> 
         .iter()
         .filter(|used| used.write.is_some());
     written.map(|used| used.field).filter(conflicts).collect()
+}
+
+/// See [`Variant::indexed`].
+pub(super) fn indexed_fields(body: &Body) -> Vec<FieldId> {
+    let is_here = |index: [alfven_ir::Value; 3]| {
+        (0..3).all(|axis| body[index[usize::from(axis)]].op == Op::Vertex(axis))
+    };
+    let indexed = body.insts.iter().filter_map(|inst| match inst.op {
+        Op::Load(Place::Field(field, _, index)) if !is_here(index) => Some(field),
+        Op::Store {
+            place: Place::Field(field, ..),
+            ..
+        } => Some(field),
+        _ => None,
+    });
+    Vec::from_iter(indexed.collect::<std::collections::BTreeSet<_>>())
 }

@@ -32,6 +32,8 @@ Kernel second(int stage) {
     write(NOISE, previous(NOISE) + RATE * rand_uniform())
     reduce_sum(B, total)
 }
+// It never runs, so it must not stand in the way.
+Kernel poke(Field f) { f[0][0][0] = 1.0 }
 Kernel rate() { write(RATE, mix(A)) reduce_max(A, most) }
 Kernel update() { write(A, A - 0.1 * RATE) }
 Kernel normalise() { write(A, RATE / most) }
