@@ -108,6 +108,7 @@ fn cargo_watches_all_that_was_read() {
     rerun-if-changed=ROOT/parts
     rerun-if-changed=ROOT/parts/a.h
     rerun-if-changed=ROOT/run.conf
+    rerun-if-env-changed=AC_HOME
     rerun-if-env-changed=ALFVEN_UNSET
     ");
 }
