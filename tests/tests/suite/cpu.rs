@@ -162,6 +162,67 @@ fn threads_share_reductions() {
     check(trials.as_flattened(), &InstructionSet::ALL, &[None]);
 }
 
+/// A long chain of arithmetic, after which values of every type from before it are used.
+fn long_kernel(precision: Precision) -> Trial {
+    let trial = resized(trial::stencils(0), [43, 70, 2], 1, precision);
+    let (mut b, real) = (Builder::new(), precision.real());
+    let [centre, near] = [[0; 3], [1, -1, 0]].map(|offset| b.tap(FieldId(0), offset, real));
+    let (scale, guard) = (b.number(real, 1000), b.constant(true));
+    let scaled = b.mul(near, scale);
+    let mut early =
+        Vec::from([Type::Int, Type::Long, Type::F32, Type::F64].map(|ty| b.convert(scaled, ty)));
+    early.push(b.compare(Compare::Lt, centre, near));
+    early.push(b.call(Function::Sin, &[scaled]));
+    let [mut chain, mut value] = [near, centre];
+    for &value in &early {
+        let value = b.convert(value, real);
+        chain = b.add(chain, value);
+    }
+    let half = b.number(real, 0.5);
+    for _ in 0..1400 {
+        chain = b.fma(chain, half, centre);
+    }
+    for early in early {
+        let (late, is_early) = (
+            b.convert(chain, b.ty(early)),
+            b.compare(Compare::Lt, chain, near),
+        );
+        let chosen = b.select(is_early, early, late);
+        let chosen = b.convert(chosen, real);
+        value = b.fma(value, chain, chosen);
+    }
+    b.effect(Op::Write {
+        field: FieldId(0),
+        value,
+        guard,
+    });
+    Trial {
+        name: format!("long/{precision:?}"),
+        body: b.finish(Vec::new()),
+        wild: false,
+        launches: 1,
+        ..trial
+    }
+}
+
+#[test]
+fn passes_hand_on_values_of_every_type() {
+    let trials = [Precision::F64, Precision::F32].map(long_kernel);
+    for routine in trials.iter().map(Trial::routine) {
+        let form = Form::of(&routine);
+        assert_eq!(form.passes.len(), 3);
+        for ty in [Type::Bool, Type::Int, Type::Long, Type::F32, Type::F64] {
+            assert!(
+                form.held
+                    .iter()
+                    .any(|held| routine.body[held.value].ty == ty),
+                "{ty}"
+            );
+        }
+    }
+    check(&trials, &InstructionSet::ALL, &[Some("direct")]);
+}
+
 fn mhd_stage() -> Routine {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/mhd/model.ac");
     let model = alfven_frontend::compile(&Input::Path(path.into()), &Options::default())
@@ -184,7 +245,9 @@ fn mhd_reads_each_tap_once_and_keeps_few_values() {
     );
     assert_eq!(text.matches("::load(").count(), 296 + 8);
     assert!(form.pressure <= 36, "{} values at once", form.pressure);
-    assert_eq!(form.prefetches.len(), 3 * 8);
+    assert_eq!((form.passes.len(), form.held.len()), (2, 15));
+    let prefetches = form.passes.iter().map(|pass| pass.prefetches.len());
+    assert!((152 + 8..170).contains(&prefetches.sum::<usize>()));
     assert!(form.rereads_slots);
 }
 

@@ -8,6 +8,7 @@ mod embedded;
 mod instruction_set;
 pub mod lanes;
 mod order;
+mod passes;
 mod spread;
 mod standalone;
 mod writer;

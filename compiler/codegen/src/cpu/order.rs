@@ -56,6 +56,11 @@ pub fn is_ambient(body: &Body, op: &Op) -> bool {
     }
 }
 
+/// Whether an operation reads a field at a fixed place, and so may move.
+pub fn is_read(op: &Op) -> bool {
+    matches!(op, Op::Tap { .. } | Op::Previous(_))
+}
+
 /// Orders a routine's body.
 pub fn order(body: &Body) -> Order {
     let mut planner = Planner::new(body);
@@ -70,7 +75,7 @@ pub fn order(body: &Body) -> Order {
 }
 
 /// The instructions that a step stands for.
-fn extent(body: &Body, step: usize) -> Range<usize> {
+pub fn extent(body: &Body, step: usize) -> Range<usize> {
     match body.insts[step].op {
         Op::Loop => step..body.loop_at(step).repeat + 1,
         _ => step..step + 1,
@@ -100,7 +105,7 @@ impl<'a> Planner<'a> {
             }
             let (step, role) = match inst.op {
                 ref op if is_ambient(body, op) => continue,
-                Op::Tap { .. } | Op::Previous(_) => (position, Role::Read),
+                ref op if is_read(op) => (position, Role::Read),
                 ref op if op.is_arithmetic() && current.len() == 1 => (position, Role::Arithmetic),
                 _ => (current.start, Role::Pinned),
             };

@@ -160,6 +160,14 @@ pub fn afresh<T>(mut pointer: *const T) -> *const T {
     pointer
 }
 
+/// Room for what a pass hands on, for each of `N` vectors. `T` must be a tuple of `MaybeUninit`.
+#[inline(always)]
+#[allow(clippy::uninit_assumed_init)]
+pub unsafe fn room_to_hold<T, const N: usize>() -> [T; N] {
+    // SAFETY: such a tuple needs no value.
+    unsafe { core::mem::MaybeUninit::uninit().assume_init() }
+}
+
 /// Aligns the caller's frame, so that no spilled register straddles two cache lines.
 #[inline(always)]
 pub fn align_stack() {
@@ -179,10 +187,16 @@ pub fn prefetch<T>(address: *const T) {
     }
 }
 
-/// Fetches a little ahead of an address that rises.
+/// Fetches into the first-level cache, two lines ahead of an address that rises.
 #[inline(always)]
+#[allow(unused_variables)]
 pub fn prefetch_lines<T>(address: *const T) {
-    prefetch(address.wrapping_byte_add(256));
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: as above.
+    unsafe {
+        let ahead = address.wrapping_byte_add(128).cast();
+        core::arch::x86_64::_mm_prefetch::<{ core::arch::x86_64::_MM_HINT_T0 }>(ahead);
+    }
 }
 
 /// Fetches the start of each page, well ahead of an address that rises.

@@ -16,6 +16,52 @@ pub struct Rows {
     pub z: i32,
 }
 
+impl Rows {
+    /// Its vectors in order, for a register of that many lanes.
+    #[inline(always)]
+    pub fn vectors(&self, lanes: usize) -> Vectors {
+        Vectors {
+            rows: *self,
+            lanes: lanes as isize,
+            x: self.x[0] as isize,
+        }
+    }
+}
+
+/// The x and y of the first lane of each vector of some rows, which have at least one vertex each.
+#[derive(Clone)]
+pub struct Vectors {
+    /// Those that are not done.
+    rows: Rows,
+    lanes: isize,
+    x: isize,
+}
+
+impl Vectors {
+    #[inline(always)]
+    pub fn is_done(&self) -> bool {
+        self.rows.y[0] >= self.rows.y[1]
+    }
+}
+
+impl Iterator for Vectors {
+    type Item = (isize, i32);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.is_done() {
+            return None;
+        }
+        let first_lane = (self.x, self.rows.y[0]);
+        self.x += self.lanes;
+        if self.x >= self.rows.x[1] as isize {
+            self.x = self.rows.x[0] as isize;
+            self.rows.y[0] += 1;
+        }
+        Some(first_lane)
+    }
+}
+
 /// What one thread needs for a launch. The lists follow the routine's footprint.
 #[repr(C)]
 #[derive(Clone, Copy)]

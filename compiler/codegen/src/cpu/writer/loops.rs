@@ -1,7 +1,7 @@
 //! Loops. One runs until its last lane is done, and a lane that is done keeps its values.
 
 use super::{Function, Spread, Writer};
-use crate::cpu::order::is_ambient;
+use crate::cpu::order::{is_ambient, is_read};
 use alfven_ir::{LoopShape, Op, Type, Value};
 
 impl Writer<'_> {
@@ -52,7 +52,7 @@ impl Writer<'_> {
         while position < shape.repeat {
             let op = &body.insts[position].op;
             // Taps were read before the loop.
-            if !is_ambient(body, op) && !matches!(op, Op::Tap { .. } | Op::Previous(_)) {
+            if !is_ambient(body, op) && !is_read(op) {
                 self.step(Value(position as u32));
             }
             position = 1 + if *op == Op::Loop {
@@ -125,7 +125,7 @@ impl Writer<'_> {
         let mut parameters = vec![format!("live: {}::Vector", self.module(Type::Bool))];
         let mut results = Vec::new();
         for &input in inputs {
-            let vector = format!("{}::Vector", self.module(self.ty(input)));
+            let vector = self.vector_type(input);
             for name in self.name(input) {
                 parameters.push(format!("{name}: {vector}"));
                 results.extend(carried.contains(&input).then(|| vector.clone()));

@@ -137,6 +137,11 @@ impl<'a> Writer<'a> {
         }
     }
 
+    /// The Rust type of each of a value's registers.
+    fn vector_type(&self, value: Value) -> String {
+        format!("{}::Vector", self.module(self.ty(value)))
+    }
+
     /// The variables or expressions that hold a value.
     fn registers(&mut self, value: Value) -> Vec<String> {
         let (ty, module) = (self.ty(value), self.module(self.ty(value)));

@@ -1,10 +1,11 @@
 //! Tells the processor what a kernel will read from memory, where it would not find out in time.
 //!
 //! A processor follows a limited number of rising sequences of addresses, and loses each at the end
-//! of a page. A short loop hides that, because it runs many vectors ahead. A long one stalls.
+//! of a page. A short loop hides that, because it runs many vectors ahead. A long one stalls,
+//! even on what the second-level cache holds.
 
 use super::Writer;
-use alfven_ir::{FieldId, FieldUse, Offset, Routine, Side};
+use alfven_ir::{FieldId, FieldUse, Offset, Op, Routine, Side, Value};
 
 /// A loop that reads no more rows than this needs no help.
 const FEW_ROWS: usize = 8;
@@ -12,7 +13,7 @@ const FEW_ROWS: usize = 8;
 const FOLLOWED_ROWS: usize = 32;
 
 /// One prefetch in the loop along x. Each is for the row at `offset` from the one being computed.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Prefetch {
     field: FieldId,
     side: Side,
@@ -20,9 +21,9 @@ pub struct Prefetch {
     kind: Kind,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {
-    /// Of every cache line.
+    /// Of every cache line, into the first-level cache.
     Lines,
     /// Of the first lines of every page, after which the processor carries on.
     Pages,
@@ -31,20 +32,61 @@ enum Kind {
     Start(i32),
 }
 
-/// The prefetches of a routine's kernel.
-pub fn prefetches(routine: &Routine) -> Vec<Prefetch> {
-    let fields = &routine.footprint.fields;
-    let uses_out = |used: &FieldUse| used.previous || used.write.is_some();
-    let rows = fields
+/// The prefetches of one pass of a routine's kernel.
+pub fn prefetches(routine: &Routine, steps: &[Value]) -> Vec<Prefetch> {
+    let rows = routine
+        .footprint
+        .fields
         .iter()
         .map(|used| tapped_rows(used).len() + usize::from(uses_out(used)));
-    let kind = match rows.sum() {
-        0..=FEW_ROWS => return Vec::new(),
-        rows if rows <= FOLLOWED_ROWS => Kind::Pages,
-        _ => Kind::Lines,
-    };
+    let touched = touched_rows(routine, steps);
+    match rows.sum() {
+        0..=FEW_ROWS => Vec::new(),
+        rows if rows <= FOLLOWED_ROWS => {
+            let is_ours = |lead: &Prefetch| {
+                touched
+                    .iter()
+                    .any(|row| (row.field, row.side) == (lead.field, lead.side))
+            };
+            leads(routine).into_iter().filter(is_ours).collect()
+        }
+        _ => touched,
+    }
+}
+
+fn uses_out(used: &FieldUse) -> bool {
+    used.previous || used.write.is_some()
+}
+
+/// One for each row that some steps read or write, in the order in which they first do.
+fn touched_rows(routine: &Routine, steps: &[Value]) -> Vec<Prefetch> {
+    let mut rows = Vec::new();
+    for &step in steps {
+        let (field, side, offset) = match routine.body[step].op {
+            Op::Tap {
+                field,
+                offset: [_, y, z],
+            } => (field, Side::In, [0, y, z]),
+            Op::Previous(field) | Op::Write { field, .. } => (field, Side::Out, [0; 3]),
+            _ => continue,
+        };
+        let row = Prefetch {
+            field,
+            side,
+            offset,
+            kind: Kind::Lines,
+        };
+        if !rows.contains(&row) {
+            rows.push(row);
+        }
+    }
+    rows
+}
+
+/// Those that lead the processor's own prefetcher through each buffer.
+fn leads(routine: &Routine) -> Vec<Prefetch> {
     let mut prefetches = Vec::new();
-    for used in fields {
+    for used in &routine.footprint.fields {
         let (field, rows) = (used.field, tapped_rows(used));
         let mut add = |side, offset, kind| {
             prefetches.push(Prefetch {
@@ -55,13 +97,13 @@ pub fn prefetches(routine: &Routine) -> Vec<Prefetch> {
             })
         };
         if let Some(&leading) = rows.last() {
-            add(Side::In, leading, kind);
+            add(Side::In, leading, Kind::Pages);
         }
         if let Some((offset, count)) = start_of_strip(&rows) {
             add(Side::In, offset, Kind::Start(count));
         }
         if uses_out(used) {
-            add(Side::Out, [0; 3], kind);
+            add(Side::Out, [0; 3], Kind::Pages);
         }
     }
     prefetches
