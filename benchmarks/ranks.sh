@@ -1,15 +1,14 @@
 #!/usr/bin/env bash
 # Checks and times several processes that share one GPU. It needs mpirun, but no Rust.
 #
-#   benchmarks/ranks.sh ALFVEN [bits] [times] [cpu]     ALFVEN is built with --features cuda,mpi
+#   benchmarks/ranks.sh ALFVEN [bits] [times]     ALFVEN is built with --features cuda,mpi
 #
 # bits:   2, 3 and 4 processes, over IPC and over staged MPI, must write the files of one process.
 # times:  an MHD step, plain, with all axes forced through messages, and on 2 and 4 processes under MPS.
-# cpu:    an MHD step at 128^3 on two cores, as one rank and as two. It needs rustc, and runs only if named.
 #
 # BACKEND (cuda), CASES (folders of tests/cases), SIZE (256) and STEPS (10) change what is run.
 set -euo pipefail
-alfven=$(realpath "${1:?usage: $0 ALFVEN [bits] [times] [cpu]}")
+alfven=$(realpath "${1:?usage: $0 ALFVEN [bits] [times]}")
 shift
 parts=${*:-bits times}
 cd "$(dirname "$0")/.."
@@ -104,18 +103,10 @@ timings() {
     fi
 }
 
-on_two_cores() {
-    local backend=cpu size=128 plain=
-    measure "1 rank of 2 threads" 1 --threads 2
-    measure "2 ranks of 1 thread" 1 --ranks 2 --threads 1
-    measure "2 processes of 1 thread" 2 --threads 1
-}
-
 for part in $parts; do
     case $part in
     bits) bits ;;
     times) timings ;;
-    cpu) on_two_cores ;;
     *) echo "unknown part: $part" >&2 && exit 2 ;;
     esac
     echo "$part: done after $SECONDS s"
