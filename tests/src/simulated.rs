@@ -2,8 +2,7 @@
 
 use crate::sim;
 use alfven::__private::backend::{
-    Backend, BoxCopy, Buffer, Conclusion, CopyList, Description, Launch, Periodic, Prepared,
-    Stream, host,
+    Backend, BoxCopy, Buffer, CopyList, Description, Launch, Periodic, Prepared, Stream, host,
 };
 use alfven::{DeviceReport, Error, Result};
 use alfven_codegen::ptx::{
@@ -176,29 +175,6 @@ impl Backend for Simulated {
         Ok(host::memory_report("PTX simulator", 1))
     }
 
-    fn allocate(&mut self, bytes: usize) -> Result<Buffer> {
-        host::allocate(bytes)
-    }
-
-    fn allocate_staging(&mut self, bytes: usize) -> Result<Buffer> {
-        host::allocate(bytes)
-    }
-
-    fn upload(&mut self, _: Stream, data: &[u8], to: &Buffer) -> Result<()> {
-        host::upload(data, to);
-        Ok(())
-    }
-
-    fn download(&mut self, _: Stream, from: &Buffer, data: &mut [u8]) -> Result<()> {
-        host::download(from, data);
-        Ok(())
-    }
-
-    fn copy(&mut self, _: Stream, from: &Buffer, to: &Buffer) -> Result<()> {
-        host::copy(from, to);
-        Ok(())
-    }
-
     fn prepare_copies(&mut self, copies: &[BoxCopy], element_bytes: usize) -> Result<CopyList> {
         Ok(self.copies.prepare(copies, element_bytes))
     }
@@ -250,10 +226,5 @@ impl Backend for Simulated {
             fused_calls: schedule.fused_calls(),
             ..Description::default()
         }
-    }
-
-    fn conclude(&mut self, _: Stream, conclusion: &Conclusion) -> Result<()> {
-        host::conclude(conclusion);
-        Ok(())
     }
 }

@@ -61,25 +61,39 @@ pub struct Description {
     pub spilled_bytes: Option<u32>,
 }
 
-/// A device. One thread drives it.
+/// A device. One thread drives it. The provided methods are those of a device that computes in the host's
+/// memory, at once.
 pub trait Backend: Send {
     /// What the device is.
     fn report(&self) -> Result<crate::DeviceReport>;
 
     /// Memory full of zeros, on the device.
-    fn allocate(&mut self, bytes: usize) -> Result<Buffer>;
+    fn allocate(&mut self, bytes: usize) -> Result<Buffer> {
+        host::allocate(bytes)
+    }
 
     /// Memory full of zeros that both the host and the device can reach; page-locked for a GPU.
-    fn allocate_staging(&mut self, bytes: usize) -> Result<Buffer>;
+    fn allocate_staging(&mut self, bytes: usize) -> Result<Buffer> {
+        host::allocate(bytes)
+    }
 
     /// Fills a buffer. `data` is free again on return.
-    fn upload(&mut self, stream: Stream, data: &[u8], to: &Buffer) -> Result<()>;
+    fn upload(&mut self, _stream: Stream, data: &[u8], to: &Buffer) -> Result<()> {
+        host::upload(data, to);
+        Ok(())
+    }
 
     /// Reads a buffer, after waiting for the stream.
-    fn download(&mut self, stream: Stream, from: &Buffer, data: &mut [u8]) -> Result<()>;
+    fn download(&mut self, _stream: Stream, from: &Buffer, data: &mut [u8]) -> Result<()> {
+        host::download(from, data);
+        Ok(())
+    }
 
     /// Copies between two buffers of one length that do not overlap.
-    fn copy(&mut self, stream: Stream, from: &Buffer, to: &Buffer) -> Result<()>;
+    fn copy(&mut self, _stream: Stream, from: &Buffer, to: &Buffer) -> Result<()> {
+        host::copy(from, to);
+        Ok(())
+    }
 
     /// Prepares copies of elements of 4 or 8 bytes, to be run many times.
     fn prepare_copies(&mut self, copies: &[BoxCopy], element_bytes: usize) -> Result<CopyList>;
@@ -126,7 +140,7 @@ pub trait Backend: Send {
         [1; 3]
     }
 
-    /// Whether launches are still trying schedules.
+    /// Whether launches have tried schedules since this was last asked.
     fn is_tuning(&self) -> bool {
         false
     }
@@ -135,7 +149,10 @@ pub trait Backend: Send {
     fn describe(&self, routine: Prepared) -> Description;
 
     /// Ends a reduction without a trip to the host.
-    fn conclude(&mut self, stream: Stream, conclusion: &Conclusion) -> Result<()>;
+    fn conclude(&mut self, _stream: Stream, conclusion: &Conclusion) -> Result<()> {
+        host::conclude(conclusion);
+        Ok(())
+    }
 
     /// Another stream. An urgent one has the highest priority.
     fn create_stream(&mut self, _urgent: bool) -> Result<Stream> {

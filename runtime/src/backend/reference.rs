@@ -1,9 +1,7 @@
 //! The reference back end: the interpreter, one vertex after another. Other back ends must match it.
 
 use super::host::{self, CopyLists};
-use super::{
-    Backend, BoxCopy, Buffer, Conclusion, CopyList, Description, Launch, Periodic, Prepared, Stream,
-};
+use super::{Backend, BoxCopy, Buffer, CopyList, Description, Launch, Periodic, Prepared, Stream};
 use crate::{DeviceReport, Result};
 use alfven_ir::interpreter::{Address, Effect, Interpreter, Machine, Read};
 use alfven_ir::{Geometry, Routine, Scalar, Side, Type, accumulator};
@@ -112,29 +110,6 @@ impl Backend for Reference {
         Ok(host::memory_report("reference interpreter", 1))
     }
 
-    fn allocate(&mut self, bytes: usize) -> Result<Buffer> {
-        host::allocate(bytes)
-    }
-
-    fn allocate_staging(&mut self, bytes: usize) -> Result<Buffer> {
-        host::allocate(bytes)
-    }
-
-    fn upload(&mut self, _: Stream, data: &[u8], to: &Buffer) -> Result<()> {
-        host::upload(data, to);
-        Ok(())
-    }
-
-    fn download(&mut self, _: Stream, from: &Buffer, data: &mut [u8]) -> Result<()> {
-        host::download(from, data);
-        Ok(())
-    }
-
-    fn copy(&mut self, _: Stream, from: &Buffer, to: &Buffer) -> Result<()> {
-        host::copy(from, to);
-        Ok(())
-    }
-
     fn prepare_copies(&mut self, copies: &[BoxCopy], element_bytes: usize) -> Result<CopyList> {
         Ok(self.copies.prepare(copies, element_bytes))
     }
@@ -171,10 +146,5 @@ impl Backend for Reference {
             fused_calls: 1,
             ..Description::default()
         }
-    }
-
-    fn conclude(&mut self, _: Stream, conclusion: &Conclusion) -> Result<()> {
-        host::conclude(conclusion);
-        Ok(())
     }
 }

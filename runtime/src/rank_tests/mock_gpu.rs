@@ -124,14 +124,6 @@ impl Backend for MockGpu {
         })
     }
 
-    fn allocate(&mut self, bytes: usize) -> Result<Buffer> {
-        host::allocate(bytes)
-    }
-
-    fn allocate_staging(&mut self, bytes: usize) -> Result<Buffer> {
-        host::allocate(bytes)
-    }
-
     fn upload(&mut self, stream: Stream, data: &[u8], to: &Buffer) -> Result<()> {
         let (data, to) = (data.to_vec(), to.clone());
         self.queue(stream, move |worker| worker.upload(stream, &data, &to))

@@ -12,8 +12,7 @@ mod tiles;
 
 use super::host::{self, CopyLists};
 use super::{
-    Backend, BoxCopy, Buffer, Conclusion, CopyList, Description, Launch, Periodic, Prepared,
-    Stream, reference,
+    Backend, BoxCopy, Buffer, CopyList, Description, Launch, Periodic, Prepared, Stream, reference,
 };
 use crate::cache::Cache;
 use crate::{DeviceReport, Error, Result};
@@ -213,24 +212,6 @@ impl Backend for Cpu {
         ))
     }
 
-    fn allocate(&mut self, bytes: usize) -> Result<Buffer> {
-        host::allocate(bytes)
-    }
-
-    fn allocate_staging(&mut self, bytes: usize) -> Result<Buffer> {
-        host::allocate(bytes)
-    }
-
-    fn upload(&mut self, _: Stream, data: &[u8], to: &Buffer) -> Result<()> {
-        host::upload(data, to);
-        Ok(())
-    }
-
-    fn download(&mut self, _: Stream, from: &Buffer, data: &mut [u8]) -> Result<()> {
-        host::download(from, data);
-        Ok(())
-    }
-
     fn copy(&mut self, _: Stream, from: &Buffer, to: &Buffer) -> Result<()> {
         const PIECE: usize = 1 << 20;
         assert_eq!(from.len(), to.len());
@@ -351,10 +332,5 @@ impl Backend for Cpu {
                 (values.saturating_sub(self.set.registers()) * self.set.register_bytes()) as u32,
             ),
         }
-    }
-
-    fn conclude(&mut self, _: Stream, conclusion: &Conclusion) -> Result<()> {
-        host::conclude(conclusion);
-        Ok(())
     }
 }
