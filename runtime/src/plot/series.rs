@@ -1,16 +1,17 @@
 //! Columns of a run's `series.csv` against time.
 
-use super::Arguments;
+use super::Plot;
 use super::axis::{Axis, Scale};
 use super::canvas::Canvas;
 use super::chart::{self, Curve};
-use crate::Result;
+use crate::{Error, Result};
+use std::path::Path;
 
-pub fn draw(arguments: &Arguments) -> Result<Canvas> {
-    let path = arguments.snapshot.display();
-    let text = std::fs::read_to_string(&arguments.snapshot)
-        .map_err(|error| format!("cannot read {path}: {error}"))?;
-    let curves = curves(&text, &arguments.field).map_err(|fault| format!("{path}: {fault}"))?;
+pub fn draw(file: &Path, plot: &Plot) -> Result<Canvas> {
+    let path = file.display();
+    let text = std::fs::read_to_string(file).map_err(Error::io(format!("cannot read {path}")))?;
+    let curves =
+        curves(&text, &plot.field).map_err(|fault| Error::Invalid(format!("{path}: {fault}")))?;
     let coordinates = |axis: usize| {
         curves
             .iter()
@@ -22,9 +23,9 @@ pub fn draw(arguments: &Arguments) -> Result<Canvas> {
         scale: Scale::covering(coordinates(0), false),
     };
     Ok(chart::draw(
-        &arguments.field,
+        &plot.field,
         &across,
-        arguments.roomy(arguments.scale(coordinates(1))?),
+        plot.roomy(plot.scale(coordinates(1))?),
         &curves,
     ))
 }
@@ -35,7 +36,7 @@ fn cells(row: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The columns that `wanted` names. A field stands for all its columns.
-fn curves(text: &str, wanted: &str) -> std::result::Result<Vec<Curve>, String> {
+fn curves(text: &str, wanted: &str) -> Result<Vec<Curve>, String> {
     let mut rows = (1..)
         .zip(text.split_inclusive('\n'))
         .filter(|(_, row)| !row.trim().is_empty());
@@ -63,10 +64,7 @@ fn curves(text: &str, wanted: &str) -> std::result::Result<Vec<Curve>, String> {
         points: Vec::new(),
     }));
     for (line, row) in rows {
-        match cells(row)
-            .map(str::parse)
-            .collect::<std::result::Result<Vec<f64>, _>>()
-        {
+        match cells(row).map(str::parse).collect::<Result<Vec<f64>, _>>() {
             Ok(values) if values.len() == header.len() => {
                 curves
                     .iter_mut()

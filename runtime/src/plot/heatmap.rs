@@ -1,7 +1,5 @@
 //! A plane of values as colours, with axes and a colour bar.
 
-use clap::ValueEnum;
-
 use super::axis::{ABOVE, Axis, BELOW, Scale, SideTicks, draw_frame};
 use super::canvas::{Canvas, LINE_HEIGHT, Rect, Rgb, text_width};
 
@@ -10,7 +8,9 @@ const SHORTEST_SIDE: f64 = 160.0;
 /// For NaN, and for what a logarithmic scale cannot show.
 const MISSING: Rgb = [140; 3];
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
+/// How a slice shows its values. NaN is mid grey.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Colours {
     /// Dark blue to yellow.
     Viridis,
@@ -23,7 +23,7 @@ pub enum Colours {
 }
 
 impl Colours {
-    pub fn at(self, fraction: f64) -> Rgb {
+    pub(super) fn at(self, fraction: f64) -> Rgb {
         let fraction = fraction.clamp(0.0, 1.0);
         match self {
             _ if fraction.is_nan() => MISSING,

@@ -1,19 +1,24 @@
 //! Pictures as PNG and GIF bytes.
 
-use std::collections::HashMap;
-
 use super::canvas::{Canvas, Rgb};
 use super::chart::curve_colour;
 use super::heatmap::Colours;
-use crate::Result;
+use crate::{Error, Result};
+use std::collections::HashMap;
+
+fn refusal(cause: impl std::fmt::Display) -> Error {
+    Error::Invalid(format!("cannot encode the picture: {cause}"))
+}
 
 pub fn png(canvas: &Canvas) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let mut encoder = png::Encoder::new(&mut bytes, canvas.width as u32, canvas.height as u32);
     encoder.set_color(png::ColorType::Rgb);
-    let mut writer = encoder.write_header()?;
-    writer.write_image_data(canvas.pixels.as_flattened())?;
-    writer.finish()?;
+    let mut writer = encoder.write_header().map_err(refusal)?;
+    writer
+        .write_image_data(canvas.pixels.as_flattened())
+        .map_err(refusal)?;
+    writer.finish().map_err(refusal)?;
     Ok(bytes)
 }
 
@@ -34,12 +39,16 @@ pub fn gif(
     let mut encoder = None;
     for canvas in frames {
         let canvas = canvas?;
-        let (width, height) = (canvas.width.try_into()?, canvas.height.try_into()?);
+        let (width, height) = (
+            canvas.width.try_into().map_err(refusal)?,
+            canvas.height.try_into().map_err(refusal)?,
+        );
         let encoder = match &mut encoder {
             Some(encoder) => encoder,
             None => {
-                let mut new = gif::Encoder::new(Vec::new(), width, height, palette.as_flattened())?;
-                new.set_repeat(gif::Repeat::Infinite)?;
+                let mut new = gif::Encoder::new(Vec::new(), width, height, palette.as_flattened())
+                    .map_err(refusal)?;
+                new.set_repeat(gif::Repeat::Infinite).map_err(refusal)?;
                 encoder.insert(new)
             }
         };
@@ -52,11 +61,12 @@ pub fn gif(
         }
         let mut frame = gif::Frame::from_indexed_pixels(width, height, indices, None);
         frame.delay = 100 / frames_per_second;
-        encoder.write_frame(&frame)?;
+        encoder.write_frame(&frame).map_err(refusal)?;
     }
-    Ok(encoder
-        .ok_or("there are no frames to animate")?
-        .into_inner()?)
+    encoder
+        .ok_or_else(|| refusal("there are no frames"))?
+        .into_inner()
+        .map_err(refusal)
 }
 
 fn nearest_in(palette: &[Rgb], colour: Rgb) -> u8 {

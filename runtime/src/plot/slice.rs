@@ -1,40 +1,23 @@
 //! A plane or a line through a field of a snapshot.
 
-use super::Arguments;
+use super::Plot;
 use super::axis::{Axis, Scale};
 use super::canvas::Canvas;
 use super::chart::{self, Curve};
 use super::heatmap::{self, Plane, Shading};
-use crate::Result;
-use alfven::Snapshot;
-use std::str::FromStr;
+use crate::{Error, Result, Snapshot};
 
 const AXES: [&str; 3] = ["x", "y", "z"];
 
-/// Where to cut the grid.
-#[derive(Clone, Copy)]
-pub struct Cut {
-    axis: usize,
-    /// The middle by default.
-    index: Option<usize>,
-}
-
-impl FromStr for Cut {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
-        let (name, index) = text.split_once('=').map_or((text, None), |(name, index)| {
-            (name, Some(index.trim().parse()))
-        });
-        match (
-            AXES.iter()
-                .position(|axis| axis.eq_ignore_ascii_case(name.trim())),
-            index.transpose(),
-        ) {
-            (Some(axis), Ok(index)) => Ok(Cut { axis, index }),
-            _ => Err("expected x, y or z, with the index of a vertex if you like, such as z=12"),
-        }
-    }
+/// A plane of the grid. Its index counts from the first interior vertex, and none means the middle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cut {
+    /// A plane of constant x.
+    X(Option<usize>),
+    /// A plane of constant y.
+    Y(Option<usize>),
+    /// A plane of constant z.
+    Z(Option<usize>),
 }
 
 pub struct Slice {
@@ -44,23 +27,24 @@ pub struct Slice {
 }
 
 impl Slice {
-    pub fn read(snapshot: &Snapshot, arguments: &Arguments) -> Result<Self> {
+    pub fn read(snapshot: &Snapshot, plot: &Plot) -> Result<Self> {
         let (size, spacing, origin) = (snapshot.size(), snapshot.spacing(), snapshot.origin());
         let flat = size.iter().rposition(|&points| points == 1);
-        let Cut { axis, index } = arguments.slice.unwrap_or(Cut {
-            axis: flat.unwrap_or(2),
-            index: None,
-        });
+        let (axis, index) = match plot.cut {
+            Some(Cut::X(index)) => (0, index),
+            Some(Cut::Y(index)) => (1, index),
+            Some(Cut::Z(index)) => (2, index),
+            None => (flat.unwrap_or(2), None),
+        };
         let (name, index) = (AXES[axis], index.unwrap_or(size[axis] / 2));
         if index >= size[axis] {
-            return Err(format!(
+            return Err(Error::Invalid(format!(
                 "there is no plane {name}={index}: the vertices run from 0 to {}",
                 size[axis] - 1
-            )
-            .into());
+            )));
         }
         // The language's `F[2]` is saved as `F_2`.
-        let field = arguments.field.replace('[', "_").replace(']', "");
+        let field = plot.field.replace('[', "_").replace(']', "");
         let mut ranges = size.map(|points| 0..points);
         ranges[axis] = index..index + 1;
         let values = snapshot.read(&field, ranges)?.into_iter().collect();
@@ -98,7 +82,7 @@ impl Slice {
         self.plane.values.iter().copied()
     }
 
-    pub fn draw(&self, scale: Scale, arguments: &Arguments) -> Canvas {
+    pub fn draw(&self, scale: Scale, plot: &Plot) -> Canvas {
         let along = match self.plane.size {
             [_, 1] => &self.plane.axes[0],
             [1, _] => &self.plane.axes[1],
@@ -108,8 +92,8 @@ impl Slice {
                     &self.plane,
                     Shading {
                         scale,
-                        colours: arguments.colours,
-                        smooth: arguments.smooth,
+                        colours: plot.colours,
+                        smooth: plot.smooth,
                     },
                 );
             }
@@ -122,7 +106,7 @@ impl Slice {
         chart::draw(
             &self.title,
             along,
-            arguments.roomy(scale),
+            plot.roomy(scale),
             &[Curve {
                 name: self.field.clone(),
                 points: points.collect(),
