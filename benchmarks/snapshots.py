@@ -51,14 +51,21 @@ def evict(folder: Path) -> None:
 def one_round(run: list[str | Path], scratch: Path, mebibytes: int) -> dict[str, Cost]:
     out, plain = scratch / "out", scratch / "plain"
     dd = ["dd", "bs=1M", "status=none"]
-    costs = {"idle": measure(*run), "write": measure(*run, "--out", out)}
-    costs["dd write"] = measure(
+
+    def after_a_run(*command: str | Path) -> Cost:
+        # A virtual machine gives idle memory back to its host, and is slow to regain it. So every
+        # command, `dd` too, starts with what the same run has just freed.
+        measure(*run)
+        return measure(*command)
+
+    costs = {"idle": after_a_run(*run), "write": after_a_run(*run, "--out", out)}
+    costs["dd write"] = after_a_run(
         *dd, "if=/dev/zero", f"of={plain}", f"count={mebibytes}", "conv=fsync"
     )
     evict(out / "latest")
-    costs["read"] = measure(*run, "--restart", out)
+    costs["read"] = after_a_run(*run, "--restart", out)
     evict(scratch)
-    costs["dd read"] = measure(*dd, f"if={plain}", "of=/dev/null")
+    costs["dd read"] = after_a_run(*dd, f"if={plain}", "of=/dev/null")
     shutil.rmtree(out)
     plain.unlink()
     return costs

@@ -7,7 +7,7 @@
 //! - [`Run`] is the time loop of the `alfven` command, with its limits, time series and [`Snapshot`]s.
 //! - [`run_ranks`] or `mpirun` spreads the same program over many ranks; [`Distribution`] says how.
 //!
-//! The features `cuda` and `mpi` add NVIDIA GPUs and MPI.
+//! The features `cuda` and `mpi` add NVIDIA GPUs and MPI, and `plot` adds `Plot`, which draws pictures.
 
 #[doc(hidden)]
 #[path = "private.rs"]
@@ -22,10 +22,13 @@ mod backend;
 mod cache;
 mod cluster;
 mod comm;
+mod disk;
 mod engine;
 mod error;
 mod halo;
 mod npy;
+#[cfg(feature = "plot")]
+mod plot;
 #[cfg(test)]
 mod rank_tests;
 mod report;
@@ -46,6 +49,8 @@ pub use engine::KernelReport;
 pub use error::{Error, Result};
 pub use halo::Activity;
 pub use ndarray;
+#[cfg(feature = "plot")]
+pub use plot::{Colours, Cut, Plot};
 pub use report::{DeviceReport, GpuReport};
 pub use run::{Clock, Outcome, Run, Stop};
 pub use snapshot::Snapshot;

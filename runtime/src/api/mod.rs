@@ -201,10 +201,10 @@ impl<M: Model> Simulation<M> {
         self.engine.memory_in_use()
     }
 
-    /// Whether launches have tried out schedules since this was last asked. That changes their time but no bit of their
-    /// results, and the choices are cached on disk for later runs.
+    /// Whether launches have tried out schedules, or overlap with halos, since this was last asked. That changes
+    /// their time but no bit of their results. Schedules are cached on disk for later runs.
     pub fn is_tuning(&self) -> bool {
-        self.engine.backend.is_tuning()
+        self.engine.is_tuning()
     }
 
     /// How each call of a `ComputeSteps` runs, and what it costs.

@@ -46,6 +46,7 @@ use crate::halo::Halo;
 use crate::transport::TableGroup;
 use crate::{Communicator, Distribution, Error, Result};
 use alfven_ir::{BoundsId, KernelId, Model, ParameterId, Settings};
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -115,6 +116,10 @@ pub(crate) struct Engine {
     builtins: statistics::Builtins,
     streams: streams::Streams,
     scratch: launch::Scratch,
+    /// Kept between blocking copies, since page-locked memory is slow to get.
+    staging: Option<backend::Buffer>,
+    /// Whether a call has tried out overlap, or waited to, since [`Engine::is_tuning`] was last asked.
+    tried_overlap: Cell<bool>,
     /// One for each set of axes that a profile has been merged along.
     profile_merges: Vec<profiles::Merge>,
     /// Formed when the first table is shared.
@@ -168,6 +173,8 @@ impl Engine {
             builtins: Default::default(),
             streams: Default::default(),
             scratch: Default::default(),
+            staging: None,
+            tried_overlap: Cell::new(false),
             profile_merges: Vec::new(),
             table_group: None,
             model,

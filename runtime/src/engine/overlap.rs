@@ -48,6 +48,11 @@ impl Overlap {
 }
 
 impl Engine {
+    /// Whether calls have tried out schedules or overlap since this was last asked. Not collective.
+    pub fn is_tuning(&self) -> bool {
+        self.tried_overlap.take() | self.backend.is_tuning()
+    }
+
     /// Refreshes and launches, side by side where that is chosen or measures faster.
     pub(super) fn overlapped(
         &mut self,
@@ -69,7 +74,9 @@ impl Engine {
         placement: Placement,
     ) -> Result<()> {
         let is_free = self.halo.phases.is_none();
-        let is_trial = overlap.choice.is_none() && is_free && !self.backend.is_tuning();
+        let is_open = overlap.choice.is_none() && is_free;
+        let is_trial = is_open && !self.backend.is_tuning();
+        *self.tried_overlap.get_mut() |= is_open;
         let overlaps = is_free
             && overlap
                 .choice

@@ -61,6 +61,18 @@ impl Selection {
         Selection { boxes }
     }
 
+    /// All vertices of a box, in order, as runs of at most `most`.
+    pub fn runs_of(region: Box3, most: usize) -> impl Iterator<Item = Self> {
+        let volume = region.volume();
+        let firsts = (0..volume).step_by(most);
+        firsts.map(move |first| Self::of_run(region, first, most.min(volume - first)))
+    }
+
+    /// Its boxes, in order.
+    pub fn into_boxes(self) -> Vec<Box3> {
+        self.boxes
+    }
+
     /// The number of vertices.
     pub fn volume(&self) -> usize {
         self.boxes.iter().map(Box3::volume).sum()

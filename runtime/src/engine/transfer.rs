@@ -8,8 +8,10 @@ use crate::backend::{BoxCopy, Buffer, Stream, Strided, host};
 use crate::{Error, Result};
 use alfven_ir::{Box3, FieldId, Side};
 
-/// The most bytes that a blocking copy stages at once.
-const STAGING_BYTES: usize = 32 << 20;
+/// The most bytes that a blocking copy stages at once: enough to hide a wait for a GPU.
+const STAGED_FOR_GPU: usize = 8 << 20;
+/// The same in the host's memory: few enough to stay in the cache between their two copies.
+const STAGED_FOR_HOST: usize = 256 << 10;
 
 /// Which way a copy between a field and packed memory goes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,16 +55,17 @@ impl Engine {
     /// Cuts a box into runs that fit one staging buffer, which it returns with them.
     fn staged_runs(
         &mut self,
+        field: &Buffer,
         region: Box3,
     ) -> Result<(Buffer, impl Iterator<Item = Selection> + use<>)> {
-        let (volume, most) = (region.volume(), STAGING_BYTES / self.grid.element_bytes);
-        let staging = self
-            .backend
-            .allocate_staging(volume.clamp(1, most) * self.grid.element_bytes)?;
-        let runs = (0..volume)
-            .step_by(most)
-            .map(move |first| Selection::of_run(region, first, most.min(volume - first)));
-        Ok((staging, runs))
+        let bytes = field
+            .host_pointer()
+            .map_or(STAGED_FOR_GPU, |_| STAGED_FOR_HOST)
+            .min(field.len());
+        let kept = self.staging.take();
+        let staging = kept.map_or_else(|| self.backend.allocate_staging(bytes), Ok)?;
+        let runs = Selection::runs_of(region, staging.len() / self.grid.element_bytes);
+        Ok((self.staging.insert(staging).clone(), runs))
     }
 
     /// Reads a global box that this rank stores. Not collective.
@@ -76,8 +79,8 @@ impl Engine {
         assert_eq!(data.len(), region.volume() * self.grid.element_bytes);
         let buffer = self.buffer_to_read(field, side, &Selection::of_box(region))?;
         self.join_streams()?;
-        let (staging, runs) = self.staged_runs(region)?;
-        for (run, data) in runs.zip(data.chunks_mut(STAGING_BYTES)) {
+        let (staging, runs) = self.staged_runs(&buffer, region)?;
+        for (run, data) in runs.zip(data.chunks_mut(staging.len())) {
             let ticket = self.queue_packing(
                 Stream::MAIN,
                 Direction::Pack,
@@ -102,8 +105,8 @@ impl Engine {
         assert_eq!(data.len(), region.volume() * self.grid.element_bytes);
         self.join_streams()?;
         let buffer = self.buffer_to_change(field, side)?;
-        let (staging, runs) = self.staged_runs(region)?;
-        for (run, data) in runs.zip(data.chunks(STAGING_BYTES)) {
+        let (staging, runs) = self.staged_runs(&buffer, region)?;
+        for (run, data) in runs.zip(data.chunks(staging.len())) {
             host::upload(data, &staging.slice(0, data.len()));
             let ticket = self.queue_packing(
                 Stream::MAIN,

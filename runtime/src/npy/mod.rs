@@ -6,11 +6,12 @@ mod tests;
 
 pub(crate) use header::{HEADER_BYTES, header, spell_shape};
 
-use crate::{Error, Result};
+use crate::{Error, Result, disk};
 use alfven_ir::{Box3, Scalar, Type};
 use header::{Element, Header};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 /// The most elements that are converted at once.
@@ -193,9 +194,20 @@ impl NpyFile {
         Ok(())
     }
 
+    /// Says that these elements will not be read again.
+    pub fn release(&self, elements: Range<u64>) {
+        disk::release(
+            &self.file,
+            self.offset(elements.start)..self.offset(elements.end),
+        );
+    }
+
+    fn offset(&self, element: u64) -> u64 {
+        self.header.length + element * self.header.element.bytes as u64
+    }
+
     fn read_at(&mut self, element: u64, bytes: &mut [u8]) -> io::Result<()> {
-        let offset = self.header.length + element * self.header.element.bytes as u64;
-        self.file.seek(SeekFrom::Start(offset))?;
+        self.file.seek(SeekFrom::Start(self.offset(element)))?;
         self.file.read_exact(bytes)
     }
 }

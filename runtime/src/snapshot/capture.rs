@@ -1,7 +1,7 @@
 //! Copies all state of a simulation to the host, so that it can step on while the copy is written.
 
 use super::manifest::{self, ArrayEntry, FieldEntry, Grid, Hex, Manifest, Real};
-use super::parts::HostCopy;
+use super::parts::{HostCopy, Placement};
 use super::{checksum, ghosts};
 use crate::engine::Engine;
 use crate::{Clock, Combine, Result, npy};
@@ -11,12 +11,26 @@ use alfven_ir::{ArrayId, ArrayKind, Box3, FieldId, Item, Model, ParameterId, Sid
 pub(super) struct Capture {
     /// Complete, but for the checksums of the fields.
     pub manifest: Manifest,
-    /// This rank's part of the grid, counted from the first interior vertex.
-    pub part: Box3,
-    /// That part of each file that all ranks share, in the order of the manifest.
-    pub fields: Vec<(String, HostCopy)>,
+    pub placement: Placement,
+    /// The files that all ranks share, in the order of the manifest. Their data are copied apart from the rest.
+    pub fields: Vec<(String, Source)>,
     /// The files that this rank writes alone.
     pub files: Vec<(String, Vec<u8>)>,
+}
+
+/// The buffer that a file holds.
+#[derive(Clone, Copy)]
+pub(super) struct Source(FieldId, Side);
+
+impl Source {
+    /// Copies this rank's part. Collective.
+    pub fn copy(self, engine: &mut Engine) -> Result<HostCopy> {
+        let part = engine.grid.subdomain();
+        let copy = HostCopy::new(part.volume() * engine.grid.element_bytes);
+        let mut copy = engine.comm().agree(copy)?;
+        engine.read_box(self.0, self.1, part, &mut copy)?;
+        Ok(copy)
+    }
 }
 
 /// Changes with the model's code, and not with its comments or its place on disk.
@@ -53,7 +67,7 @@ impl Capture {
         };
         let mut capture = Capture {
             manifest,
-            part: engine.own_part(),
+            placement: Placement::of(engine),
             fields: Vec::new(),
             files: Vec::new(),
         };
@@ -145,11 +159,7 @@ impl Capture {
         };
         let previous = has_previous.then(|| (Side::Out, entry.previous_file()));
         for (side, file) in [(Side::In, entry.file())].into_iter().chain(previous) {
-            let mut copy = engine.comm().agree(HostCopy::new(
-                self.part.volume() * engine.grid.element_bytes,
-            ))?;
-            engine.read_box(field, side, engine.grid.subdomain(), &mut copy)?;
-            self.fields.push((file, copy));
+            self.fields.push((file, Source(field, side)));
         }
         if engine.ghosts_are_state(field) && ghosts::bytes(engine) > 0 {
             let sides = &[Side::In, Side::Out][..1 + usize::from(has_two_buffers)];

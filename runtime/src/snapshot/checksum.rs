@@ -16,6 +16,20 @@ fn mix(word: u64) -> u64 {
 
 /// The share of consecutive elements, of which the first has the index `first`.
 pub(super) fn of_run(first: u64, data: &[u8], ty: Type) -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") {
+        #[target_feature(enable = "avx2")]
+        fn in_wide_vectors(first: u64, data: &[u8], ty: Type) -> u64 {
+            by_width(first, data, ty)
+        }
+        // SAFETY: the processor has the feature.
+        return unsafe { in_wide_vectors(first, data, ty) };
+    }
+    by_width(first, data, ty)
+}
+
+#[inline(always)]
+fn by_width(first: u64, data: &[u8], ty: Type) -> u64 {
     match ty.bytes() {
         8 => sum::<8>(first, data),
         4 => sum::<4>(first, data),
@@ -23,6 +37,7 @@ pub(super) fn of_run(first: u64, data: &[u8], ty: Type) -> u64 {
     }
 }
 
+#[inline(always)]
 fn sum<const BYTES: usize>(first: u64, data: &[u8]) -> u64 {
     let (mut place, mut total) = (first.wrapping_mul(STRIDE), 0u64);
     for element in data.as_chunks::<BYTES>().0 {

@@ -1,15 +1,20 @@
-//! One rank's part of a field: its copy on the host, and its way into a file that all ranks share.
+//! One rank's part of a field: its copy on the host, and its way to and from a file that all ranks share.
 
 use super::checksum;
-use crate::{Error, Result, npy};
+use crate::engine::{Engine, Selection};
+use crate::npy::{self, NpyFile};
+use crate::{Error, Result, disk};
 use alfven_ir::{Box3, Type};
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
+use std::sync::mpsc;
 
-/// How much is summed and then written, while it is in the cache.
+/// How much is summed and then passed on, while it is in the cache.
 const PIECE_BYTES: usize = 512 << 10;
+/// How many pieces the reading thread may be ahead.
+const READ_AHEAD: usize = 16;
 /// How much is written before the disk is told to start on it.
 const FLUSHED_AT_ONCE: usize = 8 << 20;
 
@@ -51,23 +56,80 @@ pub(super) struct Placement {
 }
 
 impl Placement {
+    /// That of this rank.
+    pub fn of(engine: &Engine) -> Self {
+        Placement {
+            size: engine.grid.size,
+            part: engine.own_part(),
+            ty: engine.model.precision.real(),
+        }
+    }
+
+    /// Gives `take` the part in small boxes, which a second thread reads meanwhile. Returns the part's share
+    /// of the checksum.
+    pub fn read(
+        self,
+        mut file: NpyFile,
+        mut take: impl FnMut(Box3, &[u8]) -> Result<()>,
+    ) -> Result<u64> {
+        let Placement { size, part, ty } = self;
+        let (filled, pieces) = mpsc::sync_channel(READ_AHEAD);
+        let (emptied, spares) = mpsc::channel::<Vec<u8>>();
+        let read_all = move || {
+            let mut done = 0;
+            let runs = Selection::runs_of(part, PIECE_BYTES / ty.bytes());
+            runs.flat_map(Selection::into_boxes).try_for_each(|piece| {
+                let mut data = spares.try_recv().unwrap_or_default();
+                data.resize(piece.volume() * ty.bytes(), 0);
+                let outcome = file.read_box(size, piece, ty, &mut data);
+                if let Some(first) = self.first_of_one_stretch() {
+                    done += piece.volume() as u64;
+                    // Nothing reads it again, and the system is quicker to reuse pages than to find new ones.
+                    file.release(first..first + done);
+                }
+                filled.send(outcome.map(|()| (piece, data))).ok()
+            })
+        };
+        std::thread::scope(|scope| {
+            let started = std::thread::Builder::new().spawn_scoped(scope, read_all);
+            started.map_err(Error::io("cannot start to read a snapshot"))?;
+            pieces.into_iter().try_fold(0u64, |share, outcome| {
+                let (piece, data) = outcome?;
+                let share = share.wrapping_add(checksum::of_box(size, piece, &data, ty));
+                take(piece, &data)?;
+                // The reader may have finished.
+                let _ = emptied.send(data);
+                Ok(share)
+            })
+        })
+    }
+
+    /// The index of the part's first element, if no other rank's lie between its own.
+    fn first_of_one_stretch(self) -> Option<u64> {
+        let (first, length) = npy::runs(self.size, self.part).next()?;
+        (length == self.part.volume()).then_some(first)
+    }
+
     /// Makes the file, with its header.
     pub fn create(self, path: &Path) -> io::Result<()> {
         let mut file = File::create_new(path)?;
         file.write_all(&npy::header(self.ty, &npy::shape_of(self.size)))?;
-        reserve(
+        disk::reserve(
             &file,
             npy::HEADER_BYTES + Box3::new([0; 3], self.size).volume() * self.ty.bytes(),
         )
     }
 
-    /// Writes the part of each of these files in `folder`, and returns its shares of their checksums.
-    pub fn write_all(self, folder: &Path, files: Vec<(String, HostCopy)>) -> Result<Vec<u64>> {
+    /// Writes the part of each of these files, and returns its shares of their checksums.
+    pub fn write_all(
+        self,
+        parts: impl Iterator<Item = Result<(PathBuf, HostCopy)>>,
+    ) -> Result<Vec<u64>> {
         let failed = |path: &Path| Error::io(format!("cannot write {}", path.display()));
         let sync = |(file, path): (File, PathBuf)| file.sync_all().map_err(failed(&path));
         let (mut shares, mut unsynced) = (Vec::new(), None);
-        for (name, mut data) in files {
-            let path = folder.join(name);
+        for part in parts {
+            let (path, mut data) = part?;
             let (share, file) = self.write(&path, &mut data).map_err(failed(&path))?;
             shares.push(share);
             // Waiting for the file before, and not for this one, keeps the disk busy.
@@ -97,7 +159,7 @@ impl Placement {
                 unflushed += piece.len();
                 // Short rows share their pages with other ranks, which would dirty them again.
                 if unflushed >= FLUSHED_AT_ONCE && self.part.size()[0] == self.size[0] {
-                    start_flushing(&file);
+                    disk::start_flushing(&file);
                     unflushed = 0;
                 }
             }
@@ -105,49 +167,3 @@ impl Placement {
         Ok((share, file))
     }
 }
-
-/// Claims the space where the file system can, so that a full disk shows at once and whoever writes.
-#[cfg(target_os = "linux")]
-fn reserve(file: &File, bytes: usize) -> io::Result<()> {
-    // SAFETY: the call takes an open descriptor and touches no memory of ours.
-    let status = unsafe {
-        libc::fallocate(
-            std::os::fd::AsRawFd::as_raw_fd(file),
-            0,
-            0,
-            bytes as libc::off_t,
-        )
-    };
-    let error = io::Error::last_os_error();
-    let has_no_room = matches!(
-        error.raw_os_error(),
-        Some(libc::ENOSPC | libc::EDQUOT | libc::EFBIG)
-    );
-    if status != 0 && has_no_room {
-        Err(error)
-    } else {
-        Ok(())
-    }
-}
-
-/// Lets the disk work while we fill the next pages. Errors show in the final sync.
-#[cfg(target_os = "linux")]
-fn start_flushing(file: &File) {
-    // SAFETY: the call takes an open descriptor and touches no memory of ours.
-    unsafe {
-        libc::sync_file_range(
-            std::os::fd::AsRawFd::as_raw_fd(file),
-            0,
-            0,
-            libc::SYNC_FILE_RANGE_WRITE,
-        )
-    };
-}
-
-#[cfg(not(target_os = "linux"))]
-fn reserve(_: &File, _: usize) -> io::Result<()> {
-    Ok(())
-}
-
-#[cfg(not(target_os = "linux"))]
-fn start_flushing(_: &File) {}

@@ -1,7 +1,8 @@
 //! Brings a simulation to the state of a snapshot, on any ranks and back end.
 
 use super::manifest::{ArrayEntry, FieldEntry, Hex, Real};
-use super::{HostCopy, Snapshot, capture, checksum, ghosts};
+use super::parts::Placement;
+use super::{Snapshot, capture, checksum, ghosts};
 use crate::engine::Engine;
 use crate::npy::{self, NpyFile};
 use crate::{Error, Result};
@@ -45,45 +46,36 @@ impl Snapshot {
         Ok(())
     }
 
-    /// A second thread reads each file while the one before is checked and uploaded.
     fn restore_fields(&self, engine: &mut Engine) -> Result<()> {
-        let mut buffers = Vec::new();
         for entry in &self.manifest.fields {
             let field = field_of(engine, entry);
-            buffers.push((field, Side::In, entry.file(), entry.checksum));
-            let previous = entry.previous.filter(|_| !engine.model[field].auxiliary);
-            buffers.extend(previous.map(|sum| (field, Side::Out, entry.previous_file(), sum)));
-        }
-        let (size, part, ty) = (
-            engine.grid.size,
-            engine.own_part(),
-            self.manifest.precision.ty(),
-        );
-        let read = |file: &str| {
-            let mut data = HostCopy::new(part.volume() * ty.bytes())?;
-            self.open_field(file)?
-                .read_box(size, part, ty, &mut data)
-                .map(|()| data)
-        };
-        let buffers = &buffers;
-        std::thread::scope(|scope| {
-            let (sender, parts) = std::sync::mpsc::sync_channel(0);
-            scope.spawn(move || {
-                buffers
-                    .iter()
-                    .all(|(_, _, file, _)| sender.send(read(file)).is_ok())
-            });
-            for ((field, side, file, expected), data) in buffers.iter().zip(parts) {
-                let data = engine.comm().agree(data)?;
-                let mut sum = [checksum::of_box(size, part, &data, ty)];
-                checksum::add_over_ranks(engine.comm(), &mut sum)?;
-                if sum != [expected.0] {
-                    return Err(self.damaged(file));
-                }
-                engine.write_box(*field, *side, engine.grid.subdomain(), &data)?;
+            self.restore_buffer(engine, field, Side::In, &entry.file(), entry.checksum)?;
+            if let Some(sum) = entry.previous.filter(|_| !engine.model[field].auxiliary) {
+                self.restore_buffer(engine, field, Side::Out, &entry.previous_file(), sum)?;
             }
-            Ok(())
-        })
+        }
+        Ok(())
+    }
+
+    fn restore_buffer(
+        &self,
+        engine: &mut Engine,
+        field: FieldId,
+        side: Side,
+        file: &str,
+        expected: Hex,
+    ) -> Result<()> {
+        let (placement, ghosts) = (Placement::of(engine), engine.grid.ghosts());
+        let share = self.open_field(file).and_then(|file| {
+            placement.read(file, |piece, data| {
+                engine.write_box(field, side, piece.shifted(ghosts), data)
+            })
+        });
+        let mut sum = [engine.comm().agree(share)?];
+        checksum::add_over_ranks(engine.comm(), &mut sum)?;
+        (sum == [expected.0])
+            .then_some(())
+            .ok_or_else(|| self.damaged(file))
     }
 
     /// Whether the model's code is what it was.

@@ -8,6 +8,7 @@ use super::{Snapshot, checksum};
 use crate::engine::Engine;
 use crate::{Clock, Combine, Communicator, Error, Result};
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 
@@ -72,18 +73,29 @@ impl Writer {
         }
         // Waiting first keeps the memory to one copy.
         self.finish()?;
-        let (capture, shared) = (
-            Capture::of(engine, clock, self.model_hash)?,
-            self.shared.clone(),
-        );
-        self.newest = Some(clock.step());
+        let capture = Capture::of(engine, clock, self.model_hash)?;
+        let sources = Vec::from_iter(capture.fields.iter().map(|&(_, source)| source));
+        let (shared, (sender, copies)) = (self.shared.clone(), mpsc::channel());
+        let copy_fields = move || -> Result<()> {
+            for source in sources {
+                // A writer that has failed says so when it is joined.
+                let _ = sender.send(source.copy(engine)?);
+            }
+            Ok(())
+        };
         #[cfg(feature = "mpi")]
         if shared.comm.raw_mpi().is_some() && !super::mpi_io::allows_threads() {
-            return shared.write(capture);
+            copy_fields()?;
+            shared.write(capture, copies)?;
+            self.newest = Some(clock.step());
+            return Ok(());
         }
+        // The disk works on one field while the next is copied.
         let thread = std::thread::Builder::new().name("snapshot".to_owned());
-        let started = thread.spawn(move || shared.write(capture));
+        let started = thread.spawn(move || shared.write(capture, copies));
         self.pending = Some(started.map_err(Error::io("cannot start to write a snapshot"))?);
+        copy_fields()?;
+        self.newest = Some(clock.step());
         Ok(())
     }
 
@@ -107,9 +119,9 @@ impl Drop for Writer {
 }
 
 impl Shared {
-    fn write(&self, capture: Capture) -> Result<()> {
+    fn write(&self, capture: Capture, copies: Receiver<HostCopy>) -> Result<()> {
         let draft = self.run.join(folder::DRAFT);
-        let outcome = self.fill_and_publish(&draft, capture);
+        let outcome = self.fill_and_publish(&draft, capture, copies);
         if outcome.is_err() && self.folder.is_some() {
             // The space is given back; what cannot be removed now is removed by the next run.
             let _ = std::fs::remove_dir_all(draft);
@@ -122,16 +134,12 @@ impl Shared {
         draft: &Path,
         Capture {
             mut manifest,
-            part,
+            placement,
             fields,
             files,
         }: Capture,
+        copies: Receiver<HostCopy>,
     ) -> Result<()> {
-        let placement = Placement {
-            size: manifest.grid.size,
-            part,
-            ty: manifest.precision.ty(),
-        };
         let failed = |file: &str| Error::io(format!("cannot write {}", draft.join(file).display()));
         self.on_first_rank(|_| {
             std::fs::create_dir_all(draft.join(manifest::STATE))
@@ -140,7 +148,12 @@ impl Shared {
                 .iter()
                 .try_for_each(|(file, _)| placement.create(&draft.join(file)).map_err(failed(file)))
         })?;
-        let mut sums = self.write_parts(placement, draft, fields)?;
+        let abandoned =
+            |_| Error::Backend("the fields could not be copied for a snapshot".to_owned());
+        let parts = fields
+            .iter()
+            .map(|(file, _)| Ok((draft.join(file), copies.recv().map_err(abandoned)?)));
+        let mut sums = self.write_parts(placement, parts)?;
         let write_alone = |(file, bytes): &(String, Vec<u8>)| {
             folder::write_synced(&draft.join(file), bytes).map_err(failed(file))
         };
@@ -161,17 +174,17 @@ impl Shared {
     fn write_parts(
         &self,
         placement: Placement,
-        draft: &Path,
-        fields: Vec<(String, HostCopy)>,
+        parts: impl Iterator<Item = Result<(PathBuf, HostCopy)>>,
     ) -> Result<Vec<u64>> {
         #[cfg(feature = "mpi")]
         if let Some(raw) = self.comm.raw_mpi()
             && self.comm.size() > 1
-            && super::mpi_io::can_name(draft)
+            && super::mpi_io::can_name(&self.run)
         {
-            let write = |(file, mut data): (String, HostCopy)| {
+            let write = |part: Result<(PathBuf, HostCopy)>| {
+                let (path, mut data) = self.comm.agree(part)?;
                 checksum::unify_nans(&mut data, placement.ty);
-                super::mpi_io::write(&self.comm, raw, placement, &draft.join(file), &data)?;
+                super::mpi_io::write(&self.comm, raw, placement, &path, &data)?;
                 Ok(checksum::of_box(
                     placement.size,
                     placement.part,
@@ -179,9 +192,9 @@ impl Shared {
                     placement.ty,
                 ))
             };
-            return fields.into_iter().map(write).collect();
+            return parts.map(write).collect();
         }
-        self.comm.agree(placement.write_all(draft, fields))
+        self.comm.agree(placement.write_all(parts))
     }
 
     fn on_first_rank(&self, work: impl FnOnce(&mut Folder) -> Result<()>) -> Result<()> {
