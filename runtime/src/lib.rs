@@ -23,6 +23,7 @@ mod cache;
 mod cluster;
 mod comm;
 mod disk;
+mod elements;
 mod engine;
 mod error;
 mod halo;

@@ -209,7 +209,7 @@ impl<M: Model> Simulation<M> {
     /// A profile spans the whole grid with its ghosts.
     pub fn read_array<T: Element>(&mut self, array: Array<M, T>) -> Result<ArrayD<T>> {
         let array = array.id(&self.engine.model)?;
-        let shape: Vec<usize> = self.engine.extents(array)?.into_iter().rev().collect();
+        let shape = self.engine.array_shape(array)?;
         let values = self
             .engine
             .read_array(array, Side::In)?
@@ -226,7 +226,7 @@ impl<M: Model> Simulation<M> {
         data: impl AsArray<'a, T, D>,
     ) -> Result<()> {
         let (id, data) = (array.id(&self.engine.model)?, data.into());
-        let shape: Vec<usize> = self.engine.extents(id)?.into_iter().rev().collect();
+        let shape = self.engine.array_shape(id)?;
         if data.shape() != shape && data.shape() != [shape.iter().product::<usize>()] {
             let name = &self.engine.model[id].name;
             return Err(Error::Invalid(format!(

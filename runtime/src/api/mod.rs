@@ -203,7 +203,7 @@ impl<M: Model> Simulation<M> {
 
     /// Whether launches have tried out schedules, or overlap with halos, since this was last asked. That changes
     /// their time but no bit of their results. Schedules are cached on disk for later runs.
-    pub fn is_tuning(&self) -> bool {
+    pub fn is_tuning(&mut self) -> bool {
         self.engine.is_tuning()
     }
 

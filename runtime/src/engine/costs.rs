@@ -1,6 +1,6 @@
 //! What a step costs, and what the device can do.
 
-use super::steps::Site;
+use super::sequence::Site;
 use super::{Engine, SequenceId};
 use crate::Result;
 use crate::backend::Stream;
@@ -52,10 +52,8 @@ impl Engine {
                 });
             }
             host = site.fusion().map(|_| site);
-            let running = site
-                .fusion()
-                .map_or(&site.invocation, |fusion| &fusion.invocation);
-            let (plan, variant) = (site.plans.get(site.current)?, running.variant());
+
+            let (plan, variant) = (site.plans.get(site.current)?, site.running().variant());
             let description = self
                 .backend
                 .describe(*variant.code.prepared(plan.wrap).get()?);

@@ -3,14 +3,14 @@
 //! A field starts with one buffer and is written in place for as long as no kernel could tell. Its
 //! second buffer, which until then stands for zeros, is allocated when one could.
 
+use super::budget::Budget;
 use super::grid::spell;
 use super::program::Invocation;
 use super::walls::Walls;
 use super::{Engine, Grid};
+use crate::Result;
 use crate::backend::{Backend, Buffer};
-use crate::cluster::Cluster;
 use crate::halo::Reach;
-use crate::{Error, Result};
 use alfven_ir::{FieldId, Kernel, Model, Op, Place, Side, Swap};
 
 /// One field on this rank.
@@ -59,75 +59,6 @@ impl Field {
             .as_ref()
             .filter(|_| apart || !self.auxiliary)
             .unwrap_or(&self.input)
-    }
-}
-
-/// How much of the device's memory is ours. Host memory is only promised until it is touched, so the
-/// system would not refuse a grid that is too large: it would kill the process later.
-pub(super) struct Budget {
-    /// None where the system does not tell.
-    available: Option<u64>,
-    committed: u64,
-}
-
-impl Budget {
-    pub fn new(backend: &dyn Backend, cluster: &Cluster) -> Result<Self> {
-        let report = backend.report()?;
-        let sharers = if report.gpu.is_some() {
-            1
-        } else {
-            cluster.ranks_on_machine() as u64
-        };
-        let available = (report.total_memory > 0).then_some(report.free_memory / sharers);
-        Ok(Budget {
-            available,
-            committed: 0,
-        })
-    }
-
-    /// Sets aside `count` times `bytes`, or says what `purpose` would need.
-    pub fn commit(
-        &mut self,
-        count: usize,
-        bytes: usize,
-        purpose: impl FnOnce() -> String,
-    ) -> Result<()> {
-        let total = u128::from(self.committed) + count as u128 * bytes as u128;
-        let available = self.available.unwrap_or(u64::MAX);
-        if total > u128::from(available) {
-            return Err(Error::Invalid(format!(
-                "not enough memory for {}: this rank needs {}, and {} are free; \
-                 use a smaller grid, single precision or more devices",
-                purpose(),
-                in_units(total as f64),
-                in_units(available as f64)
-            )));
-        }
-        self.committed = total as u64;
-        Ok(())
-    }
-
-    /// Whether buffers that only add speed would take at most a quarter of what is left.
-    pub fn can_afford(&self, count: usize, bytes: usize) -> bool {
-        let left = self
-            .available
-            .unwrap_or(u64::MAX)
-            .saturating_sub(self.committed);
-        count as u128 * bytes as u128 <= u128::from(left / 4)
-    }
-
-    /// Returns what was set aside.
-    pub fn release(&mut self, bytes: usize) {
-        self.committed -= bytes as u64;
-    }
-}
-
-fn in_units(bytes: f64) -> String {
-    let mebibytes = bytes / f64::from(1 << 20);
-    if mebibytes < 1024.0 {
-        format!("{mebibytes:.1} MiB")
-    } else {
-        format!("{:.1} GiB", mebibytes / 1024.0)
     }
 }
 
@@ -285,6 +216,6 @@ impl Engine {
 
     /// The bytes of device memory that the fields, arrays and accumulators take on this rank.
     pub fn memory_in_use(&self) -> u64 {
-        self.budget.committed
+        self.budget.committed()
     }
 }

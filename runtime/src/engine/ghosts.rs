@@ -80,13 +80,12 @@ impl Engine {
             .exchange
             .is_some_and(|exchange| self.halo.travels(exchange));
         if travels && plan.can_split && plan.stale.iter().all(|need| walls.leaves_interior(need)) {
-            let reach = plan.stale.iter().fold(Reach::default(), |reach, need| {
-                reach.union(&if need.conditions == Conditions::None {
-                    need.images
-                } else {
-                    Reach::full(self.grid.ghosts())
-                })
-            });
+            let awaited = |need: &Need| match need.conditions {
+                Conditions::None => need.images,
+                _ => Reach::full(self.grid.ghosts()),
+            };
+            let each = plan.stale.iter().map(awaited);
+            let reach = each.fold(Reach::default(), |all, reach| all.union(&reach));
             refresh.overlap = Overlap::new(reach, self.cluster.choices.overlap);
         }
         plan.refreshes.push(refresh);

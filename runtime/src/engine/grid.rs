@@ -92,6 +92,11 @@ impl Grid {
         self.layout.interior_box().shifted(self.offset)
     }
 
+    /// The same, counted from the first interior vertex as in a file.
+    pub fn own_part(&self) -> Box3 {
+        self.subdomain().shifted(self.ghosts().map(|width| -width))
+    }
+
     /// The vertices for which a rank answers, in global indices: its interior, and the ghosts of the
     /// whole grid that lie beside it.
     pub fn owned_by(&self, rank: usize) -> Box3 {
@@ -145,6 +150,12 @@ pub(super) fn directions(axes: [bool; 3]) -> impl Iterator<Item = [i32; 3]> {
     let reach = axes.map(i32::from);
     let all = Box3::new(reach.map(|reach| -reach), reach.map(|reach| reach + 1));
     all.points().filter(|&direction| direction != [0; 3])
+}
+
+/// The axis along which the normal of a face points.
+pub(super) fn axis_of(normal: [i32; 3]) -> usize {
+    let axis = normal.iter().position(|&member| member != 0);
+    axis.expect("a normal has an axis")
 }
 
 /// A size as `4 x 5 x 6`.

@@ -1,36 +1,14 @@
-//! One launch: its code, its buffers, and the end of its reductions.
+//! One launch: its code and its buffers.
 
+use super::Engine;
 use super::program::{Code, Invocation, Moment};
-use super::{Engine, recycled};
-use crate::backend::{Buffer, Conclusion, Launch, Prepared, Stream};
-use crate::{Activity, Combine, Result};
-use alfven_ir::{
-    ArrayId, ArrayKind, Box3, FieldUse, Geometry, Reduction, ReductionUse, Side, Swap, accumulator,
-};
+use crate::backend::{Buffer, Launch, Prepared, Stream};
+use crate::{Activity, Result};
+use alfven_ir::{Box3, FieldUse, Geometry, Side, Swap};
 use std::sync::Arc;
 
 /// No axis wraps: every ghost is read from memory, and none is written unasked.
 pub(super) const UNWRAPPED: [bool; 3] = [false; 3];
-
-/// Where the reductions of one kind into one target gather. It is empty between calls.
-pub(super) struct Accumulator {
-    key: (ArrayId, Option<u32>, Reduction),
-    buffer: Buffer,
-}
-
-fn key(reduction: &ReductionUse) -> (ArrayId, Option<u32>, Reduction) {
-    (reduction.target, reduction.element, reduction.kind)
-}
-
-fn accumulator_of<'a>(
-    accumulators: &'a [Accumulator],
-    reduction: &ReductionUse,
-) -> Option<&'a Buffer> {
-    let found = accumulators
-        .iter()
-        .find(|accumulator| accumulator.key == key(reduction));
-    found.map(|accumulator| &accumulator.buffer)
-}
 
 /// Lists that are kept between launches, so that a step allocates nothing.
 #[derive(Default)]
@@ -38,7 +16,6 @@ pub(super) struct Scratch {
     fields: Vec<[&'static Buffer; 2]>,
     arrays: Vec<[&'static Buffer; 2]>,
     accumulators: Vec<&'static Buffer>,
-    words: Vec<u64>,
 }
 
 /// Where and how an invocation runs.
@@ -60,6 +37,11 @@ impl Placement {
             wrap: UNWRAPPED,
             at_most: 1,
         }
+    }
+
+    /// The same on another box.
+    pub fn on(self, region: Box3) -> Self {
+        Placement { region, ..self }
     }
 }
 
@@ -121,13 +103,10 @@ impl Engine {
             }
         }
         self.provide_arrays(variant)?;
-        variant
-            .code
-            .routine
-            .footprint
-            .reductions
-            .iter()
-            .try_for_each(|reduction| self.provide_accumulator(reduction))
+        for reduction in &variant.code.routine.footprint.reductions {
+            self.provide_accumulator(reduction)?;
+        }
+        Ok(())
     }
 
     fn lacks_output(&self, used: &FieldUse, apart: bool, in_place: bool) -> bool {
@@ -138,37 +117,6 @@ impl Engine {
         let is_indexed = used.indexed.iter().any(|side| side.any());
         let is_unobserved = in_place && !is_indexed && (field.is_pristine || !field.has_history);
         apart || !(field.auxiliary || is_unobserved)
-    }
-
-    fn provide_accumulator(&mut self, reduction: &ReductionUse) -> Result<()> {
-        if accumulator_of(&self.accumulators, reduction).is_none() {
-            let elements = self.target(reduction)?.len() / reduction.ty.bytes();
-            let bytes = 8 * accumulator::words(reduction.kind, reduction.ty) * elements;
-            let name = &self.model[reduction.target].name;
-            self.budget
-                .commit(1, bytes, || format!("the reduction into `{name}`"))?;
-            let buffer = self.backend.allocate(bytes.max(1))?.slice(0, bytes);
-            self.accumulators.push(Accumulator {
-                key: key(reduction),
-                buffer,
-            });
-        }
-        Ok(())
-    }
-
-    /// The elements that a reduction sets. An element out of range is none.
-    fn target(&mut self, reduction: &ReductionUse) -> Result<Buffer> {
-        let (whole, bytes) = (self.array_buffer(reduction.target)?, reduction.ty.bytes());
-        Ok(match reduction.element.map(|element| element as usize) {
-            None => whole,
-            Some(element) if element < whole.len() / bytes => whole.slice(element * bytes, bytes),
-            Some(_) => {
-                let name = &self.model[reduction.target].name;
-                return Err(crate::Error::Invalid(format!(
-                    "a kernel reduces into an element beyond the end of `{name}`"
-                )));
-            }
-        })
     }
 
     /// Launches after [`Engine::provide`], and returns how many calls the launch stood for.
@@ -209,11 +157,8 @@ impl Engine {
                 .iter()
                 .map(|used| self.arrays[used.array.index()].sides()),
         );
-        let found = footprint
-            .reductions
-            .iter()
-            .map(|reduction| accumulator_of(&self.accumulators, reduction));
-        accumulators.extend(found.map(|buffer| buffer.expect("the accumulator has been provided")));
+        let reductions = footprint.reductions.iter();
+        accumulators.extend(reductions.map(|reduction| self.accumulators.of(reduction)));
         let launch = Launch {
             region,
             slots: &invocation.slots,
@@ -232,79 +177,9 @@ impl Engine {
         self.scratch.accumulators = recycled(accumulators);
         calls
     }
-
-    /// Turns the accumulators of a call into its outputs and profiles.
-    pub(super) fn conclude(&mut self, invocation: &Invocation) -> Result<()> {
-        let exact = &invocation.variant().exact;
-        let reductions = &exact.footprint.reductions;
-        for (position, reduction) in reductions.iter().enumerate() {
-            if reductions[..position]
-                .iter()
-                .any(|earlier| key(earlier) == key(reduction))
-            {
-                continue;
-            }
-            let target = self.target(reduction)?;
-            let accumulators = accumulator_of(&self.accumulators, reduction);
-            let accumulators = &accumulators
-                .expect("the accumulator has been provided")
-                .clone();
-            if self.comm().size() > 1 {
-                self.merge_over_ranks(reduction, accumulators)?;
-            }
-            let known = |operand| exact.known(operand, &invocation.exact_slots);
-            let finish = reduction
-                .finish
-                .map(|operand| known(operand).expect("the host knows the operand"));
-            let conclusion = Conclusion {
-                kind: reduction.kind,
-                ty: reduction.ty,
-                finish,
-                accumulators,
-                target: &target,
-            };
-            self.backend.conclude(Stream::MAIN, &conclusion)?;
-        }
-        Ok(())
-    }
-
-    fn merge_over_ranks(&mut self, reduction: &ReductionUse, accumulators: &Buffer) -> Result<()> {
-        let model = self.model.clone();
-        let kind = &model[reduction.target].kind;
-        if *kind == (ArrayKind::Output { global: false }) {
-            return Ok(());
-        }
-        let width = accumulator::words(reduction.kind, reduction.ty);
-        let mut words = std::mem::take(&mut self.scratch.words);
-        words.resize(accumulators.len() / 8, 0);
-        self.backend.download(
-            Stream::MAIN,
-            accumulators,
-            bytemuck::cast_slice_mut(&mut words),
-        )?;
-        if width > 1 {
-            words.chunks_mut(width).for_each(accumulator::normalise);
-        }
-        match (kind, reduction.element) {
-            (ArrayKind::Profile(axes), None) => {
-                self.merge_profile(axes, &mut words, width, combine(reduction.kind))?
-            }
-            _ => self
-                .cluster
-                .all_reduce(&mut words, combine(reduction.kind))?,
-        }
-        self.backend
-            .upload(Stream::MAIN, bytemuck::cast_slice(&words), accumulators)?;
-        self.scratch.words = words;
-        Ok(())
-    }
 }
 
-/// How the accumulators of two ranks merge.
-pub(super) fn combine(kind: Reduction) -> Combine {
-    if kind == Reduction::Sum {
-        Combine::Add
-    } else {
-        Combine::Max
-    }
+/// An empty list with the storage of `list`. It lets one allocation hold borrows of changing lifetimes.
+fn recycled<T, U>(list: Vec<T>) -> Vec<U> {
+    list.into_iter().map_while(|_| None).collect()
 }

@@ -1,16 +1,19 @@
 //! The core of a simulation, which knows a model by the numbers of its IR.
 //!
 //! - [`program`] specialises kernels and keeps the values that the host computes for their launches.
-//! - [`steps`] runs a `ComputeSteps`; before each call, [`ghosts`] and [`walls`] refresh what it [`needs`].
-//! - [`launch`] binds buffers, launches, and concludes reductions; [`fields`] and [`arrays`] own the memory.
-//! - [`manual`], [`transfer`], [`streams`] and [`statistics`] are what a host program does by itself.
+//! - [`sequence`] prepares a `ComputeSteps` and [`steps`] runs it. Before each call, [`ghosts`] and [`walls`]
+//!   refresh what it [`needs`]; after it come its [`reductions`] and [`swaps`].
+//! - [`launch`] binds buffers and launches; [`fields`] and [`arrays`] own the memory, within a [`budget`].
+//! - [`manual`], [`fills`], [`transfer`], [`streams`] and [`statistics`] are what a host program does by itself.
 //!
 //! Under several ranks every method is collective unless it says otherwise: the ranks track which
 //! ghosts are stale separately, and agree because they make the same calls.
 
 mod arrays;
+mod budget;
 mod costs;
 mod fields;
+mod fills;
 mod fusion;
 mod ghosts;
 mod grid;
@@ -23,11 +26,14 @@ mod probes;
 mod profiles;
 mod program;
 mod projection;
+mod reductions;
 mod selection;
+mod sequence;
 mod statistics;
 mod steps;
 mod streams;
-mod tables;
+mod swaps;
+
 mod transfer;
 mod walls;
 
@@ -37,7 +43,7 @@ pub(crate) use parameters::take_from_first_rank;
 pub(crate) use probes::Points;
 pub(crate) use projection::Sightlines;
 pub(crate) use selection::Selection;
-pub(crate) use steps::SequenceId;
+pub(crate) use sequence::SequenceId;
 pub(crate) use streams::Ticket;
 
 use crate::backend::{self, Backend, Device, Embedded, Request};
@@ -45,8 +51,8 @@ use crate::cluster::Cluster;
 use crate::halo::Halo;
 use crate::transport::TableGroup;
 use crate::{Communicator, Distribution, Error, Result};
-use alfven_ir::{BoundsId, KernelId, Model, ParameterId, Settings};
-use std::cell::Cell;
+use alfven_ir::{BoundsId, Box3, KernelId, Model, ParameterId, Settings};
+
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -99,10 +105,10 @@ pub(crate) struct Engine {
     fields: Vec<fields::Field>,
     /// The model's arrays, then their shadows: see [`alfven_ir::derive::shadowed`].
     arrays: Vec<arrays::Array>,
-    accumulators: Vec<launch::Accumulator>,
-    budget: fields::Budget,
+    accumulators: reductions::Accumulators,
+    budget: budget::Budget,
     /// Each is taken out while it is in use. The model's `ComputeSteps` come first.
-    sequences: Vec<steps::Sequence>,
+    sequences: Vec<sequence::Sequence>,
     /// By [`BoundsId`], once needed, and last those of a sequence that names none. Each is taken out while it is in use.
     walls: Vec<Option<Box<walls::Walls>>>,
     /// The conditions under which the fresh ghosts were filled.
@@ -119,7 +125,7 @@ pub(crate) struct Engine {
     /// Kept between blocking copies, since page-locked memory is slow to get.
     staging: Option<backend::Buffer>,
     /// Whether a call has tried out overlap, or waited to, since [`Engine::is_tuning`] was last asked.
-    tried_overlap: Cell<bool>,
+    tried_overlap: bool,
     /// One for each set of axes that a profile has been merged along.
     profile_merges: Vec<profiles::Merge>,
     /// Formed when the first table is shared.
@@ -141,7 +147,7 @@ impl Engine {
         let cluster = Cluster::join(comm, distribution)?;
         let grid = Grid::new(&mut settings, &cluster)?;
         let (device, mut backend) = cluster.comm.agree(open_backend(&cluster, options))?;
-        let allocated = fields::Budget::new(&*backend, &cluster).and_then(|mut budget| {
+        let allocated = budget::Budget::new(&*backend, &cluster).and_then(|mut budget| {
             let fields = fields::allocate(&model, &grid, &mut budget, &mut *backend)?;
             Ok((budget, fields))
         });
@@ -160,12 +166,12 @@ impl Engine {
             arrays: (0..2 * model.arrays.len())
                 .map(|_| arrays::Array::default())
                 .collect(),
-            sequences: model.steps.iter().map(steps::Sequence::of).collect(),
+            sequences: model.steps.iter().map(sequence::Sequence::of).collect(),
             walls: (0..=model.bounds.len()).map(|_| None).collect(),
             random: Randomness::default(),
             fed: Vec::new(),
             call_ends: None,
-            accumulators: Vec::new(),
+            accumulators: Default::default(),
             bounds_in_force: None,
             run: 0,
             launched: HashMap::new(),
@@ -174,7 +180,7 @@ impl Engine {
             streams: Default::default(),
             scratch: Default::default(),
             staging: None,
-            tried_overlap: Cell::new(false),
+            tried_overlap: false,
             profile_merges: Vec::new(),
             table_group: None,
             model,
@@ -195,6 +201,11 @@ impl Engine {
     /// The ranks of this simulation.
     pub fn comm(&self) -> &Communicator {
         &self.cluster.comm
+    }
+
+    /// The vertices for which this rank answers: see [`Grid::owned_by`].
+    fn owned(&self) -> Box3 {
+        self.grid.owned_by(self.comm().rank())
     }
 }
 
@@ -246,9 +257,4 @@ fn online_cores() -> Option<usize> {
         .filter(|line| line.starts_with("processor"))
         .count();
     (cores > 0).then_some(cores)
-}
-
-/// An empty list with the storage of `list`. It lets one allocation hold borrows of changing lifetimes.
-fn recycled<T, U>(list: Vec<T>) -> Vec<U> {
-    list.into_iter().map_while(|_| None).collect()
 }

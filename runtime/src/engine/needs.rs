@@ -6,7 +6,7 @@ use super::Engine;
 use super::ghosts::Refresh;
 use super::grid::face_name;
 use super::program::{Invocation, MOST_KEPT_VARIANTS, Variant};
-use super::steps::Site;
+use super::sequence::Site;
 use super::walls::Walls;
 use crate::backend::Periodic;
 use crate::halo::Reach;
@@ -65,11 +65,8 @@ impl Engine {
         site.plans
             .retain(|plan| plan.walls_version == walls.version);
         let variant = site.invocation.variant();
-        site.current = match site
-            .plans
-            .iter()
-            .position(|plan| Arc::ptr_eq(&plan.variant, variant))
-        {
+        let is_its = |plan: &Plan| Arc::ptr_eq(&plan.variant, variant);
+        site.current = match site.plans.iter().position(is_its) {
             Some(known) => known,
             None => {
                 site.plans.truncate(MOST_KEPT_VARIANTS);
@@ -111,9 +108,9 @@ impl Engine {
             ghosts[axis] > 0 && walls.only_wraps(axis) && is_whole(axis) && is_exact && !sees_ghosts
         });
         let bypassed = wrap.map(|wraps| wraps && wraps_taps);
-        for axis in
-            (0..3).filter(|&axis| bypassed[axis] || (is_whole(axis) && !walls.periodic[axis]))
-        {
+        let has_no_images =
+            |axis: usize| bypassed[axis] || (is_whole(axis) && !walls.periodic[axis]);
+        for axis in (0..3).filter(|&axis| has_no_images(axis)) {
             needs
                 .iter_mut()
                 .for_each(|need| need.images = need.images.wrapped(axis));

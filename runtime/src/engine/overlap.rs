@@ -49,8 +49,8 @@ impl Overlap {
 
 impl Engine {
     /// Whether calls have tried out schedules or overlap since this was last asked. Not collective.
-    pub fn is_tuning(&self) -> bool {
-        self.tried_overlap.take() | self.backend.is_tuning()
+    pub fn is_tuning(&mut self) -> bool {
+        std::mem::take(&mut self.tried_overlap) | self.backend.is_tuning()
     }
 
     /// Refreshes and launches, side by side where that is chosen or measures faster.
@@ -73,17 +73,18 @@ impl Engine {
         invocation: &Invocation,
         placement: Placement,
     ) -> Result<()> {
-        let is_free = self.halo.phases.is_none();
-        let is_open = overlap.choice.is_none() && is_free;
-        let is_trial = is_open && !self.backend.is_tuning();
-        *self.tried_overlap.get_mut() |= is_open;
-        let overlaps = is_free
-            && overlap
-                .choice
-                .unwrap_or(is_trial && overlap.trials % 2 == 1);
-        let began = is_trial
-            .then(|| self.backend.synchronize(None).map(|()| Instant::now()))
-            .transpose()?;
+        // Parts that are being timed must run one after another.
+        let may_overlap = self.halo.phases.is_none();
+        let is_undecided = may_overlap && overlap.choice.is_none();
+        self.tried_overlap |= is_undecided;
+        // Trials wait until the schedule has settled, and then take turns.
+        let is_trial = is_undecided && !self.backend.is_tuning();
+        let is_its_turn = is_trial && overlap.trials % 2 == 1;
+        let overlaps = may_overlap && overlap.choice.unwrap_or(is_its_turn);
+        if is_trial {
+            self.backend.synchronize(None)?;
+        }
+        let began = is_trial.then(Instant::now);
         if overlaps {
             self.launch_beside(overlap, refresh, invocation, placement)?;
         } else {
@@ -114,25 +115,13 @@ impl Engine {
         self.halo.start(&mut *self.backend, exchange, |field| {
             &self.fields[field.index()].input
         })?;
-        self.launch_provided(
-            invocation,
-            Placement {
-                region: boxes.inner,
-                ..placement
-            },
-        )?;
+        self.launch_provided(invocation, placement.on(boxes.inner))?;
         self.halo.finish(&mut *self.backend, exchange, |field| {
             &self.fields[field.index()].input
         })?;
         self.apply_conditions(refresh)?;
         for &region in &boxes.slabs {
-            self.launch_provided(
-                invocation,
-                Placement {
-                    region,
-                    ..placement
-                },
-            )?;
+            self.launch_provided(invocation, placement.on(region))?;
         }
         Ok(())
     }

@@ -35,6 +35,14 @@ impl Engine {
         }
     }
 
+    /// `AC_periodic_grid`, if it is set. Not collective.
+    pub fn periodic_grid(&mut self) -> Result<Option<[bool; 3]>> {
+        let leaves = self.host.settings.named("AC_periodic_grid")?;
+        Ok(leaves
+            .and_then(|leaves| <[Scalar; 3]>::try_from(leaves).ok())
+            .map(|leaves| leaves.map(Scalar::as_bool)))
+    }
+
     /// Sets a parameter for the launches that follow. All ranks must give the same value.
     pub fn give(&mut self, parameter: ParameterId, values: &[Scalar]) -> Result<()> {
         let reason = match self.model[parameter].kind {

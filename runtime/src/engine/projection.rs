@@ -101,19 +101,11 @@ impl Engine {
             .iter()
             .map(|&field| self.read_interior(field))
             .collect::<Result<Vec<_>>>()?;
-        let (
-            Sightlines {
-                axes,
-                shifts,
-                window_width,
-                plan,
-                ..
-            },
-            size,
-        ) = (&mut *lines, self.grid.layout.interior);
+        let (axes, shifts, window_width) = (lines.axes, &lines.shifts, lines.window_width);
+        let size = self.grid.layout.interior;
         let strides = [1, size[0] as usize, size[0] as usize * size[1] as usize];
-        let totals = plan.scatter_add_terms(|entry, lane, add| {
-            let pixel = [entry % *window_width, entry / *window_width];
+        let totals = lines.plan.scatter_add_terms(|entry, lane, add| {
+            let pixel = [entry % window_width, entry / window_width];
             for (plane, shift) in shifts.iter().enumerate() {
                 let [column, row] = [0, 1].map(|side| pixel[side] as i32 - shift[side]);
                 if (0..size[axes[0]]).contains(&column) && (0..size[axes[1]]).contains(&row) {

@@ -1,8 +1,9 @@
 //! Reductions of fields that the model need not declare.
 
 use super::Engine;
-use super::launch::{UNWRAPPED, combine};
+use super::launch::UNWRAPPED;
 use super::program::Code;
+use super::reductions::combine;
 use crate::Result;
 use crate::backend::{Buffer, Launch, Stream};
 use alfven_ir::builtin::{self, Measure, Quantity};

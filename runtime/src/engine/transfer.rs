@@ -52,6 +52,17 @@ impl Engine {
         self.queue_copies(stream, &copies, &[field, packed])
     }
 
+    /// The same on the main stream, for vertices that this rank stores, and waits for it.
+    fn pack_now(
+        &mut self,
+        direction: Direction,
+        buffers: [&Buffer; 2],
+        run: &Selection,
+    ) -> Result<()> {
+        let ticket = self.queue_packing(Stream::MAIN, direction, buffers, run, self.stored())?;
+        self.wait(ticket)
+    }
+
     /// Cuts a box into runs that fit one staging buffer, which it returns with them.
     fn staged_runs(
         &mut self,
@@ -81,20 +92,14 @@ impl Engine {
         self.join_streams()?;
         let (staging, runs) = self.staged_runs(&buffer, region)?;
         for (run, data) in runs.zip(data.chunks_mut(staging.len())) {
-            let ticket = self.queue_packing(
-                Stream::MAIN,
-                Direction::Pack,
-                [&buffer, &staging],
-                &run,
-                region,
-            )?;
-            self.wait(ticket)?;
+            self.pack_now(Direction::Pack, [&buffer, &staging], &run)?;
             host::download(&staging.slice(0, data.len()), data);
         }
         Ok(())
     }
 
-    /// Sets a global box that this rank stores. Every rank must call it, if only with an empty box.
+    /// Sets a global box that this rank stores. It sends no message, but marks the field's ghosts as stale:
+    /// so if one rank calls it, each must at least once.
     pub fn write_box(
         &mut self,
         field: FieldId,
@@ -108,14 +113,7 @@ impl Engine {
         let (staging, runs) = self.staged_runs(&buffer, region)?;
         for (run, data) in runs.zip(data.chunks(staging.len())) {
             host::upload(data, &staging.slice(0, data.len()));
-            let ticket = self.queue_packing(
-                Stream::MAIN,
-                Direction::Unpack,
-                [&buffer, &staging],
-                &run,
-                region,
-            )?;
-            self.wait(ticket)?;
+            self.pack_now(Direction::Unpack, [&buffer, &staging], &run)?;
         }
         Ok(())
     }
@@ -127,12 +125,8 @@ impl Engine {
         selection: &Selection,
     ) -> Result<Buffer> {
         let interior = self.grid.interior();
-        if side == Side::In
-            && selection
-                .boxes
-                .iter()
-                .any(|part| part.intersect(&interior) != *part)
-        {
+        let has_ghosts = |part: &Box3| part.intersect(&interior) != *part;
+        if side == Side::In && selection.boxes.iter().any(has_ghosts) {
             self.settle_ghosts(field)?;
         }
         self.buffer(field, side)
@@ -147,7 +141,7 @@ impl Engine {
         data: &mut [u8],
     ) -> Result<()> {
         let bytes = self.grid.element_bytes;
-        let owned = self.grid.owned_by(self.comm().rank());
+        let owned = self.owned();
         if self.comm().size() == 1 {
             return selection.pieces(owned, 0).try_for_each(|(piece, place)| {
                 self.read_box(
@@ -212,7 +206,7 @@ impl Engine {
     ) -> Result<Ticket> {
         let buffer = self.buffer_to_read(field, Side::In, selection)?;
         self.enter_stream(stream)?;
-        let owned = self.grid.owned_by(self.comm().rank());
+        let owned = self.owned();
         self.queue_packing(stream, Direction::Pack, [&buffer, packed], selection, owned)
     }
 

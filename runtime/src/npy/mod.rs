@@ -7,7 +7,7 @@ mod tests;
 pub(crate) use header::{HEADER_BYTES, header, spell_shape};
 
 use crate::{Error, Result, disk};
-use alfven_ir::{Box3, Scalar, Type};
+use alfven_ir::{Box3, Type};
 use header::{Element, Header};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -40,26 +40,6 @@ pub(crate) fn runs(size: [i32; 3], part: Box3) -> impl Iterator<Item = (u64, usi
 /// The shape that NumPy gives to a grid of `size`.
 pub(crate) fn shape_of(size: [i32; 3]) -> [usize; 3] {
     [2, 1, 0].map(|axis| size[axis] as usize)
-}
-
-/// Elements as memory and our own files hold them.
-pub(crate) fn encode(values: &[Scalar], ty: Type) -> Vec<u8> {
-    let bytes = |value: &Scalar| {
-        value
-            .convert(ty)
-            .bits()
-            .to_le_bytes()
-            .into_iter()
-            .take(ty.bytes())
-    };
-    values.iter().flat_map(bytes).collect()
-}
-
-/// The inverse of [`encode`].
-pub(crate) fn decode(bytes: &[u8], ty: Type) -> impl Iterator<Item = Scalar> {
-    bytes
-        .chunks_exact(ty.bytes())
-        .map(move |stored| Element::of(ty).decode(stored).convert(ty))
 }
 
 /// An open file whose length agrees with its header.

@@ -1,4 +1,6 @@
 use super::*;
+use crate::elements::decode;
+use alfven_ir::Scalar;
 use std::io::Write;
 
 fn file_with(dictionary: &str, data: &[u8]) -> tempfile::NamedTempFile {

@@ -4,7 +4,7 @@ use super::plan::Action;
 use crate::engine::Engine;
 use crate::npy::{self, NpyFile, spell_shape};
 use crate::snapshot::HostCopy;
-use crate::{Error, Result};
+use crate::{Error, Result, elements};
 use alfven_ir::{ArrayId, ArrayKind, FieldId, Model, Op, Place, Scalar, Side, Type, conf};
 use std::path::Path;
 
@@ -89,7 +89,7 @@ fn read_part(engine: &Engine, name: &str, path: &Path) -> Result<HostCopy> {
     if !file.has_shape(&shape) {
         return Err(mismatch(name, path, &file, &shape));
     }
-    let (part, ty) = (engine.own_part(), engine.model.precision.real());
+    let (part, ty) = (engine.grid.own_part(), engine.model.precision.real());
     let mut data = HostCopy::new(part.volume() * ty.bytes())?;
     file.read_box(engine.grid.size, part, ty, &mut data)
         .map(|()| data)
@@ -98,7 +98,7 @@ fn read_part(engine: &Engine, name: &str, path: &Path) -> Result<HostCopy> {
 fn read_elements(engine: &mut Engine, array: ArrayId, path: &Path) -> Result<Vec<Scalar>> {
     let model = engine.model.clone();
     let (declared, mut file) = (&model[array], NpyFile::open(path)?);
-    let shape: Vec<usize> = engine.extents(array)?.into_iter().rev().collect();
+    let shape = engine.array_shape(array)?;
     let axes: Vec<usize> = match &declared.kind {
         ArrayKind::Profile(axes) => axes.iter().map(|&axis| axis.into()).collect(),
         _ => Vec::new(),
@@ -122,7 +122,7 @@ fn read_elements(engine: &mut Engine, array: ArrayId, path: &Path) -> Result<Vec
     } else {
         Type::Long
     };
-    let values: Vec<Scalar> = npy::decode(&file.read_all(ty)?, ty).collect();
+    let values: Vec<Scalar> = elements::decode(&file.read_all(ty)?, ty).collect();
     let is_changed =
         |value: &&Scalar| value.convert(declared.element).convert(ty).as_f64() != value.as_f64();
     if let Some(value) = values
@@ -145,16 +145,13 @@ fn read_elements(engine: &mut Engine, array: ArrayId, path: &Path) -> Result<Vec
 
 /// A whole profile from its interior. A ghost entry takes its periodic image, or else the nearest entry.
 fn with_ghosts(engine: &mut Engine, axes: &[usize], interior: &[Scalar]) -> Result<Vec<Scalar>> {
-    let periodic = engine
-        .settings()
-        .named("AC_periodic_grid")?
-        .unwrap_or_default();
+    let periodic = engine.periodic_grid()?.unwrap_or([true; 3]);
     let (mut sources, mut stride) = (vec![0], 1);
     for &axis in axes {
         let (points, ghosts) = (engine.grid.size[axis], engine.grid.ghosts()[axis]);
-        let wraps = periodic.get(axis).is_none_or(|wraps| wraps.as_bool());
+
         let along = (-ghosts..points + ghosts).map(|index| {
-            if wraps {
+            if periodic[axis] {
                 index.rem_euclid(points)
             } else {
                 index.clamp(0, points - 1)

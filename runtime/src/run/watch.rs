@@ -2,7 +2,7 @@
 
 use crate::engine::Engine;
 use crate::snapshot::HostCopy;
-use crate::{Combine, Result, npy};
+use crate::{Combine, Result, elements};
 use alfven_ir::{FieldId, Side};
 use std::time::{Duration, Instant};
 
@@ -57,7 +57,7 @@ pub(super) fn find_fault(engine: &mut Engine, statistics: &[[f64; 3]]) -> Result
     };
     let (field, has_nan) = (FieldId(position as u32), statistics[position][0].is_nan());
     let (part, ty, [nx, ny, _]) = (
-        engine.own_part(),
+        engine.grid.own_part(),
         engine.model.precision.real(),
         engine.grid.size.map(|points| points as u64),
     );
@@ -72,7 +72,7 @@ pub(super) fn find_fault(engine: &mut Engine, statistics: &[[f64; 3]]) -> Result
     };
     let found = part
         .points()
-        .zip(npy::decode(&data, ty))
+        .zip(elements::decode(&data, ty))
         .find(|(_, value)| is_sought(value.as_f64()));
     let index = found.map_or(i64::MAX as u64, |([x, y, z], _)| {
         (z as u64 * ny + y as u64) * nx + x as u64

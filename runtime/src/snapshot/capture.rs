@@ -4,8 +4,8 @@ use super::manifest::{self, ArrayEntry, FieldEntry, Grid, Hex, Manifest, Real};
 use super::parts::{HostCopy, Placement};
 use super::{checksum, ghosts};
 use crate::engine::Engine;
-use crate::{Clock, Combine, Result, npy};
-use alfven_ir::{ArrayId, ArrayKind, Box3, FieldId, Item, Model, ParameterId, Side};
+use crate::{Clock, Combine, Result, elements, npy};
+use alfven_ir::{ArrayId, ArrayKind, FieldId, Item, Model, ParameterId, Side};
 
 /// One rank's share of a snapshot.
 pub(super) struct Capture {
@@ -107,14 +107,14 @@ impl Capture {
 
     fn add_array(&mut self, engine: &mut Engine, array: ArrayId, side: Side) -> Result<()> {
         let values = engine.read_array(array, side)?;
-        let shape: Vec<usize> = engine.extents(array)?.into_iter().rev().collect();
+        let shape = engine.array_shape(array)?;
         let declared = &engine.model[array];
         if matches!(declared.kind, ArrayKind::Output { .. }) {
             self.manifest
                 .outputs
                 .insert(declared.name.clone(), manifest::to_json(&values));
         }
-        let data = npy::encode(&values, declared.element);
+        let data = elements::encode(values, declared.element);
         let own = checksum::of_run(0, &data, declared.element);
         let all = engine.comm().all_gather(&own.to_le_bytes())?;
         let mut checksums: Vec<Hex> = all
@@ -205,13 +205,4 @@ fn triple(engine: &mut Engine, name: &str, otherwise: f64) -> [f64; 3] {
             .filter(|value| value.is_finite())
             .unwrap_or(otherwise)
     })
-}
-
-impl Engine {
-    /// This rank's interior, counted from the first interior vertex as in a file.
-    pub(crate) fn own_part(&self) -> Box3 {
-        self.grid
-            .subdomain()
-            .shifted(self.grid.ghosts().map(|width| -width))
-    }
 }

@@ -47,18 +47,15 @@ pub(super) fn read(engine: &mut Engine, field: FieldId, side: Side) -> Result<Ve
 
 /// The interior with the ghosts that are its periodic images.
 fn between_walls(engine: &mut Engine) -> Result<Box3> {
-    let periodic = engine
-        .settings()
-        .named("AC_periodic_grid")?
-        .unwrap_or_default();
+    let periodic = engine.periodic_grid()?.unwrap_or([false; 3]);
     let (mut region, padded) = (engine.grid.interior(), engine.grid.padded());
     let model = &engine.model;
     let has_condition = |axis| {
         let mut conditions = model.bounds.iter().flat_map(|bounds| &bounds.conditions);
         conditions.any(|(faces, _)| faces.has(axis, false) || faces.has(axis, true))
     };
-    for (axis, wraps) in periodic.iter().enumerate() {
-        if wraps.as_bool() && !has_condition(axis) {
+    for (axis, wraps) in periodic.into_iter().enumerate() {
+        if wraps && !has_condition(axis) {
             (region.start[axis], region.end[axis]) = (padded.start[axis], padded.end[axis]);
         }
     }

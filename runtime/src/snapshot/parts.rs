@@ -60,7 +60,7 @@ impl Placement {
     pub fn of(engine: &Engine) -> Self {
         Placement {
             size: engine.grid.size,
-            part: engine.own_part(),
+            part: engine.grid.own_part(),
             ty: engine.model.precision.real(),
         }
     }

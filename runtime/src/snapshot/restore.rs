@@ -4,8 +4,8 @@ use super::manifest::{ArrayEntry, FieldEntry, Hex, Real};
 use super::parts::Placement;
 use super::{Snapshot, capture, checksum, ghosts};
 use crate::engine::Engine;
-use crate::npy::{self, NpyFile};
-use crate::{Error, Result};
+use crate::npy::NpyFile;
+use crate::{Error, Result, elements};
 use alfven_ir::{
     ArrayId, ArrayKind, FieldId, ParameterId, ParameterKind, Scalar, Side, Type, conf,
 };
@@ -159,7 +159,7 @@ impl Snapshot {
             ty,
             entry.checksums.get(copy).copied().unwrap_or_default(),
         )?;
-        let values: Vec<Scalar> = npy::decode(&data, ty).collect();
+        let values: Vec<Scalar> = elements::decode(&data, ty).collect();
         let (saved, wanted) = (
             values.len(),
             engine.extents(array)?.iter().product::<usize>(),

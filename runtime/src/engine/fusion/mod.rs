@@ -8,7 +8,7 @@ mod routine;
 
 use super::Engine;
 use super::program::{Code, Invocation, MOST_KEPT_VARIANTS, Variant};
-use super::steps::Site;
+use super::sequence::Site;
 use super::walls::Walls;
 use crate::{Device, Result};
 use alfven_ir::{FieldId, FieldUse, Footprint, Swap};
@@ -69,13 +69,8 @@ impl Engine {
         if let Some(fusion) = &mut first.pairings[0].fusion {
             let slots = &mut fusion.invocation.slots;
             slots.clear();
-            slots.extend(
-                first
-                    .invocation
-                    .slots
-                    .iter()
-                    .chain(&second.invocation.slots),
-            );
+            slots.extend(&first.invocation.slots);
+            slots.extend(&second.invocation.slots);
         }
         Ok(())
     }
@@ -149,16 +144,14 @@ impl Engine {
         let is_plain = |used: &FieldUse| {
             used.write
                 .is_none_or(|guard| exact.body.constant(guard).is_some())
-                && !used.indexed.iter().any(|side| side.any())
                 && !self.fields[used.field.index()].is_indexed
         };
-        let mut array_sides = exact.footprint.arrays.iter().flat_map(|used| &used.indexed);
-        Arc::ptr_eq(exact, &variant.code.routine)
+        variant.is_specialised()
             && self.model[site.invocation.kernel].swap == Swap::Written
             && site.ghost_sums.is_empty()
             && !exact.footprint.prints
             && exact.footprint.fields.iter().all(is_plain)
-            && array_sides.all(|side| side.stores.is_empty())
+            && !variant.indexes_fields_or_stores_arrays()
     }
 
     /// Gives `doubled` their second buffers and `twice` their spares, unless memory is short.

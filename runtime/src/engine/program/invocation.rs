@@ -2,7 +2,7 @@
 
 use super::variant::{Code, Inputs, Variant};
 use crate::{Error, Result};
-use alfven_ir::{Body, Box3, FieldId, KernelId, Known, Occasion, Scalar, Value};
+use alfven_ir::{Body, Box3, FieldId, FieldUse, KernelId, Known, Occasion, Scalar, Value};
 use std::sync::Arc;
 
 /// The values that change from one call to the next.
@@ -34,7 +34,7 @@ pub(in crate::engine) struct Invocation {
 }
 
 impl Invocation {
-    /// The variant as of the last [`Host::update`].
+    /// The variant as of the last [`Host::update`](super::Host::update).
     pub fn variant(&self) -> &Arc<Variant> {
         self.variant
             .as_ref()
@@ -109,11 +109,17 @@ impl Invocation {
     }
 
     /// Whether a guard of the specialised routine holds everywhere or nowhere.
-    pub fn known(&self, guard: Value) -> Option<bool> {
+    fn known(&self, guard: Value) -> Option<bool> {
         self.variant()
             .exact
             .known(guard, &self.exact_slots)
             .map(Scalar::as_bool)
+    }
+
+    /// Whether it writes a field at every vertex.
+    pub fn always_writes(&self, used: &FieldUse) -> bool {
+        used.write
+            .is_some_and(|guard| self.known(guard) == Some(true))
     }
 
     /// Whether any of these guards may hold.

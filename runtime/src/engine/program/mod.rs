@@ -71,7 +71,7 @@ impl Host {
     }
 
     /// Whether a setting differs between ranks.
-    pub fn is_local(&self, item: Item) -> bool {
+    fn is_local(&self, item: Item) -> bool {
         self.local.binary_search(&item).is_ok()
     }
 
@@ -187,7 +187,7 @@ impl Host {
         )?;
         let unset = unset_decision.or(self.results.iter().find_map(|slot| slot.unset));
         fill(&mut invocation.exact_slots, &self.results);
-        if !Arc::ptr_eq(&variant.exact, &variant.code.routine) {
+        if !variant.is_specialised() {
             let host = &variant.code.routine.host;
             self.settings
                 .evaluate(host, &invocation.occasion(moment), &mut self.results)?;

@@ -39,6 +39,19 @@ pub(in crate::engine) struct Variant {
 }
 
 impl Variant {
+    /// Whether the specialised routine is the one that runs.
+    pub fn is_specialised(&self) -> bool {
+        Arc::ptr_eq(&self.exact, &self.code.routine)
+    }
+
+    /// Whether it reaches a field by index, even at its own vertex, or changes an array.
+    pub fn indexes_fields_or_stores_arrays(&self) -> bool {
+        let footprint = &self.exact.footprint;
+        let mut field_sides = footprint.fields.iter().flat_map(|used| &used.indexed);
+        let mut array_sides = footprint.arrays.iter().flat_map(|used| &used.indexed);
+        field_sides.any(|side| side.any()) || array_sides.any(|side| !side.stores.is_empty())
+    }
+
     /// The ghosts that its taps read.
     pub fn reach(used: &FieldUse) -> Reach {
         Reach::of_offsets(used.taps.iter().copied())

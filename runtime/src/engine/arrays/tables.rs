@@ -3,11 +3,11 @@
 //! An array is shared when it is first filled. One that changes again is no table, and sharing anew
 //! would cost more than an upload, so each rank then keeps a copy of its own.
 
-use super::Engine;
-use super::arrays::{Array, to_bytes};
+use super::Array;
 use crate::backend::{Buffer, Stream};
+use crate::engine::Engine;
 use crate::transport::TableGroup;
-use crate::{Combine, Result};
+use crate::{Combine, Result, elements};
 use alfven_ir::{ArrayId, ArrayKind, Item, Op, Place, Scalar};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -32,7 +32,7 @@ impl Sharing {
 
 impl Engine {
     /// Shares the tables that the settings of all ranks fill.
-    pub(super) fn share_given_tables(&mut self) -> Result<()> {
+    pub(in crate::engine) fn share_given_tables(&mut self) -> Result<()> {
         let arrays: Vec<_> = ArrayId::all(&self.model).collect();
         let is_missing = |&array| u64::from(!self.host.settings.is_given(Item::Array(array)));
         let mut missing: Vec<u64> = arrays.iter().map(is_missing).collect();
@@ -69,7 +69,7 @@ impl Engine {
             none => none.insert(TableGroup::new(&self.cluster, &*self.backend)?),
         };
         let (array, declared) = (&mut self.arrays[id.index()], &self.model[id]);
-        let bytes = to_bytes(values.iter().copied(), declared.element);
+        let bytes = elements::encode(values.iter().copied(), declared.element);
         self.budget.release(array.bytes());
         self.budget
             .commit(1, bytes.len(), || format!("`{}`", declared.name))?;

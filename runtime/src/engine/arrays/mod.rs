@@ -1,38 +1,41 @@
 //! The memory of arrays, profiles and outputs. Each is allocated when it is first used.
 
+mod contents;
+mod tables;
+
+use super::Engine;
 use super::program::{Variant, unset_message};
-use super::tables::Sharing;
-use super::{Engine, Grid};
 use crate::backend::{Buffer, Stream};
-use crate::{Combine, Error, Result};
-use alfven_ir::{ArrayId, ArrayKind, Item, Scalar, Side, Type, derive};
+use crate::{Error, Result, elements};
+use alfven_ir::{ArrayId, ArrayKind, Item, Side, derive};
+use tables::Sharing;
 
 /// One array on this rank.
 #[derive(Default)]
 pub(super) struct Array {
     /// By [`Side`]. Only a profile has two distinct ones.
     sides: Option<[Buffer; 2]>,
-    /// The epoch of the settings for which the size and the contents hold.
-    synced_at: u64,
+    /// The epoch of the settings for which the size and the contents hold; none for a mere placeholder.
+    synced_at: Option<u64>,
     /// Whether the host or a kernel has stored to it, so that the settings no longer decide its contents.
     is_written: bool,
     /// What it lacks, until it is written.
     unset: Option<Item>,
-    pub sharing: Sharing,
+    sharing: Sharing,
 }
 
 impl Array {
     /// An array whose contents are settled, and whose memory is to follow.
-    pub fn filled(synced_at: u64, is_written: bool) -> Self {
+    fn filled(synced_at: u64, is_written: bool) -> Self {
         Array {
-            synced_at,
+            synced_at: Some(synced_at),
             is_written,
             ..Array::default()
         }
     }
 
     /// The size of one side.
-    pub fn bytes(&self) -> usize {
+    fn bytes(&self) -> usize {
         self.sides.as_ref().map_or(0, |sides| sides[0].len())
     }
 
@@ -44,52 +47,13 @@ impl Array {
     }
 
     /// Puts other memory with the same contents in its place.
-    pub fn rehouse(&mut self, buffer: Buffer, sharing: Sharing) {
+    fn rehouse(&mut self, buffer: Buffer, sharing: Sharing) {
         (self.sides, self.sharing) = (Some([buffer.clone(), buffer]), sharing);
     }
 
     pub fn swap(&mut self) {
         self.sides.iter_mut().for_each(|sides| sides.swap(0, 1));
     }
-}
-
-pub(super) fn to_bytes(values: impl Iterator<Item = Scalar>, ty: Type) -> Vec<u8> {
-    values
-        .flat_map(|value| {
-            value
-                .convert(ty)
-                .bits()
-                .to_le_bytes()
-                .into_iter()
-                .take(ty.bytes())
-        })
-        .collect()
-}
-
-fn from_bytes(element: &[u8], ty: Type) -> Scalar {
-    let mut bytes = [0; 8];
-    bytes[..element.len()].copy_from_slice(element);
-    Scalar::from_bits(ty, u64::from_le_bytes(bytes))
-}
-
-/// For each local entry of a profile along `axes`, the local vertex at which it stands (with 0 on the
-/// other axes) and its index in the profile of the whole grid.
-fn profile_entries<'a>(
-    grid: &'a Grid,
-    axes: &'a [u8],
-) -> impl Iterator<Item = ([i32; 3], usize)> + 'a {
-    let (local, global) = (grid.layout.padded(), grid.padded().end);
-    let axes = axes.iter().map(|&axis| usize::from(axis));
-    (0..axes.clone().map(|axis| local[axis] as usize).product()).map(move |mut entry: usize| {
-        let (mut vertex, mut index, mut stride) = ([0; 3], 0, 1);
-        for axis in axes.clone() {
-            vertex[axis] = (entry % local[axis] as usize) as i32;
-            entry /= local[axis] as usize;
-            index += stride * (vertex[axis] + grid.offset[axis]) as usize;
-            stride *= global[axis] as usize;
-        }
-        (vertex, index)
-    })
 }
 
 fn along(axes: &[u8], sizes: [i32; 3]) -> Vec<usize> {
@@ -115,6 +79,11 @@ impl Engine {
             ArrayKind::Profile(axes) => Ok(along(axes, self.grid.padded().end)),
             _ => Ok(self.host.settings.extents(array)?),
         }
+    }
+
+    /// The same, fastest last, as NumPy and `ndarray` have a shape. Not collective.
+    pub fn array_shape(&mut self, array: ArrayId) -> Result<Vec<usize>> {
+        Ok(self.extents(array)?.into_iter().rev().collect())
     }
 
     /// The in buffer of an array, up to date. Not collective.
@@ -146,7 +115,6 @@ impl Engine {
             } else if self.arrays[used.array.index()].sides.is_none() {
                 // The generic routine names arrays that this launch never reads, whose size may be unset.
                 self.resize_array(used.array, 0)?;
-                self.arrays[used.array.index()].synced_at = u64::MAX;
             }
         }
         Ok(())
@@ -167,8 +135,8 @@ impl Engine {
 
     fn sync_array(&mut self, id: ArrayId) -> Result<()> {
         let (array, settings) = (&self.arrays[id.index()], &self.host.settings);
-        let is_placeholder = array.sides.is_none() || array.synced_at == u64::MAX;
-        if !is_placeholder && !settings.changed_since(&[Item::Array(id)], array.synced_at) {
+        let is_current = |epoch| !settings.changed_since(&[Item::Array(id)], epoch);
+        if array.synced_at.is_some_and(is_current) {
             return Ok(());
         }
         let (model, epoch) = (self.model.clone(), settings.epoch());
@@ -195,10 +163,8 @@ impl Engine {
             array.unset = (!starts_at_zero).then_some(Item::Array(id));
             if let Some(contents) = self.host.settings.contents(id)? {
                 array.unset = contents.iter().find_map(|element| element.unset);
-                let bytes = to_bytes(
-                    contents.iter().map(|element| element.scalar),
-                    declared.element,
-                );
+                let values = contents.iter().map(|element| element.scalar);
+                let bytes = elements::encode(values, declared.element);
                 if !bytes.is_empty() && bytes.len() == array.sides()[0].len() {
                     self.backend
                         .upload(Stream::MAIN, &bytes, array.sides()[0])?;
@@ -206,7 +172,7 @@ impl Engine {
                 }
             }
         }
-        array.synced_at = epoch;
+        array.synced_at = Some(epoch);
         Ok(())
     }
 
@@ -253,131 +219,5 @@ impl Engine {
             }
             ArrayKind::Profile(_) | ArrayKind::Output { .. } => true,
         }
-    }
-
-    fn download_array(&mut self, array: ArrayId, side: Side) -> Result<Vec<Scalar>> {
-        self.join_streams()?;
-        self.sync_array(array)?;
-        let (buffer, ty) = (
-            self.arrays[array.index()].sides()[side as usize],
-            self.model[array].element,
-        );
-        let mut bytes = vec![0; buffer.len()];
-        if !bytes.is_empty() {
-            self.backend.download(Stream::MAIN, buffer, &mut bytes)?;
-        }
-        Ok(bytes
-            .chunks(ty.bytes())
-            .map(|element| from_bytes(element, ty))
-            .collect())
-    }
-
-    /// The elements of an array. Collective for a profile, which spans the whole grid.
-    pub fn read_array(&mut self, array: ArrayId, side: Side) -> Result<Vec<Scalar>> {
-        let (local, model) = (self.download_array(array, side)?, self.model.clone());
-        let ArrayKind::Profile(axes) = &model[array].kind else {
-            return Ok(local);
-        };
-        let owned = self.grid.to_local(self.grid.owned_by(self.comm().rank()));
-        let answers_for = |vertex: [i32; 3]| {
-            (0..3).all(|axis| match axes.contains(&(axis as u8)) {
-                true => (owned.start[axis]..owned.end[axis]).contains(&vertex[axis]),
-                false => self.grid.touches(axis, -1),
-            })
-        };
-        let mut words = vec![0; along(axes, self.grid.padded().end).iter().product()];
-        for ((vertex, index), value) in profile_entries(&self.grid, axes).zip(local) {
-            words[index] = if answers_for(vertex) { value.bits() } else { 0 };
-        }
-        self.cluster.all_reduce(&mut words, Combine::Max)?;
-        Ok(words
-            .into_iter()
-            .map(|bits| Scalar::from_bits(model[array].element, bits))
-            .collect())
-    }
-
-    /// Sets the elements of an array from `start` on. A profile is indexed over the whole grid.
-    pub fn write_array(
-        &mut self,
-        array: ArrayId,
-        side: Side,
-        start: usize,
-        values: &[Scalar],
-    ) -> Result<()> {
-        let model = self.model.clone();
-        let (declared, length) = (
-            &model[array],
-            self.extents(array)?.iter().product::<usize>(),
-        );
-        if start > length || values.len() > length - start {
-            let (name, count) = (&declared.name, values.len());
-            return Err(Error::Invalid(format!(
-                "`{name}` has {length} elements, so {count} do not fit from element {start} on"
-            )));
-        }
-        match &declared.kind {
-            ArrayKind::Constant => {
-                Err(Error::Invalid(format!("`{}` is a constant", declared.name)))
-            }
-            ArrayKind::Parameter => {
-                let all = self.patched(array, length, start, values)?;
-                self.host.settings.give_array(array, &all);
-                Ok(())
-            }
-            ArrayKind::Profile(axes) => {
-                let mut local = self.download_array(array, side)?;
-                for ((_, index), entry) in profile_entries(&self.grid, axes).zip(&mut local) {
-                    *entry = values
-                        .get(index.wrapping_sub(start))
-                        .copied()
-                        .unwrap_or(*entry);
-                }
-                self.upload_array(array, side, 0, &local)
-            }
-            ArrayKind::Output { .. } => self.upload_array(array, side, start, values),
-            ArrayKind::Device if self.is_new_table(array) => {
-                let all = self.patched(array, length, start, values)?;
-                self.share_table(array, &all, true)
-            }
-            ArrayKind::Device => {
-                self.unshare_table(array)?;
-                self.upload_array(array, side, start, values)
-            }
-        }
-    }
-
-    /// All `length` elements of an array, with `values` in place from `start` on.
-    fn patched(
-        &mut self,
-        array: ArrayId,
-        length: usize,
-        start: usize,
-        values: &[Scalar],
-    ) -> Result<Vec<Scalar>> {
-        if values.len() == length {
-            return Ok(values.to_vec());
-        }
-        let mut all = self.download_array(array, Side::In)?;
-        all[start..][..values.len()].copy_from_slice(values);
-        Ok(all)
-    }
-
-    fn upload_array(
-        &mut self,
-        id: ArrayId,
-        side: Side,
-        start: usize,
-        values: &[Scalar],
-    ) -> Result<()> {
-        self.join_streams()?;
-        self.sync_array(id)?;
-        let (array, ty) = (&mut self.arrays[id.index()], self.model[id].element);
-        let bytes = to_bytes(values.iter().copied(), ty);
-        if !bytes.is_empty() {
-            let range = array.sides()[side as usize].slice(start * ty.bytes(), bytes.len());
-            self.backend.upload(Stream::MAIN, &bytes, &range)?;
-            array.is_written = true;
-        }
-        Ok(())
     }
 }
