@@ -61,11 +61,12 @@ pub fn add(kind: Reduction, words: &mut [u64], value: Scalar) {
 /// Adds one value to a sum of floats.
 pub fn add_float(words: &mut [u64], value: f64) {
     if !value.is_finite() {
-        words[if value.is_nan() {
+        let counter = if value.is_nan() {
             NAN_WORD
         } else {
             INFINITY_WORD + usize::from(value < 0.0)
-        }] += 1;
+        };
+        words[counter] += 1;
         return;
     }
     let magnitude = value.abs().to_bits();
@@ -114,12 +115,8 @@ pub fn total(kind: Reduction, ty: Type, words: &[u64]) -> Scalar {
         (Reduction::Sum, false) => (words[0] as i64).into(),
         (Reduction::Min, _) if words[0] == 0 => f64::INFINITY.into(),
         (Reduction::Max, _) if words[0] == 0 => f64::NEG_INFINITY.into(),
-        (_, true) => f64::from_bits(if rising & SIGN == 0 {
-            !rising
-        } else {
-            rising ^ SIGN
-        })
-        .into(),
+        (_, true) if rising & SIGN == 0 => f64::from_bits(!rising).into(),
+        (_, true) => f64::from_bits(rising ^ SIGN).into(),
         (_, false) => ((rising ^ SIGN) as i64).into(),
     };
     total.convert(ty)

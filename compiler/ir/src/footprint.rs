@@ -140,15 +140,12 @@ impl Uses {
         match place {
             Place::Field(field, side, _) => &mut self.field(field).indexed[side as usize],
             Place::Array(array, side, _) => {
-                &mut self
-                    .arrays
-                    .entry(array)
-                    .or_insert_with(|| ArrayUse {
-                        array,
-                        element,
-                        indexed: Default::default(),
-                    })
-                    .indexed[side as usize]
+                let unused = ArrayUse {
+                    array,
+                    element,
+                    indexed: Default::default(),
+                };
+                &mut self.arrays.entry(array).or_insert(unused).indexed[side as usize]
             }
         }
     }

@@ -124,14 +124,29 @@ pub enum DataType {
 impl DataType {
     /// The types of its scalars, depth first.
     pub fn leaves(&self) -> Vec<Type> {
+        let mut types = Vec::new();
+        self.for_each_leaf(&mut |leaf| types.push(leaf.leaf_type()));
+        types
+    }
+
+    /// Visits the numbers, enums and handles in it, depth first.
+    pub(crate) fn for_each_leaf<'a>(&'a self, visit: &mut impl FnMut(&'a DataType)) {
         match self {
-            DataType::Scalar(ty) => vec![*ty],
-            DataType::Enum(_) | DataType::Field => vec![Type::Int],
             DataType::Struct(_, members) => members
                 .iter()
-                .flat_map(|(_, member)| member.leaves())
-                .collect(),
-            DataType::Array(element, length) => element.leaves().repeat(*length as usize),
+                .for_each(|(_, member)| member.for_each_leaf(visit)),
+            DataType::Array(element, length) => {
+                (0..*length).for_each(|_| element.for_each_leaf(visit))
+            }
+            leaf => visit(leaf),
+        }
+    }
+
+    /// What a leaf is stored as.
+    pub(crate) fn leaf_type(&self) -> Type {
+        match self {
+            DataType::Scalar(ty) => *ty,
+            _ => Type::Int,
         }
     }
 }

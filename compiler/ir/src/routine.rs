@@ -1,7 +1,10 @@
 //! A kernel in the form that back ends take.
 
+use crate::derive::keep_effects;
 use crate::passes::{self, Hoisted};
-use crate::{Body, Footprint, Location, Op, Precision, Scalar, Type, Value};
+use crate::{
+    Body, Footprint, Inst, Location, Op, Precision, Scalar, Type, Unary, Value, arithmetic,
+};
 use serde::{Deserialize, Serialize};
 
 /// A kernel, usually specialised, split into the part that the host computes and the rest.
@@ -24,15 +27,12 @@ pub struct Routine {
 impl Routine {
     /// Prepares a kernel's body for the back ends.
     pub fn new(name: &str, precision: Precision, body: &Body) -> Self {
-        let mut body = body.clone();
-        let mut failure = None;
-        for inst in &mut body.insts {
-            if let Op::Fail { message, .. } = &inst.op {
-                failure.get_or_insert((message.clone(), inst.at));
-                inst.op = Op::Const(false.into());
-            }
-        }
-        let Hoisted { host, device } = passes::hoist(&passes::prune(&body));
+        let failure = body.insts.iter().find_map(|inst| match &inst.op {
+            Op::Fail { message, .. } => Some((message.clone(), inst.at)),
+            _ => None,
+        });
+        let body = keep_effects(body, |op| !matches!(op, Op::Fail { .. }));
+        let Hoisted { host, device } = passes::hoist(&body);
         let body = passes::expand_functions(&device);
         Routine {
             name: name.to_owned(),
@@ -58,25 +58,19 @@ impl Routine {
         match self.body[value].op {
             Op::Const(scalar) => Some(scalar),
             Op::Slot(slot) => Some(slots[slot as usize]),
-            Op::Unary(op, operand) => {
-                Some(crate::arithmetic::unary(op, self.known(operand, slots)?))
-            }
+            Op::Unary(op, operand) => Some(arithmetic::unary(op, self.known(operand, slots)?)),
             _ => None,
         }
     }
 
     /// The floating-point operations for each vertex, outside loops. A fused one counts as two.
     pub fn flops(&self) -> usize {
-        let mut depth = 0;
-        let count = |inst: &crate::Inst| {
-            depth += i32::from(inst.op == Op::Loop) - i32::from(matches!(inst.op, Op::Repeat(_)));
-            match inst.op {
-                _ if depth > 0 || !inst.ty.is_float() => 0,
-                Op::Fma(..) => 2,
-                Op::Binary(..) | Op::Unary(crate::Unary::Sqrt, _) => 1,
-                _ => 0,
-            }
+        let count = |(_, inst, depth): (Value, &Inst, usize)| match inst.op {
+            _ if depth > 0 || !inst.ty.is_float() => 0,
+            Op::Fma(..) => 2,
+            Op::Binary(..) | Op::Unary(Unary::Sqrt, _) => 1,
+            _ => 0,
         };
-        self.body.insts.iter().map(count).sum()
+        self.body.iter_with_depth().map(count).sum()
     }
 }

@@ -25,7 +25,7 @@ impl Type {
     }
 
     /// Whether this is `Int` or `Long`.
-    pub fn is_integer(self) -> bool {
+    pub(crate) fn is_integer(self) -> bool {
         matches!(self, Type::Int | Type::Long)
     }
 

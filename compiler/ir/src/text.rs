@@ -92,10 +92,8 @@ struct Names<'a>(Option<&'a Model>);
 
 impl Names<'_> {
     fn body(&self, f: &mut Formatter, body: &Body) -> fmt::Result {
-        let mut depth = 1;
-        for (value, inst) in body.iter() {
-            depth -= usize::from(matches!(inst.op, Op::Repeat(_)) && depth > 1);
-            write!(f, "{}", "  ".repeat(depth))?;
+        for (value, inst, depth) in body.iter_with_depth() {
+            write!(f, "{}", "  ".repeat(1 + depth))?;
             match inst.op.guard() {
                 Some(guard) => writeln!(f, "{} if {guard}", self.op(&inst.op))?,
                 None if matches!(inst.op, Op::Loop | Op::Repeat(_)) => {
@@ -103,7 +101,6 @@ impl Names<'_> {
                 }
                 None => writeln!(f, "{value}: {} = {}", inst.ty, self.op(&inst.op))?,
             }
-            depth += usize::from(inst.op == Op::Loop);
         }
         if body.results.is_empty() {
             Ok(())

@@ -1,6 +1,6 @@
 //! Checks that a body keeps the rules of the IR. A flaw is always a bug in Alfven.
 
-use crate::{Binary, Body, Finish, Inst, Op, Place, Type, Unary, Value};
+use crate::{Binary, Body, FieldId, Finish, Inst, Op, Place, Type, Unary, Value};
 use rustc_hash::FxHashSet;
 
 /// A broken rule.
@@ -15,94 +15,92 @@ pub struct Flaw {
 
 /// Finds the first flaw.
 pub fn verify(body: &Body) -> Result<(), Flaw> {
-    let mut visible = vec![false; body.insts.len()];
-    let mut open: Vec<usize> = Vec::new();
-    let mut written = FxHashSet::default();
-    let is_visible = |visible: &[bool], value: &Value| visible.get(value.index()) == Some(&true);
+    let mut checker = Checker {
+        body,
+        visible: vec![false; body.insts.len()],
+        open: Vec::new(),
+        written: FxHashSet::default(),
+    };
     for (at, inst) in body.iter() {
-        let require = |holds: bool, rule| {
-            if holds {
-                Ok(())
-            } else {
-                Err(Flaw { at, rule })
-            }
-        };
-        require(
-            inst.op
-                .operands()
-                .iter()
-                .all(|operand| is_visible(&visible, operand)),
-            "uses a value that it cannot see",
-        )?;
-        require(types_agree(body, inst), "has the wrong types")?;
-        match &inst.op {
-            Op::Loop => {
-                let condition = body.insts.get(at.index() + 1);
-                require(
-                    matches!(
-                        condition,
-                        Some(Inst {
-                            op: Op::Carried(_),
-                            ty: Type::Bool,
-                            ..
-                        })
-                    ),
-                    "has no condition",
-                )?;
-                open.push(at.index());
-            }
-            Op::Carried(initial) => {
-                require(
-                    open.last()
-                        .is_some_and(|&opening| initial.index() < opening),
-                    "does not start from outside its loop",
-                )?;
-                require(
-                    matches!(body.insts[at.index() - 1].op, Op::Loop | Op::Carried(_)),
-                    "is not at the head of a loop",
-                )?;
-            }
-            Op::Repeat(next) => {
-                let shape = body.loop_at(open.pop().ok_or(Flaw {
-                    at,
-                    rule: "closes no loop",
-                })?);
-                let carried = body.insts[shape.carried.clone()].iter().map(|inst| inst.ty);
-                require(
-                    carried.eq(next.iter().map(|&next| body[next].ty)),
-                    "does not match the carried values",
-                )?;
-                visible[shape.carried.end..at.index()].fill(false);
-            }
-            Op::Write { field, .. } => require(
-                open.is_empty() && written.insert(*field),
-                "writes in a loop, or again",
-            )?,
-            Op::Previous(field) => {
-                require(!written.contains(field), "reads `previous` after the write")?
-            }
-            Op::Reduce { .. } => require(open.is_empty(), "reduces in a loop")?,
-            _ => {}
-        }
-        visible[at.index()] =
+        checker.admit(at, inst).map_err(|rule| Flaw { at, rule })?;
+    }
+    let unclosed = checker.open.first().map(|&at| (at, "is never closed"));
+    let hidden = body.results.iter().find(|&&result| !checker.sees(result));
+    match unclosed.or(hidden.map(|&at| (at, "is a result, but not visible"))) {
+        Some((at, rule)) => Err(Flaw { at, rule }),
+        None => Ok(()),
+    }
+}
+
+/// The error is the rule that is broken.
+type Verdict = Result<(), &'static str>;
+
+fn require(holds: bool, rule: &'static str) -> Verdict {
+    holds.then_some(()).ok_or(rule)
+}
+
+/// What the instructions so far allow the next one to do.
+struct Checker<'a> {
+    body: &'a Body,
+    visible: Vec<bool>,
+    /// The loops that are not yet closed.
+    open: Vec<Value>,
+    written: FxHashSet<FieldId>,
+}
+
+impl Checker<'_> {
+    fn sees(&self, value: Value) -> bool {
+        self.visible.get(value.index()) == Some(&true)
+    }
+
+    fn admit(&mut self, at: Value, inst: &Inst) -> Verdict {
+        let sees_operands = inst.op.all_operands(|operand| self.sees(operand));
+        require(sees_operands, "uses a value that it cannot see")?;
+        require(types_agree(self.body, inst), "has the wrong types")?;
+        self.visible[at.index()] =
             inst.op.guard().is_none() && !matches!(inst.op, Op::Loop | Op::Repeat(_));
+        match &inst.op {
+            Op::Loop => self.open_loop(at),
+            Op::Carried(initial) => self.carry(at, *initial),
+            Op::Repeat(next) => self.close_loop(next),
+            Op::Write { field, .. } => require(
+                self.open.is_empty() && self.written.insert(*field),
+                "writes in a loop, or again",
+            ),
+            Op::Previous(field) => require(
+                !self.written.contains(field),
+                "reads `previous` after the write",
+            ),
+            Op::Reduce { .. } => require(self.open.is_empty(), "reduces in a loop"),
+            _ => Ok(()),
+        }
     }
-    if let Some(&opening) = open.first() {
-        return Err(Flaw {
-            at: Value(opening as u32),
-            rule: "is never closed",
-        });
+
+    fn open_loop(&mut self, at: Value) -> Verdict {
+        self.open.push(at);
+        let is_condition = |inst: &Inst| matches!(inst.op, Op::Carried(_)) && inst.ty == Type::Bool;
+        let first = self.body.insts.get(at.index() + 1);
+        require(first.is_some_and(is_condition), "has no condition")
     }
-    let hidden = body
-        .results
-        .iter()
-        .find(|result| !is_visible(&visible, result));
-    hidden.map_or(Ok(()), |&at| {
-        Err(Flaw {
-            at,
-            rule: "is a result, but not visible",
-        })
-    })
+
+    fn carry(&self, at: Value, initial: Value) -> Verdict {
+        let starts_outside = self.open.last().is_some_and(|&opening| initial < opening);
+        require(starts_outside, "does not start from outside its loop")?;
+        let is_at_head = matches!(
+            self.body.insts[at.index() - 1].op,
+            Op::Loop | Op::Carried(_)
+        );
+        require(is_at_head, "is not at the head of a loop")
+    }
+
+    fn close_loop(&mut self, next: &[Value]) -> Verdict {
+        let opening = self.open.pop().ok_or("closes no loop")?;
+        let shape = self.body.loop_at(opening.index());
+        self.visible[shape.carried.end..shape.repeat].fill(false);
+        let carried = self.body.insts[shape.carried].iter().map(|inst| inst.ty);
+        let next = next.iter().map(|&next| self.body[next].ty);
+        require(carried.eq(next), "does not match the carried values")
+    }
 }
 
 fn types_agree(body: &Body, inst: &Inst) -> bool {
@@ -173,5 +171,110 @@ fn binary_accepts(op: Binary, ty: Type) -> bool {
         Add | Sub | Mul | Div | Min | Max => ty != Type::Bool,
         And | Or | Xor => !ty.is_float(),
         Rem | Shl | Shr | ShrLogical => ty.is_integer(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Location;
+
+    const TRUE: Value = Value(0);
+    const REAL: Value = Value(1);
+    const FIELD: FieldId = FieldId(0);
+
+    /// The flaw of these instructions, which follow `TRUE` and `REAL` and so count from 2.
+    fn flaw(rest: &[(Op, Type)], results: &[Value]) -> Option<(u32, &'static str)> {
+        let constants = [
+            (Op::Const(true.into()), Type::Bool),
+            (Op::Const(1.0.into()), Type::F64),
+        ];
+        let inst = |(op, ty)| Inst {
+            op,
+            ty,
+            at: Location::default(),
+        };
+        let body = Body {
+            insts: constants.iter().chain(rest).cloned().map(inst).collect(),
+            results: results.to_vec(),
+        };
+        verify(&body).err().map(|flaw| (flaw.at.0, flaw.rule))
+    }
+
+    fn negation(value: u32) -> (Op, Type) {
+        (Op::Unary(Unary::Not, Value(value)), Type::Bool)
+    }
+
+    fn write() -> (Op, Type) {
+        (
+            Op::Write {
+                field: FIELD,
+                value: REAL,
+                guard: TRUE,
+            },
+            Type::Bool,
+        )
+    }
+
+    /// A loop whose condition is value 3, with `inside` from 4 on.
+    fn looped(inside: &[(Op, Type)], next: Value) -> Vec<(Op, Type)> {
+        let head = [(Op::Loop, Type::Bool), (Op::Carried(TRUE), Type::Bool)];
+        [&head, inside, &[(Op::Repeat(vec![next]), Type::Bool)]].concat()
+    }
+
+    #[test]
+    fn operands_must_come_first_and_have_the_right_type() {
+        assert_eq!(flaw(&[negation(0)], &[Value(2)]), None);
+        assert_eq!(
+            flaw(&[negation(2)], &[]),
+            Some((2, "uses a value that it cannot see"))
+        );
+        assert_eq!(flaw(&[negation(1)], &[]), Some((2, "has the wrong types")));
+    }
+
+    #[test]
+    fn only_the_carried_values_outlive_a_loop() {
+        let code = looped(&[negation(3)], Value(4));
+        assert_eq!(flaw(&code, &[Value(3)]), None);
+        assert_eq!(
+            flaw(&code, &[Value(4)]),
+            Some((4, "is a result, but not visible"))
+        );
+    }
+
+    #[test]
+    fn a_loop_must_be_whole() {
+        let code = looped(&[], TRUE);
+        assert_eq!(flaw(&code[..1], &[]), Some((2, "has no condition")));
+        assert_eq!(flaw(&code[..2], &[]), Some((2, "is never closed")));
+        assert_eq!(
+            flaw(&code[1..], &[]),
+            Some((2, "does not start from outside its loop"))
+        );
+        assert_eq!(flaw(&code[2..], &[]), Some((2, "closes no loop")));
+        assert_eq!(
+            flaw(&looped(&[], REAL), &[]),
+            Some((4, "does not match the carried values"))
+        );
+        let late = looped(&[negation(3), code[1].clone()], TRUE);
+        assert_eq!(flaw(&late, &[]), Some((5, "is not at the head of a loop")));
+    }
+
+    #[test]
+    fn a_field_is_written_once_outside_loops_and_after_previous() {
+        let previous = || (Op::Previous(FIELD), Type::F64);
+        assert_eq!(flaw(&[previous(), write()], &[]), None);
+        assert_eq!(
+            flaw(&[write(), previous()], &[]),
+            Some((3, "reads `previous` after the write"))
+        );
+        assert_eq!(
+            flaw(&[write(), write()], &[]),
+            Some((3, "writes in a loop, or again"))
+        );
+        assert_eq!(
+            flaw(&looped(&[write()], TRUE), &[]),
+            Some((4, "writes in a loop, or again"))
+        );
     }
 }

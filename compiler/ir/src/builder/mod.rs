@@ -106,12 +106,7 @@ impl Builder {
     }
 
     fn append(&mut self, op: Op, ty: Type) -> Value {
-        let uniform = op.is_arithmetic()
-            && op
-                .operands()
-                .iter()
-                .all(|&operand| self.is_uniform(operand));
-        self.uniform.push(uniform);
+        self.uniform.push(op.is_uniform(&self.uniform));
         self.body.insts.push(Inst {
             op,
             ty,

@@ -24,11 +24,8 @@ impl Builder {
 
     /// A simpler value that equals `op`.
     pub(super) fn simplify(&mut self, op: &Op, ty: Type) -> Option<Value> {
-        let operands = op.operands();
-        if !operands.is_empty()
-            && operands
-                .iter()
-                .all(|&operand| self.as_constant(operand).is_some())
+        if !matches!(op, Op::Const(_))
+            && op.all_operands(|operand| self.as_constant(operand).is_some())
             && let Some(folded) = arithmetic::evaluate(op, ty, |operand| {
                 self.as_constant(operand).expect("just checked")
             })
@@ -179,23 +176,20 @@ impl Builder {
             (_, &Op::Select(inner, _, b)) if inner == condition => {
                 Some(self.select(condition, a, b))
             }
-            _ if self.ty(a) == Type::Bool => {
-                let opposite = self.not(condition);
-                Some(
-                    match (
-                        self.as_constant(a).map(Scalar::as_bool),
-                        self.as_constant(b).map(Scalar::as_bool),
-                    ) {
-                        (Some(true), _) => self.or(condition, b),
-                        (_, Some(true)) => self.or(opposite, a),
-                        _ => {
-                            let (a, b) = (self.and(condition, a), self.and(opposite, b));
-                            self.or(a, b)
-                        }
-                    },
-                )
-            }
+            _ if self.ty(a) == Type::Bool => Some(self.select_as_logic(condition, a, b)),
             _ => None,
+        }
+    }
+
+    fn select_as_logic(&mut self, condition: Value, a: Value, b: Value) -> Value {
+        let opposite = self.not(condition);
+        match [a, b].map(|arm| self.as_constant(arm).is_some_and(Scalar::as_bool)) {
+            [true, _] => self.or(condition, b),
+            [_, true] => self.or(opposite, a),
+            _ => {
+                let (a, b) = (self.and(condition, a), self.and(opposite, b));
+                self.or(a, b)
+            }
         }
     }
 }

@@ -77,7 +77,7 @@ pub(super) fn names(model: &Model) -> impl Iterator<Item = &str> {
 /// The scalars of a value of type `ty`, written as in a `.conf` file.
 pub fn parse(model: &Model, ty: &DataType, text: &str) -> Result<Vec<Scalar>, String> {
     let mut leaves = Vec::new();
-    collect_leaves(ty, &mut leaves);
+    ty.for_each_leaf(&mut |leaf| leaves.push(leaf));
     let items = match (ty, literal::list(text)) {
         (DataType::Struct(..) | DataType::Array(..), Some(items))
             if items.len() == leaves.len() =>
@@ -104,18 +104,6 @@ pub(super) fn elements(ty: Type, text: &str) -> Result<Vec<Scalar>, String> {
     let items = literal::list(text)
         .ok_or_else(|| format!("expected a list such as [1, 2, 3], found {}", quoted(text)))?;
     items.into_iter().map(|item| scalar(ty, item)).collect()
-}
-
-fn collect_leaves<'a>(ty: &'a DataType, leaves: &mut Vec<&'a DataType>) {
-    match ty {
-        DataType::Struct(_, members) => members
-            .iter()
-            .for_each(|(_, ty)| collect_leaves(ty, leaves)),
-        DataType::Array(element, length) => {
-            (0..*length).for_each(|_| collect_leaves(element, leaves))
-        }
-        leaf => leaves.push(leaf),
-    }
 }
 
 fn leaf(model: &Model, ty: &DataType, text: &str) -> Result<Scalar, String> {

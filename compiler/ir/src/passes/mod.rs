@@ -21,7 +21,7 @@ pub fn expand_functions(body: &Body) -> Body {
 }
 
 /// In a debug build, checks the work of the pass just run.
-pub(crate) fn checked(pass: &str, body: Body) -> Body {
+fn checked(pass: &str, body: Body) -> Body {
     if cfg!(debug_assertions)
         && let Err(flaw) = crate::verify(&body)
     {

@@ -33,23 +33,7 @@ pub fn prune(body: &Body) -> Body {
 }
 
 fn live_instructions(body: &Body) -> Vec<bool> {
-    // What each instruction needs besides its operands: its loop, and a carried value its next one.
-    let mut needs: Vec<Vec<Value>> = vec![Vec::new(); body.insts.len()];
-    let mut open: Vec<Value> = Vec::new();
-    for (value, inst) in body.iter() {
-        needs[value.index()].extend(open.last());
-        match &inst.op {
-            Op::Loop => open.push(value),
-            Op::Repeat(next) => {
-                let opening = open.pop().expect("a loop is open");
-                needs[opening.index()].extend([value, Value(opening.0 + 1)]);
-                for (carried, &next) in needs[opening.index() + 1..].iter_mut().zip(next) {
-                    carried.push(next);
-                }
-            }
-            op => needs[value.index()].extend(op.operands()),
-        }
-    }
+    let ties = loop_ties(body);
     let mut live = vec![false; body.insts.len()];
     let effects = body
         .iter()
@@ -57,9 +41,46 @@ fn live_instructions(body: &Body) -> Vec<bool> {
         .map(|(value, _)| value);
     let mut pending: Vec<Value> = effects.chain(body.results.iter().copied()).collect();
     while let Some(value) = pending.pop() {
-        if !std::mem::replace(&mut live[value.index()], true) {
-            pending.append(&mut needs[value.index()]);
+        if std::mem::replace(&mut live[value.index()], true) {
+            continue;
+        }
+        let Ties { enclosing, partner } = ties[value.index()];
+        pending.extend(enclosing.into_iter().chain(partner));
+        match &body[value].op {
+            Op::Loop => pending.push(Value(value.0 + 1)),
+            // Each next value is needed only by its own carried one.
+            Op::Repeat(_) => {}
+            op => op.for_each_operand(|operand| pending.push(operand)),
         }
     }
     live
+}
+
+/// What an instruction needs besides its operands, and a loop besides its condition.
+#[derive(Clone, Copy, Default)]
+struct Ties {
+    /// The innermost loop around it.
+    enclosing: Option<Value>,
+    /// The `Repeat` of a `Loop`, or the next value of a `Carried`.
+    partner: Option<Value>,
+}
+
+fn loop_ties(body: &Body) -> Vec<Ties> {
+    let mut ties = vec![Ties::default(); body.insts.len()];
+    let mut open: Vec<Value> = Vec::new();
+    for (value, inst) in body.iter() {
+        ties[value.index()].enclosing = open.last().copied();
+        match &inst.op {
+            Op::Loop => open.push(value),
+            Op::Repeat(next) => {
+                let opening = open.pop().expect("a loop is open").index();
+                ties[opening].partner = Some(value);
+                for (carried, &next) in ties[opening + 1..].iter_mut().zip(next) {
+                    carried.partner = Some(next);
+                }
+            }
+            _ => {}
+        }
+    }
+    ties
 }

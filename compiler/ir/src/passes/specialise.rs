@@ -29,28 +29,9 @@ impl Steering {
     /// Finds those that depend on no source which `varies`. The guard of a `Fail` steers even so.
     pub fn except(body: &Body, varies: impl Fn(Source) -> bool) -> Self {
         let uniform = body.uniform_values();
-        let mut fleeting: Vec<bool> = Vec::with_capacity(body.insts.len());
-        let mut bounds_a_loop = vec![false; body.insts.len()];
-        let mut depth = 0;
-        for (value, inst) in body.iter() {
-            let operands = inst.op.operands();
-            fleeting.push(match inst.op {
-                Op::Source(source) => source.is_fleeting() || varies(source),
-                _ => operands.iter().any(|operand| fleeting[operand.index()]),
-            });
-            match inst.op {
-                Op::Loop => depth += 1,
-                Op::Repeat(_) => depth -= 1,
-                Op::Compare(..) | Op::Carried(_) if depth > 0 && !uniform[value.index()] => {
-                    for operand in operands {
-                        bounds_a_loop[operand.index()] = body[operand].ty == Type::Int;
-                    }
-                }
-                _ => {}
-            }
-        }
+        let (settled, bounds_a_loop) = (settled_values(body, varies), loop_bounds(body, &uniform));
         let steers = |value: &Value| {
-            !fleeting[value.index()]
+            settled[value.index()]
                 && (body[*value].ty == Type::Bool || bounds_a_loop[value.index()])
         };
         let mut values: Vec<Value> = frontier(body, &uniform).filter(steers).collect();
@@ -75,6 +56,34 @@ impl Steering {
                 .map(|index| b.constant(decisions[index]))
         })
     }
+}
+
+/// For each value, whether it is free of the sources that are fleeting or that vary.
+fn settled_values(body: &Body, varies: impl Fn(Source) -> bool) -> Vec<bool> {
+    let mut settled: Vec<bool> = Vec::with_capacity(body.insts.len());
+    for inst in &body.insts {
+        settled.push(match inst.op {
+            Op::Source(source) => !source.is_fleeting() && !varies(source),
+            _ => inst.op.all_operands(|operand| settled[operand.index()]),
+        });
+    }
+    settled
+}
+
+/// For each value, whether it is an `Int` that a loop starts from or compares with.
+fn loop_bounds(body: &Body, uniform: &[bool]) -> Vec<bool> {
+    let mut is_bound = vec![false; body.insts.len()];
+    for (value, inst, depth) in body.iter_with_depth() {
+        if depth > 0
+            && !uniform[value.index()]
+            && matches!(inst.op, Op::Compare(..) | Op::Carried(_))
+        {
+            inst.op.for_each_operand(|operand| {
+                is_bound[operand.index()] = body[operand].ty == Type::Int
+            });
+        }
+    }
+    is_bound
 }
 
 /// Drops the offsets of taps along the axes that have no ghosts.

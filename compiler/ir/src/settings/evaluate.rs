@@ -4,7 +4,8 @@
 //! two defaults may read each other, as the spacing and the length of the grid do, provided that one
 //! of them takes another branch.
 
-use super::{Item, Known, Settings, unset_value};
+use super::defaults::unset_value;
+use super::{Item, Known, Settings};
 use crate::interpreter::{Address, Interpreter, Read};
 use crate::{
     ArrayId, Binary, Body, Box3, FieldId, Op, Place, Scalar, Source, Type, Value, arithmetic,

@@ -5,12 +5,15 @@
 //! result that depends on it says so. A switch in that state is simply off: false, or an enum's first
 //! constant.
 
+mod defaults;
 mod evaluate;
 
 pub use evaluate::Occasion;
 
-use crate::{ArrayId, Body, DataType, Model, Op, ParameterId, Place, Scalar, Source, Type};
-use evaluate::{Cell, Gap};
+use crate::{ArrayId, Body, Model, Op, ParameterId, Place, Scalar, Source};
+use defaults::{default_of, is_switch};
+use evaluate::Cell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 /// Something that the host sets.
@@ -40,7 +43,7 @@ impl Item {
             Op::Entry { array, .. } | Op::Load(Place::Array(array, ..)) => Some(Item::Array(array)),
             _ => None,
         });
-        Vec::from_iter(read.collect::<std::collections::BTreeSet<_>>())
+        Vec::from_iter(read.collect::<BTreeSet<_>>())
     }
 }
 
@@ -142,7 +145,7 @@ impl Settings {
         let model = self.model.clone();
         let declared = &model[parameter];
         let mut count = 0;
-        for_each_leaf(&declared.ty, &mut |_| count += 1);
+        declared.ty.for_each_leaf(&mut |_| count += 1);
         if count != values.len() {
             let (name, given) = (&declared.name, values.len());
             return Err(SettingError(format!(
@@ -153,9 +156,9 @@ impl Settings {
         let mut changed = !entry.given;
         entry.values.resize(count, Scalar::from(false).into());
         let mut pairs = entry.values.iter_mut().zip(values);
-        for_each_leaf(&declared.ty, &mut |leaf| {
+        declared.ty.for_each_leaf(&mut |leaf| {
             let (old, new) = pairs.next().expect("the leaves were counted");
-            let new = Known::from(new.convert(leaf_type(leaf)));
+            let new = Known::from(new.convert(leaf.leaf_type()));
             changed |= std::mem::replace(old, new) != new;
         });
         if changed {
@@ -199,7 +202,9 @@ impl Settings {
     /// Whether it has a switch that is off only because there is neither a value nor a default.
     pub fn has_unset_switch(&self, parameter: ParameterId) -> bool {
         let (declared, mut found) = (&self.model[parameter], false);
-        for_each_leaf(&declared.ty, &mut |leaf| found |= is_switch(leaf));
+        declared
+            .ty
+            .for_each_leaf(&mut |leaf| found |= is_switch(leaf));
         found && declared.default.is_none() && !self.is_given(Item::Parameter(parameter))
     }
 
@@ -218,7 +223,7 @@ impl Settings {
 
     /// These items, and all whose defaults or extents depend on them. The list is sorted.
     pub fn with_dependents(&self, items: &[Item]) -> Vec<Item> {
-        let mut found = std::collections::BTreeSet::new();
+        let mut found = BTreeSet::new();
         let mut pending = items.to_vec();
         while let Some(item) = pending.pop() {
             if found.insert(item) {
@@ -289,148 +294,5 @@ impl Settings {
             )));
         }
         Ok(Some(values))
-    }
-
-    /// Computes the results of a body that the host evaluates.
-    pub fn evaluate(
-        &mut self,
-        body: &Body,
-        occasion: &Occasion,
-        results: &mut Vec<Known>,
-    ) -> Result<()> {
-        while let Err(needed) = self.attempt(body, occasion, results) {
-            self.resolve(needed)?;
-        }
-        Ok(())
-    }
-
-    /// Brings an item up to date, after the defaults that it needs.
-    fn resolve(&mut self, item: Item) -> Result<()> {
-        if self.entry(item).current {
-            return Ok(());
-        }
-        let model = self.model.clone();
-        let mut waiting = std::mem::take(&mut self.stack);
-        waiting.push(item);
-        while let Some(&next) = waiting.last() {
-            match self.attempt_default(&model, next) {
-                Ok(()) => drop(waiting.pop()),
-                Err(needed) if waiting.contains(&needed) => {
-                    return Err(cycle(&model, &waiting, needed));
-                }
-                Err(needed) => waiting.push(needed),
-            }
-        }
-        self.stack = waiting;
-        Ok(())
-    }
-
-    fn attempt_default(&mut self, model: &Model, item: Item) -> std::result::Result<(), Item> {
-        let mut values = std::mem::take(&mut self.entry_mut(item).values);
-        values.clear();
-        let outcome = match (default_of(model, item), item) {
-            (Some(body), _) => self.attempt(body, &Occasion::default(), &mut values),
-            (None, Item::Parameter(parameter)) => {
-                for_each_leaf(&model[parameter].ty, &mut |leaf| {
-                    let unset = (!is_switch(leaf)).then_some(item);
-                    values.push(Known {
-                        scalar: unset_leaf(model, leaf),
-                        unset,
-                    });
-                });
-                Ok(())
-            }
-            (None, Item::Array(_)) => Ok(()),
-        };
-        let entry = self.entry_mut(item);
-        (entry.values, entry.current) = (values, outcome.is_ok());
-        outcome
-    }
-
-    /// Computes results from what is up to date, or names an item that is needed first.
-    fn attempt(
-        &mut self,
-        body: &Body,
-        occasion: &Occasion,
-        results: &mut Vec<Known>,
-    ) -> std::result::Result<(), Item> {
-        let mut cells = std::mem::take(&mut self.cells);
-        evaluate::run(self, body, occasion, &mut cells);
-        results.clear();
-        let outcome = body.results.iter().try_for_each(|result| {
-            let Cell { scalar, gap } = cells[result.index()];
-            let unset = match gap {
-                Some(Gap::Pending(needed)) => return Err(needed),
-                Some(Gap::Unset(item)) => Some(item),
-                None => None,
-            };
-            results.push(Known { scalar, unset });
-            Ok(())
-        });
-        self.cells = cells;
-        outcome
-    }
-}
-
-fn default_of(model: &Model, item: Item) -> Option<&Body> {
-    match item {
-        Item::Parameter(parameter) => model[parameter].default.as_ref(),
-        Item::Array(array) => model[array].default.as_ref(),
-    }
-}
-
-fn cycle(model: &Model, waiting: &[Item], needed: Item) -> SettingError {
-    let members = waiting
-        .iter()
-        .skip_while(|&&item| item != needed)
-        .chain([&needed]);
-    let names: Vec<String> = members
-        .map(|item| format!("`{}`", item.name(model)))
-        .collect();
-    SettingError(format!(
-        "defaults depend on each other: {}; give one of them a value",
-        names.join(" needs ")
-    ))
-}
-
-fn for_each_leaf<'a>(ty: &'a DataType, visit: &mut impl FnMut(&'a DataType)) {
-    match ty {
-        DataType::Struct(_, members) => members
-            .iter()
-            .for_each(|(_, member)| for_each_leaf(member, visit)),
-        DataType::Array(element, length) => {
-            (0..*length).for_each(|_| for_each_leaf(element, visit))
-        }
-        leaf => visit(leaf),
-    }
-}
-
-fn is_switch(leaf: &DataType) -> bool {
-    matches!(leaf, DataType::Enum(_) | DataType::Scalar(Type::Bool))
-}
-
-fn leaf_type(leaf: &DataType) -> Type {
-    match leaf {
-        DataType::Scalar(ty) => *ty,
-        _ => Type::Int,
-    }
-}
-
-fn unset_leaf(model: &Model, leaf: &DataType) -> Scalar {
-    match leaf {
-        DataType::Enum(id) => model[*id]
-            .constants
-            .first()
-            .map_or(0, |constant| constant.1)
-            .into(),
-        _ => unset_value(leaf_type(leaf)),
-    }
-}
-
-fn unset_value(ty: Type) -> Scalar {
-    match ty {
-        Type::Bool => false.into(),
-        Type::Int | Type::Long => Scalar::from(-1).convert(ty),
-        Type::F32 | Type::F64 => Scalar::from(f64::NAN).convert(ty),
     }
 }

@@ -1,64 +1,8 @@
-//! Code: a list of instructions in SSA form.
-//!
-//! # The rules
-//!
-//! - **Every operation is total**, so any value may be computed whether or not it is needed. There is
-//!   therefore no branch: a choice between values is a [`Op::Select`], and an effect has a guard. The
-//!   only control flow is the loop.
-//! - **Every operation rounds once**, to nearest even, and subnormals are kept. The builder decides
-//!   which multiply-adds fuse; no pass or back end fuses, splits or reorders arithmetic after that.
-//! - **All NaNs are equal.** No result may depend on a NaN's sign or payload, so code that uses
-//!   [`Op::Reinterpret`] must treat NaN separately.
-//! - **Taps and `previous` see the data from before the kernel.** A field has at most one
-//!   [`Op::Write`], outside any loop and after every [`Op::Previous`] of it.
-//! - Loads, stores and prints of one vertex happen in the order of the list. Vertices have no order.
-//! - A value defined inside a loop is invisible after it, except for the carried values.
+//! What an instruction does, and what it can name.
 
-use crate::{ArrayId, FieldId, ParameterId, Scalar, Type};
+use super::{Binary, Compare, Function, Offset, Unary, Value};
+use crate::{ArrayId, FieldId, ParameterId, Scalar};
 use serde::{Deserialize, Serialize};
-
-/// The result of an instruction, which is also its position in the body.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Value(pub u32);
-
-impl Value {
-    /// The position of the instruction that defines it.
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
-
-/// A place in the source.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Location {
-    /// An index into [`crate::Model::files`].
-    pub file: u32,
-    /// Counted from 1. Code that has no source has line 0.
-    pub line: u32,
-}
-
-/// A step from a vertex, in x, y, z order.
-pub type Offset = [i8; 3];
-
-/// A sequence of instructions.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Body {
-    /// In order of execution.
-    pub insts: Vec<Inst>,
-    /// What a body that the host evaluates returns. A kernel has none.
-    pub results: Vec<Value>,
-}
-
-/// One instruction.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Inst {
-    /// What it does.
-    pub op: Op,
-    /// The type of its result; `Bool` if it has none.
-    pub ty: Type,
-    /// Where it came from.
-    pub at: Location,
-}
 
 /// What an instruction does.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -187,113 +131,8 @@ pub enum Place {
     Array(ArrayId, Side, Value),
 }
 
-/// An operation on one value, with a result of the same type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Unary {
-    /// Flips a float's sign; wraps on integers.
-    Neg,
-    /// Clears a float's sign; wraps on integers.
-    Abs,
-    /// Logical on `Bool`, bitwise on integers.
-    Not,
-    /// Correctly rounded.
-    Sqrt,
-    /// To a whole float, downward.
-    Floor,
-    /// To a whole float, upward.
-    Ceil,
-    /// To a whole float, toward zero.
-    Trunc,
-    /// To the nearest whole float, with ties to even.
-    Nearest,
-}
-
-/// An operation on two values. Integer arithmetic wraps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Binary {
-    /// On numbers.
-    Add,
-    /// On numbers.
-    Sub,
-    /// On numbers.
-    Mul,
-    /// On numbers. Integers round toward zero, `x / 0` is 0 and `MIN / -1` is `MIN`.
-    Div,
-    /// On integers: `x - x / y * y`, so `x % 0` is `x`.
-    Rem,
-    /// On numbers. As C's `fmin`, a single NaN is passed over; -0 is less than +0.
-    Min,
-    /// On numbers, as `Min`.
-    Max,
-    /// On `Bool` and integers.
-    And,
-    /// On `Bool` and integers.
-    Or,
-    /// On `Bool` and integers.
-    Xor,
-    /// On integers. Every shift takes its count modulo the width.
-    Shl,
-    /// On integers, copying the sign.
-    Shr,
-    /// On integers, filling with zeros.
-    ShrLogical,
-}
-
-/// A comparison. Integers are signed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Compare {
-    /// Equal.
-    Eq,
-    /// Not equal, or unordered.
-    Ne,
-    /// Less.
-    Lt,
-    /// Less or equal.
-    Le,
-}
-
-/// A function of floats with the meaning of its C namesake, within 2 ulp. [`crate::math`] defines it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[allow(missing_docs, reason = "the names are C's")]
-pub enum Function {
-    Exp,
-    Log,
-    Log10,
-    Sin,
-    Cos,
-    Tan,
-    Asin,
-    Acos,
-    Atan,
-    Sinh,
-    Cosh,
-    Tanh,
-    Round,
-    Atan2,
-    Pow,
-}
-
-impl Function {
-    /// Every function, in order of declaration.
-    pub const ALL: [Function; 15] = {
-        use Function::*;
-        [
-            Exp, Log, Log10, Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Round, Atan2, Pow,
-        ]
-    };
-
-    /// How many arguments it takes.
-    pub fn arity(self) -> usize {
-        if matches!(self, Function::Atan2 | Function::Pow) {
-            2
-        } else {
-            1
-        }
-    }
-}
-
 /// How the values of many vertices combine. [`crate::accumulator`] defines each.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Reduction {
     /// The exact sum, rounded once.
     Sum,
@@ -417,11 +256,28 @@ impl Op {
     /// The values that it uses, in order.
     pub fn operands(&self) -> Vec<Value> {
         let mut operands = Vec::new();
+        self.for_each_operand(|operand| operands.push(operand));
+        operands
+    }
+
+    /// Visits them. This allocates only for an operation that itself holds a list or a text.
+    pub(crate) fn for_each_operand(&self, mut visit: impl FnMut(Value)) {
         self.map(|operand| {
-            operands.push(operand);
+            visit(operand);
             operand
         });
-        operands
+    }
+
+    /// Whether every operand passes, as it does if there is none.
+    pub(crate) fn all_operands(&self, test: impl Fn(Value) -> bool) -> bool {
+        let mut all_pass = true;
+        self.for_each_operand(|operand| all_pass = all_pass && test(operand));
+        all_pass
+    }
+
+    /// Whether the host can compute it, given which earlier values it can.
+    pub(crate) fn is_uniform(&self, uniform: &[bool]) -> bool {
+        self.is_arithmetic() && self.all_operands(|operand| uniform[operand.index()])
     }
 
     /// The guard, which exactly the operations with an effect have.
@@ -454,77 +310,5 @@ impl Op {
                 | Call(..)
                 | Entry { .. }
         )
-    }
-}
-
-/// Where the parts of one loop are in a body.
-#[derive(Clone, Debug)]
-pub struct LoopShape {
-    /// The `Carried` instructions.
-    pub carried: std::ops::Range<usize>,
-    /// The `Repeat`. The instructions between the carried values and it are the loop's own.
-    pub repeat: usize,
-}
-
-impl Body {
-    /// Each value with the instruction that defines it.
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (Value, &Inst)> {
-        self.insts
-            .iter()
-            .enumerate()
-            .map(|(index, inst)| (Value(index as u32), inst))
-    }
-
-    /// The constant that a value is, if it is one.
-    pub fn constant(&self, value: Value) -> Option<Scalar> {
-        match self[value].op {
-            Op::Const(scalar) => Some(scalar),
-            _ => None,
-        }
-    }
-
-    /// The loop opened at position `opening`.
-    pub fn loop_at(&self, opening: usize) -> LoopShape {
-        let first = opening + 1;
-        let count = self.insts[first..]
-            .iter()
-            .take_while(|inst| matches!(inst.op, Op::Carried(_)))
-            .count();
-        let mut depth = 0;
-        let length = self.insts[opening..].iter().position(|inst| {
-            depth += i32::from(inst.op == Op::Loop) - i32::from(matches!(inst.op, Op::Repeat(_)));
-            depth == 0
-        });
-        LoopShape {
-            carried: first..first + count,
-            repeat: opening + length.expect("a loop is closed"),
-        }
-    }
-
-    /// The next values that the `Repeat` of a loop gives.
-    pub fn next_values(&self, shape: &LoopShape) -> &[Value] {
-        match &self.insts[shape.repeat].op {
-            Op::Repeat(next) => next,
-            _ => unreachable!("a loop ends with its repeat"),
-        }
-    }
-
-    /// For each value, whether the host can compute it.
-    pub fn uniform_values(&self) -> Vec<bool> {
-        let mut uniform: Vec<bool> = Vec::with_capacity(self.insts.len());
-        for Inst { op, .. } in &self.insts {
-            uniform.push(
-                op.is_arithmetic() && op.operands().iter().all(|operand| uniform[operand.index()]),
-            );
-        }
-        uniform
-    }
-}
-
-impl std::ops::Index<Value> for Body {
-    type Output = Inst;
-
-    fn index(&self, value: Value) -> &Inst {
-        &self.insts[value.index()]
     }
 }

@@ -1,0 +1,131 @@
+//! Computes defaults in the order in which they turn out to be needed.
+
+use super::evaluate::{self, Cell, Gap};
+use super::{Item, Known, Occasion, Result, SettingError, Settings};
+use crate::{Body, DataType, Model, Scalar, Type};
+
+impl Settings {
+    /// Computes the results of a body that the host evaluates.
+    pub fn evaluate(
+        &mut self,
+        body: &Body,
+        occasion: &Occasion,
+        results: &mut Vec<Known>,
+    ) -> Result<()> {
+        while let Err(needed) = self.attempt(body, occasion, results) {
+            self.resolve(needed)?;
+        }
+        Ok(())
+    }
+
+    /// Brings an item up to date, after the defaults that it needs.
+    pub(super) fn resolve(&mut self, item: Item) -> Result<()> {
+        if self.entry(item).current {
+            return Ok(());
+        }
+        let model = self.model.clone();
+        let mut waiting = std::mem::take(&mut self.stack);
+        waiting.push(item);
+        while let Some(&next) = waiting.last() {
+            match self.attempt_default(&model, next) {
+                Ok(()) => drop(waiting.pop()),
+                Err(needed) if waiting.contains(&needed) => {
+                    return Err(cycle(&model, &waiting, needed));
+                }
+                Err(needed) => waiting.push(needed),
+            }
+        }
+        self.stack = waiting;
+        Ok(())
+    }
+
+    fn attempt_default(&mut self, model: &Model, item: Item) -> std::result::Result<(), Item> {
+        let mut values = std::mem::take(&mut self.entry_mut(item).values);
+        values.clear();
+        let outcome = match (default_of(model, item), item) {
+            (Some(body), _) => self.attempt(body, &Occasion::default(), &mut values),
+            (None, Item::Parameter(parameter)) => {
+                model[parameter].ty.for_each_leaf(&mut |leaf| {
+                    let unset = (!is_switch(leaf)).then_some(item);
+                    values.push(Known {
+                        scalar: unset_leaf(model, leaf),
+                        unset,
+                    });
+                });
+                Ok(())
+            }
+            (None, Item::Array(_)) => Ok(()),
+        };
+        let entry = self.entry_mut(item);
+        (entry.values, entry.current) = (values, outcome.is_ok());
+        outcome
+    }
+
+    /// Computes results from what is up to date, or names an item that is needed first.
+    fn attempt(
+        &mut self,
+        body: &Body,
+        occasion: &Occasion,
+        results: &mut Vec<Known>,
+    ) -> std::result::Result<(), Item> {
+        let mut cells = std::mem::take(&mut self.cells);
+        evaluate::run(self, body, occasion, &mut cells);
+        results.clear();
+        let outcome = body.results.iter().try_for_each(|result| {
+            let Cell { scalar, gap } = cells[result.index()];
+            let unset = match gap {
+                Some(Gap::Pending(needed)) => return Err(needed),
+                Some(Gap::Unset(item)) => Some(item),
+                None => None,
+            };
+            results.push(Known { scalar, unset });
+            Ok(())
+        });
+        self.cells = cells;
+        outcome
+    }
+}
+
+pub(super) fn default_of(model: &Model, item: Item) -> Option<&Body> {
+    match item {
+        Item::Parameter(parameter) => model[parameter].default.as_ref(),
+        Item::Array(array) => model[array].default.as_ref(),
+    }
+}
+
+fn cycle(model: &Model, waiting: &[Item], needed: Item) -> SettingError {
+    let members = waiting
+        .iter()
+        .skip_while(|&&item| item != needed)
+        .chain([&needed]);
+    let names: Vec<String> = members
+        .map(|item| format!("`{}`", item.name(model)))
+        .collect();
+    SettingError(format!(
+        "defaults depend on each other: {}; give one of them a value",
+        names.join(" needs ")
+    ))
+}
+
+pub(super) fn is_switch(leaf: &DataType) -> bool {
+    matches!(leaf, DataType::Enum(_) | DataType::Scalar(Type::Bool))
+}
+
+fn unset_leaf(model: &Model, leaf: &DataType) -> Scalar {
+    match leaf {
+        DataType::Enum(id) => model[*id]
+            .constants
+            .first()
+            .map_or(0, |constant| constant.1)
+            .into(),
+        _ => unset_value(leaf.leaf_type()),
+    }
+}
+
+pub(super) fn unset_value(ty: Type) -> Scalar {
+    match ty {
+        Type::Bool => false.into(),
+        Type::Int | Type::Long => Scalar::from(-1).convert(ty),
+        Type::F32 | Type::F64 => Scalar::from(f64::NAN).convert(ty),
+    }
+}
