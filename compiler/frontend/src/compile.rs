@@ -1,13 +1,14 @@
 //! The entry point: from text to a model.
 
+use std::fmt;
 use std::path::PathBuf;
-use std::{fmt, panic, thread};
 
 use alfven_ir::{Model, Precision};
 
 use crate::diagnostic::Diagnostic;
 use crate::lower::lower;
 use crate::source::SourceMap;
+use crate::stack::with_large_stack;
 use crate::syntax::{self, Dialect, HostDefine, Input, ParseOptions};
 
 /// How to compile.
@@ -61,24 +62,11 @@ impl std::error::Error for Report {}
 
 /// Compiles a model. The report of a failure holds at least one error.
 pub fn compile(input: &Input, options: &Options) -> Result<Compiled, Box<Report>> {
-    // The limits on nesting assume this much stack, which the caller's thread may not have.
-    const STACK_BYTES: usize = 64 << 20;
-    let work = || compile_here(input, options);
-    thread::scope(|scope| {
-        match thread::Builder::new()
-            .stack_size(STACK_BYTES)
-            .spawn_scoped(scope, work)
-        {
-            Ok(worker) => worker
-                .join()
-                .unwrap_or_else(|payload| panic::resume_unwind(payload)),
-            Err(_) => work(),
-        }
-    })
+    with_large_stack(|| compile_here(input, options))
 }
 
 fn compile_here(input: &Input, options: &Options) -> Result<Compiled, Box<Report>> {
-    let mut parsed = syntax::parse(
+    let mut parsed = syntax::parse_here(
         input,
         &ParseOptions {
             include_dirs: options.include_dirs.clone(),

@@ -36,14 +36,14 @@ pub struct SourceFile {
 
 impl SourceFile {
     /// The line, counted from 0, that holds the byte at `offset`.
-    pub fn line_index(&self, offset: usize) -> usize {
+    pub(crate) fn line_index(&self, offset: usize) -> usize {
         self.line_starts
             .partition_point(|&start| start as usize <= offset)
             - 1
     }
 
     /// The bytes of line `index`, counted from 0, with its line ending.
-    pub fn line_range(&self, index: usize) -> Range<usize> {
+    pub(crate) fn line_range(&self, index: usize) -> Range<usize> {
         let start = |index: usize| {
             self.line_starts
                 .get(index)
@@ -55,11 +55,11 @@ impl SourceFile {
 
 /// One inclusion of a file or one expansion of a macro.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct OriginId(u32);
+pub(crate) struct OriginId(u32);
 
 /// Why a piece of text is part of the model.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Cause {
+pub(crate) enum Cause {
     /// It was pasted in by the `#include` at this span.
     Include(Span),
     /// It is the body of the named macro, used at this span.
@@ -185,7 +185,7 @@ impl SourceMap {
     }
 
     /// The id of the file that holds the text of `span`.
-    pub fn file_id(&self, span: Span) -> FileId {
+    pub(crate) fn file_id(&self, span: Span) -> FileId {
         self.origin(span).file
     }
 
@@ -217,14 +217,14 @@ impl SourceMap {
     }
 
     /// The macro uses and includes that led to `span`, innermost first.
-    pub fn causes(&self, span: Span) -> impl Iterator<Item = &Cause> {
+    pub(crate) fn causes(&self, span: Span) -> impl Iterator<Item = &Cause> {
         std::iter::successors(self.origin(span).cause.as_ref(), |cause| {
             self.origin(cause.site()).cause.as_ref()
         })
     }
 
     /// The smallest span that covers both, or `first` if no one file does.
-    pub fn join(&self, first: Span, last: Span) -> Span {
+    pub(crate) fn join(&self, first: Span, last: Span) -> Span {
         let (mut a, mut b) = (first, last);
         while a.origin != b.origin {
             let deeper = if self.origin(a).depth >= self.origin(b).depth {

@@ -83,7 +83,7 @@ macro_rules! binary_ops {
 
         impl BinaryOp {
             /// The operator spelt `symbol`.
-            pub fn from_symbol(symbol: &str) -> Option<Self> {
+            pub(crate) fn from_symbol(symbol: &str) -> Option<Self> {
                 match symbol {
                     $($symbol => Some(Self::$op),)*
                     _ => None,
@@ -98,7 +98,7 @@ macro_rules! binary_ops {
             }
 
             /// How tightly it binds, as in C; higher is tighter.
-            pub fn precedence(self) -> u8 {
+            pub(crate) fn precedence(self) -> u8 {
                 match self {
                     $(Self::$op => $precedence,)*
                 }

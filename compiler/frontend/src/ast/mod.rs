@@ -83,7 +83,7 @@ macro_rules! qualifier_kinds {
 
         impl QualifierKind {
             /// The qualifier spelt `word`.
-            pub fn from_word(word: &str) -> Option<Self> {
+            pub(crate) fn from_word(word: &str) -> Option<Self> {
                 match word {
                     $($word => Some(Self::$kind),)*
                     _ => None,

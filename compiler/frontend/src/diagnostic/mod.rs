@@ -58,23 +58,23 @@ impl Diagnostic {
     }
 
     /// An error at `span`.
-    pub fn error(span: Span, message: impl Into<String>) -> Self {
+    pub(crate) fn error(span: Span, message: impl Into<String>) -> Self {
         Self::new(Severity::Error, span, message.into())
     }
 
     /// A warning at `span`.
-    pub fn warning(span: Span, message: impl Into<String>) -> Self {
+    pub(crate) fn warning(span: Span, message: impl Into<String>) -> Self {
         Self::new(Severity::Warning, span, message.into())
     }
 
     /// Sets the words shown under the primary span.
-    pub fn label(mut self, text: impl Into<String>) -> Self {
+    pub(crate) fn label(mut self, text: impl Into<String>) -> Self {
         self.primary.text = text.into();
         self
     }
 
     /// Points at another place that explains the fault.
-    pub fn related(mut self, span: Span, text: impl Into<String>) -> Self {
+    pub(crate) fn related(mut self, span: Span, text: impl Into<String>) -> Self {
         self.related.push(Label {
             span,
             text: text.into(),
@@ -83,7 +83,7 @@ impl Diagnostic {
     }
 
     /// Records the next enclosing call, with words such as "in this call of `f`".
-    pub fn called_from(mut self, span: Span, text: impl Into<String>) -> Self {
+    pub(crate) fn called_from(mut self, span: Span, text: impl Into<String>) -> Self {
         self.calls.push(Label {
             span,
             text: text.into(),
@@ -92,19 +92,19 @@ impl Diagnostic {
     }
 
     /// Adds a fact.
-    pub fn note(mut self, text: impl Into<String>) -> Self {
+    pub(crate) fn note(mut self, text: impl Into<String>) -> Self {
         self.notes.push(text.into());
         self
     }
 
     /// Adds advice.
-    pub fn help(mut self, text: impl Into<String>) -> Self {
+    pub(crate) fn help(mut self, text: impl Into<String>) -> Self {
         self.help.push(text.into());
         self
     }
 
     /// Adds "did you mean ...?" if one of `known` is close to `name`.
-    pub fn suggest<'a>(self, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+    pub(crate) fn suggest<'a>(self, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         match did_you_mean(name, known) {
             Some(nearest) => self.help(format!("did you mean `{nearest}`?")),
             None => self,
@@ -131,7 +131,7 @@ impl Diagnostic {
 }
 
 /// The member of `known` that `name` is most likely a misspelling of.
-pub fn did_you_mean<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+fn did_you_mean<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     const LONGEST_COMPARED: usize = 100;
     if name.len() > LONGEST_COMPARED {
         return None;

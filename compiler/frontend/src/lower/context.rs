@@ -5,7 +5,8 @@ use std::mem;
 use std::rc::Rc;
 
 use alfven_ir::{
-    ArrayId, Body, Builder, Checkpoint, FieldId, Location, Op, Scalar, Source, Type, Value, passes,
+    ArrayId, Body, Builder, Checkpoint, Compare, FieldId, Location, Op, Scalar, Source, Type,
+    Value, passes,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -207,6 +208,11 @@ impl<'a> Lowerer<'a> {
         (result, mem::replace(&mut self.cx, outer))
     }
 
+    /// Evaluates something whose code is not kept, such as a size that must be a constant.
+    pub(super) fn in_scratch<T>(&mut self, span: Span, f: impl FnOnce(&mut Self) -> T) -> T {
+        self.apart(Purpose::Host, span, f).0
+    }
+
     /// A body that the host evaluates. `what` names its results in errors.
     pub(super) fn host_body(
         &mut self,
@@ -290,6 +296,18 @@ impl<'a> Lowerer<'a> {
 
     pub(super) fn number(&mut self, prim: Prim, number: impl Into<Scalar>) -> Val {
         Val::Scalar(prim, self.cx.b.number(prim.ir(), number))
+    }
+
+    /// Whether an `Int` is `number`.
+    pub(super) fn equals(&mut self, value: Value, number: usize) -> Value {
+        let number = self.int(number);
+        self.cx.b.compare(Compare::Eq, value, number)
+    }
+
+    /// Zero, or a handle of nothing.
+    pub(super) fn blank(&mut self, prim: Prim) -> Value {
+        self.findings.work += 1;
+        self.cx.b.number(prim.ir(), -i32::from(prim.is_handle()))
     }
 
     pub(super) fn source(&mut self, source: Source, ty: Type) -> Value {

@@ -15,10 +15,13 @@ mod builtin;
 mod context;
 mod control;
 mod declare;
+mod describe;
 mod eval;
+mod findings;
 mod lints;
 mod report;
 mod types;
+mod values;
 
 use alfven_ir::{Model, Precision};
 use rustc_hash::FxHashMap;
@@ -28,8 +31,10 @@ use crate::source::{FileId, Span};
 use crate::syntax::Parsed;
 use context::{Context, Frame};
 use declare::{Storage, Symbols};
-use report::{Findings, Outcome, Stop};
-use types::{Prim, Ty, Val};
+use findings::Findings;
+use report::{Outcome, Stop};
+use types::{Prim, Ty};
+use values::Val;
 
 struct Lowerer<'a> {
     parsed: &'a Parsed,

@@ -1,12 +1,13 @@
-//! Errors, warnings, refusals at launch, and the limits on work.
+//! Raising errors, warnings and refusals at launch.
 
 use alfven_ir::{Binary, Op, Value};
 use rustc_hash::FxHashSet;
 
+use super::context::Purpose;
 use super::declare::Level;
-use super::{Lowerer, Prim, Ty, Val};
+use super::{Lowerer, Val};
 use crate::diagnostic::Diagnostic;
-use crate::limits;
+
 use crate::source::Span;
 
 /// Proof that an error has been reported, or that the kernel has been refused as a whole.
@@ -14,72 +15,6 @@ use crate::source::Span;
 pub struct Stop;
 
 pub type Outcome<T = Val> = Result<T, Stop>;
-
-#[derive(Default)]
-pub struct Findings {
-    /// Those of the definition in hand.
-    errors: Vec<Diagnostic>,
-    settled: Vec<Diagnostic>,
-    warnings: Vec<Diagnostic>,
-    warned: FxHashSet<(Span, String)>,
-    /// The error of a limit, which ends all work.
-    exhausted: Option<Diagnostic>,
-    /// Steps of evaluation so far.
-    pub work: usize,
-    work_before: usize,
-    depth: usize,
-}
-
-impl Findings {
-    pub fn counts(&self) -> (usize, usize) {
-        (self.errors.len(), self.warnings.len())
-    }
-
-    pub fn truncate(&mut self, (errors, warnings): (usize, usize)) {
-        self.errors.truncate(errors);
-        for warning in self.warnings.drain(warnings..) {
-            self.warned.remove(&(warning.primary.span, warning.message));
-        }
-    }
-
-    /// Ends the work on one definition, and gives its errors.
-    pub fn take_errors(&mut self) -> Vec<Diagnostic> {
-        self.work_before = self.work;
-        std::mem::take(&mut self.errors)
-    }
-
-    /// Makes errors final. The same fault reached from two kernels counts once.
-    pub fn settle(&mut self, errors: Vec<Diagnostic>) {
-        for error in errors {
-            let is_same = |old: &Diagnostic| {
-                (old.primary.span, &old.message) == (error.primary.span, &error.message)
-            };
-            if self.settled.len() < limits::ERRORS && !self.settled.iter().any(is_same) {
-                self.settled.push(error);
-            }
-        }
-    }
-
-    pub fn settle_all(&mut self) {
-        let errors = self.take_errors();
-        self.settle(errors);
-    }
-
-    pub fn is_halted(&self) -> bool {
-        self.exhausted.is_some() || self.errors.len().max(self.settled.len()) >= limits::ERRORS
-    }
-
-    pub fn into_diagnostics(mut self) -> Vec<Diagnostic> {
-        self.settle_all();
-        self.settled.extend(self.exhausted);
-        // A misspelt name is often both an error and a warning; the error says more.
-        if self.settled.is_empty() {
-            self.warnings
-        } else {
-            self.settled
-        }
-    }
-}
 
 impl Lowerer<'_> {
     /// An error at the text in hand, with the calls that led there.
@@ -104,14 +39,7 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn report(&mut self, error: Diagnostic) -> Stop {
-        // The trips of a loop give one fault in different words.
-        let is_same = |old: &Diagnostic| {
-            old.primary == error.primary
-                && (old.message == error.message || old.calls == error.calls)
-        };
-        if !self.findings.is_halted() && !self.findings.errors.iter().any(is_same) {
-            self.findings.errors.push(error);
-        }
+        self.findings.add_error(error);
         Stop
     }
 
@@ -147,9 +75,8 @@ impl Lowerer<'_> {
 
     /// Warns once, and only about the user's own files.
     pub(super) fn warn(&mut self, warning: Diagnostic) {
-        let key = (warning.primary.span, warning.message.clone());
-        if self.level_of(key.0) == Level::User && self.findings.warned.insert(key) {
-            self.findings.warnings.push(warning);
+        if self.level_of(warning.primary.span) == Level::User {
+            self.findings.add_warning(warning);
         }
     }
 
@@ -197,7 +124,7 @@ impl Lowerer<'_> {
     /// Refuses every launch, for a feature that gives no value to go on with.
     pub(super) fn abandon<T>(&mut self, feature: &str) -> Outcome<T> {
         let message = format!("{feature} is not supported");
-        if self.cx.purpose == super::context::Purpose::Host {
+        if self.cx.purpose == Purpose::Host {
             return self.fail(message);
         }
         let always = self.cx.b.constant(true);
@@ -208,101 +135,5 @@ impl Lowerer<'_> {
     /// Whether parameters or arguments decide if the vertex gets here.
     pub(super) fn is_reached_by_choice(&self) -> bool {
         self.decided(self.cx.guard).is_none() && self.cx.b.is_uniform(self.cx.guard)
-    }
-
-    /// Counts steps of evaluation against the limits.
-    pub(super) fn spend(&mut self, steps: usize) -> Outcome<()> {
-        self.findings.work += steps;
-        let (total, here) = (
-            self.findings.work,
-            self.findings.work - self.findings.work_before,
-        );
-        if self.findings.is_halted() {
-            Err(Stop)
-        } else if here > limits::KERNEL_STEPS {
-            self.exhaust(
-                "one definition takes",
-                limits::KERNEL_STEPS,
-                "steps to inline and unroll",
-            )
-        } else if total > limits::MODEL_STEPS {
-            self.exhaust(
-                "the model takes",
-                limits::MODEL_STEPS,
-                "steps to inline and unroll",
-            )
-        } else {
-            Ok(())
-        }
-    }
-
-    fn exhaust<T>(&mut self, what: &str, limit: usize, unit: &str) -> Outcome<T> {
-        const CALLS_SHOWN: usize = 4;
-        let mut error = self.error(format!("{what} more than the limit of {limit} {unit}"));
-        error
-            .calls
-            .drain(..error.calls.len().saturating_sub(CALLS_SHOWN));
-        self.findings.exhausted = Some(error);
-        Err(Stop)
-    }
-
-    /// Runs one level of the recursion, which bounds the stack.
-    pub(super) fn nested<T>(&mut self, f: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
-        self.spend(1)?;
-        if self.findings.depth >= limits::INLINED_DEPTH {
-            return self.exhaust(
-                "calls, blocks and expressions nest",
-                limits::INLINED_DEPTH,
-                "levels deep",
-            );
-        }
-        self.findings.depth += 1;
-        let result = f(self);
-        self.findings.depth -= 1;
-        result
-    }
-
-    pub(super) fn describe_call(&self, name: &str, arguments: &[Val]) -> String {
-        let types: Vec<String> = arguments.iter().map(|val| self.describe(val)).collect();
-        format!("{name}({})", types.join(", "))
-    }
-
-    /// The type of a value as the user writes it.
-    pub(super) fn describe(&self, val: &Val) -> String {
-        match val {
-            Val::Void | Val::Poison => "nothing".into(),
-            Val::Text(_) => "string".into(),
-            Val::Scalar(prim, _) => self.type_name(&Ty::Prim(*prim)),
-            Val::Aggregate(ty, _) => self.type_name(ty),
-            Val::Braces(_) => "{...}".into(),
-            Val::Memory(array) => {
-                format!("{}[]", self.type_name(&self.storage.memory(*array).element))
-            }
-        }
-    }
-
-    pub(super) fn type_name(&self, ty: &Ty) -> String {
-        let (element, dims) = ty.dims();
-        let name = match element {
-            Ty::Struct(record) => record.name.clone(),
-            Ty::Prim(prim) => self.prim_name(*prim),
-            Ty::Array(..) => unreachable!("an element is no array"),
-        };
-        dims.iter()
-            .fold(name, |name, length| format!("{name}[{length}]"))
-    }
-
-    fn prim_name(&self, prim: Prim) -> String {
-        match prim {
-            _ if prim == self.real => "real".into(),
-            Prim::Ulong => "size_t".into(),
-            Prim::Enum(id) => self.model[id].name.clone(),
-            Prim::Field => "Field".into(),
-            Prim::Profile(axes) => {
-                let letters: String = axes.iter().map(|axis| char::from(b'X' + axis)).collect();
-                format!("Profile<{letters}>")
-            }
-            _ => format!("{prim:?}").to_lowercase(),
-        }
     }
 }

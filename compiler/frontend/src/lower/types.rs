@@ -1,9 +1,11 @@
-//! The types of the language, and its values as trees of IR values.
+//! The types of the language.
 
 use std::rc::Rc;
 use std::sync::Arc;
 
-use alfven_ir::{ArrayId, EnumId, Type, Value};
+use alfven_ir::{EnumId, Type, Value};
+
+use super::Val;
 
 /// A type that is one IR value. `real` is `Float` or `Double`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -219,99 +221,13 @@ impl Ty {
             }
         }
     }
-}
 
-/// What an expression gives. Cloning is cheap.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Val {
-    /// The result of a function that returns nothing.
-    Void,
-    /// Stands in for something whose fault has been reported.
-    Poison,
-    Text(Arc<str>),
-    Scalar(Prim, Value),
-    /// A struct or an array.
-    Aggregate(Ty, Rc<[Val]>),
-    /// `{a, b}` before the context has given it a type.
-    Braces(Rc<[Val]>),
-    /// A global array that lives in memory.
-    Memory(ArrayId),
-}
-
-impl Val {
-    pub fn ty(&self) -> Option<Ty> {
-        match self {
-            Val::Scalar(prim, _) => Some(Ty::Prim(*prim)),
-            Val::Aggregate(ty, _) => Some(ty.clone()),
-            _ => None,
-        }
-    }
-
-    pub fn is_named(&self, name: &str) -> bool {
-        matches!(self, Val::Aggregate(ty, _) if ty.is_named(name))
-    }
-
-    /// The members or elements; a scalar has none.
-    pub fn parts(&self) -> &[Val] {
-        match self {
-            Val::Aggregate(_, parts) | Val::Braces(parts) => parts,
-            _ => &[],
-        }
-    }
-
-    /// Its scalars, depth first.
-    pub fn leaves(&self) -> Vec<Value> {
-        let mut leaves = Vec::new();
-        self.visit(&mut |leaf| leaves.push(leaf));
-        leaves
-    }
-
-    pub fn visit(&self, f: &mut impl FnMut(Value)) {
-        match self {
-            Val::Scalar(_, value) => f(*value),
-            _ => self.parts().iter().for_each(|part| part.visit(f)),
-        }
-    }
-
-    /// The same shape with other scalars.
-    pub fn with_leaves(&self, f: &mut impl FnMut(Prim, Value) -> Value) -> Val {
-        let mut parts = || {
-            self.parts()
-                .iter()
-                .map(|part| part.with_leaves(f))
-                .collect()
-        };
-        match self {
-            Val::Scalar(prim, value) => Val::Scalar(*prim, f(*prim, *value)),
-            Val::Aggregate(ty, _) => Val::Aggregate(ty.clone(), parts()),
-            Val::Braces(_) => Val::Braces(parts()),
-            other => other.clone(),
-        }
-    }
-
-    /// The elements of an array of any rank, first index fastest. Anything else is one element.
-    pub fn elements(&self) -> Vec<Val> {
-        match self {
-            Val::Aggregate(Ty::Array(..), parts) => {
-                let rows: Vec<Vec<Val>> = parts.iter().map(Val::elements).collect();
-                let columns = 0..rows.first().map_or(0, Vec::len);
-                columns
-                    .flat_map(|column| rows.iter().map(move |row| row[column].clone()))
-                    .collect()
-            }
-            other => vec![other.clone()],
-        }
-    }
-
-    /// The inverse of [`Val::elements`].
-    pub fn from_elements(ty: &Ty, elements: &[Val]) -> Val {
-        fn gather(ty: &Ty, elements: &[Val], first: usize, stride: usize) -> Val {
-            let Ty::Array(inner, length) = ty else {
-                return elements[first].clone();
-            };
-            let part = |index| gather(inner, elements, first + index * stride, stride * length);
-            Val::Aggregate(ty.clone(), (0..*length).map(part).collect())
-        }
-        gather(ty, elements, 0, 1)
+    /// As [`Ty::build`], and `leaf` is told which scalar it gives, counting from 0.
+    pub fn build_numbered(&self, mut leaf: impl FnMut(usize, Prim) -> Value) -> Val {
+        let mut count = 0;
+        self.build(&mut |prim| {
+            count += 1;
+            leaf(count - 1, prim)
+        })
     }
 }

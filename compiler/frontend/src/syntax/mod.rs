@@ -9,11 +9,10 @@ use std::path::PathBuf;
 
 use crate::diagnostic::Diagnostic;
 use crate::source::{SourceMap, Span};
+use crate::stack::with_large_stack;
 use crate::{ast, limits};
 
 const DEFAULT_STENCIL_ORDER: u32 = 6;
-/// Room for [`limits::NESTING`] levels in an unoptimised build. Only the pages used take memory.
-const STACK_BYTES: usize = 64 << 20;
 
 /// The main file of a model.
 #[derive(Clone, Debug)]
@@ -105,19 +104,11 @@ impl Parsed {
 
 /// Preprocesses and parses the prelude and then the model.
 pub fn parse(input: &Input, options: &ParseOptions) -> Parsed {
-    // The caller's stack may be small, as in a procedural macro, and the parsers recurse.
-    std::thread::scope(|scope| {
-        let parser = std::thread::Builder::new().stack_size(STACK_BYTES);
-        match parser.spawn_scoped(scope, || parse_here(input, options)) {
-            Ok(thread) => thread
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            Err(_) => parse_here(input, options),
-        }
-    })
+    with_large_stack(|| parse_here(input, options))
 }
 
-fn parse_here(input: &Input, options: &ParseOptions) -> Parsed {
+/// As [`parse`], for a caller that already has the large stack.
+pub(crate) fn parse_here(input: &Input, options: &ParseOptions) -> Parsed {
     let mut text = preprocess::preprocess(input, options, &[]);
     let (dialect, preamble) = dialect::recognise(&text.tokens, &text.sources);
     if !preamble.is_empty() {

@@ -5,11 +5,10 @@
 
 use std::collections::BTreeSet;
 
-use alfven_ir::{Compare, FieldId, Offset, Op, Place, Side, Source, Type, Value};
+use alfven_ir::{FieldId, Offset, Op, Place, Side, Source, Type, Value};
 use rustc_hash::FxHashSet;
 
-use crate::ast::QualifierKind as Q;
-use crate::lower::context::{Key, Memo, Purpose};
+use crate::lower::context::Purpose;
 use crate::lower::{Lowerer, Outcome, Prim, Val};
 use crate::syntax::Dialect;
 
@@ -195,92 +194,4 @@ impl Lowerer<'_> {
         }
         Ok(())
     }
-
-    /// Whether the field's `precision` qualifier is the `AcPrecision` of this number.
-    fn has_precision(&mut self, field: FieldId, number: usize) -> Outcome<Value> {
-        let qualifiers = &self.storage.fields[field.index()].qualifiers;
-        match qualifiers
-            .get(Q::Precision)
-            .and_then(|qualifier| qualifier.argument.as_ref())
-        {
-            Some(precision) => self
-                .at_top_level(|this| this.integer(precision))
-                .map(|precision| self.equals(precision, number)),
-            None => Ok(self.cx.b.constant(qualifiers.has(if number == SINGLE {
-                Q::SinglePrecision
-            } else {
-                Q::HalfPrecision
-            }))),
-        }
-    }
-
-    /// A field of single precision is stored as `real`, but holds only what a `float` can.
-    pub(super) fn as_stored(&mut self, field: FieldId, value: Value) -> Outcome<Value> {
-        let is_single = self.has_precision(field, SINGLE)?;
-        let narrow = self.cx.b.convert(value, Type::F32);
-        let rounded = self.cx.b.convert(narrow, self.real.ir());
-        Ok(self.cx.b.select(is_single, rounded, value))
-    }
-
-    /// Refuses a launch that touches a field whose size, ghosts or format are not the usual ones.
-    fn check_storage(&mut self, field: FieldId, is_this: Value) -> Outcome<()> {
-        let qualifiers = &self.storage.fields[field.index()].qualifiers;
-        if qualifiers.0.is_empty() {
-            return Ok(());
-        }
-        let touched = self.cx.b.and(self.cx.guard, is_this);
-        if self.cx.recall(Key::Storage(field, touched)).is_some() {
-            return Ok(());
-        }
-        self.cx
-            .remember(Key::Storage(field, touched), Memo::Val(Val::Void));
-        for qualifier in &qualifiers.0 {
-            let is_unusual = match (qualifier.kind, &qualifier.argument) {
-                (Q::Dims, Some(size)) => self.differs(size, "AC_mlocal")?,
-                (Q::Halo, Some(width)) => self.differs(width, "AC_nmin")?,
-                (Q::HalfPrecision | Q::Precision, _) => self.has_precision(field, HALF)?,
-                (Q::FieldOrder, Some(number)) => {
-                    let number = self.at_top_level(|this| this.integer(number))?;
-                    let (in_place, unset) = (
-                        self.equals(number, field.index()),
-                        self.equals(number, usize::MAX),
-                    );
-                    let is_usual = self.cx.b.or(in_place, unset);
-                    self.cx.b.not(is_usual)
-                }
-                _ => continue,
-            };
-            let guard = self.cx.b.and(touched, is_unusual);
-            let (word, name) = (qualifier.kind.word(), &self.model[field].name);
-            self.refuse_if(
-                guard,
-                format!("the qualifier `{word}` of the field `{name}` is not supported"),
-            );
-        }
-        Ok(())
-    }
 }
-
-impl<'a> Lowerer<'a> {
-    fn differs(&mut self, given: &'a crate::ast::Expr, usual: &str) -> Outcome<Value> {
-        let (val, ty) = (
-            self.at_top_level(|this| this.expr(given))?,
-            self.core_type("int3"),
-        );
-        let mut differs = self.cx.b.constant(false);
-        for (given, usual) in self
-            .convert(val, &ty)?
-            .leaves()
-            .into_iter()
-            .zip(self.built_in(usual)?)
-        {
-            let here = self.cx.b.compare(Compare::Ne, given, usual);
-            differs = self.cx.b.or(differs, here);
-        }
-        Ok(differs)
-    }
-}
-
-/// Constants of `AcPrecision`.
-const SINGLE: usize = 1;
-const HALF: usize = 2;

@@ -143,21 +143,17 @@ impl Lowerer<'_> {
 
     fn extreme_of_two(&mut self, is_max: bool, a: Number, b: Number) -> Val {
         let (prim, x, y) = self.promote(a, b);
-        let order = if is_max { BinaryOp::Gt } else { BinaryOp::Lt };
-        Val::Scalar(
-            prim,
-            match prim
-                .is_unsigned()
-                .then(|| self.comparison(order, a, b))
-                .flatten()
-            {
-                Some(is_first) => self.cx.b.select(is_first, x, y),
-                None => self
-                    .cx
-                    .b
-                    .binary(if is_max { Binary::Max } else { Binary::Min }, x, y),
-            },
-        )
+        let (order, op) = match is_max {
+            true => (BinaryOp::Gt, Binary::Max),
+            false => (BinaryOp::Lt, Binary::Min),
+        };
+        // The IR's own extremes are signed.
+        if prim.is_unsigned()
+            && let Some(is_first) = self.comparison(order, a, b)
+        {
+            return Val::Scalar(prim, self.cx.b.select(is_first, x, y));
+        }
+        Val::Scalar(prim, self.cx.b.binary(op, x, y))
     }
 
     /// A function of the call, the draw and the vertex's place in the whole grid, ghosts included.

@@ -6,7 +6,9 @@ mod fields;
 mod maths;
 mod messages;
 mod profiles;
+mod reductions;
 mod stencils;
+mod storage;
 
 use alfven_ir::{Function, Reduction, Side, Source, Type, Unary};
 
@@ -14,8 +16,8 @@ use super::declare::Binding;
 use super::{Lowerer, Outcome, Prim, Val};
 use crate::ast::{Call, ExprKind};
 pub use effects::Effect;
-use effects::Ending;
 use maths::{Class, Maths};
+use reductions::Ending;
 pub use stencils::Taps;
 
 #[derive(Clone, Copy)]
@@ -190,21 +192,10 @@ impl<'a> Lowerer<'a> {
     fn procedure(&mut self, name: &str, intrinsic: Intrinsic, arguments: &[Val]) -> Outcome<()> {
         match (intrinsic, arguments) {
             (Intrinsic::Write, [target, value]) => self.write(target, value.clone()),
-            (
-                Intrinsic::WriteAt,
-                &[
-                    Val::Scalar(Prim::Field, field),
-                    ref value,
-                    ref x,
-                    ref y,
-                    ref z,
-                ],
-            ) => {
-                let (value, index) = (
-                    self.number_as(value.clone(), self.real)?,
-                    [self.index(x)?, self.index(y)?, self.index(z)?],
-                );
-                self.store_field(field, Side::Out, index, value)
+            (Intrinsic::WriteAt, [Val::Scalar(Prim::Field, field), value, x, y, z]) => {
+                let value = self.number_as(value.clone(), self.real)?;
+                let index = [self.index(x)?, self.index(y)?, self.index(z)?];
+                self.store_field(*field, Side::Out, index, value)
             }
             (Intrinsic::KeepGhost, [field @ Val::Scalar(Prim::Field, handle), x, y, z]) => {
                 let index = [self.index(x)?, self.index(y)?, self.index(z)?];

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::ast::{Stencil, StencilKind, Tap};
 use crate::diagnostic::Diagnostic;
-use crate::lower::context::{Key, Memo};
+use crate::lower::context::{Key, Memo, Purpose};
 use crate::lower::declare::{Definition, Level};
 use crate::lower::{Lowerer, Outcome, Prim, Val};
 use crate::source::Span;
@@ -49,7 +49,7 @@ impl<'a> Lowerer<'a> {
                 Ok(this.tap(field, offset))
             })?;
             // A condition may change the field before it applies the stencil again.
-            if this.cx.purpose != crate::lower::context::Purpose::Condition {
+            if this.cx.purpose != Purpose::Condition {
                 this.cx
                     .remember(key, Memo::Val(Val::Scalar(this.real, value)));
             }

@@ -3,14 +3,12 @@
 use std::mem;
 use std::rc::Rc;
 
-use alfven_ir::Compare;
-
 use crate::ast::{self, BinaryOp, Declarator, Expr, ExprKind, QualifierKind, Qualifiers};
 use crate::diagnostic::Diagnostic;
 use crate::lower::context::Role;
 use crate::lower::declare::{Binding, Level, Symbol};
 use crate::lower::eval::{Step, reaches_memory};
-use crate::lower::{Lowerer, Outcome, Prim, Stop, Ty, Val};
+use crate::lower::{Lowerer, Outcome, Stop, Ty, Val};
 use crate::source::Span;
 
 impl<'a> Lowerer<'a> {
@@ -276,17 +274,10 @@ impl<'a> Lowerer<'a> {
         for (position, part) in Rc::make_mut(parts).iter_mut().enumerate() {
             let mut changed = part.clone();
             self.put(&mut changed, rest, new)?;
-            let position = self.int(position);
-            let is_this = self.cx.b.compare(Compare::Eq, index, position);
+            let is_this = self.equals(index, position);
             *part = self.select(is_this, &changed, part);
         }
         Ok(())
-    }
-
-    /// Zero, or a handle of nothing.
-    pub(in crate::lower) fn blank(&mut self, prim: Prim) -> alfven_ir::Value {
-        self.findings.work += 1;
-        self.cx.b.number(prim.ir(), -i32::from(prim.is_handle()))
     }
 }
 

@@ -4,6 +4,7 @@ mod assign;
 mod flow;
 mod locals;
 mod loops;
+mod rolled;
 mod statements;
 
 pub use flow::{Deferred, State};

@@ -11,7 +11,7 @@ use super::records::{UNSUPPORTED, data_type, element_type};
 use super::symbols::Global;
 use super::{Level, Symbol};
 use crate::ast::{self, Expr, QualifierKind as Q};
-use crate::lower::context::Purpose;
+use crate::lower::eval::literal_sizes;
 use crate::lower::types::Axes;
 use crate::lower::{Lowerer, Outcome, Prim, Ty, Val};
 
@@ -126,11 +126,9 @@ impl<'a> Lowerer<'a> {
         }
         let global = self.symbols.globals[index];
         let name = &global.declaration.declarator.name;
-        let bind = |this: &mut Self| {
-            this.apart(Purpose::Host, name.span, |this| this.bind(global))
-                .0
-        };
-        let binding = self.defining(name, bind)?;
+        let binding = self.defining(name, |this| {
+            this.in_scratch(name.span, |this| this.bind(global))
+        })?;
         self.storage.bindings.insert(index, binding.clone());
         Ok(binding)
     }
@@ -181,8 +179,10 @@ impl<'a> Lowerer<'a> {
 
     fn extents(&mut self, global: Global<'a>) -> Outcome<Vec<Extent<'a>>> {
         let dims = &global.declaration.declarator.dims;
-        if let (Some(literal), true) = (global.value, dims.is_empty()) {
-            return Ok(crate::lower::eval::literal_sizes(literal)
+        if let Some(literal) = global.value
+            && dims.is_empty()
+        {
+            return Ok(literal_sizes(literal)
                 .into_iter()
                 .map(Extent::Fixed)
                 .collect());

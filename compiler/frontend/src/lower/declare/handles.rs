@@ -55,7 +55,10 @@ impl<'a> Lowerer<'a> {
     }
 
     fn check_part_name(&mut self, name: &str) -> Outcome<()> {
-        let is_declared = matches!(self.symbols.values.get(name), Some(&Symbol::Global(index)) if !self.symbols.globals[index].is_const);
+        let is_declared = match self.symbols.values.get(name) {
+            Some(&Symbol::Global(index)) => !self.symbols.globals[index].is_const,
+            _ => false,
+        };
         if is_declared || self.storage.parts.contains_key(name) {
             return self.fail(format!(
                 "this declares a part called `{name}`, but that name is taken"

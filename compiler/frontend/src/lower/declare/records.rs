@@ -9,7 +9,7 @@ use super::Level;
 use super::symbols::TypeSymbol;
 use crate::ast::{self, Expr, Ident, Item};
 use crate::limits;
-use crate::lower::context::Purpose;
+
 use crate::lower::types::{Axes, Record};
 use crate::lower::{Lowerer, Outcome, Prim, Ty};
 use crate::source::Span;
@@ -132,15 +132,13 @@ impl<'a> Lowerer<'a> {
                 ));
             }
             let element = self.named_type(&ty.name)?;
-            let dims = self.global_sizes(&member.dims)?;
+            let dims = self.in_scratch(member.name.span, |this| this.sizes(&member.dims))?;
             members.push((member.name.name.clone(), Ty::array(element, &dims)));
             self.spend(members.len() / 8)?;
         }
         self.at = record.name.span;
-        self.within_limits(Ty::Struct(Rc::new(Record::new(
-            String::new(),
-            members.clone(),
-        ))))?;
+        let unnamed = Record::new(String::new(), members.clone());
+        self.within_limits(Ty::Struct(Rc::new(unnamed)))?;
         Ok(self.add_record(&record.name.name, members))
     }
 
@@ -175,12 +173,6 @@ impl<'a> Lowerer<'a> {
         self.spend(ty.leaves()).map(|()| ty)
     }
 
-    /// Sizes that are written outside any function.
-    pub(super) fn global_sizes(&mut self, dims: &'a [Expr]) -> Outcome<Vec<usize>> {
-        self.apart(Purpose::Host, self.at, |this| this.sizes(dims))
-            .0
-    }
-
     pub(in crate::lower) fn sizes(&mut self, dims: &'a [Expr]) -> Outcome<Vec<usize>> {
         if dims.len() > limits::VALUE_DEPTH {
             return self.fail(format!(
@@ -206,12 +198,9 @@ impl<'a> Lowerer<'a> {
         self.defining(&definition.name, |this| {
             for (name, value) in &definition.constants[done..] {
                 let value = match value {
-                    Some(value) => {
-                        this.apart(Purpose::Host, value.span, |this| {
-                            this.constant_int(value, "the value of an enum's constant")
-                        })
-                        .0?
-                    }
+                    Some(value) => this.in_scratch(value.span, |this| {
+                        this.constant_int(value, "the value of an enum's constant")
+                    })?,
                     None => this.model.enums[index]
                         .constants
                         .last()

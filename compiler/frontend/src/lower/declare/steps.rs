@@ -55,16 +55,14 @@ impl<'a> Lowerer<'a> {
         match self.constant_int(first, "the set of faces")? {
             faces @ 0..64 => Ok(Faces(faces as u8)),
             other => {
-                Err(self
-                    .report(self.error_at(first.span, format!("{other} is not a set of faces"))))
+                let error = self.error_at(first.span, format!("{other} is not a set of faces"));
+                Err(self.report(error))
             }
         }
     }
 
     fn lower_condition(&mut self, call: &'a ast::Call, bounds: &mut Bounds) -> Outcome<()> {
-        let faces = self
-            .apart(Purpose::Host, call.span, |this| this.faces(call))
-            .0?;
+        let faces = self.in_scratch(call.span, |this| this.faces(call))?;
         self.at = call.span;
         if &*call.callee.name == "periodic" {
             bounds.periodic.0 |= faces.0;
@@ -82,16 +80,7 @@ impl<'a> Lowerer<'a> {
             this.call(&call.callee, &arguments[usize::from(skipped)..])
                 .map(drop)
         });
-        let counts = |op: &Op| {
-            matches!(
-                op,
-                Op::Store {
-                    place: Place::Field(..),
-                    ..
-                } | Op::Fail { .. }
-            )
-        };
-        if self.model.ghost_width > 0 && !kernel.body.insts.iter().any(|inst| counts(&inst.op)) {
+        if self.model.ghost_width > 0 && !sets_a_field_or_fails(&kernel.body) {
             let warning = Diagnostic::warning(call.span, "this boundary condition sets no field");
             self.warn(
                 warning.note(
@@ -222,4 +211,12 @@ impl<'a> Lowerer<'a> {
         }
         Ok(leaves)
     }
+}
+
+fn sets_a_field_or_fails(body: &Body) -> bool {
+    body.insts.iter().any(|inst| match inst.op {
+        Op::Store { place, .. } => matches!(place, Place::Field(..)),
+        Op::Fail { .. } => true,
+        _ => false,
+    })
 }

@@ -1,6 +1,6 @@
 //! Members and elements of values.
 
-use alfven_ir::{Array, ArrayKind, Builder, Compare, Origin, Scalar, Value};
+use alfven_ir::{Array, ArrayId, ArrayKind, Builder, Compare, Origin, Scalar, Type, Value};
 
 use crate::ast::{Expr, ExprKind, Ident};
 use crate::lower::{Lowerer, Outcome, Prim, Ty, Val};
@@ -72,7 +72,7 @@ impl<'a> Lowerer<'a> {
                 if ty.is_array() || is_homogeneous(ty) =>
             {
                 let index = self.pointing_at(text, |this| this.index(index))?;
-                self.check_index(index, parts.len(), text)?;
+                self.check_written_index(index, parts.len(), text)?;
                 self.element(&base, index)
             }
             (Step::Index(..), _) => self.mismatch("something that can be indexed", &base),
@@ -118,42 +118,46 @@ impl<'a> Lowerer<'a> {
             Val::Scalar(prim @ (Prim::Long | Prim::Ulong | Prim::Uint), value) => {
                 // Wrapping could bring a huge index back into range.
                 let long = self.cast((prim, value), Prim::Long);
-                let (narrow, outside) = (
-                    self.cx.b.convert(long, alfven_ir::Type::Int),
-                    self.cx.b.constant(-1),
-                );
-                let widened = self.cx.b.convert(narrow, alfven_ir::Type::Long);
+                let (narrow, outside) =
+                    (self.cx.b.convert(long, Type::Int), self.cx.b.constant(-1));
+                let widened = self.cx.b.convert(narrow, Type::Long);
                 let fits = self.cx.b.compare(Compare::Eq, widened, long);
                 Ok(self.cx.b.select(fits, narrow, outside))
             }
-            Val::Scalar(prim, value) if !prim.is_float() => {
-                Ok(self.cx.b.convert(value, alfven_ir::Type::Int))
-            }
+            Val::Scalar(prim, value) if !prim.is_float() => Ok(self.cx.b.convert(value, Type::Int)),
             _ => self.mismatch("an integer as the index", index),
         }
     }
 
+    pub(super) fn check_written_index(
+        &mut self,
+        index: Value,
+        length: usize,
+        text: &Expr,
+    ) -> Outcome<()> {
+        let is_literal = matches!(text.kind, ExprKind::Int(_));
+        self.pointing_at(text, |this| this.check_index(index, length, is_literal))
+    }
+
     /// Refuses a constant index that is out of range, unless a branch may keep the vertex from it.
-    pub(super) fn check_index(&mut self, index: Value, length: usize, text: &Expr) -> Outcome<()> {
+    /// No branch excuses a literal.
+    fn check_index(&mut self, index: Value, length: usize, is_literal: bool) -> Outcome<()> {
         let Some(index) = self.constant(index).map(Scalar::as_i32) else {
             return Ok(());
         };
-        if usize::try_from(index).is_ok_and(|index| index < length)
-            || self.decided(self.cx.guard) == Some(false)
-        {
+        let is_reached = self.decided(self.cx.guard);
+        if usize::try_from(index).is_ok_and(|index| index < length) || is_reached == Some(false) {
             return Ok(());
         }
         let message = format!("the index {index} is out of range for {length} elements");
-        self.pointing_at(text, |this| {
-            if this.decided(this.cx.guard) == Some(true) || matches!(text.kind, ExprKind::Int(_)) {
-                return this.fail(message);
-            }
-            match this.is_reached_by_choice() {
-                true => this.refuse_if(this.cx.guard, message),
-                false => this.warn_user(message),
-            }
-            Ok(())
-        })
+        if is_reached == Some(true) || is_literal {
+            return self.fail(message);
+        }
+        match self.is_reached_by_choice() {
+            true => self.refuse_if(self.cx.guard, message),
+            false => self.warn_user(message),
+        }
+        Ok(())
     }
 
     /// An element of an array or a struct. Out of range it is zero.
@@ -171,14 +175,9 @@ impl<'a> Lowerer<'a> {
         }
         self.spend(parts.len() * ty.leaves() / 4)?;
         let rows: Vec<Vec<Value>> = parts.iter().map(Val::leaves).collect();
-        let mut columns = 0..;
-        Ok(ty.build(&mut |prim| {
-            let column = columns.next().unwrap_or(0);
-            self.pick(
-                prim,
-                &rows.iter().map(|row| row[column]).collect::<Vec<_>>(),
-                index,
-            )
+        Ok(ty.build_numbered(|column, prim| {
+            let values: Vec<Value> = rows.iter().map(|row| row[column]).collect();
+            self.pick(prim, &values, index)
         }))
     }
 
@@ -196,13 +195,12 @@ impl<'a> Lowerer<'a> {
             .iter()
             .enumerate()
             .rfold(outside, |rest, (position, &value)| {
-                let position = self.int(position);
-                let is_this = self.cx.b.compare(Compare::Eq, index, position);
+                let is_this = self.equals(index, position);
                 self.cx.b.select(is_this, value, rest)
             })
     }
 
-    fn table(&mut self, constants: Vec<Scalar>) -> alfven_ir::ArrayId {
+    fn table(&mut self, constants: Vec<Scalar>) -> ArrayId {
         if let Some(&table) = self.storage.tables.get(&constants) {
             return table;
         }
@@ -259,22 +257,11 @@ impl<'a> Lowerer<'a> {
             ));
         };
         let index = self.index(index)?;
-        self.check_index(
-            index,
-            3,
-            &Expr {
-                kind: ExprKind::Bool(true),
-                span: self.at,
-            },
-        )?;
-        self.element(
-            &if &*name.name == "col" {
-                transposed(base)
-            } else {
-                base.clone()
-            },
-            index,
-        )
+        self.check_index(index, 3, false)?;
+        match &*name.name {
+            "col" => self.element(&transposed(base), index),
+            _ => self.element(base, index),
+        }
     }
 }
 

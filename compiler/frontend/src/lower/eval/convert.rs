@@ -216,7 +216,10 @@ impl Lowerer<'_> {
 
     /// An aggregate from a list of its parts or of all its scalars. `{}` and `{0}` are zero.
     fn fill(&mut self, parts: &[Val], to: &Ty) -> Outcome {
-        let is_zero = |part: &Val| matches!(*part, Val::Scalar(prim, value) if !prim.is_handle() && self.decided(value) == Some(false));
+        let is_zero = |part: &Val| match *part {
+            Val::Scalar(prim, value) => !prim.is_handle() && self.decided(value) == Some(false),
+            _ => false,
+        };
         if parts.len() == to.width() {
             self.convert_parts(parts, to)
         } else if parts.len() <= 1 && parts.iter().all(is_zero) {
@@ -226,8 +229,7 @@ impl Lowerer<'_> {
                 .iter()
                 .map(|part| self.scalar(part.clone()))
                 .collect::<Outcome<Vec<_>>>()?;
-            let mut positions = 0..;
-            Ok(to.build(&mut |prim| self.cast(numbers[positions.next().unwrap_or(0)], prim)))
+            Ok(to.build_numbered(|position, prim| self.cast(numbers[position], prim)))
         } else {
             self.fail(format!(
                 "`{}` is built from {} values, not {}",

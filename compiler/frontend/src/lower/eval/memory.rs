@@ -1,6 +1,6 @@
 //! Indexing of what lives in memory: global arrays, fields and profiles.
 
-use alfven_ir::{ArrayId, ArrayKind, Compare, Op, Place, Side, Value};
+use alfven_ir::{ArrayId, ArrayKind, Binary, Op, Place, Side, Value};
 
 use super::Step;
 use crate::ast::{BinaryOp, Expr};
@@ -60,7 +60,7 @@ impl<'a> Lowerer<'a> {
         for (&extent, &(index, text)) in extents.iter().zip(indices).rev() {
             let index = self.pointing_at(text, |this| this.index(index))?;
             if let Extent::Fixed(length) = extent {
-                self.check_index(index, length, text)?;
+                self.check_written_index(index, length, text)?;
             }
             let extent = self.extent_value(extent)?;
             let scaled = self.cx.b.mul(flat, extent);
@@ -100,7 +100,7 @@ impl<'a> Lowerer<'a> {
                 let b = &mut self.cx.b;
                 let row = b.div(flat, sizes[0]);
                 let [x, y] = [(flat, sizes[0]), (row, sizes[1])]
-                    .map(|(index, size)| b.binary(alfven_ir::Binary::Rem, index, size));
+                    .map(|(index, size)| b.binary(Binary::Rem, index, size));
                 Ok([x, y, b.div(row, sizes[1])])
             }
             _ => self.fail(format!(
@@ -206,9 +206,9 @@ impl<'a> Lowerer<'a> {
     pub(super) fn load_element(&mut self, array: ArrayId, index: Value) -> Outcome {
         let ty = self.storage.memory(array).element.clone();
         self.cx.picked_elements += usize::from(self.model[array].kind != ArrayKind::Device);
-        let mut indices = self.scalar_indices(array, index).into_iter();
-        Ok(ty.build(&mut |prim| {
-            let index = indices.next().unwrap_or(index);
+        let indices = self.scalar_indices(array, index);
+        Ok(ty.build_numbered(|leaf, prim| {
+            let index = indices[leaf];
             match self.model[array].kind {
                 ArrayKind::Parameter => self.cx.b.entry(array, index, prim.ir()),
                 _ => self
@@ -237,11 +237,5 @@ impl<'a> Lowerer<'a> {
             .map(load)
             .collect::<Outcome<Vec<_>>>()?;
         Ok(Val::from_elements(&ty, &elements))
-    }
-
-    /// Whether an `Int` is `number`.
-    pub(in crate::lower) fn equals(&mut self, value: Value, number: usize) -> Value {
-        let number = self.int(number);
-        self.cx.b.compare(Compare::Eq, value, number)
     }
 }

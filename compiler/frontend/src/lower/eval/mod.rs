@@ -8,6 +8,7 @@ mod names;
 mod numbers;
 mod operators;
 mod overloads;
+mod unmatched;
 
 use alfven_ir::Value;
 
@@ -52,14 +53,10 @@ impl<'a> Lowerer<'a> {
 
     fn evaluate(&mut self, expr: &'a Expr) -> Outcome {
         match &expr.kind {
-            &ExprKind::Int(number) => Ok(self.number(
-                if i32::try_from(number).is_ok() {
-                    Prim::Int
-                } else {
-                    Prim::Long
-                },
-                number,
-            )),
+            &ExprKind::Int(number) if i32::try_from(number).is_ok() => {
+                Ok(self.number(Prim::Int, number))
+            }
+            &ExprKind::Int(number) => Ok(self.number(Prim::Long, number)),
             &ExprKind::Real(number) => Ok(self.number(self.real, number)),
             &ExprKind::Double(number) => Ok(self.number(Prim::Double, number)),
             &ExprKind::Bool(truth) => Ok(self.number(Prim::Bool, truth)),

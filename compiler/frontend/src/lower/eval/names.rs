@@ -115,12 +115,9 @@ impl<'a> Lowerer<'a> {
                     "give the kernel a parameter, and pass the input to it in the `ComputeSteps`",
                 )))
             }
-            Binding::Parameter(id, ty) => {
-                let mut leaves = 0..;
-                Ok(ty.build(&mut |prim| {
-                    self.source(Source::Parameter(id, leaves.next().unwrap_or(0)), prim.ir())
-                }))
-            }
+            Binding::Parameter(id, ty) => Ok(ty.build_numbered(|leaf, prim| {
+                self.source(Source::Parameter(id, leaf as u32), prim.ir())
+            })),
             Binding::Memory(array) if self.storage.memory(array).extents.is_empty() => {
                 self.read_whole(array)
             }
@@ -129,9 +126,8 @@ impl<'a> Lowerer<'a> {
     }
 
     fn per_axis(&mut self, op: impl Fn(u8) -> Op) -> Val {
-        let mut axes = 0..;
         self.core_type("int3")
-            .build(&mut |_| self.cx.b.push(op(axes.next().unwrap_or(0)), Type::Int))
+            .build_numbered(|axis, _| self.cx.b.push(op(axis as u8), Type::Int))
     }
 
     fn variable(&mut self, name: &str) -> Outcome {

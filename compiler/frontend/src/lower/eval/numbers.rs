@@ -78,15 +78,8 @@ impl Lowerer<'_> {
             }
             Rem => b.binary(Binary::Rem, x, y),
             Shl => b.binary(Binary::Shl, x, y),
-            Shr => b.binary(
-                if prim.is_unsigned() {
-                    Binary::ShrLogical
-                } else {
-                    Binary::Shr
-                },
-                x,
-                y,
-            ),
+            Shr if prim.is_unsigned() => b.binary(Binary::ShrLogical, x, y),
+            Shr => b.binary(Binary::Shr, x, y),
             BitAnd | And => b.and(x, y),
             BitOr | Or => b.or(x, y),
             BitXor => b.binary(Binary::Xor, x, y),

@@ -30,7 +30,7 @@ impl Lowerer<'_> {
         use BinaryOp::*;
         let is_operand = |val: &Val| !matches!(val, Val::Text(_));
         if !is_operand(&left) || !is_operand(&right) {
-            return self.no_operator(op, &left, &right);
+            return self.no_operation(op.symbol(), &left, &right);
         }
         let compares_handles = matches!(op, Eq | Ne)
             && left.ty() == right.ty()
@@ -58,10 +58,6 @@ impl Lowerer<'_> {
                 this.binary(op, a, b)
             }),
         }
-    }
-
-    fn no_operator<T>(&mut self, op: BinaryOp, left: &Val, right: &Val) -> Outcome<T> {
-        self.no_operation(op.symbol(), left, right)
     }
 
     fn no_operation<T>(&mut self, name: &str, left: &Val, right: &Val) -> Outcome<T> {

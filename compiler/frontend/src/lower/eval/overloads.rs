@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::rc::Rc;
 
 use crate::ast::{self, QualifierKind};
-use crate::diagnostic::Diagnostic;
+
 use crate::lower::declare::{Callee, Definition, Level};
 use crate::lower::{Lowerer, Prim, Ty, Val};
 
@@ -216,57 +216,4 @@ impl<'a> Lowerer<'a> {
             mapped,
         })
     }
-
-    /// Lists definitions in a note, and points at the user's own.
-    pub(super) fn with_candidates(
-        &self,
-        mut error: Diagnostic,
-        heading: &str,
-        candidates: &[Rc<Definition<'a>>],
-    ) -> Diagnostic {
-        const MOST_LISTED: usize = 12;
-        let mut lines = heading.to_owned();
-        for definition in candidates.iter().take(MOST_LISTED) {
-            let place = match definition.level {
-                Level::Prelude => "built in".to_owned(),
-                _ => self
-                    .parsed
-                    .sources
-                    .location(definition.ident().span)
-                    .to_string(),
-            };
-            lines += &format!("\n  {}  ({place})", signature(definition));
-        }
-        if candidates.len() > MOST_LISTED {
-            lines += &format!("\n  and {} more", candidates.len() - MOST_LISTED);
-        }
-        if let [only] = candidates
-            && only.level == Level::User
-        {
-            error = error.related(only.ident().span, "defined here");
-        }
-        error.note(lines)
-    }
-}
-
-fn signature(definition: &Definition) -> String {
-    let Some(function) = definition.function() else {
-        return format!("Stencil {}(Field)", definition.name());
-    };
-    let written = |param: &ast::Param| match &param.ty {
-        Some(ty) => format!(
-            "{}{} {}",
-            ty.name.name,
-            if ty.is_array { "[]" } else { "" },
-            param.name.name
-        ),
-        None => param.name.name.to_string(),
-    };
-    let params: Vec<String> = function.params.iter().map(written).collect();
-    let prefix = if function.qualifiers.has(QualifierKind::Elemental) {
-        "elemental "
-    } else {
-        ""
-    };
-    format!("{prefix}{}({})", definition.name(), params.join(", "))
 }

@@ -40,14 +40,9 @@ pub(super) fn string(text: &str) -> String {
         'r' => '\r',
         other => other,
     };
-    std::iter::from_fn(|| {
-        chars.next().and_then(|c| {
-            if c == '\\' {
-                chars.next().map(unescape)
-            } else {
-                Some(c)
-            }
-        })
-    })
-    .collect()
+    let next = || match chars.next()? {
+        '\\' => chars.next().map(unescape),
+        plain => Some(plain),
+    };
+    std::iter::from_fn(next).collect()
 }

@@ -95,9 +95,6 @@ pub(super) fn integer(
         true => Ok((rest, value)),
         false => rest.expected("an operator or the end of the line"),
     });
-    integer::evaluate(
-        &whole
-            .map_err(|error| Error::from_nom(error, input).into_diagnostic())?
-            .1,
-    )
+    let (_, value) = whole.map_err(|error| Error::from_nom(error, input).into_diagnostic())?;
+    integer::evaluate(&value)
 }

@@ -16,14 +16,12 @@ pub(super) fn attempt<'a, T>(
     };
     let failed_at = error.at.position;
     let gave_up = record(input, error.into_diagnostic());
-    (
-        if gave_up {
-            input.skip(input.all.len())
-        } else {
-            resume(input, failed_at)
-        },
-        None,
-    )
+    let rest = if gave_up {
+        input.skip(input.all.len())
+    } else {
+        resume(input, failed_at)
+    };
+    (rest, None)
 }
 
 /// Records an error, and says whether there are now too many to go on.

@@ -177,10 +177,7 @@ fn take_unpacking(declarators: &mut [Declarator]) -> Option<StmtKind> {
     let value = last
         .init
         .take_if(|value| !matches!(value.kind, ExprKind::Int(_) | ExprKind::Real(_)))?;
-    let place = |local: &Declarator| Expr {
-        kind: ExprKind::Name(local.name.name.clone()),
-        span: local.name.span,
-    };
+    let place = |local: &Declarator| build::variable(&local.name);
     Some(StmtKind::Unpack {
         places: declarators.iter().map(place).collect(),
         value,

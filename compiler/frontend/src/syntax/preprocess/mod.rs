@@ -1,11 +1,13 @@
 //! The C preprocessor, with `hostdefine`, folders as includes and the embedded library.
 //!
 //! Tokens are pulled: [`Preprocessor::next_from_files`] carries out directives until it reaches
-//! live text, and [`macros`] expands what it gets. Includes are a stack, not recursion.
+//! live text, and [`expand`] expands what it gets. Includes are a stack, not recursion.
 
 mod condition;
+mod expand;
 mod include;
 mod macros;
+mod search;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::path::PathBuf;
@@ -14,8 +16,9 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::condition::Conditional;
+use self::expand::Feed;
 use self::include::{Loaded, Target};
-use self::macros::{Feed, Macro};
+use self::macros::Macro;
 use super::token::{Kind, Token, spell};
 use super::{HostDefine, Input, ParseOptions};
 use crate::ast::Ident;

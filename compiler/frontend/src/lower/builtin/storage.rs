@@ -1,0 +1,91 @@
+//! The qualifiers that ask for a field to be stored in some other way. All fields are stored alike.
+
+use alfven_ir::{Compare, FieldId, Type, Value};
+
+use crate::ast::{Expr, QualifierKind as Q};
+use crate::lower::context::{Key, Memo};
+use crate::lower::{Lowerer, Outcome, Val};
+
+/// A narrow format, numbered as in the prelude's `AcPrecision`.
+#[derive(Clone, Copy)]
+enum Narrow {
+    Single = 1,
+    Half = 2,
+}
+
+impl<'a> Lowerer<'a> {
+    fn has_precision(&mut self, field: FieldId, format: Narrow) -> Outcome<Value> {
+        let qualifiers = &self.storage.fields[field.index()].qualifiers;
+        let chosen = qualifiers.get(Q::Precision);
+        if let Some(precision) = chosen.and_then(|qualifier| qualifier.argument.as_ref()) {
+            let precision = self.at_top_level(|this| this.integer(precision))?;
+            return Ok(self.equals(precision, format as usize));
+        }
+        let word = match format {
+            Narrow::Single => Q::SinglePrecision,
+            Narrow::Half => Q::HalfPrecision,
+        };
+        Ok(self.cx.b.constant(qualifiers.has(word)))
+    }
+
+    /// A field of single precision is stored as `real`, but holds only what a `float` can.
+    pub(super) fn as_stored(&mut self, field: FieldId, value: Value) -> Outcome<Value> {
+        let is_single = self.has_precision(field, Narrow::Single)?;
+        let narrow = self.cx.b.convert(value, Type::F32);
+        let rounded = self.cx.b.convert(narrow, self.real.ir());
+        Ok(self.cx.b.select(is_single, rounded, value))
+    }
+
+    /// Refuses a launch that touches a field whose size, ghosts or format are not the usual ones.
+    pub(super) fn check_storage(&mut self, field: FieldId, is_this: Value) -> Outcome<()> {
+        let qualifiers = &self.storage.fields[field.index()].qualifiers;
+        if qualifiers.0.is_empty() {
+            return Ok(());
+        }
+        let touched = self.cx.b.and(self.cx.guard, is_this);
+        if self.cx.recall(Key::Storage(field, touched)).is_some() {
+            return Ok(());
+        }
+        self.cx
+            .remember(Key::Storage(field, touched), Memo::Val(Val::Void));
+        for qualifier in &qualifiers.0 {
+            let is_unusual = match (qualifier.kind, &qualifier.argument) {
+                (Q::Dims, Some(size)) => self.differs(size, "AC_mlocal")?,
+                (Q::Halo, Some(width)) => self.differs(width, "AC_nmin")?,
+                (Q::HalfPrecision | Q::Precision, _) => self.has_precision(field, Narrow::Half)?,
+                (Q::FieldOrder, Some(order)) => self.is_reordered(field, order)?,
+                _ => continue,
+            };
+            let guard = self.cx.b.and(touched, is_unusual);
+            let (word, name) = (qualifier.kind.word(), &self.model[field].name);
+            self.refuse_if(
+                guard,
+                format!("the qualifier `{word}` of the field `{name}` is not supported"),
+            );
+        }
+        Ok(())
+    }
+
+    /// Whether a `field_order` is neither the field's own number nor unset, which reads as -1.
+    fn is_reordered(&mut self, field: FieldId, order: &'a Expr) -> Outcome<Value> {
+        let order = self.at_top_level(|this| this.integer(order))?;
+        let is_own = self.equals(order, field.index());
+        let unset = self.cx.b.constant(-1);
+        let is_unset = self.cx.b.compare(Compare::Eq, order, unset);
+        let is_usual = self.cx.b.or(is_own, is_unset);
+        Ok(self.cx.b.not(is_usual))
+    }
+
+    /// Whether an `int3` differs from the built-in one called `usual`.
+    fn differs(&mut self, given: &'a Expr, usual: &str) -> Outcome<Value> {
+        let given = self.at_top_level(|this| this.expr(given))?;
+        let int3 = self.core_type("int3");
+        let given = self.convert(given, &int3)?.leaves();
+        let mut differs = self.cx.b.constant(false);
+        for (given, usual) in given.into_iter().zip(self.built_in(usual)?) {
+            let here = self.cx.b.compare(Compare::Ne, given, usual);
+            differs = self.cx.b.or(differs, here);
+        }
+        Ok(differs)
+    }
+}

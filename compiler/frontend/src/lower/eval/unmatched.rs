@@ -1,0 +1,207 @@
+//! Calls that no one definition fits: what stands in for them, or what is said about them.
+
+use std::rc::Rc;
+
+use crate::ast::{self, Ident, QualifierKind};
+use crate::diagnostic::Diagnostic;
+use crate::lower::builtin;
+use crate::lower::declare::{Callee, Definition, Level};
+use crate::lower::{Lowerer, Outcome, Prim, Ty, Val};
+
+/// The library's most used functions, and where they are.
+const HEADERS: [(&str, &str); 7] = [
+    (
+        "derx dery derz derxx deryy derzz derxy derxz deryz",
+        "derivs.h",
+    ),
+    (
+        "der4x2y der4x2z der4y2x der4y2z der4z2x der4z2y der5x1y der5x1z der5y1x der5y1z der5z1x der5z1y",
+        "general_derivs.h",
+    ),
+    (
+        "gradient divergence curl laplace hessian gradient_tensor",
+        "operators.h",
+    ),
+    (
+        "rk3 rk3_intermediate rk3_final rk_intermediate rk_final",
+        "integrators.h",
+    ),
+    (
+        "ac_bc_sym ac_bc_a2 ac_const_bc ac_prescribed_derivative",
+        "bc.h",
+    ),
+    ("grid_position grid_center", "grid"),
+    ("norm sign modulo", "math"),
+];
+
+impl<'a> Lowerer<'a> {
+    pub(super) fn unmatched(
+        &mut self,
+        callee: &Ident,
+        overloads: &[Rc<Definition<'a>>],
+        arguments: &[Val],
+    ) -> Outcome {
+        let name = &*callee.name;
+        let declared = overloads
+            .iter()
+            .find_map(|definition| match definition.callee {
+                Callee::Intrinsic(intrinsic) => Some(intrinsic),
+                _ => None,
+            });
+        if let Some(intrinsic) = declared {
+            self.unsupported(&format!("the intrinsic `{name}`"));
+            let result = intrinsic
+                .result
+                .as_ref()
+                .map_or(Ok(Ty::Prim(self.real)), |ty| self.named_type(&ty.name))?;
+            return Ok(result.build(&mut |prim| self.blank(prim)));
+        }
+        let ray = ["incoming_", "outgoing_"]
+            .iter()
+            .find_map(|prefix| name.strip_prefix(prefix));
+        if ray.is_some_and(|ray| self.symbols.rays.contains(ray)) {
+            self.unsupported("`Raytrace`");
+            return self.decay(arguments.first().cloned().unwrap_or(Val::Void));
+        }
+        let error = match overloads {
+            [] => self.unknown_function(callee),
+            _ => self.no_overload(name, overloads, arguments),
+        };
+        // A type that is misspelt keeps a definition from matching anything.
+        if let [only] = overloads {
+            let written = only
+                .function()
+                .into_iter()
+                .flat_map(|function| &function.params)
+                .filter_map(|param| param.ty.as_ref());
+            for ty in written {
+                self.named_type(&ty.name)?;
+            }
+        }
+        Err(self.report(error))
+    }
+
+    fn no_overload(
+        &self,
+        name: &str,
+        overloads: &[Rc<Definition<'a>>],
+        arguments: &[Val],
+    ) -> Diagnostic {
+        let error = self.error(format!(
+            "no definition of `{name}` fits the call `{}`",
+            self.describe_call(name, arguments)
+        ));
+        let is_stencil = overloads
+            .iter()
+            .any(|definition| matches!(definition.callee, Callee::Stencil(_)));
+        let error = match arguments {
+            [Val::Scalar(prim, _)] if is_stencil && *prim != Prim::Field => {
+                error.help("a stencil applies to a field; to apply it to an expression, write that to a field in an earlier kernel")
+            }
+            _ => error,
+        };
+        self.with_candidates(error, "these were considered:", overloads)
+    }
+
+    fn unknown_function(&mut self, callee: &Ident) -> Diagnostic {
+        let name = &*callee.name;
+        self.findings.work += self.symbols.functions.len() / 4;
+        if self.symbols.kernels.contains_key(name) {
+            let error = self.error_at(
+                callee.span,
+                format!("the kernel `{name}` cannot be called by other code"),
+            );
+            return error.help("move its statements to a function that both call");
+        }
+        let error = self.error_at(callee.span, format!("unknown function `{name}`"));
+        if self.frame().find(name).is_some() || self.symbols.values.contains_key(name) {
+            return error.note(format!(
+                "`{name}` is a variable, and a `(` continues a statement even on a new line"
+            ));
+        }
+        let error = match HEADERS
+            .iter()
+            .find(|(names, _)| names.split(' ').any(|known| known == name))
+        {
+            Some((_, header)) => error.help(format!(
+                "the library has it: `#include \"stdlib/{header}\"`"
+            )),
+            None => error,
+        };
+        let is_public = |name: &&str| !name.starts_with("__");
+        error.suggest(
+            name,
+            self.symbols
+                .functions
+                .keys()
+                .copied()
+                .chain(builtin::names())
+                .filter(is_public),
+        )
+    }
+
+    pub(in crate::lower) fn wrong_count(
+        &self,
+        name: &str,
+        expected: usize,
+        given: usize,
+    ) -> Diagnostic {
+        let plural = if expected == 1 { "" } else { "s" };
+        self.error(format!(
+            "`{name}` takes {expected} argument{plural}, not {given}"
+        ))
+    }
+
+    /// Lists definitions in a note, and points at the user's own.
+    pub(super) fn with_candidates(
+        &self,
+        mut error: Diagnostic,
+        heading: &str,
+        candidates: &[Rc<Definition<'a>>],
+    ) -> Diagnostic {
+        const MOST_LISTED: usize = 12;
+        let mut lines = heading.to_owned();
+        for definition in candidates.iter().take(MOST_LISTED) {
+            let place = match definition.level {
+                Level::Prelude => "built in".to_owned(),
+                _ => self
+                    .parsed
+                    .sources
+                    .location(definition.ident().span)
+                    .to_string(),
+            };
+            lines += &format!("\n  {}  ({place})", signature(definition));
+        }
+        if candidates.len() > MOST_LISTED {
+            lines += &format!("\n  and {} more", candidates.len() - MOST_LISTED);
+        }
+        if let [only] = candidates
+            && only.level == Level::User
+        {
+            error = error.related(only.ident().span, "defined here");
+        }
+        error.note(lines)
+    }
+}
+
+fn signature(definition: &Definition) -> String {
+    let Some(function) = definition.function() else {
+        return format!("Stencil {}(Field)", definition.name());
+    };
+    let written = |param: &ast::Param| match &param.ty {
+        Some(ty) => format!(
+            "{}{} {}",
+            ty.name.name,
+            if ty.is_array { "[]" } else { "" },
+            param.name.name
+        ),
+        None => param.name.name.to_string(),
+    };
+    let params: Vec<String> = function.params.iter().map(written).collect();
+    let prefix = if function.qualifiers.has(QualifierKind::Elemental) {
+        "elemental "
+    } else {
+        ""
+    };
+    format!("{prefix}{}({})", definition.name(), params.join(", "))
+}

@@ -1,0 +1,149 @@
+//! The errors and warnings so far, and the work that they and the limits put an end to.
+
+use rustc_hash::FxHashSet;
+
+use super::{Lowerer, Outcome, Stop};
+use crate::diagnostic::Diagnostic;
+use crate::limits;
+use crate::source::Span;
+
+#[derive(Default)]
+pub struct Findings {
+    /// Those of the definition in hand.
+    errors: Vec<Diagnostic>,
+    settled: Vec<Diagnostic>,
+    warnings: Vec<Diagnostic>,
+    warned: FxHashSet<(Span, String)>,
+    /// The error of a limit, which ends all work.
+    exhausted: Option<Diagnostic>,
+    /// Steps of evaluation so far.
+    pub work: usize,
+    work_before: usize,
+    depth: usize,
+}
+
+impl Findings {
+    pub fn counts(&self) -> (usize, usize) {
+        (self.errors.len(), self.warnings.len())
+    }
+
+    pub fn truncate(&mut self, (errors, warnings): (usize, usize)) {
+        self.errors.truncate(errors);
+        for warning in self.warnings.drain(warnings..) {
+            self.warned.remove(&(warning.primary.span, warning.message));
+        }
+    }
+
+    pub fn add_error(&mut self, error: Diagnostic) {
+        // The trips of a loop give one fault in different words.
+        let is_same = |old: &Diagnostic| {
+            old.primary == error.primary
+                && (old.message == error.message || old.calls == error.calls)
+        };
+        if !self.is_halted() && !self.errors.iter().any(is_same) {
+            self.errors.push(error);
+        }
+    }
+
+    /// Keeps a warning, unless it has been given at that place.
+    pub fn add_warning(&mut self, warning: Diagnostic) {
+        if self
+            .warned
+            .insert((warning.primary.span, warning.message.clone()))
+        {
+            self.warnings.push(warning);
+        }
+    }
+
+    /// Ends the work on one definition, and gives its errors.
+    pub fn take_errors(&mut self) -> Vec<Diagnostic> {
+        self.work_before = self.work;
+        std::mem::take(&mut self.errors)
+    }
+
+    /// Makes errors final. The same fault reached from two kernels counts once.
+    pub fn settle(&mut self, errors: Vec<Diagnostic>) {
+        for error in errors {
+            let is_same = |old: &Diagnostic| {
+                (old.primary.span, &old.message) == (error.primary.span, &error.message)
+            };
+            if self.settled.len() < limits::ERRORS && !self.settled.iter().any(is_same) {
+                self.settled.push(error);
+            }
+        }
+    }
+
+    pub fn settle_all(&mut self) {
+        let errors = self.take_errors();
+        self.settle(errors);
+    }
+
+    pub fn is_halted(&self) -> bool {
+        self.exhausted.is_some() || self.errors.len().max(self.settled.len()) >= limits::ERRORS
+    }
+
+    pub fn into_diagnostics(mut self) -> Vec<Diagnostic> {
+        self.settle_all();
+        self.settled.extend(self.exhausted);
+        // A misspelt name is often both an error and a warning; the error says more.
+        if self.settled.is_empty() {
+            self.warnings
+        } else {
+            self.settled
+        }
+    }
+}
+
+impl Lowerer<'_> {
+    /// Counts steps of evaluation against the limits.
+    pub(super) fn spend(&mut self, steps: usize) -> Outcome<()> {
+        self.findings.work += steps;
+        let (total, here) = (
+            self.findings.work,
+            self.findings.work - self.findings.work_before,
+        );
+        if self.findings.is_halted() {
+            Err(Stop)
+        } else if here > limits::KERNEL_STEPS {
+            self.exhaust(
+                "one definition takes",
+                limits::KERNEL_STEPS,
+                "steps to inline and unroll",
+            )
+        } else if total > limits::MODEL_STEPS {
+            self.exhaust(
+                "the model takes",
+                limits::MODEL_STEPS,
+                "steps to inline and unroll",
+            )
+        } else {
+            Ok(())
+        }
+    }
+
+    fn exhaust<T>(&mut self, what: &str, limit: usize, unit: &str) -> Outcome<T> {
+        const CALLS_SHOWN: usize = 4;
+        let mut error = self.error(format!("{what} more than the limit of {limit} {unit}"));
+        error
+            .calls
+            .drain(..error.calls.len().saturating_sub(CALLS_SHOWN));
+        self.findings.exhausted = Some(error);
+        Err(Stop)
+    }
+
+    /// Runs one level of the recursion, which bounds the stack.
+    pub(super) fn nested<T>(&mut self, f: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
+        self.spend(1)?;
+        if self.findings.depth >= limits::INLINED_DEPTH {
+            return self.exhaust(
+                "calls, blocks and expressions nest",
+                limits::INLINED_DEPTH,
+                "levels deep",
+            );
+        }
+        self.findings.depth += 1;
+        let result = f(self);
+        self.findings.depth -= 1;
+        result
+    }
+}
