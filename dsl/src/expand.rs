@@ -50,23 +50,19 @@ fn compile(arguments: Arguments, form: Form) -> syn::Result<TokenStream> {
             return Err(syn::Error::new(braces.span_open(), message));
         }
     };
-    let (attributes, visibility) = (quote!(#(#attributes)*), visibility.into_token_stream());
-    Ok(
-        match generate(Request {
-            attributes,
-            visibility,
-            name,
-            input,
-            root,
-            options,
-        }) {
-            Ok(generated) => with_dependencies(generated),
-            Err(failures) => {
-                let report = |failure| error(failure, inline.as_ref(), model_span, conf_span);
-                failures.into_iter().map(report).collect()
-            }
-        },
-    )
+    let request = Request {
+        attributes: quote!(#(#attributes)*),
+        visibility: visibility.into_token_stream(),
+        name,
+        input,
+        root,
+        options,
+    };
+    let report = |failure| error(failure, inline.as_ref(), model_span, conf_span);
+    Ok(match generate(request) {
+        Ok(generated) => with_dependencies(generated),
+        Err(failures) => failures.into_iter().map(report).collect(),
+    })
 }
 
 /// Mentions each file and variable that was read, which is how rustc tells Cargo to watch them.

@@ -133,15 +133,9 @@ pub fn generate(request: Request) -> Result<Generated, Vec<Failure>> {
     })
 }
 
-fn compile(
-    Request {
-        input,
-        root,
-        options,
-        ..
-    }: &Request,
-) -> Result<Compiled, Vec<Failure>> {
-    let input = match input {
+fn compile(request: &Request) -> Result<Compiled, Vec<Failure>> {
+    let (root, options) = (&request.root, &request.options);
+    let input = match &request.input {
         Input::Path(path) => Input::Path(root.join(path)),
         text => text.clone(),
     };

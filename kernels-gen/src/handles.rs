@@ -3,7 +3,7 @@
 use crate::docs;
 use crate::names::Scope;
 use crate::types::{Types, scalar};
-use alfven_ir::{ArrayKind, Field, Model, Origin, ParameterKind};
+use alfven_ir::{ArrayKind, Field, Kernel, Model, Origin, ParameterKind};
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::quote;
 use std::collections::BTreeMap;
@@ -63,17 +63,12 @@ pub(crate) fn all<'a>(
     constants.extend(groups(&model.fields).filter(|group| !scope.has(&group.name)));
 
     let mut blocks = [quote!(), quote!()];
-    for Constant {
-        name,
-        origin,
-        kind,
-        signature,
-        ty,
-        value,
-    } in constants
-    {
-        let name = scope.give(&name, kind);
-        let doc = docs::attributes(&origin.doc, &format!("The {kind} `{signature}`."));
+    for constant in constants {
+        let (origin, kind, ty, value) =
+            (constant.origin, constant.kind, constant.ty, constant.value);
+        let name = scope.give(&constant.name, kind);
+        let summary = format!("The {kind} `{}`.", constant.signature);
+        let doc = docs::attributes(&origin.doc, &summary);
         blocks[usize::from(origin.library)].extend(quote!(#doc pub const #name: #ty = #value;));
     }
     let (name, [own, library]) = (types.model_name(), blocks);
@@ -111,49 +106,29 @@ fn data(model: &Model, types: &mut Types) -> Vec<Constant> {
 }
 
 fn code(model: &Model, types: &mut Types) -> Vec<Constant> {
-    let mut constants = Vec::new();
-    for (index, item) in model.steps.iter().enumerate() {
-        constants.push(Constant::handle(
-            "steps",
-            index,
-            &item.name,
-            &item.origin,
-            quote!(Steps<Self>),
-        ));
-    }
-    for (index, item) in model
-        .kernels
-        .iter()
-        .enumerate()
+    let steps = model.steps.iter().enumerate().map(|(index, item)| {
+        let ty = quote!(Steps<Self>);
+        Constant::handle("steps", index, &item.name, &item.origin, ty)
+    });
+    let kernels = model.kernels.iter().enumerate();
+    let kernels = kernels
         .filter(|(_, item)| !item.is_condition)
-    {
-        let arguments = types.tuple(&item.arguments);
-        let names: Vec<&str> = item
-            .arguments
-            .iter()
-            .map(|(name, _)| name.as_str())
-            .collect();
-        constants.push(Constant {
-            signature: format!("{}({})", item.name, names.join(", ")),
-            ..Constant::handle(
-                "kernel",
-                index,
-                &item.name,
-                &item.origin,
-                quote!(Kernel<Self, #arguments>),
-            )
-        });
+        .map(|(index, item)| kernel(index, item, types));
+    let bounds = model.bounds.iter().enumerate().map(|(index, item)| {
+        let ty = quote!(Bounds<Self>);
+        Constant::handle("bounds", index, &item.name, &item.origin, ty)
+    });
+    steps.chain(kernels).chain(bounds).collect()
+}
+
+fn kernel(index: usize, kernel: &Kernel, types: &mut Types) -> Constant {
+    let arguments = types.tuple(&kernel.arguments);
+    let ty = quote!(Kernel<Self, #arguments>);
+    let names = Vec::from_iter(kernel.arguments.iter().map(|(name, _)| name.as_str()));
+    Constant {
+        signature: format!("{}({})", kernel.name, names.join(", ")),
+        ..Constant::handle("kernel", index, &kernel.name, &kernel.origin, ty)
     }
-    for (index, item) in model.bounds.iter().enumerate() {
-        constants.push(Constant::handle(
-            "bounds",
-            index,
-            &item.name,
-            &item.origin,
-            quote!(Bounds<Self>),
-        ));
-    }
-    constants
 }
 
 fn field((index, field): (usize, &Field)) -> Constant {

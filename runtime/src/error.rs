@@ -1,5 +1,7 @@
 //! The one error type of the runtime.
 
+use std::path::Path;
+
 /// Why an operation failed. The message names the cause and, where there is one, the cure.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -39,6 +41,16 @@ impl Error {
             action: action.into(),
             source,
         }
+    }
+
+    /// For `map_err`: a file or a folder could not be read.
+    pub(crate) fn reading(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
+        move |source| Self::io(format!("cannot read {}", path.display()))(source)
+    }
+
+    /// For `map_err`: a file could not be written.
+    pub(crate) fn writing(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
+        move |source| Self::io(format!("cannot write {}", path.display()))(source)
     }
 }
 

@@ -3,7 +3,7 @@
 use super::{Data, Definition, Model, Parameter, Simulation};
 use crate::backend::Backend;
 use crate::engine::{Engine, Options};
-use crate::{Communicator, Device, Distribution, Result};
+use crate::{Communicator, Device, Distribution, Error, Result};
 use alfven_ir::{ParameterId, Scalar, Settings, conf};
 use std::marker::PhantomData;
 use std::path::PathBuf;
@@ -47,13 +47,12 @@ impl<M> Clone for Builder<M> {
 }
 
 impl<M: Model> Builder<M> {
-    pub(crate) fn new(
-        Definition {
+    pub(crate) fn new(definition: Definition) -> Self {
+        let Definition {
             model,
             conf,
             embedded,
-        }: Definition,
-    ) -> Self {
+        } = definition;
         Builder {
             base: Settings::new(model),
             settings: Vec::from_iter((!conf.is_empty()).then(|| Setting::Text(conf.to_owned()))),
@@ -183,10 +182,8 @@ fn apply(setting: Setting, settings: &mut Settings, comm: &Communicator) -> Resu
         }
         Setting::Text(text) => apply_conf("<conf>", &text, settings, comm),
         Setting::File(path) => {
-            let name = path.display().to_string();
-            let text =
-                conf::read(&path).map_err(crate::Error::io(format!("cannot read {name}")))?;
-            apply_conf(&name, &text, settings, comm)
+            let text = conf::read(&path).map_err(Error::reading(&path))?;
+            apply_conf(&path.display().to_string(), &text, settings, comm)
         }
     }
 }

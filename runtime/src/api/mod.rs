@@ -25,7 +25,7 @@ pub use region::{Faces, Parity, Part, Region};
 
 use crate::engine::Engine;
 use crate::{Communicator, Decomposition, Device, DeviceReport, KernelReport, Result};
-use alfven_ir::{Scalar, Side};
+use alfven_ir::{FieldId, Scalar, Side};
 use std::fmt;
 use std::marker::PhantomData;
 
@@ -212,6 +212,11 @@ impl<M: Model> Simulation<M> {
         let steps = steps.id(&self.engine.model)?.into();
         self.engine.prepare(&[steps])?;
         Ok(self.engine.kernel_reports(steps))
+    }
+
+    fn ids(&self, fields: &[Field<M>]) -> Result<Vec<FieldId>> {
+        let model = &self.engine.model;
+        fields.iter().map(|field| field.id(model)).collect()
     }
 
     /// The untyped core, for the rest of this crate.

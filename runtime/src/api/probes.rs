@@ -64,10 +64,8 @@ impl<M: Model> Simulation<M> {
     pub fn sample(&mut self, probes: &mut Probes<M>) -> Result<Array2<f64>> {
         self.require_own("set of probes", probes.simulation)?;
         let shape = [probes.points.count, probes.points.fields.len()];
-        Ok(
-            Array2::from_shape_vec(shape, self.engine.sample(&mut probes.points)?)
-                .expect("each point has a batch"),
-        )
+        let values = self.engine.sample(&mut probes.points)?;
+        Ok(Array2::from_shape_vec(shape, values).expect("each point has a batch"))
     }
 
     /// Adds `amounts`, indexed `[point, field]`, to the vertices around each point. The weights are those
@@ -139,9 +137,6 @@ impl<M: Model> Simulation<M> {
         if fields.is_empty() {
             return Err(Error::Invalid("name at least one field".into()));
         }
-        fields
-            .iter()
-            .map(|field| field.id(&self.engine.model))
-            .collect()
+        self.ids(fields)
     }
 }

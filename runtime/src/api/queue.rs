@@ -2,7 +2,7 @@
 
 use super::{Data, Faces, Field, Kernel, Model, Parity, Part, Real, Region, Simulation};
 use crate::backend::{self, Buffer, host};
-use crate::engine::{Selection, Ticket};
+use crate::engine::{Engine, Selection, Ticket};
 use crate::{Error, Result};
 use alfven_ir::FieldId;
 use ndarray::{ArrayView3, ArrayViewMut3};
@@ -142,13 +142,6 @@ impl<M: Model> Queue<'_, M> {
         Ok(self.stream.stream)
     }
 
-    fn ids(&self, fields: &[Field<M>]) -> Result<Vec<FieldId>> {
-        fields
-            .iter()
-            .map(|field| field.id(&self.simulation.engine.model))
-            .collect()
-    }
-
     fn select(&self, field: Field<M>, part: Part) -> Result<(FieldId, Selection)> {
         let engine = &self.simulation.engine;
         Ok((field.id(&engine.model)?, part.inside(&engine.grid)?))
@@ -176,11 +169,8 @@ impl<M: Model> Queue<'_, M> {
 
     /// As [`Simulation::fill_periodic`].
     pub fn fill_periodic(&mut self, fields: &[Field<M>], region: impl Into<Region>) -> Result<()> {
-        let (stream, fields, engine) = (
-            self.stream()?,
-            self.ids(fields)?,
-            &mut self.simulation.engine,
-        );
+        let (stream, fields) = (self.stream()?, self.simulation.ids(fields)?);
+        let engine = &mut self.simulation.engine;
         let region = region.into().inside(&engine.grid)?;
         engine.fill_periodic(stream, &fields, region)
     }
@@ -193,16 +183,12 @@ impl<M: Model> Queue<'_, M> {
         parity: Parity,
         region: impl Into<Region>,
     ) -> Result<()> {
-        let (stream, fields, engine) = (
-            self.stream()?,
-            self.ids(fields)?,
-            &mut self.simulation.engine,
-        );
+        let (stream, fields) = (self.stream()?, self.simulation.ids(fields)?);
+        let engine = &mut self.simulation.engine;
         let region = region.into().inside(&engine.grid)?;
-        let sign = if parity == Parity::Symmetric {
-            1.0
-        } else {
-            -1.0
+        let sign = match parity {
+            Parity::Symmetric => 1.0,
+            Parity::Antisymmetric => -1.0,
         };
         engine.fill_mirrored(stream, &fields, faces.0, sign, region)
     }
@@ -215,11 +201,9 @@ impl<M: Model> Queue<'_, M> {
         to: Field<M>,
         to_part: impl Into<Part>,
     ) -> Result<()> {
-        let (stream, from, to) = (
-            self.stream()?,
-            self.select(from, from_part.into())?,
-            self.select(to, to_part.into())?,
-        );
+        let stream = self.stream()?;
+        let from = self.select(from, from_part.into())?;
+        let to = self.select(to, to_part.into())?;
         self.simulation
             .engine
             .copy(stream, (from.0, &from.1), (to.0, &to.1))
@@ -233,15 +217,7 @@ impl<M: Model> Queue<'_, M> {
         part: impl Into<Part>,
         buffer: HostBuffer<M::Real>,
     ) -> Result<Transfer<M::Real>> {
-        let (stream, (field, selection)) = (
-            self.stream()?,
-            self.select_for(field, part.into(), &buffer)?,
-        );
-        let ticket =
-            self.simulation
-                .engine
-                .queue_read(stream, field, &selection, &buffer.memory)?;
-        Ok(Transfer { buffer, ticket })
+        self.transfer(field, part.into(), buffer, Engine::queue_read)
     }
 
     /// Starts to copy a buffer into part of a field. Under several ranks, each copies only its own vertices.
@@ -251,29 +227,29 @@ impl<M: Model> Queue<'_, M> {
         part: impl Into<Part>,
         buffer: HostBuffer<M::Real>,
     ) -> Result<Transfer<M::Real>> {
-        let (stream, (field, selection)) = (
-            self.stream()?,
-            self.select_for(field, part.into(), &buffer)?,
-        );
-        let ticket =
-            self.simulation
-                .engine
-                .queue_write(stream, field, &selection, &buffer.memory)?;
-        Ok(Transfer { buffer, ticket })
+        self.transfer(field, part.into(), buffer, Engine::queue_write)
     }
 
-    fn select_for(
-        &self,
+    fn transfer(
+        &mut self,
         field: Field<M>,
         part: Part,
-        buffer: &HostBuffer<M::Real>,
-    ) -> Result<(FieldId, Selection)> {
+        buffer: HostBuffer<M::Real>,
+        queue: fn(&mut Engine, backend::Stream, FieldId, &Selection, &Buffer) -> Result<Ticket>,
+    ) -> Result<Transfer<M::Real>> {
+        let stream = self.stream()?;
         let (field, selection) = self.select(field, part)?;
-        self.simulation
-            .require_own("host buffer", buffer.simulation)?;
-        self.simulation
-            .require_shape(field, &buffer.shape, part.shape())?;
-        Ok((field, selection))
+        let simulation = &mut *self.simulation;
+        simulation.require_own("host buffer", buffer.simulation)?;
+        simulation.require_shape(field, &buffer.shape, part.shape())?;
+        let ticket = queue(
+            simulation.engine(),
+            stream,
+            field,
+            &selection,
+            &buffer.memory,
+        )?;
+        Ok(Transfer { buffer, ticket })
     }
 
     /// Waits until this stream is idle.

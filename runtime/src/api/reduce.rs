@@ -81,10 +81,7 @@ impl<M: Model> Simulation<M> {
             Statistic::Rms => Measure::Squares,
             Statistic::RmsExp => Measure::SquaredExponentials,
         };
-        let fields = fields
-            .iter()
-            .map(|field| field.id(&self.engine.model))
-            .collect::<Result<Vec<_>>>()?;
+        let fields = self.ids(&fields)?;
         let [result] = self.engine.measure(quantity, [measure], &fields)?;
         Ok(super::data::sealed::Element::from_scalar(result.into()))
     }

@@ -70,7 +70,7 @@ impl NpyFile {
                 header,
             })
         };
-        open().map_err(Error::io(format!("cannot read {}", path.display())))
+        open().map_err(Error::reading(path))
     }
 
     /// Slowest first, as NumPy indexes it.
@@ -138,7 +138,7 @@ impl NpyFile {
         } else {
             self.read_converting(size, part, ty, data)
         };
-        outcome.map_err(Error::io(format!("cannot read {}", self.path.display())))
+        outcome.map_err(Error::reading(&self.path))
     }
 
     fn read_converting(

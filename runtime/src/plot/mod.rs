@@ -124,7 +124,7 @@ impl Plot {
             .parent()
             .map_or(Ok(()), std::fs::create_dir_all)
             .and_then(|()| std::fs::write(picture, bytes))
-            .map_err(Error::io(format!("cannot write {}", picture.display())))
+            .map_err(Error::writing(picture))
     }
 
     fn check(&self) -> Result<()> {

@@ -9,7 +9,7 @@ use std::path::Path;
 
 pub fn draw(file: &Path, plot: &Plot) -> Result<Canvas> {
     let path = file.display();
-    let text = std::fs::read_to_string(file).map_err(Error::io(format!("cannot read {path}")))?;
+    let text = std::fs::read_to_string(file).map_err(Error::reading(file))?;
     let curves =
         curves(&text, &plot.field).map_err(|fault| Error::Invalid(format!("{path}: {fault}")))?;
     let coordinates = |axis: usize| {

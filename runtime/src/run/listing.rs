@@ -43,22 +43,21 @@ pub(super) fn assignment(
             "`{input}` is an output: only inputs and parameters can be fed"
         )));
     };
-    let source = match (
-        plan::variable(model, source).filter(|&item| item != Item::Parameter(parameter)),
-        source,
-    ) {
+    let value = || {
+        conf::value(model, &model[parameter].ty, source).map_err(|why| {
+            let hint =
+                conf::suggestion(source, model.arrays.iter().map(|array| array.name.as_str()));
+            Error::Invalid(format!(
+                "`{input}` takes `time`, `step`, an output, a parameter or a value: {why}{hint}"
+            ))
+        })
+    };
+    let other = plan::variable(model, source).filter(|&item| item != Item::Parameter(parameter));
+    let source = match (other, source) {
         (Some(variable), _) => Source::Variable(variable),
         (None, "time") => Source::Time,
         (None, "step") => Source::Step,
-        (None, _) => Source::Values(conf::value(model, &model[parameter].ty, source).map_err(
-            |why| {
-                let hint =
-                    conf::suggestion(source, model.arrays.iter().map(|array| array.name.as_str()));
-                Error::Invalid(format!(
-                    "`{input}` takes `time`, `step`, an output, a parameter or a value: {why}{hint}"
-                ))
-            },
-        )?),
+        (None, _) => Source::Values(value()?),
     };
     Ok((parameter, source))
 }

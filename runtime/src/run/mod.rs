@@ -12,14 +12,15 @@ mod progress;
 mod series;
 mod session;
 mod signals;
+mod stepper;
 mod watch;
 
 pub use clock::Clock;
 pub use listing::offers;
+pub use stepper::Stepper;
 
-use crate::engine::Engine;
 use crate::snapshot::FolderOptions;
-use crate::{Error, KernelReport, Model, Result, Simulation, Snapshot};
+use crate::{Model, Result, Simulation, Snapshot};
 use plan::Plan;
 use session::Session;
 use std::num::{NonZeroU64, NonZeroUsize};
@@ -42,7 +43,7 @@ use std::time::{Duration, Instant};
 /// # Ok(())
 /// # }
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Run {
     init: Option<String>,
@@ -55,7 +56,7 @@ pub struct Run {
     until: Option<f64>,
     wall_time: Option<Duration>,
     signals: bool,
-    watches: bool,
+    allows_nan: bool,
     progress: bool,
     out: Option<PathBuf>,
     every: Option<NonZeroU64>,
@@ -93,34 +94,11 @@ pub struct Outcome {
     pub snapshot: Option<PathBuf>,
 }
 
-impl Default for Run {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
 impl Run {
     /// A run of `init` and then `step` that writes nothing. Without a limit of its own it keeps to the
     /// model's `AC_max_steps` and `AC_max_time`, or else takes 100 steps.
     pub fn new() -> Self {
-        Run {
-            init: None,
-            step: None,
-            feeds: Vec::new(),
-            time_step: None,
-            loads: Vec::new(),
-            restart: None,
-            steps: None,
-            until: None,
-            wall_time: None,
-            signals: false,
-            watches: true,
-            progress: false,
-            out: None,
-            every: None,
-            series_every: None,
-            folder: FolderOptions::default(),
-        }
+        Self::default()
     }
 
     /// What runs once at the start, as a list like that of [`step`](Self::step). It may be empty.
@@ -206,7 +184,7 @@ impl Run {
     /// Goes on although a field holds NaN or infinity.
     pub fn allow_nan(self) -> Self {
         Run {
-            watches: false,
+            allows_nan: true,
             ..self
         }
     }
@@ -296,8 +274,8 @@ impl Run {
             if let Some(stop) = session.stop {
                 return session.finish(stop);
             }
-            let ((count, until), before, batch_began) =
-                (session.next_batch(), session.clock.step(), Instant::now());
+            let (count, until) = session.next_batch();
+            let (before, batch_began) = (session.clock.step(), Instant::now());
             advance(simulation, &plan, &mut session.clock, count, until)?;
             session.conclude_batch(
                 simulation.engine(),
@@ -311,95 +289,5 @@ impl Run {
     #[doc(hidden)]
     pub fn stepper<M: Model>(&self, simulation: &mut Simulation<M>) -> Result<Stepper> {
         self.start(simulation.engine(), false)
-    }
-
-    fn start(&self, engine: &mut Engine, has_own_step: bool) -> Result<Stepper> {
-        if let Some(snapshot) = &self.restart {
-            snapshot.restore_parameters(engine)?;
-        }
-        let plan = Plan::new(self, engine, has_own_step)?;
-        if self
-            .until
-            .is_some_and(|time| time.is_nan() || (plan.time_step.is_none() && !has_own_step))
-        {
-            let cure = "a limit on the time needs a number, and a time step: name the parameter or output that holds it (--dt NAME)";
-            return Err(Error::Invalid(cure.to_owned()));
-        }
-        let mut clock = Clock::default();
-        if let Some(snapshot) = &self.restart {
-            snapshot.restore_data(engine)?;
-            clock = snapshot.clock();
-        }
-        self.loads
-            .iter()
-            .try_for_each(|(name, file)| load::load(engine, name, file))?;
-        plan.prepare(engine, self.restart.is_none())?;
-        if self.restart.is_none() {
-            plan::perform(&plan.init, engine, clock)?;
-            let model = engine.model.clone();
-            let mut replaced = self
-                .loads
-                .iter()
-                .filter(|(name, _)| load::is_replaced_by(&model, name, &plan.init));
-            replaced.try_for_each(|(name, file)| load::load(engine, name, file))?;
-        }
-        match &self.restart {
-            _ if !self.progress || engine.comm().rank() != 0 => {}
-            Some(snapshot) if !snapshot.is_of_model(engine) => {
-                progress::show("note: the model has changed since the snapshot was taken\n")
-            }
-            None if plan.init.is_empty()
-                && self.loads.is_empty()
-                && self.init.is_none()
-                && !has_own_step =>
-            {
-                progress::show(
-                    "note: the model has no `init`, so its fields start as zeros; see --init and --load\n",
-                );
-            }
-            _ => {}
-        }
-        Ok(Stepper { plan, clock })
-    }
-}
-
-/// Takes the steps of a run, and does nothing between them.
-pub struct Stepper {
-    plan: Plan,
-    clock: Clock,
-}
-
-impl Stepper {
-    /// Takes `count` steps. It may return before the device has finished.
-    pub fn advance<M: Model>(&mut self, simulation: &mut Simulation<M>, count: u64) -> Result<()> {
-        self.plan
-            .advance(simulation.engine(), &mut self.clock, count, None)?;
-        match self.clock.dt() {
-            dt if dt.is_finite() => Ok(()),
-            dt => Err(Error::NotFinite(format!(
-                "the time step is {dt}, seen at step {}",
-                self.clock.step()
-            ))),
-        }
-    }
-
-    /// How each call of a step runs on this rank.
-    pub fn kernel_reports<M: Model>(&self, simulation: &mut Simulation<M>) -> Vec<KernelReport> {
-        self.plan.kernel_reports(simulation.engine())
-    }
-
-    /// The seconds that each call of a step takes, as the mean of `steps` further steps in which the device
-    /// is left to finish each call.
-    pub fn time_calls<M: Model>(
-        &mut self,
-        simulation: &mut Simulation<M>,
-        steps: u64,
-    ) -> Result<Vec<f64>> {
-        self.plan.time_calls(simulation.engine(), self.clock, steps)
-    }
-
-    /// The bytes per second, read and written together, of a plain copy on this rank's device.
-    pub fn copy_bandwidth<M: Model>(simulation: &mut Simulation<M>) -> Result<f64> {
-        simulation.engine().copy_bandwidth()
     }
 }

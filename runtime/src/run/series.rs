@@ -80,7 +80,7 @@ impl Series {
             .then(|| start(&path, &columns.join(","), earlier, overwrite));
         let file = engine
             .comm()
-            .agree(file.transpose().map_err(failed(&path)))?;
+            .agree(file.transpose().map_err(Error::writing(&path)))?;
         Ok(Series {
             path,
             file,
@@ -114,7 +114,9 @@ impl Series {
             .file
             .as_mut()
             .map_or(Ok(()), |file| file.write_all(row.as_bytes()));
-        engine.comm().agree(written.map_err(failed(&self.path)))
+        engine
+            .comm()
+            .agree(written.map_err(Error::writing(&self.path)))
     }
 
     /// Puts the rows on the disk, which must come before the snapshot that follows them.
@@ -123,13 +125,9 @@ impl Series {
             self.file
                 .as_ref()
                 .map_or(Ok(()), File::sync_data)
-                .map_err(failed(&self.path)),
+                .map_err(Error::writing(&self.path)),
         )
     }
-}
-
-fn failed(path: &Path) -> impl FnOnce(io::Error) -> Error {
-    Error::io(format!("cannot write {}", path.display()))
 }
 
 /// The shortest text that reads back as the same value.

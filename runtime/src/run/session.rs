@@ -118,15 +118,12 @@ impl<'a> Session<'a> {
         if let Some(out) = &run.out {
             let writer = Writer::open(engine, out, run.folder, run.restart.as_ref())?;
             let earlier = run.restart.as_ref().map(|snapshot| {
-                let beside = if writer.newest().is_some() {
-                    out.canonicalize().ok()
-                } else {
-                    None
+                // The snapshot may be a copy of one in this folder, whose own series then goes on.
+                let continued = writer.newest().and_then(|_| out.canonicalize().ok());
+                let file = match continued {
+                    Some(out) => out.join(series::FILE),
+                    None => snapshot.path().with_file_name(series::FILE),
                 };
-                let file = beside.map_or_else(
-                    || snapshot.path().with_file_name(series::FILE),
-                    |out| out.join(series::FILE),
-                );
                 Earlier {
                     file,
                     step: clock.step(),
@@ -168,18 +165,14 @@ impl<'a> Session<'a> {
     ) -> Result<()> {
         engine.synchronize(None)?;
         // Clocks and signals differ between ranks, and what they decide must not.
+        let is_over = |limit| self.began.elapsed() >= limit;
+        let is_busy = |records: &Records| !records.writer.is_idle();
         let mut news = [
             batch_began.elapsed().as_nanos() as u64,
             self.listener.as_ref().map_or(0, Listener::received) as u64,
-            self.limits
-                .wall_time
-                .is_some_and(|limit| self.began.elapsed() >= limit)
-                .into(),
+            self.limits.wall_time.is_some_and(is_over).into(),
             self.watch.is_due(self.clock.step()).into(),
-            self.records
-                .as_ref()
-                .is_some_and(|records| !records.writer.is_idle())
-                .into(),
+            self.records.as_ref().is_some_and(is_busy).into(),
         ];
         engine.comm().all_reduce(&mut news, Combine::Max)?;
         let [nanoseconds, signal, is_late, is_watch_due, is_writing] = news;
@@ -195,7 +188,7 @@ impl<'a> Session<'a> {
         let has_bad_pace = !self.clock.time().is_finite()
             || (self.limits.until.is_some() && self.clock.dt() <= 0.0);
         let must_look =
-            self.run.watches && (is_watch_due != 0 || self.stop.is_some() || has_bad_pace);
+            !self.run.allows_nan && (is_watch_due != 0 || self.stop.is_some() || has_bad_pace);
         let statistics = must_look.then(|| self.inspect(engine)).transpose()?;
         if has_bad_pace {
             return Err(self.blown_up(format!("the time step is {}", self.clock.dt())));
@@ -263,16 +256,12 @@ impl<'a> Session<'a> {
     /// The statistics of each field, unless the watch finds a fault.
     fn inspect(&mut self, engine: &mut Engine) -> Result<Vec<[f64; 3]>> {
         let statistics = self.watch.look(engine, self.clock.step())?;
-        match self
-            .run
-            .watches
-            .then(|| watch::find_fault(engine, &statistics))
-            .transpose()?
-            .flatten()
+        if !self.run.allows_nan
+            && let Some(fault) = watch::find_fault(engine, &statistics)?
         {
-            Some(fault) => Err(self.blown_up(fault)),
-            None => Ok(statistics),
+            return Err(self.blown_up(fault));
         }
+        Ok(statistics)
     }
 
     fn blown_up(&mut self, fault: String) -> Error {

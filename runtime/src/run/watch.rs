@@ -56,11 +56,8 @@ pub(super) fn find_fault(engine: &mut Engine, statistics: &[[f64; 3]]) -> Result
         return Ok(None);
     };
     let (field, has_nan) = (FieldId(position as u32), statistics[position][0].is_nan());
-    let (part, ty, [nx, ny, _]) = (
-        engine.grid.own_part(),
-        engine.model.precision.real(),
-        engine.grid.size.map(|points| points as u64),
-    );
+    let (part, ty) = (engine.grid.own_part(), engine.model.precision.real());
+    let [nx, ny, _] = engine.grid.size.map(|points| points as u64);
     let mut data = HostCopy::new(part.volume() * ty.bytes())?;
     engine.read_box(field, Side::In, engine.grid.subdomain(), &mut data)?;
     let is_sought = |value: f64| {

@@ -4,6 +4,7 @@
 //! name, and [`NEXT`] replaces [`LATEST`]. A folder that [`NEXT`] still names was never the latest, so a
 //! later run may remove it unasked. An old snapshot leaves by way of [`TRASH`], and so is never seen in part.
 
+use super::files::{link, replace_file, set_aside, sync_names, unless_absent, write_synced};
 use super::manifest::{self, Manifest};
 use super::{Snapshot, xdmf};
 use crate::{Clock, Error, Result};
@@ -212,73 +213,4 @@ impl Folder {
                 .and_then(|()| fs::remove_dir_all(&trash)),
         )
     }
-}
-
-fn unless_absent(outcome: io::Result<()>) -> io::Result<()> {
-    outcome.or_else(|error| {
-        if error.kind() == io::ErrorKind::NotFound {
-            Ok(())
-        } else {
-            Err(error)
-        }
-    })
-}
-
-fn link(target: &str, name: &Path) -> io::Result<()> {
-    #[cfg(unix)]
-    use std::os::unix::fs::symlink;
-    #[cfg(windows)]
-    use std::os::windows::fs::symlink_dir as symlink;
-    symlink(target, name).map_err(|error| {
-        io::Error::new(
-            error.kind(),
-            format!("cannot make a symbolic link: {error}"),
-        )
-    })
-}
-
-/// Syncs a folder, on the file systems that can.
-fn sync_names(folder: &File) -> io::Result<()> {
-    match folder.sync_all() {
-        Err(error)
-            if matches!(
-                error.kind(),
-                io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported
-            ) =>
-        {
-            Ok(())
-        }
-        outcome => outcome,
-    }
-}
-
-pub(super) fn write_synced(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut file = File::create_new(path)?;
-    file.write_all(bytes)?;
-    file.sync_all()
-}
-
-/// Replaces a file in one instant by what `fill` writes.
-pub(crate) fn replace_file(
-    path: &Path,
-    fill: impl FnOnce(&mut File) -> io::Result<()>,
-) -> io::Result<()> {
-    let draft = path.with_file_name(".draft-file");
-    let mut file = File::create(&draft)?;
-    let outcome = fill(&mut file)
-        .and_then(|()| file.sync_all())
-        .and_then(|()| fs::rename(&draft, path));
-    outcome.inspect_err(|_| drop(fs::remove_file(&draft)))
-}
-
-/// Moves something that is in the way to the first free name of `NAME.old1`, `NAME.old2` and so on.
-pub(crate) fn set_aside(path: &Path) -> io::Result<()> {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let mut names = (1u64..).map(|number| path.with_file_name(format!("{name}.old{number}")));
-    fs::rename(
-        path,
-        names
-            .find(|name| name.symlink_metadata().is_err())
-            .expect("some name is free"),
-    )
 }

@@ -137,6 +137,12 @@ impl ArrayEntry {
 }
 
 impl Manifest {
+    /// The checksum of each buffer of each field, in the order in which their files are written.
+    pub fn field_checksums(&mut self) -> impl Iterator<Item = &mut Hex> {
+        let fields = self.fields.iter_mut();
+        fields.flat_map(|field| [&mut field.checksum].into_iter().chain(&mut field.previous))
+    }
+
     pub fn to_text(&self) -> String {
         let blank = Manifest {
             checksum: Hex(0),

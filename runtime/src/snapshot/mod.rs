@@ -5,6 +5,7 @@
 
 mod capture;
 mod checksum;
+mod files;
 mod folder;
 mod ghosts;
 mod manifest;
@@ -15,7 +16,8 @@ mod restore;
 mod writer;
 mod xdmf;
 
-pub(crate) use folder::{FolderOptions, replace_file, set_aside};
+pub(crate) use files::{replace_file, set_aside};
+pub(crate) use folder::FolderOptions;
 pub(crate) use parts::HostCopy;
 pub(crate) use writer::Writer;
 
@@ -55,8 +57,7 @@ impl Snapshot {
                 "{given} is not a snapshot: it has no {file}"
             )));
         }
-        let text = std::fs::read_to_string(&file)
-            .map_err(Error::io(format!("cannot read {}", file.display())))?;
+        let text = std::fs::read_to_string(&file).map_err(Error::reading(&file))?;
         let manifest = Manifest::from_text(&text)
             .map_err(|fault| Error::Invalid(format!("{} {fault}", file.display())))?;
         Ok(Snapshot { path, manifest })
@@ -65,8 +66,7 @@ impl Snapshot {
     /// Opens every snapshot in the folder of a run, oldest first.
     pub fn all_in(run: impl AsRef<Path>) -> Result<Vec<Self>> {
         let run = run.as_ref();
-        let steps = folder::saved_steps(run)
-            .map_err(Error::io(format!("cannot read {}", run.display())))?;
+        let steps = folder::saved_steps(run).map_err(Error::reading(run))?;
         steps
             .into_iter()
             .map(|step| Self::open(run.join(folder::name_of(step))))

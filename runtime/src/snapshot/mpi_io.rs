@@ -30,9 +30,7 @@ pub(super) fn write(
     path: &Path,
     data: &[u8],
 ) -> Result<()> {
-    let agree = |outcome: io::Result<()>| {
-        comm.agree(outcome.map_err(Error::io(format!("cannot write {}", path.display()))))
-    };
+    let agree = |outcome: io::Result<()>| comm.agree(outcome.map_err(Error::writing(path)));
     let name = CString::new(path.as_os_str().as_encoded_bytes()).unwrap_or_default();
     let mut file = MaybeUninit::uninit();
     // SAFETY: `raw` lives as long as `comm`, the name ends in a NUL, and `file` has room for a handle.

@@ -125,12 +125,13 @@ impl Placement {
         self,
         parts: impl Iterator<Item = Result<(PathBuf, HostCopy)>>,
     ) -> Result<Vec<u64>> {
-        let failed = |path: &Path| Error::io(format!("cannot write {}", path.display()));
-        let sync = |(file, path): (File, PathBuf)| file.sync_all().map_err(failed(&path));
+        let sync = |(file, path): (File, PathBuf)| file.sync_all().map_err(Error::writing(&path));
         let (mut shares, mut unsynced) = (Vec::new(), None);
         for part in parts {
             let (path, mut data) = part?;
-            let (share, file) = self.write(&path, &mut data).map_err(failed(&path))?;
+            let (share, file) = self
+                .write(&path, &mut data)
+                .map_err(Error::writing(&path))?;
             shares.push(share);
             // Waiting for the file before, and not for this one, keeps the disk busy.
             unsynced.replace((file, path)).map_or(Ok(()), sync)?;
@@ -149,10 +150,8 @@ impl Placement {
             let run = data
                 .split_off_mut(..length * bytes)
                 .expect("the data fill the box");
-            for (first, piece) in (first..)
-                .step_by(PIECE_BYTES / bytes)
-                .zip(run.chunks_mut(PIECE_BYTES))
-            {
+            let firsts = (first..).step_by(PIECE_BYTES / bytes);
+            for (first, piece) in firsts.zip(run.chunks_mut(PIECE_BYTES)) {
                 checksum::unify_nans(piece, self.ty);
                 share = share.wrapping_add(checksum::of_run(first, piece, self.ty));
                 file.write_all(piece)?;

@@ -150,7 +150,9 @@ impl Snapshot {
             _ if matches!(model[array].kind, ArrayKind::Output { .. }) => 0,
             grid => {
                 let grid = grid.unwrap_or_default();
-                return Err(self.refusal(format!("`{name}` differs between its ranks, so it needs the same process grid, {grid:?}")));
+                return Err(self.refusal(format!(
+                    "`{name}` differs between its ranks, so it needs the same process grid, {grid:?}"
+                )));
             }
         };
         let (file, ty) = (entry.file(copy), model[array].element);

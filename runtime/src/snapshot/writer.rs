@@ -1,6 +1,7 @@
 //! Writes snapshots on a thread of their own, one at a time.
 
 use super::capture::{self, Capture};
+use super::files::write_synced;
 use super::folder::{self, Folder, FolderOptions};
 use super::manifest::{self, Hex};
 use super::parts::{HostCopy, Placement};
@@ -75,7 +76,8 @@ impl Writer {
         self.finish()?;
         let capture = Capture::of(engine, clock, self.model_hash)?;
         let sources = Vec::from_iter(capture.fields.iter().map(|&(_, source)| source));
-        let (shared, (sender, copies)) = (self.shared.clone(), mpsc::channel());
+        let shared = self.shared.clone();
+        let (sender, copies) = mpsc::channel();
         let copy_fields = move || -> Result<()> {
             for source in sources {
                 // A writer that has failed says so when it is joined.
@@ -132,21 +134,20 @@ impl Shared {
     fn fill_and_publish(
         &self,
         draft: &Path,
-        Capture {
+        capture: Capture,
+        copies: Receiver<HostCopy>,
+    ) -> Result<()> {
+        let Capture {
             mut manifest,
             placement,
             fields,
             files,
-        }: Capture,
-        copies: Receiver<HostCopy>,
-    ) -> Result<()> {
-        let failed = |file: &str| Error::io(format!("cannot write {}", draft.join(file).display()));
+        } = capture;
         self.on_first_rank(|_| {
-            std::fs::create_dir_all(draft.join(manifest::STATE))
-                .map_err(failed(manifest::STATE))?;
-            fields
-                .iter()
-                .try_for_each(|(file, _)| placement.create(&draft.join(file)).map_err(failed(file)))
+            let state = draft.join(manifest::STATE);
+            std::fs::create_dir_all(&state).map_err(Error::writing(&state))?;
+            let mut paths = fields.iter().map(|(file, _)| draft.join(file));
+            paths.try_for_each(|path| placement.create(&path).map_err(Error::writing(&path)))
         })?;
         let abandoned =
             |_| Error::Backend("the fields could not be copied for a snapshot".to_owned());
@@ -155,18 +156,14 @@ impl Shared {
             .map(|(file, _)| Ok((draft.join(file), copies.recv().map_err(abandoned)?)));
         let mut sums = self.write_parts(placement, parts)?;
         let write_alone = |(file, bytes): &(String, Vec<u8>)| {
-            folder::write_synced(&draft.join(file), bytes).map_err(failed(file))
+            let path = draft.join(file);
+            write_synced(&path, bytes).map_err(Error::writing(&path))
         };
         self.comm.agree(files.iter().try_for_each(write_alone))?;
         checksum::add_over_ranks(&self.comm, &mut sums)?;
-        let entries = manifest
-            .fields
-            .iter_mut()
-            .flat_map(|field| [Some(&mut field.checksum), field.previous.as_mut()]);
-        entries
-            .flatten()
-            .zip(sums)
-            .for_each(|(entry, sum)| *entry = Hex(sum));
+        for (entry, sum) in manifest.field_checksums().zip(sums) {
+            *entry = Hex(sum);
+        }
         self.on_first_rank(|folder| folder.publish(&manifest))
     }
 
