@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-/// Why an operation failed. The message names the cause and, where there is one, the cure.
+/// Why an operation failed. The message names the cause and, where there is one, the cure. Its wording
+/// may change between releases.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {

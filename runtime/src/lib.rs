@@ -8,6 +8,8 @@
 //! - [`run_ranks`] or `mpirun` spreads the same program over many ranks; [`Distribution`] says how.
 //!
 //! The features `cuda` and `mpi` add NVIDIA GPUs and MPI, and `plot` adds `Plot`, which draws pictures.
+//!
+//! What this documentation shows is kept compatible. Hidden items are internal, and may change in any release.
 
 #[doc(hidden)]
 #[path = "private.rs"]

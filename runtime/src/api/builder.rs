@@ -107,6 +107,7 @@ impl<M: Model> Builder<M> {
     }
 
     /// Forces a schedule, such as `"direct"`. By default the first launches try several and keep the fastest.
+    /// Schedules other than `"direct"` may come and go between releases.
     pub fn schedule(mut self, schedule: impl Into<String>) -> Self {
         self.options.schedule = Some(schedule.into());
         self

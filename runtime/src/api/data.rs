@@ -6,7 +6,8 @@ use alfven_ir::{Scalar, Type};
 /// A value that a parameter can hold or a kernel can take.
 ///
 /// `real` is `f64`, or `f32` in single precision; `int` is `i32`; `real3` and its kin are arrays; a
-/// kernel's arguments are a tuple. A model's enums and structs are generated with it.
+/// kernel's arguments are a tuple. A model's enums and structs are generated with it, and nothing
+/// else may implement it.
 pub trait Data: Sized {
     /// How many scalars it holds.
     #[doc(hidden)]

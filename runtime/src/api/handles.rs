@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::{fmt, hash};
 
 /// A model that was compiled into the program. `alfven-dsl` and `alfven-kernels-gen` implement it, and
-/// give the type a constant for each handle.
+/// give the type a constant for each handle. Nothing else may implement it.
 pub trait Model: 'static {
     /// The language's `real`.
     type Real: Real;
@@ -139,17 +139,22 @@ pub type Profile<M> = Array<M, <M as Model>::Real>;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a parameter, input or output of the model `{M}`"
 )]
-pub trait Variable<M>: Copy {
+pub trait Variable<M>: Copy + sealed::Variable {
     /// The type of the value.
     type Value: Data;
+}
 
-    #[doc(hidden)]
-    fn item(self, model: &ir::Model) -> Result<Item>;
+pub(super) mod sealed {
+    pub trait Variable {
+        fn item(self, model: &alfven_ir::Model) -> crate::Result<alfven_ir::Item>;
+    }
 }
 
 impl<M, T: Data> Variable<M> for Parameter<M, T> {
     type Value = T;
+}
 
+impl<M, T> sealed::Variable for Parameter<M, T> {
     fn item(self, model: &ir::Model) -> Result<Item> {
         self.id(model).map(Item::Parameter)
     }
@@ -157,7 +162,9 @@ impl<M, T: Data> Variable<M> for Parameter<M, T> {
 
 impl<M, T: Data> Variable<M> for Output<M, T> {
     type Value = T;
+}
 
+impl<M, T> sealed::Variable for Output<M, T> {
     fn item(self, model: &ir::Model) -> Result<Item> {
         self.id(model).map(Item::Array)
     }

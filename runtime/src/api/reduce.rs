@@ -3,6 +3,7 @@
 use super::{Field, Model, Simulation};
 use crate::{Error, Result};
 use alfven_ir::builtin::{self, Measure};
+use std::fmt;
 
 /// What [`Simulation::reduce`] makes of the interior vertices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,6 +30,16 @@ pub enum Quantity<M> {
     Vector([Field<M>; 3]),
     /// The Alfvén speed `|B| / sqrt(4 pi exp(ln rho))`, of the magnetic field and the logarithm of the density.
     AlfvenSpeed([Field<M>; 3], Field<M>),
+}
+
+impl<M> fmt::Debug for Quantity<M> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Scalar(field) => write!(f, "Scalar({field:?})"),
+            Self::Vector(components) => write!(f, "Vector({components:?})"),
+            Self::AlfvenSpeed(b, lnrho) => write!(f, "AlfvenSpeed({b:?}, {lnrho:?})"),
+        }
+    }
 }
 
 impl<M> Copy for Quantity<M> {}

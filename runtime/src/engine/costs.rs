@@ -6,7 +6,7 @@ use crate::Result;
 use crate::backend::Stream;
 use std::time::{Duration, Instant};
 
-/// How one call of a `ComputeSteps` runs on this rank.
+/// How one call of a `ComputeSteps` runs on this rank. Its texts are for people, and their wording may change.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct KernelReport {

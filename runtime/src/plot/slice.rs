@@ -11,6 +11,7 @@ const AXES: [&str; 3] = ["x", "y", "z"];
 
 /// A plane of the grid. Its index counts from the first interior vertex, and none means the middle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Cut {
     /// A plane of constant x.
     X(Option<usize>),

@@ -3,8 +3,17 @@
 use serde::{Deserialize, Serialize};
 
 /// How far a run has come.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Clock {
+    step: u64,
+    time: f64,
+    pace: Pace,
+}
+
+/// How a manifest holds a [`Clock`]. It stands apart so that serde is no part of our public API.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Clock")]
+pub(crate) struct SavedClock {
     step: u64,
     time: f64,
     pace: Pace,

@@ -16,6 +16,7 @@ mod stepper;
 mod watch;
 
 pub use clock::Clock;
+pub(crate) use clock::SavedClock;
 pub use listing::offers;
 pub use stepper::Stepper;
 

@@ -1,6 +1,6 @@
 //! `manifest.json`: what a snapshot holds, and all of its state that is not an array.
 
-use crate::run::Clock;
+use crate::run::{Clock, SavedClock};
 use alfven_ir::{Precision, Scalar, Type};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -21,7 +21,7 @@ pub(super) struct Manifest {
     pub checksum: Hex,
     pub alfven_version: String,
     pub model_hash: Hex,
-    #[serde(flatten)]
+    #[serde(flatten, with = "SavedClock")]
     pub clock: Clock,
     pub precision: Real,
     pub grid: Grid,

@@ -98,7 +98,8 @@ impl Snapshot {
         self.manifest.grid.origin
     }
 
-    /// Whether the model's `real` had 32 bits.
+    /// Whether the model's `real` had 32 bits. For the `alfven` command.
+    #[doc(hidden)]
     pub fn is_single_precision(&self) -> bool {
         self.manifest.precision.ty() == Type::F32
     }
