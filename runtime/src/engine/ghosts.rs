@@ -168,13 +168,13 @@ impl Engine {
     pub fn apply_bounds(&mut self, bounds: BoundsId) -> Result<()> {
         self.join_streams()?;
         self.with_walls(Some(bounds), |engine, walls| {
+            let mut needs = Vec::new();
+            for field in FieldId::all(&engine.model).filter(|&id| engine.model[id].communicated) {
+                walls.require_depth(&engine.model, field)?;
+                needs.push(walls.full_need(field));
+            }
             engine.begin_run(walls);
-            let communicated =
-                FieldId::all(&engine.model).filter(|&field| engine.model[field].communicated);
-            let mut refresh = engine.plan_refresh(
-                communicated.map(|field| walls.full_need(field)).collect(),
-                walls,
-            )?;
+            let mut refresh = engine.plan_refresh(needs, walls)?;
             engine.refresh(&mut refresh)?;
             for need in &refresh.stale {
                 engine.fields[need.field.index()].mark_stale();

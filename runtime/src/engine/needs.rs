@@ -91,7 +91,10 @@ impl Engine {
         let summed = summed
             .map(|used| used.field)
             .filter(|&field| self.model[field].communicated);
-        summed.for_each(|field| walls.need_all(field, &mut needs));
+        for field in summed {
+            walls.require_depth(&self.model, field)?;
+            walls.need_all(field, &mut needs);
+        }
         walls.add_what_conditions_read(&self.model, &mut needs);
 
         let is_indexed = |field: FieldId| self.fields[field.index()].is_indexed;

@@ -25,6 +25,8 @@ pub(super) struct Facts {
     pub local: [bool; 3],
     /// Those along which it also does the same at every index, so that it commutes with wrapping.
     pub uniform: [bool; 3],
+    /// How many vertices it reads inward from the wall, the boundary vertex included.
+    pub depth: i32,
 }
 
 impl Facts {
@@ -71,10 +73,20 @@ impl Facts {
         let local = [0, 1, 2].map(|along| usize::from(along) == axis || is_local(routine, along));
         let uniform =
             [0, 1, 2].map(|along| local[usize::from(along)] && is_uniform(routine, along));
+        let read = routine.body.insts.iter().filter_map(|inst| match inst.op {
+            Op::Load(Place::Field(_, _, index)) => layer(index),
+            Op::Tap { offset, .. } => Some(plane + i32::from(offset[axis])),
+            _ => None,
+        });
+        let depth_of = |layer: i32| match plane < interior.start {
+            true => layer.saturating_sub(interior.start - 1),
+            false => interior.end.saturating_sub(layer),
+        };
         Facts {
             governed: governed.collect(),
             local,
             uniform,
+            depth: read.map(depth_of).fold(0, i32::max),
         }
     }
 

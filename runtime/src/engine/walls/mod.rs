@@ -6,10 +6,11 @@ mod order;
 mod study;
 
 use super::Grid;
+use super::grid::face_name;
 use super::needs::{Conditions, Need};
 use super::program::{Host, Invocation, Variant};
-use crate::Result;
 use crate::halo::Reach;
+use crate::{Error, Result};
 use alfven_ir::derive::Role;
 use alfven_ir::{BoundsId, Box3, Call, Faces, FieldId, Model};
 use facts::{Facts, Governed};
@@ -45,6 +46,8 @@ pub(super) struct Walls {
     wrapped_faces: Faces,
     /// The axes that have a periodic face.
     pub periodic: [bool; 3],
+    /// The interior of the whole grid.
+    size: [i32; 3],
     ghosts: [i32; 3],
     walls: Vec<Wall>,
     /// `AC_periodic_grid`, unless the conditions are allowed to disagree with it.
@@ -137,7 +140,36 @@ impl Walls {
                  change one of them, or set `AC_allow_non_periodic_bcs_with_periodic_grid`"
             ));
         }
+        let mut here = self.of_field(field).filter(|(wall, _)| is_here(wall));
+        here.try_for_each(|(wall, _)| self.check_depth(wall))?;
         Ok(is_wall)
+    }
+
+    /// Refuses a condition that reads past the far end of the interior, where it would find ghosts of the
+    /// opposite wall that may not have been set.
+    fn check_depth(&self, wall: &Wall) -> Result<(), String> {
+        let (depth, points) = (wall.facts.depth, self.size[wall.axis]);
+        // A condition that cannot run at all has a better reason of its own.
+        if depth <= points || wall.probe.check().is_err() {
+            return Ok(());
+        }
+        Err(format!(
+            "the condition of `{}` there reads {depth} vertices inward from the wall, and the grid \
+             has only {points} along that axis",
+            self.name
+        ))
+    }
+
+    /// Refuses to fill all the ghosts of a field if the grid is too thin for one of its conditions.
+    pub fn require_depth(&self, model: &Model, field: FieldId) -> Result<()> {
+        self.of_field(field).try_for_each(|(wall, _)| {
+            self.check_depth(wall).map_err(|why| {
+                let (name, face) = (&model[field].name, face_name(wall.axis, wall.side));
+                Error::Invalid(format!(
+                    "cannot fill the ghosts of `{name}` at {face}: {why}"
+                ))
+            })
+        })
     }
 
     /// All the ghosts of a field.

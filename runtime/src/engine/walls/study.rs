@@ -77,6 +77,7 @@ impl Engine {
                 bounds.periodic.has(axis, false) || bounds.periodic.has(axis, true)
             }),
             declared_periodic: self.periodic_grid()?.filter(|_| !may_disagree),
+            size: self.grid.size,
             ghosts,
             walls,
             ships: false,
@@ -90,23 +91,24 @@ impl Engine {
         let mut words = Vec::new();
         for wall in &walls.walls {
             let is_here = self.grid.touches(wall.axis, wall.side);
-            let claims = wall
-                .facts
-                .governed
-                .iter()
-                .map(|governed| [governed.alters, !governed.overwrites]);
-            words.extend(claims.map(|claims| claims.map(|claim| u64::from(is_here && claim))));
+            let mut claim = |word: u64| words.push(if is_here { word } else { 0 });
+            claim(wall.facts.depth as u64);
+            for governed in &wall.facts.governed {
+                claim(governed.alters.into());
+                claim((!governed.overwrites).into());
+            }
         }
         if !words.is_empty() {
-            self.cluster
-                .all_reduce(words.as_flattened_mut(), Combine::Max)?;
+            self.cluster.all_reduce(&mut words, Combine::Max)?;
         }
-        let all = walls
-            .walls
-            .iter_mut()
-            .flat_map(|wall| &mut wall.facts.governed);
-        for (governed, [alters, keeps]) in all.zip(words) {
-            (governed.alters, governed.overwrites) = (alters != 0, keeps == 0);
+        let mut words = words.into_iter();
+        let mut agreed = || words.next().expect("there is a word for each claim");
+        for wall in &mut walls.walls {
+            wall.facts.depth = agreed() as i32;
+            for governed in &mut wall.facts.governed {
+                governed.alters = agreed() != 0;
+                governed.overwrites = agreed() == 0;
+            }
         }
         Ok(())
     }

@@ -16,6 +16,7 @@ pub fn checks() -> Vec<Check> {
         a_decision_that_differs_between_ranks_is_safe,
         random_numbers_follow_seed_call_and_vertex,
         grids_may_be_flat_or_narrower_than_their_ghosts,
+        a_mirror_deeper_than_the_grid_is_refused,
         only_an_unset_parameter_that_is_read_is_refused,
         a_step_that_cannot_run_changes_nothing,
     ]
@@ -290,6 +291,50 @@ fn grids_may_be_flat_or_narrower_than_their_ghosts(device: Device) -> Verdict {
         assert_eq!(read(&mut sim, "A")?, expected);
     }
     Ok(())
+}
+
+fn a_mirror_deeper_than_the_grid_is_refused(device: Device) -> Verdict {
+    let source = model(
+        "Field A
+        Stencil down { [-2][0][0] = 1.0 }
+        Kernel sink() { write(A, down(A)) }
+        Kernel slide() { write(A, east(A)) }
+        Kernel lift() { write(A, up(A)) }
+        BoundConds mirror { periodic(BOUNDARY_XY) ac_bc_sym(BOUNDARY_Z, A) }
+        BoundConds bath { periodic(BOUNDARY_XY) ac_const_bc(BOUNDARY_Z, A, 7.0) }
+        ComputeSteps sinking(mirror) { sink() }
+        ComputeSteps lifting(mirror) { lift() }
+        ComputeSteps sliding(mirror) { slide() }
+        ComputeSteps bathing(bath) { sink() }",
+    );
+    let with_planes = |planes: usize| {
+        let conf = format!("AC_ngrid = {{5,4,{planes}}}\nAC_periodic_grid = {{1,1,0}}");
+        set_up(&source, &conf, device)
+    };
+    on_ranks(&with_planes(2)?, &[1, 2], |sim| {
+        let labels = tabulate(sim.interior(), label);
+        sim.write(sim.field("A")?, &labels)?;
+        for (steps, face) in [("sinking", "Z_BOT"), ("lifting", "Z_TOP")] {
+            assert_refused(
+                advance(sim, steps, 1),
+                &["`A`", face, "3 vertices", "only 2"],
+            );
+        }
+        assert_refused(sim.apply(sim.bounds("mirror")?), &["`A`", "only 2"]);
+        // Ghosts that nothing reads do no harm, and neither does a condition that reads nothing.
+        advance(sim, "sliding", 1)?;
+        assert_eq!(read(sim, "A")?, rolled(&labels, 2, 2));
+        advance(sim, "bathing", 1)?;
+        assert_eq!(read(sim, "A")?, tabulate(sim.interior(), |_| 7.0));
+        Ok(())
+    })?;
+    on_ranks(&with_planes(3)?, &[1, 2], |sim| {
+        sim.write(sim.field("A")?, &tabulate(sim.interior(), label))?;
+        advance(sim, "sinking", 1)?;
+        let mirrored = |[x, y, z]: [usize; 3]| label([x, y, 6 - z]);
+        assert_eq!(read(sim, "A")?, tabulate(sim.interior(), mirrored));
+        Ok(())
+    })
 }
 
 fn only_an_unset_parameter_that_is_read_is_refused(device: Device) -> Verdict {
