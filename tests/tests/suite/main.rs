@@ -3,6 +3,7 @@
 mod cases;
 mod costs;
 mod cpu;
+mod manual;
 mod math;
 mod passes;
 mod ptx;
