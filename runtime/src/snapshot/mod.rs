@@ -13,6 +13,8 @@ mod manifest;
 mod mpi_io;
 mod parts;
 mod restore;
+#[cfg(test)]
+mod tests;
 mod writer;
 mod xdmf;
 

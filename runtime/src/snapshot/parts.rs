@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
 /// How much is summed and then passed on, while it is in the cache.
-const PIECE_BYTES: usize = 512 << 10;
+pub(super) const PIECE_BYTES: usize = 512 << 10;
 /// How many pieces the reading thread may be ahead.
 const READ_AHEAD: usize = 16;
 /// How much is written before the disk is told to start on it.
