@@ -3,7 +3,7 @@
 use super::{
     Check, Sim, Verdict, advance, assert_refused, label, on_ranks, read, set_up, tabulate,
 };
-use alfven::{Device, Statistic};
+use alfven::{Device, Statistic, Wire};
 
 pub fn checks() -> Vec<Check> {
     checks![
@@ -12,6 +12,7 @@ pub fn checks() -> Vec<Check> {
         kind_12_sums_do_not_move_with_threads_or_ranks,
         kind_13_a_grid_too_large_is_refused_before_allocating,
         kind_14_a_long_thin_grid_is_processed_whole,
+        kind_14_a_long_list_of_vertices_is_processed_whole,
     ]
 }
 
@@ -156,5 +157,23 @@ fn kind_14_a_long_thin_grid_is_processed_whole(device: Device) -> Verdict {
         sim.reduce(Statistic::Sum, u)?,
         16.0 * (70_001.0 * 35_001.0 - 1.0)
     );
+    Ok(())
+}
+
+fn kind_14_a_long_list_of_vertices_is_processed_whole(device: Device) -> Verdict {
+    // A million where launches have limits. An unoptimised CPU takes half a minute for that, so it gets
+    // just over 65535.
+    let side = if device == Device::Cuda { 100 } else { 41 };
+    let conf = format!("AC_ngrid = {{{side},{side},{side}}}");
+    let mut sim = set_up(MODEL, &conf, device)?.build()?;
+    let (u, labels) = (sim.field("U")?, tabulate(sim.interior(), label));
+    sim.write(u, &labels)?;
+    let vertices = labels.indexed_iter().map(|((z, y, x), _)| [x, y, z]);
+    let positions = Vec::from_iter(vertices.map(|vertex| vertex.map(|index| index as f64)));
+    let mut probes = sim.probes(&[u], &positions, Wire::Exact)?;
+    let samples = sim.sample(&mut probes)?;
+    assert!(samples.iter().eq(&labels));
+    sim.deposit(&mut probes, &samples)?;
+    assert!(sim.read(u)? == 2.0 * labels);
     Ok(())
 }
