@@ -24,6 +24,9 @@ pub(super) fn integer(text: &str) -> Result<i64, String> {
     let grouped = text.ends_with(".000");
     match (exact, real(text)) {
         (Ok(value), _) => Ok(value),
+        (_, Ok(value)) if value.is_finite() && value.abs() >= i64::MAX as f64 => {
+            Err(format!("{} is too large for an integer", quoted(text)))
+        }
         (_, Ok(value)) if value.fract() == 0.0 && !grouped => Ok(value as i64),
         _ => Err(format!("expected a whole number, found {}", quoted(text))),
     }
@@ -106,6 +109,14 @@ mod tests {
         }
         for text in ["64.5", "1.000", "inf", "nan", "6 4"] {
             assert!(integer(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn an_integer_beyond_64_bits_is_refused() {
+        assert_eq!(integer("-9223372036854775808"), Ok(i64::MIN));
+        for text in ["9223372036854775808", "1e19", "-1e30"] {
+            assert!(integer(text).unwrap_err().contains("too large"), "{text}");
         }
     }
 

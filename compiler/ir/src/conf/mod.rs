@@ -9,7 +9,7 @@ mod text;
 
 pub use target::parse as value;
 
-use crate::{Item, ParameterId, Scalar, SettingError, Settings};
+use crate::{Item, Model, ParameterId, Scalar, SettingError, Settings};
 use literal::quoted;
 use std::collections::BTreeMap;
 use std::io::{self, Read};
@@ -196,28 +196,32 @@ impl<'a> Reader<'a> {
 }
 
 /// What to say of a statement whose left side, `name`, is nothing that the model can be given.
-fn unknown(model: &crate::Model, statement: &Statement, name: &str, suggests: bool) -> Fault {
+fn unknown(model: &Model, statement: &Statement, name: &str, suggests: bool) -> Fault {
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
-    if name.chars().all(is_word) && statement.sides().is_some() {
-        let hint = if suggests {
-            suggestion(name, target::names(model))
-        } else {
-            String::new()
-        };
-        return Fault::Skipped(format!("the model has no parameter {}{hint}", quoted(name)));
-    }
-    // `dt: 0.1` and `real dt = 0.1` are meant to set `dt`; a title that mentions it is not.
+    let is_known = |word: &&str| matches!(Target::named(model, word), Ok(Some(_)));
     let mut words = name.split(|c| !is_word(c)).filter(|word| !word.is_empty());
-    let subject = if statement.sides().is_some() {
-        words.next_back()
+    let is_assignment = statement.sides().is_some();
+    // `dt: 0.1`, `real dt = 0.1` and `dt[0] = 0.1` are meant to set `dt`; a title that mentions it is not.
+    let subject = if is_assignment {
+        let indexed = name.split_once(['[', '(']).map(|(base, _)| base.trim());
+        indexed.filter(is_known).or(words.next_back())
     } else {
         words.next()
     };
     let found = quoted(&statement.text);
-    match subject.filter(|word| matches!(Target::named(model, word), Ok(Some(_)))) {
-        Some(word) => Fault::Bad(format!("expected `{word} = VALUE`, found {found}")),
-        None => Fault::Skipped(format!("{found} is not of the form `name = value`")),
+    if let Some(word) = subject.filter(is_known) {
+        return Fault::Bad(format!("expected `{word} = VALUE`, found {found}"));
     }
+    if !is_assignment || !name.chars().all(|c| is_word(c) || c == '.') {
+        return Fault::Skipped(format!("{found} is not of the form `name = value`"));
+    }
+    let root = name.split_once('.').map_or(name, |(root, _)| root);
+    let hint = if suggests {
+        suggestion(root, target::names(model))
+    } else {
+        String::new()
+    };
+    Fault::Skipped(format!("the model has no parameter {}{hint}", quoted(root)))
 }
 
 #[cfg(test)]

@@ -85,9 +85,20 @@ fn a_mistyped_setting_of_a_known_name_is_never_skipped() {
         "real viscosity = 1",
         "viscosity == 1",
         "viscosity",
+        "wind[1] = 5",
+        "AC_ngrid (1) = 4",
     ] {
         assert!(refusal(text).starts_with("a.conf:1:"), "{text}");
     }
+}
+
+#[test]
+fn a_misspelt_struct_gets_a_suggestion_for_its_member_too() {
+    let message = assign(&mut settings(), "wnid.x=1").unwrap_err().0;
+    assert!(
+        message.ends_with("no parameter `wnid`; did you mean `wind`?"),
+        "{message}"
+    );
 }
 
 #[test]
