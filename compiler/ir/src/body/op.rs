@@ -70,6 +70,7 @@ pub enum Op {
         guard: Value,
     },
     /// Refuses the launch unless `guard` is known on the host to be false. A routine has none.
+    /// In a body that the host evaluates, it refuses the results if `guard` holds.
     Fail { message: String, guard: Value },
     /// Opens a loop, and is followed by one or more `Carried`. The first is a `Bool`, and the
     /// instructions up to the matching `Repeat` run while it is true, perhaps not at all.

@@ -1,6 +1,6 @@
 //! Computes defaults in the order in which they turn out to be needed.
 
-use super::evaluate::{self, Cell, Gap};
+use super::evaluate::{self, Cell, Gap, Obstacle};
 use super::{Item, Known, Occasion, Result, SettingError, Settings};
 use crate::{Body, DataType, Model, Scalar, Type};
 
@@ -12,10 +12,13 @@ impl Settings {
         occasion: &Occasion,
         results: &mut Vec<Known>,
     ) -> Result<()> {
-        while let Err(needed) = self.attempt(body, occasion, results) {
-            self.resolve(needed)?;
+        loop {
+            match self.attempt(body, occasion, results) {
+                Ok(()) => return Ok(()),
+                Err(Obstacle::Needs(needed)) => self.resolve(needed)?,
+                Err(Obstacle::Refused(message)) => return Err(SettingError(message)),
+            }
         }
-        Ok(())
     }
 
     /// Brings an item up to date, after the defaults that it needs.
@@ -29,17 +32,21 @@ impl Settings {
         while let Some(&next) = waiting.last() {
             match self.attempt_default(&model, next) {
                 Ok(()) => drop(waiting.pop()),
-                Err(needed) if waiting.contains(&needed) => {
+                Err(Obstacle::Needs(needed)) if waiting.contains(&needed) => {
                     return Err(cycle(&model, &waiting, needed));
                 }
-                Err(needed) => waiting.push(needed),
+                Err(Obstacle::Needs(needed)) => waiting.push(needed),
+                Err(Obstacle::Refused(message)) => {
+                    let name = next.name(&model);
+                    return Err(SettingError(format!("cannot compute `{name}`: {message}")));
+                }
             }
         }
         self.stack = waiting;
         Ok(())
     }
 
-    fn attempt_default(&mut self, model: &Model, item: Item) -> std::result::Result<(), Item> {
+    fn attempt_default(&mut self, model: &Model, item: Item) -> std::result::Result<(), Obstacle> {
         let mut values = std::mem::take(&mut self.entry_mut(item).values);
         values.clear();
         let outcome = match (default_of(model, item), item) {
@@ -61,29 +68,33 @@ impl Settings {
         outcome
     }
 
-    /// Computes results from what is up to date, or names an item that is needed first.
+    /// Computes results from what is up to date, or says what is in the way.
     fn attempt(
         &mut self,
         body: &Body,
         occasion: &Occasion,
         results: &mut Vec<Known>,
-    ) -> std::result::Result<(), Item> {
+    ) -> std::result::Result<(), Obstacle> {
         let mut cells = std::mem::take(&mut self.cells);
-        evaluate::run(self, body, occasion, &mut cells);
-        results.clear();
-        let outcome = body.results.iter().try_for_each(|result| {
-            let Cell { scalar, gap } = cells[result.index()];
-            let unset = match gap {
-                Some(Gap::Pending(needed)) => return Err(needed),
-                Some(Gap::Unset(item)) => Some(item),
-                None => None,
-            };
-            results.push(Known { scalar, unset });
+        let outcome = evaluate::run(self, body, occasion, &mut cells).and_then(|()| {
+            results.clear();
+            for result in &body.results {
+                results.push(known(cells[result.index()])?);
+            }
             Ok(())
         });
         self.cells = cells;
         outcome
     }
+}
+
+fn known(Cell { scalar, gap }: Cell) -> std::result::Result<Known, Obstacle> {
+    let unset = match gap {
+        Some(Gap::Pending(needed)) => return Err(Obstacle::Needs(needed)),
+        Some(Gap::Unset(item)) => Some(item),
+        None => None,
+    };
+    Ok(Known { scalar, unset })
 }
 
 pub(super) fn default_of(model: &Model, item: Item) -> Option<&Body> {

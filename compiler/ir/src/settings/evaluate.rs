@@ -6,7 +6,7 @@
 
 use super::defaults::unset_value;
 use super::{Item, Known, Settings};
-use crate::interpreter::{Address, Interpreter, Read};
+use crate::interpreter::{Address, Effect, Interpreter, Machine, Read};
 use crate::{
     ArrayId, Binary, Body, Box3, FieldId, Op, Place, Scalar, Source, Type, Value, arithmetic,
 };
@@ -34,6 +34,14 @@ pub(super) enum Gap {
     Unset(Item),
     /// The item's default has yet to be computed.
     Pending(Item),
+}
+
+/// Why a body has no results.
+pub(super) enum Obstacle {
+    /// The item's default must be computed first.
+    Needs(Item),
+    /// The message of a `Fail` whose guard holds, and depends on nothing unset.
+    Refused(String),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -65,7 +73,12 @@ impl From<Known> for Cell {
 }
 
 /// Fills `cells` with one for each instruction.
-pub(super) fn run(settings: &Settings, body: &Body, occasion: &Occasion, cells: &mut Vec<Cell>) {
+pub(super) fn run(
+    settings: &Settings,
+    body: &Body,
+    occasion: &Occasion,
+    cells: &mut Vec<Cell>,
+) -> Result<(), Obstacle> {
     cells.clear();
     if body.insts.iter().any(|inst| inst.op == Op::Loop) {
         return run_with_loops(settings, body, occasion, cells);
@@ -93,10 +106,18 @@ pub(super) fn run(settings: &Settings, body: &Body, occasion: &Occasion, cells: 
                 let deciding = [get(a), get(b)].into_iter().find(decides);
                 deciding.unwrap_or_else(|| compute(&inst.op, inst.ty, cells))
             }
+            Op::Fail { ref message, guard } => match get(guard).gap {
+                Some(Gap::Pending(needed)) => return Err(Obstacle::Needs(needed)),
+                None if get(guard).scalar.as_bool() => {
+                    return Err(Obstacle::Refused(message.clone()));
+                }
+                _ => get(guard),
+            },
             ref op => compute(op, inst.ty, cells),
         };
         cells.push(cell);
     }
+    Ok(())
 }
 
 fn compute(op: &Op, ty: Type, cells: &[Cell]) -> Cell {
@@ -112,29 +133,59 @@ fn compute(op: &Op, ty: Type, cells: &[Cell]) -> Cell {
 }
 
 /// Every result lacks all that the body read.
-fn run_with_loops(settings: &Settings, body: &Body, occasion: &Occasion, cells: &mut Vec<Cell>) {
-    let mut gap = None;
-    let mut machine = |read, ty| {
-        let cell = match read {
-            Read::Source(source) => settings.source(source, ty, occasion),
-            Read::Load(Address::Array(array, _, index)) => settings.element(array, index, ty),
-            _ => Cell::whole(Scalar::zero(ty)),
-        };
-        gap = gap.max(cell.gap);
-        cell.scalar
-    };
+fn run_with_loops(
+    settings: &Settings,
+    body: &Body,
+    occasion: &Occasion,
+    cells: &mut Vec<Cell>,
+) -> Result<(), Obstacle> {
     // A loop might never end on the stand-in for a value that is pending.
     let mut items = Item::read_by(body).into_iter();
-    let pending = items.find(|&item| !settings.entry(item).current);
-    let mut interpreter = Interpreter::new(body);
-    if pending.is_none() {
-        interpreter.run(&mut machine);
+    if let Some(needed) = items.find(|&item| !settings.entry(item).current) {
+        return Err(Obstacle::Needs(needed));
     }
-    let gap = gap.max(pending.map(Gap::Pending));
+    let mut host = Host {
+        settings,
+        occasion,
+        gap: None,
+        refusal: None,
+    };
+    let mut interpreter = Interpreter::new(body);
+    interpreter.run(&mut host);
+    if let (Some(message), None) = (host.refusal, host.gap) {
+        return Err(Obstacle::Refused(message));
+    }
     cells.extend(body.iter().map(|(value, _)| Cell {
         scalar: interpreter.value(value),
-        gap,
+        gap: host.gap,
     }));
+    Ok(())
+}
+
+/// The settings as the interpreter sees them.
+struct Host<'a> {
+    settings: &'a Settings,
+    occasion: &'a Occasion<'a>,
+    gap: Option<Gap>,
+    refusal: Option<String>,
+}
+
+impl Machine for Host<'_> {
+    fn read(&mut self, what: Read, ty: Type) -> Scalar {
+        let cell = match what {
+            Read::Source(source) => self.settings.source(source, ty, self.occasion),
+            Read::Load(Address::Array(array, _, index)) => self.settings.element(array, index, ty),
+            _ => Cell::whole(Scalar::zero(ty)),
+        };
+        self.gap = self.gap.max(cell.gap);
+        cell.scalar
+    }
+
+    fn apply(&mut self, effect: Effect) {
+        if let Effect::Fail(message) = effect {
+            self.refusal.get_or_insert_with(|| message.to_owned());
+        }
+    }
 }
 
 impl Settings {

@@ -1,6 +1,7 @@
 //! Tests of checking and lowering, through `compile`.
 
 mod code;
+mod defaults;
 mod diagnostics;
 mod flow;
 mod limits;
