@@ -1,6 +1,6 @@
 //! Internal to Alfven: from .ac text to the intermediate representation.
 //!
-//! [`compile`] runs [`syntax::parse`], which gives an [`ast::Model`], and lowers that to the IR.
+//! [`compile()`] runs [`syntax::parse`], which gives an [`ast::Model`], and lowers that to the IR.
 //! Nothing here is covered by the promise of compatibility.
 
 pub mod ast;
