@@ -11,9 +11,7 @@ pub use options::{Distribution, Pose, ProcessGrid, Tier, Transport};
 pub use survey::{NeighbourReport, RankReport, Survey};
 pub(crate) use topology::Topology;
 
-use crate::{Combine, Communicator, Error, Result};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use crate::{Combine, Communicator, Result};
 use std::sync::Arc;
 use topology::Whereabouts;
 
@@ -32,7 +30,7 @@ impl Cluster {
     /// Collective.
     pub fn join(comm: &Communicator, choices: &Distribution) -> Result<Self> {
         let comm = comm.duplicate()?;
-        require_equal(&comm, "the distribution", &format!("{choices:?}"))?;
+        comm.require_equal("the distribution", &format!("{choices:?}"))?;
         let (posed_node, socket) = match &choices.pose {
             Some(pose) => pose.place(comm.rank(), comm.size())?,
             None => (0, topology::socket().unwrap_or(0)),
@@ -43,20 +41,22 @@ impl Cluster {
             posed_node,
             socket,
         };
-        let topology = Topology::new(gather_records(&comm, &own)?, &choices.node_order)?;
-        let ladder = ladder(&comm, &topology)?;
+        let topology = Topology::new(comm.gather_records(&own)?, &choices.node_order)?;
+        Self::new(comm, choices, topology)
+    }
+
+    fn new(comm: Communicator, choices: &Distribution, topology: Topology) -> Result<Self> {
         Ok(Self {
+            ladder: ladder(&comm, &topology)?,
             comm,
             choices: choices.clone(),
             topology: Arc::new(topology),
-            ladder,
         })
     }
 
     /// Spreads the interior points of `grid` over the ranks. Collective.
     pub fn decompose(&self, grid: [i32; 3], ghosts: [i32; 3]) -> Result<Decomposition> {
-        require_equal(
-            &self.comm,
+        self.require_equal(
             "the grid and its ghosts",
             &format!("{grid:?} and {ghosts:?}"),
         )?;
@@ -71,25 +71,15 @@ impl Cluster {
     pub fn split(&self, colour: usize) -> Result<Self> {
         let comm = self.comm.split(colour, self.comm.rank())?;
         let members = comm.all_gather_values(self.comm.rank())?;
-        let topology = Topology::new(
-            members
-                .iter()
-                .map(|&rank| self.topology.ranks[rank].clone())
-                .collect(),
-            &[],
-        )?;
-        let ladder = ladder(&comm, &topology)?;
-        Ok(Self {
-            comm,
-            choices: self.choices.clone(),
-            topology: Arc::new(topology),
-            ladder,
-        })
+        let places = members
+            .iter()
+            .map(|&rank| self.topology.ranks[rank].clone());
+        Self::new(comm, &self.choices, Topology::new(places.collect(), &[])?)
     }
 
     /// Refuses unless all ranks pass the same text. Collective.
     pub fn require_equal(&self, what: &str, own: &str) -> Result<()> {
-        require_equal(&self.comm, what, own)
+        self.comm.require_equal(what, own)
     }
 
     /// Which of the `visible` GPUs this rank takes. Ranks share GPUs when there are too few.
@@ -118,6 +108,7 @@ impl Cluster {
     }
 }
 
+/// The groups of [`Cluster::ladder`]. Ranks that have stopped climbing share colour 0, and drop it.
 fn ladder(comm: &Communicator, topology: &Topology) -> Result<Vec<Communicator>> {
     if topology.sockets.len() == 1 {
         return Ok(vec![comm.clone()]);
@@ -132,40 +123,4 @@ fn ladder(comm: &Communicator, topology: &Topology) -> Result<Vec<Communicator>>
         }
     }
     Ok(rungs)
-}
-
-/// Ranks that disagree would wait for messages that never come.
-fn require_equal(comm: &Communicator, what: &str, own: &str) -> Result<()> {
-    let mut first = own.as_bytes().to_vec();
-    comm.broadcast(&mut first)?;
-    let first = String::from_utf8_lossy(&first);
-    let differs = || {
-        Error::Invalid(format!(
-            "ranks disagree about {what}: {own} here, but {first} on rank 0"
-        ))
-    };
-    comm.agree(if first == own { Ok(()) } else { Err(differs()) })
-}
-
-/// Every rank's record, by rank. Collective.
-pub(crate) fn gather_records<T: Serialize + DeserializeOwned>(
-    comm: &Communicator,
-    own: &T,
-) -> Result<Vec<T>> {
-    comm.all_gather(&encode(own)?)?
-        .iter()
-        .map(|bytes| decode(bytes))
-        .collect()
-}
-
-pub(crate) fn encode(record: &impl Serialize) -> Result<Vec<u8>> {
-    serde_json::to_vec(record).map_err(|cause| Error::Communication(cause.to_string()))
-}
-
-pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    serde_json::from_slice(bytes).map_err(|cause| {
-        Error::Communication(format!(
-            "do all ranks run the same program? One sent a bad record: {cause}"
-        ))
-    })
 }

@@ -1,7 +1,7 @@
 //! Where each rank runs, and how fast it reaches its neighbours.
 
 use super::arrangement::spell;
-use super::{Cluster, gather_records, topology};
+use super::{Cluster, topology};
 use crate::backend::{self, Backend, Request, Stream};
 use crate::transport::{Capacity, Links};
 use crate::{Communicator, Decomposition, Device, Distribution, Result, Tier};
@@ -87,7 +87,7 @@ impl Survey {
         };
         Ok(Self {
             process_grid: decomposition.process_grid(),
-            ranks: gather_records(comm, &own)?,
+            ranks: comm.gather_records(&own)?,
         })
     }
 }

@@ -3,6 +3,9 @@
 use super::{Communicator, Flow, Request, Transfer, tags};
 use crate::{Error, Result};
 
+/// The ring of ranks counts as a fourth axis.
+const RING: usize = 3;
+
 /// One of the two ways along an axis or around the ring of ranks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Heading {
@@ -19,7 +22,7 @@ pub enum Heading {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Peer {
     rank: usize,
-    /// For a neighbour: the axis, or 3 for the ring, and the way to it.
+    /// For a neighbour: the axis, or [`RING`], and the way to it.
     way: Option<(usize, Heading)>,
 }
 
@@ -89,7 +92,7 @@ impl Communicator {
         } else {
             self.size() - 1
         };
-        Peer::neighbour((self.rank() + step) % self.size(), 3, heading)
+        Peer::neighbour((self.rank() + step) % self.size(), RING, heading)
     }
 
     /// Starts to send. Messages with the same peer and tag arrive in order.
@@ -149,13 +152,11 @@ impl Communicator {
             self.start(Flow::Receive, peer, tags::SET_UP, vec![0; length])?
                 .wait()
         };
-        let incoming = peers.into_iter().map(|peer| {
-            receive(
-                peer,
-                bytemuck::pod_read_unaligned(&receive(peer, size_of::<usize>())?),
-            )
-        });
-        let incoming = incoming.collect::<Result<_>>()?;
+        let mut incoming = Vec::new();
+        for peer in peers {
+            let length = bytemuck::pod_read_unaligned(&receive(peer, size_of::<usize>())?);
+            incoming.push(receive(peer, length)?);
+        }
         sends
             .into_iter()
             .try_for_each(|send| send.wait().map(drop))?;

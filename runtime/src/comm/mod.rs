@@ -1,16 +1,19 @@
 //! Groups of ranks, with their messages and collective operations.
 
+mod agreement;
 mod fabric;
 mod launch;
 mod message;
 #[cfg(feature = "mpi")]
 mod mpi;
+mod records;
 mod threads;
 
 pub use fabric::Combine;
 pub(crate) use fabric::{Flow, Request, Transfer, wait_until};
 pub use launch::run_ranks;
 pub use message::{Heading, Message, Peer};
+pub(crate) use records::Record;
 
 use crate::{Error, Result};
 use alfven_ir::{Reduction, Type, accumulator};
@@ -129,34 +132,6 @@ impl Communicator {
         Ok(Self { fabric, ..*self })
     }
 
-    /// Makes an error on any rank an error on all, with its message. Collective.
-    pub fn agree<T>(&self, outcome: Result<T>) -> Result<T> {
-        let mut ranks_from_first_failed =
-            [outcome.as_ref().map_or(self.size() - self.rank(), |_| 0) as u64];
-        let mut message = outcome
-            .as_ref()
-            .err()
-            .map(Error::to_string)
-            .unwrap_or_default()
-            .into_bytes();
-        let failed = self
-            .all_reduce(&mut ranks_from_first_failed, Combine::Max)
-            .and_then(|()| {
-                let failed = self.size() - ranks_from_first_failed[0] as usize;
-                if failed < self.size() {
-                    self.broadcast_from(failed, &mut message)?;
-                }
-                Ok(failed)
-            });
-        match (outcome?, failed?) {
-            (value, failed) if failed == self.size() => Ok(value),
-            (_, failed) => Err(Error::Communication(format!(
-                "rank {failed}: {}",
-                String::from_utf8_lossy(&message)
-            ))),
-        }
-    }
-
     fn reduce(&self, values: &mut [f64], kind: Reduction, combine: Combine) -> Result<()> {
         let width = accumulator::words(kind, Type::F64);
         let mut words = vec![0; width * values.len()];
@@ -170,7 +145,7 @@ impl Communicator {
         Ok(())
     }
 
-    pub(crate) fn broadcast_from(&self, root: usize, bytes: &mut Vec<u8>) -> Result<()> {
+    fn broadcast_from(&self, root: usize, bytes: &mut Vec<u8>) -> Result<()> {
         let mut length = bytes.len();
         self.broadcast_in_place(root, bytemuck::bytes_of_mut(&mut length))?;
         bytes.resize(length, 0);

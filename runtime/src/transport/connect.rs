@@ -7,9 +7,9 @@ use super::heap::{self, GRANULE, Pieces};
 use super::link::{Link, Milestones, Route};
 use super::{Capacity, Links, loan};
 use crate::backend::{Backend, Buffer, Event, SharedHandle};
-use crate::cluster::{Cluster, decode, encode, gather_records};
+use crate::cluster::Cluster;
+use crate::comm::Record;
 use crate::{Combine, Communicator, Error, Result, Tier};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::sync::Once;
 
@@ -71,14 +71,11 @@ impl Links {
         loop {
             cluster.comm.agree(set_up.check_candidates())?;
             if let Some(mut links) = set_up.attempt(shared.as_ref())? {
-                links.notice = gather_records(&links.comm, &set_up.trouble)?
-                    .into_iter()
-                    .flatten()
-                    .next();
-                links
-                    .notice
-                    .iter()
-                    .for_each(|notice| notify(&links.comm, notice));
+                let troubles = links.comm.gather_records(&set_up.trouble)?;
+                links.notice = troubles.into_iter().flatten().next();
+                if let Some(notice) = &links.notice {
+                    notify(&links.comm, notice);
+                }
                 return Ok(links);
             }
         }
@@ -181,11 +178,8 @@ impl SetUp<'_> {
     fn attempt(&mut self, shared: Option<&Shared>) -> Result<Option<Links>> {
         let (mut mapped, mut verdicts) = (Vec::new(), Vec::new());
         if let Some(shared) = shared {
-            let offers = self.swap(
-                (0..self.capacities.len())
-                    .map(|link| self.offer(shared, link))
-                    .collect(),
-            )?;
+            let offers = (0..self.capacities.len()).map(|link| self.offer(shared, link));
+            let offers = self.swap(&Vec::from_iter(offers))?;
             for (link, offer) in offers.into_iter().enumerate() {
                 let opened = self.accept(link, offer);
                 verdicts.push(opened.as_ref().map(drop).map_err(String::clone));
@@ -319,7 +313,7 @@ impl SetUp<'_> {
 
     /// Drops the tier of each link that either end found wanting. True if no rank dropped any.
     fn judge(&mut self, own: Vec<Verdict>) -> Result<bool> {
-        let theirs = self.swap(own.clone())?;
+        let theirs = self.swap(&own)?;
         let mut dropped = [0];
         for (link, (own, theirs)) in own.into_iter().zip(theirs).enumerate() {
             let Err(why) = own.and(theirs) else { continue };
@@ -338,17 +332,9 @@ impl SetUp<'_> {
     }
 
     /// Gives each peer a record, and returns theirs.
-    fn swap<T: Serialize + DeserializeOwned>(&self, records: Vec<T>) -> Result<Vec<T>> {
-        let outgoing = self
-            .capacities
-            .iter()
-            .zip(&records)
-            .map(|(capacity, record)| Ok((capacity.peer, encode(record)?)));
-        self.comm
-            .swap(outgoing.collect::<Result<_>>()?)?
-            .iter()
-            .map(|bytes| decode(bytes))
-            .collect()
+    fn swap<T: Record>(&self, records: &[T]) -> Result<Vec<T>> {
+        let peers = self.capacities.iter().map(|capacity| capacity.peer);
+        self.comm.swap_records(peers.zip(records))
     }
 }
 

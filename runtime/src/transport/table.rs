@@ -4,9 +4,9 @@ use super::connect::{notify, possible_tiers};
 use super::export::{Export, Handle};
 use super::loan;
 use crate::backend::{Backend, Buffer, Stream};
-use crate::cluster::{Cluster, decode, encode, gather_records};
+use crate::cluster::Cluster;
 use crate::{Communicator, Result, Tier};
-use std::hash::{DefaultHasher, Hash, Hasher};
+use serde::{Deserialize, Serialize};
 
 /// The ranks on one physical GPU, in the order of the world; on CPUs, the ranks of one node.
 pub(crate) struct TableGroup {
@@ -15,6 +15,13 @@ pub(crate) struct TableGroup {
     tier: Option<Tier>,
     /// How many tables this rank has uploaded.
     pub uploads: usize,
+}
+
+/// What the group's first rank tells the others.
+#[derive(Serialize, Deserialize)]
+struct Offer {
+    fingerprint: u128,
+    handle: Result<Handle, String>,
 }
 
 impl TableGroup {
@@ -27,7 +34,7 @@ impl TableGroup {
             .agree(backend.report())?
             .gpu
             .map(|gpu| gpu.uuid);
-        let gpus = gather_records(&cluster.comm, &gpu)?;
+        let gpus = cluster.comm.gather_records(&gpu)?;
         let mates: Vec<_> = (0..gpus.len())
             .filter(|&other| (nodes[other], gpus[other]) == (nodes[rank], gpu))
             .collect();
@@ -53,25 +60,24 @@ impl TableGroup {
             return self.upload_own(backend, bytes);
         };
         loan::collect();
-        let (comm, fingerprint) = (self.comm.duplicate()?, fingerprint(bytes));
-        let export = comm.agree(
-            (comm.rank() == 0)
-                .then(|| self.export(backend, bytes, tier))
-                .transpose(),
-        )?;
-        let mut offer = encode(
-            &export
-                .as_ref()
-                .map(|export| (fingerprint, export.handle(tier))),
-        )?;
-        comm.broadcast(&mut offer)?;
-        let (offered, handle): ((usize, u64), Result<Handle, String>) = decode(&offer)?;
-        let mapping = (comm.rank() != 0 && offered == fingerprint)
-            .then(|| handle?.open(backend).map_err(|cause| cause.to_string()));
+        let comm = self.comm.duplicate()?;
+        let (is_owner, fingerprint) = (comm.rank() == 0, xxhash_rust::xxh3::xxh3_128(bytes));
+        let export = is_owner.then(|| self.export(backend, bytes, tier));
+        let export = comm.agree(export.transpose())?;
+        let offer = comm.broadcast_record(export.as_ref().map(|export| Offer {
+            fingerprint,
+            handle: export.handle(tier),
+        }))?;
+        let mapping = (!is_owner && offer.fingerprint == fingerprint).then(|| {
+            offer
+                .handle?
+                .open(backend)
+                .map_err(|cause| cause.to_string())
+        });
         let outcome = mapping
             .as_ref()
             .map(|mapping| mapping.as_ref().map(drop).map_err(String::clone));
-        let outcomes = gather_records(&comm, &outcome)?;
+        let outcomes = comm.gather_records(&outcome)?;
         if let Some(Err(why)) = outcomes.iter().flatten().find(|outcome| outcome.is_err()) {
             notify(
                 &comm,
@@ -107,10 +113,4 @@ impl TableGroup {
         backend.upload(Stream::MAIN, bytes, buffer)?;
         backend.synchronize(Some(Stream::MAIN))
     }
-}
-
-fn fingerprint(bytes: &[u8]) -> (usize, u64) {
-    let mut hasher = DefaultHasher::new();
-    bytes.hash(&mut hasher);
-    (bytes.len(), hasher.finish())
 }

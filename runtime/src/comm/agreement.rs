@@ -1,0 +1,47 @@
+//! Failing together: a rank that went on alone would wait for messages that never come.
+
+use super::{Combine, Communicator};
+use crate::{Error, Result};
+
+impl Communicator {
+    /// Makes an error on any rank an error on all, with its message. Collective.
+    pub fn agree<T>(&self, outcome: Result<T>) -> Result<T> {
+        let first_failure = self.first_failure(outcome.as_ref().err());
+        match (outcome?, first_failure?) {
+            (value, None) => Ok(value),
+            (_, Some(message)) => Err(Error::Communication(message)),
+        }
+    }
+
+    /// Refuses on every rank unless the condition holds on every rank. Collective.
+    pub(crate) fn require(&self, holds: bool, refusal: impl FnOnce() -> Error) -> Result<()> {
+        self.agree(if holds { Ok(()) } else { Err(refusal()) })
+    }
+
+    /// Refuses unless all ranks pass the same text. Collective.
+    pub(crate) fn require_equal(&self, what: &str, own: &str) -> Result<()> {
+        let mut first = own.as_bytes().to_vec();
+        self.broadcast(&mut first)?;
+        let first = String::from_utf8_lossy(&first);
+        self.require(first == own, || {
+            Error::Invalid(format!(
+                "ranks disagree about {what}: {own} here, but {first} on rank 0"
+            ))
+        })
+    }
+
+    /// What the lowest rank that has an error says. Collective.
+    fn first_failure(&self, own: Option<&Error>) -> Result<Option<String>> {
+        // Counted from the end, the lowest rank is the greatest, and 0 is none.
+        let mut from_end = [own.map_or(0, |_| self.size() - self.rank()) as u64];
+        self.all_reduce(&mut from_end, Combine::Max)?;
+        if from_end == [0] {
+            return Ok(None);
+        }
+        let rank = self.size() - from_end[0] as usize;
+        let mut message = own.map(Error::to_string).unwrap_or_default().into_bytes();
+        self.broadcast_from(rank, &mut message)?;
+        let message = String::from_utf8_lossy(&message);
+        Ok(Some(format!("rank {rank}: {message}")))
+    }
+}
