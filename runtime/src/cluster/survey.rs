@@ -3,7 +3,7 @@
 use super::arrangement::spell;
 use super::{Cluster, topology};
 use crate::backend::{self, Backend, Request, Stream};
-use crate::transport::{Capacity, Links};
+use crate::transport::{Capacity, Links, Load};
 use crate::{Communicator, Decomposition, Device, Distribution, Result, Tier};
 use alfven_ir::Box3;
 use serde::{Deserialize, Serialize};
@@ -116,8 +116,7 @@ fn time_neighbours(
     peers.sort_unstable();
     let capacity = |&peer| Capacity {
         peer,
-        send: PACKET_BYTES,
-        receive: PACKET_BYTES,
+        most: Load::both_ways(PACKET_BYTES),
     };
     let mut links = Links::connect(
         cluster,
@@ -130,8 +129,9 @@ fn time_neighbours(
         let link_at =
             |step| peers.partition_point(|&peer| peer < decomposition.displaced(rank, step));
         let (to, from) = (link_at(step), link_at(step.map(|along| -along)));
-        let mut loads = vec![[0; 2]; peers.len()];
-        (loads[to][0], loads[from][1]) = (PACKET_BYTES, PACKET_BYTES);
+        let mut loads = vec![Load::default(); peers.len()];
+        loads[to].send = PACKET_BYTES;
+        loads[from].receive = PACKET_BYTES;
         let mut seconds = f64::INFINITY;
         for _ in 0..ROUNDS {
             cluster.comm.barrier()?;

@@ -1,9 +1,10 @@
 //! Filling ghosts from the ranks that own them.
 //!
-//! All that goes to one peer is one packet: field after field, piece after piece, x fastest. One
-//! launch packs every packet, and one unpacks them. Buffers, streams and requests are made once.
+//! All that goes to one peer is one packet. One launch packs every packet, and one unpacks them.
+//! Buffers, streams and requests are made once.
 
 mod overlap;
+mod packing;
 mod plan;
 mod reach;
 
@@ -11,11 +12,11 @@ pub(crate) use overlap::{Split, split};
 pub(crate) use plan::neighbours;
 pub(crate) use reach::Reach;
 
-use crate::backend::{Backend, BoxCopy, Buffer, CopyList, Event, Stream, Strided};
+use crate::backend::{Backend, BoxCopy, Buffer, CopyList, Event, Stream};
 use crate::cluster::Cluster;
-use crate::transport::{Capacity, Links};
+use crate::transport::{Capacity, Links, Load};
 use crate::{Decomposition, Result};
-use alfven_ir::{Box3, FieldId, Layout};
+use alfven_ir::{FieldId, Layout};
 use plan::Sources;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -29,14 +30,8 @@ struct Prepared {
     /// Also copies the rank's own periodic images.
     pack: Option<CopyList>,
     unpack: Option<CopyList>,
-    /// The bytes that each link sends and receives.
-    loads: Vec<[usize; 2]>,
-}
-
-impl Prepared {
-    fn travels(&self) -> bool {
-        self.loads.as_flattened().iter().any(|&bytes| bytes > 0)
-    }
+    /// By link.
+    loads: Vec<Load>,
 }
 
 /// Where the time of exchanges went, with each phase run to its end before the next.
@@ -96,10 +91,12 @@ impl Halo {
             .into_iter()
             .map(|peer| Capacity {
                 peer,
-                send: bytes(rank, peer),
-                receive: bytes(peer, rank),
+                most: Load {
+                    send: bytes(rank, peer),
+                    receive: bytes(peer, rank),
+                },
             })
-            .filter(|capacity| capacity.send + capacity.receive > 0)
+            .filter(|capacity| !capacity.most.is_empty())
             .collect();
         Ok(Self {
             links: Links::connect(cluster, backend, &capacities)?,
@@ -143,7 +140,8 @@ impl Halo {
 
     /// Whether this rank sends or receives anything in the exchange.
     pub fn travels(&self, exchange: Exchange) -> bool {
-        self.prepared[exchange.0].travels()
+        let loads = &self.prepared[exchange.0].loads;
+        loads.iter().any(|load| !load.is_empty())
     }
 
     /// Fills the ghosts, in the order of the main stream. `buffer` gives a field's in buffer.
@@ -206,7 +204,7 @@ impl Halo {
         let Prepared { pack, loads, .. } = &self.prepared[exchange.0];
         let (pack, travels) = (*pack, self.travels(exchange));
         if let Some(phases) = &mut self.phases {
-            phases.bytes_sent += loads.iter().map(|load| load[0] as u64).sum::<u64>();
+            phases.bytes_sent += loads.iter().map(|load| load.send as u64).sum::<u64>();
         }
         if travels {
             self.links.open(backend, self.stream, loads)?;
@@ -301,81 +299,19 @@ impl Halo {
         if let Some(&exchange) = self.known.get(&key) {
             return Ok(exchange);
         }
-        let (pack, unpack, loads) = self.copies(&key.0, sources);
-        let mut list = |copies: Vec<_>| {
-            (!copies.is_empty())
-                .then(|| backend.prepare_copies(&copies, self.element_bytes))
-                .transpose()
+        let packing = self.packing(&key.0, sources);
+        let mut list = |copies: &[BoxCopy]| match copies {
+            [] => Ok(None),
+            copies => backend.prepare_copies(copies, self.element_bytes).map(Some),
         };
-        let fields = key.0.iter().map(|(field, _)| *field).collect();
+        let exchange = Exchange(self.prepared.len());
         self.prepared.push(Prepared {
-            fields,
-            pack: list(pack)?,
-            unpack: list(unpack)?,
-            loads,
+            fields: key.0.iter().map(|&(field, _)| field).collect(),
+            pack: list(&packing.pack)?,
+            unpack: list(&packing.unpack)?,
+            loads: packing.loads,
         });
-        Ok(*self
-            .known
-            .entry(key)
-            .or_insert(Exchange(self.prepared.len() - 1)))
-    }
-
-    /// The copies that pack and that unpack, and the bytes of each link.
-    fn copies(
-        &self,
-        needs: &[(FieldId, Reach)],
-        sources: Sources,
-    ) -> (Vec<BoxCopy>, Vec<BoxCopy>, Vec<[usize; 2]>) {
-        let rank = self.cluster.comm.rank();
-        let (mut pack, mut unpack, mut filled) =
-            (Vec::new(), Vec::new(), vec![[0; 2]; self.links.len()]);
-        let size = |part: Box3| part.size().map(|points| points as usize);
-        for (field, (_, reach)) in needs.iter().enumerate() {
-            let pieces =
-                |from, to| plan::pieces(&self.decomposition, sources, reach, from, to).into_iter();
-            let in_field = |part: Box3| Strided::in_field(field, &self.layout, part.start);
-            for piece in pieces(rank, rank).filter(|piece| !piece.travels) {
-                pack.push(BoxCopy {
-                    from: in_field(piece.from),
-                    to: in_field(piece.to),
-                    size: size(piece.to),
-                });
-            }
-            for (link, [sent, received]) in filled.iter_mut().enumerate() {
-                let peer = self.links.peer(link);
-                let in_packet = |end: &mut usize, part: Box3| {
-                    *end += part.volume();
-                    Strided::packed(needs.len() + link, *end - part.volume(), size(part))
-                };
-                for from in pieces(rank, peer)
-                    .filter(|piece| piece.travels)
-                    .map(|piece| piece.from)
-                {
-                    pack.push(BoxCopy {
-                        from: in_field(from),
-                        to: in_packet(sent, from),
-                        size: size(from),
-                    });
-                }
-                for to in pieces(peer, rank)
-                    .filter(|piece| piece.travels)
-                    .map(|piece| piece.to)
-                {
-                    unpack.push(BoxCopy {
-                        from: in_packet(received, to),
-                        to: in_field(to),
-                        size: size(to),
-                    });
-                }
-            }
-        }
-        (
-            pack,
-            unpack,
-            filled
-                .iter()
-                .map(|points| points.map(|points| points * self.element_bytes))
-                .collect(),
-        )
+        self.known.insert(key, exchange);
+        Ok(exchange)
     }
 }

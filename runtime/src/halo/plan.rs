@@ -24,6 +24,16 @@ pub(crate) enum Sources {
     Walls { periodic: [bool; 3] },
 }
 
+impl Sources {
+    /// No exchange of interiors or of walls moves more than these do.
+    const ALL_PERIODIC: Self = Self::Interiors {
+        periodic: [true; 3],
+    };
+    const ALL_WALLS: Self = Self::Walls {
+        periodic: [false; 3],
+    };
+}
+
 /// A box that one rank copies to another, in the local coordinates of each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Piece {
@@ -66,9 +76,8 @@ fn spans(
         } else {
             // The outermost ranks also own the ghosts of the whole grid.
             (shift, slab) = (0, decomposition.slab_of(axis, next.clamp(0, points - 1)));
-            seam = Some(decomposition.cut(axis, slab + 1))
-                .filter(|&cut| cut < points)
-                .unwrap_or(end);
+            let cut = decomposition.cut(axis, slab + 1);
+            seam = if cut < points { cut } else { end };
         }
         spans.push(Span {
             slab,
@@ -87,15 +96,7 @@ pub(crate) fn neighbours(decomposition: &Decomposition, rank: usize) -> Vec<usiz
     let [xs, ys, zs] = std::array::from_fn(|axis| {
         let ghosts = decomposition.ghosts[axis];
         let (start, end) = (interior.start[axis] - ghosts, interior.end[axis] + ghosts);
-        spans(
-            decomposition,
-            Sources::Interiors {
-                periodic: [true; 3],
-            },
-            axis,
-            start,
-            end,
-        )
+        spans(decomposition, Sources::ALL_PERIODIC, axis, start, end)
     });
     let mut ranks: Vec<usize> = product(&xs, &ys, &zs)
         .map(|spans| {
@@ -176,12 +177,7 @@ pub(crate) fn most_points(decomposition: &Decomposition, sender: usize, receiver
             .map(|piece| piece.to.volume())
             .sum()
     };
-    points(Sources::Interiors {
-        periodic: [true; 3],
-    })
-    .max(points(Sources::Walls {
-        periodic: [false; 3],
-    }))
+    points(Sources::ALL_PERIODIC).max(points(Sources::ALL_WALLS))
 }
 
 /// The parts of a global box that lie on or beyond a wall, without overlap.
@@ -302,12 +298,7 @@ mod tests {
     fn each_of_4096_ranks_plans_with_its_26_neighbours_alone() {
         let decomposition =
             Decomposition::new([4100, 4096, 4090], [3; 3], 4096, &Distribution::default()).unwrap();
-        let (sources, everything) = (
-            Sources::Interiors {
-                periodic: [true; 3],
-            },
-            Reach::full([3; 3]),
-        );
+        let (sources, everything) = (Sources::ALL_PERIODIC, Reach::full([3; 3]));
         for rank in 0..4096 {
             let others: Vec<_> = neighbours(&decomposition, rank)
                 .into_iter()

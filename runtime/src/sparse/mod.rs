@@ -7,7 +7,7 @@ pub use wire::Wire;
 
 use crate::backend::reference::Reference;
 use crate::cluster::Cluster;
-use crate::transport::{Capacity, Links};
+use crate::transport::{Capacity, Links, Load};
 use crate::{Combine, Communicator, Distribution, Error, Result};
 use alfven_ir::{Reduction, Type, accumulator};
 use stage::{Item, Pass, Stage};
@@ -418,8 +418,7 @@ fn capacities(stages: &[Stage], rank: usize, row_bytes: usize) -> Vec<Capacity> 
     rows.into_iter()
         .map(|(peer, rows)| Capacity {
             peer,
-            send: rows * row_bytes,
-            receive: rows * row_bytes,
+            most: Load::both_ways(rows * row_bytes),
         })
         .collect()
 }

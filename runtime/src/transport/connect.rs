@@ -13,6 +13,8 @@ use crate::{Combine, Communicator, Error, Result, Tier};
 use serde::{Deserialize, Serialize};
 use std::sync::Once;
 
+const NOT_CUDA_AWARE: &str = "it needs a CUDA-aware MPI";
+
 /// What a rank tells a peer that would write into its heap.
 #[derive(Serialize, Deserialize)]
 struct Offer {
@@ -23,7 +25,7 @@ struct Offer {
 }
 
 /// Why a tier does not work.
-type Verdict<T = ()> = Result<T, String>;
+pub(super) type Verdict<T = ()> = Result<T, String>;
 
 struct SetUp<'a> {
     cluster: &'a Cluster,
@@ -57,7 +59,7 @@ impl Links {
             .iter()
             .map(|capacity| possible_tiers(cluster, capacity.peer))
             .collect();
-        let inboxes = Pieces::new(capacities.iter().map(|capacity| capacity.receive));
+        let inboxes = Pieces::new(capacities.iter().map(|capacity| capacity.most.receive));
         let mut set_up = SetUp {
             cluster,
             comm,
@@ -122,30 +124,19 @@ impl SetUp<'_> {
             for_processes,
             self.cluster.choices.huge_pages,
         )?;
-        let Some(sharing) = self.backend.sharing() else {
-            let own = Milestones {
-                packed: self.backend.create_event()?,
-                unpacked: self.backend.create_event()?,
-            };
-            return Ok(Some(Shared {
-                heap,
-                own,
-                events: None,
-            }));
+        let ([packed, unpacked], events) = match self.backend.sharing() {
+            Some(sharing) => {
+                let (packed, packed_handle) = sharing.create_shared_event()?;
+                let (unpacked, unpacked_handle) = sharing.create_shared_event()?;
+                ([packed, unpacked], Some([packed_handle, unpacked_handle]))
+            }
+            None => (
+                [self.backend.create_event()?, self.backend.create_event()?],
+                None,
+            ),
         };
-        let (packed, unpacked) = (
-            sharing.create_shared_event()?,
-            sharing.create_shared_event()?,
-        );
-        let own = Milestones {
-            packed: packed.0,
-            unpacked: unpacked.0,
-        };
-        Ok(Some(Shared {
-            heap,
-            own,
-            events: Some([packed.1, unpacked.1]),
-        }))
+        let own = Milestones { packed, unpacked };
+        Ok(Some(Shared { heap, own, events }))
     }
 
     fn check_room(&self, outbox_bytes: usize) -> Result<()> {
@@ -191,7 +182,7 @@ impl SetUp<'_> {
         }
         let built = self.build(shared, mapped);
         let mut links = self.cluster.comm.agree(built)?;
-        let verdicts = self_test(&mut links, self.backend)?;
+        let verdicts = links.self_test(self.backend)?;
         Ok(self.judge(verdicts)?.then_some(links))
     }
 
@@ -226,7 +217,7 @@ impl SetUp<'_> {
             let slot = offer
                 .heap
                 .open(self.backend)?
-                .slice(offer.offset, heap::rounded(self.capacities[link].send));
+                .slice(offer.offset, heap::rounded(self.capacities[link].most.send));
             let [packed, unpacked] = match (&offer.events, self.backend.sharing()) {
                 (Some([packed, unpacked]), Some(sharing)) => {
                     [sharing.open_event(packed)?, sharing.open_event(unpacked)?]
@@ -261,23 +252,23 @@ impl SetUp<'_> {
             return Ok(links);
         };
         let by_message = (0..mapped.len()).filter(|&link| !self.candidates[link][0].is_mapped());
-        let outboxes = Pieces::new(by_message.map(|link| self.capacities[link].send));
+        let outboxes = Pieces::new(by_message.map(|link| self.capacities[link].most.send));
         self.check_room(outboxes.bytes())?;
-        let (sending, mut outboxes_cut) =
-            (self.backend.allocate(outboxes.bytes().max(GRANULE))?, 0);
+        let sending = self.backend.allocate(outboxes.bytes().max(GRANULE))?;
+        let mut outboxes_cut = 0;
         let mut borrowers = Vec::new();
         for (link, mapped) in mapped.into_iter().enumerate() {
             let (peer, tier) = (self.capacities[link].peer, self.candidates[link][0]);
             let inbox = self.inboxes.cut(&shared.heap.buffer, link);
             let (outbox, route) = match mapped {
-                Some((slot, peers)) if tier == Tier::Ipc => {
+                Some((slot, theirs)) if tier == Tier::Ipc => {
                     borrowers.push(peer);
                     (
                         loan::borrowed(slot, &self.comm, peer),
-                        Route::Mapped { peers },
+                        Route::Mapped { theirs },
                     )
                 }
-                Some((slot, peers)) => (slot, Route::Mapped { peers }),
+                Some((slot, theirs)) => (slot, Route::Mapped { theirs }),
                 None if tier.is_mapped() => (inbox.clone(), Route::Itself),
                 None => {
                     let outbox = outboxes.cut(&sending, outboxes_cut);
@@ -336,32 +327,4 @@ impl SetUp<'_> {
         let peers = self.capacities.iter().map(|capacity| capacity.peer);
         self.comm.swap_records(peers.zip(records))
     }
-}
-
-const NOT_CUDA_AWARE: &str = "it needs a CUDA-aware MPI";
-
-/// Sends a packet that names its two ends over every link, as a step would. The second round shows
-/// that a slot can be reused.
-fn self_test(links: &mut Links, backend: &mut dyn Backend) -> Result<Vec<Verdict>> {
-    let (rank, peers): (_, Vec<_>) = (
-        links.comm.rank(),
-        links.links.iter().map(|link| link.peer).collect(),
-    );
-    let mut verdicts = vec![Ok(()); peers.len()];
-    for round in (0..2).filter(|_| !peers.is_empty()) {
-        let packet = |from, to| {
-            format!(
-                "{:>GRANULE$}",
-                format!("alfven {from} to {to}, round {round}")
-            )
-            .into_bytes()
-        };
-        let outgoing: Vec<_> = peers.iter().map(|&peer| packet(rank, peer)).collect();
-        let mut incoming = vec![vec![0; GRANULE]; peers.len()];
-        links.swap(backend, &outgoing, &mut incoming)?;
-        for link in (0..peers.len()).filter(|&link| incoming[link] != packet(peers[link], rank)) {
-            verdicts[link] = Err("its self-test read back the wrong bytes".into());
-        }
-    }
-    Ok(verdicts)
 }

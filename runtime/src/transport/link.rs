@@ -11,6 +11,7 @@
 //! A mapped signal says that an event has been recorded, not that it has been reached: the other
 //! side makes its stream wait for that event, and its host runs on.
 
+use super::Load;
 use crate::backend::{Backend, Buffer, Event, Stream};
 use crate::comm::{Flow, Request, Transfer, tags};
 use crate::{Communicator, Result, Tier};
@@ -25,8 +26,8 @@ pub(super) struct Milestones {
 pub(super) enum Route {
     /// A rank that is its own neighbour unpacks what it packed, in stream order.
     Itself,
-    /// The outbox is part of the peer's heap.
-    Mapped { peers: Milestones },
+    /// The outbox is part of the peer's heap, and the milestones are the peer's.
+    Mapped { theirs: Milestones },
     /// With staging buffers, outgoing and incoming, unless MPI can use the device's memory.
     Message {
         copied: Event,
@@ -57,8 +58,8 @@ pub(super) struct Link {
     pub outbox: Buffer,
     pub inbox: Buffer,
     route: Route,
-    /// The bytes of this round, outgoing and incoming.
-    load: [usize; 2],
+    /// Of this round.
+    load: Load,
     outgoing: Packet,
     incoming: Packet,
     /// The peer's word that it has unpacked our last packet.
@@ -74,7 +75,7 @@ impl Link {
             outbox,
             inbox,
             route,
-            load: [0; 2],
+            load: Load::default(),
             outgoing,
             incoming,
             slot_free: None,
@@ -82,25 +83,25 @@ impl Link {
     }
 
     /// Makes the outbox safe to pack on the round's stream.
-    pub fn open(&mut self, round: &mut Round, load: [usize; 2]) -> Result<()> {
+    pub fn open(&mut self, round: &mut Round, load: Load) -> Result<()> {
         assert!(
-            load[0] <= self.outbox.len() && load[1] <= self.inbox.len(),
+            load.send <= self.outbox.len() && load.receive <= self.inbox.len(),
             "a packet outgrew its slot"
         );
         self.load = load;
         match self.route {
             Route::Itself => {}
-            Route::Mapped { peers } => {
-                if load[1] > 0 {
+            Route::Mapped { theirs } => {
+                if load.receive > 0 {
                     self.incoming =
                         Packet::Posted(round.comm.signal(Flow::Receive, self.peer, tags::PACKET));
                 }
-                if let Some(mut slot_free) = self.slot_free.take_if(|_| load[0] > 0) {
+                if let Some(mut slot_free) = self.slot_free.take_if(|_| load.send > 0) {
                     slot_free.wait()?;
-                    round.backend.wait_for(round.stream, peers.unpacked)?;
+                    round.backend.wait_for(round.stream, theirs.unpacked)?;
                 }
             }
-            Route::Message { .. } if load[1] > 0 => self.incoming = Packet::AwaitingDevice,
+            Route::Message { .. } if load.receive > 0 => self.incoming = Packet::AwaitingDevice,
             Route::Message { .. } => {}
         }
         Ok(())
@@ -109,7 +110,7 @@ impl Link {
     /// Packing has been queued, and its milestone recorded.
     pub fn send(&mut self, round: &mut Round) -> Result<()> {
         match &self.route {
-            _ if self.load[0] == 0 => {}
+            _ if self.load.send == 0 => {}
             Route::Itself => {}
             Route::Mapped { .. } => {
                 self.slot_free = Some(round.comm.signal(Flow::Receive, self.peer, tags::SLOT_FREE));
@@ -118,7 +119,7 @@ impl Link {
             }
             Route::Message { copied, staging } => {
                 if let Some([staged, _]) = staging {
-                    copy(round, &self.outbox, staged, self.load[0])?;
+                    copy(round, &self.outbox, staged, self.load.send)?;
                 }
                 round.backend.record(round.stream, *copied)?;
                 self.outgoing = Packet::AwaitingDevice;
@@ -136,22 +137,22 @@ impl Link {
             if matches!(self.incoming, Packet::AwaitingDevice)
                 && round.backend.has_reached(round.own.unpacked)?
             {
-                self.incoming = self.post(round.comm, Flow::Receive, to, self.load[1]);
+                self.incoming = self.post(round.comm, Flow::Receive, to, self.load.receive);
             }
             if matches!(self.outgoing, Packet::AwaitingDevice)
                 && round.backend.has_reached(*copied)?
             {
-                self.outgoing = self.post(round.comm, Flow::Send, from, self.load[0]);
+                self.outgoing = self.post(round.comm, Flow::Send, from, self.load.send);
             }
         }
         self.outgoing.completes()?;
         if self.incoming.completes()? {
             match &self.route {
-                Route::Mapped { peers } => round.backend.wait_for(round.stream, peers.packed)?,
+                Route::Mapped { theirs } => round.backend.wait_for(round.stream, theirs.packed)?,
                 Route::Message {
                     staging: Some([_, staged]),
                     ..
-                } => copy(round, staged, &self.inbox, self.load[1])?,
+                } => copy(round, staged, &self.inbox, self.load.receive)?,
                 _ => {}
             }
         }
@@ -163,7 +164,7 @@ impl Link {
 
     /// Unpacking has been queued, and its milestone recorded.
     pub fn release(&mut self, round: &mut Round) -> Result<()> {
-        if matches!(self.route, Route::Mapped { .. }) && self.load[1] > 0 {
+        if matches!(self.route, Route::Mapped { .. }) && self.load.receive > 0 {
             round
                 .comm
                 .signal(Flow::Send, self.peer, tags::SLOT_FREE)

@@ -10,6 +10,7 @@ mod heap;
 mod host_memory;
 mod link;
 mod loan;
+mod self_test;
 mod table;
 
 pub(crate) use table::TableGroup;
@@ -20,12 +21,31 @@ use crate::{Communicator, Result, Tier};
 use link::{Link, Milestones, Round};
 use loan::Remains;
 
-/// The most bytes that one round sends to a peer and receives from it.
+/// The bytes that a link sends and receives in one round.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Load {
+    pub send: usize,
+    pub receive: usize,
+}
+
+impl Load {
+    pub fn both_ways(bytes: usize) -> Self {
+        Self {
+            send: bytes,
+            receive: bytes,
+        }
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.send == 0 && self.receive == 0
+    }
+}
+
+/// The greatest load of the link to a peer.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Capacity {
     pub peer: usize,
-    pub send: usize,
-    pub receive: usize,
+    pub most: Load,
 }
 
 /// A rank's connections to its peers, numbered as their capacities were.
@@ -64,13 +84,13 @@ impl Links {
         &self.links[link].inbox
     }
 
-    /// Begins a round in which each link sends and receives so many bytes. Its peer must pass the
-    /// same two numbers the other way round. Rounds on different streams must be ordered by the caller.
+    /// Begins a round with a load for each link. Its peer must pass the same load the other way
+    /// round. Rounds on different streams must be ordered by the caller.
     pub fn open(
         &mut self,
         backend: &mut dyn Backend,
         stream: Stream,
-        loads: &[[usize; 2]],
+        loads: &[Load],
     ) -> Result<()> {
         let (links, mut round) = self.round(backend, stream);
         links
@@ -111,29 +131,22 @@ impl Links {
         incoming: &mut [Vec<u8>],
     ) -> Result<()> {
         let stream = Stream::MAIN;
-        let loads: Vec<_> = outgoing
-            .iter()
-            .zip(&*incoming)
-            .map(|(out, into)| [out.len(), into.len()])
-            .collect();
-        self.open(backend, stream, &loads)?;
-        for (link, bytes) in self
-            .links
-            .iter()
-            .zip(outgoing)
-            .filter(|(_, bytes)| !bytes.is_empty())
-        {
-            backend.upload(stream, bytes, &link.outbox.slice(0, bytes.len()))?;
+        let loads = outgoing.iter().zip(&*incoming).map(|(out, into)| Load {
+            send: out.len(),
+            receive: into.len(),
+        });
+        self.open(backend, stream, &Vec::from_iter(loads))?;
+        for (link, bytes) in self.links.iter().zip(outgoing) {
+            if !bytes.is_empty() {
+                backend.upload(stream, bytes, &link.outbox.slice(0, bytes.len()))?;
+            }
         }
         self.send(backend, stream)?;
         self.receive(backend, stream)?;
-        for (link, bytes) in self
-            .links
-            .iter()
-            .zip(incoming)
-            .filter(|(_, bytes)| !bytes.is_empty())
-        {
-            backend.download(stream, &link.inbox.slice(0, bytes.len()), bytes)?;
+        for (link, bytes) in self.links.iter().zip(incoming) {
+            if !bytes.is_empty() {
+                backend.download(stream, &link.inbox.slice(0, bytes.len()), bytes)?;
+            }
         }
         self.release(backend, stream)
     }
