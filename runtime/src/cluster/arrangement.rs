@@ -135,9 +135,10 @@ impl Arrangement {
 
     pub fn rank_at(&self, coordinate: Coordinate) -> usize {
         match &self.order {
-            Order::Morton(axes) => (0..self.extent.iter().product::<usize>().ilog2() as usize)
-                .map(|bit| (coordinate[axes[bit % axes.len()]] >> (bit / axes.len()) & 1) << bit)
-                .sum(),
+            Order::Morton(axes) => {
+                let bits = self.extent.iter().product::<usize>().ilog2();
+                interleave_bits(coordinate, axes, bits as usize)
+            }
             Order::LastAxisFastest => flatten(coordinate, self.extent),
             Order::Blocks { rank_at_index, .. } => rank_at_index[flatten(coordinate, self.extent)],
         }
@@ -161,12 +162,23 @@ fn unflatten(index: usize, [_, y, z]: Coordinate) -> Coordinate {
     [index / (y * z), index / z % y, index % z]
 }
 
+/// Hands the bits of a rank, lowest first, to the axes in turn.
 fn deal_bits(rank: usize, axes: &[usize]) -> Coordinate {
     let mut coordinate = [0; 3];
     for bit in 0..(usize::BITS - rank.leading_zeros()) as usize {
         coordinate[axes[bit % axes.len()]] |= (rank >> bit & 1) << (bit / axes.len());
     }
     coordinate
+}
+
+/// Undoes [`deal_bits`] for a rank of so many bits.
+fn interleave_bits(coordinate: Coordinate, axes: &[usize], bits: usize) -> usize {
+    let mut rank = 0;
+    for bit in 0..bits {
+        let (axis, place) = (axes[bit % axes.len()], bit / axes.len());
+        rank |= (coordinate[axis] >> place & 1) << bit;
+    }
+    rank
 }
 
 /// The extent whose largest subdomain has the least surface. Ties keep x, then y, whole: rows are

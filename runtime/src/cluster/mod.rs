@@ -5,6 +5,7 @@ mod decomposition;
 mod options;
 mod survey;
 mod topology;
+mod whole_grid;
 
 pub use decomposition::Decomposition;
 pub use options::{Distribution, Pose, ProcessGrid, Tier, Transport};
