@@ -1,22 +1,21 @@
 //! Sums of items to which many ranks contribute, and their transpose.
 
 mod stage;
+mod sum;
+mod traffic;
 mod wire;
 
+pub use traffic::Traffic;
 pub use wire::Wire;
 
-use crate::backend::reference::Reference;
 use crate::cluster::Cluster;
-use crate::transport::{Capacity, Links, Load};
+use crate::transport::{Capacity, Load};
 use crate::{Combine, Communicator, Distribution, Error, Result};
-use alfven_ir::{Reduction, Type, accumulator};
-use stage::{Item, Pass, Stage};
+use stage::{Carrier, Item, Pass, Stage};
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
 use wire::Codec;
 
-/// How many words of an exact sum travel in one pass. Values within 2^170 of each other need no more.
-const WORDS_AT_ONCE: usize = 8;
+const LARGEST_BATCH: usize = 1 << 20;
 
 /// The choices of a [`SparsePlan`]. Every rank must make the same.
 #[derive(Clone, Debug)]
@@ -38,17 +37,6 @@ impl Default for SparseOptions {
             distribution: Distribution::default(),
         }
     }
-}
-
-/// What one pass of a [`SparsePlan`] moves, in either direction. Triples are by tier: within a
-/// socket, within a node, and between nodes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Traffic {
-    /// The items, over all ranks, that go to another rank, to another socket and to another node.
-    pub entries: [u64; 3],
-    /// How long each tier took on this rank in the warm-up: forward, then backward.
-    pub warm_up: [[Duration; 3]; 2],
 }
 
 /// A scatter-add and its transposed gather, planned once.
@@ -75,11 +63,10 @@ pub struct SparsePlan {
     wire: Wire,
     /// For each distinct item, its positions in the caller's list.
     entries: Vec<Vec<usize>>,
+    /// Within sockets, within nodes, and to the owners.
     stages: Vec<Stage>,
     owned: Vec<u64>,
-    links: Links,
-    /// Sums are formed on the host, so packets lie in its memory.
-    host: Reference,
+    carrier: Carrier,
     traffic: Traffic,
 }
 
@@ -118,48 +105,32 @@ impl SparsePlan {
                 .or_default()
                 .push(position);
         }
-        comm.agree(match entries.last_key_value() {
-            _ if !(1..=1 << 20).contains(&batch) => Err(Error::Invalid(format!(
-                "a batch holds 1 to 2^20 values, not {batch}"
-            ))),
-            Some((&[owner, item], _)) if owner >= comm.size() as u64 => {
-                Err(Error::Invalid(format!(
-                    "item {item} belongs to rank {owner}, but there are {} ranks",
-                    comm.size()
-                )))
-            }
-            _ => Ok(()),
-        })?;
+        comm.agree(check_plan(batch, entries.keys().next_back(), comm.size()))?;
 
         let socket = &topology.sockets[topology.socket_of[comm.rank()]][..];
         let node = &topology.nodes[topology.node_of[comm.rank()]][..];
-        let (mut stages, mut held) = (Vec::new(), vec![Vec::from_iter(entries.keys().copied())]);
+        // The items that this rank holds before each stage, and after the last.
+        let mut held = vec![Vec::from_iter(entries.keys().copied())];
+        let mut stages = Vec::new();
         for group in [Some(socket), Some(node), None] {
             let (stage, items) = Stage::new(comm, group, &held[stages.len()])?;
             stages.push(stage);
             held.push(items);
         }
-        let mut host = Reference::default();
-        let row_bytes = 8
-            * batch
-            * if wire == Wire::Exact {
-                WORDS_AT_ONCE
-            } else {
-                1
-            };
+        let cells = if wire == Wire::Exact {
+            sum::WORDS_AT_ONCE
+        } else {
+            1
+        };
+        let capacities = capacities(&stages, comm.rank(), batch * cells * size_of::<u64>());
         let mut plan = Self {
-            links: Links::connect(
-                cluster,
-                &mut host,
-                &capacities(&stages, comm.rank(), row_bytes),
-            )?,
+            carrier: Carrier::connect(cluster, &capacities)?,
             cluster: cluster.clone(),
             batch,
             wire,
             entries: entries.into_values().collect(),
+            owned: stage::numbers(&held[stages.len()]),
             stages,
-            owned: held[3].iter().map(|&[_, item]| item).collect(),
-            host,
             traffic: Traffic::default(),
         };
         plan.count_traffic()?;
@@ -180,7 +151,7 @@ impl SparsePlan {
     /// Takes a batch of values for each listed item, and returns a batch of totals for each
     /// [owned](Self::owned) one. Collective.
     pub fn scatter_add(&mut self, values: &[f64]) -> Result<Vec<f64>> {
-        self.check_length(values, self.entries.iter().map(Vec::len).sum())?;
+        self.check_length(values, self.listed())?;
         let batch = self.batch;
         self.scatter_add_terms(|entry, lane, add| add(values[entry * batch + lane]))
     }
@@ -190,63 +161,14 @@ impl SparsePlan {
     pub fn gather(&mut self, values: &[f64]) -> Result<Vec<f64>> {
         self.check_length(values, self.owned.len())?;
         let (batch, codec) = (self.batch, self.float_codec(values, 1)?);
-        let cells = self.pass(
-            Pass::Backward,
-            codec,
-            batch,
-            bytemuck::cast_slice(values).to_vec(),
-        )?;
-        let mut gathered = vec![0.0; batch * self.entries.iter().map(Vec::len).sum::<usize>()];
-        for (entries, row) in self
-            .entries
-            .iter()
-            .zip(bytemuck::cast_slice(&cells).chunks(batch))
-        {
-            entries
-                .iter()
-                .for_each(|entry| gathered[entry * batch..][..batch].copy_from_slice(row));
-        }
-        Ok(gathered)
-    }
-
-    /// A scatter-add in which `terms(entry, lane, add)` adds any number of values.
-    pub(crate) fn scatter_add_terms(
-        &mut self,
-        terms: impl Fn(usize, usize, &mut dyn FnMut(f64)),
-    ) -> Result<Vec<f64>> {
-        let batch = self.batch;
-        let partials = self
-            .entries
-            .iter()
-            .flat_map(|entries| (0..batch).map(move |lane| (entries, lane)));
-        let partials = partials.map(|(entries, lane)| {
-            let mut sum = EMPTY_SUM;
-            for &entry in entries {
-                terms(entry, lane, &mut |term| {
-                    accumulator::add_float(&mut sum, term)
-                });
+        let gathered = self.pass_floats(Pass::Backward, codec, values)?;
+        let mut listed = vec![0.0; batch * self.listed()];
+        for (positions, row) in self.entries.iter().zip(gathered.chunks(batch)) {
+            for position in positions {
+                listed[position * batch..][..batch].copy_from_slice(row);
             }
-            sum
-        });
-        if self.wire == Wire::Exact {
-            let words = partials.enumerate().flat_map(|(partial, sum)| {
-                sum.into_iter()
-                    .enumerate()
-                    .filter(|&(_, word)| word != 0)
-                    .map(move |(place, word)| (partial, place, word))
-            });
-            let words: Vec<_> = words.collect();
-            return self.add_exactly(&words);
         }
-        let partials: Vec<f64> = partials.map(|sum| rounded(&sum)).collect();
-        let codec = self.float_codec(&partials, self.cluster.comm.size())?;
-        let totals = self.pass(
-            Pass::Forward,
-            codec,
-            batch,
-            bytemuck::cast_slice(&partials).to_vec(),
-        )?;
-        Ok(totals.into_iter().map(f64::from_bits).collect())
+        Ok(listed)
     }
 
     /// The totals of items `0..count`, on every rank. An item that nobody adds to is zero.
@@ -261,42 +183,9 @@ impl SparsePlan {
         Ok(all)
     }
 
-    /// Adds accumulators, given as their words that are not zero: which sum, which place, the word.
-    /// Places add independently, so only those that some rank uses need travel.
-    fn add_exactly(&mut self, words: &[(usize, usize, u64)]) -> Result<Vec<f64>> {
-        let mut used = EMPTY_SUM;
-        words.iter().for_each(|&(_, place, _)| used[place] = 1);
-        self.cluster.all_reduce(&mut used, Combine::Max)?;
-        let places: Vec<usize> = (0..used.len()).filter(|&place| used[place] != 0).collect();
-        let mut columns = Vec::new();
-        for places in places.chunks(WORDS_AT_ONCE) {
-            let mut cells = vec![0; self.entries.len() * self.batch * places.len()];
-            for &(partial, place, word) in words {
-                if let Ok(column) = places.binary_search(&place) {
-                    cells[partial * places.len() + column] = word;
-                }
-            }
-            columns.push((
-                places,
-                self.pass(
-                    Pass::Forward,
-                    Codec::Words,
-                    self.batch * places.len(),
-                    cells,
-                )?,
-            ));
-        }
-        let total = |index: usize| {
-            let mut sum = EMPTY_SUM;
-            for (places, cells) in &columns {
-                places
-                    .iter()
-                    .zip(&cells[index * places.len()..])
-                    .for_each(|(&place, &word)| sum[place] = word);
-            }
-            rounded(&sum)
-        };
-        Ok((0..self.owned.len() * self.batch).map(total).collect())
+    /// The length of the caller's list of items.
+    fn listed(&self) -> usize {
+        self.entries.iter().map(Vec::len).sum()
     }
 
     /// The codec for sums of up to `terms` values like these.
@@ -313,6 +202,13 @@ impl SparsePlan {
         })
     }
 
+    fn pass_floats(&mut self, pass: Pass, codec: Codec, values: &[f64]) -> Result<Vec<f64>> {
+        let cells = values.iter().map(|value| value.to_bits()).collect();
+        let cells = self.pass(pass, codec, self.batch, cells)?;
+        Ok(cells.into_iter().map(f64::from_bits).collect())
+    }
+
+    /// Moves rows of `width` cells, one for each item, through all stages.
     fn pass(
         &mut self,
         pass: Pass,
@@ -320,88 +216,39 @@ impl SparsePlan {
         width: usize,
         cells: Vec<u64>,
     ) -> Result<Vec<u64>> {
-        let tiers = if pass == Pass::Forward {
-            [0, 1, 2]
-        } else {
-            [2, 1, 0]
+        let run = |cells: Vec<u64>, stage: &Stage| {
+            stage.run(&mut self.carrier, pass, codec, width, &cells)
         };
-        tiers.into_iter().try_fold(cells, |cells, tier| {
-            self.stages[tier].run(
-                (&mut self.links, &mut self.host),
-                pass,
-                codec,
-                width,
-                &cells,
-            )
-        })
+        match pass {
+            Pass::Forward => self.stages.iter().try_fold(cells, run),
+            Pass::Backward => self.stages.iter().rev().try_fold(cells, run),
+        }
     }
 
     fn check_length(&self, values: &[f64], items: usize) -> Result<()> {
         let (found, batch) = (values.len(), self.batch);
-        let wrong = || {
+        let needed = items * batch;
+        self.cluster.comm.require(found == needed, || {
             Error::Invalid(format!(
-                "{items} items in batches of {batch} need {} values, not {found}",
-                items * batch
+                "{items} items in batches of {batch} need {needed} values, not {found}"
             ))
-        };
-        self.cluster.comm.agree(if found == items * batch {
-            Ok(())
-        } else {
-            Err(wrong())
         })
-    }
-
-    fn count_traffic(&mut self) -> Result<()> {
-        let (rank, topology) = (self.cluster.comm.rank(), &self.cluster.topology);
-        let homes = |rank: usize| [rank, topology.socket_of[rank], topology.node_of[rank]];
-        for (tier, stage) in self.stages.iter().enumerate() {
-            let leaving = stage
-                .routes
-                .iter()
-                .filter(|&(&peer, _)| homes(peer)[tier] != homes(rank)[tier]);
-            self.traffic.entries[tier] = leaving.map(|(_, route)| route.sends.len() as u64).sum();
-        }
-        self.cluster
-            .all_reduce(&mut self.traffic.entries, Combine::Add)
-    }
-
-    /// Times each tier in each direction, and checks that every item arrives where it belongs.
-    fn warm_up(&mut self, held: &[Vec<Item>]) -> Result<()> {
-        let mut is_sound = true;
-        for (tier, stage) in self.stages.iter().enumerate() {
-            let [before, after] =
-                [tier, tier + 1].map(|at| Vec::from_iter(held[at].iter().map(|&[_, item]| item)));
-            let mut totals = vec![0u64; after.len()];
-            for &at in stage.routes.values().flat_map(|route| &route.receives) {
-                totals[at] = totals[at].wrapping_add(after[at]);
-            }
-            for (pass, input, expected) in [
-                (Pass::Forward, &before, &totals),
-                (Pass::Backward, &after, &before),
-            ] {
-                let began = Instant::now();
-                is_sound &= stage.run(
-                    (&mut self.links, &mut self.host),
-                    pass,
-                    Codec::Words,
-                    1,
-                    input,
-                )? == *expected;
-                self.traffic.warm_up[pass as usize][tier] = began.elapsed();
-            }
-        }
-        let fault =
-            || Error::Communication("a sparse plan's warm-up moved the wrong values".into());
-        self.cluster
-            .comm
-            .agree(if is_sound { Ok(()) } else { Err(fault()) })
     }
 }
 
-const EMPTY_SUM: [u64; accumulator::DIGITS + 3] = [0; _];
-
-fn rounded(sum: &[u64]) -> f64 {
-    accumulator::total(Reduction::Sum, Type::F64, sum).as_f64()
+/// `last` is the item with the highest owner.
+fn check_plan(batch: usize, last: Option<&Item>, ranks: usize) -> Result<()> {
+    if !(1..=LARGEST_BATCH).contains(&batch) {
+        return Err(Error::Invalid(format!(
+            "a batch holds 1 to 2^20 values, not {batch}"
+        )));
+    }
+    match last {
+        Some(&[owner, item]) if owner >= ranks as u64 => Err(Error::Invalid(format!(
+            "item {item} belongs to rank {owner}, but there are {ranks} ranks"
+        ))),
+        _ => Ok(()),
+    }
 }
 
 /// The backward pass turns every route around, so a link needs the same room both ways.

@@ -4,13 +4,33 @@
 //! them. So at most one value for each item leaves a node.
 
 use super::wire::Codec;
-use crate::backend::Backend;
-use crate::transport::Links;
+use crate::backend::reference::Reference;
+use crate::cluster::Cluster;
+use crate::transport::{Capacity, Links};
 use crate::{Communicator, Result};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// An item's owner and its number. Lists of items are kept in this order.
 pub(super) type Item = [u64; 2];
+
+pub(super) fn numbers(items: &[Item]) -> Vec<u64> {
+    items.iter().map(|&[_, number]| number).collect()
+}
+
+/// The links of all stages. Sums are formed on the host, so packets lie in its memory.
+pub(super) struct Carrier {
+    links: Links,
+    host: Reference,
+}
+
+impl Carrier {
+    /// Collective.
+    pub fn connect(cluster: &Cluster, capacities: &[Capacity]) -> Result<Self> {
+        let mut host = Reference::default();
+        let links = Links::connect(cluster, &mut host, capacities)?;
+        Ok(Self { links, host })
+    }
+}
 
 /// What passes between this rank and one other, or stays on it.
 #[derive(Default)]
@@ -48,34 +68,18 @@ impl Stage {
             .transpose()?
             .unwrap_or_default();
         let mut routes = BTreeMap::<usize, Route>::new();
-        for (position, item) in items.iter().enumerate() {
-            let adder = dealt.get(item).copied().unwrap_or(item[0] as usize);
+        for (position, item @ &[owner, _]) in items.iter().enumerate() {
+            let adder = dealt.get(item).copied().unwrap_or(owner as usize);
             routes.entry(adder).or_default().sends.push(position);
         }
-        let destinations: Vec<usize> = routes.keys().copied().collect();
-        for (rank, theirs) in comm
-            .all_gather(bytemuck::cast_slice(&destinations))?
-            .iter()
-            .enumerate()
-        {
-            if unpack::<usize>(theirs).any(|destination| destination == comm.rank()) {
-                routes.entry(rank).or_default();
-            }
+        for sender in senders(comm, &Vec::from_iter(routes.keys().copied()))? {
+            routes.entry(sender).or_default();
         }
-        let list = |route: &Route| {
-            route
-                .sends
-                .iter()
-                .flat_map(|&at| bytemuck::bytes_of(&items[at]))
-                .copied()
-                .collect()
-        };
-        let incoming = comm.swap(
-            routes
-                .iter()
-                .map(|(&peer, route)| (peer, list(route)))
-                .collect(),
-        )?;
+        let lists = routes.iter().map(|(&peer, route)| {
+            let sent = Vec::from_iter(route.sends.iter().map(|&at| items[at]));
+            (peer, bytemuck::cast_slice(&sent).to_vec())
+        });
+        let incoming = comm.swap(lists.collect())?;
         let held: BTreeSet<Item> = incoming.iter().flat_map(|list| unpack(list)).collect();
         let held = Vec::from_iter(held);
         for (route, list) in routes.values_mut().zip(&incoming) {
@@ -83,24 +87,20 @@ impl Stage {
                 .map(|item: Item| held.partition_point(|other| *other < item))
                 .collect();
         }
-        Ok((
-            Self {
-                routes,
-                lengths: [items.len(), held.len()],
-            },
-            held,
-        ))
+        let lengths = [items.len(), held.len()];
+        Ok((Self { routes, lengths }, held))
     }
 
     /// Moves rows of `width` cells, one for each item, through the stage.
     pub fn run(
         &self,
-        (links, backend): (&mut Links, &mut dyn Backend),
+        Carrier { links, host }: &mut Carrier,
         pass: Pass,
         codec: Codec,
         width: usize,
         cells: &[u64],
     ) -> Result<Vec<u64>> {
+        // The positions of the rows that go to a peer, and of those that come from it.
         let ends = |peer| match (self.routes.get(&peer), pass) {
             (None, _) => (&[][..], &[][..]),
             (Some(route), Pass::Forward) => (&route.sends[..], &route.receives[..]),
@@ -117,15 +117,12 @@ impl Stage {
             outgoing.push(packet);
             incoming.push(vec![0; targets.len() * width * codec.bytes()]);
         }
-        links.swap(backend, &outgoing, &mut incoming)?;
+        links.swap(host, &outgoing, &mut incoming)?;
 
         let mut result = vec![0; width * self.lengths[usize::from(pass == Pass::Forward)]];
         let mut deliver = |targets: &[usize], cells: &mut dyn Iterator<Item = u64>| {
-            for (place, cell) in targets
-                .iter()
-                .flat_map(|&at| at * width..(at + 1) * width)
-                .zip(cells)
-            {
+            let places = targets.iter().flat_map(|&at| at * width..(at + 1) * width);
+            for (place, cell) in places.zip(cells) {
                 match pass {
                     Pass::Forward => codec.add(&mut result[place], cell),
                     Pass::Backward => result[place] = cell,
@@ -135,20 +132,26 @@ impl Stage {
         let (kept, targets) = ends(links.rank());
         deliver(targets, &mut kept.iter().flat_map(|&at| row(at)).copied());
         for (link, packet) in incoming.iter().enumerate() {
-            deliver(
-                ends(links.peer(link)).1,
-                &mut packet
-                    .chunks(codec.bytes())
-                    .map(|bytes| codec.decode(bytes)),
-            );
+            let (_, targets) = ends(links.peer(link));
+            let mut cells = packet
+                .chunks(codec.bytes())
+                .map(|bytes| codec.decode(bytes));
+            deliver(targets, &mut cells);
         }
         Ok(result)
     }
 }
 
+/// The ranks that have this one among their `destinations`. Collective.
+fn senders(comm: &Communicator, destinations: &[usize]) -> Result<Vec<usize>> {
+    let all = comm.all_gather(bytemuck::cast_slice(destinations))?;
+    let sends_here = |&rank: &usize| unpack::<usize>(&all[rank]).any(|to| to == comm.rank());
+    Ok((0..comm.size()).filter(sends_here).collect())
+}
+
 /// Deals the items that a group holds for outside owners evenly among its ranks. Collective.
 fn deal(comm: &Communicator, group: &[usize], items: &[Item]) -> Result<BTreeMap<Item, usize>> {
-    let is_leaving = |item: &&Item| group.binary_search(&(item[0] as usize)).is_err();
+    let is_leaving = |&&[owner, _]: &&Item| group.binary_search(&(owner as usize)).is_err();
     let leaving: Vec<Item> = items.iter().filter(is_leaving).copied().collect();
     let lists = comm
         .split(group[0], comm.rank())?
@@ -160,7 +163,7 @@ fn deal(comm: &Communicator, group: &[usize], items: &[Item]) -> Result<BTreeMap
         .collect())
 }
 
-pub(super) fn unpack<T: bytemuck::Pod>(bytes: &[u8]) -> impl Iterator<Item = T> {
+fn unpack<T: bytemuck::Pod>(bytes: &[u8]) -> impl Iterator<Item = T> {
     bytes
         .chunks_exact(size_of::<T>())
         .map(bytemuck::pod_read_unaligned)
