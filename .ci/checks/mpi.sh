@@ -52,6 +52,8 @@ for test in kinds_24_and_25_set_up a_program_hands_over; do
     succeeds "${one_job[@]}" $test
     says 4 ' 1 passed'
 done
+ALFVEN_POSE=2 succeeds "${one_job[@]}" a_sparse_plan_takes_its_settings
+says 4 ' 1 passed'
 
 # The command, as people run it.
 alfven=$(built build -p alfven-cli --features "${FEATURES:-cuda,mpi}")

@@ -40,6 +40,8 @@ mod snapshot;
 mod sparse;
 mod transport;
 
+use comm::Combine;
+
 pub use api::{
     Array, Bounds, Builder, Data, Element, Faces, Field, HostBuffer, Input, Kernel, Model, Output,
     Parameter, Parity, Part, Probes, Profile, Projection, Quantity, Queue, Real, Region,
@@ -47,7 +49,7 @@ pub use api::{
 };
 pub use backend::Device;
 pub use cluster::{Decomposition, Distribution, Pose, ProcessGrid, Tier, Transport};
-pub use comm::{Combine, Communicator, Heading, Message, Peer, run_ranks};
+pub use comm::{Communicator, Heading, Message, Peer, run_ranks};
 pub use engine::KernelReport;
 pub use error::{Error, Result};
 pub use halo::Activity;

@@ -4,7 +4,7 @@
 pub use crate::api::make::*;
 pub use crate::api::{Definition, Dynamic};
 pub use crate::backend::Embedded;
-pub use crate::cluster::{NeighbourReport, RankReport, Survey};
+pub use crate::cluster::Survey;
 pub use crate::run::{Stepper, offers};
 pub use alfven_codegen::{cpu::EmbeddedKernels, cpu_kernels};
 pub use alfven_ir::{self as ir, Scalar};

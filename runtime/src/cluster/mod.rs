@@ -9,7 +9,7 @@ mod whole_grid;
 
 pub use decomposition::Decomposition;
 pub use options::{Distribution, Pose, ProcessGrid, Tier, Transport};
-pub use survey::{NeighbourReport, RankReport, Survey};
+pub use survey::Survey;
 pub(crate) use topology::Topology;
 
 use crate::{Combine, Communicator, Result};

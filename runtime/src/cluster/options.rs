@@ -127,11 +127,8 @@ impl FromStr for ProcessGrid {
     }
 }
 
-/// A way for data to get from one rank to another. Nearer tiers come first.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
-)]
-#[serde(rename_all = "lowercase")]
+/// A way for data to get from one rank to another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Tier {
     /// The sender writes into the memory of a receiver in the same process.
@@ -145,11 +142,12 @@ pub enum Tier {
 }
 
 impl Tier {
+    /// The nearest first.
     pub(crate) const ALL: [Self; 4] = [Self::Local, Self::Ipc, Self::Direct, Self::Staged];
 
     /// Whether the sender writes into the receiver's memory.
     pub(crate) fn is_mapped(self) -> bool {
-        self <= Self::Ipc
+        matches!(self, Self::Local | Self::Ipc)
     }
 }
 

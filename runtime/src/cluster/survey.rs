@@ -4,7 +4,7 @@ use super::arrangement::spell;
 use super::{Cluster, topology};
 use crate::backend::{self, Backend, Request, Stream};
 use crate::transport::{Capacity, Links, Load};
-use crate::{Communicator, Decomposition, Device, Distribution, Result, Tier};
+use crate::{Communicator, Decomposition, Device, Distribution, Result};
 use alfven_ir::Box3;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -17,45 +17,33 @@ const ROUNDS: usize = 6;
 const CUBE: [i32; 3] = [1 << 20; 3];
 
 /// The ranks of a run, and the paths between them. It prints as a table.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
+#[derive(Debug)]
 pub struct Survey {
     /// How many subdomains a cubic grid has along each axis.
-    pub process_grid: [usize; 3],
-    /// By rank.
-    pub ranks: Vec<RankReport>,
+    process_grid: [usize; 3],
+    ranks: Vec<RankReport>,
 }
 
-/// One rank of a [`Survey`].
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct RankReport {
-    /// The name of its machine.
-    pub host: String,
-    /// The number of its node.
-    pub node: usize,
-    /// The number of its socket, counted over all nodes.
-    pub socket: usize,
-    /// The name of its device.
-    pub device: String,
+#[derive(Debug, Serialize, Deserialize)]
+struct RankReport {
+    host: String,
+    node: usize,
+    /// Counted over all nodes.
+    socket: usize,
+    device: String,
     /// The UUID of its GPU, if it has one.
-    pub gpu: Option<[u8; 16]>,
-    /// Where it lies in the process grid.
-    pub coordinate: [usize; 3],
+    gpu: Option<[u8; 16]>,
+    coordinate: [usize; 3],
     /// By rank.
-    pub neighbours: Vec<NeighbourReport>,
+    neighbours: Vec<NeighbourReport>,
 }
 
-/// The path from a rank to one neighbour.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct NeighbourReport {
-    /// The neighbour.
-    pub rank: usize,
-    /// What carries its packets.
-    pub tier: Tier,
-    /// The best rate for packets of 4 MiB, while every rank sends one the same way.
-    pub bytes_per_second: f64,
+#[derive(Debug, Serialize, Deserialize)]
+struct NeighbourReport {
+    rank: usize,
+    tier: String,
+    /// The best rate for one packet, while every rank sends one the same way.
+    bytes_per_second: f64,
 }
 
 impl Survey {
@@ -97,37 +85,17 @@ fn time_neighbours(
     decomposition: &Decomposition,
     backend: &mut dyn Backend,
 ) -> Result<Vec<NeighbourReport>> {
-    // The same on every rank, and each leads to another neighbour.
-    let (rank, extent) = (cluster.comm.rank(), decomposition.process_grid());
-    let steps: BTreeSet<[isize; 3]> = Box3::new([-1; 3], [2; 3])
-        .points()
-        .filter(|step| {
-            *step != [0; 3]
-                && (0..3).all(|axis| step[axis] == 0 || decomposition.is_partitioned(axis))
-        })
-        .map(|step| {
-            std::array::from_fn(|axis| (step[axis] as isize).rem_euclid(extent[axis] as isize))
-        })
-        .collect();
-    let mut peers: Vec<usize> = steps
-        .iter()
-        .map(|&step| decomposition.displaced(rank, step))
-        .collect();
+    let steps = steps_to_neighbours(decomposition);
+    let peer_at = |step| decomposition.displaced(cluster.comm.rank(), step);
+    let mut peers = Vec::from_iter(steps.iter().copied().map(peer_at));
     peers.sort_unstable();
-    let capacity = |&peer| Capacity {
-        peer,
-        most: Load::both_ways(PACKET_BYTES),
-    };
-    let mut links = Links::connect(
-        cluster,
-        backend,
-        &peers.iter().map(capacity).collect::<Vec<_>>(),
-    )?;
+    let most = Load::both_ways(PACKET_BYTES);
+    let capacities = Vec::from_iter(peers.iter().map(|&peer| Capacity { peer, most }));
+    let mut links = Links::connect(cluster, backend, &capacities)?;
     let packet = cluster.comm.agree(backend.allocate(PACKET_BYTES))?;
     let mut neighbours = Vec::new();
     for step in steps {
-        let link_at =
-            |step| peers.partition_point(|&peer| peer < decomposition.displaced(rank, step));
+        let link_at = |step| peers.partition_point(|&peer| peer < peer_at(step));
         let (to, from) = (link_at(step), link_at(step.map(|along| -along)));
         let mut loads = vec![Load::default(); peers.len()];
         loads[to].send = PACKET_BYTES;
@@ -144,15 +112,27 @@ fn time_neighbours(
             backend.synchronize(None)?;
             seconds = seconds.min(began.elapsed().as_secs_f64());
         }
-        let bytes_per_second = PACKET_BYTES as f64 / seconds.max(1e-9);
         neighbours.push(NeighbourReport {
             rank: peers[to],
-            tier: links.tier(to),
-            bytes_per_second,
+            tier: links.tier(to).to_string(),
+            bytes_per_second: PACKET_BYTES as f64 / seconds.max(1e-9),
         });
     }
     neighbours.sort_by_key(|neighbour| neighbour.rank);
     Ok(neighbours)
+}
+
+/// Displacements that are the same on every rank, each of which leads to another neighbour.
+fn steps_to_neighbours(decomposition: &Decomposition) -> BTreeSet<[isize; 3]> {
+    let extent = decomposition.process_grid();
+    let travels = |step: &[i32; 3]| {
+        *step != [0; 3] && (0..3).all(|axis| step[axis] == 0 || decomposition.is_partitioned(axis))
+    };
+    let wrapped = |step: [i32; 3]| {
+        std::array::from_fn(|axis| (step[axis] as isize).rem_euclid(extent[axis] as isize))
+    };
+    let steps = Box3::new([-1; 3], [2; 3]).points();
+    steps.filter(travels).map(wrapped).collect()
 }
 
 impl fmt::Display for Survey {
@@ -165,34 +145,27 @@ impl fmt::Display for Survey {
             "ranks: {ranks}, nodes: {nodes}, GPUs: {gpus}, process grid: {grid}"
         )?;
         for (number, rank) in self.ranks.iter().enumerate() {
-            let RankReport {
-                host,
-                node,
-                socket,
-                device,
-                coordinate: [x, y, z],
-                ..
-            } = rank;
-            write!(
-                out,
-                "rank {number} at ({x},{y},{z}): {host}, node {node}, socket {socket}, {device}"
-            )?;
-            match rank.gpu {
-                Some(uuid) => writeln!(out, " ({:032x})", u128::from_be_bytes(uuid))?,
-                None => writeln!(out)?,
-            }
-            for NeighbourReport {
-                rank,
-                tier,
-                bytes_per_second,
-            } in &rank.neighbours
-            {
-                writeln!(
-                    out,
-                    "  to rank {rank:<4} {tier:<6} {:8.1} GB/s",
-                    bytes_per_second / 1e9
-                )?;
-            }
+            write!(out, "rank {number} {rank}")?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for RankReport {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let ([x, y, z], host, device) = (self.coordinate, &self.host, &self.device);
+        let (node, socket) = (self.node, self.socket);
+        write!(
+            out,
+            "at ({x},{y},{z}): {host}, node {node}, socket {socket}, {device}"
+        )?;
+        match self.gpu {
+            Some(uuid) => writeln!(out, " ({:032x})", u128::from_be_bytes(uuid))?,
+            None => writeln!(out)?,
+        }
+        for path in &self.neighbours {
+            let (rank, tier, rate) = (path.rank, &path.tier, path.bytes_per_second / 1e9);
+            writeln!(out, "  to rank {rank:<4} {tier:<6} {rate:8.1} GB/s")?;
         }
         Ok(())
     }

@@ -7,8 +7,7 @@ use std::time::{Duration, Instant};
 /// How ranks merge their words in [`Communicator::all_reduce`](crate::Communicator::all_reduce).
 /// Both ways are exact, so the order of merging does not matter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Combine {
+pub(crate) enum Combine {
     /// Wrapping addition.
     Add,
     /// Unsigned maximum.

@@ -47,8 +47,9 @@ impl Communicator {
 
     /// The ranks of a communicator that the program made itself. Collective.
     ///
-    /// The program starts and finalizes MPI, and must call Alfven only from the threads that its
-    /// threading level allows. From here on a panic ends the job.
+    /// It is a communicator of the `mpi` crate, version 0.8. The program starts and finalizes MPI,
+    /// and must call Alfven only from the threads that its threading level allows. From here on a
+    /// panic ends the job.
     #[cfg(feature = "mpi")]
     pub fn from_mpi(communicator: &impl mpi::topology::Communicator) -> Self {
         Self::over(super::mpi::adopt(communicator))

@@ -9,8 +9,7 @@ mod mpi;
 mod records;
 mod threads;
 
-pub use fabric::Combine;
-pub(crate) use fabric::{Flow, Request, Transfer, wait_until};
+pub(crate) use fabric::{Combine, Flow, Request, Transfer, wait_until};
 pub use launch::run_ranks;
 pub use message::{Heading, Message, Peer};
 pub(crate) use records::Record;
@@ -78,7 +77,7 @@ impl Communicator {
     }
 
     /// Every rank's bytes, by rank. Lengths may differ. Collective.
-    pub fn all_gather(&self, own: &[u8]) -> Result<Vec<Vec<u8>>> {
+    pub(crate) fn all_gather(&self, own: &[u8]) -> Result<Vec<Vec<u8>>> {
         let lengths = self.all_gather_values(own.len())?;
         let longest = lengths.iter().copied().max().unwrap_or(0);
         let mut padded = own.to_vec();
@@ -100,7 +99,7 @@ impl Communicator {
     }
 
     /// Merges the ranks' words, element by element, and leaves the result on all. Collective.
-    pub fn all_reduce(&self, words: &mut [u64], combine: Combine) -> Result<()> {
+    pub(crate) fn all_reduce(&self, words: &mut [u64], combine: Combine) -> Result<()> {
         if self.size() == 1 {
             return Ok(());
         }
@@ -213,8 +212,8 @@ impl Communicator {
     }
 
     /// Lowers the length at which messages are cut into pieces, so that a test can reach it.
-    #[doc(hidden)]
-    pub fn with_piece_bytes(self, piece_bytes: usize) -> Self {
+    #[cfg(test)]
+    pub(crate) fn with_piece_bytes(self, piece_bytes: usize) -> Self {
         Self {
             piece_bytes: piece_bytes.clamp(1, PIECE_BYTES),
             ..self

@@ -47,6 +47,7 @@ pub(crate) struct Phases {
 
 /// One half of a step's work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Activity {
     /// Kernels and boundary conditions.
     Computation,

@@ -53,7 +53,7 @@ fn plan(
         &SparseOptions {
             batch: BATCH,
             wire,
-            distribution,
+            distribution: Some(distribution),
         },
     )
 }
@@ -135,7 +135,7 @@ fn m10_a_narrow_wire_rounds_to_its_precision_at_any_scale() {
 fn m11_m12_one_value_leaves_each_rank_socket_and_node() {
     on_ranks(8, |comm| {
         let options = SparseOptions {
-            distribution: posing("2x2"),
+            distribution: Some(posing("2x2")),
             ..Default::default()
         };
         let mut plan = SparsePlan::new(&comm, &[0], |_| 5, &options)?;

@@ -138,17 +138,15 @@ fn a_survey_names_the_tier_and_rate_of_every_neighbour() {
             ..posing("0,1,0")
         };
         let survey = crate::cluster::Survey::measure(&comm, crate::Device::Reference, &choices)?;
-        let paths = &survey.ranks[2].neighbours;
-        assert_eq!(
-            Vec::from_iter(paths.iter().map(|path| (path.rank, path.tier))),
-            [(0, Tier::Ipc), (1, Tier::Staged)]
-        );
-        assert!(paths.iter().all(|path| path.bytes_per_second.is_normal()));
-        assert!(
-            survey
-                .to_string()
-                .starts_with("ranks: 3, nodes: 2, GPUs: 0, process grid: 1x1x3\n")
-        );
+        let table = survey.to_string();
+        assert!(table.starts_with("ranks: 3, nodes: 2, GPUs: 0, process grid: 1x1x3\n"));
+        let (_, last_rank) = table.split_once("rank 2 at (0,0,2)").unwrap();
+        let paths = Vec::from_iter(last_rank.lines().skip(1));
+        for (line, path) in paths[..2].iter().zip(["0    ipc", "1    staged"]) {
+            let rate = line.strip_prefix(&format!("  to rank {path}")).unwrap();
+            let rate: f64 = rate.strip_suffix("GB/s").unwrap().trim().parse().unwrap();
+            assert!(rate.is_finite(), "{line}");
+        }
         Ok(())
     });
 }

@@ -123,6 +123,14 @@ fn kinds_24_and_25_set_up_and_tear_down_leave_nothing_behind() {
 }
 
 #[test]
+#[ignore = "needs an MPI job with ALFVEN_POSE=2"]
+fn a_sparse_plan_takes_its_settings_from_the_environment() {
+    let world = Communicator::world().unwrap();
+    let plan = crate::SparsePlan::new(&world, &[0], |_| 0, &Default::default()).unwrap();
+    assert_eq!(plan.traffic().entries[2], 1);
+}
+
+#[test]
 #[ignore = "needs an MPI job"]
 fn a_program_hands_over_its_own_communicator() {
     let universe = mpi::initialize().unwrap();

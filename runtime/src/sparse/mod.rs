@@ -25,8 +25,9 @@ pub struct SparseOptions {
     pub batch: usize,
     /// The type in which they travel.
     pub wire: Wire,
-    /// Which tiers may be used, and which nodes the ranks pose as.
-    pub distribution: Distribution,
+    /// Which tiers may be used, and which nodes the ranks pose as; by default, what
+    /// [`Distribution::from_env`] gives.
+    pub distribution: Option<Distribution>,
 }
 
 impl Default for SparseOptions {
@@ -34,7 +35,7 @@ impl Default for SparseOptions {
         Self {
             batch: 1,
             wire: Wire::Exact,
-            distribution: Distribution::default(),
+            distribution: None,
         }
     }
 }
@@ -80,13 +81,10 @@ impl SparsePlan {
         owner: impl Fn(u64) -> usize,
         options: &SparseOptions,
     ) -> Result<Self> {
-        Self::on(
-            &Cluster::join(comm, &options.distribution)?,
-            items,
-            owner,
-            options.batch,
-            options.wire,
-        )
+        let distribution = options.distribution.clone();
+        let distribution = comm.agree(distribution.map_or_else(Distribution::from_env, Ok))?;
+        let cluster = Cluster::join(comm, &distribution)?;
+        Self::on(&cluster, items, owner, options.batch, options.wire)
     }
 
     pub(crate) fn on(
