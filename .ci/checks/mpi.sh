@@ -64,6 +64,7 @@ ALFVEN_POSE=2 succeeds -n 4 "$alfven" info --backend reference
 says 1 'ranks: 4, nodes: 2, GPUs: 0, process grid: 1x2x2'
 says 4 ' ipc '
 says 8 ' direct '
+says 1 'between nodes           1 '
 succeeds -n 2 "$alfven" bench "${heat[@]}" --steps 2 --json
 says 1 '"transfer_ms"'
 

@@ -4,7 +4,7 @@ use super::arrangement::spell;
 use super::{Cluster, topology};
 use crate::backend::{self, Backend, Request, Stream};
 use crate::transport::{Capacity, Links, Load};
-use crate::{Communicator, Decomposition, Device, Distribution, Result};
+use crate::{Communicator, Decomposition, Device, Distribution, Result, SparsePlan, Traffic, Wire};
 use alfven_ir::Box3;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -22,6 +22,8 @@ pub struct Survey {
     /// How many subdomains a cubic grid has along each axis.
     process_grid: [usize; 3],
     ranks: Vec<RankReport>,
+    /// Of one item to which every rank adds.
+    sum: Traffic,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -48,7 +50,7 @@ struct NeighbourReport {
 
 impl Survey {
     /// Opens a device on each rank, connects the neighbours as a simulation would, and times each
-    /// path. Collective; every rank gets the whole result.
+    /// path and a sparse sum. Collective; every rank gets the result, with its own times of the sum.
     pub fn measure(
         comm: &Communicator,
         device: Device,
@@ -76,6 +78,7 @@ impl Survey {
         Ok(Self {
             process_grid: decomposition.process_grid(),
             ranks: comm.gather_records(&own)?,
+            sum: SparsePlan::on(&cluster, &[0], |_| 0, 1, Wire::Exact)?.traffic(),
         })
     }
 }
@@ -147,7 +150,11 @@ impl fmt::Display for Survey {
         for (number, rank) in self.ranks.iter().enumerate() {
             write!(out, "rank {number} {rank}")?;
         }
-        Ok(())
+        write!(
+            out,
+            "\na sparse sum of one value from each rank:\n{}",
+            self.sum
+        )
     }
 }
 

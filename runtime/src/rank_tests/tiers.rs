@@ -131,7 +131,7 @@ fn t3_t4_a_node_holds_a_table_once_unless_its_ranks_differ() {
 }
 
 #[test]
-fn a_survey_names_the_tier_and_rate_of_every_neighbour() {
+fn m11_a_survey_prints_each_neighbours_tier_and_rate_and_six_times_of_a_sum() {
     on_ranks(3, |comm| {
         let choices = Distribution {
             transport: "ipc,staged".parse()?,
@@ -141,6 +141,8 @@ fn a_survey_names_the_tier_and_rate_of_every_neighbour() {
         let table = survey.to_string();
         assert!(table.starts_with("ranks: 3, nodes: 2, GPUs: 0, process grid: 1x1x3\n"));
         let (_, last_rank) = table.split_once("rank 2 at (0,0,2)").unwrap();
+        assert!(table.contains("\nbetween nodes           1 "), "{table}");
+        assert_eq!(table.matches(" us").count(), 6, "{table}");
         let paths = Vec::from_iter(last_rank.lines().skip(1));
         for (line, path) in paths[..2].iter().zip(["0    ipc", "1    staged"]) {
             let rate = line.strip_prefix(&format!("  to rank {path}")).unwrap();

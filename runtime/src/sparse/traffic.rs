@@ -4,10 +4,11 @@ use super::SparsePlan;
 use super::stage::{self, Item, Pass};
 use super::wire::Codec;
 use crate::{Combine, Error, Result};
+use std::fmt;
 use std::time::{Duration, Instant};
 
 /// What one pass of a [`SparsePlan`] moves, in either direction. Triples are by tier: within a
-/// socket, within a node, and between nodes.
+/// socket, within a node, and between nodes. It prints as a table.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Traffic {
@@ -15,6 +16,26 @@ pub struct Traffic {
     pub entries: [u64; 3],
     /// How long each tier took on this rank in the warm-up: forward, then backward.
     pub warm_up: [[Duration; 3]; 2],
+}
+
+impl fmt::Display for Traffic {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            out,
+            "{:14} {:>10} {:>12} {:>12}",
+            "", "entries", "forward", "backward"
+        )?;
+        let names = ["within sockets", "within nodes", "between nodes"];
+        for (tier, name) in names.into_iter().enumerate() {
+            let [forward, backward] = self.warm_up.map(|times| 1e6 * times[tier].as_secs_f64());
+            let entries = self.entries[tier];
+            write!(
+                out,
+                "\n{name:14} {entries:10} {forward:9.1} us {backward:9.1} us"
+            )?;
+        }
+        Ok(())
+    }
 }
 
 impl SparsePlan {
