@@ -75,6 +75,9 @@ ends_in_failure -n 2 "$alfven" run "${heat[@]}" --transport local
 says 1 'they are different processes'
 ends_in_failure -n 2 "$alfven" run "${heat[@]}" : -n 1 "$alfven" run "$scratch/missing.ac" : -n 1 "$alfven" run "${heat[@]}"
 says 1 'missing.ac'
+# What a process sees when the launcher of another MPI library starts it.
+PMI_SIZE=2 timeout 60 "$alfven" run "${heat[@]}" >"$log" 2>&1 && fail 'a process that MPI left alone ran'
+says 1 'MPI has not joined them'
 
 # A user's program, unchanged, on one rank, on threads and on processes.
 probes=$(built build --manifest-path examples/probes/Cargo.toml --features mpi)

@@ -32,7 +32,7 @@ impl Communicator {
     /// Under MPI a panic or a non-zero exit on one rank ends the job.
     ///
     /// # Errors
-    /// If a launcher started several processes, but the `mpi` feature is off.
+    /// If a launcher started several processes, but the `mpi` feature is off or MPI has not joined them.
     pub fn world() -> Result<Self> {
         if let Some(world) = THREAD_WORLD.with_borrow(Clone::clone) {
             return Ok(world);
@@ -62,10 +62,19 @@ fn mpi_world() -> Result<Option<Communicator>> {
     let launched = launcher_marks
         .iter()
         .any(|name| std::env::var_os(name).is_some());
-    if launched || launched_processes() > 1 || mpi::environment::is_initialized() {
-        return Ok(Some(Communicator::over(super::mpi::world()?)));
+    let processes = launched_processes();
+    if !(launched || processes > 1 || mpi::environment::is_initialized()) {
+        return Ok(None);
     }
-    Ok(None)
+    let world = Communicator::over(super::mpi::world()?);
+    // Each process would compute the whole grid, and take itself for rank 0.
+    if processes > 1 && world.size() == 1 {
+        return Err(Error::Unavailable(format!(
+            "this is one of {processes} processes, but MPI has not joined them: start it with the \
+             `mpirun` of the MPI library that it was built with, or with `srun --mpi=pmix`"
+        )));
+    }
+    Ok(Some(world))
 }
 
 #[cfg(not(feature = "mpi"))]

@@ -23,19 +23,26 @@ unsafe impl Sync for MpiGroup {}
 
 /// All processes of the job. Starts MPI, unless the program has done so.
 pub(super) fn world() -> Result<Arc<dyn Fabric>> {
-    static WORLD: OnceLock<Arc<dyn Fabric>> = OnceLock::new();
+    static WORLD: OnceLock<Option<Arc<dyn Fabric>>> = OnceLock::new();
     if is_finalized() {
         return Err(Error::Unavailable("MPI has already been finalized".into()));
     }
     let start = || {
-        if let Some((universe, _)) = mpi::initialize_with_threading(Threading::Multiple) {
+        if let Some((universe, granted)) = mpi::initialize_with_threading(Threading::Multiple) {
             // Dropping it on the way out of a failure would wait for ranks that wait for us.
             std::mem::forget(universe);
             finalize_at_exit();
+            if granted == Threading::Single {
+                return None;
+            }
         }
-        adopt(&SimpleCommunicator::world())
+        Some(adopt(&SimpleCommunicator::world()))
     };
-    Ok(WORLD.get_or_init(start).clone())
+    WORLD.get_or_init(start).clone().ok_or_else(|| {
+        Error::Unavailable(
+            "this MPI library allows no threads: use one that has MPI_THREAD_FUNNELED".into(),
+        )
+    })
 }
 
 /// A copy of the caller's communicator, so that our messages never meet theirs.
