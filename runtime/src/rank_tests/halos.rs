@@ -1,6 +1,6 @@
 //! Halo exchanges of fields in which each point holds its own global index.
 
-use super::{every_transport, on_ranks};
+use super::{every_transport, on_ranks, random_extent};
 use crate::backend::{Backend, Buffer, Stream, reference::Reference};
 use crate::cluster::Cluster;
 use crate::halo::{Halo, Reach};
@@ -117,11 +117,7 @@ fn a17_any_grid_width_rank_count_boundary_and_tier_fills_exactly_the_ghosts_aske
     let (mut random, transports) = (fastrand::Rng::with_seed(17), every_transport());
     for case in 0..40 {
         let grid: [i32; 3] = std::array::from_fn(|_| random.i32(1..10));
-        let extents =
-            std::iter::repeat_with(|| grid.map(|points| random.usize(1..=points as usize)));
-        let extent = { extents }
-            .find(|extent| extent.iter().product::<usize>() <= 8)
-            .unwrap();
+        let extent = random_extent(&mut random, grid.map(|points| points as usize));
         let mut choices = transports[case % transports.len()].clone();
         choices.process_grid = ProcessGrid::Exactly(extent);
         choices.forced_axes = [(); 3].map(|()| random.bool());

@@ -2,7 +2,7 @@
 
 use super::halos::Rig;
 use super::mock_gpu::{Fault, MockGpu};
-use super::models::{WALLS, assert_same, walled};
+use super::simulations::{WALLS, assert_same, walled};
 use super::tiers::count_uploads;
 use super::{assert_refused, on_ranks, posing};
 use crate::backend::reference::Reference;
@@ -81,14 +81,14 @@ fn t2_kind_22_gpus_are_told_apart_by_uuid_though_each_is_number_0() {
     let machine = Default::default();
     on_ranks(4, |comm| {
         for (uuids, faulty, uploads) in [
-            ([7; 4], 9, 1.0),
-            ([1, 2, 1, 2], 9, 2.0),
-            ([1, 2, 3, 4], 9, 4.0),
-            ([7; 4], 3, 2.0),
+            ([7; 4], None, 1.0),
+            ([1, 2, 1, 2], None, 2.0),
+            ([1, 2, 3, 4], None, 4.0),
+            ([7; 4], Some(3), 2.0),
         ] {
             let mut gpu = MockGpu::new(&machine, 15 + comm.rank());
             gpu.uuid = uuids[comm.rank()];
-            gpu.fault = (comm.rank() == faulty).then_some(Fault::CannotOpen);
+            gpu.fault = (Some(comm.rank()) == faulty).then_some(Fault::CannotOpen);
             assert_eq!(
                 count_uploads(&comm, &with_transport("ipc"), gpu, b"table")?,
                 uploads
@@ -117,7 +117,7 @@ fn run_until(transport: Transport, mishap: impl Fn() -> Result<()> + Sync) -> Re
 }
 
 #[test]
-fn kind_15_an_error_or_a_panic_on_one_rank_ends_all_with_its_cause() {
+fn q10_kind_15_an_error_or_a_panic_on_one_rank_ends_all_with_its_cause() {
     for transport in Tier::ALL.map(Transport::only) {
         assert_refused(
             run_until(transport, || Err(Error::Invalid("disk full".into()))),
@@ -162,17 +162,9 @@ fn a19_kind_9_kernels_and_overlapped_exchanges_do_not_race_on_late_streams() {
     };
     let builder = walled(1, [3, 6, 8], ["", "", WALLS[0]]).custom_backend(move || Box::new(gpu()));
     let choices = [with_transport("ipc"), with_transport("staged"), posing("2")];
-    assert_same(
-        &builder,
-        200,
-        choices.map(|choices| {
-            (
-                4,
-                Distribution {
-                    overlap: Some(true),
-                    ..choices
-                },
-            )
-        }),
-    );
+    let overlapping = |mut choices: Distribution| {
+        choices.overlap = Some(true);
+        (4, choices)
+    };
+    assert_same(&builder, 200, choices.map(overlapping));
 }

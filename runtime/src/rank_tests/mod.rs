@@ -3,6 +3,7 @@
 //! Under `cargo test` the ranks are threads. When `mpirun -n 8` starts the same binary with
 //! `--test-threads=1 --skip in_one_process`, they are processes.
 
+mod cases;
 mod communicator;
 mod halos;
 mod in_one_process;
@@ -10,6 +11,7 @@ mod mock_gpu;
 mod models;
 mod probes;
 mod reductions;
+mod simulations;
 mod sparse;
 mod steady_state;
 mod tiers;
@@ -44,21 +46,34 @@ fn on_ranks(ranks: usize, test: impl Fn(Communicator) -> Result<()> + Sync) {
 /// Every way to choose tiers: the nearest, each that both threads and processes can be forced to,
 /// and the mixture of a machine that poses as two nodes of two sockets.
 fn every_transport() -> Vec<Distribution> {
-    let forced = [Tier::Ipc, Tier::Direct, Tier::Staged].map(Transport::only);
-    let forced = forced.map(|transport| Distribution {
-        transport,
-        ..Default::default()
-    });
+    let forced = [Tier::Ipc, Tier::Direct, Tier::Staged].map(forcing);
     [Distribution::default(), posing("2x2")]
         .into_iter()
         .chain(forced)
         .collect()
 }
 
+fn forcing(tier: Tier) -> Distribution {
+    Distribution {
+        transport: Transport::only(tier),
+        ..Default::default()
+    }
+}
+
 fn posing(pose: &str) -> Distribution {
     Distribution {
         pose: Some(pose.parse().unwrap()),
         ..Default::default()
+    }
+}
+
+/// A process grid of at most 8 ranks that leaves none empty.
+fn random_extent(random: &mut fastrand::Rng, grid: [usize; 3]) -> [usize; 3] {
+    loop {
+        let extent = grid.map(|points| random.usize(1..=points));
+        if extent.iter().product::<usize>() <= 8 {
+            return extent;
+        }
     }
 }
 

@@ -1,182 +1,10 @@
 //! Whole models, which must give the bits of one rank.
 
-use super::{assert_refused, every_transport, on_ranks, posing};
-use crate::api::Dynamic;
-use crate::{
-    Builder, Communicator, Device, Distribution, ProcessGrid, Result, Simulation, Tier, Transport,
+use super::simulations::{
+    FIELDS, Sim, WALLS, assert_same, model, on_grid, start, state_after, walled,
 };
-use alfven_frontend::{Input, Options, compile};
-use alfven_ir::{ArrayId, ArrayKind, Side};
-use std::path::Path;
-
-pub(super) type Sim = Simulation<Dynamic>;
-
-fn compiled(input: &Input) -> Builder<Dynamic> {
-    let model = compile(input, &Options::default())
-        .unwrap_or_else(|report| panic!("{report}"))
-        .model;
-    crate::__private::builder(model.into()).device(Device::Reference)
-}
-
-/// A model on a grid of this size.
-pub(super) fn model(text: &str, [x, y, z]: [usize; 3]) -> Builder<Dynamic> {
-    compiled(&Input::text(text)).conf_text(format!("AC_ngrid = {{{x},{y},{z}}}"))
-}
-
-/// One of the models in `tests/cases`.
-pub(super) fn case(name: &str) -> Builder<Dynamic> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("../tests/cases")
-        .join(name);
-    compiled(&Input::Path(folder.join("model.ac"))).conf_file(folder.join("run.conf"))
-}
-
-pub(super) fn start(
-    builder: &Builder<Dynamic>,
-    comm: &Communicator,
-    choices: &Distribution,
-) -> Result<Sim> {
-    let mut sim = builder
-        .clone()
-        .communicator(comm)
-        .distribution(choices.clone())
-        .build()?;
-    sim.run(sim.steps("init")?)?;
-    Ok(sim)
-}
-
-/// The bits of every field, global output and profile after some steps, each with its name.
-pub(super) fn state_after(mut sim: Sim, steps: u64) -> Result<Vec<(String, Vec<u64>)>> {
-    sim.advance(sim.steps("step")?, steps)?;
-    let mut state = Vec::new();
-    for (name, field) in sim.fields() {
-        let values = sim.read(field)?;
-        assert!(
-            values.iter().all(|value| value.is_finite()),
-            "{name} is not finite"
-        );
-        state.push((name, values.iter().map(|value| value.to_bits()).collect()));
-    }
-    let model = sim.engine().model.clone();
-    for array in ArrayId::all(&model) {
-        if matches!(
-            model[array].kind,
-            ArrayKind::Profile(_) | ArrayKind::Output { global: true }
-        ) {
-            let values = sim.engine().read_array(array, Side::In)?;
-            state.push((
-                model[array].name.clone(),
-                values.into_iter().map(|value| value.bits()).collect(),
-            ));
-        }
-    }
-    Ok(state)
-}
-
-/// Compares runs on so many ranks, each with its choices, with a plain run on one.
-pub(super) fn assert_same(
-    builder: &Builder<Dynamic>,
-    steps: u64,
-    runs: impl IntoIterator<Item = (usize, Distribution)>,
-) {
-    let state = |comm: &Communicator, choices: &Distribution| {
-        state_after(start(builder, comm, choices)?, steps)
-    };
-    let expected = state(&Communicator::alone(), &Distribution::default()).unwrap();
-    assert!(
-        expected
-            .iter()
-            .any(|(_, bits)| bits.iter().any(|&other| other != bits[0])),
-        "the state is uniform"
-    );
-    for (ranks, choices) in runs {
-        on_ranks(ranks, |comm| {
-            for (found, expected) in state(&comm, &choices)?.iter().zip(&expected) {
-                assert!(
-                    found == expected,
-                    "{} differs on {ranks} ranks with {choices:?}",
-                    found.0
-                );
-            }
-            Ok(())
-        });
-    }
-}
-
-pub(super) fn on_grid(extent: [usize; 3]) -> (usize, Distribution) {
-    (
-        extent.iter().product(),
-        Distribution {
-            process_grid: ProcessGrid::Exactly(extent),
-            ..Default::default()
-        },
-    )
-}
-
-/// Starts `A` and `B` from the global index.
-pub(super) const FIELDS: &str = "
-    Field A, B
-    Kernel seed() {
-        at = globalVertexIdx
-        write(A, (at.x * 7 + at.y * 13 + at.z * 29) % 11 / 7.0 + at.z / (1.0 * AC_ngrid.z))
-        write(B, (at.x * at.y + at.z) % 5 / 3.0)
-    }
-    ComputeSteps init(bounds) { seed() }
-";
-
-/// Reads faces, edges and corners out to `R`, and adds to what its output cell held.
-const MIXING: &str = "
-    Stencil wide {
-        [0][0][-R] = 0.1, [0][0][R] = 0.2, [0][-R][0] = 0.15, [0][R][0] = 0.05,
-        [-R][0][0] = 0.12, [R][0][0] = 0.07, [0][R][R] = 0.03, [0][-R][1] = 0.02,
-        [-1][0][R] = 0.04, [R][-R][0] = 0.06, [-R][-R][-R] = 0.01, [1][R][-1] = 0.08
-    }
-    Kernel mix() {
-        write(A, wide(A) + 0.25 * wide(B))
-        write(B, previous(B) + 1.0 + wide(A))
-    }
-    ComputeSteps step(bounds) { mix() }
-";
-
-/// [`MIXING`] between walls. In a kind, `@` stands for the faces and the field; no kind is periodic.
-pub(super) fn walled(reach: usize, grid: [usize; 3], kinds: [&str; 3]) -> Builder<Dynamic> {
-    let call = |(kind, axis): (&str, &str)| match kind {
-        "" => format!("periodic(BOUNDARY_{axis})\n"),
-        kind => ["A", "B"]
-            .map(|field| kind.replace('@', &format!("BOUNDARY_{axis}, {field}")) + "\n")
-            .concat(),
-    };
-    let bounds: String = kinds.into_iter().zip(["X", "Y", "Z"]).map(call).collect();
-    let text = format!(
-        "hostdefine STENCIL_ORDER ({})\n#define R {reach}\n#include \"bc.h\"
-        {SLANTED} {FIELDS} {MIXING} BoundConds bounds {{ {bounds} }}",
-        2 * reach
-    );
-    let [x, y, z] = kinds.map(str::is_empty);
-    model(&text, grid).conf_text(format!("AC_periodic_grid = {{{x},{y},{z}}}"))
-}
-
-/// A user's condition that depends on where it is.
-const SLANTED: &str = "
-    slanted(AcBoundary faces, Field f) {
-        normal = get_normal(faces)
-        b = get_boundary(normal)
-        here = b + AC_multigpu_offset
-        for k in 1:NGHOST + 1 {
-            f[b.x + k * normal.x][b.y + k * normal.y][b.z + k * normal.z] =
-                0.5 * f[b.x - k * normal.x][b.y - k * normal.y][b.z - k * normal.z] + 0.01 * (here.x + 3 * here.y + 5 * here.z)
-        }
-    }
-";
-
-pub(super) const WALLS: [&str; 6] = [
-    "ac_bc_sym(@, 1)",
-    "ac_bc_sym(@, -1)",
-    "ac_bc_a2(@)",
-    "ac_const_bc(@, 0.5)",
-    "ac_flow_bc(@, 1)",
-    "slanted(@)",
-];
+use super::{assert_refused, every_transport, forcing, on_ranks, posing, random_extent};
+use crate::{Communicator, Distribution, ProcessGrid, Tier};
 
 #[test]
 fn kind_1_subdomains_thinner_than_the_halo_work_and_an_empty_one_is_refused() {
@@ -279,10 +107,7 @@ fn any_grid_halo_width_rank_count_boundary_and_tier_gives_the_same() {
         });
         // A mirror needs as many interior points as it has ghosts, and the wall's own.
         let grid = kinds.map(|kind| random.usize(if kind.is_empty() { 2 } else { reach + 1 }..10));
-        let extents = std::iter::repeat_with(|| grid.map(|points| random.usize(1..=points)));
-        let extent = { extents }
-            .find(|extent| extent.iter().product::<usize>() <= 8)
-            .unwrap();
+        let extent = random_extent(&mut random, grid);
         let choices = Distribution {
             process_grid: ProcessGrid::Exactly(extent),
             forced_axes: [(); 3].map(|()| random.u8(..4) == 0),
@@ -343,34 +168,19 @@ fn kind_8_indices_sizes_and_noise_are_those_of_the_whole_grid() {
 }
 
 #[test]
-fn every_case_gives_the_same_on_1_to_8_ranks() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/cases");
-    let entries = std::fs::read_dir(folder)
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
-    let mut names: Vec<_> = entries
-        .filter(|path| path.is_dir())
-        .map(|path| path.file_name().unwrap().to_string_lossy().into_owned())
-        .collect();
-    names.sort();
-    assert!(names.len() >= 12);
-    // Each case meets every rank count and every tier, and the cases together meet every pair.
-    for (turn, name) in names.iter().enumerate() {
-        let transports = every_transport().into_iter().cycle().skip(turn);
-        let runs = (1..=8).zip(transports).map(|(ranks, choices)| {
-            (
-                ranks,
-                Distribution {
-                    forced_axes: [ranks == 1; 3],
-                    ..choices
-                },
-            )
-        });
-        println!("{name}");
-        let depth = if name.ends_with("2d") { 1 } else { 5 };
-        let small = case(name).conf_text(format!("AC_ngrid = {{4,7,{depth}}}"));
-        assert_same(&small, 2, runs);
-    }
+fn a20_a_refresh_alone_fills_every_ghost_with_the_corners() {
+    let builder = walled(2, [5, 6, 7], [""; 3]);
+    on_ranks(4, |comm| {
+        let mut sim = start(&builder, &comm, &on_grid([2, 1, 2]).1)?;
+        let field = sim.field("A")?;
+        let interior = sim.read(field)?;
+        sim.apply(sim.bounds("bounds")?)?;
+        for ((z, y, x), &value) in sim.read_part(field, sim.padded())?.indexed_iter() {
+            let image = [(z + 7 - 2) % 7, (y + 6 - 2) % 6, (x + 5 - 2) % 5];
+            assert_eq!(value, interior[image], "at {:?}", [x, y, z]);
+        }
+        Ok(())
+    });
 }
 
 #[test]
@@ -379,16 +189,7 @@ fn a22_timing_the_parts_changes_no_result_and_either_half_can_be_switched_off() 
     let time_parts =
         |sim: &mut Sim, steps| sim.time_parts(steps, |sim| sim.advance(sim.steps("step")?, steps));
     on_ranks(2, |comm| {
-        let start = || {
-            start(
-                &builder,
-                &comm,
-                &Distribution {
-                    transport: Transport::only(Tier::Staged),
-                    ..Default::default()
-                },
-            )
-        };
+        let start = || start(&builder, &comm, &forcing(Tier::Staged));
         let mut timed = start()?;
         let times = time_parts(&mut timed, 2)?;
         assert!(

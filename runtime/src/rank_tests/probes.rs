@@ -1,6 +1,6 @@
 //! Point probes, point sources and projections.
 
-use super::models::{Sim, WALLS, on_grid, start, walled};
+use super::simulations::{Sim, WALLS, on_grid, start, walled};
 use super::{assert_refused, on_ranks, posing};
 use crate::{Communicator, Distribution, Result, Wire};
 use ndarray::{Array3, Axis, array};

@@ -1,8 +1,8 @@
 //! Reductions, profiles and tables of whole simulations.
 
-use super::models::{FIELDS, assert_same, model, on_grid, start};
-use super::{every_transport, on_ranks, posing};
-use crate::{Distribution, Tier, Transport};
+use super::simulations::{FIELDS, assert_same, model, on_grid, start};
+use super::{every_transport, forcing, on_ranks, posing};
+use crate::Tier;
 use ndarray::Array3;
 
 const EXTREMES: &str = "
@@ -115,14 +115,7 @@ const TABLES: &str = "
 fn t3_t4_read_only_arrays_are_uploaded_once_and_leave_the_shared_memory_to_change() {
     let builder = model(TABLES, [3, 2, 4]).conf_text("given = [10, 20, 30]");
     on_ranks(4, |comm| {
-        let mut sim = start(
-            &builder,
-            &comm,
-            &Distribution {
-                transport: Transport::only(Tier::Ipc),
-                ..Default::default()
-            },
-        )?;
+        let mut sim = start(&builder, &comm, &forcing(Tier::Ipc))?;
         let (table, field) = (sim.array::<f64>("table")?, sim.field("A")?);
         sim.write_array(table, &[1.0, 2.0, 3.0, 4.0])?;
         sim.write_array(sim.array::<f64>("notes")?, &[0.0])?;

@@ -1,6 +1,6 @@
 //! What a step must not do once it has been prepared.
 
-use super::models::{case, start};
+use super::simulations::{case, on_grid, start};
 use super::{every_transport, on_ranks};
 use crate::Distribution;
 use std::alloc::{GlobalAlloc, Layout, System};
@@ -62,7 +62,7 @@ fn exchanges_reductions_and_profiles_allocate_nothing() {
 fn a_rank_takes_a_step_while_a_distant_one_has_not_begun() {
     let builder = case("heat").conf_text("AC_ngrid = {4,4,8}");
     on_ranks(4, |comm| {
-        let mut sim = start(&builder, &comm, &super::models::on_grid([1, 1, 4]).1)?;
+        let mut sim = start(&builder, &comm, &on_grid([1, 1, 4]).1)?;
         let step = sim.steps("step")?;
         sim.run(step)?;
         if comm.rank() == 2 {

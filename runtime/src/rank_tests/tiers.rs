@@ -1,7 +1,7 @@
 //! Choosing tiers, and the memory that they share.
 
 use super::halos::Rig;
-use super::{assert_refused, on_ranks, posing};
+use super::{assert_refused, forcing, on_ranks, posing};
 use crate::backend::{Backend, Stream, reference::Reference};
 use crate::cluster::Cluster;
 use crate::transport::TableGroup;
@@ -110,15 +110,11 @@ fn t3_t4_a_node_holds_a_table_once_unless_its_ranks_differ() {
     on_ranks(4, |comm| {
         let uploads =
             |choices, own: &[u8]| count_uploads(&comm, &choices, Reference::default(), own);
-        let only = |tier| Distribution {
-            transport: Transport::only(tier),
-            ..Default::default()
-        };
         assert_eq!(uploads(Distribution::default(), b"table")?, 1.0);
-        assert_eq!(uploads(only(Tier::Ipc), b"table")?, 1.0);
-        assert_eq!(uploads(only(Tier::Ipc), b"")?, 1.0);
+        assert_eq!(uploads(forcing(Tier::Ipc), b"table")?, 1.0);
+        assert_eq!(uploads(forcing(Tier::Ipc), b"")?, 1.0);
         assert_eq!(uploads(posing("0,1,0,1"), b"table")?, 2.0);
-        assert_eq!(uploads(only(Tier::Staged), b"table")?, 4.0);
+        assert_eq!(uploads(forcing(Tier::Staged), b"table")?, 4.0);
         assert_eq!(
             uploads(
                 Distribution::default(),
