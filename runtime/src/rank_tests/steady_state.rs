@@ -3,31 +3,6 @@
 use super::simulations::{case, on_grid, start};
 use super::{every_transport, on_ranks};
 use crate::Distribution;
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
-
-thread_local! {
-    static ALLOCATIONS: Cell<u64> = const { Cell::new(0) };
-}
-
-struct Counting;
-
-// SAFETY: the system's allocator does all the work.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: passed on to the caller.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: passed on to the caller.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static COUNTING: Counting = Counting;
 
 #[test]
 fn exchanges_reductions_and_profiles_allocate_nothing() {
@@ -50,9 +25,8 @@ fn exchanges_reductions_and_profiles_allocate_nothing() {
             sim.advance(step, 3)?;
             // The interpreter allocates for each launch, so the kernels are left out.
             sim.restrict_to(Some(crate::Activity::Communication));
-            let before = ALLOCATIONS.get();
-            sim.advance(step, 5)?;
-            assert_eq!(ALLOCATIONS.get() - before, 0, "{name} with {choices:?}");
+            let allocations = allocation_counter::measure(|| sim.advance(step, 5).unwrap());
+            assert_eq!(allocations.count_total, 0, "{name} with {choices:?}");
             Ok(())
         });
     }

@@ -9,30 +9,7 @@ use alfven::{Communicator, DeviceReport, Result, Simulation};
 use alfven_frontend::{Input, Options};
 use alfven_ir::{Geometry, Model, Routine, Settings, conf, derive};
 use alfven_tests::checks::engine::{advance, read};
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
 use std::sync::{Arc, Mutex};
-
-thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
-
-struct CountingAllocator;
-
-// SAFETY: it passes every request on to the system's allocator.
-unsafe impl GlobalAlloc for CountingAllocator {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: the caller keeps the same contract.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: the caller keeps the same contract.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: CountingAllocator = CountingAllocator;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 struct Work {
@@ -217,12 +194,13 @@ fn a_steady_step_allocates_nothing_even_if_an_input_changes() {
         ["init", "lid_step"].map(|name| sim.steps(name).unwrap()),
     );
     let allocations = [0.1, 0.2, 0.3, 0.4].map(|step| {
-        let before = ALLOCATIONS.get();
-        sim.set(dt, step).unwrap();
-        sequences
-            .iter()
-            .for_each(|&steps| sim.advance(steps, 3).unwrap());
-        ALLOCATIONS.get() - before
+        let allocations = allocation_counter::measure(|| {
+            sim.set(dt, step).unwrap();
+            for steps in sequences {
+                sim.advance(steps, 3).unwrap();
+            }
+        });
+        allocations.count_total
     });
     assert!(allocations[0] > 0);
     assert_eq!(allocations[2..], [0, 0]);
