@@ -1,6 +1,7 @@
 //! The `alfven` command.
 
 mod bench;
+mod check;
 mod emit;
 mod info;
 mod model;
@@ -37,9 +38,7 @@ struct Arguments {
 enum Command {
     Run(Box<run::Arguments>),
     Bench(bench::Arguments),
-    /// Report a model's errors and warnings, and list what it offers to run
-    #[command(after_help = "Example:\n  alfven check mhd.ac -D LFORCING=1 -I include")]
-    Check(model::Arguments),
+    Check(check::Arguments),
     Emit(emit::Arguments),
     Plot(plot::Arguments),
     Info(info::Arguments),
@@ -55,7 +54,7 @@ fn main() -> ExitCode {
     let outcome = match parse().command {
         Command::Run(arguments) => run::run(&arguments),
         Command::Bench(arguments) => bench::bench(&arguments),
-        Command::Check(arguments) => model::check(&arguments),
+        Command::Check(arguments) => check::check(&arguments),
         Command::Emit(arguments) => emit::emit(&arguments),
         Command::Plot(arguments) => plot::plot(&arguments),
         Command::Info(arguments) => info::info(&arguments),
@@ -78,13 +77,11 @@ fn main() -> ExitCode {
 /// Exits on wrong usage, with a tip for the commonest: `--set v={1,2}` reaches us as `--set v=1 v=2`.
 fn parse() -> Arguments {
     Arguments::try_parse().unwrap_or_else(|mut error| {
-        let words =
-            Vec::from_iter(std::env::args_os().map(|word| word.to_string_lossy().into_owned()));
         let name = |word: &str| word.split_once('=').map(|(name, _)| name.to_owned());
         let is_split = |words: &[String]| {
             words[0] == "--set" && name(&words[1]).is_some() && name(&words[1]) == name(&words[2])
         };
-        if words.windows(3).any(is_split) {
+        if command_line().windows(3).any(is_split) {
             let tip = "the shell expands braces, so quote the value: --set 'NAME={1,2,3}'";
             error.insert(
                 ContextKind::Suggested,
@@ -93,6 +90,13 @@ fn parse() -> Arguments {
         }
         error.exit()
     })
+}
+
+fn command_line() -> Vec<String> {
+    let words = std::env::args_os();
+    words
+        .map(|word| word.to_string_lossy().into_owned())
+        .collect()
 }
 
 fn completions(shell: clap_complete::Shell) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Finds and compiles a model, and gathers its parameters.
 
-use crate::{Result, name_and_value, note, print};
+use crate::{Result, name_and_value, note};
 use alfven::Snapshot;
 use alfven_frontend::{Input, Options};
 use alfven_ir::{Item, ParameterId, Settings, conf};
@@ -21,7 +21,7 @@ enum Precision {
 #[group(skip)]
 pub struct Arguments {
     /// An .ac file, or a folder with model.ac and, if present, run.conf
-    model: PathBuf,
+    pub model: PathBuf,
     /// Read parameters from FILE instead of the folder's run.conf; may be repeated
     #[arg(long, value_name = "FILE", help_heading = "Model")]
     conf: Vec<PathBuf>,
@@ -57,15 +57,11 @@ impl Arguments {
     /// Parameters come from the files, then from the snapshot `restart`, then from `--set`.
     pub fn load(&self, checked: Checked, restart: Option<&Path>) -> Result<Loaded> {
         let restart = restart.map(Snapshot::open).transpose()?;
-        let is_single = match self.precision {
-            Some(precision) => matches!(precision, Precision::F32),
-            None => restart.as_ref().is_some_and(Snapshot::is_single_precision),
-        };
+        let is_single = restart.as_ref().is_some_and(Snapshot::is_single_precision);
         let options = Options {
-            precision: if is_single {
-                alfven_ir::Precision::F32
-            } else {
-                alfven_ir::Precision::F64
+            precision: match (self.precision, is_single) {
+                (Some(Precision::F32), _) | (None, true) => alfven_ir::Precision::F32,
+                (Some(Precision::F64), _) | (None, false) => alfven_ir::Precision::F64,
             },
             include_dirs: self.include.clone(),
             defines: self.define.clone(),
@@ -73,13 +69,15 @@ impl Arguments {
         };
         let compiled = alfven_frontend::compile(&Input::Path(self.source()?), &options)
             .map_err(|report| report.to_string())?;
-        let warnings =
-            Vec::from_iter(Some(compiled.report.to_string()).filter(|text| !text.is_empty()));
         let mut loaded = Loaded {
             settings: Settings::new(Arc::new(compiled.model)),
             restart,
-            warnings,
+            warnings: Vec::new(),
         };
+        let report = compiled.report.to_string();
+        if !report.is_empty() {
+            loaded.warnings.push(report);
+        }
         for file in self.conf_files() {
             let name = file.display().to_string();
             let text = conf::read(&file).map_err(|error| format!("cannot read {name}: {error}"))?;
@@ -97,17 +95,20 @@ impl Arguments {
 
     fn source(&self) -> Result<PathBuf> {
         let (given, inside) = (self.model.display(), self.model.join(MODEL_FILE));
-        match self
-            .model
-            .metadata()
+        let found = self.model.metadata();
+        if !found
             .map_err(|error| format!("cannot read {given}: {error}"))?
+            .is_dir()
         {
-            found if !found.is_dir() => Ok(self.model.clone()),
-            _ if inside.exists() => Ok(inside),
-            _ => Err(
-                format!("the folder {given} has no {MODEL_FILE}; name the .ac file itself").into(),
-            ),
+            return Ok(self.model.clone());
         }
+        if !inside.exists() {
+            return Err(format!(
+                "the folder {given} has no {MODEL_FILE}; name the .ac file itself"
+            )
+            .into());
+        }
+        Ok(inside)
     }
 
     fn conf_files(&self) -> Vec<PathBuf> {
@@ -145,31 +146,21 @@ impl Loaded {
                 && !is_set(name)
                 && before.value(parameter)? != self.settings.value(parameter)?
             {
-                self.warnings.push(format!("note: `{name}` keeps its value from the snapshot, not that of the .conf; --set changes it"));
+                self.warnings.push(format!(
+                    "note: `{name}` keeps its value from the snapshot, not that of the .conf; \
+                     --set changes it"
+                ));
             }
         }
-        let names = model
-            .parameters
-            .iter()
-            .map(|one| &one.name)
-            .chain(model.arrays.iter().map(|one| &one.name));
-        names
-            .filter(|name| is_set(name))
-            .for_each(|name| snapshot.forget(name));
+        let parameters = model.parameters.iter().map(|parameter| &parameter.name);
+        let arrays = model.arrays.iter().map(|array| &array.name);
+        for name in parameters.chain(arrays).filter(|name| is_set(name)) {
+            snapshot.forget(name);
+        }
         Ok(())
     }
 
     pub fn warn(&self) {
         self.warnings.iter().for_each(note);
     }
-}
-
-pub fn check(arguments: &Arguments) -> Result<()> {
-    let loaded = arguments.load(Checked::EveryKernel, None)?;
-    loaded.warn();
-    print(format_args!(
-        "{}: ok\n{}",
-        arguments.model.display(),
-        alfven::__private::offers(loaded.settings.model())
-    ))
 }

@@ -1,7 +1,7 @@
 //! `alfven run`.
 
 use crate::simulation::{self, describe};
-use crate::{Result, note, print};
+use crate::{Result, command_line, note, print};
 use alfven::{Outcome, Run, Stop};
 use clap::Args;
 use std::num::{NonZeroU64, NonZeroUsize};
@@ -58,16 +58,29 @@ pub struct Arguments {
 }
 
 impl Arguments {
+    /// Adds the limits and the output. `elapsed` has already been spent of the wall time.
     fn complete(&self, mut run: Run, elapsed: Duration) -> Run {
-        run = self.steps.into_iter().fold(run, Run::steps);
-        run = self.until.into_iter().fold(run, Run::until);
-        run = self.wall_time.iter().fold(run, |run, limit| {
-            run.wall_time(limit.saturating_sub(elapsed))
-        });
-        run = self.out.iter().fold(run, Run::out);
-        run = if self.overwrite { run.overwrite() } else { run };
-        run = if self.allow_nan { run.allow_nan() } else { run };
-        run = if self.quiet { run } else { run.show_progress() };
+        if let Some(steps) = self.steps {
+            run = run.steps(steps);
+        }
+        if let Some(time) = self.until {
+            run = run.until(time);
+        }
+        if let Some(limit) = self.wall_time {
+            run = run.wall_time(limit.saturating_sub(elapsed));
+        }
+        if let Some(out) = &self.out {
+            run = run.out(out);
+        }
+        if self.overwrite {
+            run = run.overwrite();
+        }
+        if self.allow_nan {
+            run = run.allow_nan();
+        }
+        if !self.quiet {
+            run = run.show_progress();
+        }
         run.every(self.every.map_or(0, NonZeroU64::get))
             .series_every(self.series_every.map_or(0, NonZeroU64::get))
             .keep(self.keep.map_or(0, NonZeroUsize::get))
@@ -77,20 +90,17 @@ impl Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let began = Instant::now();
-    arguments
-        .simulation
-        .on_ranks(arguments.restart.as_deref(), |simulation, run| {
-            let (is_first, description) =
-                (simulation.communicator().rank() == 0, describe(simulation)?);
-            let outcome = arguments
-                .complete(run, began.elapsed())
-                .execute(simulation)?;
-            if is_first {
-                report(arguments, &outcome, &description, began.elapsed())
-            } else {
-                Ok(())
-            }
-        })
+    let restart = arguments.restart.as_deref();
+    arguments.simulation.on_ranks(restart, |simulation, run| {
+        let description = describe(simulation)?;
+        let outcome = arguments
+            .complete(run, began.elapsed())
+            .execute(simulation)?;
+        match simulation.communicator().rank() {
+            0 => report(arguments, &outcome, &description, began.elapsed()),
+            _ => Ok(()),
+        }
+    })
 }
 
 fn report(
@@ -99,15 +109,11 @@ fn report(
     description: &str,
     elapsed: Duration,
 ) -> Result<()> {
-    let (steps, step, time) = (
-        outcome.steps_taken,
-        outcome.clock.step(),
-        outcome.clock.time() as f32,
-    );
-    let (noun, seconds) = (
-        if steps == 1 { "step" } else { "steps" },
-        elapsed.as_secs_f64(),
-    );
+    let (steps, step) = (outcome.steps_taken, outcome.clock.step());
+    // Few digits, so that the rounding of a sum of time steps does not show.
+    let time = outcome.clock.time() as f32;
+    let noun = if steps == 1 { "step" } else { "steps" };
+    let seconds = elapsed.as_secs_f64();
     print(format_args!(
         "{steps} {noun} of {description} in {seconds:.2} s: now at step {step}, time {time:?}"
     ))?;
@@ -121,8 +127,7 @@ fn report(
     };
     match &arguments.out {
         Some(out) => {
-            let words = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
-            let command = resuming(words, out, outcome.steps_left);
+            let command = resuming(command_line(), out, outcome.steps_left);
             note(format_args!("stopped by {cause}. To resume:\n  {command}"));
         }
         None => note(format_args!(
@@ -133,11 +138,8 @@ fn report(
 }
 
 /// The command that goes on from where the command `words` has stopped.
-fn resuming(
-    mut words: impl Iterator<Item = String>,
-    out: &Path,
-    steps_left: Option<u64>,
-) -> String {
+fn resuming(words: Vec<String>, out: &Path, steps_left: Option<u64>) -> String {
+    let mut words = words.into_iter();
     let (mut kept, mut had_steps, mut has_limit) = (Vec::new(), false, false);
     while let Some(word) = words.next() {
         let option = word.split('=').next().unwrap_or_default();
@@ -216,11 +218,7 @@ mod tests {
             "a b; c",
         ];
         assert_eq!(
-            resuming(
-                words.into_iter().map(String::from),
-                Path::new("a b; c"),
-                Some(4)
-            ),
+            resuming(words.map(String::from).into(), Path::new("a b; c"), Some(4)),
             "alfven run m --out 'a b; c' --restart 'a b; c/latest' --steps 4"
         );
     }

@@ -1,8 +1,8 @@
 //! What `run` and `bench` share: which steps to take, on what, and on how many ranks.
 
-use crate::model::{self, Checked};
+use crate::model::{self, Checked, Loaded};
 use crate::{Result, name_and_value};
-use alfven::{Device, Distribution, Error, ProcessGrid, Run, Transport};
+use alfven::{Communicator, Device, Distribution, Error, ProcessGrid, Run, Transport};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use std::num::NonZeroUsize;
@@ -55,18 +55,22 @@ struct Steps {
 #[command(next_help_heading = "Machine")]
 pub struct Machine {
     /// What to compute on; each gives the same bits
-    #[arg(long, default_value = "auto", value_name = "NAME")]
-    #[arg(value_parser = PossibleValuesParser::new(["auto", "cuda", "cpu", "reference"]).try_map(|name| name.parse::<Device>()))]
+    #[arg(long, default_value = "auto", value_name = "NAME", value_parser = device())]
     pub backend: Device,
     /// Split the grid into N subdomains in this process; under mpirun each process has one
     #[arg(long, value_name = "N", default_value = "1")]
     pub ranks: NonZeroUsize,
-    /// The subdomains along each axis
+    /// The subdomains along each axis, or `auto`, `pencils` or `slabs`
     #[arg(long, value_name = "X,Y,Z")]
     decompose: Option<ProcessGrid>,
-    /// Force the way in which halos travel
+    /// Force the way in which halos travel: `local`, `ipc`, `direct` or `staged`, a list, or `no-NAME`
     #[arg(long, value_name = "NAME")]
     transport: Option<Transport>,
+}
+
+fn device() -> impl TypedValueParser<Value = Device> {
+    PossibleValuesParser::new(["auto", "cuda", "cpu", "reference"])
+        .try_map(|name| name.parse::<Device>())
 }
 
 impl Machine {
@@ -87,14 +91,16 @@ impl Steps {
         if !self.step.is_empty() {
             run = run.step(self.step.join(","));
         }
-        run = self.dt.iter().fold(run, Run::time_step);
-        run = self
-            .feed
-            .iter()
-            .fold(run, |run, (input, source)| run.feed(input, source.trim()));
-        self.load
-            .iter()
-            .fold(run, |run, (name, file)| run.load(name, at_home(file)))
+        if let Some(name) = &self.dt {
+            run = run.time_step(name);
+        }
+        for (input, source) in &self.feed {
+            run = run.feed(input, source.trim());
+        }
+        for (name, file) in &self.load {
+            run = run.load(name, at_home(file));
+        }
+        run
     }
 }
 
@@ -114,38 +120,36 @@ impl Arguments {
         // An error waits for the ranks to start, so that a job reports it once.
         let loaded = self.model.load(Checked::KernelsThatRun, restart);
         let ranks = alfven::run_ranks(self.machine.ranks.get(), |comm| {
-            let loaded = comm.agree(
-                loaded
-                    .as_ref()
-                    .map_err(|error| Error::Invalid(error.to_string())),
-            )?;
+            let own = loaded
+                .as_ref()
+                .map_err(|error| Error::Invalid(error.to_string()));
+            let loaded = comm.agree(own)?;
             if comm.rank() == 0 {
                 loaded.warn();
             }
-            let mut builder = alfven::__private::builder(loaded.settings.model().clone())
-                .with_settings(loaded.settings.clone())
-                .communicator(&comm)
-                .distribution(self.machine.distribution()?)
-                .device(self.machine.backend)
-                .seed(self.steps.seed);
-            builder = self
-                .threads
-                .iter()
-                .fold(builder, |builder, threads| builder.threads(threads.get()));
-            builder = self
-                .schedule
-                .iter()
-                .fold(builder, |builder, schedule| builder.schedule(schedule));
-            work(
-                &mut builder.build()?,
-                loaded
-                    .restart
-                    .iter()
-                    .cloned()
-                    .fold(self.steps.run(), Run::restart),
-            )
+            let mut run = self.steps.run();
+            if let Some(snapshot) = &loaded.restart {
+                run = run.restart(snapshot.clone());
+            }
+            work(&mut self.build(loaded, &comm)?, run)
         });
         ranks.map(drop)
+    }
+
+    fn build(&self, loaded: &Loaded, comm: &Communicator) -> alfven::Result<Simulation> {
+        let mut builder = alfven::__private::builder(loaded.settings.model().clone())
+            .with_settings(loaded.settings.clone())
+            .communicator(comm)
+            .distribution(self.machine.distribution()?)
+            .device(self.machine.backend)
+            .seed(self.steps.seed);
+        if let Some(threads) = self.threads {
+            builder = builder.threads(threads.get());
+        }
+        if let Some(schedule) = &self.schedule {
+            builder = builder.schedule(schedule);
+        }
+        builder.build()
     }
 }
 

@@ -1,144 +1,54 @@
-//! `alfven bench`.
+//! What `alfven bench` has measured, as text and as JSON.
 
-use crate::simulation::{self, Simulation, describe, grid_size};
-use crate::{Result, print};
-use alfven::__private::Stepper;
+use crate::Result;
+use crate::simulation::{Simulation, grid_size};
 use alfven::{KernelReport, StepTimes};
-use clap::Args;
 use serde_json::{Value, json};
-use std::num::NonZeroU64;
-use std::time::{Duration, Instant};
 
-const BATCHES: usize = 5;
-/// Tuning rides on the first launches, and is waited for this long at most.
-const LONGEST_WARM_UP: Duration = Duration::from_secs(60);
-const WARM_UP_STEPS: u64 = 8;
+pub const BATCHES: usize = 5;
 
-const EXAMPLES: &str = "\
-Examples:
-  alfven bench examples/mhd --set 'AC_ngrid={256,256,256}' --set dt=1e-4
-  alfven bench examples/heat --schedule direct --json";
-
-/// Time a model's step, and say how each kernel runs
-#[derive(Args)]
-#[command(after_help = EXAMPLES)]
-pub struct Arguments {
-    /// The steps in each of the five timed batches
-    #[arg(long, value_name = "N", default_value = "20")]
-    steps: NonZeroU64,
-    /// Print one JSON object
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    simulation: simulation::Arguments,
-}
-
-struct Figures {
+pub struct Figures {
     /// The milliseconds per step of each batch, in the order in which they ran.
-    batches: [f64; BATCHES],
+    pub batches: [f64; BATCHES],
     /// Each call of a step, with its milliseconds if they are known.
-    kernels: Vec<(KernelReport, Option<f64>)>,
+    pub kernels: Vec<(KernelReport, Option<f64>)>,
     /// Of a plain copy on one device, in bytes per second.
-    bandwidth: f64,
-    vertices: f64,
-    ranks: usize,
+    pub bandwidth: f64,
+    pub vertices: f64,
+    pub ranks: usize,
     /// Where a step's time goes, if halos travel.
-    parts: Option<StepTimes>,
-}
-
-pub fn bench(arguments: &Arguments) -> Result<()> {
-    arguments.simulation.on_ranks(None, |simulation, run| {
-        let mut stepper = run.stepper(simulation)?;
-        let figures = measure(simulation, &mut stepper, arguments.steps.get())?;
-        match simulation.communicator().rank() {
-            0 if arguments.json => print(figures.json(simulation, arguments.steps.get())?),
-            0 => print(format_args!(
-                "{}\n{}",
-                describe(simulation)?,
-                figures.text()
-            )),
-            _ => Ok(()),
-        }
-    })
-}
-
-fn measure(simulation: &mut Simulation, stepper: &mut Stepper, steps: u64) -> Result<Figures> {
-    stepper.advance(simulation, steps.min(WARM_UP_STEPS))?;
-    let began = Instant::now();
-    loop {
-        simulation.synchronize()?;
-        let mut is_tuning = [f64::from(u8::from(
-            simulation.is_tuning() && began.elapsed() < LONGEST_WARM_UP,
-        ))];
-        simulation.communicator().max(&mut is_tuning)?;
-        if is_tuning == [0.0] {
-            break;
-        }
-        stepper.advance(simulation, steps.clamp(WARM_UP_STEPS, 4 * WARM_UP_STEPS))?;
-    }
-    let mut batches = [0.0; BATCHES];
-    for batch in &mut batches {
-        simulation.synchronize()?;
-        let began = Instant::now();
-        stepper.advance(simulation, steps)?;
-        simulation.synchronize()?;
-        *batch = 1e3 * began.elapsed().as_secs_f64() / steps as f64;
-    }
-    let reports = stepper.kernel_reports(simulation);
-    let times = match reports.len() {
-        1 => vec![median(batches)],
-        _ => stepper
-            .time_calls(simulation, steps.min(WARM_UP_STEPS))?
-            .iter()
-            .map(|seconds| 1e3 * seconds)
-            .collect(),
-    };
-    let is_timed = times.len() == reports.len();
-    let few = steps.min(WARM_UP_STEPS);
-    let parts = simulation.time_parts(few, |simulation| stepper.advance(simulation, few))?;
-    Ok(Figures {
-        parts: (parts.bytes_sent > 0).then_some(parts),
-        batches,
-        kernels: reports
-            .into_iter()
-            .enumerate()
-            .map(|(call, report)| (report, is_timed.then(|| times[call])))
-            .collect(),
-        bandwidth: Stepper::copy_bandwidth(simulation)?,
-        vertices: grid_size(simulation)?.into_iter().map(f64::from).product(),
-        ranks: simulation.communicator().size(),
-    })
+    pub parts: Option<StepTimes>,
 }
 
 fn milliseconds_of(parts: StepTimes) -> [f64; 4] {
     [parts.compute, parts.pack, parts.transfer, parts.wait].map(|time| 1e3 * time.as_secs_f64())
 }
 
-fn median(mut batches: [f64; BATCHES]) -> f64 {
+fn sorted(mut batches: [f64; BATCHES]) -> [f64; BATCHES] {
     batches.sort_by(f64::total_cmp);
-    batches[BATCHES / 2]
+    batches
+}
+
+pub fn median(batches: [f64; BATCHES]) -> f64 {
+    sorted(batches)[BATCHES / 2]
 }
 
 impl Figures {
     /// The time that a plain copy takes to move so many bytes for each vertex, as a share of `milliseconds`.
     fn roofline_share(&self, bytes_per_vertex: usize, milliseconds: f64) -> f64 {
-        1e3 * bytes_per_vertex as f64 * self.vertices
-            / self.ranks as f64
-            / self.bandwidth
-            / milliseconds
+        let bytes_per_rank = bytes_per_vertex as f64 * self.vertices / self.ranks as f64;
+        1e3 * bytes_per_rank / self.bandwidth / milliseconds
     }
 
     fn step_share(&self) -> f64 {
-        self.roofline_share(
-            self.kernels
-                .iter()
-                .map(|(kernel, _)| kernel.bytes_per_vertex)
-                .sum(),
-            median(self.batches),
-        )
+        let bytes = self
+            .kernels
+            .iter()
+            .map(|(kernel, _)| kernel.bytes_per_vertex);
+        self.roofline_share(bytes.sum(), median(self.batches))
     }
 
-    fn json(&self, simulation: &mut Simulation, steps: u64) -> Result<Value> {
+    pub fn json(&self, simulation: &mut Simulation, steps: u64) -> Result<Value> {
         let kernels = self.kernels.iter().map(|(kernel, milliseconds)| {
             json!({
                 "name": kernel.name,
@@ -180,11 +90,9 @@ impl Figures {
         }))
     }
 
-    fn text(&self) -> String {
-        let (time, [fastest, slowest]) = (
-            median(self.batches),
-            [f64::min, f64::max].map(|pick| self.batches.into_iter().fold(f64::NAN, pick)),
-        );
+    pub fn text(&self) -> String {
+        let time = median(self.batches);
+        let [fastest, .., slowest] = sorted(self.batches);
         let mut text = format!(
             "{time:.4} ms per step (the median of {BATCHES} batches, from {fastest:.4} to {slowest:.4})\n\
              {:.1} million points per second, {:.0}% of the roofline (a copy moves {:.1} GB/s)",
