@@ -141,7 +141,12 @@ fn report(
 fn resuming(words: Vec<String>, out: &Path, steps_left: Option<u64>) -> String {
     let mut words = words.into_iter();
     let (mut kept, mut had_steps, mut has_limit) = (Vec::new(), false, false);
+    let mut after_options = Vec::new();
     while let Some(word) = words.next() {
+        if word == "--" {
+            after_options = Vec::from_iter([word].into_iter().chain(words));
+            break;
+        }
         let option = word.split('=').next().unwrap_or_default();
         had_steps |= option == "--steps";
         has_limit |= option == "--until";
@@ -158,6 +163,7 @@ fn resuming(words: Vec<String>, out: &Path, steps_left: Option<u64>) -> String {
     if let Some(steps) = steps_left.filter(|_| had_steps || !has_limit) {
         kept.extend(["--steps".to_owned(), steps.to_string()]);
     }
+    kept.extend(after_options);
     shlex::try_join(kept.iter().map(String::as_str)).expect("arguments hold no NUL")
 }
 
@@ -220,6 +226,15 @@ mod tests {
         assert_eq!(
             resuming(words.map(String::from).into(), Path::new("a b; c"), Some(4)),
             "alfven run m --out 'a b; c' --restart 'a b; c/latest' --steps 4"
+        );
+    }
+
+    #[test]
+    fn the_command_to_resume_keeps_its_options_before_a_double_dash() {
+        let words = ["alfven", "run", "--out", "o", "--", "-m.ac"].map(String::from);
+        assert_eq!(
+            resuming(words.into(), Path::new("o"), Some(4)),
+            "alfven run --out o --restart o/latest --steps 4 -- -m.ac"
         );
     }
 }
