@@ -34,7 +34,7 @@ struct Steps {
     #[arg(long, value_name = "LIST")]
     init: Vec<String>,
     /// ComputeSteps or kernels to run every step, such as `find_dt,stage(0),stage(1)` [default: step]
-    #[arg(long, value_name = "LIST")]
+    #[arg(long, value_name = "LIST", value_parser = filled_list)]
     step: Vec<String>,
     /// Before each item of the lists, set an input from an output, `time` or `step`
     #[arg(long, value_name = "INPUT=SOURCE", value_parser = name_and_value)]
@@ -48,6 +48,14 @@ struct Steps {
     /// The seed of the model's random numbers
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
+}
+
+/// An unset shell variable must not make a run whose steps do nothing.
+fn filled_list(text: &str) -> std::result::Result<String, &'static str> {
+    if text.split(',').all(|item| item.trim().is_empty()) {
+        return Err("expected at least one ComputeSteps or kernel");
+    }
+    Ok(text.to_owned())
 }
 
 /// The device and the ranks.

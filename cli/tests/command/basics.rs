@@ -102,6 +102,7 @@ fn wrong_usage_gives_status_2() {
         "run m --backend gpu",
         "emit ptx m --arch sm_20",
         "run m --ranks 0",
+        "run m --step ''",
     ] {
         assert_eq!(
             desk.command(line).output().unwrap().status.code(),
