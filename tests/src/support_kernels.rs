@@ -2,6 +2,7 @@
 
 use crate::sim::{Launch, Memory, Module};
 use alfven_codegen::ptx_support::{self, conclude, copy};
+use alfven_codegen::{BoxCopy, Strided};
 use alfven_ir::{Finish, Reduction, Scalar, Type, accumulator};
 use fastrand::Rng;
 
@@ -26,13 +27,13 @@ fn check_copies(random: &mut Rng, sizes: &[[usize; 3]], element_bytes: usize) ->
         let (offset, plane) = (random.usize(..9), row * (ny + random.usize(..3)));
         let len = offset + nx + (ny - 1) * row + (nz - 1) * plane;
         buffers.push((0..len * element_bytes).map(|_| random.u8(..)).collect());
-        copy::Corner {
+        Strided {
             buffer: buffers.len() - 1,
             offset,
             pitch: [row, plane],
         }
     };
-    let transfer = |&size| copy::Transfer {
+    let transfer = |&size| BoxCopy {
         to: corner(size),
         from: corner(size),
         size,
@@ -56,7 +57,7 @@ fn check_copies(random: &mut Rng, sizes: &[[usize; 3]], element_bytes: usize) ->
         );
     }
 
-    for copy::Transfer { from, to, size } in transfers {
+    for BoxCopy { from, to, size } in transfers {
         for (y, z) in (0..size[1]).flat_map(|y| (0..size[2]).map(move |z| (y, z))) {
             let [source, target] = [from, to].map(|at| {
                 let start = at.offset + y * at.pitch[0] + z * at.pitch[1];

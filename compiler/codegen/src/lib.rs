@@ -2,6 +2,9 @@
 //!
 //! Nothing here is covered by the promise of compatibility.
 
+mod box_copy;
 pub mod cpu;
 pub mod ptx;
 pub mod ptx_support;
+
+pub use box_copy::{BoxCopy, Strided};

@@ -11,9 +11,10 @@ mod open;
 pub mod reference;
 mod work;
 
+pub use alfven_codegen::{BoxCopy, Strided};
 pub use buffer::{Buffer, Memory};
 pub use open::{Device, Embedded, Request, open};
-pub use work::{BoxCopy, Conclusion, Launch, Strided};
+pub use work::{Conclusion, Launch};
 
 use crate::Result;
 use alfven_ir::{Geometry, Routine};

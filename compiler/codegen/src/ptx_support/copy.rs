@@ -5,6 +5,8 @@
 //! A table in device memory describes the boxes and names the box of each task. The buffers'
 //! addresses are launch parameters, because fields swap between runs.
 
+use crate::{BoxCopy, Strided};
+
 /// The threads of a block.
 pub const BLOCK_THREADS: u32 = 256;
 
@@ -20,35 +22,13 @@ const HEADER_BYTES: usize = 16;
 const PARAMETER_BYTES: usize = HEADER_BYTES + 8 * MOST_BUFFERS;
 const DESCRIPTOR_BYTES: usize = 72;
 
-/// Where a box lies in one of a list of buffers. All numbers count elements.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Corner {
-    /// Which buffer of the list.
-    pub buffer: usize,
-    /// Where the box's first element is.
-    pub offset: usize,
-    /// From one row to the next, and from one plane to the next.
-    pub pitch: [usize; 2],
-}
-
-/// The copy of one box.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Transfer {
-    /// What is read.
-    pub from: Corner,
-    /// What is written.
-    pub to: Corner,
-    /// The extent along x, y and z.
-    pub size: [usize; 3],
-}
-
-impl Transfer {
+impl BoxCopy {
     fn elements(&self) -> usize {
         self.size.iter().product()
     }
 
     /// Appends boxes of at most `limit` elements that make up this one.
-    fn cut(self, limit: usize, pieces: &mut Vec<Transfer>) {
+    fn cut(self, limit: usize, pieces: &mut Vec<BoxCopy>) {
         match (0..3).rfind(|&axis| self.size[axis] > 1) {
             Some(axis) if self.elements() > limit => {
                 let (mut low, mut high) = (self, self);
@@ -66,7 +46,7 @@ impl Transfer {
     }
 }
 
-/// The transfers of one launch.
+/// The copies of one launch.
 #[derive(Debug, Default)]
 pub struct Batch {
     /// The buffers that it uses, by their numbers in the caller's list.
@@ -77,11 +57,11 @@ pub struct Batch {
 }
 
 impl Batch {
-    /// The launches that do all `transfers`: one, unless they use hundreds of buffers.
-    pub fn plan(transfers: &[Transfer], element_bytes: usize) -> Vec<Batch> {
+    /// The launches that do all `copies`: one, unless they use hundreds of buffers.
+    pub fn plan(copies: &[BoxCopy], element_bytes: usize) -> Vec<Batch> {
         let mut pieces = Vec::new();
-        for transfer in transfers {
-            transfer.cut(MOST_ELEMENTS, &mut pieces);
+        for copy in copies {
+            copy.cut(MOST_ELEMENTS, &mut pieces);
         }
         let mut batches: Vec<Batch> = Vec::new();
         for piece in pieces {
@@ -117,14 +97,14 @@ impl Batch {
         bytes
     }
 
-    fn has_room(&self, piece: &Transfer) -> bool {
-        let is_new = |corner: &Corner| usize::from(!self.buffers.contains(&corner.buffer));
+    fn has_room(&self, piece: &BoxCopy) -> bool {
+        let is_new = |corner: &Strided| usize::from(!self.buffers.contains(&corner.buffer));
         self.buffers.len() + is_new(&piece.from) + is_new(&piece.to) <= MOST_BUFFERS
     }
 
-    fn push(&mut self, piece: &Transfer, element_bytes: usize) {
+    fn push(&mut self, piece: &BoxCopy, element_bytes: usize) {
         let number = (self.descriptors.len() / DESCRIPTOR_BYTES) as u32;
-        for Corner { offset, pitch, .. } in [piece.from, piece.to] {
+        for Strided { offset, pitch, .. } in [piece.from, piece.to] {
             for elements in [offset, pitch[0], pitch[1]] {
                 let bytes = elements as u64 * element_bytes as u64;
                 self.descriptors.extend(bytes.to_le_bytes());
@@ -247,13 +227,13 @@ fn load(nth: usize, element_bytes: usize) -> String {
 mod tests {
     use super::*;
 
-    fn cube(side: usize) -> Transfer {
-        let corner = |buffer, row| Corner {
+    fn cube(side: usize) -> BoxCopy {
+        let corner = |buffer, row| Strided {
             buffer,
             offset: 5,
             pitch: [row, row * side],
         };
-        Transfer {
+        BoxCopy {
             from: corner(0, side + 6),
             to: corner(1, side),
             size: [side; 3],
@@ -261,10 +241,10 @@ mod tests {
     }
 
     /// The offsets that are read and written, in order.
-    fn moves(transfer: &Transfer) -> impl Iterator<Item = [usize; 2]> {
-        let [nx, ny, _] = transfer.size;
-        (0..transfer.elements()).map(move |n| {
-            [transfer.from, transfer.to].map(|at| {
+    fn moves(copy: &BoxCopy) -> impl Iterator<Item = [usize; 2]> {
+        let [nx, ny, _] = copy.size;
+        (0..copy.elements()).map(move |n| {
+            [copy.from, copy.to].map(|at| {
                 at.offset + n % nx + n / nx % ny * at.pitch[0] + n / nx / ny * at.pitch[1]
             })
         })

@@ -1,7 +1,7 @@
 //! Launches of the fixed kernels: box copies and the ends of reductions.
 
 use super::driver::{Device, DeviceMemory, Function, Module, Stream};
-use crate::backend::{BoxCopy, Buffer, Conclusion, Strided};
+use crate::backend::{BoxCopy, Buffer, Conclusion};
 use crate::{Error, Result};
 use alfven_codegen::ptx_support::{self, conclude, copy};
 use alfven_ir::{Type, accumulator};
@@ -30,23 +30,15 @@ impl Copies {
     ) -> Result<Self> {
         assert!(matches!(element_bytes, 4 | 8));
         let mut extents = Vec::new();
-        let mut corner = |at: Strided, size| {
-            extents.resize(extents.len().max(at.buffer + 1), 0);
-            extents[at.buffer] = usize::max(extents[at.buffer], at.end(size) * element_bytes);
-            copy::Corner {
-                buffer: at.buffer,
-                offset: at.offset,
-                pitch: at.pitch,
+        for copy in copies {
+            for at in [copy.from, copy.to] {
+                extents.resize(extents.len().max(at.buffer + 1), 0);
+                extents[at.buffer] =
+                    usize::max(extents[at.buffer], at.end(copy.size) * element_bytes);
             }
-        };
-        let transfer = |&BoxCopy { from, to, size }| copy::Transfer {
-            from: corner(from, size),
-            to: corner(to, size),
-            size,
-        };
-        let transfers: Vec<_> = copies.iter().map(transfer).collect();
+        }
         let mut batches = Vec::new();
-        for batch in copy::Batch::plan(&transfers, element_bytes) {
+        for batch in copy::Batch::plan(copies, element_bytes) {
             let bytes = batch.table();
             let table = Buffer::new(DeviceMemory::new(device, bytes.len())?, bytes.len());
             stream.upload(&bytes, &table)?;

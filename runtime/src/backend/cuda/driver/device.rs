@@ -3,11 +3,12 @@
 use super::Opaque;
 use super::status::{Status, call, text_in};
 use crate::{DeviceReport, Error, GpuReport, Result};
+use alfven_codegen::ptx::Target;
 use cust::sys::{CUctx_st, CUdevice, CUdevice_attribute, CUdevice_attribute::*, CUuuid};
 use std::sync::Arc;
 
 /// The oldest compute capability for which Alfven emits code.
-const OLDEST: (u32, u32) = (7, 5);
+const OLDEST: (u32, u32) = (Target::OLDEST_ARCH / 10, Target::OLDEST_ARCH % 10);
 
 /// What a schedule must fit, and what a cached choice depends on.
 #[derive(Clone, Debug)]
