@@ -58,7 +58,7 @@ pub fn stencils(seed: u64) -> Trial {
 /// An empty kernel on a grid of at most `most` vertices, whose sides are odd, prime, thinner than
 /// the ghosts or just over a tile.
 pub(super) fn on_random_grid(name: String, seed: u64, rng: &mut Rng, most: i32) -> Trial {
-    const SIDES: [i32; 13] = [1, 2, 3, 4, 5, 7, 8, 11, 16, 17, 33, 64, 67];
+    const SIDES: [i32; 13] = [1, 2, 3, 4, 5, 7, 8, 11, 16, 17, 34, 64, 67];
     let mut sizes = std::iter::repeat_with(|| [(); 3].map(|()| SIDES[rng.usize(..SIDES.len())]));
     let size = sizes
         .find(|size| (most / 20..=most).contains(&size.iter().product()))

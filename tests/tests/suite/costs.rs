@@ -6,14 +6,27 @@ use alfven_ir::passes::Steering;
 use alfven_ir::{Geometry, KernelId, Layout, Precision, Routine, Scalar, Source, interpreter};
 use std::path::Path;
 
-/// The proposals for a kernel on a periodic 256³ grid. An argument is 1, and switches are off.
+/// The proposals for a kernel on a periodic 256³ grid in f64.
 fn programs(model: &str, defines: &[&str], kernel: &str, arch: u32) -> Vec<Program> {
+    programs_on([256; 3], Precision::F64, model, defines, kernel, arch)
+}
+
+/// The same on any periodic grid. An argument is 1, and switches are off.
+pub fn programs_on(
+    size: [i32; 3],
+    precision: Precision,
+    model: &str,
+    defines: &[&str],
+    kernel: &str,
+    arch: u32,
+) -> Vec<Program> {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(model);
     let defines = defines.iter().map(|&define| define.to_owned()).collect();
     let model = compile(
         &Input::Path(path),
         &Options {
             defines,
+            precision,
             ..Options::default()
         },
     )
@@ -25,19 +38,15 @@ fn programs(model: &str, defines: &[&str], kernel: &str, arch: u32) -> Vec<Progr
         interpreter::Read::Source(Source::Argument(_)) => Scalar::from(1).convert(ty),
         _ => Scalar::zero(ty),
     });
-    let routine = Routine::new(
-        kernel,
-        Precision::F64,
-        &steering.specialise(body, &decisions),
-    );
-    let layout = Layout::new([256; 3], [model.ghost_width as i32; 3], Precision::F64).unwrap();
+    let routine = Routine::new(kernel, precision, &steering.specialise(body, &decisions));
+    let layout = Layout::new(size, [model.ghost_width as i32; 3], precision).unwrap();
     let (grid, target) = (
         Grid::of(
             &Geometry {
                 layout,
                 wrap: [true; 3],
             },
-            Precision::F64,
+            precision,
         ),
         Target::typical(arch),
     );
@@ -80,6 +89,27 @@ fn the_wave_is_not_fused_and_loads_half_its_taps() {
             .all(|program| program.schedule.fused_calls() == 1)
     );
     assert_eq!(programs[0].loads_per_point, 15.0);
+}
+
+#[test]
+fn rows_of_any_length_are_copied_in_whole_chunks_but_for_their_seam() {
+    for (length, precision, piece) in [
+        (250, Precision::F32, 8),
+        (251, Precision::F32, 4),
+        (251, Precision::F64, 8),
+    ] {
+        let model = "examples/wave/model.ac";
+        let text =
+            programs_on([length, 246, 254], precision, model, &[], "propagate", 90)[0].module();
+        let copies = |cache: &str, bytes: u32| {
+            let is_such = |line: &&str| {
+                line.contains(&format!("cp.async.{cache}."))
+                    && line.contains(&format!("], {bytes}"))
+            };
+            text.lines().filter(is_such).count()
+        };
+        assert!(copies("cg", 16) > 0 && copies("ca", piece) > 0, "{length}");
+    }
 }
 
 #[test]

@@ -10,19 +10,47 @@ use std::process::Command;
 
 const CARDS: [u32; 3] = [75, 80, 90];
 
-fn assemble(name: &str, arch: u32, module: &str) {
+/// Returns what ptxas says of the code.
+fn assemble(name: &str, arch: u32, module: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("module.ptx"), module).unwrap();
     let mut ptxas = Command::new("ptxas");
-    ptxas
-        .current_dir(&folder)
-        .args(["--gpu-name", &format!("sm_{arch}"), "module.ptx"]);
+    ptxas.current_dir(&folder).args([
+        "--gpu-name",
+        &format!("sm_{arch}"),
+        "--verbose",
+        "module.ptx",
+    ]);
     let output = ptxas.output().expect("ptxas should be on the PATH");
-    assert!(
-        output.status.success(),
-        "{name} for sm_{arch}: {}",
-        String::from_utf8_lossy(&output.stderr)
-    );
+    let report = String::from_utf8_lossy(&output.stderr).into_owned();
+    assert!(output.status.success(), "{name} for sm_{arch}: {report}");
+    report
+}
+
+#[test]
+#[ignore = "needs ptxas"]
+fn the_benchmarks_have_marches_that_do_not_spill() {
+    for (model, kernel) in [
+        ("mhd", "stage_1"),
+        ("wave", "propagate"),
+        ("heat", "diffuse"),
+    ] {
+        for precision in [Precision::F64, Precision::F32] {
+            let path = format!("examples/{model}/model.ac");
+            let programs = crate::costs::programs_on([256; 3], precision, &path, &[], kernel, 90);
+            let reports = Vec::from_iter(
+                programs[..2]
+                    .iter()
+                    .map(|program| assemble(model, 90, &program.module())),
+            );
+            assert!(
+                reports
+                    .iter()
+                    .any(|report| report.contains(" 0 bytes spill stores")),
+                "{model} in {precision:?}: {reports:#?}"
+            );
+        }
+    }
 }
 
 #[test]

@@ -93,12 +93,11 @@ fn compare(asm: &mut Asm, op: Compare, a: Reg, b: Reg) -> Reg {
 }
 
 pub fn select(asm: &mut Asm, condition: Reg, a: Reg, b: Reg) -> Reg {
-    let result = if a.ty == Type::Bool {
-        asm.copy(b)
-    } else {
+    if a.ty != Type::Bool {
         let suffix = bits(a.ty);
         return def!(asm, a.ty, "selp.{suffix}", a, b, condition);
-    };
+    }
+    let result = asm.copy(b);
     asm.when(condition).assign(result, a);
     result
 }

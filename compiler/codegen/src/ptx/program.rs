@@ -89,10 +89,9 @@ impl Program {
             Schedule::March(march) => {
                 let design = Design::new(routine, grid, target, march)?;
                 design.emit(&mut asm, &mut entry, grid, target);
-                let demands = design.demands();
                 (threads, blocks, shared_bytes) =
-                    (march.thread_count(), march.blocks, demands.shared_bytes);
-                loads_per_point = f64::from(demands.loads)
+                    (march.thread_count(), march.blocks, design.shared_bytes());
+                loads_per_point = f64::from(design.loads())
                     / f64::from(march.points[0] * march.points[1] * march.fuse);
                 coverage = Coverage::March(design.tiling());
             }

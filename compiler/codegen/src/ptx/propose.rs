@@ -4,7 +4,7 @@
 //! it, and keeps the first whose planes fit in shared memory and whose values fit in registers. A
 //! march that spills is far slower than a more modest one.
 
-use super::march::{Demands, Design, can_fuse};
+use super::march::{Design, can_fuse};
 use super::schedule::{Keep, March, Stream};
 use super::{Grid, Preference, Schedule, Target};
 use alfven_ir::{FieldUse, Routine};
@@ -100,8 +100,8 @@ impl<'a> Proposer<'a> {
             .ok()
             .filter(|design| design.carried_registers() <= limit);
         let fitted = design
-            .map(|design| design.demands())
-            .filter(|demands| demands.registers <= limit);
+            .map(|design| (design.registers(), design.loads()))
+            .filter(|&(registers, _)| registers <= limit);
         let constants: u32 = self
             .routine
             .slot_types()
@@ -109,7 +109,7 @@ impl<'a> Proposer<'a> {
             .map(|ty| ty.bytes() as u32 / 4)
             .sum();
         let is_tight =
-            |demands: &Demands| demands.registers + constants > limit && demands.loads > 4 * FENCE;
+            |&(registers, loads): &(u32, u32)| registers + constants > limit && loads > 4 * FENCE;
         let fenced = fitted.filter(is_tight).map(|_| March {
             fence: FENCE,
             ..march

@@ -4,9 +4,11 @@
 //! carried registers, and the third computes and stores. Each trip has one barrier.
 
 mod board;
+mod fetches;
 mod marcher;
 mod plan;
 mod ports;
+mod reach;
 mod ring;
 mod split;
 mod tile;
@@ -40,17 +42,6 @@ struct Part {
     board: BoardShape,
 }
 
-/// What a march needs and does, in counts.
-#[derive(Clone, Copy, Debug)]
-pub struct Demands {
-    /// The shared memory of a block.
-    pub shared_bytes: u32,
-    /// The 32-bit registers that a thread's values fill at once, without addresses.
-    pub registers: u32,
-    /// The reals that a thread loads in one trip, from shared and global memory.
-    pub loads: u32,
-}
-
 impl Design {
     /// The design, or why this march cannot serve the routine.
     pub fn new(
@@ -72,7 +63,7 @@ impl Design {
         })
     }
 
-    /// A quick lower bound on [`Demands::registers`].
+    /// A quick lower bound on [`Design::registers`].
     pub fn carried_registers(&self) -> u32 {
         let carried = |part: &Part| {
             part.trip
@@ -84,14 +75,27 @@ impl Design {
         self.parts.iter().map(carried).fold(0, u32::max)
     }
 
-    pub fn demands(&self) -> Demands {
-        let of_parts = self.parts.iter().map(Part::demands);
-        let together = |a: Demands, b: Demands| Demands {
-            shared_bytes: a.shared_bytes.max(b.shared_bytes),
-            registers: a.registers.max(b.registers),
-            loads: a.loads + b.loads,
+    /// The 32-bit registers that a thread's values fill at once, without addresses.
+    pub fn registers(&self) -> u32 {
+        let peak = |part: &Part| order::thrifty(&part.trip.body, &part.trip).peak;
+        self.parts.iter().map(peak).fold(0, u32::max)
+    }
+
+    /// The shared memory of a block.
+    pub fn shared_bytes(&self) -> u32 {
+        self.parts.iter().map(Part::shared_bytes).fold(0, i64::max) as u32
+    }
+
+    /// The reals that a thread loads in one trip, from shared and global memory.
+    pub fn loads(&self) -> u32 {
+        let is_load = |input: &&Input| {
+            matches!(
+                input,
+                Input::Shared(..) | Input::Global(..) | Input::Published(..)
+            )
         };
-        of_parts.reduce(together).expect("a design has a part")
+        let inputs = self.parts.iter().flat_map(|part| &part.trip.inputs);
+        inputs.filter(is_load).count() as u32
     }
 
     pub fn tiling(&self) -> Tiling {
@@ -122,34 +126,24 @@ impl Design {
 
 impl Part {
     fn new(routine: &Routine, plan: Plan, target: &Target) -> Result<Self, &'static str> {
+        let room = target.shared_bytes_for(plan.march.blocks).into();
         let fits = |bytes: i64| {
-            if bytes <= target.shared_bytes_for(plan.march.blocks).into() {
+            if bytes <= room {
                 Ok(())
             } else {
                 Err("its planes do not fit in shared memory")
             }
         };
-        let rings_end = plan.ring_start(plan.rings.len());
-        fits(rings_end)?;
+        // Checked first, since a trip is slow to build.
+        fits(plan.ring_start(plan.rings.len()))?;
         let trip = Trip::new(routine, &plan);
         let board = BoardShape::new(&plan, &trip);
-        fits(rings_end + 2 * i64::from(board.half))?;
-        Ok(Part { plan, trip, board })
+        let part = Part { plan, trip, board };
+        fits(part.shared_bytes()).map(|()| part)
     }
 
-    fn demands(&self) -> Demands {
-        let Part { plan, trip, board } = self;
-        let is_load = |input: &&Input| {
-            matches!(
-                input,
-                Input::Shared(..) | Input::Global(..) | Input::Published(..)
-            )
-        };
-        Demands {
-            shared_bytes: plan.ring_start(plan.rings.len()) as u32 + 2 * board.half as u32,
-            registers: order::thrifty(&trip.body, trip).peak,
-            loads: trip.inputs.iter().filter(is_load).count() as u32,
-        }
+    fn shared_bytes(&self) -> i64 {
+        self.plan.ring_start(self.plan.rings.len()) + 2 * i64::from(self.board.half)
     }
 
     fn emit(&self, asm: &mut Asm, entry: &mut Entry, grid: &Grid, target: &Target) {

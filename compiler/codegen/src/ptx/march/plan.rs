@@ -59,6 +59,8 @@ pub struct Plan {
     pub real_bytes: i32,
     /// The reals in one copy to shared memory.
     pub chunk: i32,
+    /// The same at the seam of a periodic row, whose length it divides.
+    pub piece: i32,
     /// The margin of a tile, along x and y, that only feeds later stages.
     pub rim: [i32; 2],
     pub lag: i32,
@@ -105,12 +107,13 @@ impl Plan {
         march: March,
     ) -> Result<Self, &'static str> {
         let real_bytes = routine.precision.bytes() as i32;
-        let chunk = (16 / real_bytes).min(if grid.wrap[0] {
-            grid.row_multiple
+        let chunk = SECTOR_BYTES / 2 / real_bytes;
+        let piece = if grid.wrap[0] {
+            chunk.min(grid.row_multiple)
         } else {
-            i32::MAX
-        });
-        check(whole, grid, target, &march, chunk)?;
+            chunk
+        };
+        check(whole, grid, target, &march, [chunk, piece])?;
         let fed_back = || {
             routine
                 .footprint
@@ -130,6 +133,7 @@ impl Plan {
             march,
             real_bytes,
             chunk,
+            piece,
             rim: [round_up(rim_x, chunk), rim_y],
             lag,
             rings: Vec::new(),
@@ -185,14 +189,9 @@ impl Plan {
         round_up(reals * self.real_bytes, SECTOR_BYTES)
     }
 
-    /// The reals in a sector, or in a chunk where chunks are too small to pair up. Tiles start on
-    /// multiples of it.
+    /// The reals in a sector. Tiles start on multiples of it.
     pub fn sector(&self) -> i32 {
-        if 2 * self.chunk * self.real_bytes == SECTOR_BYTES {
-            2 * self.chunk
-        } else {
-            self.chunk
-        }
+        SECTOR_BYTES / self.real_bytes
     }
 
     /// The reals by which a plane is shifted so that its rows lie in sectors as they do in global
@@ -322,7 +321,7 @@ fn check(
     grid: &Grid,
     target: &Target,
     march: &March,
-    chunk: i32,
+    [chunk, piece]: [i32; 2],
 ) -> Result<(), &'static str> {
     let footprint = &routine.footprint;
     let stores_to_fields = footprint
@@ -357,7 +356,7 @@ fn check(
             "the blocks have too many threads for a multiprocessor",
         ),
         (
-            chunk % march.points[0] as i32 != 0 || march.tile()[0] % chunk != 0,
+            piece % march.points[0] as i32 != 0 || march.tile()[0] % chunk != 0,
             "the rows do not divide into vectors",
         ),
     ];

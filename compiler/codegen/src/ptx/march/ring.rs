@@ -2,24 +2,25 @@
 //!
 //! Each trip starts a copy into the slot whose plane has just dropped below the ring's lowest height.
 
+use super::fetches::{Destination, Fetch, fetches};
 use super::plan::{Plan, Ring};
 use super::tile::Tile;
 use crate::ptx::Target;
 use crate::ptx::asm::{Asm, At, Reg, def, put};
-use alfven_ir::Type::{self, Bool, Int};
+use alfven_ir::Type::{self, Int};
 
 /// The registers that serve one ring.
 pub struct RingState<'a> {
     ring: &'a Ring,
     plan: &'a Plan,
+    /// The bytes from the start of shared memory.
+    start: i32,
     /// The bytes from the ring's start to the slot that this trip fills.
     slot: Reg,
     /// In the first slot: the thread's first point, and the first chunk that it copies.
     own: Reg,
     destination: Reg,
-    /// For each chunk that the thread copies: the bytes from the start of a plane in global memory,
-    /// and whether there is such a chunk, unless all threads have one.
-    sources: Vec<(Reg, Option<Reg>)>,
+    fetches: Vec<Fetch>,
 }
 
 impl<'a> RingState<'a> {
@@ -56,16 +57,18 @@ impl<'a> RingState<'a> {
             let twin = states
                 .iter()
                 .find(|state| state.ring.shape.halo == ring.shape.halo);
-            let sources = twin
-                .map(|twin| twin.sources.clone())
-                .unwrap_or_else(|| sources(asm, plan, ring, tile));
+            let fetches = twin.map_or_else(
+                || fetches(asm, plan, &ring.shape, tile),
+                |twin| twin.fetches.clone(),
+            );
             states.push(RingState {
                 ring,
                 plan,
                 slot: asm.constant(0),
                 own,
                 destination,
-                sources,
+                fetches,
+                start: plan.ring_start(number) as i32,
             });
         }
         states
@@ -125,60 +128,34 @@ impl<'a> RingState<'a> {
     /// Starts this trip's copies. `policy` is a cache policy for data that no other block reads.
     pub fn fetch(&self, asm: &mut Asm, tile: &Tile, target: &Target, policy: Option<Reg>) {
         let plan = self.plan;
-        let chunk_bytes = plan.chunk * plan.real_bytes;
         let policy = policy.filter(|_| self.ring.shape.halo == [[0; 2]; 2]);
         let plane = tile.plane(asm, Self::fetched_height(plan, self.ring));
         let slot = def!(asm, Int, "add.s32", self.destination, self.slot);
-        for (round, &(source, exists)) in self.sources.iter().enumerate() {
-            let bytes = asm.displaced(plane, source);
+        for fetch in &self.fetches {
+            let bytes = asm.displaced(plane, fetch.source);
             let copy_members = |asm: &mut Asm| {
+                let (At(base, first), reals) = match fetch.destination {
+                    Destination::Chunk(offset) => (At(slot, offset), plan.chunk),
+                    Destination::Piece(address) => {
+                        let base = def!(asm, Int, "add.s32", address, self.slot);
+                        (At(base, self.start), plan.piece)
+                    }
+                };
                 for (member, &(field, side)) in self.ring.members.iter().enumerate() {
                     let from = At(tile.arguments.field(asm, field, side, bytes), 0);
                     let to = At(
-                        slot,
-                        member as i32 * plan.plane_bytes(&self.ring.shape)
-                            + round as i32 * plan.march.thread_count() as i32 * chunk_bytes,
+                        base,
+                        first + member as i32 * plan.plane_bytes(&self.ring.shape),
                     );
-                    copy(asm, target, to, from, chunk_bytes, policy);
+                    copy(asm, target, to, from, reals * plan.real_bytes, policy);
                 }
             };
-            match exists {
+            match fetch.exists {
                 Some(exists) => asm.only_if(exists, copy_members),
                 None => copy_members(asm),
             }
         }
     }
-}
-
-fn sources(asm: &mut Asm, plan: &Plan, ring: &Ring, tile: &Tile) -> Vec<(Reg, Option<Reg>)> {
-    let [width, rows] = plan.plane_size(&ring.shape);
-    let (per_row, threads) = (width / plan.chunk, plan.march.thread_count() as i32);
-    let skipped = plan.skew(&ring.shape) / plan.chunk;
-    let source = |first: i32| {
-        let chunk = def!(asm, Int, "add.s32", tile.thread, first);
-        let place = [
-            (def!(asm, Int, "rem.u32", chunk, per_row), plan.chunk),
-            (def!(asm, Int, "div.u32", chunk, per_row), 1),
-        ];
-        let at = [0, 1].map(|axis| {
-            let at = def!(
-                asm,
-                Int,
-                "mad.lo.s32",
-                place[axis].0,
-                place[axis].1,
-                tile.corner[axis]
-            );
-            def!(asm, Int, "sub.s32", at, ring.shape.halo[axis][0])
-        });
-        let exists = (first < 0 || first + threads > per_row * rows)
-            .then(|| def!(asm, Bool, "setp.lt.u32", chunk, per_row * rows));
-        (tile.in_plane(asm, at, plan.chunk), exists)
-    };
-    (-skipped..per_row * rows)
-        .step_by(threads as usize)
-        .map(source)
-        .collect()
 }
 
 fn copy(asm: &mut Asm, target: &Target, to: At, from: At, bytes: i32, policy: Option<Reg>) {

@@ -13,12 +13,10 @@
 //! The result is a body whose taps and writes name *ports* in place of fields.
 
 use super::plan::{Buffer, Head, Member, Plan};
+use super::reach::{Reach, reaches, writer};
 use crate::ptx::order::Residence;
 use alfven_ir::{Body, Builder, FieldId, Op, Routine, Side, Type, Value, derive::keep_effects};
 use rustc_hash::FxHashMap;
-
-/// Keeps the recursion over a carried expression shallow.
-const DEEPEST_CARRIED_EXPRESSION: u32 = 64;
 
 /// One of a thread's vertices, counted from its first.
 pub type Point = [i32; 2];
@@ -154,82 +152,6 @@ struct Sample {
 enum Carry {
     Sample(Sample),
     Value(Instance, Value),
-}
-
-/// How a value's taps lie among the planes that are at hand.
-#[derive(Clone, Copy)]
-struct Reach {
-    /// The planes by which its highest tap in another column lies below them.
-    shortfall: i32,
-    /// The planes by which all its taps could rise.
-    headroom: i32,
-    depth: u32,
-}
-
-impl Reach {
-    const UNIFORM: Reach = Reach {
-        shortfall: i32::MAX,
-        headroom: i32::MAX,
-        depth: 0,
-    };
-    const FIXED: Reach = Reach {
-        shortfall: 0,
-        headroom: 0,
-        depth: 0,
-    };
-
-    fn is_carried(&self, raised: i32) -> bool {
-        self.shortfall != i32::MAX
-            && raised < self.shortfall.min(self.headroom)
-            && (1..=DEEPEST_CARRIED_EXPRESSION).contains(&self.depth)
-    }
-}
-
-/// The stage whose results `stage` reads for this field, if not those in memory.
-fn writer(routine: &Routine, position: usize, stage: u32) -> Option<u32> {
-    routine.footprint.fields[position]
-        .write
-        .and(stage.checked_sub(1))
-}
-
-fn reaches(routine: &Routine, plan: &Plan, stage: u32) -> Vec<Reach> {
-    let mut reaches: Vec<Reach> = Vec::with_capacity(routine.body.insts.len());
-    for inst in &routine.body.insts {
-        reaches.push(match inst.op {
-            Op::Tap { field, offset } => {
-                let position = routine.footprint.field_position(field);
-                let supply = plan.supplies[position][Side::In as usize];
-                let planes = supply.planes.map(|planes| plan.rings[planes.ring].shape);
-                let (lowest, highest) =
-                    match (writer(routine, position, stage), planes, supply.queue) {
-                        (Some(writer), ..) => (plan.height(writer) - 1, plan.height(writer) - 1),
-                        (None, Some(shape), _) => (supply.summed_below, shape.highest),
-                        (None, None, queue) => queue.map_or((0, 0), |(height, _)| (height, height)),
-                    };
-                let height = plan.height(stage) + i32::from(offset[2]);
-                Reach {
-                    shortfall: if offset[..2] == [0, 0] {
-                        i32::MAX
-                    } else {
-                        lowest - height
-                    },
-                    headroom: highest - height,
-                    depth: 0,
-                }
-            }
-            ref op if op.is_arithmetic() => op
-                .operands()
-                .iter()
-                .map(|operand| reaches[operand.index()])
-                .fold(Reach::UNIFORM, |a, b| Reach {
-                    shortfall: a.shortfall.min(b.shortfall),
-                    headroom: a.headroom.min(b.headroom),
-                    depth: a.depth.max(b.depth + 1),
-                }),
-            _ => Reach::FIXED,
-        });
-    }
-    reaches
 }
 
 struct TripBuilder<'a> {

@@ -1,0 +1,122 @@
+//! Which thread copies which part of a plane to shared memory.
+//!
+//! Copies are aligned chunks of 16 bytes. A periodic row whose length is no multiple of a chunk
+//! comes round out of step, so what lies at its seam is copied apart, in smaller pieces:
+//!
+//! ```text
+//! p p p p | c c c c c c c c ... c c c c p p | p p p p p p
+//! ```
+
+use super::plan::{Plan, RingShape};
+use super::tile::Tile;
+use crate::ptx::arguments::Triple;
+use crate::ptx::asm::{Asm, Reg, def, put};
+use alfven_ir::Type::{Bool, Int};
+
+/// One copy of a thread, for each member of a ring.
+#[derive(Clone, Copy)]
+pub struct Fetch {
+    /// The bytes from the start of a plane in global memory.
+    pub source: Reg,
+    pub destination: Destination,
+    /// Whether the thread makes it, unless all do.
+    pub exists: Option<Reg>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Destination {
+    /// The bytes after the thread's first chunk.
+    Chunk(i32),
+    /// The address of a piece, if its plane lay at the start of shared memory.
+    Piece(Reg),
+}
+
+/// A thread's copies for planes of this shape.
+pub fn fetches(asm: &mut Asm, plan: &Plan, shape: &RingShape, tile: &Tile) -> Vec<Fetch> {
+    let seam = (plan.piece < plan.chunk).then(|| {
+        let length = tile.arguments.triple(asm, Triple::Interior, 0);
+        def!(asm, Int, "and.b32", length, -plan.chunk)
+    });
+    let mut fetches = chunks(asm, plan, shape, tile, seam);
+    if let Some(seam) = seam {
+        fetches.extend(pieces(asm, plan, shape, tile, seam));
+    }
+    fetches
+}
+
+/// `seam` is where the whole chunks of a row end.
+fn chunks(
+    asm: &mut Asm,
+    plan: &Plan,
+    shape: &RingShape,
+    tile: &Tile,
+    seam: Option<Reg>,
+) -> Vec<Fetch> {
+    let [width, rows] = plan.plane_size(shape);
+    let (per_row, threads) = (width / plan.chunk, plan.march.thread_count() as i32);
+    let skipped = plan.skew(shape) / plan.chunk;
+    let fetch = |first: i32| {
+        let chunk = def!(asm, Int, "add.s32", tile.thread, first);
+        let place = [
+            (def!(asm, Int, "rem.u32", chunk, per_row), plan.chunk),
+            (def!(asm, Int, "div.u32", chunk, per_row), 1),
+        ];
+        let at = [0, 1].map(|axis| {
+            let (steps, step) = place[axis];
+            let at = def!(asm, Int, "mad.lo.s32", steps, step, tile.corner[axis]);
+            def!(asm, Int, "sub.s32", at, shape.halo[axis][0])
+        });
+        let in_plane = (first < 0 || first + threads > per_row * rows)
+            .then(|| def!(asm, Bool, "setp.lt.u32", chunk, per_row * rows));
+        let is_whole = seam.map(|seam| def!(asm, Bool, "setp.lt.u32", at[0], seam));
+        let conditions = in_plane.into_iter().chain(is_whole);
+        Fetch {
+            exists: conditions.reduce(|a, b| def!(asm, Bool, "and.pred", a, b)),
+            source: tile.in_plane(asm, at, plan.chunk),
+            destination: Destination::Chunk((first + skipped) * plan.chunk * plan.real_bytes),
+        }
+    };
+    (-skipped..per_row * rows)
+        .step_by(threads as usize)
+        .map(fetch)
+        .collect()
+}
+
+/// What a written vertex can depend on, below the row's start and from `seam` on.
+fn pieces(asm: &mut Asm, plan: &Plan, shape: &RingShape, tile: &Tile, seam: Reg) -> Vec<Fetch> {
+    let [width, rows] = plan.plane_size(shape);
+    let [below, above] = shape.halo[0].map(|halo| halo + plan.rim[0]);
+    let per_row = (below + plan.chunk + above) / plan.piece;
+    let fetch = |first: i32| {
+        let piece = def!(asm, Int, "add.s32", tile.thread, first);
+        let (along, row) = (
+            def!(asm, Int, "rem.u32", piece, per_row),
+            def!(asm, Int, "div.u32", piece, per_row),
+        );
+        let x = def!(asm, Int, "mad.lo.s32", along, plan.piece, -below);
+        let is_above = def!(asm, Bool, "setp.ge.s32", x, 0);
+        put!(asm.when(is_above), "add.s32", x, x, seam);
+        let y = def!(asm, Int, "add.s32", row, tile.corner[1]);
+        put!(asm, "sub.s32", y, y, shape.halo[1][0]);
+
+        let column = def!(asm, Int, "sub.s32", x, tile.corner[0]);
+        put!(asm, "add.s32", column, column, shape.halo[0][0]);
+        let (has_row, has_column) = (
+            def!(asm, Bool, "setp.lt.u32", row, rows),
+            def!(asm, Bool, "setp.lt.u32", column, width),
+        );
+        let within = def!(asm, Int, "mad.lo.s32", row, width, column);
+        put!(asm, "add.s32", within, within, plan.skew(shape));
+        let address = def!(asm, Int, "mov.u32", "shared");
+        put!(asm, "mad.lo.s32", address, within, plan.real_bytes, address);
+        Fetch {
+            exists: Some(def!(asm, Bool, "and.pred", has_row, has_column)),
+            source: tile.in_plane(asm, [x, y], plan.piece),
+            destination: Destination::Piece(address),
+        }
+    };
+    (0..per_row * rows)
+        .step_by(plan.march.thread_count() as usize)
+        .map(fetch)
+        .collect()
+}
