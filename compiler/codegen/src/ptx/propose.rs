@@ -4,7 +4,7 @@
 //! it, and keeps the first whose planes fit in shared memory and whose values fit in registers. A
 //! march that spills is far slower than a more modest one.
 
-use super::march::{Design, can_fuse};
+use super::march::{Design, can_fuse, can_overhang};
 use super::schedule::{Keep, March, Stream};
 use super::{Grid, Preference, Schedule, Target};
 use alfven_ir::{FieldUse, Routine};
@@ -117,9 +117,15 @@ impl<'a> Proposer<'a> {
         fitted.map(|_| march).into_iter().chain(fenced)
     }
 
-    /// The reals in the widest vector that divides the rows.
+    /// The reals in the widest vector that serves.
     fn lanes(&self) -> u32 {
-        (16 / self.routine.precision.bytes() as u32).min(self.grid.row_multiple as u32)
+        let widest = 16 / self.routine.precision.bytes() as u32;
+        // Portable code must cover any box, and a box may start anywhere.
+        if can_overhang(self.routine) && *self.grid != Grid::PORTABLE {
+            widest
+        } else {
+            widest.min(self.grid.row_multiple as u32)
+        }
     }
 
     fn single(self) -> impl Iterator<Item = March> + 'a {
@@ -287,8 +293,7 @@ impl<'a> Proposer<'a> {
             .rev()
             .filter(move |calls| (calls - 1) * reach <= 4 && can_fuse(self.routine, self.grid));
         depths.flat_map(move |fuse| {
-            let lanes = self.lanes();
-            let shape = |threads, points, blocks| March {
+            let shape = move |threads, points, blocks| March {
                 threads,
                 points,
                 blocks,
@@ -299,18 +304,25 @@ impl<'a> Proposer<'a> {
                 unroll: 2,
                 ..March::default()
             };
-            let shapes = [
-                shape(
-                    [64 / lanes, 4 * lanes],
-                    [lanes, if lanes == 1 { 8 } else { 4 }],
-                    1,
-                ),
-                shape([32, 8], [lanes.min(2), 2], 2),
-                shape([32, 8], [lanes.min(2), 2], 1),
-                shape([32, 16], [1, 1], 1),
-            ];
-            shapes
+            let shapes = move |lanes: u32| {
+                [
+                    shape(
+                        [64 / lanes, 4 * lanes],
+                        [lanes, if lanes == 1 { 8 } else { 4 }],
+                        1,
+                    ),
+                    shape([32, 8], [lanes.min(2), 2], 2),
+                    shape([32, 8], [lanes.min(2), 2], 1),
+                ]
+            };
+            // Vectors that divide the rows serve some routines that wider ones cannot.
+            let dividing = self.lanes().min(self.grid.row_multiple as u32);
+            let narrower = (dividing < self.lanes()).then_some(dividing);
+            [self.lanes()]
                 .into_iter()
+                .chain(narrower)
+                .flat_map(shapes)
+                .chain([shape([32, 16], [1, 1], 1)])
                 .flat_map(move |march| self.fitting(march))
                 .take(MOST_FUSED)
         })

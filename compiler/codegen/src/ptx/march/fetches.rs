@@ -33,7 +33,7 @@ pub enum Destination {
 
 /// A thread's copies for planes of this shape.
 pub fn fetches(asm: &mut Asm, plan: &Plan, shape: &RingShape, tile: &Tile) -> Vec<Fetch> {
-    let seam = (plan.piece < plan.chunk).then(|| {
+    let seam = plan.has_seam().then(|| {
         let length = tile.arguments.triple(asm, Triple::Interior, 0);
         def!(asm, Int, "and.b32", length, -plan.chunk)
     });

@@ -15,7 +15,7 @@ mod tile;
 mod tiling;
 mod trip;
 
-pub use plan::can_fuse;
+pub use plan::{can_fuse, can_overhang};
 pub use tiling::Tiling;
 
 use super::asm::{Asm, def, put};
@@ -109,6 +109,7 @@ impl Design {
             march: plan.march,
             written_tile: plan.written_tile(),
             sector: plan.sector(),
+            end_multiple: plan.end_multiple,
             start_up: 2.0 + 0.7 * f64::from(warm_up),
         }
     }
@@ -137,6 +138,16 @@ impl Part {
         // Checked first, since a trip is slow to build.
         fits(plan.ring_start(plan.rings.len()))?;
         let trip = Trip::new(routine, &plan);
+        // Beyond the end of a periodic row, such a load does not bring the row's start.
+        let crosses_seam = |input: &Input| match *input {
+            Input::Global((field, _), ..) => {
+                plan.march.fuse > 1 || routine.footprint.fields[field].reach(0) != [0; 2]
+            }
+            _ => false,
+        };
+        if plan.overhangs() && plan.has_seam() && trip.inputs.iter().any(crosses_seam) {
+            return Err("its vectors cannot be loaded across the seam of a row");
+        }
         let board = BoardShape::new(&plan, &trip);
         let part = Part { plan, trip, board };
         fits(part.shared_bytes()).map(|()| part)

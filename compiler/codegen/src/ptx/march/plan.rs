@@ -61,6 +61,9 @@ pub struct Plan {
     pub chunk: i32,
     /// The same at the seam of a periodic row, whose length it divides.
     pub piece: i32,
+    /// A box must end on a multiple of this. If it is less than a thread's vector, the last vector of a row is
+    /// computed whole and stored in part.
+    pub end_multiple: i32,
     /// The margin of a tile, along x and y, that only feeds later stages.
     pub rim: [i32; 2],
     pub lag: i32,
@@ -73,16 +76,22 @@ pub struct Plan {
     pub reserved_bytes: i32,
 }
 
+/// Whether the routine only computes and writes, so that it may be computed for vertices beyond a row's end.
+pub fn can_overhang(routine: &Routine) -> bool {
+    routine.body.insts.iter().all(|inst| match &inst.op {
+        Op::Write { guard, .. } => routine.body.constant(*guard) == Some(true.into()),
+        op => op.is_arithmetic() || matches!(op, Op::Tap { .. } | Op::Previous(_)),
+    })
+}
+
 /// Whether one launch can stand for several calls of the routine.
 pub fn can_fuse(routine: &Routine, grid: &Grid) -> bool {
-    let plain = |op: &Op| match op {
-        Op::Write { guard, .. } => routine.body.constant(*guard) == Some(true.into()),
-        op => op.is_arithmetic() || matches!(op, Op::Tap { .. }),
-    };
+    let fields = &routine.footprint.fields;
     let feeds_back = |field: &FieldUse| field.write.is_some() && field.reads_off_centre();
     grid.wrap == [true; 3]
-        && routine.body.insts.iter().all(|inst| plain(&inst.op))
-        && routine.footprint.fields.iter().any(feeds_back)
+        && can_overhang(routine)
+        && !fields.iter().any(|field| field.previous)
+        && fields.iter().any(feeds_back)
 }
 
 fn is_off_axis(tap: &[i32; 3]) -> bool {
@@ -113,7 +122,13 @@ impl Plan {
         } else {
             chunk
         };
-        check(whole, grid, target, &march, [chunk, piece])?;
+        let lanes = march.points[0] as i32;
+        let (widest, end_multiple) = if can_overhang(whole) {
+            (chunk, lanes.min(grid.row_multiple))
+        } else {
+            (piece, lanes)
+        };
+        check(whole, grid, target, &march, [chunk, widest])?;
         let fed_back = || {
             routine
                 .footprint
@@ -134,6 +149,7 @@ impl Plan {
             real_bytes,
             chunk,
             piece,
+            end_multiple,
             rim: [round_up(rim_x, chunk), rim_y],
             lag,
             rings: Vec::new(),
@@ -172,6 +188,16 @@ impl Plan {
     /// The height of the plane that a stage computes.
     pub fn height(&self, stage: u32) -> i32 {
         (self.march.fuse - 1 - stage) as i32 * self.lag
+    }
+
+    /// Whether rows are periodic, and no whole number of chunks long.
+    pub fn has_seam(&self) -> bool {
+        self.piece < self.chunk
+    }
+
+    /// Whether a row's last vector may reach beyond its end.
+    pub fn overhangs(&self) -> bool {
+        self.end_multiple < self.march.points[0] as i32
     }
 
     /// The vertices that a block writes in each plane.
@@ -321,7 +347,7 @@ fn check(
     grid: &Grid,
     target: &Target,
     march: &March,
-    [chunk, piece]: [i32; 2],
+    [chunk, widest_vector]: [i32; 2],
 ) -> Result<(), &'static str> {
     let footprint = &routine.footprint;
     let stores_to_fields = footprint
@@ -356,7 +382,7 @@ fn check(
             "the blocks have too many threads for a multiprocessor",
         ),
         (
-            piece % march.points[0] as i32 != 0 || march.tile()[0] % chunk != 0,
+            widest_vector % march.points[0] as i32 != 0 || march.tile()[0] % chunk != 0,
             "the rows do not divide into vectors",
         ),
     ];

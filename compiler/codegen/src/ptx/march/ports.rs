@@ -143,11 +143,28 @@ impl<'a> Ports<'a> {
         } else {
             "st.global"
         };
-        asm.when(inside).store(
-            opcode,
-            At(address, first * self.marcher.plan.real_bytes),
-            &values,
-        );
+        let (plan, tile) = (self.marcher.plan, &self.marcher.tile);
+        let at = |lane: i32| At(address, (first + lane) * plan.real_bytes);
+        if !plan.overhangs() {
+            return asm.when(inside).store(opcode, at(0), &values);
+        }
+        let left = def!(asm, Type::Int, "sub.s32", tile.row_end, tile.first_point[0]);
+        let mut store_if_left = |fewest: i32, most: i32, lane: i32, values: &[Reg]| {
+            let beyond = def!(asm, Type::Int, "sub.s32", left, fewest);
+            let applies = def!(asm, Type::Bool, "setp.le.u32", beyond, most - fewest);
+            put!(asm, "and.pred", applies, applies, inside);
+            asm.when(applies).store(opcode, at(lane), values);
+        };
+        let (lanes, piece) = (self.lanes(), plan.end_multiple);
+        store_if_left(lanes, i32::MAX, 0, &values);
+        for lane in (0..lanes - piece).step_by(piece as usize) {
+            store_if_left(
+                lane + piece,
+                lanes - piece,
+                lane,
+                &values[lane as usize..][..piece as usize],
+            );
+        }
     }
 }
 

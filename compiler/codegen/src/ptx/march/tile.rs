@@ -17,6 +17,8 @@ pub struct Tile {
     pub first_point: [Reg; 2],
     /// For each of the thread's rows: the bytes from the start of a plane, and whether it is written.
     pub rows: Vec<(Reg, Reg)>,
+    /// Where the box ends along x.
+    pub row_end: Reg,
     /// The plane of the present trip.
     pub z: Reg,
     pub z_start: Reg,
@@ -82,6 +84,7 @@ impl Tile {
             corner,
             first_point,
             rows: Vec::new(),
+            row_end: end[0],
             z,
             z_start,
             z_end,

@@ -9,6 +9,7 @@ pub struct Tiling {
     pub(super) march: March,
     pub written_tile: [i32; 2],
     pub(super) sector: i32,
+    pub(super) end_multiple: i32,
     /// What starting a block costs, in trips.
     pub(super) start_up: f64,
 }
@@ -20,7 +21,7 @@ impl Tiling {
         let lanes = self.march.points[0] as i32;
         if region.intersect(&layout.interior_box()) != region
             || start % lanes != 0
-            || end % lanes != 0
+            || end % self.end_multiple != 0
         {
             return None;
         }
