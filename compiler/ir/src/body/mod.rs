@@ -85,7 +85,7 @@ impl Body {
     }
 
     /// As [`Body::iter`], with the number of loops around each. `Loop` and `Repeat` stand outside theirs.
-    pub(crate) fn iter_with_depth(&self) -> impl Iterator<Item = (Value, &Inst, usize)> {
+    pub fn iter_with_depth(&self) -> impl Iterator<Item = (Value, &Inst, usize)> {
         let pairs = self.iter().zip(loop_depths(&self.insts));
         pairs.map(|((value, inst), depth)| (value, inst, depth))
     }

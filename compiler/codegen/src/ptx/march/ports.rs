@@ -46,9 +46,7 @@ impl<'a> Ports<'a> {
     /// Loads what the body's loops read. A vector loaded inside one would be missing after it whenever
     /// it did not run.
     pub fn read_for_loops(&mut self, asm: &mut Asm, body: &Body) {
-        let mut depth = 0;
-        for inst in &body.insts {
-            depth += i32::from(inst.op == Op::Loop) - i32::from(matches!(inst.op, Op::Repeat(_)));
+        for (_, inst, depth) in body.iter_with_depth() {
             if depth > 0 && matches!(inst.op, Op::Tap { .. }) {
                 self.read(asm, &inst.op);
             }
