@@ -58,11 +58,6 @@ impl Decoder<'_> {
                 let label = self.next()?;
                 Op::Branch(*self.scope.labels.get(label).ok_or("no such label")?)
             }
-            "createpolicy" => {
-                self.modifiers.clear();
-                self.operands.drain(..self.operands.len().saturating_sub(1));
-                self.compute(Function::Move, Type::U64, Type::U64, &[])?
-            }
             "ret" | "exit" => Op::Return,
             "trap" => Op::Trap,
             "prefetch" | "membar" | "fence" | "pmevent" => {
@@ -284,15 +279,11 @@ impl Decoder<'_> {
 
     /// Caches and memory orders change nothing where threads run one at a time.
     fn drop_hints(&mut self) {
-        if self.flag("L2::cache_hint") && !self.operands.is_empty() {
-            self.operands.remove(0);
-        }
         const HINTS: [&str; 15] = [
             "nc", "ca", "cg", "cs", "lu", "cv", "wb", "wt", "volatile", "relaxed", "acquire",
             "release", "acq_rel", "cta", "gpu",
         ];
-        self.modifiers
-            .retain(|m| !HINTS.contains(m) && !m.starts_with("L1::") && !m.starts_with("L2::"));
+        self.modifiers.retain(|m| !HINTS.contains(m));
     }
 
     fn copy_async(&mut self) -> Decoded<Op> {

@@ -62,7 +62,7 @@ macro_rules! assert_traps {
     };
 }
 
-const PUBLISH: &str = "ld.global.nc.L2::128B.u64 %rd2, [%rd1]; st.shared.u64 [%r1], %rd2;";
+const PUBLISH: &str = "ld.global.nc.u64 %rd2, [%rd1]; st.shared.u64 [%r1], %rd2;";
 const COPY: &str = "cp.async.ca.shared.global [%r1], [%rd1], 8; cp.async.commit_group;";
 const MIRROR: &str = "ld.shared.u64 %rd2, [%r2]; st.global.u64 [%rd1], %rd2;";
 

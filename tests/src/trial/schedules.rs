@@ -84,7 +84,6 @@ fn march(rng: &mut Rng, most_fused: u32) -> March {
         fuse: rng.u32(1..=most_fused),
         unroll: among(rng, &[1, 1, 2, 3]),
         planes: among(rng, &[0, 0, 1, 3, 8, 100]),
-        evict: rng.bool(),
         parts: among(rng, &[1, 1, 2, 3]),
         fence: among(rng, &[0, 5]),
         ..March::default()

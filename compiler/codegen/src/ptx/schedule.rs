@@ -40,8 +40,6 @@ pub struct March {
     pub blocks: u32,
     /// The planes that a block computes, or 0 to choose them from the size of the box.
     pub planes: u32,
-    /// Whether data that is used once asks to leave the cache first.
-    pub evict: bool,
 }
 
 /// Which of a field's planes a march keeps in shared memory. What it needs of older ones, as far as
@@ -99,7 +97,6 @@ impl Default for March {
             unroll: 1,
             blocks: 1,
             planes: 0,
-            evict: false,
         }
     }
 }
@@ -115,7 +112,7 @@ impl March {
         [0, 1].map(|axis| (self.threads[axis] * self.points[axis]) as i32)
     }
 
-    fn settings(&self) -> [(&'static str, String); 13] {
+    fn settings(&self) -> [(&'static str, String); 12] {
         [
             (
                 "threads",
@@ -132,7 +129,6 @@ impl March {
             ("unroll", self.unroll.to_string()),
             ("blocks", self.blocks.to_string()),
             ("planes", self.planes.to_string()),
-            ("evict", self.evict.to_string()),
         ]
     }
 
@@ -159,7 +155,6 @@ impl March {
             "unroll" => self.unroll = number(value, 1..=8)?,
             "blocks" => self.blocks = number(value, 1..=16)?,
             "planes" => self.planes = number(value, 0..=1 << 20)?,
-            "evict" => self.evict = value.parse().ok()?,
             _ => return None,
         }
         Some(())
@@ -263,7 +258,7 @@ mod tests {
         for text in [
             "direct",
             "march:threads=32x8",
-            "march:threads=16x4,points=2x4,keep=newest,queue=true,stream=shared,ahead=3,fuse=4,unroll=2,blocks=2,planes=64,evict=true",
+            "march:threads=16x4,points=2x4,keep=newest,queue=true,stream=shared,ahead=3,fuse=4,unroll=2,blocks=2,planes=64",
         ] {
             assert_eq!(text.parse::<Schedule>().unwrap().to_string(), text);
         }

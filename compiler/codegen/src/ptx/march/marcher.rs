@@ -15,7 +15,6 @@ pub struct Marcher<'a> {
     pub rings: Vec<RingState<'a>>,
     pub board: Board,
     pub carried: Vec<Reg>,
-    pub policy: Option<Reg>,
 }
 
 impl Marcher<'_> {
@@ -58,7 +57,7 @@ impl Marcher<'_> {
         let will_be_used = def!(asm, Type::Bool, "setp.lt.s32", user, self.tile.z_end);
         asm.only_if(will_be_used, |asm| {
             for (state, ring) in self.rings.iter().zip(&self.plan.rings) {
-                let fetch = |asm: &mut Asm| state.fetch(asm, &self.tile, self.target, self.policy);
+                let fetch = |asm: &mut Asm| state.fetch(asm, &self.tile, self.target);
                 match first_computing {
                     None => fetch(asm),
                     Some(first_computing) => {

@@ -172,7 +172,6 @@ impl Part {
             lead + plan.warm_up,
             &self.heights(),
         );
-        let evicts = plan.march.evict && target.copies_asynchronously();
         let marcher = Marcher {
             routine: entry.routine,
             plan,
@@ -190,14 +189,6 @@ impl Part {
                 .iter()
                 .map(|&ty| asm.constant(Scalar::zero(ty)))
                 .collect(),
-            policy: evicts.then(|| {
-                def!(
-                    asm,
-                    Type::Long,
-                    "createpolicy.fractional.L2::evict_first.b64",
-                    "1.0"
-                )
-            }),
             tile,
         };
         let first_computing = def!(

@@ -136,22 +136,17 @@ impl<'a> Ports<'a> {
             (x, vec![value])
         };
         let address = self.row_address(asm, (field, Side::Out), self.written_plane, y);
-        let opcode = if self.marcher.plan.march.evict {
-            "st.global.cs"
-        } else {
-            "st.global"
-        };
         let (plan, tile) = (self.marcher.plan, &self.marcher.tile);
         let at = |lane: i32| At(address, (first + lane) * plan.real_bytes);
         if !plan.overhangs() {
-            return asm.when(inside).store(opcode, at(0), &values);
+            return asm.when(inside).store("st.global", at(0), &values);
         }
         let left = def!(asm, Type::Int, "sub.s32", tile.row_end, tile.first_point[0]);
         let mut store_if_left = |fewest: i32, most: i32, lane: i32, values: &[Reg]| {
             let beyond = def!(asm, Type::Int, "sub.s32", left, fewest);
             let applies = def!(asm, Type::Bool, "setp.le.u32", beyond, most - fewest);
             put!(asm, "and.pred", applies, applies, inside);
-            asm.when(applies).store(opcode, at(lane), values);
+            asm.when(applies).store("st.global", at(lane), values);
         };
         let (lanes, piece) = (self.lanes(), plan.end_multiple);
         store_if_left(lanes, i32::MAX, 0, &values);
@@ -190,13 +185,7 @@ impl Vertices for Ports<'_> {
                 let plane = tile.plane(asm, height);
                 let address = self.row_address(asm, buffer, plane, y);
                 let field = &marcher.routine.footprint.fields[buffer.0];
-                let used_once = marcher.plan.march.evict
-                    && (buffer.1 == Side::Out || !field.reads_off_centre());
-                let opcode = if used_once {
-                    "ld.global.cs"
-                } else {
-                    crate::ptx::load_opcode(field, buffer.1)
-                };
+                let opcode = crate::ptx::load_opcode(field, buffer.1);
                 self.load_vector(
                     asm,
                     opcode,

@@ -125,10 +125,9 @@ impl<'a> RingState<'a> {
         )
     }
 
-    /// Starts this trip's copies. `policy` is a cache policy for data that no other block reads.
-    pub fn fetch(&self, asm: &mut Asm, tile: &Tile, target: &Target, policy: Option<Reg>) {
+    /// Starts this trip's copies.
+    pub fn fetch(&self, asm: &mut Asm, tile: &Tile, target: &Target) {
         let plan = self.plan;
-        let policy = policy.filter(|_| self.ring.shape.halo == [[0; 2]; 2]);
         let plane = tile.plane(asm, Self::fetched_height(plan, self.ring));
         let slot = def!(asm, Int, "add.s32", self.destination, self.slot);
         for fetch in &self.fetches {
@@ -147,7 +146,7 @@ impl<'a> RingState<'a> {
                         base,
                         first + member as i32 * plan.plane_bytes(&self.ring.shape),
                     );
-                    copy(asm, target, to, from, reals * plan.real_bytes, policy);
+                    copy(asm, target, to, from, reals * plan.real_bytes);
                 }
             };
             match fetch.exists {
@@ -158,22 +157,13 @@ impl<'a> RingState<'a> {
     }
 }
 
-fn copy(asm: &mut Asm, target: &Target, to: At, from: At, bytes: i32, policy: Option<Reg>) {
+fn copy(asm: &mut Asm, target: &Target, to: At, from: At, bytes: i32) {
     if !target.copies_asynchronously() {
         let words = asm.load("ld.global", Type::Int, bytes as usize / 4, from);
         return asm.store("st.shared", to, &words);
     }
     // Only 16-byte copies may pass by the first-level cache.
     let cache = if bytes == 16 { "cg" } else { "ca" };
-    match policy {
-        Some(policy) => put!(
-            asm,
-            "cp.async.{cache}.shared.global.L2::cache_hint",
-            to,
-            from,
-            bytes,
-            policy
-        ),
-        None => put!(asm, "cp.async.{cache}.shared.global", to, from, bytes),
-    }
+    // No cache hint: for sm_90, the assembler of CUDA 12.9 can turn one into an illegal instruction.
+    put!(asm, "cp.async.{cache}.shared.global", to, from, bytes);
 }
