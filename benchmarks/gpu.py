@@ -51,11 +51,11 @@ BESIDE_BASELINE = [
     Job("mhd", cube(512), 12),
 ]
 LIKE_MHD = {
-    "on 250 × 246 × 254": replace(MHD, grid=(250, 246, 254)),
     "with walls across z": replace(MHD, model="mhd_walls"),
     "with walls across x": replace(MHD, model="mhd_walls", options=("-DACROSS_X",)),
     "written with the standard library": replace(MHD, model="mhd_library"),
 }
+ODD_GRID = (250, 246, 254)
 FIELDS_AND_ORDERS = [(8, 6), (16, 6), (24, 6), (8, 8), (8, 10), (24, 10)]
 
 
@@ -151,6 +151,23 @@ def beside_baseline(bench: Bench) -> str:
     return table("model | `baseline.cu`, ms | Alfven, ms | share", rows)
 
 
+def odd_grids(bench: Bench) -> str:
+    def cost(job: Job) -> str:
+        odd = replace(job, grid=ODD_GRID)
+        return f"{bench.ours(odd) / odd.points / (bench.ours(job) / job.points):.2f}"
+
+    jobs = {
+        "MHD": MHD,
+        "wave": Job("wave", cube(256), 500),
+        "heat": Job("heat", cube(256), 1000),
+    }
+    rows = [
+        f"{label} | {cost(job)} | {cost(replace(job, precision='f32'))}"
+        for label, job in jobs.items()
+    ]
+    return table("time per point on {} × {} × {}, beside 256³ | f64 | f32".format(*ODD_GRID), rows)
+
+
 def variations(bench: Bench) -> str:
     plain = bench.ours(MHD) / MHD.points
     rows = [
@@ -198,7 +215,8 @@ def main() -> None:
     alfven = sys.argv[1] if len(sys.argv) > 1 else str(ROOT / "target/release/alfven")
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(alfven, Path(scratch))
-        tables = [part(bench) for part in (beside_baseline, variations, large_models, others)]
+        parts = (beside_baseline, odd_grids, variations, large_models, others)
+        tables = [part(bench) for part in parts]
     figures = "\n\n".join(
         [f"On one {bench.device}:", "![The shares as bars](performance.svg)", *tables]
     )
