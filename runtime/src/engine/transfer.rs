@@ -5,7 +5,7 @@
 use super::selection::{Selection, rows, unsigned};
 use super::{Engine, Ticket};
 use crate::backend::{BoxCopy, Buffer, Stream, Strided, host};
-use crate::{Error, Result};
+use crate::{Device, Error, Result};
 use alfven_ir::{Box3, FieldId, Side};
 
 /// The most bytes that a blocking copy stages at once: enough to hide a wait for a GPU.
@@ -63,16 +63,22 @@ impl Engine {
         self.wait(ticket)
     }
 
+    /// The most bytes that a blocking copy moves at once. Smaller copies are slower.
+    pub fn staged_bytes(&self) -> usize {
+        if self.device == Device::Cuda {
+            STAGED_FOR_GPU
+        } else {
+            STAGED_FOR_HOST
+        }
+    }
+
     /// Cuts a box into runs that fit one staging buffer, which it returns with them.
     fn staged_runs(
         &mut self,
         field: &Buffer,
         region: Box3,
     ) -> Result<(Buffer, impl Iterator<Item = Selection> + use<>)> {
-        let bytes = field
-            .host_pointer()
-            .map_or(STAGED_FOR_GPU, |_| STAGED_FOR_HOST)
-            .min(field.len());
+        let bytes = self.staged_bytes().min(field.len());
         let kept = self.staging.take();
         let staging = kept.map_or_else(|| self.backend.allocate_staging(bytes), Ok)?;
         let runs = Selection::runs_of(region, staging.len() / self.grid.element_bytes);

@@ -13,8 +13,8 @@ use std::sync::mpsc;
 
 /// How much is summed and then passed on, while it is in the cache.
 pub(super) const PIECE_BYTES: usize = 512 << 10;
-/// How many pieces the reading thread may be ahead.
-const READ_AHEAD: usize = 16;
+/// How far the reading thread may be ahead.
+const READ_AHEAD_BYTES: usize = 16 << 20;
 /// How much is written before the disk is told to start on it.
 const FLUSHED_AT_ONCE: usize = 8 << 20;
 
@@ -65,19 +65,21 @@ impl Placement {
         }
     }
 
-    /// Gives `take` the part in small boxes, which a second thread reads meanwhile. Returns the part's share
-    /// of the checksum.
+    /// Gives `take` the part in boxes of about `wanted_bytes`, which a second thread reads meanwhile. Returns
+    /// the part's share of the checksum.
     pub fn read(
         self,
         mut file: NpyFile,
+        wanted_bytes: usize,
         mut take: impl FnMut(Box3, &[u8]) -> Result<()>,
     ) -> Result<u64> {
         let Placement { size, part, ty } = self;
-        let (filled, pieces) = mpsc::sync_channel(READ_AHEAD);
+        let piece_bytes = wanted_bytes.max(PIECE_BYTES);
+        let (filled, pieces) = mpsc::sync_channel(READ_AHEAD_BYTES / piece_bytes);
         let (emptied, spares) = mpsc::channel::<Vec<u8>>();
         let read_all = move || {
             let mut done = 0;
-            let runs = Selection::runs_of(part, PIECE_BYTES / ty.bytes());
+            let runs = Selection::runs_of(part, piece_bytes / ty.bytes());
             runs.flat_map(Selection::into_boxes).try_for_each(|piece| {
                 let mut data = spares.try_recv().unwrap_or_default();
                 data.resize(piece.volume() * ty.bytes(), 0);

@@ -67,7 +67,7 @@ impl Snapshot {
     ) -> Result<()> {
         let (placement, ghosts) = (Placement::of(engine), engine.grid.ghosts());
         let share = self.open_field(file).and_then(|file| {
-            placement.read(file, |piece, data| {
+            placement.read(file, engine.staged_bytes(), |piece, data| {
                 engine.write_box(field, side, piece.shifted(ghosts), data)
             })
         });
