@@ -6,7 +6,7 @@ use alfven_codegen::{cpu, ptx};
 use alfven_ir::Routine;
 use clap::{Args, ValueEnum};
 
-const OLDEST_ARCH: u32 = 75;
+const OLDEST_ARCH: u32 = ptx::Target::OLDEST_ARCH;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Language {

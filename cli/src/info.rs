@@ -82,7 +82,7 @@ fn report(device: Device, ordinal: usize) -> alfven::Result<(DeviceReport, usize
     let request = Request {
         threads: None,
         schedule: None,
-        embedded: &Default::default(),
+        embedded: Default::default(),
         choose_gpu,
     };
     let (_, backend) = backend::open(device, &request)?;

@@ -8,9 +8,6 @@ use quote::quote;
 use std::path::Path;
 use std::sync::Arc;
 
-/// The oldest GPU that Alfven serves. The driver compiles this PTX for any later one.
-const PORTABLE_ARCHITECTURE: u32 = 75;
-
 pub(crate) struct Payload {
     /// The constant `PTX` and the function `definition`.
     pub items: TokenStream,
@@ -31,14 +28,14 @@ pub(crate) fn build(model: &Arc<Model>, conf_file: Option<&Path>) -> Result<Payl
     let kernels = cpu::embed(&routines, "::alfven::__private::cpu_kernels");
     let kernels: TokenStream = kernels.parse().expect("the CPU kernels are Rust");
     let ir = Literal::byte_string(&postcard::to_allocvec(&**model).expect("the IR is plain data"));
-    let ptx = ptx::module(model, PORTABLE_ARCHITECTURE);
+    let ptx = ptx::module(model, ptx::Target::OLDEST_ARCH);
     let items = quote! {
         /// Every kernel as PTX for sm_75 and later, and for any grid. A simulation emits PTX of its
         /// own from the embedded IR, fitted to the grid and the GPU that it finds.
         pub const PTX: &str = #ptx;
 
         fn definition() -> ::alfven::__private::Definition {
-            ::alfven::__private::definition(#ir, #text, PTX, #kernels)
+            ::alfven::__private::definition(#ir, #text, #kernels)
         }
     };
     Ok(Payload { items, warnings })

@@ -3,7 +3,6 @@
 
 pub use crate::api::make::*;
 pub use crate::api::{Definition, Dynamic};
-pub use crate::backend::Embedded;
 pub use crate::cluster::Survey;
 pub use crate::run::{Stepper, offers};
 pub use alfven_codegen::{cpu::EmbeddedKernels, cpu_kernels};
@@ -22,18 +21,13 @@ pub fn builder(model: std::sync::Arc<ir::Model>) -> crate::Builder<Dynamic> {
     })
 }
 
-/// What generated code holds of a model: its IR in postcard's encoding, its `.conf` and its code.
-pub fn definition(
-    ir: &[u8],
-    conf: &'static str,
-    ptx: &'static str,
-    cpu: EmbeddedKernels,
-) -> Definition {
+/// What generated code holds of a model: its IR in postcard's encoding, its `.conf` and its CPU kernels.
+pub fn definition(ir: &[u8], conf: &'static str, embedded: EmbeddedKernels) -> Definition {
     let model = postcard::from_bytes(ir)
         .expect("`alfven` and the generator of the model are of one version");
     Definition {
         model: std::sync::Arc::new(model),
         conf,
-        embedded: Embedded { cpu, ptx },
+        embedded,
     }
 }

@@ -1,8 +1,8 @@
 //! Handles: the names of a model's declarations, as typed Rust values.
 
 use super::{Data, Real};
-use crate::backend::Embedded;
 use crate::{Error, Result};
+use alfven_codegen::cpu::EmbeddedKernels;
 use alfven_ir::{self as ir, ArrayId, BoundsId, FieldId, Item, KernelId, ParameterId, StepsId};
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -26,7 +26,7 @@ pub struct Definition {
     /// The text of the `.conf` that it was specialised on, which is applied first.
     pub conf: &'static str,
     /// Its compiled code.
-    pub embedded: Embedded,
+    pub embedded: EmbeddedKernels,
 }
 
 /// A model that is known only at run time. Its handles are looked up by name, and its fields are read

@@ -13,7 +13,7 @@ mod work;
 
 pub use alfven_codegen::{BoxCopy, Strided};
 pub use buffer::{Buffer, Memory};
-pub use open::{Device, Embedded, Request, open};
+pub use open::{Device, Request, open};
 pub use work::{Conclusion, Launch};
 
 use crate::Result;

@@ -3,6 +3,7 @@
 use super::Backend;
 use super::reference::Reference;
 use crate::{Error, Result};
+use alfven_codegen::cpu::EmbeddedKernels;
 use std::{fmt, str::FromStr};
 
 /// What a simulation computes on. Every choice gives the same bits.
@@ -48,23 +49,14 @@ impl FromStr for Device {
     }
 }
 
-/// The code that was built into the program with a model.
-#[derive(Clone, Default)]
-pub struct Embedded {
-    /// The CPU kernels. If there are none, `rustc` compiles them when they are needed.
-    pub cpu: alfven_codegen::cpu::EmbeddedKernels,
-    /// The portable PTX. The CUDA back end has no need of it, since it emits better from the IR.
-    pub ptx: &'static str,
-}
-
 /// What a back end is opened with.
 pub struct Request<'a> {
     /// The threads of a CPU back end, or none for all that the process may use.
     pub threads: Option<usize>,
     /// A schedule to force.
     pub schedule: Option<&'a str>,
-    /// The code that came with the model.
-    pub embedded: &'a Embedded,
+    /// The CPU kernels that were built into the program. If there are none, `rustc` compiles them.
+    pub embedded: EmbeddedKernels,
     /// Picks this rank's GPU, given how many there are.
     pub choose_gpu: &'a dyn Fn(usize) -> usize,
 }
@@ -118,6 +110,6 @@ fn open_cuda(_request: &Request) -> Result<Box<dyn Backend>> {
 }
 
 fn open_cpu(request: &Request) -> Result<Box<dyn Backend>> {
-    let cpu = super::cpu::Cpu::open(request.threads, request.schedule, request.embedded.cpu)?;
+    let cpu = super::cpu::Cpu::open(request.threads, request.schedule, request.embedded)?;
     Ok(Box::new(cpu))
 }

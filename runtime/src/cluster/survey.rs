@@ -61,7 +61,7 @@ impl Survey {
         let request = Request {
             threads: Some(1),
             schedule: None,
-            embedded: &Default::default(),
+            embedded: Default::default(),
             choose_gpu: &|visible| cluster.choose_device(visible),
         };
         let (_, mut backend) = comm.agree(backend::open(device, &request))?;

@@ -46,11 +46,12 @@ pub(crate) use selection::Selection;
 pub(crate) use sequence::SequenceId;
 pub(crate) use streams::Ticket;
 
-use crate::backend::{self, Backend, Device, Embedded, Request};
+use crate::backend::{self, Backend, Device, Request};
 use crate::cluster::Cluster;
 use crate::halo::Halo;
 use crate::transport::TableGroup;
 use crate::{Communicator, Distribution, Error, Result};
+use alfven_codegen::cpu::EmbeddedKernels;
 use alfven_ir::{BoundsId, Box3, KernelId, Model, ParameterId, Settings};
 
 use std::collections::HashMap;
@@ -66,7 +67,7 @@ pub(crate) struct Options {
     pub gpu: Option<usize>,
     pub threads: Option<usize>,
     pub schedule: Option<String>,
-    pub embedded: Embedded,
+    pub embedded: EmbeddedKernels,
     pub custom_backend: Option<BackendMaker>,
 }
 
@@ -228,7 +229,7 @@ fn open_backend(cluster: &Cluster, options: &Options) -> Result<(Device, Box<dyn
     let request = Request {
         threads: options.threads.or_else(|| share_of_cores(cluster)),
         schedule: options.schedule.as_deref(),
-        embedded: &options.embedded,
+        embedded: options.embedded,
         choose_gpu: &|visible| {
             options
                 .gpu

@@ -130,7 +130,7 @@ fn statements(source: &str) -> Vec<Statement> {
                 ';' => finish(&mut text),
                 '{' if text.contains(".entry") => finish(&mut text),
                 '{' | '}' if text.trim().is_empty() => finish(&mut c.to_string()),
-                // A colon after a dot is part of a cache hint, such as `.L2::128B`.
+                // A colon after a dot is part of a modifier, and ends no label.
                 ':' if !text.contains('.') => {
                     text.push(c);
                     finish(&mut text);

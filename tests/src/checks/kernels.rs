@@ -2,7 +2,7 @@
 
 use super::{Check, Verdict};
 use crate::trial::{self, Trial};
-use alfven::__private::backend::{Embedded, Request, open};
+use alfven::__private::backend::{Request, open};
 use alfven::Device;
 use alfven_codegen::ptx::{Schedule, Target};
 
@@ -23,7 +23,7 @@ fn agree(device: Device, trial: &Trial, marches: usize) -> Verdict {
         let request = Request {
             threads: None,
             schedule: Some(&schedule.to_string()),
-            embedded: &Embedded::default(),
+            embedded: Default::default(),
             choose_gpu: &|_| 0,
         };
         open(device, &request).map(|(_, backend)| backend)
