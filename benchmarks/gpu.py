@@ -33,6 +33,10 @@ class Job:
     def points(self) -> int:
         return math.prod(self.grid)
 
+    def in_f32(self) -> "Job":
+        """A step takes half as long, so a batch has twice as many."""
+        return replace(self, precision="f32", steps=2 * self.steps)
+
 
 def cube(n: int) -> tuple[int, int, int]:
     return (n, n, n)
@@ -42,11 +46,7 @@ MHD = Job("mhd", cube(256), 100)
 WAVE = Job("wave", cube(512), 100)
 HEAT = Job("heat", cube(512), 100)
 BESIDE_BASELINE = [
-    *(
-        replace(job, precision=precision)
-        for job in (MHD, WAVE, HEAT)
-        for precision in ("f64", "f32")
-    ),
+    *(each for job in (MHD, WAVE, HEAT) for each in (job, job.in_f32())),
     Job("mhd", cube(128), 800),
     Job("mhd", cube(512), 12),
 ]
@@ -161,10 +161,7 @@ def odd_grids(bench: Bench) -> str:
         "wave": Job("wave", cube(256), 500),
         "heat": Job("heat", cube(256), 1000),
     }
-    rows = [
-        f"{label} | {cost(job)} | {cost(replace(job, precision='f32'))}"
-        for label, job in jobs.items()
-    ]
+    rows = [f"{label} | {cost(job)} | {cost(job.in_f32())}" for label, job in jobs.items()]
     return table("time per point on {} × {} × {}, beside 256³ | f64 | f32".format(*ODD_GRID), rows)
 
 
