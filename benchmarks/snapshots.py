@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -88,15 +89,18 @@ def main() -> None:
         run = [arguments.alfven, "run", scratch, "--steps", "0", "--ranks", arguments.ranks]
         measure(*run)  # Fills the cache of compiled code.
         rounds = [one_round(run, scratch, mebibytes) for _ in range(arguments.rounds)]
-    seconds = {name: statistics.median(one[name].seconds for one in rounds) for name in rounds[0]}
-    print(f"{mebibytes} MiB, the median of {arguments.rounds} rounds")
-    for name in ("write", "read"):
-        ours, theirs = seconds[name] - seconds["idle"], seconds[f"dd {name}"]
-        memory = max(one[name].peak_mib - one["idle"].peak_mib for one in rounds)
-        print(
-            f"{name:5} {mebibytes / ours:5.0f} MiB/s, dd {mebibytes / theirs:5.0f} MiB/s:"
-            f" {theirs / ours:.0%} of dd, with {memory:.0f} MiB more memory"
-        )
+    print(f"{mebibytes} MiB, {arguments.rounds} rounds")
+    picks: dict[str, Callable[[list[float]], float]] = {"median": statistics.median, "best": min}
+    for label, pick in picks.items():
+        seconds = {name: pick([one[name].seconds for one in rounds]) for name in rounds[0]}
+        for name in ("write", "read"):
+            ours, theirs = seconds[name] - seconds["idle"], seconds[f"dd {name}"]
+            memory = max(one[name].peak_mib - one["idle"].peak_mib for one in rounds)
+            print(
+                f"{label:6} {name:5} {mebibytes / ours:5.0f} MiB/s,"
+                f" dd {mebibytes / theirs:5.0f} MiB/s:"
+                f" {theirs / ours:.0%} of dd, with {memory:.0f} MiB more memory"
+            )
 
 
 if __name__ == "__main__":
