@@ -78,13 +78,13 @@ impl Placement {
         let (filled, pieces) = mpsc::sync_channel(READ_AHEAD_BYTES / piece_bytes);
         let (emptied, spares) = mpsc::channel::<Vec<u8>>();
         let read_all = move || {
-            let mut done = 0;
+            let (stretch, mut done) = (self.first_of_one_stretch(), 0);
             let runs = Selection::runs_of(part, piece_bytes / ty.bytes());
             runs.flat_map(Selection::into_boxes).try_for_each(|piece| {
                 let mut data = spares.try_recv().unwrap_or_default();
                 data.resize(piece.volume() * ty.bytes(), 0);
                 let outcome = file.read_box(size, piece, ty, &mut data);
-                if let Some(first) = self.first_of_one_stretch() {
+                if let Some(first) = stretch {
                     done += piece.volume() as u64;
                     // Nothing reads it again, and the system is quicker to reuse pages than to find new ones.
                     file.release(first..first + done);

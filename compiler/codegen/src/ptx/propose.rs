@@ -316,9 +316,10 @@ impl<'a> Proposer<'a> {
                 ]
             };
             // Vectors that divide the rows serve some routines that wider ones cannot.
-            let dividing = self.lanes().min(self.grid.row_multiple as u32);
-            let narrower = (dividing < self.lanes()).then_some(dividing);
-            [self.lanes()]
+            let widest = self.lanes();
+            let dividing = widest.min(self.grid.row_multiple as u32);
+            let narrower = (dividing < widest).then_some(dividing);
+            [widest]
                 .into_iter()
                 .chain(narrower)
                 .flat_map(shapes)
