@@ -11,7 +11,6 @@
 //! effects and loops keep their order.
 
 use alfven_ir::{Body, FieldId, Op, Place, Unary, Value};
-use std::ops::Range;
 
 /// The most instructions that are brought forward together.
 const LOOK_AHEAD: usize = 32;
@@ -74,14 +73,6 @@ pub fn order(body: &Body) -> Order {
     planner.order
 }
 
-/// The instructions that a step stands for.
-pub fn extent(body: &Body, step: usize) -> Range<usize> {
-    match body.insts[step].op {
-        Op::Loop => step..body.loop_at(step).repeat + 1,
-        _ => step..step + 1,
-    }
-}
-
 impl<'a> Planner<'a> {
     fn new(body: &'a Body) -> Self {
         let count = body.insts.len();
@@ -101,7 +92,7 @@ impl<'a> Planner<'a> {
         let mut current = 0..0;
         for (position, inst) in body.insts.iter().enumerate() {
             if position == current.end {
-                current = extent(body, position);
+                current = body.extent(position);
             }
             let (step, role) = match inst.op {
                 ref op if is_ambient(body, op) => continue,
@@ -129,7 +120,7 @@ impl<'a> Planner<'a> {
     fn take_reads_spoilt_by(&mut self, step: usize) -> Vec<usize> {
         let body = self.body;
         let mut touched = Vec::new();
-        for inst in &body.insts[extent(body, step)] {
+        for inst in &body.insts[body.extent(step)] {
             let (changed, anywhere): (FieldId, bool) = match inst.op {
                 Op::Write { field, .. } => (field, false),
                 Op::Store {

@@ -10,7 +10,7 @@
 //! A pass then fits the processor's cache of decoded instructions, and the rows that it is reading
 //! fit the first-level cache. The cuts lie where the fewest values must be held.
 
-use super::order::{extent, is_ambient, is_read};
+use super::order::{is_ambient, is_read};
 use alfven_ir::{Body, Value};
 use std::ops::Range;
 
@@ -55,7 +55,7 @@ pub fn passes(body: &Body, steps: &[Value]) -> (Vec<Vec<Value>>, Vec<Held>) {
 
 /// The instructions of a step. The reads inside a loop are steps of their own.
 fn members(body: &Body, step: Value) -> impl Iterator<Item = usize> {
-    extent(body, step.index()).filter(move |&position| {
+    body.extent(step.index()).filter(move |&position| {
         let op = &body.insts[position].op;
         position == step.index() || !(is_read(op) || is_ambient(body, op))
     })

@@ -105,12 +105,7 @@ fn split(body: &Body, residence: &impl Residence) -> Vec<Unit> {
     let mut last_ordered = None;
     while let Some(Inst { op, ty, .. }) = body.insts.get(unit_of.len()) {
         let (first, this) = (unit_of.len(), units.len());
-        let last = if *op == Op::Loop {
-            body.loop_at(first).repeat
-        } else {
-            first
-        };
-        let insts = first..last + 1;
+        let insts = body.extent(first);
         unit_of.resize(insts.end, this);
         let used = body.insts[insts.clone()]
             .iter()

@@ -114,6 +114,14 @@ impl Body {
         }
     }
 
+    /// The instructions that move as one with that at `position`: a whole loop if it opens one, else itself.
+    pub fn extent(&self, position: usize) -> std::ops::Range<usize> {
+        match self.insts[position].op {
+            Op::Loop => position..self.loop_at(position).repeat + 1,
+            _ => position..position + 1,
+        }
+    }
+
     /// The next values that the `Repeat` of a loop gives.
     pub fn next_values(&self, shape: &LoopShape) -> &[Value] {
         match &self.insts[shape.repeat].op {

@@ -55,11 +55,7 @@ impl Writer<'_> {
             if !is_ambient(body, op) && !is_read(op) {
                 self.step(Value(position as u32));
             }
-            position = 1 + if *op == Op::Loop {
-                body.loop_at(position).repeat
-            } else {
-                position
-            };
+            position = body.extent(position).end;
         }
         let lanes_part_ways = self.spread(carried[0]) != Spread::Same;
         let mut results = Vec::new();
