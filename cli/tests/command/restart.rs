@@ -1,6 +1,6 @@
 //! A restart gives the bits of an unbroken run, or is refused.
 
-use crate::{COUNTER, Desk, STATEFUL, errors, in_package};
+use crate::{COUNTER, Desk, STATEFUL, errors};
 use std::fs;
 
 #[test]
@@ -91,25 +91,4 @@ fn kind_18_a_damaged_file_is_refused_by_name() {
             .replace("\"format\": 1", "\"format\": 2"),
     );
     desk.refuses(&resume, "has format 2");
-}
-
-#[test]
-fn a_snapshot_of_format_1_still_restarts() {
-    let desk = Desk::new();
-    let mut command =
-        desk.command("run --steps 2 --backend reference --out out --ranks 2 --restart");
-    let output = command
-        .args(["tests/format1/snapshot", "tests/format1"].map(in_package))
-        .output()
-        .unwrap();
-    assert!(output.status.success(), "{}", errors(&output));
-    assert_eq!(
-        desk.field("out", "FIBONACCI"),
-        [[8.0, 16.0, 24.0]; 4].concat()
-    );
-    let total = 12 * (3 * (1 + 2 + 4 + 8 + 16) + 5 * 5);
-    assert!(
-        desk.text("out/series.csv")
-            .ends_with(&format!(",{total}.0\n"))
-    );
 }

@@ -1,0 +1,1 @@
+real factor = 0.5
