@@ -2,8 +2,9 @@
 
 use crate::{Result, name_and_value, note};
 use alfven::Snapshot;
+use alfven_conf as conf;
 use alfven_frontend::{Input, Options};
-use alfven_ir::{Item, ParameterId, Settings, conf};
+use alfven_ir::{Item, ParameterId, Settings};
 use clap::{Args, ValueEnum};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

@@ -2,7 +2,8 @@
 
 use crate::failure::Failure;
 use alfven_codegen::{cpu, ptx};
-use alfven_ir::{Model, Settings, conf, derive};
+use alfven_conf as conf;
+use alfven_ir::{Model, Settings, derive};
 use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 use std::path::Path;

@@ -13,7 +13,7 @@ pub const MACRO_DEPTH: usize = 200;
 /// Tokens read from files or made by macros in one model.
 pub const TOKENS: usize = 4_000_000;
 /// Bytes in one file.
-pub const FILE_BYTES: usize = 64 << 20;
+pub const FILE_BYTES: usize = alfven_text::MOST_BYTES;
 /// Errors reported in one run.
 pub const ERRORS: usize = 25;
 /// The largest `STENCIL_ORDER`.

@@ -11,7 +11,6 @@ pub mod arithmetic;
 pub mod body;
 mod builder;
 pub mod builtin;
-pub mod conf;
 pub mod derive;
 mod footprint;
 mod geometry;

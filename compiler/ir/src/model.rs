@@ -130,7 +130,7 @@ impl DataType {
     }
 
     /// Visits the numbers, enums and handles in it, depth first.
-    pub(crate) fn for_each_leaf<'a>(&'a self, visit: &mut impl FnMut(&'a DataType)) {
+    pub fn for_each_leaf<'a>(&'a self, visit: &mut impl FnMut(&'a DataType)) {
         match self {
             DataType::Struct(_, members) => members
                 .iter()

@@ -3,8 +3,9 @@
 use super::plan::{self, Action, Source};
 use crate::engine::Engine;
 use crate::{Error, Result};
+use alfven_conf as conf;
 use alfven_ir::{
-    self as ir, BoundsId, Call, DataType, Item, KernelId, Model, Op, ParameterId, StepsId, conf,
+    self as ir, BoundsId, Call, DataType, Item, KernelId, Model, Op, ParameterId, StepsId,
 };
 
 /// The actions of a list of `ComputeSteps`, kernels and `BoundConds`.
@@ -45,8 +46,10 @@ pub(super) fn assignment(
     };
     let value = || {
         conf::value(model, &model[parameter].ty, source).map_err(|why| {
-            let hint =
-                conf::suggestion(source, model.arrays.iter().map(|array| array.name.as_str()));
+            let hint = alfven_text::suggestion(
+                source,
+                model.arrays.iter().map(|array| array.name.as_str()),
+            );
             Error::Invalid(format!(
                 "`{input}` takes `time`, `step`, an output, a parameter or a value: {why}{hint}"
             ))
@@ -84,7 +87,7 @@ fn action(engine: &mut Engine, name: &str, arguments: &[&str]) -> Result<Action>
         (None, _, Some(bounds)) if arguments.is_empty() => Ok(Action::Fill(bounds)),
         (None, None, None) => {
             let steps = model.steps.iter().map(|steps| steps.name.as_str());
-            let hint = conf::suggestion(
+            let hint = alfven_text::suggestion(
                 name,
                 steps.chain(model.kernels.iter().map(|kernel| kernel.name.as_str())),
             );

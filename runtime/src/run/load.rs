@@ -5,7 +5,7 @@ use crate::engine::Engine;
 use crate::npy::{self, NpyFile, spell_shape};
 use crate::snapshot::HostCopy;
 use crate::{Error, Result, elements};
-use alfven_ir::{ArrayId, ArrayKind, FieldId, Model, Op, Place, Scalar, Side, Type, conf};
+use alfven_ir::{ArrayId, ArrayKind, FieldId, Model, Op, Place, Scalar, Side, Type};
 use std::path::Path;
 
 /// Fills what the model calls `name`. Each rank reads only its own part of a field. Collective.
@@ -21,7 +21,7 @@ pub(super) fn load(engine: &mut Engine, name: &str, path: &Path) -> Result<()> {
         engine.write_array(array, Side::In, 0, &values)
     } else {
         let fields = Vec::from_iter(model.fields.iter().map(|field| field.name.as_str()));
-        let hint = conf::suggestion(
+        let hint = alfven_text::suggestion(
             name,
             fields
                 .iter()

@@ -4,9 +4,7 @@ use super::conventions::Courant;
 use super::{Clock, Run, conventions, listing};
 use crate::engine::{Engine, SequenceId};
 use crate::{Error, KernelReport, Result};
-use alfven_ir::{
-    ArrayId, ArrayKind, BoundsId, Item, KernelId, Model, ParameterId, Scalar, Side, conf,
-};
+use alfven_ir::{ArrayId, ArrayKind, BoundsId, Item, KernelId, Model, ParameterId, Scalar, Side};
 use std::time::Instant;
 
 /// Where the value of an input comes from.
@@ -55,7 +53,7 @@ pub(super) fn require_variable(model: &Model, name: &str) -> Result<Item> {
             .parameters
             .iter()
             .map(|parameter| parameter.name.as_str());
-        let hint = conf::suggestion(
+        let hint = alfven_text::suggestion(
             name,
             parameters.chain(model.arrays.iter().map(|array| array.name.as_str())),
         );

@@ -25,7 +25,7 @@ pub(crate) use writer::Writer;
 
 use crate::npy::{self, NpyFile};
 use crate::{Clock, Error, Result};
-use alfven_ir::{Box3, Type, conf};
+use alfven_ir::{Box3, Type};
 use manifest::Manifest;
 use ndarray::Array3;
 use std::ops::Range;
@@ -122,7 +122,7 @@ impl Snapshot {
         else {
             let (names, hint) = (
                 Vec::from_iter(self.fields()).join(", "),
-                conf::suggestion(field, self.fields()),
+                alfven_text::suggestion(field, self.fields()),
             );
             return Err(Error::Invalid(format!(
                 "the snapshot has no field `{field}` (it has {names}){hint}"

@@ -6,9 +6,8 @@ use super::{Snapshot, capture, checksum, ghosts};
 use crate::engine::Engine;
 use crate::npy::NpyFile;
 use crate::{Error, Result, elements};
-use alfven_ir::{
-    ArrayId, ArrayKind, FieldId, ParameterId, ParameterKind, Scalar, Side, Type, conf,
-};
+use alfven_conf as conf;
+use alfven_ir::{ArrayId, ArrayKind, FieldId, ParameterId, ParameterKind, Scalar, Side, Type};
 use std::collections::BTreeSet;
 
 impl Snapshot {

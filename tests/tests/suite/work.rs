@@ -6,8 +6,9 @@ use alfven::__private::backend::{
 };
 use alfven::__private::{self, Dynamic};
 use alfven::{Communicator, DeviceReport, Result, Simulation};
+use alfven_conf as conf;
 use alfven_frontend::{Input, Options};
-use alfven_ir::{Geometry, Model, Routine, Settings, conf, derive};
+use alfven_ir::{Geometry, Model, Routine, Settings, derive};
 use alfven_tests::checks::engine::{advance, read};
 use std::sync::{Arc, Mutex};
 

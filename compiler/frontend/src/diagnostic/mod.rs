@@ -105,7 +105,7 @@ impl Diagnostic {
 
     /// Adds "did you mean ...?" if one of `known` is close to `name`.
     pub(crate) fn suggest<'a>(self, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
-        match did_you_mean(name, known) {
+        match alfven_text::nearest(name, known) {
             Some(nearest) => self.help(format!("did you mean `{nearest}`?")),
             None => self,
         }
@@ -127,36 +127,5 @@ impl Diagnostic {
     /// The text for a terminal: the message, the source lines and how they were reached.
     pub fn render(&self, sources: &SourceMap) -> String {
         render::render(self, sources)
-    }
-}
-
-/// The member of `known` that `name` is most likely a misspelling of.
-fn did_you_mean<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    const LONGEST_COMPARED: usize = 100;
-    if name.len() > LONGEST_COMPARED {
-        return None;
-    }
-    let allowed = (name.len() + 1) / 3;
-    let lower = name.to_lowercase();
-    known
-        .into_iter()
-        .filter(|&other| other != name && other.len().abs_diff(name.len()) <= allowed)
-        .map(|other| (strsim::osa_distance(&lower, &other.to_lowercase()), other))
-        .filter(|&(distance, _)| distance <= allowed)
-        .min()
-        .map(|(_, other)| other)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::did_you_mean;
-
-    #[test]
-    fn suggests_only_names_that_are_close() {
-        let known = ["laplace", "gradient", "AC_ds", "x"];
-        assert_eq!(did_you_mean("lapalce", known), Some("laplace"));
-        assert_eq!(did_you_mean("ac_DS", known), Some("AC_ds"));
-        assert_eq!(did_you_mean("y", known), None);
-        assert_eq!(did_you_mean("divergence", known), None);
     }
 }

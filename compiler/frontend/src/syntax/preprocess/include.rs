@@ -1,8 +1,10 @@
 //! Reading and entering files.
 
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+use alfven_text::too_large;
 
 use super::{Fatal, Frame, Preprocessor};
 use crate::diagnostic::Diagnostic;
@@ -207,29 +209,10 @@ pub(super) fn unreadable(path: &Path, error: &io::Error, site: Span) -> Box<Diag
     Diagnostic::error(site, format!("cannot read `{}`: {error}", path.display())).into()
 }
 
-fn too_large() -> io::Error {
-    io::Error::other(format!(
-        "it is larger than {} MiB",
-        limits::FILE_BYTES >> 20
-    ))
-}
-
 fn read(path: &Path) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)?
-        .take(limits::FILE_BYTES as u64 + 1)
-        .read_to_end(&mut bytes)?;
-    if bytes.len() > limits::FILE_BYTES {
-        return Err(too_large());
-    }
-    if bytes.contains(&0) {
-        return Err(io::Error::other(
-            "it is binary or UTF-16; save it as UTF-8 text",
-        ));
-    }
-    let text = String::from_utf8_lossy(&bytes);
+    let text = alfven_text::read(path)?;
     Ok(if text.contains('\n') {
-        text.into_owned()
+        text
     } else {
         text.replace('\r', "\n")
     })

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use alfven_ir::{Occasion, Settings, conf};
+use alfven_conf as conf;
+use alfven_ir::{Occasion, Settings};
 
 use super::compiled;
 

@@ -1,7 +1,7 @@
 //! What a name in a `.conf` file stands for, and values of its type.
 
 use super::literal::{self, quoted};
-use crate::{ArrayId, ArrayKind, DataType, Model, ParameterId, Scalar, Type};
+use alfven_ir::{ArrayId, ArrayKind, DataType, Model, ParameterId, Scalar, Type};
 
 /// Something that a statement can set.
 pub(super) enum Target<'a> {

@@ -1,24 +1,24 @@
-//! Reads `.conf` files and single `name=value` assignments into [`Settings`].
+//! Internal to Alfven: reads `.conf` files and single `name=value` assignments into [`Settings`].
 //!
 //! A later setting wins. In a file, an unknown name and stray text are warnings, since one file often
 //! serves several models; a bad value for a known name is an error.
+//!
+//! Nothing here is covered by the promise of compatibility.
 
 mod literal;
 mod target;
 mod text;
 
+pub use alfven_text::read;
 pub use target::parse as value;
 
-use crate::{Item, Model, ParameterId, Scalar, SettingError, Settings};
+use alfven_ir::{Item, Model, ParameterId, Scalar, SettingError, Settings};
+use alfven_text::suggestion;
 use literal::quoted;
 use std::collections::BTreeMap;
-use std::io::{self, Read};
-use std::path::Path;
 use target::Target;
 use text::{Statement, UnclosedComment};
 
-/// The largest file that is read. Large tables belong in `.npy` files.
-const MOST_BYTES: u64 = 64 << 20;
 /// The most errors, and the most warnings, that one file is reported to have.
 const MOST_MESSAGES: usize = 50;
 
@@ -36,25 +36,8 @@ const IGNORED: [&str; 10] = [
     "AC_use_cuda_aware_mpi",
 ];
 
-/// The text of a file. Bytes that are not UTF-8 are harmless in comments.
-pub fn read(path: &Path) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)?
-        .take(MOST_BYTES + 1)
-        .read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MOST_BYTES {
-        return Err(io::Error::other("it is larger than 64 MiB"));
-    }
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
-}
-
 /// Gives what a file sets, and returns the warnings. Each message starts with `file` and a line.
 pub fn apply(settings: &mut Settings, text: &str, file: &str) -> Result<Vec<String>, SettingError> {
-    if text.contains('\0') {
-        return Err(SettingError(format!(
-            "{file} is binary or UTF-16; save it as UTF-8 text"
-        )));
-    }
     let statements = text::statements(text).map_err(|UnclosedComment(line)| {
         SettingError(format!("{file}:{line}: this `/*` is never closed"))
     })?;
@@ -91,21 +74,6 @@ pub fn assign(settings: &mut Settings, assignment: &str) -> Result<(), SettingEr
         taken.map_err(|(Fault::Skipped(why) | Fault::Bad(why))| refuse(why))?;
     }
     reader.finish().map_err(refuse)
-}
-
-/// `; did you mean ...?` with the name that is nearest to `wanted`, or nothing if none is near.
-pub fn suggestion<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> String {
-    let bare = |name: &str| name.to_lowercase().trim_start_matches("ac_").to_owned();
-    let wanted: String = bare(wanted).chars().take(100).collect();
-    let scored = names
-        .into_iter()
-        .map(|name| (strsim::osa_distance(&wanted, &bare(name)), name));
-    match scored.min_by_key(|&(distance, _)| distance) {
-        Some((distance, name)) if distance <= (wanted.len() / 3).max(1) => {
-            format!("; did you mean `{name}`?")
-        }
-        _ => String::new(),
-    }
 }
 
 fn shortened(mut messages: Vec<String>, file: &str) -> Vec<String> {

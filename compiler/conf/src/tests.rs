@@ -1,5 +1,5 @@
 use super::*;
-use crate::{DataType, Enum, EnumId, Model, Origin, Parameter, ParameterKind, Type};
+use alfven_ir::{DataType, Enum, EnumId, Model, Origin, Parameter, ParameterKind, Type};
 use std::sync::Arc;
 
 fn settings() -> Settings {

@@ -1,0 +1,9 @@
+//! Internal to Alfven: what the readers of models, `.conf` files and options share.
+//!
+//! Nothing here is covered by the promise of compatibility.
+
+mod file;
+mod spelling;
+
+pub use file::{MOST_BYTES, read, too_large};
+pub use spelling::{nearest, suggestion};
