@@ -83,14 +83,15 @@ impl Arguments {
             let name = file.display().to_string();
             let text = conf::read(&file).map_err(|error| format!("cannot read {name}: {error}"))?;
             let warnings = conf::apply(&mut loaded.settings, &text, &name)?;
-            loaded
-                .warnings
-                .extend(warnings.iter().map(|warning| format!("warning: {warning}")));
+            loaded.add_warnings(warnings);
         }
         loaded.take_from_snapshot(&self.set)?;
         for (name, value) in &self.set {
-            conf::assign(&mut loaded.settings, &format!("{name}={value}"))?;
+            let warnings = conf::assign(&mut loaded.settings, &format!("{name}={value}"))?;
+            loaded.add_warnings(warnings);
         }
+        let warnings = loaded.settings.take_range_warnings();
+        loaded.add_warnings(warnings);
         Ok(loaded)
     }
 
@@ -159,6 +160,11 @@ impl Loaded {
             snapshot.forget(name);
         }
         Ok(())
+    }
+
+    fn add_warnings(&mut self, warnings: Vec<String>) {
+        let shown = warnings.iter().map(|warning| format!("warning: {warning}"));
+        self.warnings.extend(shown);
     }
 
     pub fn warn(&self) {

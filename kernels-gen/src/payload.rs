@@ -12,7 +12,7 @@ use std::sync::Arc;
 pub(crate) struct Payload {
     /// The constant `PTX` and the function `definition`.
     pub items: TokenStream,
-    /// About the `.conf`, one a line.
+    /// About the `.conf` and the defaults, one a line.
     pub warnings: Vec<String>,
 }
 
@@ -25,6 +25,7 @@ pub(crate) fn build(model: &Arc<Model>, conf_file: Option<&Path>) -> Result<Payl
             .map_err(|error| Failure::in_conf(format!("cannot read `{name}`: {error}")))?;
         warnings = conf::apply(&mut settings, &text, &name).map_err(Failure::in_conf)?;
     }
+    warnings.extend(settings.take_range_warnings());
     let routines = derive::expected_routines(&mut settings);
     let kernels = cpu::embed(&routines, "::alfven::__private::cpu_kernels");
     let kernels: TokenStream = kernels.parse().expect("the CPU kernels are Rust");

@@ -70,7 +70,7 @@ impl<'a> Types<'a> {
         }
         let model = self.model_name;
         let name = match ty {
-            DataType::Scalar(ty) => return scalar(*ty),
+            DataType::Scalar(ty) | DataType::Unsigned(ty) => return scalar(*ty),
             DataType::Field => return quote!(::alfven::Field<#model>),
             DataType::Array(element, length) => return self.array(element, *length as usize),
             DataType::Struct(name, members) if is_vector(name, members) => {

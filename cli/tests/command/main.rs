@@ -3,6 +3,7 @@
 mod basics;
 mod hosts;
 mod library;
+mod numbers;
 mod pictures;
 mod restart;
 mod stopping;

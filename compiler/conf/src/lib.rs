@@ -1,7 +1,8 @@
 //! Internal to Alfven: reads `.conf` files and single `name=value` assignments into [`Settings`].
 //!
 //! A later setting wins. In a file, an unknown name and stray text are warnings, since one file often
-//! serves several models; a bad value for a known name is an error.
+//! serves several models; a bad value for a known name is an error. A number that its type
+//! holds only in part, such as `1e-50` in f32, is a warning.
 //!
 //! Nothing here is covered by the promise of compatibility.
 
@@ -10,9 +11,8 @@ mod target;
 mod text;
 
 pub use alfven_text::read;
-pub use target::parse as value;
 
-use alfven_ir::{Item, Model, ParameterId, Scalar, SettingError, Settings};
+use alfven_ir::{DataType, Item, Model, ParameterId, Scalar, SettingError, Settings};
 use alfven_text::suggestion;
 use literal::quoted;
 use std::collections::BTreeMap;
@@ -46,7 +46,7 @@ pub fn apply(settings: &mut Settings, text: &str, file: &str) -> Result<Vec<Stri
     for statement in &statements {
         let place = |message| format!("{file}:{}: {message}", statement.line);
         match reader.take(statement, warnings.len() < MOST_MESSAGES) {
-            Ok(()) => {}
+            Ok(loss) => warnings.extend(loss.map(place)),
             Err(Fault::Skipped(why)) => warnings.push(place(format!("ignored: {why}"))),
             Err(Fault::Bad(why)) => errors.push(place(why)),
         }
@@ -61,19 +61,32 @@ pub fn apply(settings: &mut Settings, text: &str, file: &str) -> Result<Vec<Stri
     }
 }
 
-/// Gives what one `name=value` sets. Here an unknown name is an error.
-pub fn assign(settings: &mut Settings, assignment: &str) -> Result<(), SettingError> {
+/// Gives what one `name=value` sets, and returns the warnings. Here an unknown name is an error.
+pub fn assign(settings: &mut Settings, assignment: &str) -> Result<Vec<String>, SettingError> {
     let refuse = |why: String| SettingError(format!("cannot set {}: {why}", quoted(assignment)));
     let statements = text::statements(assignment).unwrap_or_default();
     if statements.is_empty() || statements.iter().any(|one| one.sides().is_none()) {
         return Err(refuse("expected NAME=VALUE".to_owned()));
     }
-    let mut reader = Reader::new(settings);
+    let (mut reader, mut warnings) = (Reader::new(settings), Vec::new());
     for statement in &statements {
         let taken = reader.take(statement, true);
-        taken.map_err(|(Fault::Skipped(why) | Fault::Bad(why))| refuse(why))?;
+        warnings.extend(taken.map_err(|(Fault::Skipped(why) | Fault::Bad(why))| refuse(why))?);
     }
-    reader.finish().map_err(refuse)
+    reader.finish().map_err(refuse)?;
+    Ok(warnings)
+}
+
+/// The scalars of a value of type `ty` that Alfven wrote, in the spelling of a `.conf` file.
+pub fn value(model: &Model, ty: &DataType, text: &str) -> Result<Vec<Scalar>, String> {
+    target::parse(model, ty, text, &mut Vec::new())
+}
+
+/// As [`value`], for what a user wrote: a number that its type cannot hold is an error.
+pub fn exact_value(model: &Model, ty: &DataType, text: &str) -> Result<Vec<Scalar>, String> {
+    let mut losses = Vec::new();
+    let values = target::parse(model, ty, text, &mut losses)?;
+    losses.into_iter().next().map_or(Ok(values), Err)
 }
 
 fn shortened(mut messages: Vec<String>, file: &str) -> Vec<String> {
@@ -106,18 +119,20 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn take(&mut self, statement: &Statement, suggests: bool) -> Result<(), Fault> {
+    /// Returns a warning if the type cannot hold the value.
+    fn take(&mut self, statement: &Statement, suggests: bool) -> Result<Option<String>, Fault> {
         let model = self.settings.model().clone();
         let (name, value) = statement.sides().unwrap_or((&statement.text, ""));
         let target = match Target::named(&model, name).map_err(Fault::Bad)? {
             Some(target) => target,
-            None if IGNORED.contains(&name) => return Ok(()),
+            None if IGNORED.contains(&name) => return Ok(None),
             None => return Err(unknown(&model, statement, name, suggests)),
         };
         let bad = |why| Fault::Bad(format!("`{name}`: {why}"));
+        let mut losses = Vec::new();
         match target {
             Target::Array(array) => {
-                let values = target::elements(model[array].element, value).map_err(bad)?;
+                let values = target::elements(&model[array], value, &mut losses).map_err(bad)?;
                 self.settings.give_array(array, &values);
             }
             Target::Leaves {
@@ -125,7 +140,7 @@ impl<'a> Reader<'a> {
                 first,
                 ty,
             } => {
-                let values = target::parse(&model, ty, value).map_err(bad)?;
+                let values = target::parse(&model, ty, value, &mut losses).map_err(bad)?;
                 let unset = || vec![None; model[parameter].ty.leaves().len()];
                 let leaves = self.leaves.entry(parameter).or_insert_with(unset);
                 for (leaf, value) in leaves[first..].iter_mut().zip(values) {
@@ -133,7 +148,10 @@ impl<'a> Reader<'a> {
                 }
             }
         }
-        Ok(())
+        Ok(losses.first().map(|first| match losses.len() {
+            1 => format!("`{name}`: {first}"),
+            count => format!("`{name}`: {first}; in all, {count} of its numbers are out of range"),
+        }))
     }
 
     /// Gives the parameters. A member that was left out keeps the value that it had.

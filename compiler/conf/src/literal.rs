@@ -1,5 +1,7 @@
 //! The spellings of values in a `.conf` file. An error says what was expected.
 
+use alfven_ir::Loss;
+
 /// A real as C or Fortran writes it.
 pub(super) fn real(text: &str) -> Result<f64, String> {
     let plain = text.replace('\u{2212}', "-");
@@ -17,17 +19,17 @@ pub(super) fn real(text: &str) -> Result<f64, String> {
 }
 
 /// An integer, in decimal or `0x` hex, or a real that is whole, such as `1e6`.
-pub(super) fn integer(text: &str) -> Result<i64, String> {
-    let hex = text.strip_prefix("0x").or(text.strip_prefix("0X"));
-    let exact = hex.map_or_else(|| text.parse(), |digits| i64::from_str_radix(digits, 16));
+pub(super) fn integer(text: &str) -> Result<i128, String> {
+    let plain = text.replace('\u{2212}', "-");
+    let hex = plain.strip_prefix("0x").or(plain.strip_prefix("0X"));
+    let exact = hex.map_or_else(|| plain.parse(), |digits| i128::from_str_radix(digits, 16));
     // `1.000` may be a thousand, written with a separator.
     let grouped = text.ends_with(".000");
+    let is_whole =
+        |value: f64| value.fract() == 0.0 && Loss::of_numeral(text, value.into()).is_none();
     match (exact, real(text)) {
         (Ok(value), _) => Ok(value),
-        (_, Ok(value)) if value.is_finite() && value.abs() >= i64::MAX as f64 => {
-            Err(format!("{} is too large for an integer", quoted(text)))
-        }
-        (_, Ok(value)) if value.fract() == 0.0 && !grouped => Ok(value as i64),
+        (_, Ok(value)) if is_whole(value) && !grouped => Ok(value as i128),
         _ => Err(format!("expected a whole number, found {}", quoted(text))),
     }
 }
@@ -107,16 +109,8 @@ mod tests {
         for text in ["64", "+64", "064", "0x40", "64.0", "6.4e1"] {
             assert_eq!(integer(text), Ok(64), "{text}");
         }
-        for text in ["64.5", "1.000", "inf", "nan", "6 4"] {
+        for text in ["64.5", "1.000", "inf", "nan", "6 4", "1e-400"] {
             assert!(integer(text).is_err(), "{text}");
-        }
-    }
-
-    #[test]
-    fn an_integer_beyond_64_bits_is_refused() {
-        assert_eq!(integer("-9223372036854775808"), Ok(i64::MIN));
-        for text in ["9223372036854775808", "1e19", "-1e30"] {
-            assert!(integer(text).unwrap_err().contains("too large"), "{text}");
         }
     }
 

@@ -1,7 +1,7 @@
 //! What a name in a `.conf` file stands for, and values of its type.
 
 use super::literal::{self, quoted};
-use alfven_ir::{ArrayId, ArrayKind, DataType, Model, ParameterId, Scalar, Type};
+use alfven_ir::{Array, ArrayId, ArrayKind, DataType, Loss, Model, ParameterId, Scalar, Type};
 
 /// Something that a statement can set.
 pub(super) enum Target<'a> {
@@ -74,8 +74,13 @@ pub(super) fn names(model: &Model) -> impl Iterator<Item = &str> {
     parameters.chain(arrays.map(|array| array.name.as_str()))
 }
 
-/// The scalars of a value of type `ty`, written as in a `.conf` file.
-pub fn parse(model: &Model, ty: &DataType, text: &str) -> Result<Vec<Scalar>, String> {
+/// The scalars of a value of type `ty`. `losses` gains what is to be said of those that it cannot hold.
+pub(super) fn parse(
+    model: &Model,
+    ty: &DataType,
+    text: &str,
+    losses: &mut Vec<String>,
+) -> Result<Vec<Scalar>, String> {
     let mut leaves = Vec::new();
     ty.for_each_leaf(&mut |leaf| leaves.push(leaf));
     let items = match (ty, literal::list(text)) {
@@ -95,20 +100,33 @@ pub fn parse(model: &Model, ty: &DataType, text: &str) -> Result<Vec<Scalar>, St
     leaves
         .iter()
         .zip(items)
-        .map(|(ty, item)| leaf(model, ty, item))
+        .map(|(ty, item)| leaf(model, ty, item, losses))
         .collect()
 }
 
 /// The elements of an array, however many there are.
-pub(super) fn elements(ty: Type, text: &str) -> Result<Vec<Scalar>, String> {
+pub(super) fn elements(
+    array: &Array,
+    text: &str,
+    losses: &mut Vec<String>,
+) -> Result<Vec<Scalar>, String> {
     let items = literal::list(text)
         .ok_or_else(|| format!("expected a list such as [1, 2, 3], found {}", quoted(text)))?;
-    items.into_iter().map(|item| scalar(ty, item)).collect()
+    items
+        .into_iter()
+        .map(|item| scalar(array.element, array.is_unsigned, item, losses))
+        .collect()
 }
 
-fn leaf(model: &Model, ty: &DataType, text: &str) -> Result<Scalar, String> {
+fn leaf(
+    model: &Model,
+    ty: &DataType,
+    text: &str,
+    losses: &mut Vec<String>,
+) -> Result<Scalar, String> {
     let choices: Vec<(&str, i32)> = match ty {
-        DataType::Scalar(ty) => return scalar(*ty, text),
+        DataType::Scalar(ty) => return scalar(*ty, false, text, losses),
+        DataType::Unsigned(ty) => return scalar(*ty, true, text, losses),
         DataType::Enum(id) => model[*id]
             .constants
             .iter()
@@ -135,13 +153,32 @@ fn leaf(model: &Model, ty: &DataType, text: &str) -> Result<Scalar, String> {
     })
 }
 
-fn scalar(ty: Type, text: &str) -> Result<Scalar, String> {
-    match ty {
-        Type::Bool => literal::boolean(text).map(Scalar::from),
-        Type::Long => literal::integer(text).map(Scalar::from),
-        Type::Int => i32::try_from(literal::integer(text)?)
-            .map(Scalar::from)
-            .map_err(|_| format!("{} does not fit a 32-bit int", quoted(text))),
-        Type::F32 | Type::F64 => literal::real(text).map(|real| Scalar::from(real).convert(ty)),
-    }
+/// A real is rounded, however far. A negative number wraps in an unsigned type, as it does in C.
+fn scalar(
+    ty: Type,
+    is_unsigned: bool,
+    text: &str,
+    losses: &mut Vec<String>,
+) -> Result<Scalar, String> {
+    let (held, loss) = match ty {
+        Type::Bool => (literal::boolean(text)?.into(), None),
+        Type::F32 | Type::F64 => {
+            let held = Scalar::from(literal::real(text)?).convert(ty);
+            (held, Loss::of_numeral(text, held))
+        }
+        Type::Int | Type::Long => {
+            let (exact, range) = (literal::integer(text)?, ty.integer_range(is_unsigned));
+            if !range.contains(&exact) && !ty.integer_range(false).contains(&exact) {
+                let (text, name) = (quoted(text), ty.integer_name(is_unsigned));
+                let (least, greatest) = range.into_inner();
+                return Err(format!(
+                    "{text} does not fit `{name}`, which holds from {least} to {greatest}"
+                ));
+            }
+            let held = Scalar::from_bits(ty, exact as u64);
+            (held, Loss::of_integer(exact, held, is_unsigned))
+        }
+    };
+    losses.extend(loss.map(|loss| format!("{} {loss}", quoted(text))));
+    Ok(held)
 }

@@ -111,6 +111,8 @@ pub struct Field {
 pub enum DataType {
     /// A number or a truth value.
     Scalar(Type),
+    /// A `uint` or a `size_t`, as the bits of an `Int` or a `Long`.
+    Unsigned(Type),
     /// An `Int` with named values.
     Enum(EnumId),
     /// A field's handle, as an `Int`.
@@ -145,7 +147,7 @@ impl DataType {
     /// What a leaf is stored as.
     pub(crate) fn leaf_type(&self) -> Type {
         match self {
-            DataType::Scalar(ty) => *ty,
+            DataType::Scalar(ty) | DataType::Unsigned(ty) => *ty,
             _ => Type::Int,
         }
     }
@@ -188,6 +190,8 @@ pub struct Array {
     pub kind: ArrayKind,
     /// The type of each element.
     pub element: Type,
+    /// Whether the elements are the bits of unsigned integers.
+    pub is_unsigned: bool,
     /// Computes the `Int` extents, fastest first, from parameters. With none there is one element.
     pub extents: Body,
     /// Computes the initial elements from parameters.

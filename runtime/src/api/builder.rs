@@ -161,6 +161,7 @@ impl<M: Model> Builder<M> {
         for setting in self.settings {
             comm.agree(apply(setting, &mut settings, &comm))?;
         }
+        warn(&settings.take_range_warnings(), &comm);
         let mut engine = Box::new(Engine::new(settings, &comm, &distribution, &self.options)?);
         let mut seed = [Scalar::from(self.seed as i64)];
         crate::engine::take_from_first_rank(&comm, &mut seed)?;
@@ -191,9 +192,12 @@ fn apply(setting: Setting, settings: &mut Settings, comm: &Communicator) -> Resu
 }
 
 fn apply_conf(name: &str, text: &str, settings: &mut Settings, comm: &Communicator) -> Result<()> {
-    let warnings = conf::apply(settings, text, name)?;
+    warn(&conf::apply(settings, text, name)?, comm);
+    Ok(())
+}
+
+fn warn(warnings: &[String], comm: &Communicator) {
     for warning in warnings.iter().filter(|_| comm.rank() == 0) {
         eprintln!("warning: {warning}");
     }
-    Ok(())
 }

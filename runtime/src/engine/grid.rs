@@ -202,7 +202,23 @@ fn shape(settings: &mut Settings) -> Result<([i32; 3], [i32; 3])> {
             "`AC_nmin` is {ghosts:?}, but each member must be the ghost width, {width}, or 0 on an inactive axis"
         )));
     }
+    check_spacing(settings, size)?;
     Ok((size, ghosts))
+}
+
+/// Nothing divides by the spacing of an axis with one vertex, so that may be zero.
+fn check_spacing(settings: &mut Settings, size: [i32; 3]) -> Result<()> {
+    let spacings = settings.named("AC_ds")?.unwrap_or_default();
+    for ((spacing, points), axis) in spacings.iter().zip(size).zip(["x", "y", "z"]) {
+        let number = spacing.as_f64();
+        if !(number > 0.0 && number.is_finite() || number >= 0.0 && points == 1) {
+            return Err(Error::Invalid(format!(
+                "`AC_ds.{axis}`, the spacing of the grid, is {spacing}, but it must be positive and \
+                 finite; unless it is set itself, it follows from `AC_len` or `AC_ds{axis}`"
+            )));
+        }
+    }
+    Ok(())
 }
 
 fn triple(settings: &mut Settings, name: &str) -> Result<Option<[i32; 3]>> {

@@ -45,7 +45,7 @@ pub(super) fn assignment(
         )));
     };
     let value = || {
-        conf::value(model, &model[parameter].ty, source).map_err(|why| {
+        conf::exact_value(model, &model[parameter].ty, source).map_err(|why| {
             let hint = alfven_text::suggestion(
                 source,
                 model.arrays.iter().map(|array| array.name.as_str()),
@@ -126,7 +126,7 @@ fn call(model: &Model, kernel: KernelId, arguments: &[&str]) -> Result<Call> {
     let (mut builder, mut results) = (ir::Builder::new(), Vec::new());
     for (text, (_, ty)) in arguments.iter().zip(&declared.arguments) {
         let Some(parameter) = ParameterId::named(model, text) else {
-            let values = conf::value(model, ty, text).map_err(refuse)?;
+            let values = conf::exact_value(model, ty, text).map_err(refuse)?;
             results.extend(values.into_iter().map(|value| builder.constant(value)));
             continue;
         };
@@ -220,6 +220,7 @@ fn type_name(model: &Model, ty: &DataType) -> String {
     match ty {
         DataType::Scalar(ty) if *ty == model.precision.real() => "real".to_owned(),
         DataType::Scalar(ty) => ty.to_string(),
+        DataType::Unsigned(ty) => ty.integer_name(true).to_owned(),
         DataType::Enum(id) => model[*id].name.clone(),
         DataType::Field => "Field".to_owned(),
         DataType::Struct(name, _) => name.clone(),

@@ -96,9 +96,10 @@ impl Capture {
             let Ok(leaves) = engine.parameter(parameter) else {
                 continue;
             };
-            self.manifest
-                .parameters
-                .insert(declared.name.clone(), manifest::to_json(&leaves));
+            self.manifest.parameters.insert(
+                declared.name.clone(),
+                manifest::to_json(&leaves, &declared.ty.unsigned_leaves()),
+            );
             if is_given && !engine.fed.contains(&parameter) {
                 self.manifest.given.push(declared.name.clone());
             }
@@ -112,7 +113,7 @@ impl Capture {
         if matches!(declared.kind, ArrayKind::Output { .. }) {
             self.manifest
                 .outputs
-                .insert(declared.name.clone(), manifest::to_json(&values));
+                .insert(declared.name.clone(), manifest::to_json(&values, &[]));
         }
         let data = elements::encode(values, declared.element);
         let own = checksum::of_run(0, &data, declared.element);

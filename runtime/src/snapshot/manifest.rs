@@ -189,16 +189,17 @@ pub(super) fn hash(text: &str) -> Hex {
 }
 
 /// One scalar as itself and several as a list. JSON has no NaN or infinity, so those are strings.
-pub(super) fn to_json(leaves: &[Scalar]) -> Value {
-    let one = |leaf: &Scalar| match leaf.ty() {
+pub(super) fn to_json(leaves: &[Scalar], is_unsigned: &[bool]) -> Value {
+    let one = |(position, leaf): (usize, &Scalar)| match leaf.ty() {
+        _ if is_unsigned.get(position) == Some(&true) => leaf.bits().into(),
         Type::Bool => leaf.as_bool().into(),
         Type::Int | Type::Long => leaf.as_i64().into(),
         _ if leaf.as_f64().is_finite() => leaf.as_f64().into(),
         _ => Value::String(leaf.as_f64().to_string()),
     };
     match leaves {
-        [only] => one(only),
-        _ => leaves.iter().map(one).collect(),
+        [only] => one((0, only)),
+        _ => leaves.iter().enumerate().map(one).collect(),
     }
 }
 

@@ -17,7 +17,7 @@ pub struct Expr {
 /// The kinds of expression.
 #[derive(Clone, Debug, PartialEq)]
 pub enum ExprKind {
-    /// An integer literal, never negative. It may be too large for `int`.
+    /// An integer literal. One that only `size_t` holds is given by its bits, and so is negative.
     Int(i64),
     /// A literal of type `real`. `2.5f` has already been rounded to 32 bits.
     Real(f64),

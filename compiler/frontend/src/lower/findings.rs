@@ -142,7 +142,7 @@ impl Lowerer<'_> {
             );
         }
         self.findings.depth += 1;
-        let result = f(self);
+        let result = self.watching_floats(f);
         self.findings.depth -= 1;
         result
     }

@@ -75,7 +75,7 @@ impl<'a> Lowerer<'a> {
 /// The value of a literal as it is typed, with its sign.
 fn integer_literal(expr: &Expr) -> Option<i64> {
     match &expr.kind {
-        &ExprKind::Int(number) => Some(number),
+        &ExprKind::Int(number @ 0..) => Some(number),
         ExprKind::Unary(UnaryOp::Neg, operand) => integer_literal(operand)?.checked_neg(),
         _ => None,
     }

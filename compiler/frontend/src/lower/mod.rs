@@ -19,6 +19,7 @@ mod describe;
 mod eval;
 mod findings;
 mod lints;
+mod ranges;
 mod report;
 mod types;
 mod values;

@@ -4,8 +4,8 @@ mod rounding;
 mod simplify;
 
 use crate::{
-    ArrayId, Binary, Body, Compare, FieldId, Function, Inst, Location, Offset, Op, Place, Scalar,
-    Type, Unary, Value,
+    ArrayId, Binary, Body, Compare, FieldId, Function, Inst, Location, Loss, Offset, Op, Place,
+    Scalar, Type, Unary, Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -24,6 +24,8 @@ pub struct Builder {
     open_loops: Vec<usize>,
     /// The location given to the instructions that follow.
     pub at: Location,
+    /// Set when folding constants takes a float out of its range.
+    pub folding_loss: Option<Loss>,
 }
 
 /// A state that [`Builder::rewind`] can return to.

@@ -1,7 +1,7 @@
 //! Rewrites that hold for every operand, NaN and signed zeros included. `x + 0.0` and `x * 0.0` do not.
 
 use super::Builder;
-use crate::{Binary, Compare, Op, Scalar, Type, Unary, Value, arithmetic};
+use crate::{Binary, Compare, Loss, Op, Scalar, Type, Unary, Value, arithmetic};
 
 impl Builder {
     /// Orders the operands of a commutative operation: by age, but constants last.
@@ -24,12 +24,13 @@ impl Builder {
 
     /// A simpler value that equals `op`.
     pub(super) fn simplify(&mut self, op: &Op, ty: Type) -> Option<Value> {
+        let constant = |operand| self.as_constant(operand).expect("just checked");
         if !matches!(op, Op::Const(_))
             && op.all_operands(|operand| self.as_constant(operand).is_some())
-            && let Some(folded) = arithmetic::evaluate(op, ty, |operand| {
-                self.as_constant(operand).expect("just checked")
-            })
+            && let Some(folded) = arithmetic::evaluate(op, ty, constant)
         {
+            let loss = Loss::of_operation(op, folded, constant).filter(|_| ty.is_float());
+            self.folding_loss = self.folding_loss.or(loss);
             return Some(self.constant(folded));
         }
         match *op {

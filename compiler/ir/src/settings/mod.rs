@@ -7,6 +7,7 @@
 
 mod defaults;
 mod evaluate;
+mod losses;
 
 pub use evaluate::Occasion;
 
@@ -90,6 +91,8 @@ pub struct Settings {
     /// The parameters, then the arrays.
     entries: Vec<Entry>,
     epoch: u64,
+    /// The epoch at which the ranges of the defaults were last checked.
+    checked_at: Option<u64>,
     /// Scratch, kept so that evaluating allocates nothing.
     cells: Vec<Cell>,
     stack: Vec<Item>,
@@ -102,6 +105,7 @@ impl Settings {
             entries: vec![Entry::default(); model.parameters.len() + model.arrays.len()],
             model: model.clone(),
             epoch: 0,
+            checked_at: None,
             cells: Vec::new(),
             stack: Vec::new(),
         };

@@ -102,14 +102,16 @@ impl Lowerer<'_> {
     fn small_power(&mut self, x: Value, exponent: Value) -> Option<Value> {
         let exponent = self.constant(exponent)?.as_f64();
         let b = &mut self.cx.b;
-        let (one, square) = (b.number(b.ty(x), 1), b.mul(x, x));
+        let one = b.number(b.ty(x), 1);
         Some(match exponent {
             -1.0 => b.div(one, x),
             0.0 => one,
             1.0 => x,
-            2.0 => square,
-            3.0 => b.mul(square, x),
-            4.0 => b.mul(square, square),
+            2.0 => b.mul(x, x),
+            3.0 | 4.0 => {
+                let square = b.mul(x, x);
+                b.mul(square, if exponent == 3.0 { x } else { square })
+            }
             _ => return None,
         })
     }

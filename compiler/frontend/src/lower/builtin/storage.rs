@@ -31,6 +31,9 @@ impl<'a> Lowerer<'a> {
     /// A field of single precision is stored as `real`, but holds only what a `float` can.
     pub(super) fn as_stored(&mut self, field: FieldId, value: Value) -> Outcome<Value> {
         let is_single = self.has_precision(field, Narrow::Single)?;
+        if self.decided(is_single) == Some(false) {
+            return Ok(value);
+        }
         let narrow = self.cx.b.convert(value, Type::F32);
         let rounded = self.cx.b.convert(narrow, self.real.ir());
         Ok(self.cx.b.select(is_single, rounded, value))

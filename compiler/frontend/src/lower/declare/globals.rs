@@ -268,6 +268,7 @@ impl<'a> Lowerer<'a> {
             origin,
             kind,
             element,
+            is_unsigned: memory.element.all(&mut Prim::is_unsigned),
             extents,
             default: None,
         });
@@ -315,7 +316,9 @@ impl<'a> Lowerer<'a> {
     ) -> Outcome<Body> {
         self.host_body(value.span, "a default", |this| {
             let val = this.initialiser(value, ty.dims().0)?;
-            Ok(flatten(&this.convert(val, &ty)?))
+            Ok(flatten(
+                &this.watching_floats(|this| this.convert(val, &ty))?,
+            ))
         })
     }
 

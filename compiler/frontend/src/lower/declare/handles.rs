@@ -96,6 +96,7 @@ impl<'a> Lowerer<'a> {
             origin,
             kind: ArrayKind::Profile(axes.iter().collect()),
             element: self.real.ir(),
+            is_unsigned: false,
             extents,
             default: None,
         });

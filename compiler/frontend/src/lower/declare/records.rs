@@ -220,6 +220,7 @@ pub fn data_type(ty: &Ty) -> DataType {
     match ty {
         Ty::Prim(Prim::Enum(id)) => DataType::Enum(*id),
         Ty::Prim(Prim::Field) => DataType::Field,
+        Ty::Prim(prim) if prim.is_unsigned() => DataType::Unsigned(prim.ir()),
         Ty::Prim(prim) => DataType::Scalar(prim.ir()),
         Ty::Struct(record) => {
             let members = record

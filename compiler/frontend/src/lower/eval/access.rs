@@ -218,6 +218,7 @@ impl<'a> Lowerer<'a> {
             },
             kind: ArrayKind::Constant,
             element: constants[0].ty(),
+            is_unsigned: false,
             extents: body(&[(constants.len() as i32).into()]),
             default: Some(body(&constants)),
         });

@@ -152,6 +152,12 @@ impl Lowerer<'_> {
         Ok(self.cast(number, to))
     }
 
+    fn assigned(&mut self, number: Number, to: Prim) -> Value {
+        let value = self.cast(number, to);
+        self.check_assigned_integer(number, (to, value));
+        value
+    }
+
     /// Converts as an assignment does.
     pub(in crate::lower) fn convert(&mut self, val: Val, to: &Ty) -> Outcome {
         match (&val, to) {
@@ -163,12 +169,13 @@ impl Lowerer<'_> {
                 Ok(Val::Scalar(to, self.cast((Prim::Int, handle), to)))
             }
             (Val::Scalar(..), &Ty::Prim(to)) if !to.is_handle() => {
-                Ok(Val::Scalar(to, self.number_as(val, to)?))
+                let number = self.scalar(val)?;
+                Ok(Val::Scalar(to, self.assigned(number, to)))
             }
             (Val::Scalar(..), _) if !to.has_handles() => {
                 let number = self.scalar(val)?;
                 self.spend(to.leaves())?;
-                Ok(to.build(&mut |prim| self.cast(number, prim)))
+                Ok(to.build(&mut |prim| self.assigned(number, prim)))
             }
             (Val::Braces(parts), Ty::Prim(_)) if parts.len() == 1 => {
                 self.convert(parts[0].clone(), to)
@@ -229,7 +236,7 @@ impl Lowerer<'_> {
                 .iter()
                 .map(|part| self.scalar(part.clone()))
                 .collect::<Outcome<Vec<_>>>()?;
-            Ok(to.build_numbered(|position, prim| self.cast(numbers[position], prim)))
+            Ok(to.build_numbered(|position, prim| self.assigned(numbers[position], prim)))
         } else {
             self.fail(format!(
                 "`{}` is built from {} values, not {}",

@@ -53,12 +53,13 @@ impl<'a> Lowerer<'a> {
 
     fn evaluate(&mut self, expr: &'a Expr) -> Outcome {
         match &expr.kind {
+            &ExprKind::Int(bits @ ..0) => Ok(self.number(Prim::Ulong, bits)),
             &ExprKind::Int(number) if i32::try_from(number).is_ok() => {
                 Ok(self.number(Prim::Int, number))
             }
             &ExprKind::Int(number) => Ok(self.number(Prim::Long, number)),
-            &ExprKind::Real(number) => Ok(self.number(self.real, number)),
-            &ExprKind::Double(number) => Ok(self.number(Prim::Double, number)),
+            &ExprKind::Real(number) => Ok(self.real_literal(self.real, number)),
+            &ExprKind::Double(number) => Ok(self.real_literal(Prim::Double, number)),
             &ExprKind::Bool(truth) => Ok(self.number(Prim::Bool, truth)),
             ExprKind::Str(text) => Ok(Val::Text(text.clone())),
             ExprKind::Name(name) => self.name(name),

@@ -1,6 +1,6 @@
 //! C's arithmetic on scalars. The IR has only signed integers, so the unsigned ones are spelt out.
 
-use alfven_ir::{Binary, Builder, Compare, Scalar, Type, Value};
+use alfven_ir::{Binary, Builder, Compare, Op, Scalar, Type, Value};
 
 use crate::ast::BinaryOp;
 use crate::lower::{Lowerer, Outcome, Prim, Val};
@@ -17,6 +17,7 @@ impl Lowerer<'_> {
                 b.convert(long, to.ir())
             }
             (Prim::Ulong, _) if to.is_float() => unsigned_to_float(b, value, to.ir()),
+            (_, Prim::Ulong) if from.is_float() => float_to_unsigned(b, value),
             (_, Prim::Uint) if from.is_float() => {
                 let long = b.convert(value, Type::Long);
                 b.convert(long, Type::Int)
@@ -85,6 +86,12 @@ impl Lowerer<'_> {
             BitXor => b.binary(Binary::Xor, x, y),
             Eq | Ne | Lt | Le | Gt | Ge => unreachable!("comparisons came first"),
         };
+        let wrapping = [(Add, Binary::Add), (Sub, Binary::Sub), (Mul, Binary::Mul)];
+        if matches!(prim, Prim::Int | Prim::Long)
+            && let Some((_, op)) = wrapping.into_iter().find(|pair| pair.0 == op)
+        {
+            self.check_signed_arithmetic(&Op::Binary(op, x, y), value);
+        }
         Ok(Val::Scalar(prim, value))
     }
 
@@ -145,6 +152,18 @@ fn unsigned_to_float(b: &mut Builder, long: Value, to: Type) -> Value {
     let half = b.or(half, last_bit);
     let (half, small) = (b.convert(half, to), b.convert(long, to));
     let (is_large, large) = (has_top_bit(b, long), b.add(half, half));
+    b.select(is_large, large, small)
+}
+
+/// A number too large for a signed one is lowered by 2^63 first, which is exact.
+fn float_to_unsigned(b: &mut Builder, float: Value) -> Value {
+    let top_bit = b.number(b.ty(float), -(i64::MIN as f64));
+    let (is_large, rest) = (
+        b.compare(Compare::Le, top_bit, float),
+        b.sub(float, top_bit),
+    );
+    let (rest, small) = (b.convert(rest, Type::Long), b.convert(float, Type::Long));
+    let large = with_constant(b, Binary::Xor, rest, i64::MIN);
     b.select(is_large, large, small)
 }
 

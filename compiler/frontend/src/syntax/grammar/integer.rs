@@ -5,7 +5,11 @@ use crate::diagnostic::Diagnostic;
 
 pub(super) fn evaluate(expr: &Expr) -> Result<i64, Box<Diagnostic>> {
     Ok(match &expr.kind {
-        ExprKind::Int(value) => *value,
+        ExprKind::Int(value @ 0..) => *value,
+        ExprKind::Int(_) => {
+            let message = "this integer is too large for the preprocessor";
+            return Err(Diagnostic::error(expr.span, message).into());
+        }
         ExprKind::Unary(UnaryOp::Plus, operand) => evaluate(operand)?,
         ExprKind::Unary(UnaryOp::Neg, operand) => evaluate(operand)?.wrapping_neg(),
         ExprKind::Unary(UnaryOp::Not, operand) => (evaluate(operand)? == 0).into(),

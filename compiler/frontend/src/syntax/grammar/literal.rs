@@ -12,8 +12,8 @@ pub(super) fn number(text: &str) -> Result<ExprKind, String> {
     if !digits.is_empty() && digits.chars().all(|c| c.is_digit(radix)) {
         let too_large =
             |_| format!("the integer `{text:.60}` is too large; a real needs a `.` or an exponent");
-        return i64::from_str_radix(digits, radix)
-            .map(ExprKind::Int)
+        return u64::from_str_radix(digits, radix)
+            .map(|number| ExprKind::Int(number as i64))
             .map_err(too_large);
     }
     let value = if let Some(digits) = text.strip_suffix(['f', 'F']) {

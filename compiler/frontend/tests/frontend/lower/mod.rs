@@ -5,6 +5,7 @@ mod defaults;
 mod diagnostics;
 mod flow;
 mod limits;
+mod ranges;
 
 use alfven_frontend::{Compiled, Input, Options, compile};
 
