@@ -85,6 +85,6 @@ fn report(device: Device, ordinal: usize) -> alfven::Result<(DeviceReport, usize
         embedded: Default::default(),
         choose_gpu,
     };
-    let (_, backend) = backend::open(device, &request)?;
+    let backend = backend::open(device, &request)?;
     Ok((backend.report()?, count.get()))
 }

@@ -38,6 +38,7 @@ mod report;
 mod run;
 mod snapshot;
 mod sparse;
+mod survey;
 mod transport;
 
 use comm::Combine;

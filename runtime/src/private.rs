@@ -3,8 +3,8 @@
 
 pub use crate::api::make::*;
 pub use crate::api::{Definition, Dynamic};
-pub use crate::cluster::Survey;
 pub use crate::run::{Stepper, offers};
+pub use crate::survey::Survey;
 pub use alfven_codegen::{cpu::EmbeddedKernels, cpu_kernels};
 pub use alfven_ir::{self as ir, Scalar};
 

@@ -2,7 +2,8 @@
 
 use super::{Data, Definition, Model, Parameter, Simulation};
 use crate::backend::Backend;
-use crate::engine::{Engine, Options};
+use crate::cluster::BackendOptions;
+use crate::engine::Engine;
 use crate::{Communicator, Device, Distribution, Error, Result};
 use alfven_conf as conf;
 use alfven_ir::{ParameterId, Scalar, Settings};
@@ -27,7 +28,7 @@ enum Setting {
 pub struct Builder<M> {
     base: Settings,
     settings: Vec<Setting>,
-    options: Options,
+    options: BackendOptions,
     communicator: Option<Communicator>,
     distribution: Option<Distribution>,
     seed: u64,
@@ -57,9 +58,9 @@ impl<M: Model> Builder<M> {
         Builder {
             base: Settings::new(model),
             settings: Vec::from_iter((!conf.is_empty()).then(|| Setting::Text(conf.to_owned()))),
-            options: Options {
+            options: BackendOptions {
                 embedded,
-                ..Options::default()
+                ..BackendOptions::default()
             },
             communicator: None,
             distribution: None,

@@ -1,4 +1,4 @@
-//! Chooses and opens a back end.
+//! Names and opens a back end.
 
 use super::Backend;
 use super::reference::Reference;
@@ -10,7 +10,7 @@ use std::{fmt, str::FromStr};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Device {
-    /// A GPU if there is one, else the CPU, else the interpreter.
+    /// A GPU if every rank has one, else the CPU, else the interpreter.
     #[default]
     Auto,
     /// An NVIDIA GPU. Needs the `cuda` feature.
@@ -61,31 +61,13 @@ pub struct Request<'a> {
     pub choose_gpu: &'a dyn Fn(usize) -> usize,
 }
 
-/// Opens a back end, and says which `Auto` came to.
-pub fn open(device: Device, request: &Request) -> Result<(Device, Box<dyn Backend>)> {
-    let backend: Box<dyn Backend> = match device {
-        Device::Auto => return open_best(request),
-        Device::Cuda => open_cuda(request)?,
-        Device::Cpu => open_cpu(request)?,
-        Device::Reference => Box::<Reference>::default(),
-    };
-    Ok((device, backend))
-}
-
-fn open_best(request: &Request) -> Result<(Device, Box<dyn Backend>)> {
-    match open(Device::Cuda, request) {
-        Err(Error::Unavailable(cause)) if cfg!(feature = "cuda") => {
-            eprintln!("note: using the CPU, because {cause}");
-        }
-        Err(Error::Unavailable(_)) => {}
-        outcome => return outcome,
-    }
-    match open(Device::Cpu, request) {
-        Err(Error::Unavailable(cause)) => {
-            eprintln!("note: using the slow reference interpreter, because {cause}");
-            open(Device::Reference, request)
-        }
-        outcome => outcome,
+/// Opens a back end of one kind. The ranks of a simulation settle together what `Auto` comes to.
+pub fn open(device: Device, request: &Request) -> Result<Box<dyn Backend>> {
+    match device {
+        Device::Auto => Err(Error::Invalid("`auto` is no kind of device".to_owned())),
+        Device::Cuda => open_cuda(request),
+        Device::Cpu => open_cpu(request),
+        Device::Reference => Ok(Box::<Reference>::default()),
     }
 }
 

@@ -2,15 +2,16 @@
 
 mod arrangement;
 mod decomposition;
+mod devices;
 mod options;
-mod survey;
 mod topology;
 mod whole_grid;
 
+pub(crate) use arrangement::spell;
 pub use decomposition::Decomposition;
+pub(crate) use devices::BackendOptions;
 pub use options::{Distribution, Pose, ProcessGrid, Tier, Transport};
-pub use survey::Survey;
-pub(crate) use topology::Topology;
+pub(crate) use topology::{Topology, group};
 
 use crate::{Combine, Communicator, Result};
 use std::sync::Arc;
@@ -81,16 +82,6 @@ impl Cluster {
     /// Refuses unless all ranks pass the same text. Collective.
     pub fn require_equal(&self, what: &str, own: &str) -> Result<()> {
         self.comm.require_equal(what, own)
-    }
-
-    /// Which of the `visible` GPUs this rank takes. Ranks share GPUs when there are too few.
-    pub fn choose_device(&self, visible: usize) -> usize {
-        let rank = self.comm.rank();
-        self.topology
-            .machine_mates(rank)
-            .take_while(|&mate| mate < rank)
-            .count()
-            % visible.max(1)
     }
 
     /// How many ranks share this machine's cores.

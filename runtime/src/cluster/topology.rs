@@ -109,11 +109,7 @@ pub(crate) fn host_name() -> String {
 
 /// The processor package of the first core that this process may use, where the system tells.
 pub(crate) fn socket() -> Option<usize> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let cores = status
-        .lines()
-        .find_map(|line| line.strip_prefix("Cpus_allowed_list:"))?;
-    let core = cores.trim().split([',', '-']).next()?;
+    let core = *crate::comm::allowed_cores().first()?;
     let package = format!("/sys/devices/system/cpu/cpu{core}/topology/physical_package_id");
     std::fs::read_to_string(package).ok()?.trim().parse().ok()
 }

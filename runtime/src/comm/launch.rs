@@ -42,7 +42,11 @@ impl Communicator {
 
     /// A group of one rank, whatever launched the program.
     pub fn alone() -> Self {
-        Self::over(Job::new(1).fabric(0))
+        let world = THREAD_WORLD.with_borrow(|world| world.as_ref().map(Self::seat));
+        Self {
+            seat: world.unwrap_or_default(),
+            ..Self::over(Job::new(1).fabric(0))
+        }
     }
 
     /// The ranks of a communicator that the program made itself. Collective.
@@ -52,7 +56,7 @@ impl Communicator {
     /// panic ends the job.
     #[cfg(feature = "mpi")]
     pub fn from_mpi(communicator: &impl mpi::topology::Communicator) -> Self {
-        Self::over(super::mpi::adopt(communicator))
+        super::mpi::adopt(communicator)
     }
 }
 
@@ -66,7 +70,7 @@ fn mpi_world() -> Result<Option<Communicator>> {
     if !(launched || processes > 1 || mpi::environment::is_initialized()) {
         return Ok(None);
     }
-    let world = Communicator::over(super::mpi::world()?);
+    let world = super::mpi::world()?;
     // Each process would compute the whole grid, and take itself for rank 0.
     if processes > 1 && world.size() == 1 {
         return Err(Error::Unavailable(format!(
@@ -123,7 +127,9 @@ pub fn run_ranks<T: Send, E: Send + From<Error>>(
         return run_in_place(world, program).map(|result| vec![result]);
     }
     let refusal = match world.size() {
-        1 if (1..=MOST_THREAD_RANKS).contains(&ranks) => return run_threads(ranks, program),
+        1 if (1..=MOST_THREAD_RANKS).contains(&ranks) => {
+            return run_threads(&world, ranks, program);
+        }
         1 => format!("one process runs 1 to {MOST_THREAD_RANKS} ranks, not {ranks}"),
         size => format!("{ranks} ranks were asked for, but the job already has {size}"),
     };
@@ -144,12 +150,16 @@ fn run_in_place<T, E>(
 }
 
 fn run_threads<T: Send, E: Send + From<Error>>(
+    parent: &Communicator,
     ranks: usize,
     program: impl Fn(Communicator) -> Result<T, E> + Sync,
 ) -> Result<Vec<T>, E> {
     let (job, program) = (&Job::new(ranks), &program);
     let run_rank = move |rank| {
-        let world = Communicator::over(job.fabric(rank));
+        let world = Communicator {
+            seat: parent.seat.divided(rank, ranks),
+            ..Communicator::over(job.fabric(rank))
+        };
         THREAD_WORLD.set(Some(world.clone()));
         let outcome = catch_unwind(AssertUnwindSafe(|| program(world)));
         job.end(rank, !matches!(outcome, Ok(Ok(_))));

@@ -7,12 +7,14 @@ mod message;
 #[cfg(feature = "mpi")]
 mod mpi;
 mod records;
+mod seat;
 mod threads;
 
 pub(crate) use fabric::{Combine, Flow, Request, Transfer, wait_until};
 pub use launch::run_ranks;
 pub use message::{Heading, Message, Peer};
 pub(crate) use records::Record;
+pub(crate) use seat::{Seat, allowed_cores};
 
 use crate::{Error, Result};
 use alfven_ir::{Reduction, Type, accumulator};
@@ -40,6 +42,7 @@ const PIECE_BYTES: usize = 1 << 30;
 pub struct Communicator {
     fabric: Arc<dyn Fabric>,
     piece_bytes: usize,
+    seat: Seat,
 }
 
 impl std::fmt::Debug for Communicator {
@@ -53,6 +56,7 @@ impl Communicator {
         Self {
             fabric,
             piece_bytes: PIECE_BYTES,
+            seat: Seat::default(),
         }
     }
 
@@ -195,6 +199,10 @@ impl Communicator {
     /// The lowest rank that can share memory with the caller. Collective.
     pub(crate) fn first_on_node(&self) -> Result<usize> {
         self.fabric.first_on_node()
+    }
+
+    pub(crate) fn seat(&self) -> Seat {
+        self.seat
     }
 
     pub(crate) fn is_one_process(&self) -> bool {

@@ -22,8 +22,8 @@ unsafe impl Send for MpiGroup {}
 unsafe impl Sync for MpiGroup {}
 
 /// All processes of the job. Starts MPI, unless the program has done so.
-pub(super) fn world() -> Result<Arc<dyn Fabric>> {
-    static WORLD: OnceLock<Option<Arc<dyn Fabric>>> = OnceLock::new();
+pub(super) fn world() -> Result<super::Communicator> {
+    static WORLD: OnceLock<Option<super::Communicator>> = OnceLock::new();
     if is_finalized() {
         return Err(Error::Unavailable("MPI has already been finalized".into()));
     }
@@ -46,9 +46,11 @@ pub(super) fn world() -> Result<Arc<dyn Fabric>> {
 }
 
 /// A copy of the caller's communicator, so that our messages never meet theirs.
-pub(super) fn adopt(communicator: &impl Communicator) -> Arc<dyn Fabric> {
+pub(super) fn adopt(communicator: &impl Communicator) -> super::Communicator {
     abort_on_panic();
-    Arc::new(MpiGroup(ManuallyDrop::new(communicator.duplicate())))
+    let group = MpiGroup(ManuallyDrop::new(communicator.duplicate()));
+    let ranks = super::Communicator::over(Arc::new(group));
+    ranks.clone().seated().unwrap_or(ranks)
 }
 
 fn abort_on_panic() {

@@ -46,30 +46,15 @@ pub(crate) use selection::Selection;
 pub(crate) use sequence::SequenceId;
 pub(crate) use streams::Ticket;
 
-use crate::backend::{self, Backend, Device, Request};
-use crate::cluster::Cluster;
+use crate::backend::{self, Backend, Device};
+use crate::cluster::{BackendOptions, Cluster};
 use crate::halo::Halo;
 use crate::transport::TableGroup;
-use crate::{Communicator, Distribution, Error, Result};
-use alfven_codegen::cpu::EmbeddedKernels;
+use crate::{Communicator, Distribution, Result};
 use alfven_ir::{BoundsId, Box3, KernelId, Model, ParameterId, Settings};
 
 use std::collections::HashMap;
 use std::sync::Arc;
-
-/// Makes a back end that the runtime does not know, such as a simulator.
-pub(crate) type BackendMaker = Arc<dyn Fn() -> Box<dyn Backend> + Send + Sync>;
-
-/// The choices that change no result.
-#[derive(Clone, Default)]
-pub(crate) struct Options {
-    pub device: Device,
-    pub gpu: Option<usize>,
-    pub threads: Option<usize>,
-    pub schedule: Option<String>,
-    pub embedded: EmbeddedKernels,
-    pub custom_backend: Option<BackendMaker>,
-}
 
 /// The state of the random numbers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -142,12 +127,12 @@ impl Engine {
         mut settings: Settings,
         comm: &Communicator,
         distribution: &Distribution,
-        options: &Options,
+        options: &BackendOptions,
     ) -> Result<Self> {
         let model = settings.model().clone();
         let cluster = Cluster::join(comm, distribution)?;
         let grid = Grid::new(&mut settings, &cluster)?;
-        let (device, mut backend) = cluster.comm.agree(open_backend(&cluster, options))?;
+        let (device, mut backend) = cluster.open_backend(options)?;
         let allocated = budget::Budget::new(&*backend, &cluster).and_then(|mut budget| {
             let fields = fields::allocate(&model, &grid, &mut budget, &mut *backend)?;
             Ok((budget, fields))
@@ -215,47 +200,4 @@ impl Drop for Engine {
         // Queued work uses the buffers. If the device has failed, there is none left to wait for.
         let _ = self.backend.synchronize(None);
     }
-}
-
-fn open_backend(cluster: &Cluster, options: &Options) -> Result<(Device, Box<dyn Backend>)> {
-    if options.threads == Some(0) {
-        return Err(Error::Invalid(
-            "the number of threads must be at least 1".to_owned(),
-        ));
-    }
-    if let Some(make) = &options.custom_backend {
-        return Ok((options.device, make()));
-    }
-    let request = Request {
-        threads: options.threads.or_else(|| share_of_cores(cluster)),
-        schedule: options.schedule.as_deref(),
-        embedded: options.embedded,
-        choose_gpu: &|visible| {
-            options
-                .gpu
-                .unwrap_or_else(|| cluster.choose_device(visible))
-        },
-    };
-    backend::open(options.device, &request)
-}
-
-/// The threads of a rank that shares its machine: no more than it is bound to, nor than its share.
-fn share_of_cores(cluster: &Cluster) -> Option<usize> {
-    let ranks = cluster.ranks_on_machine();
-    let bound = std::thread::available_parallelism().ok()?.get();
-    let machine = if cluster.comm.is_one_process() {
-        bound
-    } else {
-        online_cores().unwrap_or(bound)
-    };
-    (ranks > 1).then(|| (machine / ranks).clamp(1, bound))
-}
-
-fn online_cores() -> Option<usize> {
-    let listing = std::fs::read_to_string("/proc/cpuinfo").ok()?;
-    let cores = listing
-        .lines()
-        .filter(|line| line.starts_with("processor"))
-        .count();
-    (cores > 0).then_some(cores)
 }

@@ -2,7 +2,7 @@
 
 use super::{assert_refused, on_ranks, posing};
 use crate::cluster::Cluster;
-use crate::{Combine, Distribution, Error, Heading, ProcessGrid};
+use crate::{Combine, Device, Distribution, Error, Heading, ProcessGrid};
 
 #[test]
 fn q9_collectives_leave_their_result_on_every_rank() {
@@ -144,22 +144,50 @@ fn a21_m1_reductions_climb_sockets_and_nodes_of_any_shape() {
 }
 
 #[test]
-fn q6_g3_ranks_take_gpus_in_turn_and_nodes_take_blocks() {
+fn nodes_take_blocks_of_the_process_grid() {
     on_ranks(4, |comm| {
         let mut round_robin = posing("0,1,0,1");
         round_robin.process_grid = ProcessGrid::Slabs;
         round_robin.node_order = vec!["1".into(), "0".into()];
         let cluster = Cluster::join(&comm, &round_robin)?;
-        assert_eq!(
-            [1, 2, 8].map(|visible| cluster.choose_device(visible)),
-            [0, comm.rank() % 2, comm.rank()]
-        );
         let decomposition = cluster.decompose([8; 3], [1; 3])?;
         assert_eq!(
             [0, 1, 2, 3].map(|rank| decomposition.coordinate(rank)[2]),
             [2, 0, 3, 1]
         );
         assert_eq!(decomposition.node_block(), Some([1, 1, 2]));
+        Ok(())
+    });
+}
+
+#[test]
+fn the_simulations_of_one_job_take_different_gpus_and_share_the_cores() {
+    on_ranks(4, |comm| {
+        let half = comm.split(comm.rank() / 2, comm.rank())?;
+        let seat = Cluster::join(&half, &Default::default())?.comm.seat();
+        let cores = std::thread::available_parallelism().unwrap().get();
+        assert_eq!(seat.number, comm.rank());
+        assert!(
+            seat.threads
+                .is_some_and(|threads| threads <= (cores / 4).max(1))
+        );
+        Ok(())
+    });
+}
+
+#[test]
+fn under_auto_all_ranks_take_the_device_that_all_can_open() {
+    on_ranks(3, |comm| {
+        let cluster = Cluster::join(&comm, &Default::default())?;
+        let open = |device| match device {
+            Device::Cuda | Device::Cpu if comm.rank() == 1 => {
+                Err(Error::Unavailable("it is broken".into()))
+            }
+            _ => Ok(device),
+        };
+        let taken = cluster.open_together(Device::Auto, open)?;
+        assert_eq!(taken, (Device::Reference, Device::Reference));
+        assert_refused(cluster.open_together(Device::Cpu, open), &["it is broken"]);
         Ok(())
     });
 }

@@ -26,7 +26,7 @@ fn agree(device: Device, trial: &Trial, marches: usize) -> Verdict {
             embedded: Default::default(),
             choose_gpu: &|_| 0,
         };
-        open(device, &request).map(|(_, backend)| backend)
+        open(device, &request)
     };
     // What fits the smallest card fits all.
     let schedules = trial::schedules(trial, &Target::typical(Target::OLDEST_ARCH), marches);

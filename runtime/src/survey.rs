@@ -1,8 +1,7 @@
 //! Where each rank runs, and how fast it reaches its neighbours.
 
-use super::arrangement::spell;
-use super::{Cluster, topology};
-use crate::backend::{self, Backend, Request, Stream};
+use crate::backend::{Backend, Stream};
+use crate::cluster::{BackendOptions, Cluster, group, spell};
 use crate::transport::{Capacity, Links, Load};
 use crate::{Communicator, Decomposition, Device, Distribution, Result, SparsePlan, Traffic, Wire};
 use alfven_ir::Box3;
@@ -58,13 +57,11 @@ impl Survey {
     ) -> Result<Self> {
         let cluster = Cluster::join(comm, distribution)?;
         let (comm, decomposition) = (&cluster.comm, cluster.decompose(CUBE, [1; 3])?);
-        let request = Request {
+        let (_, mut backend) = cluster.open_backend(&BackendOptions {
+            device,
             threads: Some(1),
-            schedule: None,
-            embedded: Default::default(),
-            choose_gpu: &|visible| cluster.choose_device(visible),
-        };
-        let (_, mut backend) = comm.agree(backend::open(device, &request))?;
+            ..Default::default()
+        })?;
         let (rank, report) = (comm.rank(), comm.agree(backend.report())?);
         let own = RankReport {
             host: cluster.topology.ranks[rank].host.clone(),
@@ -140,8 +137,8 @@ fn steps_to_neighbours(decomposition: &Decomposition) -> BTreeSet<[isize; 3]> {
 
 impl fmt::Display for Survey {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let nodes = topology::group(self.ranks.iter().map(|rank| rank.node)).len();
-        let gpus = topology::group(self.ranks.iter().filter_map(|rank| rank.gpu)).len();
+        let nodes = group(self.ranks.iter().map(|rank| rank.node)).len();
+        let gpus = group(self.ranks.iter().filter_map(|rank| rank.gpu)).len();
         let (ranks, grid) = (self.ranks.len(), spell(self.process_grid));
         writeln!(
             out,
