@@ -26,12 +26,12 @@ pub enum Error {
     #[error("stopped because rank {0} failed")]
     RankFailed(usize),
     /// The operating system refused an operation.
-    #[error("{action}: {source}")]
+    #[error("{action}: {}", r#source)]
     Io {
         /// What was being done, such as `cannot read out/T.npy`.
         action: String,
-        /// The system's answer.
-        source: std::io::Error,
+        /// The system's answer. It is part of the message, and so is not given again as the error's source.
+        r#source: std::io::Error,
     },
 }
 
@@ -64,3 +64,15 @@ impl From<alfven_ir::SettingError> for Error {
 
 /// The result of a runtime operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_report_of_the_whole_chain_shows_the_cause_once() {
+        let error = Error::reading(Path::new("T.npy"))(std::io::Error::other("it is lost"));
+        assert_eq!(error.to_string(), "cannot read T.npy: it is lost");
+        assert!(std::error::Error::source(&error).is_none());
+    }
+}

@@ -39,7 +39,7 @@ impl Element {
         let bytes = usize::from(digit.checked_sub(b'0')?);
         let is_known = matches!(
             (kind, bytes),
-            (b'f', 4 | 8) | (b'i', 1 | 2 | 4 | 8) | (b'u', 1 | 2 | 4) | (b'b', 1)
+            (b'f', 4 | 8) | (b'i' | b'u', 1 | 2 | 4 | 8) | (b'b', 1)
         );
         (is_known && b"<>|=".contains(&order)).then_some(Element {
             kind,
@@ -52,19 +52,23 @@ impl Element {
         self.kind == b'f'
     }
 
-    pub fn decode(self, stored: &[u8]) -> Scalar {
+    pub fn decode(self, stored: &[u8], ty: Type) -> Scalar {
         let append = |bits: u64, &byte: &u8| bits << 8 | u64::from(byte);
         let bits = match self.big_endian {
             true => stored.iter().fold(0, append),
             false => stored.iter().rev().fold(0, append),
         };
         let unused = 64 - 8 * self.bytes;
-        match (self.kind, self.bytes) {
+        let value = match (self.kind, self.bytes) {
             (b'f', 4) => Scalar::from_bits(Type::F32, bits),
             (b'f', _) => Scalar::from_bits(Type::F64, bits),
             (b'i', _) => ((bits << unused) as i64 >> unused).into(),
+            // No scalar has the upper half of `uint64`. An integer type keeps its bits, as a `size_t` does.
+            _ if ty == Type::F64 => (bits as f64).into(),
+            _ if ty == Type::F32 => (bits as f32).into(),
             _ => (bits as i64).into(),
-        }
+        };
+        value.convert(ty)
     }
 }
 

@@ -166,7 +166,7 @@ impl NpyFile {
                 buffer.resize(CONVERTED_AT_ONCE.min(length - done) * element.bytes, 0);
                 self.read_at(first + done as u64, &mut buffer)?;
                 for (bytes, place) in buffer.chunks_exact(element.bytes).zip(&mut places) {
-                    let converted = element.decode(bytes).convert(ty).bits().to_le_bytes();
+                    let converted = element.decode(bytes, ty).bits().to_le_bytes();
                     data[place..][..ty.bytes()].copy_from_slice(&converted[..ty.bytes()]);
                 }
             }

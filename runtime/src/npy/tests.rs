@@ -71,6 +71,16 @@ fn any_box_of_any_stored_form_reads_the_same() {
 }
 
 #[test]
+fn unsigned_integers_of_64_bits_keep_their_size() {
+    let file = file_with(
+        "{'shape': (2,), 'fortran_order': False, 'descr': '<u8'}",
+        &[7, u64::MAX].map(u64::to_le_bytes).concat(),
+    );
+    let found = read(file.path(), [2, 1, 1], Box3::new([0; 3], [2, 1, 1]));
+    assert_eq!(found, [7.0, 2f64.powi(64)]);
+}
+
+#[test]
 fn kind_13_offsets_beyond_32_bits_do_not_wrap() {
     let last = Box3::new([1299; 3], [1300; 3]);
     assert_eq!(Vec::from_iter(runs([1300; 3], last)), [(2_196_999_999, 1)]);
