@@ -97,7 +97,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             .complete(run, began.elapsed())
             .execute(simulation)?;
         match simulation.communicator().rank() {
-            0 => report(arguments, &outcome, &description, began.elapsed()),
+            0 => {
+                let launcher = simulation.communicator().launcher();
+                report(arguments, &outcome, &description, launcher, began.elapsed())
+            }
             _ => Ok(()),
         }
     })
@@ -107,6 +110,7 @@ fn report(
     arguments: &Arguments,
     outcome: &Outcome,
     description: &str,
+    launcher: Vec<String>,
     elapsed: Duration,
 ) -> Result<()> {
     let (steps, step) = (outcome.steps_taken, outcome.clock.step());
@@ -127,7 +131,7 @@ fn report(
     };
     match &arguments.out {
         Some(out) => {
-            let command = resuming(command_line(), out, outcome.steps_left);
+            let command = resuming([launcher, command_line()].concat(), out, outcome.steps_left);
             note(format_args!("stopped by {cause}. To resume:\n  {command}"));
         }
         None => note(format_args!(

@@ -1,7 +1,8 @@
 //! Finding the other ranks, and starting ranks as threads.
 
-use super::Communicator;
+use super::launcher::Launch;
 use super::threads::Job;
+use super::{Communicator, Seat};
 use crate::{Error, Result};
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -33,20 +34,28 @@ impl Communicator {
     ///
     /// # Errors
     /// If a launcher started several processes, but the `mpi` feature is off or MPI has not joined them.
+    /// `ALFVEN_INDEPENDENT=1` says that each is meant to run alone.
     pub fn world() -> Result<Self> {
         if let Some(world) = THREAD_WORLD.with_borrow(Clone::clone) {
             return Ok(world);
         }
-        Ok(mpi_world()?.unwrap_or_else(Self::alone))
+        Ok(mpi_world(&Launch::of_process()?)?.unwrap_or_else(Self::alone))
     }
 
     /// A group of one rank, whatever launched the program.
     pub fn alone() -> Self {
         let world = THREAD_WORLD.with_borrow(|world| world.as_ref().map(Self::seat));
         Self {
-            seat: world.unwrap_or_default(),
+            seat: world.unwrap_or_else(Seat::of_lone_process),
             ..Self::over(Job::new(1).fabric(0))
         }
+    }
+
+    /// The words before a command that start as many processes as this group has. For the `alfven` command.
+    #[doc(hidden)]
+    pub fn launcher(&self) -> Vec<String> {
+        let launch = Launch::of_process().ok().filter(|_| !self.is_one_process());
+        launch.map_or_else(Vec::new, |launch| launch.command(self.size()))
     }
 
     /// The ranks of a communicator that the program made itself. Collective.
@@ -61,43 +70,24 @@ impl Communicator {
 }
 
 #[cfg(feature = "mpi")]
-fn mpi_world() -> Result<Option<Communicator>> {
-    let launcher_marks = ["OMPI_COMM_WORLD_SIZE", "PMI_RANK", "PMIX_RANK"];
-    let launched = launcher_marks
-        .iter()
-        .any(|name| std::env::var_os(name).is_some());
-    let processes = launched_processes();
-    if !(launched || processes > 1 || mpi::environment::is_initialized()) {
+fn mpi_world(launch: &Launch) -> Result<Option<Communicator>> {
+    if launch.is_independent || !(launch.offers_mpi() || mpi::environment::is_initialized()) {
         return Ok(None);
     }
     let world = super::mpi::world()?;
-    // Each process would compute the whole grid, and take itself for rank 0.
-    if processes > 1 && world.size() == 1 {
-        return Err(Error::Unavailable(format!(
-            "this is one of {processes} processes, but MPI has not joined them: start it with the \
-             `mpirun` of the MPI library that it was built with, or with `srun --mpi=pmix`"
-        )));
+    if world.size() == 1 {
+        launch.require_alone(
+            "MPI has not joined them: start it with the `mpirun` of the MPI library that it was built \
+             with, or with `srun --mpi=pmix`",
+        )?;
     }
     Ok(Some(world))
 }
 
 #[cfg(not(feature = "mpi"))]
-fn mpi_world() -> Result<Option<Communicator>> {
-    match launched_processes() {
-        0 | 1 => Ok(None),
-        processes => Err(Error::Unavailable(format!(
-            "this is one of {processes} processes of an MPI job, but it was built without MPI: \
-             build it with `--features mpi`"
-        ))),
-    }
-}
-
-/// How many processes Open MPI's, MPICH's or Slurm's launcher started along with this one.
-fn launched_processes() -> usize {
-    ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"]
-        .iter()
-        .find_map(|name| std::env::var(name).ok()?.parse().ok())
-        .unwrap_or(1)
+fn mpi_world(launch: &Launch) -> Result<Option<Communicator>> {
+    let cure = "it was built without MPI: build it with `--features mpi`";
+    launch.require_alone_without_mpi(cure).map(|()| None)
 }
 
 /// Runs `program` once on each of `ranks` ranks, and returns the results of this process's ranks.

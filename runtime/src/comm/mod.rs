@@ -3,6 +3,7 @@
 mod agreement;
 mod fabric;
 mod launch;
+mod launcher;
 mod message;
 #[cfg(feature = "mpi")]
 mod mpi;

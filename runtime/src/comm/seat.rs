@@ -4,6 +4,7 @@
 //! simulation of the job would start at GPU 0 and take all cores.
 
 use super::Communicator;
+use super::launcher::Launch;
 use crate::Result;
 use std::collections::HashMap;
 
@@ -17,6 +18,15 @@ pub(crate) struct Seat {
 }
 
 impl Seat {
+    /// That of a process that cannot ask the others, such as one of many independent runs.
+    pub(super) fn of_lone_process() -> Self {
+        let launch = Launch::of_process().ok();
+        Seat {
+            number: launch.and_then(|launch| launch.local_rank).unwrap_or(0),
+            threads: None,
+        }
+    }
+
     /// That of one of the ranks that this one starts as threads.
     pub(super) fn divided(self, rank: usize, ranks: usize) -> Self {
         Seat {
