@@ -1,6 +1,7 @@
 //! Limits, signals and the watch for NaN.
 
 use crate::{COUNTER, Desk, errors, wait_until};
+use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 
 #[test]
@@ -64,6 +65,22 @@ fn a_signal_finishes_the_step_and_saves() {
             [desk.snapshot("out").clock().step() as f64; 60]
         );
     }
+}
+
+#[test]
+fn a_signal_ends_a_run_whose_first_step_never_ends() {
+    let desk = Desk::new();
+    desk.write(
+        "endless.ac",
+        "Field T  Kernel step() { y = T + 1.0  while y > 0.0 { y += 1.0 }  write(T, y) }",
+    );
+    let run = "run endless.ac --set AC_ngrid={2,1,1} --backend reference --out out";
+    let mut child = desk.command(run).stderr(Stdio::null()).spawn().unwrap();
+    wait_until(|| desk.path("out/series.csv").exists());
+    // SAFETY: the child has not been waited for, so the id is still its own.
+    unsafe { libc::kill(child.id() as i32, libc::SIGTERM) };
+    wait_until(|| child.try_wait().unwrap().is_some());
+    assert_eq!(child.wait().unwrap().signal(), Some(libc::SIGTERM));
 }
 
 #[test]

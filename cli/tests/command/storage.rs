@@ -1,6 +1,7 @@
 //! The folder of a run survives kills, failing writes and careless commands.
 
 use crate::{COUNTER, Desk, errors, wait_until};
+use std::collections::BTreeSet;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::Stdio;
 use std::time::Duration;
@@ -50,7 +51,9 @@ fn survives_kills(seed: u64, kills: usize) {
         "{COUNTER} --series-every 1 --steps {steps} --out whole"
     ));
     desk.assert_same_runs("whole", "out");
-    assert_eq!(desk.list("out").len(), 5, "{:?}", desk.list("out"));
+    let mut names = desk.list("out");
+    names.retain(|name| name != "series.csv.replaced");
+    assert_eq!(names.len(), 5, "{names:?}");
 }
 
 #[test]
@@ -83,7 +86,13 @@ fn kind_18_a_failing_write_keeps_the_snapshot_before() {
     );
     assert_eq!(
         desk.list("out"),
-        ["latest", "run.xdmf", "series.csv", "step-000000002"]
+        [
+            "latest",
+            "run.xdmf",
+            "series.csv",
+            "series.csv.replaced",
+            "step-000000002"
+        ]
     );
     desk.succeeds(&format!("{run} --restart out"));
     assert_eq!(desk.field("out", "N")[0], 4.0);
@@ -109,7 +118,7 @@ fn an_existing_run_is_never_overwritten_unasked() {
     desk.succeeds(&format!(
         "{run} --steps 1 --restart out/step-000000002 --overwrite"
     ));
-    assert_eq!(desk.list("out")[4..], ["step-000000002", "step-000000003"]);
+    assert_eq!(desk.list("out")[5..], ["step-000000002", "step-000000003"]);
     desk.succeeds(&format!("{run} --steps 1 --overwrite"));
     assert_eq!(
         desk.list("out"),
@@ -118,6 +127,8 @@ fn an_existing_run_is_never_overwritten_unasked() {
             "notes.txt",
             "run.xdmf",
             "series.csv",
+            "series.csv.old1",
+            "series.csv.replaced",
             "step-000000001"
         ]
     );
@@ -160,4 +171,76 @@ fn awkward_paths_work_and_the_folder_can_move() {
         desk.text("moved/run.xdmf")
             .contains(">step-000000002/N.npy<")
     );
+}
+
+#[test]
+fn a_restart_with_other_columns_or_other_values_keeps_the_old_rows() {
+    let desk = Desk::new();
+    let run = format!("{COUNTER} --every 2 --series-every 1 --out out");
+    desk.succeeds(&format!("{run} --steps 4"));
+    let first = desk.text("out/series.csv");
+    let back = format!("{run} --restart out/step-000000002 --overwrite --steps 2");
+    desk.succeeds(&back);
+    assert_eq!(desk.text("out/series.csv"), first);
+    assert!(!desk.path("out/series.csv.replaced").exists());
+
+    desk.succeeds(&format!("{back} --set dt=1"));
+    let (rows, second) = (Vec::from_iter(first.lines()), desk.text("out/series.csv"));
+    let replaced = desk.text("out/series.csv.replaced");
+    assert_eq!(
+        Vec::from_iter(replaced.lines()),
+        [rows[0], rows[4], rows[5]]
+    );
+
+    desk.write(
+        "counter.ac",
+        desk.text("counter.ac") + "output real time, step\n",
+    );
+    desk.succeeds(&back);
+    assert_eq!(desk.text("out/series.csv.old1"), second);
+    assert!(
+        desk.text("out/series.csv")
+            .contains(",time.output,step.output\n")
+    );
+}
+
+#[test]
+fn a_restart_needs_no_link_to_the_latest_snapshot() {
+    let desk = Desk::new();
+    desk.succeeds(&format!("{COUNTER} --steps 2 --every 1 --out out"));
+    for (restart, step) in [("out", 3.0), ("out/latest", 4.0)] {
+        std::fs::remove_file(desk.path("out/latest")).unwrap();
+        desk.succeeds(&format!(
+            "{COUNTER} --steps 1 --out out --restart {restart}"
+        ));
+        assert_eq!(desk.field("out/latest", "N")[0], step);
+    }
+}
+
+#[test]
+fn names_that_differ_only_in_case_get_files_that_differ_in_more() {
+    let desk = Desk::new();
+    desk.write(
+        "cased.ac",
+        "Field Pa, pa  Profile<Z> PA  global output real sum_of, SUM_OF
+         Kernel step() {
+             write(Pa, previous(Pa) + 1.0) write(pa, previous(pa) + 2.0) write(PA, value(PA) + 3.0)
+             reduce_sum_add(value(PA), sum_of) reduce_sum_add(1.0, SUM_OF)
+         }",
+    );
+    let run = "run cased.ac --set AC_ngrid={4,4,4} --backend reference";
+    desk.succeeds(&format!("{run} --steps 3 --out whole"));
+    desk.succeeds(&format!("{run} --steps 2 --out parts"));
+    desk.succeeds(&format!("{run} --steps 1 --out parts --restart parts"));
+    desk.assert_same_runs("whole", "parts");
+    assert_eq!(
+        (desk.field("parts", "Pa")[0], desk.field("parts", "pa")[0]),
+        (2.0, 4.0)
+    );
+    assert!(desk.text("parts/run.xdmf").contains("/pa-2.npy<"));
+    for folder in ["parts/latest", "parts/latest/state"] {
+        let names = desk.list(folder);
+        let folded = BTreeSet::from_iter(names.iter().map(|name| name.to_lowercase()));
+        assert_eq!(folded.len(), names.len(), "{names:?}");
+    }
 }

@@ -10,6 +10,7 @@ mod load;
 mod plan;
 mod progress;
 mod series;
+mod series_file;
 mod session;
 mod signals;
 mod stepper;
@@ -268,7 +269,8 @@ impl Run {
         has_own_step: bool,
         mut advance: impl FnMut(&mut Simulation<M>, &Plan, &mut Clock, u64, Option<f64>) -> Result<()>,
     ) -> Result<Outcome> {
-        let (began, listener) = (Instant::now(), self.signals.then(signals::Listener::new));
+        let began = Instant::now();
+        let listener = self.signals.then(signals::Listener::new).transpose()?;
         let Stepper { plan, clock } = self.start(simulation.engine(), has_own_step)?;
         let mut session = Session::open(self, simulation.engine(), clock, began, listener)?;
         loop {

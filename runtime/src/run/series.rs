@@ -2,17 +2,19 @@
 //!
 //! Its column names are made of identifiers and its cells are numbers, so nothing needs quoting.
 
+pub(super) use super::series_file::Earlier;
+
+use super::series_file::SeriesFile;
 use super::{Clock, plan};
 use crate::engine::Engine;
-use crate::snapshot::{replace_file, set_aside};
 use crate::{Error, Result};
 use alfven_ir::{ArrayId, ArrayKind, Item, Scalar};
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
 pub(super) const FILE: &str = "series.csv";
+/// The first columns. Readers go by name, so no output may take one of these.
+const CLOCK: [&str; 2] = ["step", "time"];
 
 /// The steps at which a row is due.
 #[derive(Clone, Copy)]
@@ -38,29 +40,17 @@ impl Cadence {
 pub(super) struct Series {
     path: PathBuf,
     /// Only rank 0 writes.
-    file: Option<File>,
+    file: Option<SeriesFile>,
     outputs: Vec<ArrayId>,
-}
-
-/// The series of the run that a restart continues.
-pub(super) struct Earlier {
-    pub file: PathBuf,
-    /// The step of the restart. Rows from there on will be computed again.
-    pub step: u64,
 }
 
 impl Series {
     /// Starts the file in `run` with the rows of `earlier`.
-    pub fn open(
-        engine: &mut Engine,
-        run: &Path,
-        earlier: Option<Earlier>,
-        overwrite: bool,
-    ) -> Result<Self> {
+    pub fn open(engine: &mut Engine, run: &Path, earlier: Option<Earlier>) -> Result<Self> {
         let model = engine.model.clone();
         let is_output = |&array: &ArrayId| matches!(model[array].kind, ArrayKind::Output { .. });
         let outputs: Vec<ArrayId> = ArrayId::all(&model).filter(is_output).collect();
-        let mut columns = vec!["step".to_owned(), "time".to_owned()];
+        let mut columns = Vec::from(CLOCK.map(String::from));
         columns.extend(
             model.fields.iter().flat_map(|field| {
                 ["min", "max", "rms"].map(|kind| format!("{}.{kind}", field.name))
@@ -69,6 +59,7 @@ impl Series {
         for &output in &outputs {
             let (name, extents) = (&model[output].name, engine.extents(output)?);
             match extents[..] {
+                [] if CLOCK.contains(&name.as_str()) => columns.push(format!("{name}.output")),
                 [] => columns.push(name.clone()),
                 _ => columns.extend(
                     (0..extents.iter().product()).map(|index: usize| format!("{name}.{index}")),
@@ -76,8 +67,7 @@ impl Series {
             }
         }
         let path = run.join(FILE);
-        let file = (engine.comm().rank() == 0)
-            .then(|| start(&path, &columns.join(","), earlier, overwrite));
+        let file = (engine.comm().rank() == 0).then(|| SeriesFile::open(&path, &columns, earlier));
         let file = engine
             .comm()
             .agree(file.transpose().map_err(Error::writing(&path)))?;
@@ -113,18 +103,18 @@ impl Series {
         let written = self
             .file
             .as_mut()
-            .map_or(Ok(()), |file| file.write_all(row.as_bytes()));
+            .map_or(Ok(()), |file| file.append(row.as_bytes()));
         engine
             .comm()
             .agree(written.map_err(Error::writing(&self.path)))
     }
 
     /// Puts the rows on the disk, which must come before the snapshot that follows them.
-    pub fn sync(&self, engine: &Engine) -> Result<()> {
+    pub fn sync(&mut self, engine: &Engine) -> Result<()> {
         engine.comm().agree(
             self.file
-                .as_ref()
-                .map_or(Ok(()), File::sync_data)
+                .as_mut()
+                .map_or(Ok(()), SeriesFile::sync)
                 .map_err(Error::writing(&self.path)),
         )
     }
@@ -137,53 +127,4 @@ fn cell(value: Scalar) -> String {
     } else {
         value.as_i64().to_string()
     }
-}
-
-fn start(path: &Path, header: &str, earlier: Option<Earlier>, overwrite: bool) -> io::Result<File> {
-    let (header, mut continued) = (format!("{header}\n"), None);
-    if let Some(earlier) = earlier.filter(|earlier| earlier.file.exists()) {
-        let (mut reader, mut first) = (BufReader::new(File::open(&earlier.file)?), Vec::new());
-        reader.read_until(b'\n', &mut first)?;
-        if first.trim_ascii_end() == header.trim_end().as_bytes() {
-            continued = Some((reader, earlier));
-        }
-    }
-    let is_own = |earlier: &Earlier| path.canonicalize().is_ok_and(|own| own == earlier.file);
-    if path.exists()
-        && !overwrite
-        && !continued
-            .as_ref()
-            .is_some_and(|(_, earlier)| is_own(earlier))
-    {
-        set_aside(path)?;
-    }
-    replace_file(path, |file| {
-        let mut file = BufWriter::new(file);
-        file.write_all(header.as_bytes())?;
-        continued.map_or(Ok(()), |(rows, earlier)| {
-            copy_rows(rows, earlier.step, &mut file)
-        })?;
-        file.flush()
-    })?;
-    File::options().append(true).open(path)
-}
-
-/// Copies the whole rows of the steps before `end`. A kill may have left the last one torn.
-fn copy_rows(mut rows: impl BufRead, end: u64, to: &mut impl Write) -> io::Result<()> {
-    let mut row = Vec::new();
-    while rows.read_until(b'\n', &mut row)? > 0 {
-        let first = row
-            .split(|&byte| byte == b',')
-            .next()
-            .and_then(|cell| str::from_utf8(cell).ok());
-        if row.ends_with(b"\n")
-            && first
-                .and_then(|step| step.parse::<u64>().ok())
-                .is_some_and(|step| step < end)
-        {
-            to.write_all(&row)?;
-        }
-        row.clear();
-    }
-    Ok(())
 }

@@ -129,7 +129,7 @@ impl<'a> Session<'a> {
                     step: clock.step(),
                 }
             });
-            let series = Series::open(engine, out, earlier, run.folder.overwrite)?;
+            let series = Series::open(engine, out, earlier)?;
             session.records = Some(Records { writer, series });
         }
         session.record(engine, Some(statistics), session.stop.is_some())?;

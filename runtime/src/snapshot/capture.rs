@@ -1,6 +1,7 @@
 //! Copies all state of a simulation to the host, so that it can step on while the copy is written.
 
 use super::manifest::{self, ArrayEntry, FieldEntry, Grid, Hex, Manifest, Real};
+use super::names::Stems;
 use super::parts::{HostCopy, Placement};
 use super::{checksum, ghosts};
 use crate::engine::Engine;
@@ -16,6 +17,7 @@ pub(super) struct Capture {
     pub fields: Vec<(String, Source)>,
     /// The files that this rank writes alone.
     pub files: Vec<(String, Vec<u8>)>,
+    stems: Stems,
 }
 
 /// The buffer that a file holds.
@@ -70,6 +72,7 @@ impl Capture {
             placement: Placement::of(engine),
             fields: Vec::new(),
             files: Vec::new(),
+            stems: Stems::of(&engine.model),
         };
         capture.add_parameters(engine);
         let model = engine.model.clone();
@@ -129,6 +132,7 @@ impl Capture {
         }
         let entry = ArrayEntry {
             name: declared.name.clone(),
+            stem: self.stems.arrays[array.index()].clone(),
             previous: side == Side::Out,
             checksums,
         };
@@ -154,6 +158,7 @@ impl Capture {
         let [has_previous, has_two_buffers] = is_state.map(|flag| flag != 0);
         let mut entry = FieldEntry {
             name: engine.model[field].name.clone(),
+            stem: self.stems.fields[field.index()].clone(),
             checksum: Hex::default(),
             previous: has_previous.then(Hex::default),
             ghosts: None,

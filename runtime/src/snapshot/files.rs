@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Takes the absence of a file for success.
 pub(super) fn unless_absent(outcome: io::Result<()>) -> io::Result<()> {
@@ -63,13 +63,10 @@ pub(crate) fn replace_file(
 }
 
 /// Moves something that is in the way to the first free name of `NAME.old1`, `NAME.old2` and so on.
-pub(crate) fn set_aside(path: &Path) -> io::Result<()> {
+pub(crate) fn set_aside(path: &Path) -> io::Result<PathBuf> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let mut names = (1u64..).map(|number| path.with_file_name(format!("{name}.old{number}")));
-    fs::rename(
-        path,
-        names
-            .find(|name| name.symlink_metadata().is_err())
-            .expect("some name is free"),
-    )
+    let free = names.find(|name| name.symlink_metadata().is_err());
+    let free = free.expect("some name is free");
+    fs::rename(path, &free).map(|()| free)
 }

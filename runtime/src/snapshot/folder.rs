@@ -57,6 +57,19 @@ pub(super) fn saved_steps(run: &Path) -> io::Result<Vec<u64>> {
     Ok(steps)
 }
 
+/// The snapshot that a path stands for. Many ways to copy a folder drop the link [`LATEST`].
+pub(super) fn meant_by(given: &Path) -> PathBuf {
+    let is_lost_link = given.ends_with(LATEST) && !given.exists();
+    let run = given.parent().filter(|_| is_lost_link).unwrap_or(given);
+    let run = Path::new(".").join(run);
+    if run.join(LATEST).exists() {
+        return run.join(LATEST);
+    }
+    let newest = saved_steps(&run).ok().and_then(|mut steps| steps.pop());
+    let newest = newest.filter(|_| !given.join(manifest::FILE).exists());
+    newest.map_or_else(|| given.to_owned(), |step| run.join(name_of(step)))
+}
+
 impl Folder {
     /// Locks the folder and clears the way, or refuses if that would lose a snapshot unasked.
     pub fn open(path: &Path, options: FolderOptions, restart: Option<&Snapshot>) -> Result<Self> {

@@ -94,6 +94,9 @@ pub(super) struct Grid {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct FieldEntry {
     pub name: String,
+    /// What its files are named after, if that is not its name: see [`super::names`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stem: Option<String>,
     pub checksum: Hex,
     /// The checksum of the out buffer, where kernels can see that.
     pub previous: Option<Hex>,
@@ -102,16 +105,20 @@ pub(super) struct FieldEntry {
 }
 
 impl FieldEntry {
+    fn stem(&self) -> &str {
+        self.stem.as_ref().unwrap_or(&self.name)
+    }
+
     pub fn file(&self) -> String {
-        format!("{}.npy", self.name)
+        format!("{}.npy", self.stem())
     }
 
     pub fn ghosts_file(&self) -> String {
-        format!("{STATE}/{}.ghosts.npy", self.name)
+        format!("{STATE}/{}.ghosts.npy", self.stem())
     }
 
     pub fn previous_file(&self) -> String {
-        format!("{STATE}/{}.previous.npy", self.name)
+        format!("{STATE}/{}.previous.npy", self.stem())
     }
 }
 
@@ -119,6 +126,9 @@ impl FieldEntry {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct ArrayEntry {
     pub name: String,
+    /// What its files are named after, if that is not its name: see [`super::names`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stem: Option<String>,
     /// Whether it is the out buffer of a profile.
     pub previous: bool,
     /// One for all ranks, or one for each if they differ.
@@ -126,12 +136,16 @@ pub(super) struct ArrayEntry {
 }
 
 impl ArrayEntry {
+    fn stem(&self) -> &str {
+        self.stem.as_ref().unwrap_or(&self.name)
+    }
+
     /// The file of the copy that `checksums[copy]` belongs to.
     pub fn file(&self, copy: usize) -> String {
         let side = if self.previous { ".previous" } else { "" };
         match self.checksums.len() {
-            1 => format!("{STATE}/{}{side}.npy", self.name),
-            _ => format!("{STATE}/{}{side}.rank{copy}.npy", self.name),
+            1 => format!("{STATE}/{}{side}.npy", self.stem()),
+            _ => format!("{STATE}/{}{side}.rank{copy}.npy", self.stem()),
         }
     }
 }
@@ -168,11 +182,16 @@ impl Manifest {
         if hash(&text.replacen(&String::from(manifest.checksum), BLANK, 1)) != manifest.checksum {
             return Err("is damaged: it does not match its checksum".to_owned());
         }
-        let fields = manifest.fields.iter().map(|field| &field.name);
-        let mut letters = fields
-            .chain(manifest.arrays.iter().map(|array| &array.name))
-            .flat_map(|name| name.chars());
-        let is_sound = letters.all(|letter| letter.is_alphanumeric() || letter == '_')
+        let fields = manifest
+            .fields
+            .iter()
+            .map(|field| [&field.name, field.stem()]);
+        let arrays = manifest
+            .arrays
+            .iter()
+            .map(|array| [&array.name, array.stem()]);
+        let is_plain = |letter: char| letter.is_alphanumeric() || "_-".contains(letter);
+        let is_sound = (fields.chain(arrays).flatten()).all(|name| name.chars().all(is_plain))
             && manifest.grid.size.iter().all(|&points| points > 0)
             && manifest
                 .arrays

@@ -11,6 +11,7 @@ mod ghosts;
 mod manifest;
 #[cfg(feature = "mpi")]
 mod mpi_io;
+mod names;
 mod parts;
 mod restore;
 #[cfg(test)]
@@ -45,9 +46,8 @@ impl Snapshot {
     /// If there is none, or its manifest is damaged or of a later format.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let given = path.as_ref();
-        let latest = given.join(folder::LATEST);
         // `latest` may move on while we read, so the link is followed once.
-        let path = if latest.exists() { &latest } else { given }.canonicalize();
+        let path = folder::meant_by(given).canonicalize();
         let path = path.map_err(Error::io(format!(
             "cannot open the snapshot {}",
             given.display()

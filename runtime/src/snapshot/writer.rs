@@ -4,10 +4,12 @@ use super::capture::{self, Capture};
 use super::files::write_synced;
 use super::folder::{self, Folder, FolderOptions};
 use super::manifest::{self, Hex};
+use super::names::Stems;
 use super::parts::{HostCopy, Placement};
 use super::{Snapshot, checksum};
 use crate::engine::Engine;
 use crate::{Clock, Combine, Communicator, Error, Result};
+use alfven_ir::Model;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -41,6 +43,9 @@ impl Writer {
         let comm = engine.comm().split(0, engine.comm().rank())?;
         let folder = (comm.rank() == 0).then(|| Folder::open(run, options, restart));
         let folder = comm.agree(folder.transpose())?;
+        if comm.rank() == 0 {
+            note_renamed_fields(&engine.model);
+        }
         let mut continues = [folder.as_ref().is_some_and(Folder::continues).into()];
         comm.all_reduce(&mut continues, Combine::Max)?;
         Ok(Writer {
@@ -113,6 +118,17 @@ impl Writer {
     }
 }
 
+fn note_renamed_fields(model: &Model) {
+    for (field, stem) in model.fields.iter().zip(Stems::of(model).fields) {
+        if let Some(stem) = stem {
+            eprintln!(
+                "note: `{}` is saved as {stem}.npy, since another field's name differs from it only in case",
+                field.name
+            );
+        }
+    }
+}
+
 impl Drop for Writer {
     /// A run that fails still gets the snapshot that was on its way.
     fn drop(&mut self) {
@@ -142,6 +158,7 @@ impl Shared {
             placement,
             fields,
             files,
+            ..
         } = capture;
         self.on_first_rank(|_| {
             let state = draft.join(manifest::STATE);
