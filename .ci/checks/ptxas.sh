@@ -6,7 +6,7 @@ while read -r snapshot; do
     # Drop insta's header.
     sed '1,/^---$/d' "$snapshot" >"$work/module.ptx"
     target=$(sed -n 's/^\.target sm_\([0-9]*\).*/\1/p' "$work/module.ptx")
-    for card in 75 80 90; do
+    for card in 70 75 80 90; do
         [ "$card" -ge "$target" ] || continue
         echo "sm_$card $snapshot"
         ptxas --gpu-name "sm_$card" --warn-on-spills --warning-as-error "$work/module.ptx" -o "$work/module.cubin"

@@ -30,7 +30,7 @@ pub(crate) fn build(model: &Arc<Model>, conf_file: Option<&Path>) -> Result<Payl
     let kernels = cpu::embed(&routines, "::alfven::__private::cpu_kernels");
     let kernels: TokenStream = kernels.parse().expect("the CPU kernels are Rust");
     let ir = Literal::byte_string(&postcard::to_allocvec(&**model).expect("the IR is plain data"));
-    let ptx = ptx::module(model, ptx::Target::OLDEST_ARCH);
+    let ptx = ptx::module(model, ptx::Target::PORTABLE_ARCH);
     let items = quote! {
         /// Every kernel as PTX for sm_75 and later, and for any grid. A simulation emits PTX of its
         /// own from the embedded IR, fitted to the grid and the GPU that it finds.

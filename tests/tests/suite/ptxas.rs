@@ -8,7 +8,7 @@ use alfven_tests::cases::Case;
 use alfven_tests::{checks, trial};
 use std::process::Command;
 
-const CARDS: [u32; 3] = [75, 80, 90];
+const CARDS: [u32; 4] = [70, 75, 80, 90];
 
 /// Returns what ptxas says of the code.
 fn assemble(name: &str, arch: u32, module: &str) -> String {
@@ -61,7 +61,7 @@ fn models_assemble() {
         .model;
     for (arch, precision) in CARDS
         .into_iter()
-        .zip([Precision::F64, Precision::F32, Precision::F64])
+        .zip([Precision::F64, Precision::F32].into_iter().cycle())
     {
         assemble("the fixed kernels", arch, &ptx_support::module());
         assemble("print", arch, &ptx::module(&printing, arch));

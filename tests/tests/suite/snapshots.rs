@@ -43,7 +43,7 @@ fn ptx() {
     for (name, precision, arch, schedule) in [
         ("control", Precision::F32, 75, "direct"),
         ("diffusion", Precision::F64, 75, "direct"),
-        ("diffusion", Precision::F64, 75, march),
+        ("diffusion", Precision::F64, 70, march),
         ("diffusion", Precision::F32, 80, march),
         ("reduction", Precision::F64, 75, "direct"),
     ] {

@@ -187,7 +187,7 @@ pub(super) fn link(programs: &[Program], target: &Target) -> String {
         {
             "8.1"
         }
-        75 => "6.3",
+        70 | 75 => "6.3",
         80 => "7.4",
         _ => "7.8",
     };

@@ -18,12 +18,15 @@ const RESERVED_SHARED_BYTES: u32 = 1024;
 
 impl Target {
     /// The oldest compute capability that is served.
-    pub const OLDEST_ARCH: u32 = 75;
+    pub const OLDEST_ARCH: u32 = 70;
+    /// The one with the least shared memory, whose code therefore runs on every later one.
+    pub const PORTABLE_ARCH: u32 = 75;
 
     /// A typical GPU of a compute capability.
     pub fn typical(arch: u32) -> Self {
         let (shared_kib, multiprocessors) = match arch {
-            ..80 => (64, 40),
+            ..75 => (96, 80),
+            75..80 => (64, 40),
             80 | 87 => (163, 108),
             90 | 100..110 => (227, 132),
             _ => (99, 82),
@@ -38,7 +41,8 @@ impl Target {
     /// The `.target` of the PTX: the oldest with all the instructions that it may use.
     pub(super) fn ptx_arch(&self) -> u32 {
         match self.arch {
-            ..80 => 75,
+            ..75 => 70,
+            75..80 => 75,
             80..90 => 80,
             _ => 90,
         }
@@ -50,8 +54,8 @@ impl Target {
 
     pub(super) fn threads_per_multiprocessor(&self) -> u32 {
         match self.arch {
-            ..80 => 1024,
-            80 | 90 | 100..110 => 2048,
+            75..80 => 1024,
+            ..75 | 80 | 90 | 100..110 => 2048,
             _ => 1536,
         }
     }
