@@ -27,6 +27,7 @@ const FILES: &[(&str, &str)] = embed! {
         "detail/cube.h",
         "detail/differences.h",
         "detail/geometry.h",
+        "detail/krylov.h",
         "detail/products.h",
         "detail/refuse.h",
         "detail/twin.h",

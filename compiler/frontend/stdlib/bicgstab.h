@@ -1,10 +1,12 @@
 // The stages of BiCGStab for A x = b, each for a kernel of its own.
 // Start with R, R0 and P equal to the residual. A preconditioner writes Y from P, and Z from S.
 
+#include "detail/krylov.h"
+
 global output real BICGSTAB_r0Tv, BICGSTAB_rho_prev, BICGSTAB_rho_next, BICGSTAB_tTs, BICGSTAB_tTt
 
-ac_bicgstab_alpha() { return BICGSTAB_rho_prev / BICGSTAB_r0Tv }
-ac_bicgstab_omega() { return BICGSTAB_tTs / BICGSTAB_tTt }
+ac_bicgstab_alpha() { return ac_krylov_ratio(BICGSTAB_rho_prev, BICGSTAB_r0Tv) }
+ac_bicgstab_omega() { return ac_krylov_ratio(BICGSTAB_tTs, BICGSTAB_tTt) }
 
 #define ALFVEN_BICGSTAB_FIELDS(W) Field W##_S, W##_H, W##_R, W##_R0, W##_T, W##_P, W##_V, W##_Y, W##_Z
 
@@ -33,7 +35,8 @@ ac_bicgstab_omega() { return BICGSTAB_tTs / BICGSTAB_tTt }
     ALFVEN_BICGSTAB_HALF_STEPS(W, _preconditioned##variant, _Y, _Z)                                        \
     bicgstab_compute_rho_next##variant() { reduce_sum(value(W##_R0) * value(W##_R), BICGSTAB_rho_next) }   \
     bicgstab_update_p##variant() {                                                                         \
-        const real beta = BICGSTAB_rho_next / BICGSTAB_rho_prev * (ac_bicgstab_alpha() / ac_bicgstab_omega()) \
+        const real beta = ac_krylov_ratio(BICGSTAB_rho_next, BICGSTAB_rho_prev)                            \
+                        * ac_krylov_ratio(ac_bicgstab_alpha(), ac_bicgstab_omega())                        \
         write(W##_P, value(W##_R) + beta * (value(W##_P) - ac_bicgstab_omega() * value(W##_V)))            \
     }
 

@@ -99,12 +99,13 @@ fn conjugate_gradients_find_the_potential(device: Device) -> Verdict {
     );
     let gaussian =
         |x: f64, y: f64| (-((x - 0.5).powi(2) + (y - 0.5).powi(2)) / (width * width)).exp();
-    grounded.0.advance(grounded.0.steps("step")?, 400)?;
-    require(
-        "Poisson, greatest error",
-        grounded.error("POTENTIAL", |[x, y, _]| {
+    // The second look shows that it stays there, long after it has converged.
+    for iterations in [400, 1200] {
+        grounded.0.advance(grounded.0.steps("step")?, iterations)?;
+        let error = grounded.error("POTENTIAL", |[x, y, _]| {
             gaussian(x - half, y) - gaussian(x + half, y)
-        })?,
-        0.0..1e-5,
-    )
+        })?;
+        require("Poisson, greatest error", error, 0.0..1e-5)?;
+    }
+    Ok(())
 }

@@ -17,8 +17,9 @@ fn error_after(
         #include \"bicgstab.h\"
         #include \"bc.h\"
         Field KNOWN, B, X, R, P, Z
+        real amplitude = 1.0
         apply(Field f) {{ return {apply} }}
-        Kernel choose() {{ write(KNOWN, rand_uniform()) }}
+        Kernel choose() {{ write(KNOWN, amplitude * rand_uniform()) }}
         Kernel pose() {{ write(B, apply(KNOWN)) }}
         {kernels}
         BoundConds walls {{ ac_const_bc(BOUNDARY_XY, [KNOWN, X, P, BICGSTAB_P, BICGSTAB_S, BICGSTAB_Y, BICGSTAB_Z], 0.0) }}
@@ -52,9 +53,12 @@ fn jacobi_and_sor_converge_and_sor_is_faster() {
     );
 }
 
-/// In exact arithmetic it ends within as many iterations as there are unknowns.
+/// In exact arithmetic a Krylov method ends within as many iterations as there are unknowns. It must
+/// stay there while its residual underflows, and also if that is zero from the start.
+const ITERATIONS_AND_AMPLITUDES: [(u64, f64); 3] = [(20, 1.0), (400, 1.0), (2, 0.0)];
+
 #[test]
-fn conjugate_gradients_end_in_twenty_iterations() {
+fn conjugate_gradients_end_in_twenty_iterations_and_stay_there() {
     for (variant, weight) in [
         ("", "1.0"),
         ("_local", "1.0"),
@@ -67,15 +71,18 @@ fn conjugate_gradients_end_in_twenty_iterations() {
             Kernel precondition() {{ cg_compute_rp1Tzp1{variant}(R, {weight} * R) }}
             Kernel turn() {{ cg_next_direction{variant}(P, {weight} * R) }}"
         );
-        let conf = format!("AC_cg_preconditioned = {}", weight != "1.0");
-        let error = error_after(
-            20,
-            "-laplace(f)",
-            &kernels,
-            ["begin()", "measure() advance() precondition() turn()"],
-            &conf,
-        );
-        assert!(error < 1e-11, "cg{variant} with weight {weight}: {error}");
+        for (iterations, amplitude) in ITERATIONS_AND_AMPLITUDES {
+            let conf = format!(
+                "AC_cg_preconditioned = {}\namplitude = {amplitude}",
+                weight != "1.0"
+            );
+            let steps = ["begin()", "measure() advance() precondition() turn()"];
+            let error = error_after(iterations, "-laplace(f)", &kernels, steps, &conf);
+            assert!(
+                error < 1e-11,
+                "cg{variant}, {weight}, {iterations} iterations: {error}"
+            );
+        }
     }
 }
 
@@ -93,13 +100,16 @@ fn bicgstab_solves_an_unsymmetric_system() {
             Kernel g() {{ bicgstab_compute_rho_next() }}
             Kernel h() {{ bicgstab_update_p() }}"
         );
-        let error = error_after(
-            20,
-            "derx(f) - laplace(f)",
-            &kernels,
-            ["begin()", "a() b() c() d() e() f() g() h()"],
-            "",
-        );
-        assert!(error < 1e-10, "bicgstab{variant}: {error}");
+        for (iterations, amplitude) in ITERATIONS_AND_AMPLITUDES {
+            let (steps, conf) = (
+                ["begin()", "a() b() c() d() e() f() g() h()"],
+                format!("amplitude = {amplitude}"),
+            );
+            let error = error_after(iterations, "derx(f) - laplace(f)", &kernels, steps, &conf);
+            assert!(
+                error < 1e-10,
+                "bicgstab{variant}, {iterations} iterations: {error}"
+            );
+        }
     }
 }
