@@ -28,6 +28,14 @@ sed -i 's/^#define AMPLITUDE .*/#define AMPLITUDE 0.5/' burgers_start.h
 cargo run --release > edited.txt
 if cmp -s out.txt edited.txt; then echo "the edit did not rebuild the model" >&2; exit 1; fi
 cargo clippy --all-features -- -D warnings
+
+# So must a file that is added to an included folder.
+mkdir parts
+touch parts/first.h
+echo '#include "parts"' >> burgers.ac
+cargo check --release
+expect_fault_in parts/second.h
+rm parts/second.h
 expect_fault_in burgers_start.h
 
 cd "$away/build-script"

@@ -7,6 +7,10 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use std::path::{Path, PathBuf};
 
+/// Cargo sets this variable for rustc but not for itself, and so finds it changed at every build.
+/// Stable Rust has no way to name a folder as a dependency, where a new file could appear.
+const ALWAYS_CHANGED: &str = "CARGO_MAKEFLAGS";
+
 /// What a string stands for.
 #[derive(Clone, Copy)]
 pub(crate) enum Form {
@@ -71,11 +75,19 @@ fn with_dependencies(generated: Generated) -> TokenStream {
         items,
         warnings,
         paths_read,
-        variables_read,
+        mut variables_read,
     } = generated;
     if !warnings.is_empty() {
         // A macro has no other way to warn on stable Rust.
         eprintln!("{warnings}\n");
+    }
+    if let Some(folder) = paths_read.iter().find(|path| path.is_dir()) {
+        eprintln!(
+            "note: a macro cannot watch the included folder `{}`, so this crate is compiled at \
+             every build; to avoid that, include the files by name or use a build script\n",
+            folder.display()
+        );
+        variables_read.push(ALWAYS_CHANGED.to_owned());
     }
     let absolute = |path: &Path| Some(std::path::absolute(path).ok()?.to_str()?.to_owned());
     let files = paths_read
