@@ -30,7 +30,11 @@ pub(super) fn integer(text: &str) -> Result<i128, String> {
     match (exact, real(text)) {
         (Ok(value), _) => Ok(value),
         (_, Ok(value)) if is_whole(value) && !grouped => Ok(value as i128),
-        _ => Err(format!("expected a whole number, found {}", quoted(text))),
+        _ => Err(format!(
+            "expected a whole number, found {}{}",
+            quoted(text),
+            advice(text)
+        )),
     }
 }
 
@@ -72,13 +76,22 @@ pub(super) fn quoted(text: &str) -> String {
     format!("`{start}{more}`")
 }
 
-fn advice(text: &str) -> &'static str {
-    if text.replacen(',', ".", 1).parse::<f64>().is_ok() {
-        "; use a point for decimals, and no separator for thousands"
+fn advice(text: &str) -> String {
+    if let Some(foreign) = text
+        .chars()
+        .find(|&c| !c.is_ascii() && c != '\u{2212}' && !c.is_whitespace())
+    {
+        let cure = match alfven_text::cure(foreign) {
+            Some(cure) if cure.ends_with("`-`") || foreign == '\u{fffd}' => cure,
+            _ => "write a plain number, such as `-1.5e-3`".to_owned(),
+        };
+        format!("; it holds {}: {cure}", alfven_text::describe(foreign))
+    } else if text.replacen(',', ".", 1).parse::<f64>().is_ok() {
+        "; use a point for decimals, and no separator for thousands".to_owned()
     } else if text.contains(['*', '/', '^']) {
-        "; expressions are not evaluated here, so write the result"
+        "; expressions are not evaluated here, so write the result".to_owned()
     } else {
-        ""
+        String::new()
     }
 }
 
@@ -102,6 +115,19 @@ mod tests {
             assert!(real(text).is_err(), "{text}");
         }
         assert!(real("0,01").unwrap_err().contains("use a point"));
+    }
+
+    #[test]
+    fn a_pasted_character_is_read_rightly_or_named_with_its_cure() {
+        assert_eq!(real("1e\u{2212}2"), Ok(0.01));
+        assert_eq!(integer("\u{2212}9007199254740993"), Ok(-9007199254740993));
+        for dash in ["\u{2013}1", "\u{ad}1", "1e\u{2010}3"] {
+            assert!(real(dash).unwrap_err().ends_with("write `-`"), "{dash}");
+            assert!(integer(dash).unwrap_err().ends_with("write `-`"), "{dash}");
+        }
+        for text in ["2π", "10²", "3×10", "½", "30°", "１"] {
+            assert!(real(text).unwrap_err().contains("(U+"), "{text}");
+        }
     }
 
     #[test]

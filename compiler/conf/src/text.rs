@@ -28,12 +28,16 @@ pub(super) struct UnclosedComment(pub usize);
 pub(super) fn statements(text: &str) -> Result<Vec<Statement>, UnclosedComment> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     // Files joined with `cat` have byte-order marks in the middle too.
-    let text = without_comments(&text.replace(['\u{feff}', '\u{200b}', '\u{1a}'], ""))?;
+    let text = without_comments(&text.replace(alfven_text::is_invisible, ""))?;
     let mut found: Vec<Statement> = Vec::new();
-    let mut in_list = false;
+    let (mut in_list, mut in_banner) = (false, true);
     for (line, content) in (1..).zip(text.lines()) {
         for piece in content.split(';').map(str::trim) {
-            if is_decoration(piece) {
+            if piece.is_empty() {
+                continue;
+            }
+            in_banner = !in_list && is_decoration(piece, in_banner);
+            if in_banner {
                 continue;
             }
             match found.last_mut() {
@@ -54,9 +58,10 @@ pub(super) fn statements(text: &str) -> Result<Vec<Statement>, UnclosedComment> 
 }
 
 /// Rules, and the inside of a banner comment that has lost its opening `/`, as Astaroth's has.
-fn is_decoration(piece: &str) -> bool {
+/// After a setting, a line such as `* 2` is no part of a banner.
+fn is_decoration(piece: &str, in_banner: bool) -> bool {
     let is_rule = |c: char| c.is_whitespace() || "=-*/_".contains(c);
-    piece.chars().all(is_rule) || (piece.starts_with('*') && !piece.contains('='))
+    piece.chars().all(is_rule) || (in_banner && piece.starts_with('*') && !piece.contains('='))
 }
 
 /// Replaces each comment by a space, and keeps every line break.
@@ -103,7 +108,7 @@ mod tests {
 
     #[test]
     fn line_endings_marks_and_semicolons_do_not_matter() {
-        let text = "\u{feff}a=1;\r\n\tb\u{a0}=  2 ; c =3\rd= 4";
+        let text = "\u{feff}a\u{200e}=1\u{2060};\r\n\tb\u{a0}=  2 ; c =3\rd= 4";
         assert_eq!(split(text), ["1:a=1", "2:b=2", "2:c=3", "3:d=4"]);
     }
 
@@ -119,6 +124,12 @@ mod tests {
     #[test]
     fn a_banner_without_its_opening_slash_is_skipped() {
         assert_eq!(split("*\n * ====\n * Title\n */\n====\nn = 4"), ["6:n=4"]);
+    }
+
+    #[test]
+    fn a_line_that_looks_like_a_banner_is_kept_where_it_may_continue_a_value() {
+        assert_eq!(split("n = 4\n * 2"), ["1:n=4", "2:* 2"]);
+        assert_eq!(split("a = [1,\n -\n 2]"), ["1:a=[1, - 2]"]);
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use alfven_text::{is_invisible, is_letter};
 use rustc_hash::FxHashSet;
 
 use crate::source::Span;
@@ -13,7 +14,7 @@ pub(super) enum Kind {
     Number,
     Str,
     Symbol,
-    /// Characters outside printable ASCII, which the language skips.
+    /// A character that the language has no use for.
     Stray,
     UnclosedString,
     UnclosedComment,
@@ -75,7 +76,7 @@ pub(super) fn tokenize(text: &str) -> Vec<Token> {
     let (mut at, mut starts_line, mut follows_space) = (0, true, true);
     while at < text.len() && tokens.len() <= crate::limits::TOKENS {
         let rest = &text[at..];
-        if let Some(length) = blank(rest) {
+        if let Some(length) = blank(rest).filter(|_| !splits_word(&text[..at], rest)) {
             starts_line |= rest.starts_with('\n');
             follows_space = true;
             at += length;
@@ -130,20 +131,28 @@ fn blank(rest: &str) -> Option<usize> {
         _ => rest
             .chars()
             .next()
-            .filter(|&c| c.is_whitespace() || c == '\u{feff}')
+            .filter(|&c| c.is_whitespace() || is_invisible(c))
             .map(char::len_utf8),
     }
 }
 
+fn continues_word(c: char) -> bool {
+    is_letter(c) || c.is_ascii_digit()
+}
+
+/// Whether `rest` starts with an invisible character inside what looks like one word.
+fn splits_word(before: &str, rest: &str) -> bool {
+    let after = rest.strip_prefix(is_invisible);
+    after.is_some_and(|after| after.starts_with(continues_word)) && before.ends_with(continues_word)
+}
+
 fn token(rest: &str) -> (Kind, usize) {
-    let run = |keep: fn(char) -> bool| rest.find(|c| !keep(c)).unwrap_or(rest.len());
     match rest.as_bytes() {
-        [b'a'..=b'z' | b'A'..=b'Z' | b'_', ..] => {
-            (Kind::Name, run(|c| c.is_ascii_alphanumeric() || c == '_'))
+        _ if rest.starts_with(is_letter) => {
+            let end = rest.find(|c| !continues_word(c));
+            (Kind::Name, end.unwrap_or(rest.len()))
         }
-        [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => {
-            (Kind::Number, number_length(rest.as_bytes()))
-        }
+        [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => (Kind::Number, number_length(rest)),
         [b'"', ..] => string(rest.as_bytes()),
         [b'/', b'*', ..] => (Kind::UnclosedComment, 2),
         [b'<', b'<', b'=', ..] | [b'>', b'>', b'=', ..] | [b'.', b'.', b'.', ..] => {
@@ -154,20 +163,18 @@ fn token(rest: &str) -> (Kind, usize) {
         }
         [first, b'=', ..] if b"+-*/%&|^<>=!".contains(first) => (Kind::Symbol, 2),
         [b'!'..=b'~', ..] => (Kind::Symbol, 1),
-        _ => (
-            Kind::Stray,
-            run(|c| !c.is_ascii_graphic() && !c.is_whitespace()),
-        ),
+        _ => (Kind::Stray, rest.chars().next().map_or(1, char::len_utf8)),
     }
 }
 
-fn number_length(bytes: &[u8]) -> usize {
-    let is_hex = matches!(bytes, [b'0', b'x' | b'X', ..]);
-    let continues = |pair: &[u8]| match pair[1] {
-        b'+' | b'-' => !is_hex && pair[0].eq_ignore_ascii_case(&b'e'),
-        byte => byte.is_ascii_alphanumeric() || byte == b'.' || byte == b'_',
+fn number_length(text: &str) -> usize {
+    let is_hex = matches!(text.as_bytes(), [b'0', b'x' | b'X', ..]);
+    let continues = |&(at, c): &(usize, char)| match c {
+        '+' | '-' => !is_hex && text[..at].ends_with(['e', 'E']),
+        _ => continues_word(c) || c == '.',
     };
-    1 + bytes.windows(2).take_while(|pair| continues(pair)).count()
+    let end = text.char_indices().find(|next| !continues(next));
+    end.map_or(text.len(), |(at, _)| at)
 }
 
 fn string(bytes: &[u8]) -> (Kind, usize) {

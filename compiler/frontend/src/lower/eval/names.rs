@@ -180,6 +180,8 @@ impl<'a> Lowerer<'a> {
                 .help(format!(
                     "declare it earlier, outside that block, as in `real {name} = 0.0`"
                 ))
+        } else if let Some(cure) = name.parse().ok().and_then(alfven_text::cure) {
+            error.help(cure)
         } else if self.symbols.functions.contains_key(name) {
             error.help(format!("`{name}` is a function; call it as `{name}(...)`"))
         } else {

@@ -28,7 +28,11 @@ pub(super) fn number(text: &str) -> Result<ExprKind, String> {
             .parse()
             .map(ExprKind::Real)
     };
-    value.map_err(|_| format!("`{text:.60}` is not a number"))
+    let hint = match text.ends_with('π') {
+        true => "; for π, multiply by `AC_REAL_PI`",
+        false => "",
+    };
+    value.map_err(|_| format!("`{text:.60}` is not a number{hint}"))
 }
 
 /// The contents of the string token `text`. An unknown escape stands for its own character.

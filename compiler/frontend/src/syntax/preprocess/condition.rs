@@ -61,6 +61,10 @@ impl Preprocessor<'_> {
             self.report(error.related(open.span, "the conditional starts here"));
         }
         open.has_else |= word.is("else");
+        // `#else if ...` would take its branch whatever the condition.
+        if word.is("else") && rest.first().is_some_and(|next| next.text.starts_with("if")) {
+            self.warn_of_ignored(word, rest);
+        }
         open.branch = match open.branch {
             Branch::Sought if self.holds(word, rest)? => Branch::Taken,
             Branch::Sought => Branch::Sought,
@@ -78,11 +82,17 @@ impl Preprocessor<'_> {
         }
         if word.text.ends_with("def") {
             let name = self.macro_name(word.span, rest);
+            if name.is_some() {
+                self.warn_of_ignored(word, &rest[1..]);
+            }
             return Ok(
                 name.is_some_and(|name| self.macros.contains_key(&name.text) == word.is("ifdef"))
             );
         }
         let mut tokens = self.expand_all(rest.to_vec(), true)?;
+        if tokens.iter().any(|token| self.refuse_if_stray(token)) {
+            return Ok(false);
+        }
         tokens.retain(|token| !token.is(";"));
         for unknown in tokens.iter_mut().filter(|token| token.kind == Kind::Name) {
             *unknown = Token::new(Kind::Number, "0", unknown.span);

@@ -169,6 +169,8 @@ impl Preprocessor<'_> {
             ));
             return Ok(());
         };
+        let after = line.partition_point(|token| token.span.end <= site.end);
+        self.warn_of_ignored(word, &line[after..]);
         let targets = self.resolve(&written, site)?;
         self.count_inclusions(targets.len().max(1), site)?;
         if let Some(frame) = self.frames.last_mut() {
@@ -209,11 +211,9 @@ pub(super) fn unreadable(path: &Path, error: &io::Error, site: Span) -> Box<Diag
     Diagnostic::error(site, format!("cannot read `{}`: {error}", path.display())).into()
 }
 
+/// A carriage return on its own ends a line, as it does in an editor, and with it a `//` comment.
 fn read(path: &Path) -> io::Result<String> {
     let text = alfven_text::read(path)?;
-    Ok(if text.contains('\n') {
-        text
-    } else {
-        text.replace('\r', "\n")
-    })
+    let lines = text.split('\n').map(|line| line.trim_end_matches('\r'));
+    Ok(Vec::from_iter(lines).join("\n").replace('\r', "\n"))
 }

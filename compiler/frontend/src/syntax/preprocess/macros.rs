@@ -35,6 +35,13 @@ impl Preprocessor<'_> {
         line: &'t [Token],
     ) -> Option<&'t Token> {
         let name = line.first().filter(|token| token.kind == Kind::Name);
+        let mut joined = line
+            .iter()
+            .take(1)
+            .chain(line.get(1).filter(|next| !next.follows_space));
+        if joined.any(|token| self.refuse_if_stray(token)) {
+            return None;
+        }
         if name.is_none() {
             let span = line.first().map_or(directive, |token| token.span);
             self.report(Diagnostic::error(span, "expected the name of a macro"));
@@ -57,16 +64,11 @@ impl Preprocessor<'_> {
             },
             body => (None, body),
         };
-        let (strays, body): (Vec<_>, Vec<_>) = body
-            .iter()
-            .cloned()
-            .partition(|token| token.kind == Kind::Stray);
-        strays.iter().for_each(|stray| self.warn_of_stray(stray));
-        let text = spell(&body);
+        let text = spell(body);
         let definition = Arc::new(Macro {
             name: name.clone(),
             params,
-            body,
+            body: body.to_vec(),
         });
         if self.is_in_library(name) {
             self.library_macros

@@ -162,6 +162,7 @@ impl Preprocessor<'_> {
     fn drain(&mut self) -> Fatal<()> {
         let mut feed = Feed::from_files();
         while let Some(token) = self.next_expanded(&mut feed)? {
+            self.refuse_if_stray(&token);
             self.out.tokens.push(token);
         }
         Ok(())
@@ -208,8 +209,6 @@ impl Preprocessor<'_> {
             } else if is_live && token.is("hostdefine") {
                 let line = frame.rest_of_line();
                 self.host_define(token.span, line)?;
-            } else if is_live && token.kind == Kind::Stray {
-                self.warn_of_stray(&token);
             } else if is_live {
                 return Ok(Some(token));
             }
@@ -217,11 +216,28 @@ impl Preprocessor<'_> {
         Ok(None)
     }
 
-    fn warn_of_stray(&mut self, token: &Token) {
-        let code = token.text.chars().next().map_or(0, u32::from);
-        let warning =
-            Diagnostic::warning(token.span, format!("the character U+{code:04X} is skipped"));
-        self.report(warning.note("outside comments and strings, a model is ASCII"));
+    /// A character counts only where it reaches the parser, so an unused macro may hold any.
+    fn refuse_if_stray(&mut self, token: &Token) -> bool {
+        let stray = token.text.chars().next();
+        let Some(stray) = stray.filter(|_| token.kind == Kind::Stray) else {
+            return false;
+        };
+        let message = format!(
+            "{} cannot stand outside comments and strings",
+            alfven_text::describe(stray)
+        );
+        let cure = alfven_text::cure(stray).unwrap_or_else(|| "spell this in ASCII".to_owned());
+        self.report(Diagnostic::error(token.span, message).help(cure));
+        true
+    }
+
+    /// `rest` is what follows all that the directive `word` takes.
+    fn warn_of_ignored(&mut self, word: &Token, rest: &[Token]) {
+        if let Some(first) = rest.iter().find(|token| !token.is(";")) {
+            let message = format!("`#{}` ignores the rest of its line", word.text);
+            let help = "to test a condition, use `#if` or `#elif`; to leave a note, use `//`";
+            self.report(Diagnostic::warning(first.span, message).help(help));
+        }
     }
 
     fn leave(&mut self) {
@@ -251,6 +267,7 @@ impl Preprocessor<'_> {
             "undef" => {
                 if let Some(name) = self.macro_name(word.span, rest) {
                     self.macros.remove(&name.text);
+                    self.warn_of_ignored(word, &rest[1..]);
                 }
             }
             "include" => self.include(word, rest)?,

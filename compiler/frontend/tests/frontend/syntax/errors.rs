@@ -57,7 +57,6 @@ fn common_slips_get_advice() {
             "#include \"../stdlib/derivs.hh\"",
             "did you mean `derivs.h`?",
         ),
-        ("real x = \u{2212}1", "U+2212 is skipped"),
     ];
     for (text, advice) in cases {
         let report = report(&parse_text(text));

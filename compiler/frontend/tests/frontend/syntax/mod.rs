@@ -1,5 +1,6 @@
 //! Tests of the preprocessor and the parsers, through `syntax::parse`.
 
+mod characters;
 mod dialect;
 mod errors;
 mod files;
