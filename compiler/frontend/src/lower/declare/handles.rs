@@ -1,12 +1,14 @@
 //! Allocates the fields and profiles of a declaration, and names them.
 
 use alfven_ir::{Array, ArrayKind, Field};
+use rustc_hash::FxHashSet;
 
-use super::{Binding, Symbol};
+use super::{Binding, Level, Symbol};
 use crate::ast::{self, QualifierKind as Q};
 use crate::limits;
 use crate::lower::types::Axes;
 use crate::lower::{Lowerer, Outcome, Prim, Ty};
+use crate::source::Span;
 
 impl<'a> Lowerer<'a> {
     pub(super) fn allocate(&mut self, declaration: &'a ast::Global, ty: Ty) -> Outcome<Binding> {
@@ -17,11 +19,44 @@ impl<'a> Lowerer<'a> {
                 limits::FIELDS
             ));
         }
-        self.allocate_part(
-            declaration,
-            &ty,
-            declaration.declarator.name.name.to_string(),
-        )
+        let name = &declaration.declarator.name;
+        if let Some(taken) = self.taken_part(&ty, &name.name, &mut FxHashSet::default()) {
+            let message = format!("this declares a part called `{taken}`, but that name is taken");
+            let mut error = self.error(message);
+            if let Some(other) = self.variable_called(&taken) {
+                error = error.related(other, "also declared here");
+            }
+            let stop = self.report(error);
+            // The model is refused in any case, and its uses of the other parts are no further faults.
+            if self.level_of(name.span) != Level::Library {
+                return self.allocate_part(declaration, &ty, name.name.to_string());
+            }
+            return Err(stop);
+        }
+        self.allocate_part(declaration, &ty, name.name.to_string())
+    }
+
+    /// The first name of a part that something else has, or that is among those `made` before it.
+    fn taken_part(&self, ty: &Ty, name: &str, made: &mut FxHashSet<String>) -> Option<String> {
+        (0..ty.width()).find_map(|position| {
+            let part = part_name(ty, name, position);
+            let is_taken = self.variable_called(&part).is_some()
+                || self.storage.parts.contains_key(&part)
+                || !made.insert(part.clone());
+            match is_taken {
+                true => Some(part),
+                false => self.taken_part(ty.part(position), &part, made),
+            }
+        })
+    }
+
+    /// Where a global of this name is declared, unless it is a constant, which may hide a part.
+    fn variable_called(&self, name: &str) -> Option<Span> {
+        let &Symbol::Global(index) = self.symbols.values.get(name)? else {
+            return None;
+        };
+        let global = self.symbols.globals[index];
+        (!global.is_const).then_some(global.declaration.declarator.name.span)
     }
 
     fn allocate_part(
@@ -36,13 +71,7 @@ impl<'a> Lowerer<'a> {
             profile: self.storage.profiles.len(),
         };
         for position in 0..ty.width() {
-            let part_name = match ty {
-                Ty::Struct(record) => {
-                    format!("{name}_{}", record.members[position].0.to_uppercase())
-                }
-                _ => format!("{name}_{position}"),
-            };
-            self.check_part_name(&part_name)?;
+            let part_name = part_name(ty, &name, position);
             let part = self.allocate_part(declaration, ty.part(position), part_name.clone())?;
             self.storage.parts.insert(part_name, part);
         }
@@ -52,19 +81,6 @@ impl<'a> Lowerer<'a> {
             _ => {}
         }
         Ok(binding)
-    }
-
-    fn check_part_name(&mut self, name: &str) -> Outcome<()> {
-        let is_declared = match self.symbols.values.get(name) {
-            Some(&Symbol::Global(index)) => !self.symbols.globals[index].is_const,
-            _ => false,
-        };
-        if is_declared || self.storage.parts.contains_key(name) {
-            return self.fail(format!(
-                "this declares a part called `{name}`, but that name is taken"
-            ));
-        }
-        Ok(())
     }
 
     fn add_field(&mut self, declaration: &'a ast::Global, name: String) {
@@ -102,5 +118,12 @@ impl<'a> Lowerer<'a> {
         });
         self.storage.profiles.push((array, axes));
         Ok(())
+    }
+}
+
+fn part_name(whole: &Ty, name: &str, position: usize) -> String {
+    match whole {
+        Ty::Struct(record) => format!("{name}_{}", record.members[position].0.to_uppercase()),
+        _ => format!("{name}_{position}"),
     }
 }
