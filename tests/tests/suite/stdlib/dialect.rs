@@ -73,3 +73,35 @@ fn walls_are_refused_rather_than_ignored() {
         "a 2.x model is periodic",
     );
 }
+
+#[test]
+fn every_type_may_be_a_parameter_a_local_and_a_result() {
+    let model = "
+        #include <stdderiv.h>
+        uniform ScalarArray low, high;
+        uniform ScalarField H, X, Y, Z;
+        Device Scalar at(const ScalarArray table, int k) { return table[k]; }
+        Device ScalarArray second(ScalarArray a, ScalarArray b) { ScalarArray c = a; c = b; return c; }
+        Preprocessed Scalar here(in ScalarField a, ScalarArray table) { return a[vertexIdx] + table[0]; }
+        Device ScalarField twice(ScalarField x) { ScalarField two = 2; return x * 3 / two * 4 / 3; }
+        Device VectorField spread(VectorField v, Scalar w[2]) { return (VectorField){w[0], w[1], v.z}; }
+        Device Complex turn(Complex z) { Complex i = (Complex){0.0, 1.0}; return z * i; }
+        Device Matrix same(Matrix m) { return m; }
+        in ScalarField h(H);
+        out ScalarField out_h(H);
+        out VectorField out_v(X, Y, Z);
+        Kernel void solve() {
+            const ScalarArray table = second(low, high);
+            out_h = at(table, 1) + twice(at(low, 1)) + 0.0 * here(h, low);
+            Scalar w[] = {turn((Complex){0.0, 5.0}).x, 6.0};
+            const VectorField v = (Vector){0.0, 0.0, 7.0};
+            Matrix m;
+            m.row[0].x = 1.0; m.row[1].y = 1.0; m.row[2].z = 1.0;
+            out_v = mul(same(m), spread(v, w));
+        }";
+    let conf =
+        "AC_ngrid = {2, 1, 1}\nlow = [1, 2, 3, 4, 5, 6, 7, 8]\nhigh = [0, 100, 0, 0, 0, 0, 0, 0]";
+    let mut run = Run::new(model, conf, &["step"]);
+    let found = ["H", "X", "Y", "Z"].map(|name| run.read(name)[[0, 0, 0]]);
+    assert_eq!(found, [104.0, -5.0, 6.0, 7.0]);
+}

@@ -54,6 +54,13 @@ impl<'a> Lowerer<'a> {
         let val = init
             .map(|init| self.initialiser(init, &element))
             .transpose()?;
+        if let Some(Val::Memory(array)) = val
+            && written.is_array
+            && dims.is_empty()
+            && self.storage.memory(array).fixed_sizes().is_none()
+        {
+            return Ok(Val::Memory(array));
+        }
         let sizes = match &val {
             _ if !dims.is_empty() => self.sizes(dims)?,
             Some(Val::Braces(parts)) if written.is_array || lists_elements(parts, &element) => {
@@ -240,7 +247,7 @@ impl<'a> Lowerer<'a> {
         match (ty, &old, &new) {
             (Some(ty), ..) => self.convert(new, &ty),
             (None, Val::Poison, _) => Err(Stop),
-            (None, Val::Text(_), Val::Text(_)) => Ok(new),
+            (None, Val::Text(_), Val::Text(_)) | (None, Val::Memory(_), Val::Memory(_)) => Ok(new),
             (None, ..) => self.fail(format!("a `{}` cannot be assigned to", self.describe(&old))),
         }
     }

@@ -122,7 +122,7 @@ impl<'a> Lowerer<'a> {
         match function {
             Some(Function {
                 result: Some(ty), ..
-            }) => {
+            }) if !(ty.is_array && matches!(val, Val::Memory(_))) => {
                 let ty = self.named_type(&ty.name)?;
                 self.convert(val, &ty)
             }

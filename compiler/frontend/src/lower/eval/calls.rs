@@ -153,7 +153,9 @@ impl<'a> Lowerer<'a> {
 
     fn pass(&mut self, argument: Val, pattern: &Pattern) -> Outcome {
         match (pattern, &argument) {
-            (Pattern::Handle | Pattern::Of(Ty::Prim(Prim::Field)), Val::Scalar(Prim::Int, _)) => {
+            (Pattern::Handle | Pattern::Of(Ty::Prim(Prim::Field)), Val::Scalar(Prim::Int, _))
+                if self.symbols.numbers_are_fields =>
+            {
                 self.construct(&Ty::Prim(Prim::Field), vec![argument])
             }
             (Pattern::Of(ty), _) => self.convert(argument, ty),

@@ -8,6 +8,7 @@ use super::Number;
 use super::access::transposed;
 use crate::lower::types::Record;
 use crate::lower::{Lowerer, Outcome, Prim, Stop, Ty, Val};
+use crate::syntax::Dialect;
 
 impl Lowerer<'_> {
     /// Applies `f` to every scalar, and gathers the results in the same shape.
@@ -160,6 +161,9 @@ impl Lowerer<'_> {
 
     /// Converts as an assignment does.
     pub(in crate::lower) fn convert(&mut self, val: Val, to: &Ty) -> Outcome {
+        if let Some(numbers) = self.holding_numbers(to, std::slice::from_ref(&val)) {
+            return self.convert(val, &numbers);
+        }
         match (&val, to) {
             (Val::Scalar(from, _), Ty::Prim(to)) if from == to => Ok(val),
             (Val::Aggregate(from, _), _) if from == to => Ok(val),
@@ -212,6 +216,23 @@ impl Lowerer<'_> {
         }
     }
 
+    /// In the 2.x dialect, a `ScalarField` or a `VectorField` that is given numbers is a `Scalar`
+    /// or a `Vector`.
+    pub(super) fn holding_numbers(&self, ty: &Ty, given: &[Val]) -> Option<Ty> {
+        fn is_numbers(val: &Val) -> bool {
+            match val {
+                Val::Braces(parts) => parts.iter().any(is_numbers),
+                _ => val.ty().is_some_and(|ty| !ty.has_handles()),
+            }
+        }
+        match ty {
+            _ if self.parsed.dialect != Dialect::V2 || !given.iter().any(is_numbers) => None,
+            Ty::Prim(Prim::Field) => Some(Ty::Prim(self.real)),
+            _ if ty.is_named("Field3") => self.symbols.resolved.get("real3").cloned(),
+            _ => None,
+        }
+    }
+
     fn convert_parts(&mut self, parts: &[Val], to: &Ty) -> Outcome {
         self.spend(parts.len())?;
         let parts = parts
@@ -249,6 +270,11 @@ impl Lowerer<'_> {
 
     /// `T(arguments)`
     pub(super) fn construct(&mut self, ty: &Ty, arguments: Vec<Val>) -> Outcome {
+        if ty.width() > 0
+            && let Some(numbers) = self.holding_numbers(ty, &arguments)
+        {
+            return self.construct(&numbers, arguments);
+        }
         match (ty, &arguments[..]) {
             (&Ty::Prim(handle), &[Val::Scalar(from, number)])
                 if handle.is_handle() && from.is_whole() =>

@@ -183,11 +183,21 @@ impl<'a> Lowerer<'a> {
             .is_none_or(|function| function.qualifiers.has(QualifierKind::Elemental));
         let (mut cost, mut mapped) = (0, Vec::new());
         for (position, (argument, pattern)) in arguments.iter().zip(patterns).enumerate() {
-            cost += self.cost(argument, pattern).or_else(|| {
-                mapped.push(position);
-                self.cost_if_mapped(argument, pattern)
-                    .filter(|_| is_elemental)
-            })?;
+            let as_numbers = || match pattern {
+                Pattern::Of(ty) if definition.level == Level::User => {
+                    let numbers = self.holding_numbers(ty, std::slice::from_ref(argument))?;
+                    Some(NARROWING + self.cost(argument, &Pattern::Of(numbers))?)
+                }
+                _ => None,
+            };
+            cost += self
+                .cost(argument, pattern)
+                .or_else(as_numbers)
+                .or_else(|| {
+                    mapped.push(position);
+                    self.cost_if_mapped(argument, pattern)
+                        .filter(|_| is_elemental)
+                })?;
         }
         // `write(F, vector)` must not write each member to the one field.
         let is_field =

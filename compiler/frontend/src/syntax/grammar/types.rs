@@ -29,7 +29,11 @@ const ALIASES: [(&str, &str); 12] = [
     ("VtxBuffer", "Field"),
 ];
 
-const V2_TYPES: [(&str, &str); 13] = [
+/// An array of reals of any length.
+pub(super) const V2_ARRAY: &str = "ScalarArray";
+
+const V2_TYPES: [(&str, &str); 14] = [
+    (V2_ARRAY, "real"),
     ("Scalar", "real"),
     ("Vector", "real3"),
     ("Complex", "complex"),
@@ -100,13 +104,14 @@ pub(super) fn ty(input: Tokens<'_>) -> Res<'_, Type> {
         }
         _ => (input.skip(1), canonical.clone()),
     };
-    let is_array = rest.word() == "[" && rest.peek(1).is("]");
+    let has_brackets = rest.word() == "[" && rest.peek(1).is("]");
+    let is_array = has_brackets || (input.dialect == Dialect::V2 && input.word() == V2_ARRAY);
     let name = Ident {
         name,
         span: input.span_to(rest),
     };
     Ok((
-        rest.skip(if is_array { 2 } else { 0 }),
+        rest.skip(if has_brackets { 2 } else { 0 }),
         Type { name, is_array },
     ))
 }

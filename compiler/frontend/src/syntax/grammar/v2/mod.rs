@@ -26,7 +26,7 @@ use nom::sequence::terminated;
 pub(super) use self::stmt::{increment, index};
 use super::input::{Res, Tokens, list, name, sym};
 use super::stmt::block;
-use super::types::required_type;
+use super::types::{V2_ARRAY, required_type};
 use super::{build, doc};
 use crate::ast::{
     Block, BoundConds, ComputeSteps, Declarator, Expr, Function, Global, Ident, Item, Model, Param,
@@ -59,7 +59,7 @@ impl Translator {
     pub fn item<'a>(&mut self, input: Tokens<'a>) -> Res<'a, Vec<Item>> {
         match input.word() {
             ";" => Ok((input.skip(1), Vec::new())),
-            "uniform" if input.peek(1).is("ScalarArray") => scalar_array(input),
+            "uniform" if input.peek(1).is(V2_ARRAY) => scalar_arrays(input),
             "uniform" => globals(input, None),
             "const" => globals(input, Some(QualifierKind::Const)),
             "in" | "out" => self.field_name(input),
@@ -212,13 +212,14 @@ fn globals<'a>(input: Tokens<'a>, qualifier: Option<QualifierKind>) -> Res<'a, V
     ))
 }
 
+/// As in C, the length of an array parameter is only a remark.
 fn param(input: Tokens<'_>) -> Res<'_, Param> {
     let (rest, (_, _, mut ty, name, brackets)) = (
         many0(sym("const")),
         opt(sym("in")),
         required_type,
         name,
-        opt((sym("["), sym("]"))),
+        opt((sym("["), opt(super::expr::expr), sym("]"))),
     )
         .parse(input)?;
     ty.is_array |= brackets.is_some();
@@ -226,26 +227,20 @@ fn param(input: Tokens<'_>) -> Res<'_, Param> {
 }
 
 /// `uniform ScalarArray A;` has room for the longest axis of a subdomain, ghosts included.
-fn scalar_array(input: Tokens<'_>) -> Res<'_, Vec<Item>> {
-    let (rest, name) = terminated(name, sym(";")).parse(input.skip(2))?;
-    let (ty, length) = (
-        build::ty("real", name.span),
-        build::variable(&build::ident("AC_mlocal_max_dim", name.span)),
-    );
-    let declarator = Declarator {
-        name,
-        dims: vec![length],
-        init: None,
+fn scalar_arrays(input: Tokens<'_>) -> Res<'_, Vec<Item>> {
+    let names = separated_list1(sym(","), cut(name));
+    let (rest, names) = terminated(names, sym(";")).parse(input.skip(2))?;
+    let declare = |name: Ident| {
+        let ty = build::ty("real", name.span);
+        let length = build::variable(&build::ident("AC_mlocal_max_dim", name.span));
+        let declarator = Declarator {
+            name,
+            dims: vec![length],
+            init: None,
+        };
+        global(doc::above(input), Some(QualifierKind::Gmem), ty, declarator)
     };
-    Ok((
-        rest,
-        vec![global(
-            doc::above(input),
-            Some(QualifierKind::Gmem),
-            ty,
-            declarator,
-        )],
-    ))
+    Ok((rest, names.into_iter().map(declare).collect()))
 }
 
 fn global(
