@@ -49,7 +49,7 @@ impl Settings {
     fn attempt_default(&mut self, model: &Model, item: Item) -> std::result::Result<(), Obstacle> {
         let mut values = std::mem::take(&mut self.entry_mut(item).values);
         values.clear();
-        let outcome = match (default_of(model, item), item) {
+        let outcome = match (item.default(model), item) {
             (Some(body), _) => self.attempt(body, &Occasion::default(), &mut values),
             (None, Item::Parameter(parameter)) => {
                 model[parameter].ty.for_each_leaf(&mut |leaf| {
@@ -95,13 +95,6 @@ fn known(Cell { scalar, gap }: Cell) -> std::result::Result<Known, Obstacle> {
         None => None,
     };
     Ok(Known { scalar, unset })
-}
-
-pub(super) fn default_of(model: &Model, item: Item) -> Option<&Body> {
-    match item {
-        Item::Parameter(parameter) => model[parameter].default.as_ref(),
-        Item::Array(array) => model[array].default.as_ref(),
-    }
 }
 
 fn cycle(model: &Model, waiting: &[Item], needed: Item) -> SettingError {

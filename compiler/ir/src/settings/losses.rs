@@ -1,6 +1,5 @@
 //! Finds the defaults that leave the range of their type, such as `mass * mass` in f32.
 
-use super::defaults::default_of;
 use super::evaluate::{self, Cell};
 use super::{Item, Occasion, Settings};
 use crate::{ArrayId, Binary, Body, Loss, Model, Op, ParameterId};
@@ -34,7 +33,7 @@ impl Settings {
             .collect();
         let mut found = BTreeSet::new();
         while let Some(item) = pending.pop() {
-            if let Some(default) = default_of(model, item)
+            if let Some(default) = item.default(model)
                 && !self.is_given(item)
                 && found.insert(item)
             {
@@ -46,7 +45,7 @@ impl Settings {
 
     /// A default that cannot be computed has none; that is reported where it is needed.
     fn loss_in_default(&mut self, model: &Model, item: Item) -> Option<Loss> {
-        let (body, mut cells) = (default_of(model, item)?, Vec::new());
+        let (body, mut cells) = (item.default(model)?, Vec::new());
         self.resolve(item).ok()?;
         evaluate::run(self, body, &Occasion::default(), &mut cells).ok()?;
         // The IR does not know signs, and unsigned arithmetic is meant to wrap.

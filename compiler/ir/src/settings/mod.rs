@@ -12,7 +12,7 @@ mod losses;
 pub use evaluate::Occasion;
 
 use crate::{ArrayId, Body, Model, Op, ParameterId, Place, Scalar, Source};
-use defaults::{default_of, is_switch};
+use defaults::is_switch;
 use evaluate::Cell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -32,6 +32,14 @@ impl Item {
         match self {
             Item::Parameter(parameter) => &model[parameter].name,
             Item::Array(array) => &model[array].name,
+        }
+    }
+
+    /// Computes its value if it is not given one.
+    pub fn default(self, model: &Model) -> Option<&Body> {
+        match self {
+            Item::Parameter(parameter) => model[parameter].default.as_ref(),
+            Item::Array(array) => model[array].default.as_ref(),
         }
     }
 
@@ -115,7 +123,7 @@ impl Settings {
                 Item::Array(array) => Some(&model[array].extents),
                 Item::Parameter(_) => None,
             };
-            let bodies = default_of(&model, item).into_iter().chain(extents);
+            let bodies = item.default(&model).into_iter().chain(extents);
             for read in bodies.flat_map(Item::read_by) {
                 settings.entry_mut(read).dependents.push(item);
             }

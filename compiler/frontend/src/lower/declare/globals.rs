@@ -79,13 +79,25 @@ impl<'a> Storage<'a> {
 }
 
 impl<'a> Lowerer<'a> {
-    pub(in crate::lower) fn declare_globals(&mut self) {
+    /// Those that no other declaration hides, in text order.
+    pub(super) fn standing_globals(&self) -> Vec<usize> {
         let stands = |&index: &usize| {
-            let name = &*self.symbols.globals[index].declaration.declarator.name.name;
-            matches!(self.symbols.values[name], Symbol::Global(standing) if standing == index)
+            matches!(self.symbols.values[self.name_of(index)], Symbol::Global(standing) if standing == index)
                 && !self.symbols.globals[index].is_on_demand()
         };
-        let all: Vec<usize> = (0..self.symbols.globals.len()).filter(stands).collect();
+        (0..self.symbols.globals.len()).filter(stands).collect()
+    }
+
+    fn name_of(&self, global: usize) -> &'a str {
+        &self.symbols.globals[global]
+            .declaration
+            .declarator
+            .name
+            .name
+    }
+
+    pub(in crate::lower) fn declare_globals(&mut self) {
+        let mut all = self.standing_globals();
         // Fields come first, since other sizes may count them.
         self.each_global(&all, |this, index| {
             match this.allocates_handles(this.symbols.globals[index]) {
@@ -95,6 +107,7 @@ impl<'a> Lowerer<'a> {
         });
         self.storage.is_counted = true;
         self.each_global(&all, |this, index| this.binding(index).map(drop));
+        all.sort_by_key(|&index| self.name_of(index) == super::spacing::SPACING);
         self.each_global(&all, Self::lower_default);
     }
 

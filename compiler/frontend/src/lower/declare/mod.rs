@@ -5,6 +5,7 @@ mod globals;
 mod handles;
 mod kernels;
 mod records;
+mod spacing;
 mod steps;
 mod symbols;
 

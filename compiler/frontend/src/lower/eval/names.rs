@@ -43,7 +43,7 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    fn global(&mut self, name: &str) -> Outcome {
+    pub(in crate::lower) fn global(&mut self, name: &str) -> Outcome {
         match self.symbols.values.get(name) {
             Some(&Symbol::Global(index)) => self.declared(index),
             Some(&Symbol::Enumerator(index, position)) => {
@@ -136,6 +136,7 @@ impl<'a> Lowerer<'a> {
             "start" | "__start" => {
                 return Ok(self.per_axis(|axis| Op::Source(Source::BoxStart(axis))));
             }
+            "__older_spacing" => return self.older_spacing(),
             "end" => return Ok(self.per_axis(|axis| Op::Source(Source::BoxEnd(axis)))),
             "AC_boundary_normal" => {
                 return Ok(self.per_axis(|axis| Op::Source(Source::Normal(axis))));

@@ -6,6 +6,7 @@ mod diagnostics;
 mod flow;
 mod limits;
 mod ranges;
+mod spacing;
 
 use alfven_frontend::{Compiled, Input, Options, compile};
 
