@@ -7,6 +7,7 @@ mod functions;
 mod integrators;
 mod operators;
 mod solvers;
+mod unbuilt;
 mod waves;
 
 use std::sync::Arc;
@@ -24,8 +25,18 @@ struct Run(Simulation<Dynamic>);
 impl Run {
     /// Compiles `model`, sets it up and runs the named steps; an error is given as its text.
     fn attempt(model: &str, conf: &str, steps: &[&str]) -> Result<Run, String> {
+        Run::attempt_with(model, &[], conf, steps)
+    }
+
+    fn attempt_with(
+        model: &str,
+        defines: &[&str],
+        conf: &str,
+        steps: &[&str],
+    ) -> Result<Run, String> {
         let options = Options {
             tolerant: true,
+            defines: defines.iter().map(|&define| define.to_owned()).collect(),
             ..Options::default()
         };
         let compiled =

@@ -9,6 +9,7 @@ mod profiles;
 mod reductions;
 mod stencils;
 mod storage;
+mod unbuilt;
 
 use alfven_ir::{Function, Reduction, Side, Source, Type, Unary};
 

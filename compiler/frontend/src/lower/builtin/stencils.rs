@@ -31,6 +31,7 @@ impl<'a> Lowerer<'a> {
         if let Some((reach, span)) = taps.too_wide {
             self.refuse_width(definition, reach, span)?;
         }
+        self.refuse_placeholders(definition, &taps.weights);
         if let Val::Scalar(Prim::Profile(_), _) = target {
             let read = |this: &mut Self, offset| {
                 Ok(this.profile_near(target, Side::In, offset)?.leaves()[0])
@@ -40,7 +41,9 @@ impl<'a> Lowerer<'a> {
                 self.combine(stencil.kind, &taps, read)?,
             ));
         }
-        self.read_field(target, |this, field| {
+        let offsets = taps.weights.iter().map(|(offset, _)| offset);
+        let reaches = [0, 1, 2].map(|axis| offsets.clone().any(|offset| offset[axis] != 0));
+        self.read_near(target, reaches, |this, field| {
             let key = Key::Applied(definition.order, field);
             if let Some(&Memo::Val(Val::Scalar(_, value))) = this.cx.recall(key) {
                 return Ok(value);
