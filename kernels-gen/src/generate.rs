@@ -85,13 +85,15 @@ pub fn generate(request: Request) -> Result<Generated, Vec<Failure>> {
     let defines = host_defines
         .iter()
         .filter_map(|define| Some((&*define.name.name, define.value?)));
-    let handles = handles::all(&model, defines, &mut types);
+    let (handles, aliases) = handles::all(&model, defines, &mut types);
     let (types, module) = (types.into_items(), names::module_of(name));
     let real = crate::types::scalar(model.precision.real());
     let module_doc = format!(" The model [`{name}`], with its enums, structs and PTX.");
     let doc = attributes
         .is_empty()
         .then(|| quote!(#[doc = " A model. Its constants are its handles."]));
+    let aliases = aliases
+        .map(|aliases| quote!(#[allow(unused_imports)] #visibility use #module::#aliases as _;));
     let items = quote! {
         #[doc = #module_doc]
         #[allow(dead_code, non_camel_case_types, non_snake_case, non_upper_case_globals)]
@@ -117,6 +119,7 @@ pub fn generate(request: Request) -> Result<Generated, Vec<Failure>> {
             #payload
         }
         #visibility use #module::#name;
+        #aliases
     };
     let warnings = warnings
         .iter()

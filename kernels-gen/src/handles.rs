@@ -3,7 +3,7 @@
 use crate::docs;
 use crate::names::Scope;
 use crate::types::{Types, scalar};
-use alfven_ir::{ArrayKind, Field, Kernel, Model, Origin, ParameterKind};
+use alfven_ir::{Alias, ArrayKind, Field, Kernel, Model, Origin, ParameterKind};
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::quote;
 use std::collections::BTreeMap;
@@ -42,14 +42,22 @@ impl Constant {
             value: quote!(::alfven::__private::#maker(#index)),
         }
     }
+
+    fn declare(self, scope: &mut Scope, visibility: TokenStream) -> TokenStream {
+        let (name, ty, value) = (scope.give(&self.name, self.kind), self.ty, self.value);
+        let summary = format!("The {} `{}`.", self.kind, self.signature);
+        let doc = docs::attributes(&self.origin.doc, &summary);
+        quote!(#doc #visibility const #name: #ty = #value;)
+    }
 }
 
-/// Two `impl` blocks: the user's declarations, and then the library's.
+/// Two `impl` blocks, of the user's declarations and then the library's. If constants name fields,
+/// a trait with those follows, and its name is returned too.
 pub(crate) fn all<'a>(
     model: &Model,
     host_defines: impl Iterator<Item = (&'a str, i64)>,
     types: &mut Types,
-) -> TokenStream {
+) -> (TokenStream, Option<Ident>) {
     // Of two declarations with one name, the earlier in this list keeps it.
     let mut constants = data(model, types);
     constants.extend(code(model, types));
@@ -62,22 +70,41 @@ pub(crate) fn all<'a>(
     let mut scope = Scope::new(constants.iter().map(|constant| constant.name.as_str()));
     constants.extend(groups(&model.fields).filter(|group| !scope.has(&group.name)));
 
+    let is_new = |alias: &Constant| {
+        let is_same = |old: &Constant| {
+            old.name == alias.name && old.value.to_string() == alias.value.to_string()
+        };
+        !constants.iter().any(is_same)
+    };
+    let aliases = model.aliases.iter().map(|item| alias(model, item));
+    let aliases: Vec<Constant> = aliases.filter(is_new).collect();
+
     let mut blocks = [quote!(), quote!()];
     for constant in constants {
-        let (origin, kind, ty, value) =
-            (constant.origin, constant.kind, constant.ty, constant.value);
-        let name = scope.give(&constant.name, kind);
-        let summary = format!("The {kind} `{}`.", constant.signature);
-        let doc = docs::attributes(&origin.doc, &summary);
-        blocks[usize::from(origin.library)].extend(quote!(#doc pub const #name: #ty = #value;));
+        let block = &mut blocks[usize::from(constant.origin.library)];
+        block.extend(constant.declare(&mut scope, quote!(pub)));
     }
     let (name, [own, library]) = (types.model_name(), blocks);
-    quote! {
+    let mut items = quote! {
         impl #name { #own }
 
         /// What is built in or comes from the standard library.
         impl #name { #library }
+    };
+    let aliases_name = (!aliases.is_empty()).then(|| types.free_name("FieldAliases"));
+    if let Some(aliases_name) = &aliases_name {
+        let aliases = aliases
+            .into_iter()
+            .map(|one| one.declare(&mut scope, quote!()));
+        // A trait's constant yields to one of the same name that the program gives the type itself.
+        items.extend(quote! {
+            /// The model's constants that name fields.
+            pub trait #aliases_name: ::core::marker::Sized { #(#aliases)* }
+
+            impl #aliases_name for #name {}
+        });
     }
+    (items, aliases_name)
 }
 
 fn data(model: &Model, types: &mut Types) -> Vec<Constant> {
@@ -139,6 +166,30 @@ fn field((index, field): (usize, &Field)) -> Constant {
         &field.origin,
         quote!(Field<Self>),
     )
+}
+
+fn alias(model: &Model, alias: &Alias) -> Constant {
+    let members = alias
+        .fields
+        .iter()
+        .map(|&id| field((id.index(), &model[id])).value);
+    let length = Literal::usize_unsuffixed(alias.fields.len());
+    let (kind, ty, value) = match alias.is_single {
+        true => ("field", quote!(::alfven::Field<Self>), quote!(#(#members)*)),
+        false => (
+            "fields",
+            quote!([::alfven::Field<Self>; #length]),
+            quote!([#(#members),*]),
+        ),
+    };
+    Constant {
+        name: alias.name.clone(),
+        origin: alias.origin.clone(),
+        kind,
+        signature: alias.name.clone(),
+        ty,
+        value,
+    }
 }
 
 fn host_define((name, value): (&str, i64)) -> Constant {

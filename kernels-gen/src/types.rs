@@ -60,6 +60,11 @@ impl<'a> Types<'a> {
         self.model_name
     }
 
+    /// A name for an item that stands beside the types.
+    pub fn free_name(&mut self, wanted: &str) -> Ident {
+        self.scope.give(wanted, "")
+    }
+
     pub fn into_items(self) -> TokenStream {
         self.items
     }

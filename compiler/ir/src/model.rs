@@ -57,6 +57,8 @@ pub struct Model {
     pub files: Vec<String>,
     /// In order of declaration, which is the order of the language's handles.
     pub fields: Vec<Field>,
+    /// The constants that name fields.
+    pub aliases: Vec<Alias>,
     /// Parameters and inputs, the built-in ones among them.
     pub parameters: Vec<Parameter>,
     /// All memory other than fields: arrays, profiles and outputs.
@@ -104,6 +106,19 @@ pub struct Field {
     pub auxiliary: bool,
     /// Whether its ghosts are refreshed.
     pub communicated: bool,
+}
+
+/// A `const` that names fields, such as `const Field3 U = {UX, UY, UZ}`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Alias {
+    /// As the model spells it.
+    pub name: String,
+    /// Where it comes from.
+    pub origin: Origin,
+    /// Its members, in order.
+    pub fields: Vec<FieldId>,
+    /// Whether it is a plain `Field`, and not a struct or an array.
+    pub is_single: bool,
 }
 
 /// The type of something that the host sets.

@@ -48,6 +48,33 @@ alfven_dsl::model!(
       Kernel fill() { write(T, 0.1) }"
 );
 
+alfven_dsl::model!(Grouped, {
+    Field UX, UY, UZ, B_X, B_Y, B_Z
+    const Field3 U = {UZ, UY, UX}
+    const Field first = U.x
+    const Field pair = [UY, B_X]
+    const Field3 B = {B_X, B_Y, B_Z}
+    const Field3 clear = B
+    const Field own = UX
+    const Field3 broken = {UX, nowhere, UZ}
+    Kernel clear() { write(U, 0.0) }
+});
+
+#[allow(non_upper_case_globals)]
+impl Grouped {
+    const own: i32 = 7;
+}
+
+#[test]
+fn a_constant_that_names_fields_has_a_handle_and_takes_no_name_from_others() {
+    assert_eq!(Grouped::U, [Grouped::UZ, Grouped::UY, Grouped::UX]);
+    assert_eq!(Grouped::first, Grouped::UZ);
+    assert_eq!(Grouped::pair, [Grouped::UY, Grouped::B[0]]);
+    let _: alfven::Kernel<Grouped, ()> = Grouped::clear;
+    assert_eq!(Grouped::clear_fields, Grouped::B);
+    assert_eq!(Grouped::own, 7);
+}
+
 fn simulation<M: Model>() -> Result<Simulation<M>> {
     Simulation::builder()
         .conf_text("AC_ngrid = {4,3,2}")

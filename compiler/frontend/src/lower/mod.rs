@@ -81,5 +81,6 @@ pub fn lower(parsed: &Parsed, precision: Precision, tolerant: bool) -> (Model, V
     lowerer.lower_kernels(tolerant);
     lowerer.lower_bounds();
     lowerer.lower_steps(tolerant);
+    lowerer.list_aliases();
     (lowerer.model, lowerer.findings.into_diagnostics())
 }

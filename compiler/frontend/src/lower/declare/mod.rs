@@ -1,5 +1,6 @@
 //! The top level of a model: its names, types, globals, kernels and steps.
 
+mod aliases;
 mod assigned;
 mod globals;
 mod handles;
