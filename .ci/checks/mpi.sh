@@ -48,7 +48,7 @@ ends_in_failure "${one_job[@]}" kind_15_killed
 says 1 'signal 9'
 succeeds "${one_job[@]}" kind_23_one_rank_cannot_share_memory
 says 1 'note: the ipc tier fails between ranks 0 and 2'
-for test in kinds_24_and_25_set_up a_program_hands_over; do
+for test in kinds_24_and_25_set_up a_program_hands_over threads_share_an_mpi; do
     succeeds "${one_job[@]}" $test
     says 4 ' 1 passed'
 done
@@ -78,6 +78,13 @@ says 1 'missing.ac'
 # What a process sees when the launcher of another MPI library starts it.
 PMI_SIZE=2 timeout 60 "$alfven" run "${heat[@]}" >"$log" 2>&1 && fail 'a process that MPI left alone ran'
 says 1 'MPI has not joined them'
+ALFVEN_INDEPENDENT=1 succeeds -n 2 "$alfven" run "${heat[@]}" --steps 1
+says 2 'now at step 1'
+# One rank cannot compile for the CPU, so all interpret.
+tiny=(run tests/cases/heat --set 'AC_ngrid={8,8,8}' --steps 1)
+succeeds -n 1 "$alfven" "${tiny[@]}" : -n 1 env RUSTC=/missing ALFVEN_CACHE_DIR="$scratch/cache" "$alfven" "${tiny[@]}"
+says 1 'rank 1 cannot use `cpu`'
+says 1 'on reference'
 
 # A user's program, unchanged, on one rank, on threads and on processes.
 probes=$(built build --manifest-path examples/probes/Cargo.toml --features mpi)

@@ -88,6 +88,9 @@ def main(alfven: str, scratch: Path) -> None:
         check_numpy(out, size, loaded)
         check_vtk(out / "run.xdmf", size, STEPS)
         check_vtk(out / "latest/fields.xdmf", size, STEPS[-1:])
+        # The spelling that fields of 4 GiB get.
+        (out / "large.xdmf").write_text((out / "run.xdmf").read_text().replace("Binary", "BINARY"))
+        check_vtk(out / "large.xdmf", size, STEPS)
 
 
 if __name__ == "__main__":

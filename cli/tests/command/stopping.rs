@@ -94,7 +94,13 @@ fn nan_ends_the_run_and_the_last_good_snapshot_stays() {
     );
     assert_eq!(
         desk.list("out"),
-        ["latest", "run.xdmf", "series.csv", "step-000000006"]
+        [
+            "latest",
+            "run.xdmf",
+            "series.csv",
+            "step-000000006",
+            "visit.xdmf"
+        ]
     );
     desk.refuses(
         &format!("{run} --set numerator=-1 --precision f32"),

@@ -53,7 +53,7 @@ fn survives_kills(seed: u64, kills: usize) {
     desk.assert_same_runs("whole", "out");
     let mut names = desk.list("out");
     names.retain(|name| name != "series.csv.replaced");
-    assert_eq!(names.len(), 5, "{names:?}");
+    assert_eq!(names.len(), 6, "{names:?}");
 }
 
 #[test]
@@ -91,7 +91,8 @@ fn kind_18_a_failing_write_keeps_the_snapshot_before() {
             "run.xdmf",
             "series.csv",
             "series.csv.replaced",
-            "step-000000002"
+            "step-000000002",
+            "visit.xdmf"
         ]
     );
     desk.succeeds(&format!("{run} --restart out"));
@@ -118,7 +119,7 @@ fn an_existing_run_is_never_overwritten_unasked() {
     desk.succeeds(&format!(
         "{run} --steps 1 --restart out/step-000000002 --overwrite"
     ));
-    assert_eq!(desk.list("out")[5..], ["step-000000002", "step-000000003"]);
+    assert_eq!(desk.list("out")[5..7], ["step-000000002", "step-000000003"]);
     desk.succeeds(&format!("{run} --steps 1 --overwrite"));
     assert_eq!(
         desk.list("out"),
@@ -129,7 +130,8 @@ fn an_existing_run_is_never_overwritten_unasked() {
             "series.csv",
             "series.csv.old1",
             "series.csv.replaced",
-            "step-000000001"
+            "step-000000001",
+            "visit.xdmf"
         ]
     );
 }
@@ -147,7 +149,10 @@ fn two_runs_cannot_share_a_folder_and_a_stray_series_is_kept() {
         .command(&format!("{COUNTER} --out out --overwrite"))
         .output()
         .unwrap();
+    // A lock on the folder itself would not reach the other nodes of a cluster.
+    let lock = std::fs::File::open(desk.path("out/.lock")).map(|file| file.try_lock().is_err());
     first.kill().and_then(|()| first.wait()).unwrap();
+    assert!(lock.unwrap());
     assert!(errors(&second).contains("another run is writing"));
     desk.succeeds(&format!("{COUNTER} --steps 1 --out out"));
     assert!(
@@ -242,5 +247,60 @@ fn names_that_differ_only_in_case_get_files_that_differ_in_more() {
         let names = desk.list(folder);
         let folded = BTreeSet::from_iter(names.iter().map(|name| name.to_lowercase()));
         assert_eq!(folded.len(), names.len(), "{names:?}");
+    }
+}
+
+/// The words between the tags of each origin and each spacing.
+fn geometries(index: &str) -> Vec<&str> {
+    let items = index.split("Dimensions=\"3\">").skip(1);
+    items.filter_map(|item| item.split('<').next()).collect()
+}
+
+#[test]
+fn each_snapshot_keeps_its_own_geometry_in_each_viewers_order() {
+    let desk = Desk::new();
+    let run = format!("{COUNTER} --steps 1 --out out");
+    desk.succeeds(&format!("{run} --set AC_ds={{1,2,4}}"));
+    desk.succeeds(&format!("{run} --set AC_ds={{2,2,6}} --restart out"));
+    assert_eq!(
+        geometries(&desk.text("out/visit.xdmf")),
+        ["0.5 1.0 2.0", "1.0 2.0 4.0", "1.0 1.0 3.0", "2.0 2.0 6.0"]
+    );
+    assert_eq!(
+        geometries(&desk.text("out/run.xdmf")),
+        ["2.0 1.0 0.5", "4.0 2.0 1.0", "3.0 1.0 1.0", "6.0 2.0 2.0"]
+    );
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_work_for_a_snapshot_does_not_grow_with_their_number() {
+    let desk = Desk::new();
+    // The bytes that a run reads and writes, and its calls for that. A shell's counts include its children's.
+    let work = |steps: usize, keep: usize| {
+        let run =
+            format!("{COUNTER} -q --steps {steps} --every 1 --keep {keep} --out {steps}-{keep}");
+        let output = std::process::Command::new("sh")
+            .args([
+                "-c",
+                "\"$@\" >&2 && cat /proc/$$/io",
+                "sh",
+                env!("CARGO_BIN_EXE_alfven"),
+            ])
+            .args(run.split(' '))
+            .current_dir(desk.path(""))
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{}", errors(&output));
+        let counts = String::from_utf8(output.stdout).unwrap();
+        let numbers = counts
+            .split_whitespace()
+            .filter_map(|word| word.parse().ok());
+        numbers.take(4).collect::<Vec<u64>>()
+    };
+    for share_kept in [1, 2] {
+        let [few, many] = [40, 160].map(|steps| work(steps, steps / share_kept));
+        let is_linear = (0..4).all(|count| many[count] < 5 * few[count]);
+        assert!(is_linear, "{few:?}, then {many:?}");
     }
 }

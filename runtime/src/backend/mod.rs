@@ -211,4 +211,9 @@ pub trait Sharing {
 
     /// Lets this device reach the memory of another device that this process drives.
     fn reach_peer(&mut self, uuid: [u8; 16]) -> Result<()>;
+
+    /// Keeps the device open until the process ends, for an MPI library that has handles of its own on it.
+    fn keep_open(&mut self) -> Result<()> {
+        Ok(())
+    }
 }

@@ -71,15 +71,26 @@ pub(crate) trait Fabric: Send + Sync {
     /// Whether all ranks are threads of this process.
     fn is_one_process(&self) -> bool;
 
-    /// Whether transfers may name GPU memory.
-    fn takes_device_memory(&self) -> bool {
-        false
+    fn gpu_awareness(&self) -> GpuAwareness {
+        GpuAwareness::Unaware
     }
 
     #[cfg(feature = "mpi")]
-    fn raw_mpi(&self) -> Option<mpi::ffi::MPI_Comm> {
+    fn as_mpi(&self) -> Option<&super::MpiGroup> {
         None
     }
+}
+
+/// Whether transfers may name GPU memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "mpi"), allow(dead_code))]
+pub(crate) enum GpuAwareness {
+    Aware,
+    /// The library was built for it, but cannot speak for the layers below.
+    Likely,
+    /// The library cannot say.
+    Unknown,
+    Unaware,
 }
 
 /// A message in flight, in as many pieces as its length needs. Dropping it withdraws what is left.

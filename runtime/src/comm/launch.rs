@@ -60,12 +60,15 @@ impl Communicator {
 
     /// The ranks of a communicator that the program made itself. Collective.
     ///
-    /// It is a communicator of the `mpi` crate, version 0.8. The program starts and finalizes MPI,
-    /// and must call Alfven only from the threads that its threading level allows. From here on a
+    /// It is a communicator of the `mpi` crate, version 0.8. The program starts and finalizes MPI.
+    /// Communication from a thread that its threading level does not allow is an error. From here on a
     /// panic ends the job.
+    ///
+    /// # Panics
+    /// If this thread may not call MPI, or MPI has been finalized.
     #[cfg(feature = "mpi")]
     pub fn from_mpi(communicator: &impl mpi::topology::Communicator) -> Self {
-        super::mpi::adopt(communicator)
+        super::mpi::adopt(communicator).unwrap_or_else(|error| panic!("{error}"))
     }
 }
 

@@ -11,9 +11,11 @@ mod records;
 mod seat;
 mod threads;
 
-pub(crate) use fabric::{Combine, Flow, Request, Transfer, wait_until};
+pub(crate) use fabric::{Combine, Flow, GpuAwareness, Request, Transfer, wait_until};
 pub use launch::run_ranks;
 pub use message::{Heading, Message, Peer};
+#[cfg(feature = "mpi")]
+pub(crate) use mpi::MpiGroup;
 pub(crate) use records::Record;
 pub(crate) use seat::{Seat, allowed_cores};
 
@@ -210,14 +212,14 @@ impl Communicator {
         self.fabric.is_one_process()
     }
 
-    pub(crate) fn takes_device_memory(&self) -> bool {
-        self.fabric.takes_device_memory()
+    pub(crate) fn gpu_awareness(&self) -> GpuAwareness {
+        self.fabric.gpu_awareness()
     }
 
-    /// The MPI communicator underneath, if there is one. It lives as long as `self`.
+    /// The MPI group underneath, if there is one.
     #[cfg(feature = "mpi")]
-    pub(crate) fn raw_mpi(&self) -> Option<::mpi::ffi::MPI_Comm> {
-        self.fabric.raw_mpi()
+    pub(crate) fn as_mpi(&self) -> Option<&MpiGroup> {
+        self.fabric.as_mpi()
     }
 
     /// Lowers the length at which messages are cut into pieces, so that a test can reach it.

@@ -186,7 +186,8 @@ impl NpyFile {
         self.header.length + element * self.header.element.bytes as u64
     }
 
-    fn read_at(&mut self, element: u64, bytes: &mut [u8]) -> io::Result<()> {
+    /// The stored bytes from this element on.
+    pub fn read_at(&mut self, element: u64, bytes: &mut [u8]) -> io::Result<()> {
         self.file.seek(SeekFrom::Start(self.offset(element)))?;
         self.file.read_exact(bytes)
     }

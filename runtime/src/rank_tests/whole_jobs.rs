@@ -142,8 +142,34 @@ fn a_program_hands_over_its_own_communicator() {
     assert_eq!((ours.rank(), ours.size()), (world.rank() as usize / 2, 2));
     let mut rig = rig(&ours, Transport::default()).unwrap();
     rig.check_periodic(3).unwrap();
+    // At this thread level, another thread is refused.
+    let elsewhere = std::thread::scope(|scope| scope.spawn(|| ours.barrier()).join().unwrap());
+    super::assert_refused(elsewhere, &["only the thread that started it"]);
+    assert_eq!(ours.seat().number, world.rank() as usize);
     world.barrier();
     // Our objects may outlive MPI.
     drop((half, universe));
     drop(rig);
+}
+
+#[test]
+#[ignore = "needs an MPI job"]
+fn threads_share_an_mpi_that_takes_one_call_at_a_time() {
+    let world = Communicator::world().unwrap();
+    let level = mpi::environment::threading_support();
+    assert_eq!(level, mpi::Threading::Serialized);
+    let work = |group: Communicator| {
+        for round in 0..30 {
+            let (half, mut total) = (group.split(group.rank() % 2, 0)?, [f64::from(round)]);
+            half.sum(&mut total)?;
+            assert_eq!(total, [f64::from(2 * round)]);
+        }
+        Ok::<_, Error>(())
+    };
+    let groups = [(); 3].map(|()| world.duplicate().unwrap());
+    std::thread::scope(|scope| {
+        for group in groups {
+            scope.spawn(|| work(group).unwrap());
+        }
+    });
 }

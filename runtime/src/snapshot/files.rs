@@ -1,7 +1,10 @@
 //! Changes to files and names that leave something sound behind at any instant.
 
+use super::verify;
+use crate::disk::Disk;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 /// Takes the absence of a file for success.
@@ -16,10 +19,6 @@ pub(super) fn unless_absent(outcome: io::Result<()>) -> io::Result<()> {
 }
 
 pub(super) fn link(target: &str, name: &Path) -> io::Result<()> {
-    #[cfg(unix)]
-    use std::os::unix::fs::symlink;
-    #[cfg(windows)]
-    use std::os::windows::fs::symlink_dir as symlink;
     symlink(target, name).map_err(|error| {
         io::Error::new(
             error.kind(),
@@ -29,8 +28,8 @@ pub(super) fn link(target: &str, name: &Path) -> io::Result<()> {
 }
 
 /// Syncs a folder, on the file systems that can.
-pub(super) fn sync_names(folder: &File) -> io::Result<()> {
-    match folder.sync_all() {
+pub(super) fn sync_names(disk: &dyn Disk, folder: &Path) -> io::Result<()> {
+    match disk.sync(&File::open(folder)?) {
         Err(error)
             if matches!(
                 error.kind(),
@@ -43,10 +42,13 @@ pub(super) fn sync_names(folder: &File) -> io::Result<()> {
     }
 }
 
-pub(super) fn write_synced(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut file = File::create_new(path)?;
-    file.write_all(bytes)?;
-    file.sync_all()
+/// Makes a file, puts it on the disk, and reads it back.
+pub(super) fn write_verified(disk: &dyn Disk, path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let file = File::create_new(path)?;
+    disk.write_at(&file, bytes, 0)?;
+    disk.sync(&file)?;
+    let is_whole = fs::read(path)? == bytes;
+    is_whole.then_some(()).ok_or_else(verify::not_as_written)
 }
 
 /// Replaces a file in one instant by what `fill` writes.

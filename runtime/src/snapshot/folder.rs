@@ -1,38 +1,46 @@
 //! The folder of a run, which is sound at every instant.
 //!
-//! A snapshot is written as [`DRAFT`] and synced. Then the link [`NEXT`] names it, the draft takes its
-//! name, and [`NEXT`] replaces [`LATEST`]. A folder that [`NEXT`] still names was never the latest, so a
-//! later run may remove it unasked. An old snapshot leaves by way of [`TRASH`], and so is never seen in part.
+//! A snapshot is written as a hidden draft, synced and read back. Then the link [`NEXT`] names it, the draft
+//! takes its name, and [`NEXT`] replaces [`LATEST`]. A folder that [`NEXT`] still names was never the latest,
+//! so a later run may remove it unasked. Only then does an old snapshot leave, by way of a hidden name, so
+//! that it is never seen in part.
 
-use super::files::{link, replace_file, set_aside, sync_names, unless_absent, write_synced};
+use super::files::{link, set_aside, sync_names, unless_absent, write_verified};
+use super::index::Index;
+use super::lock::Lock;
 use super::manifest::{self, Manifest};
 use super::{Snapshot, xdmf};
-use crate::{Clock, Error, Result};
-use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
+use crate::disk::Disk;
+use crate::{Error, Result};
+use std::collections::VecDeque;
+use std::hash::{BuildHasher, RandomState};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+use std::{fs, io};
 
-pub(super) const LATEST: &str = "latest";
-pub(super) const DRAFT: &str = ".draft";
+const LATEST: &str = "latest";
 const NEXT: &str = ".next";
+const DRAFT: &str = ".draft";
 const TRASH: &str = ".trash";
-const RUN_XDMF: &str = "run.xdmf";
 const SNAPSHOT_XDMF: &str = "fields.xdmf";
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct FolderOptions {
     pub keep: Option<NonZeroUsize>,
     pub overwrite: bool,
+    pub disk: &'static dyn Disk,
 }
 
 pub(super) struct Folder {
     path: PathBuf,
-    /// Holds the lock, and syncs the names.
-    handle: File,
-    keep: Option<NonZeroUsize>,
+    options: FolderOptions,
     /// Of its snapshots, oldest first.
-    clocks: Vec<Clock>,
+    steps: VecDeque<u64>,
+    /// None if the files must be written anew.
+    index: Option<Index>,
+    has_warned: bool,
+    _lock: Lock,
 }
 
 pub(super) fn name_of(step: u64) -> String {
@@ -74,25 +82,18 @@ impl Folder {
     /// Locks the folder and clears the way, or refuses if that would lose a snapshot unasked.
     pub fn open(path: &Path, options: FolderOptions, restart: Option<&Snapshot>) -> Result<Self> {
         let failed = || Error::io(format!("cannot use the folder {}", path.display()));
-        let handle = fs::create_dir_all(path)
-            .and_then(|()| File::open(path))
-            .map_err(failed())?;
-        // Some network file systems have no locks, and must still be usable.
-        if let Err(TryLockError::WouldBlock) = handle.try_lock() {
+        let lock = fs::create_dir_all(path).and_then(|()| Lock::take(path));
+        let Some(lock) = lock.map_err(failed())? else {
             return Err(Error::Invalid(format!(
                 "another run is writing to {}",
                 path.display()
             )));
-        }
-        let mut folder = Folder {
-            path: path.to_owned(),
-            handle,
-            keep: options.keep,
-            clocks: Vec::new(),
         };
-        let resumed = restart
-            .filter(|snapshot| folder.holds(snapshot))
-            .map(|snapshot| snapshot.clock().step());
+        let is_own = |snapshot: &&Snapshot| {
+            let own = manifest_of(path, snapshot.clock().step());
+            own.is_some_and(|own| own.checksum == snapshot.manifest.checksum)
+        };
+        let resumed = restart.filter(is_own).map(|own| own.clock().step());
         let mut kept = saved_steps(path).map_err(failed())?;
         let in_the_way = kept.split_off(kept.partition_point(|&step| Some(step) <= resumed));
         let unfinished = fs::read_link(path.join(NEXT))
@@ -109,33 +110,30 @@ impl Folder {
                 path.join(LATEST).display()
             )));
         }
-        folder.clocks = kept
-            .iter()
-            .filter_map(|&step| Some(folder.snapshot(step)?.clock()))
-            .collect();
-        folder
-            .clear(&in_the_way, restart.filter(|_| resumed.is_some()))
-            .map_err(failed())?;
+        let mut folder = Folder {
+            path: path.to_owned(),
+            options,
+            steps: kept.into(),
+            index: None,
+            has_warned: false,
+            _lock: lock,
+        };
+        folder.clear(&in_the_way, resumed).map_err(failed())?;
         Ok(folder)
     }
 
     /// Whether the run goes on from a snapshot of this folder.
     pub fn continues(&self) -> bool {
-        !self.clocks.is_empty()
-    }
-
-    fn snapshot(&self, step: u64) -> Option<Snapshot> {
-        Snapshot::open(self.path.join(name_of(step))).ok()
-    }
-
-    fn holds(&self, snapshot: &Snapshot) -> bool {
-        let own = self.snapshot(snapshot.clock().step());
-        own.is_some_and(|own| own.manifest.checksum == snapshot.manifest.checksum)
+        !self.steps.is_empty()
     }
 
     /// Removes these snapshots and what a killed run left, and makes `resumed` the latest.
-    fn clear(&self, steps: &[u64], resumed: Option<&Snapshot>) -> io::Result<()> {
-        let latest = self.path.join(LATEST);
+    fn clear(&mut self, steps: &[u64], resumed: Option<u64>) -> io::Result<()> {
+        let (latest, disk) = (self.path.join(LATEST), self.options.disk);
+        self.sweep();
+        // This also finds out now, and not after a week, whether the file system has links.
+        let new_link = self.path.join(scratch_name(DRAFT));
+        link(&name_of(resumed.unwrap_or_default()), &new_link)?;
         if latest
             .symlink_metadata()
             .is_ok_and(|found| !found.is_symlink())
@@ -143,87 +141,141 @@ impl Folder {
             // A copy that followed links has left a folder here.
             set_aside(&latest)?;
         }
-        for leftover in [DRAFT, TRASH] {
-            unless_absent(fs::remove_dir_all(self.path.join(leftover)))?;
-        }
         match resumed {
-            Some(snapshot) => {
-                // Not by way of `NEXT`, which must name an unfinished snapshot until that is gone.
-                link(&name_of(snapshot.clock().step()), &self.path.join(DRAFT))?;
-                fs::rename(self.path.join(DRAFT), &latest)?;
-                self.write_index(&snapshot.manifest)?;
-            }
-            None => {
-                unless_absent(fs::remove_file(&latest))?;
-                if !steps.is_empty() {
-                    unless_absent(fs::remove_file(self.path.join(RUN_XDMF)))?;
-                }
-            }
+            // Not by way of `NEXT`, which must name an unfinished snapshot until that is gone.
+            Some(_) => disk.rename(&new_link, &latest)?,
+            None => fs::remove_file(new_link).and(unless_absent(fs::remove_file(&latest)))?,
+        }
+        if resumed.is_some() || !steps.is_empty() {
+            self.rewrite_index()?;
         }
         steps.iter().try_for_each(|&step| self.remove(step))?;
-        unless_absent(fs::remove_file(self.path.join(NEXT)))?;
-        // Finds out now, and not after a week, whether this file system has links.
-        link(LATEST, &self.path.join(DRAFT))?;
-        fs::remove_file(self.path.join(DRAFT))
+        unless_absent(fs::remove_file(self.path.join(NEXT)))
     }
 
-    /// Completes the draft, whose arrays are on the disk, and makes it the latest snapshot.
-    pub fn publish(&mut self, manifest: &Manifest) -> Result<()> {
-        let name = name_of(manifest.clock.step());
+    /// Makes an empty draft, and returns its name.
+    pub fn new_draft(&self) -> Result<String> {
+        let name = scratch_name(DRAFT);
+        let state = self.path.join(&name).join(manifest::STATE);
+        fs::create_dir_all(&state).map_err(Error::writing(&state))?;
+        Ok(name)
+    }
+
+    /// Completes a draft whose arrays are known to be on the disk, and makes it the latest snapshot.
+    pub fn publish(&mut self, draft: &Path, manifest: &Manifest) -> Result<()> {
+        let step = manifest.clock.step();
         let failed = Error::io(format!(
             "cannot complete the snapshot {}",
-            self.path.join(&name).display()
+            self.path.join(name_of(step)).display()
         ));
-        self.make_latest(&name, manifest)
-            .and_then(|()| self.prune(manifest))
-            .map_err(failed)
-    }
+        self.make_latest(draft, manifest).map_err(failed)?;
+        self.steps.push_back(step);
+        let keep = self.options.keep.map_or(usize::MAX, NonZeroUsize::get);
+        let surplus = self.steps.len().saturating_sub(keep);
+        let old = Vec::from_iter(self.steps.drain(..surplus));
 
-    fn make_latest(&mut self, name: &str, manifest: &Manifest) -> io::Result<()> {
-        let draft = self.path.join(DRAFT);
-        write_synced(
-            &draft.join(SNAPSHOT_XDMF),
-            xdmf::document(manifest, [(String::new(), manifest.clock)]).as_bytes(),
-        )?;
-        write_synced(&draft.join(manifest::FILE), manifest.to_text().as_bytes())?;
-        for names in [&draft.join(manifest::STATE), &draft] {
-            sync_names(&File::open(names)?)?;
+        // The snapshot is safe, and no trouble with the tidying is worth the run.
+        let count = self.steps.len();
+        let update = |index: &mut Index| index.update(&name_of(step), manifest, count);
+        if !matches!(self.index.as_mut().map(update), Some(Ok(true)))
+            && let Err(error) = self.rewrite_index()
+        {
+            self.warn("update the XDMF files", &error);
         }
-        link(name, &self.path.join(NEXT))?;
-        fs::rename(draft, self.path.join(name))?;
-        sync_names(&self.handle)?;
-        fs::rename(self.path.join(NEXT), self.path.join(LATEST))?;
-        self.clocks.push(manifest.clock);
-        sync_names(&self.handle)
+        for step in old {
+            if let Err(error) = self.remove(step) {
+                self.warn(&format!("remove {}", name_of(step)), &error);
+            }
+        }
+        Ok(())
     }
 
-    fn prune(&mut self, manifest: &Manifest) -> io::Result<()> {
-        let surplus = self
-            .keep
-            .map_or(0, |keep| self.clocks.len().saturating_sub(keep.get()));
-        let old: Vec<Clock> = self.clocks.drain(..surplus).collect();
-        // The user may have moved snapshots away meanwhile.
-        self.clocks
-            .retain(|clock| self.path.join(name_of(clock.step())).exists());
-        self.write_index(manifest)?;
-        old.iter().try_for_each(|clock| self.remove(clock.step()))
+    fn make_latest(&self, draft: &Path, manifest: &Manifest) -> io::Result<()> {
+        let (name, disk) = (name_of(manifest.clock.step()), self.options.disk);
+        for (file, text) in [
+            (SNAPSHOT_XDMF, xdmf::document(manifest)),
+            (manifest::FILE, manifest.to_text()),
+        ] {
+            write_verified(disk, &draft.join(file), text.as_bytes())?;
+        }
+        sync_names(disk, &draft.join(manifest::STATE))?;
+        sync_names(disk, draft)?;
+        link(&name, &self.path.join(NEXT))?;
+        disk.rename(draft, &self.path.join(name))?;
+        sync_names(disk, &self.path)?;
+        disk.rename(&self.path.join(NEXT), &self.path.join(LATEST))?;
+        sync_names(disk, &self.path)
     }
 
-    fn write_index(&self, manifest: &Manifest) -> io::Result<()> {
-        let snapshots = self
-            .clocks
-            .iter()
-            .map(|&clock| (name_of(clock.step()) + "/", clock));
-        replace_file(&self.path.join(RUN_XDMF), |file| {
-            file.write_all(xdmf::document(manifest, snapshots).as_bytes())
-        })
+    /// Also forgets the snapshots that the user has moved away, and those that cannot be read.
+    fn rewrite_index(&mut self) -> io::Result<()> {
+        let path = &self.path;
+        self.index = None;
+        self.steps.retain(|&step| manifest_of(path, step).is_some());
+        let listed = |&step: &u64| Some((name_of(step), manifest_of(path, step)?));
+        let snapshots = || self.steps.iter().filter_map(listed);
+        self.index = Some(Index::write(path, self.options.disk, snapshots)?);
+        Ok(())
     }
 
-    fn remove(&self, step: u64) -> io::Result<()> {
-        let trash = self.path.join(TRASH);
-        unless_absent(
-            fs::rename(self.path.join(name_of(step)), &trash)
-                .and_then(|()| fs::remove_dir_all(&trash)),
-        )
+    /// It is enough that the snapshot loses its name. NFS cannot remove a file that a viewer has open.
+    fn remove(&mut self, step: u64) -> io::Result<()> {
+        let (trash, disk) = (self.path.join(scratch_name(TRASH)), self.options.disk);
+        unless_absent(disk.rename(&self.path.join(name_of(step)), &trash))?;
+        self.discard(&trash);
+        Ok(())
+    }
+
+    /// Removes a draft or some trash, or leaves it for a later [`Folder::sweep`].
+    pub fn discard(&mut self, scratch: &Path) {
+        if let Err(error) = unless_absent(self.options.disk.remove_all(scratch)) {
+            let name = scratch.file_name().unwrap_or_default().display();
+            self.warn(&format!("remove {name}"), &error);
+        }
+    }
+
+    fn sweep(&mut self) {
+        for entry in fs::read_dir(&self.path).into_iter().flatten().flatten() {
+            if entry.file_name().to_str().is_some_and(is_scratch) {
+                self.discard(&entry.path());
+            }
+        }
+    }
+
+    fn warn(&mut self, action: &str, error: &io::Error) {
+        if !std::mem::replace(&mut self.has_warned, true) {
+            let path = self.path.display();
+            eprintln!("warning: cannot {action} in {path}: {error}; the run goes on");
+        }
+    }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        self.sweep();
+        if self.continues() {
+            let _ = self.rewrite_index();
+        }
+    }
+}
+
+fn manifest_of(run: &Path, step: u64) -> Option<Manifest> {
+    let text = fs::read_to_string(run.join(name_of(step)).join(manifest::FILE));
+    Manifest::from_text(&text.ok()?).ok()
+}
+
+/// A name that no node has seen before. NFS clients remember for up to a minute which folder a name stood
+/// for, so with one name for all drafts, another node would write into the snapshot before.
+fn scratch_name(kind: &str) -> String {
+    let unique = RandomState::new().hash_one(SystemTime::now());
+    format!("{kind}-{unique:016x}")
+}
+
+/// Release 0.1.0 used the bare names.
+fn is_scratch(name: &str) -> bool {
+    let is_unique = |digits: &str| digits.len() == 16 && u64::from_str_radix(digits, 16).is_ok();
+    match name.split_once('-') {
+        Some((kind, digits)) => [DRAFT, TRASH].contains(&kind) && is_unique(digits),
+        None => [DRAFT, TRASH].contains(&name),
     }
 }

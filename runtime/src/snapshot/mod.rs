@@ -1,13 +1,17 @@
 //! The state of a run on disk. `docs/snapshots.md` describes the format.
 //!
-//! [`capture`] copies the state to the host, [`writer`] writes it behind the next steps, [`folder`] makes
-//! it visible, and [`restore`] brings it back.
+//! [`capture`] copies the state to the host, [`writer`] writes it behind the next steps, [`verify`] reads
+//! it back, [`folder`] makes it visible, and [`restore`] brings it back.
 
 mod capture;
 mod checksum;
+#[cfg(test)]
+mod faults;
 mod files;
 mod folder;
 mod ghosts;
+mod index;
+mod lock;
 mod manifest;
 #[cfg(feature = "mpi")]
 mod mpi_io;
@@ -16,6 +20,7 @@ mod parts;
 mod restore;
 #[cfg(test)]
 mod tests;
+mod verify;
 mod writer;
 mod xdmf;
 

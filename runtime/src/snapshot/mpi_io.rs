@@ -1,10 +1,14 @@
 //! Writes a field through MPI-IO, which merges the ranks' short rows into long writes and keeps them
-//! coherent on a network file system.
+//! coherent on a network file system. Its word that a write succeeded is not trusted: see [`super::verify`].
 
-use super::parts::Placement;
+use super::parts::{PIECE_BYTES, Placement};
+use crate::comm::MpiGroup;
+use crate::disk::Disk;
 use crate::{Combine, Communicator, Error, Result, npy};
 use mpi::ffi;
+use mpi::raw::AsRaw;
 use std::ffi::{CStr, CString, c_char, c_int};
+use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;
 use std::path::Path;
@@ -12,51 +16,72 @@ use std::path::Path;
 /// The most bytes of one call, which keeps counts within 32 bits and the library's buffers small.
 const ROUND_BYTES: usize = 64 << 20;
 
-/// Whether a second thread may call MPI.
-pub(super) fn allows_threads() -> bool {
-    mpi::environment::threading_support() == mpi::Threading::Multiple
-}
-
 /// MPI takes what precedes a colon for the kind of file system.
 pub(super) fn can_name(path: &Path) -> bool {
     !path.as_os_str().as_encoded_bytes().contains(&b':')
 }
 
+/// Claims a file's space by filling this rank's stretch with zeros, for a file system that has no other way.
+/// A plain write says when the disk is full. Inside MPI-IO, Open MPI 5 hangs.
+pub(super) fn claim_space(
+    comm: &Communicator,
+    disk: &dyn Disk,
+    placement: Placement,
+    path: &Path,
+) -> io::Result<()> {
+    let (file, stretch) = (
+        File::options().write(true).open(path)?,
+        placement.stretch_of(comm),
+    );
+    let (zeros, end) = (vec![0; PIECE_BYTES], placement.offset(stretch.end));
+    for offset in (placement.offset(stretch.start)..end).step_by(PIECE_BYTES) {
+        let bytes = (end - offset).min(PIECE_BYTES as u64) as usize;
+        disk.write_at(&file, &zeros[..bytes], offset)?;
+    }
+    disk.sync(&file)
+}
+
 /// Writes this rank's part of a file that exists, and returns once it is on the disk. Collective.
 pub(super) fn write(
     comm: &Communicator,
-    raw: ffi::MPI_Comm,
+    group: &MpiGroup,
+    disk: &dyn Disk,
     placement: Placement,
     path: &Path,
     data: &[u8],
 ) -> Result<()> {
     let agree = |outcome: io::Result<()>| comm.agree(outcome.map_err(Error::writing(path)));
+    // `MPI_File_sync` would keep the steps from calling MPI for as long as the disk takes. This handle
+    // is opened first, so that it hears of the errors of all writes from this node.
+    let plain = File::options().write(true).open(path);
+    let plain = comm.agree(plain.map_err(Error::writing(path)))?;
     let name = CString::new(path.as_os_str().as_encoded_bytes()).unwrap_or_default();
     let mut file = MaybeUninit::uninit();
-    // SAFETY: `raw` lives as long as `comm`, the name ends in a NUL, and `file` has room for a handle.
-    agree(checked(unsafe {
-        ffi::MPI_File_open(
-            raw,
+    // SAFETY: the name ends in a NUL, and `file` has room for a handle.
+    agree(group.blocking(|ranks| unsafe {
+        checked(ffi::MPI_File_open(
+            ranks.as_raw(),
             name.as_ptr(),
             ffi::MPI_MODE_WRONLY as c_int,
             ffi::RSMPI_INFO_NULL,
             file.as_mut_ptr(),
-        )
-    }))?;
+        ))
+    })?)?;
     // SAFETY: the open succeeded.
     let mut file = unsafe { file.assume_init() };
-    let written = agree(set_view(file, placement)).and_then(|()| {
+    let written = agree(group.blocking(|_| set_view(file, placement))?).and_then(|()| {
         let mut rounds = [data.len().div_ceil(ROUND_BYTES) as u64];
         comm.all_reduce(&mut rounds, Combine::Max)?;
         let mut pieces = data.chunks(ROUND_BYTES);
-        (0..rounds[0])
-            .try_for_each(|_| agree(write_next(file, pieces.next().unwrap_or_default())))?;
-        // SAFETY: the file is open.
-        agree(checked(unsafe { ffi::MPI_File_sync(file) }))
+        (0..rounds[0]).try_for_each(|_| {
+            agree(group.blocking(|_| write_next(file, pieces.next().unwrap_or_default()))?)
+        })
     });
     // SAFETY: the file is open, and is not used again.
-    let closed = checked(unsafe { ffi::MPI_File_close(&mut file) });
-    written.and_then(|()| agree(closed))
+    let closed = group.blocking(|_| checked(unsafe { ffi::MPI_File_close(&mut file) }))?;
+    written?;
+    agree(closed)?;
+    agree(disk.sync(&plain))
 }
 
 /// Makes this rank's part appear as consecutive bytes.

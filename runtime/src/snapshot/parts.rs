@@ -1,13 +1,14 @@
 //! One rank's part of a field: its copy on the host, and its way to and from a file that all ranks share.
 
 use super::checksum;
+use crate::disk::{self, Disk};
 use crate::engine::{Engine, Selection};
 use crate::npy::{self, NpyFile};
-use crate::{Error, Result, disk};
+use crate::{Communicator, Error, Result};
 use alfven_ir::{Box3, Type};
 use std::fs::File;
-use std::io::{self, Seek, SeekFrom, Write};
-use std::ops::{Deref, DerefMut};
+use std::io;
+use std::ops::{Deref, DerefMut, Range};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
@@ -112,27 +113,41 @@ impl Placement {
         (length == self.part.volume()).then_some(first)
     }
 
-    /// Makes the file, with its header.
-    pub fn create(self, path: &Path) -> io::Result<()> {
-        let mut file = File::create_new(path)?;
-        file.write_all(&npy::header(self.ty, &npy::shape_of(self.size)))?;
-        disk::reserve(
-            &file,
-            npy::HEADER_BYTES + Box3::new([0; 3], self.size).volume() * self.ty.bytes(),
-        )
+    fn elements(self) -> u64 {
+        self.size.iter().map(|&points| points as u64).product()
+    }
+
+    /// Where an element lies in the file.
+    pub fn offset(self, element: u64) -> u64 {
+        npy::HEADER_BYTES as u64 + element * self.ty.bytes() as u64
+    }
+
+    /// This rank's elements when the file is dealt out in one stretch for each rank.
+    pub fn stretch_of(self, comm: &Communicator) -> Range<u64> {
+        let length = self.elements().div_ceil(comm.size() as u64);
+        let start = |rank: usize| (rank as u64 * length).min(self.elements());
+        start(comm.rank())..start(comm.rank() + 1)
+    }
+
+    /// Makes the file, with its header, and says whether its space is reserved.
+    pub fn create(self, disk: &dyn Disk, path: &Path) -> io::Result<bool> {
+        let file = File::create_new(path)?;
+        disk.write_at(&file, &npy::header(self.ty, &npy::shape_of(self.size)), 0)?;
+        disk.reserve(&file, self.offset(self.elements()))
     }
 
     /// Writes the part of each of these files, and returns its shares of their checksums.
     pub fn write_all(
         self,
+        disk: &dyn Disk,
         parts: impl Iterator<Item = Result<(PathBuf, HostCopy)>>,
     ) -> Result<Vec<u64>> {
-        let sync = |(file, path): (File, PathBuf)| file.sync_all().map_err(Error::writing(&path));
+        let sync = |(file, path): (File, PathBuf)| disk.sync(&file).map_err(Error::writing(&path));
         let (mut shares, mut unsynced) = (Vec::new(), None);
         for part in parts {
             let (path, mut data) = part?;
             let (share, file) = self
-                .write(&path, &mut data)
+                .write(disk, &path, &mut data)
                 .map_err(Error::writing(&path))?;
             shares.push(share);
             // Waiting for the file before, and not for this one, keeps the disk busy.
@@ -142,13 +157,10 @@ impl Placement {
     }
 
     /// Writes the part. Returns its share of the checksum, and the file, which has yet to be synced.
-    fn write(self, path: &Path, mut data: &mut [u8]) -> io::Result<(u64, File)> {
-        let mut file = File::options().write(true).open(path)?;
+    fn write(self, disk: &dyn Disk, path: &Path, mut data: &mut [u8]) -> io::Result<(u64, File)> {
+        let file = File::options().write(true).open(path)?;
         let (bytes, mut share, mut unflushed) = (self.ty.bytes(), 0u64, 0);
         for (first, length) in npy::runs(self.size, self.part) {
-            file.seek(SeekFrom::Start(
-                npy::HEADER_BYTES as u64 + first * bytes as u64,
-            ))?;
             let run = data
                 .split_off_mut(..length * bytes)
                 .expect("the data fill the box");
@@ -156,7 +168,7 @@ impl Placement {
             for (first, piece) in firsts.zip(run.chunks_mut(PIECE_BYTES)) {
                 checksum::unify_nans(piece, self.ty);
                 share = share.wrapping_add(checksum::of_run(first, piece, self.ty));
-                file.write_all(piece)?;
+                disk.write_at(&file, piece, self.offset(first))?;
                 unflushed += piece.len();
                 // Short rows share their pages with other ranks, which would dirty them again.
                 if unflushed >= FLUSHED_AT_ONCE && self.part.size()[0] == self.size[0] {

@@ -1,18 +1,19 @@
 //! Writes snapshots on a thread of their own, one at a time.
 
 use super::capture::{self, Capture};
-use super::files::write_synced;
+use super::files::write_verified;
 use super::folder::{self, Folder, FolderOptions};
-use super::manifest::{self, Hex};
+use super::manifest::{Hex, Manifest};
 use super::names::Stems;
 use super::parts::{HostCopy, Placement};
-use super::{Snapshot, checksum};
+use super::{Snapshot, checksum, verify};
+use crate::disk::Disk;
 use crate::engine::Engine;
 use crate::{Clock, Combine, Communicator, Error, Result};
 use alfven_ir::Model;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 
 /// One rank's end of the writing of a run's snapshots. Every method but [`Writer::is_idle`] is collective.
@@ -28,6 +29,7 @@ struct Shared {
     /// Apart from the simulation's, whose messages go on meanwhile.
     comm: Communicator,
     run: PathBuf,
+    disk: &'static dyn Disk,
     /// Only rank 0 manages the folder.
     folder: Option<Mutex<Folder>>,
 }
@@ -60,6 +62,7 @@ impl Writer {
             shared: Arc::new(Shared {
                 comm,
                 run: run.to_owned(),
+                disk: options.disk,
                 folder: folder.map(Mutex::new),
             }),
             pending: None,
@@ -91,7 +94,11 @@ impl Writer {
             Ok(())
         };
         #[cfg(feature = "mpi")]
-        if shared.comm.raw_mpi().is_some() && !super::mpi_io::allows_threads() {
+        if shared
+            .comm
+            .as_mpi()
+            .is_some_and(|group| !group.allows_background())
+        {
             copy_fields()?;
             shared.write(capture, copies)?;
             self.newest = Some(clock.step());
@@ -138,21 +145,19 @@ impl Drop for Writer {
 
 impl Shared {
     fn write(&self, capture: Capture, copies: Receiver<HostCopy>) -> Result<()> {
-        let draft = self.run.join(folder::DRAFT);
-        let outcome = self.fill_and_publish(&draft, capture, copies);
-        if outcome.is_err() && self.folder.is_some() {
-            // The space is given back; what cannot be removed now is removed by the next run.
-            let _ = std::fs::remove_dir_all(draft);
+        let name = self.on_first_rank(|folder| folder.new_draft())?;
+        let draft = self.run.join(self.comm.broadcast_record(name)?);
+        let outcome = self.fill(&draft, capture, copies);
+        let outcome = outcome
+            .and_then(|manifest| self.on_first_rank(|folder| folder.publish(&draft, &manifest)));
+        if let (Err(_), Some(mut folder)) = (&outcome, self.folder()) {
+            folder.discard(&draft);
         }
-        outcome
+        outcome.map(drop)
     }
 
-    fn fill_and_publish(
-        &self,
-        draft: &Path,
-        capture: Capture,
-        copies: Receiver<HostCopy>,
-    ) -> Result<()> {
+    /// Returns the complete manifest, once all arrays are known to be on the disk.
+    fn fill(&self, draft: &Path, capture: Capture, copies: Receiver<HostCopy>) -> Result<Manifest> {
         let Capture {
             mut manifest,
             placement,
@@ -160,63 +165,70 @@ impl Shared {
             files,
             ..
         } = capture;
-        self.on_first_rank(|_| {
-            let state = draft.join(manifest::STATE);
-            std::fs::create_dir_all(&state).map_err(Error::writing(&state))?;
-            let mut paths = fields.iter().map(|(file, _)| draft.join(file));
-            paths.try_for_each(|path| placement.create(&path).map_err(Error::writing(&path)))
-        })?;
-        let abandoned =
-            |_| Error::Backend("the fields could not be copied for a snapshot".to_owned());
-        let parts = fields
-            .iter()
-            .map(|(file, _)| Ok((draft.join(file), copies.recv().map_err(abandoned)?)));
-        let mut sums = self.write_parts(placement, parts)?;
+        let paths = Vec::from_iter(fields.iter().map(|(file, _)| draft.join(file)));
+        let mut sums = self.write_fields(placement, &paths, copies)?;
         let write_alone = |(file, bytes): &(String, Vec<u8>)| {
             let path = draft.join(file);
-            write_synced(&path, bytes).map_err(Error::writing(&path))
+            write_verified(self.disk, &path, bytes).map_err(Error::writing(&path))
         };
         self.comm.agree(files.iter().try_for_each(write_alone))?;
         checksum::add_over_ranks(&self.comm, &mut sums)?;
+        verify::require_whole(&self.comm, placement, &paths, &sums)?;
         for (entry, sum) in manifest.field_checksums().zip(sums) {
             *entry = Hex(sum);
         }
-        self.on_first_rank(|folder| folder.publish(&manifest))
+        Ok(manifest)
     }
 
-    /// Returns this rank's share of each checksum, once all ranks' parts are on the disk.
-    fn write_parts(
+    /// Returns this rank's share of each checksum, once all ranks have synced their parts.
+    fn write_fields(
         &self,
         placement: Placement,
-        parts: impl Iterator<Item = Result<(PathBuf, HostCopy)>>,
+        paths: &[PathBuf],
+        copies: Receiver<HostCopy>,
     ) -> Result<Vec<u64>> {
+        let (comm, disk) = (&self.comm, self.disk);
+        let create = |path: &PathBuf| placement.create(disk, path).map_err(Error::writing(path));
+        #[cfg_attr(not(feature = "mpi"), allow(unused_variables))]
+        let reserved: Option<Vec<bool>> =
+            self.on_first_rank(|_| paths.iter().map(create).collect())?;
+        let abandoned =
+            |_| Error::Backend("the fields could not be copied for a snapshot".to_owned());
+        let parts = paths
+            .iter()
+            .map(|path| Ok((path.clone(), copies.recv().map_err(abandoned)?)));
         #[cfg(feature = "mpi")]
-        if let Some(raw) = self.comm.raw_mpi()
-            && self.comm.size() > 1
+        if let Some(group) = comm.as_mpi()
+            && comm.size() > 1
             && super::mpi_io::can_name(&self.run)
         {
-            let write = |part: Result<(PathBuf, HostCopy)>| {
-                let (path, mut data) = self.comm.agree(part)?;
-                checksum::unify_nans(&mut data, placement.ty);
-                super::mpi_io::write(&self.comm, raw, placement, &path, &data)?;
-                Ok(checksum::of_box(
-                    placement.size,
-                    placement.part,
-                    &data,
-                    placement.ty,
-                ))
+            let write = |(part, is_reserved): (Result<(PathBuf, HostCopy)>, bool)| {
+                let (path, mut data) = comm.agree(part)?;
+                if !is_reserved {
+                    let claimed = super::mpi_io::claim_space(comm, disk, placement, &path);
+                    comm.agree(claimed.map_err(Error::writing(&path)))?;
+                }
+                let Placement { size, part, ty } = placement;
+                checksum::unify_nans(&mut data, ty);
+                super::mpi_io::write(comm, group, disk, placement, &path, &data)?;
+                Ok(checksum::of_box(size, part, &data, ty))
             };
-            return parts.map(write).collect();
+            return parts
+                .zip(comm.broadcast_record(reserved)?)
+                .map(write)
+                .collect();
         }
-        self.comm.agree(placement.write_all(parts))
+        comm.agree(placement.write_all(disk, parts))
     }
 
-    fn on_first_rank(&self, work: impl FnOnce(&mut Folder) -> Result<()>) -> Result<()> {
-        let folder = self
-            .folder
-            .as_ref()
-            .map(|folder| folder.lock().unwrap_or_else(PoisonError::into_inner));
-        self.comm
-            .agree(folder.map_or(Ok(()), |mut folder| work(&mut folder)))
+    fn folder(&self) -> Option<MutexGuard<'_, Folder>> {
+        let folder = self.folder.as_ref()?;
+        Some(folder.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Only rank 0 gets the result, but all get an error.
+    fn on_first_rank<T>(&self, work: impl FnOnce(&mut Folder) -> Result<T>) -> Result<Option<T>> {
+        let outcome = self.folder().map(|mut folder| work(&mut folder));
+        self.comm.agree(outcome.transpose())
     }
 }

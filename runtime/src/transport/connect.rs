@@ -8,7 +8,7 @@ use super::link::{Link, Milestones, Route};
 use super::{Capacity, Links, loan};
 use crate::backend::{Backend, Buffer, Event, SharedHandle};
 use crate::cluster::Cluster;
-use crate::comm::Record;
+use crate::comm::{GpuAwareness, Record};
 use crate::{Combine, Communicator, Error, Result, Tier};
 use serde::{Deserialize, Serialize};
 use std::sync::Once;
@@ -92,6 +92,21 @@ pub(super) fn notify(comm: &Communicator, notice: &str) {
     }
 }
 
+/// The self-test would crash in a library that takes no GPU memory. So where the library cannot say, only
+/// a user who has switched staging off can vouch for it.
+fn may_try_direct(awareness: GpuAwareness, is_demanded: bool) -> Verdict {
+    match awareness {
+        GpuAwareness::Aware => Ok(()),
+        GpuAwareness::Likely | GpuAwareness::Unknown if is_demanded => Ok(()),
+        GpuAwareness::Likely => Err(
+            "this MPI library cannot tell whether its network layer is CUDA-aware; \
+             if it is, choose --transport no-staged"
+                .into(),
+        ),
+        GpuAwareness::Unknown | GpuAwareness::Unaware => Err(NOT_CUDA_AWARE.into()),
+    }
+}
+
 pub(super) fn possible_tiers(cluster: &Cluster, peer: usize) -> Vec<Tier> {
     let (rank, nodes) = (cluster.comm.rank(), &cluster.topology.node_of);
     let is_possible = |tier| match tier {
@@ -126,6 +141,9 @@ impl SetUp<'_> {
         )?;
         let ([packed, unpacked], events) = match self.backend.sharing() {
             Some(sharing) => {
+                if !self.comm.is_one_process() {
+                    sharing.keep_open()?;
+                }
                 let (packed, packed_handle) = sharing.create_shared_event()?;
                 let (unpacked, unpacked_handle) = sharing.create_shared_event()?;
                 ([packed, unpacked], Some([packed_handle, unpacked_handle]))
@@ -208,9 +226,9 @@ impl SetUp<'_> {
         offer: Verdict<Option<Offer>>,
     ) -> Verdict<Option<(Buffer, Milestones)>> {
         let on_device = self.backend.sharing().is_some();
-        if self.candidates[link][0] == Tier::Direct && on_device && !self.comm.takes_device_memory()
-        {
-            return Err(NOT_CUDA_AWARE.into());
+        if self.candidates[link][0] == Tier::Direct && on_device {
+            let is_demanded = !self.cluster.choices.transport.allows(Tier::Staged);
+            may_try_direct(self.comm.gpu_awareness(), is_demanded)?;
         }
         let Some(offer) = offer? else { return Ok(None) };
         let mut open = || -> Result<_> {
@@ -326,5 +344,21 @@ impl SetUp<'_> {
     fn swap<T: Record>(&self, records: &[T]) -> Result<Vec<T>> {
         let peers = self.capacities.iter().map(|capacity| capacity.peer);
         self.comm.swap_records(peers.zip(records))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::GpuAwareness::*;
+    use super::*;
+
+    #[test]
+    fn only_the_user_can_vouch_for_a_library_that_cannot_say() {
+        let tried = |is_demanded| {
+            [Aware, Likely, Unknown, Unaware]
+                .map(|found| may_try_direct(found, is_demanded).is_ok())
+        };
+        assert_eq!(tried(false), [true, false, false, false]);
+        assert_eq!(tried(true), [true, true, true, false]);
     }
 }

@@ -129,6 +129,10 @@ impl Sharing for Cuda {
         Ok(self.add_event(event))
     }
 
+    fn keep_open(&mut self) -> Result<()> {
+        self.device.keep_open()
+    }
+
     fn reach_peer(&mut self, uuid: [u8; 16]) -> Result<()> {
         let ordinal = driver::device_uuids()?
             .iter()

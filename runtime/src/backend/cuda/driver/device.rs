@@ -84,6 +84,15 @@ impl Device {
         })))
     }
 
+    /// Retains the primary context once more, for good. Its last release resets it, and a CUDA-aware MPI
+    /// library keeps streams in it until `MPI_Finalize`, without retaining it.
+    pub fn keep_open(&self) -> Result<()> {
+        let mut raw = std::ptr::null_mut();
+        // SAFETY: it writes one handle.
+        unsafe { call!(cuDevicePrimaryCtxRetain(&mut raw, self.0.device)) }
+            .check(format_args!("keep {self} open"))
+    }
+
     pub fn limits(&self) -> &Limits {
         &self.0.limits
     }
