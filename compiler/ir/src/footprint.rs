@@ -1,6 +1,8 @@
 //! What a body touches. Footprints drive tiling, halo exchange, swaps and allocation.
 
-use crate::{ArrayId, Body, FieldId, Finish, Offset, Op, Place, Reduction, Side, Type, Value};
+use crate::{
+    ArrayId, Body, FieldId, Finish, LocalMemory, Offset, Op, Place, Reduction, Side, Type, Value,
+};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -15,6 +17,8 @@ pub struct Footprint {
     pub reductions: Vec<ReductionUse>,
     /// Whether it prints.
     pub prints: bool,
+    /// The [`LocalMemory`] that each vertex needs.
+    pub local_bytes: usize,
 }
 
 /// Loads from and stores to one buffer, by index.
@@ -147,6 +151,7 @@ impl Uses {
                 };
                 &mut self.arrays.entry(array).or_insert(unused).indexed[side as usize]
             }
+            Place::Local(..) => unreachable!("nothing is bound to local memory"),
         }
     }
 }
@@ -155,9 +160,13 @@ impl Footprint {
     /// Finds the footprint of a pruned body.
     pub fn of(body: &Body) -> Self {
         let mut uses = Uses::default();
-        let mut footprint = Footprint::default();
+        let mut footprint = Footprint {
+            local_bytes: LocalMemory::of(body).bytes,
+            ..Footprint::default()
+        };
         for inst in &body.insts {
             match inst.op {
+                _ if inst.op.local_array().is_some() => {}
                 Op::Tap { field, offset } => uses.field(field).taps.push(offset),
                 Op::Previous(field) => uses.field(field).previous = true,
                 Op::Write { field, guard, .. } => uses.field(field).write = Some(guard),

@@ -3,6 +3,7 @@
 use crate::{
     ArrayId, Body, FieldId, Offset, Op, Place, Scalar, Side, Source, Type, Value, arithmetic,
 };
+use rustc_hash::FxHashMap;
 
 /// An element of memory whose indices are known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -67,6 +68,7 @@ impl<F: FnMut(Read, Type) -> Scalar> Machine for F {
 pub struct Interpreter<'a> {
     body: &'a Body,
     values: Vec<Scalar>,
+    locals: FxHashMap<Value, Vec<Scalar>>,
 }
 
 /// Runs a body once and returns its results.
@@ -85,6 +87,7 @@ impl<'a> Interpreter<'a> {
         Interpreter {
             body,
             values: vec![false.into(); body.insts.len()],
+            locals: FxHashMap::default(),
         }
     }
 
@@ -108,14 +111,34 @@ impl<'a> Interpreter<'a> {
             {
                 self.values[position] = result;
             } else if let Some(guard) = inst.op.guard() {
-                if self.value(guard).as_bool() {
-                    machine.apply(self.effect(&inst.op, reductions));
+                match inst.op {
+                    _ if !self.value(guard).as_bool() => {}
+                    Op::Store {
+                        place: Place::Local(array, index),
+                        value,
+                        ..
+                    } => {
+                        let value = self.value(value);
+                        if let Some(element) = self.local_element(array, index) {
+                            *element = value;
+                        }
+                    }
+                    _ => machine.apply(self.effect(&inst.op, reductions)),
                 }
                 reductions += usize::from(matches!(inst.op, Op::Reduce { .. }));
             } else {
                 match inst.op {
                     Op::Loop => position = self.run_loop(position, machine),
                     Op::Carried(initial) => self.values[position] = self.value(initial),
+                    Op::Local { length } => {
+                        let elements = self.locals.entry(Value(position as u32)).or_default();
+                        elements.clear();
+                        elements.resize(length as usize, Scalar::zero(inst.ty));
+                    }
+                    Op::Load(Place::Local(array, index)) => {
+                        let element = self.local_element(array, index).copied();
+                        self.values[position] = element.unwrap_or(Scalar::zero(inst.ty));
+                    }
                     ref op => self.values[position] = machine.read(self.read(op), inst.ty),
                 }
             }
@@ -140,6 +163,11 @@ impl<'a> Interpreter<'a> {
         shape.repeat
     }
 
+    fn local_element(&mut self, array: Value, index: Value) -> Option<&mut Scalar> {
+        let index = usize::try_from(self.value(index).as_i32()).ok()?;
+        self.locals.get_mut(&array)?.get_mut(index)
+    }
+
     fn address(&self, place: Place) -> Address {
         match place {
             Place::Field(field, side, index) => {
@@ -148,6 +176,7 @@ impl<'a> Interpreter<'a> {
             Place::Array(array, side, index) => {
                 Address::Array(array, side, self.value(index).as_i32())
             }
+            Place::Local(..) => unreachable!("local memory is the interpreter's own"),
         }
     }
 

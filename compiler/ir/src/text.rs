@@ -118,6 +118,7 @@ impl Names<'_> {
             Op::Tap { field, offset } => return format!("tap {} {offset:?}", self.field(*field)),
             Op::Previous(field) => return format!("previous {}", self.field(*field)),
             Op::Entry { array, index } => return format!("entry {}[{index}]", self.array(*array)),
+            Op::Local { length } => return format!("local {length}"),
             Op::Load(place) => return format!("load {}", self.place(*place)),
             Op::Store { place, value, .. } => {
                 return format!("store {}, {value}", self.place(*place));
@@ -193,6 +194,7 @@ impl Names<'_> {
         let (name, side, index) = match place {
             Place::Field(field, side, index) => (self.field(field), side, list(index)),
             Place::Array(array, side, index) => (self.array(array), side, index.to_string()),
+            Place::Local(array, index) => (array.to_string(), Side::In, index.to_string()),
         };
         format!(
             "{name}{}[{index}]",

@@ -25,7 +25,10 @@ pub fn verify(body: &Body) -> Result<(), Flaw> {
         checker.admit(at, inst).map_err(|rule| Flaw { at, rule })?;
     }
     let unclosed = checker.open.first().map(|&at| (at, "is never closed"));
-    let hidden = body.results.iter().find(|&&result| !checker.sees(result));
+    let hidden = body
+        .results
+        .iter()
+        .find(|&&result| !checker.sees(result) || is_local(body, result));
     match unclosed.or(hidden.map(|&at| (at, "is a result, but not visible"))) {
         Some((at, rule)) => Err(Flaw { at, rule }),
         None => Ok(()),
@@ -57,6 +60,10 @@ impl Checker<'_> {
         let sees_operands = inst.op.all_operands(|operand| self.sees(operand));
         require(sees_operands, "uses a value that it cannot see")?;
         require(types_agree(self.body, inst), "has the wrong types")?;
+        require(
+            names_locals_rightly(self.body, &inst.op),
+            "misuses a local array",
+        )?;
         self.visible[at.index()] =
             inst.op.guard().is_none() && !matches!(inst.op, Op::Loop | Op::Repeat(_));
         match &inst.op {
@@ -103,13 +110,27 @@ impl Checker<'_> {
     }
 }
 
+fn is_local(body: &Body, value: Value) -> bool {
+    matches!(body[value].op, Op::Local { .. })
+}
+
+/// A local place names a local array, and nothing else does.
+fn names_locals_rightly(body: &Body, op: &Op) -> bool {
+    let mut locals = 0;
+    op.for_each_operand(|operand| locals += usize::from(is_local(body, operand)));
+    match op.local_array() {
+        Some(array) => is_local(body, array) && locals == 1,
+        None => locals == 0,
+    }
+}
+
 fn types_agree(body: &Body, inst: &Inst) -> bool {
     let ty = inst.ty;
     let of = |value: Value| body[value].ty;
     let all_are = |ty: Type, values: &[Value]| values.iter().all(|&value| of(value) == ty);
     let is_indexed = |place: Place| match place {
         Place::Field(_, _, index) => all_are(Type::Int, &index),
-        Place::Array(_, _, index) => of(index) == Type::Int,
+        Place::Array(_, _, index) | Place::Local(_, index) => of(index) == Type::Int,
     };
     let guarded = inst.op.guard().is_none_or(|guard| of(guard) == Type::Bool);
     guarded
@@ -129,6 +150,12 @@ fn types_agree(body: &Body, inst: &Inst) -> bool {
             // A schedule passes values of any type through taps and writes of its own.
             Op::Tap { .. } | Op::Write { .. } => true,
             Op::Entry { index, .. } => of(index) == Type::Int,
+            Op::Load(Place::Local(array, _)) if of(array) != ty => false,
+            Op::Store {
+                place: Place::Local(array, _),
+                value,
+                ..
+            } if of(array) != of(value) => false,
             Op::Load(place) | Op::Store { place, .. } => is_indexed(place),
             Op::Reduce {
                 index,
@@ -150,6 +177,7 @@ fn types_agree(body: &Body, inst: &Inst) -> bool {
             Op::Carried(initial) => of(initial) == ty,
             Op::Source(_)
             | Op::Slot(_)
+            | Op::Local { .. }
             | Op::Convert(_)
             | Op::Fail { .. }
             | Op::Loop
@@ -240,6 +268,24 @@ mod tests {
             flaw(&code, &[Value(4)]),
             Some((4, "is a result, but not visible"))
         );
+    }
+
+    #[test]
+    fn a_local_array_is_named_by_places_of_its_type_and_by_nothing_else() {
+        let (array, index) = (Value(2), Value(3));
+        let after = |last: (Op, Type)| {
+            let (array, index) = (Op::Local { length: 4 }, Op::Const(0.into()));
+            flaw(&[(array, Type::F64), (index, Type::Int), last], &[])
+        };
+        let load = |array, ty| (Op::Load(Place::Local(array, index)), ty);
+        let misuse = Some((4, "misuses a local array"));
+        assert_eq!(after(load(array, Type::F64)), None);
+        assert_eq!(
+            after(load(array, Type::F32)),
+            Some((4, "has the wrong types"))
+        );
+        assert_eq!(after(load(REAL, Type::F64)), misuse);
+        assert_eq!(after((Op::Unary(Unary::Neg, array), Type::F64)), misuse);
     }
 
     #[test]

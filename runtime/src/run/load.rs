@@ -41,6 +41,7 @@ pub(super) fn is_replaced_by(model: &Model, name: &str, actions: &[Action]) -> b
     let is_it = |place: &Place| match *place {
         Place::Field(id, ..) => Some(id) == field,
         Place::Array(id, ..) => Some(id) == array,
+        Place::Local(..) => false,
     };
     let mut kernels = actions.iter().flat_map(|action| match action {
         Action::Run(_, kernels) => &kernels[..],

@@ -30,6 +30,7 @@ pub fn checks() -> Vec<Check> {
         "control",
         "fields",
         "functions",
+        "large_arrays",
         "numbers",
         "parameters",
         "random",

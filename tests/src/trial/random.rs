@@ -25,6 +25,9 @@ pub fn random(seed: u64) -> Trial {
         trial,
         rng,
         visible,
+        locals: Vec::new(),
+        // No march serves a kernel that has any.
+        has_locals: seed % 4 >= 2,
         depth: 0,
     };
     generator.add_inputs();
@@ -40,6 +43,9 @@ struct Generator {
     rng: Rng,
     /// The values that the next instruction may use.
     visible: Vec<Value>,
+    /// The local arrays that it may use.
+    locals: Vec<Value>,
+    has_locals: bool,
     /// How many loops are open.
     depth: u32,
 }
@@ -117,6 +123,8 @@ impl Generator {
         for _ in 0..length {
             if self.depth < 2 && self.rng.u8(..25) == 0 {
                 self.add_loop();
+            } else if self.has_locals && self.rng.u8(..4) == 0 {
+                self.use_local_array();
             } else {
                 let ty = self.choose(&TYPES);
                 let op = self.operation(ty);
@@ -178,7 +186,7 @@ impl Generator {
             .map(|&value| self.trial.push(Op::Carried(value), self.trial.ty(value)))
             .collect();
         self.visible.extend(&carried[1..]);
-        let outside = self.visible.len();
+        let (outside, locals_outside) = (self.visible.len(), self.locals.len());
         self.depth += 1;
         self.block(6);
         if self.rng.bool() {
@@ -201,6 +209,35 @@ impl Generator {
         ];
         self.trial.effect(Op::Repeat(next));
         self.visible.truncate(outside);
+        self.locals.truncate(locals_outside);
+    }
+
+    /// Stores to and loads from a local array, which at times is new. Some are never used again, so
+    /// that later ones take their place.
+    fn use_local_array(&mut self) {
+        if self.locals.is_empty() || self.rng.u8(..3) == 0 {
+            if self.locals.len() > 1 && self.depth == 0 {
+                self.locals.pop();
+            }
+            let (ty, length) = (self.choose(&TYPES), self.rng.u32(1..4));
+            self.locals.push(self.trial.push(Op::Local { length }, ty));
+        }
+        let array = self.locals[self.rng.usize(..self.locals.len())];
+        let ty = self.trial.ty(array);
+        for _ in 0..self.rng.u8(..3) {
+            let (place, value, guard) = (
+                Place::Local(array, self.index(1)),
+                self.operand(ty),
+                self.guard(),
+            );
+            self.trial.effect(Op::Store {
+                place,
+                value,
+                guard,
+            });
+        }
+        let place = Place::Local(array, self.index(1));
+        self.visible.push(self.trial.push(Op::Load(place), ty));
     }
 
     /// A guarded store to the vertex's own element of an array or a field, between two loads of it.

@@ -9,7 +9,7 @@ fn check(trials: impl IntoIterator<Item = Trial>, marches: usize) {
     let (mut failures, mut marched) = (Vec::new(), 0);
     for trial in trials {
         // The cards take turns, in a way that does not depend on which other trials run.
-        let arch = [75, 80, 90][trial.body.insts.len() % 3];
+        let arch = [70, 75, 80, 90][trial.body.insts.len() % 4];
         let schedules = trial::schedules(&trial, &Target::typical(arch), marches);
         marched += schedules.len() - 1;
         let faults = trial::disagreements(&trial, &schedules, |schedule| {

@@ -100,7 +100,9 @@ impl<'a> Planner<'a> {
                 ref op if op.is_arithmetic() && current.len() == 1 => (position, Role::Arithmetic),
                 _ => (current.start, Role::Pinned),
             };
-            (step_of[position], planner.roles[step]) = (Some(step), role);
+            // A local array fills no register, and its uses keep their order in any case.
+            let is_local = matches!(inst.op, Op::Local { .. });
+            (step_of[position], planner.roles[step]) = ((!is_local).then_some(step), role);
             for input in inst
                 .op
                 .operands()

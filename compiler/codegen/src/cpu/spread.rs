@@ -33,7 +33,7 @@ pub fn spreads(body: &Body) -> Vec<Spread> {
                     of_all([initial, next, Value(shape.carried.start as u32)].map(of))
                 }
                 Op::Vertex(0) => Spread::Ramp,
-                Op::Tap { .. } | Op::Previous(_) => Spread::Any,
+                Op::Tap { .. } | Op::Previous(_) | Op::Local { .. } => Spread::Any,
                 Op::Binary(op @ (Binary::Add | Binary::Sub), a, b) => match (op, of(a), of(b)) {
                     (_, Spread::Ramp, Spread::Same) => Spread::Ramp,
                     (Binary::Add, Spread::Same, Spread::Ramp) => Spread::Ramp,

@@ -119,9 +119,12 @@ fn split(body: &Body, residence: &impl Residence) -> Vec<Unit> {
         operands
             .iter()
             .for_each(|&operand| units[operand].users.push(this));
-        let is_ordered = body.insts[insts.clone()]
-            .iter()
-            .any(|inst| matches!(inst.op, Op::Load(_) | Op::Store { .. } | Op::Print { .. }));
+        let is_ordered = body.insts[insts.clone()].iter().any(|inst| {
+            matches!(
+                inst.op,
+                Op::Local { .. } | Op::Load(_) | Op::Store { .. } | Op::Print { .. }
+            )
+        });
         let bytes = if *op == Op::Loop {
             8
         } else {

@@ -22,6 +22,9 @@ impl Target {
     /// The one with the least shared memory, whose code therefore runs on every later one.
     pub const PORTABLE_ARCH: u32 = 75;
 
+    /// The local memory that a thread may have, on every card.
+    pub const MOST_LOCAL_BYTES: usize = 512 << 10;
+
     /// A typical GPU of a compute capability.
     pub fn typical(arch: u32) -> Self {
         let (shared_kib, multiprocessors) = match arch {

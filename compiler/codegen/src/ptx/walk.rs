@@ -5,7 +5,9 @@ use super::arithmetic;
 use super::asm::{Asm, At, Reg, bits, def, put};
 use super::print::Printer;
 use super::reduce::Reductions;
-use alfven_ir::{Body, FieldId, LoopShape, Op, Place, Routine, Scalar, Side, Type, Value};
+use alfven_ir::{
+    Body, FieldId, LocalMemory, LoopShape, Op, Place, Routine, Scalar, Side, Type, Value,
+};
 use std::ops::Range;
 
 /// The part of a body's meaning that depends on the schedule.
@@ -28,8 +30,16 @@ pub struct Entry<'a> {
 impl Entry<'_> {
     /// Emits `body`, whose reductions have been through [`super::reduce::numbered`].
     pub fn walk(&mut self, asm: &mut Asm, body: &Body, vertices: &mut impl Vertices) {
+        let locals = LocalMemory::of(body);
+        if locals.bytes > 0 {
+            asm.line(format_args!(
+                ".local .align 8 .b8 locals[{}];",
+                locals.bytes
+            ));
+        }
         Walk {
             entry: self,
+            locals,
             body,
             vertices,
             registers: vec![None; body.insts.len()],
@@ -41,6 +51,7 @@ impl Entry<'_> {
 struct Walk<'a, 'r, V> {
     entry: &'a mut Entry<'r>,
     body: &'a Body,
+    locals: LocalMemory,
     vertices: &'a mut V,
     registers: Vec<Option<Reg>>,
 }
@@ -58,6 +69,10 @@ impl<V: Vertices> Walk<'_, '_, V> {
                 let shape = self.body.loop_at(position);
                 self.emit_loop(asm, &shape);
                 position = shape.repeat;
+            } else if let Op::Local { length } = inst.op {
+                let offset = self.locals.offset(Value(position as u32));
+                self.registers[position] =
+                    Some(zeroed_local(asm, offset, length as usize * inst.ty.bytes()));
             } else if let Some(guard) = inst.op.guard() {
                 self.effect(asm, &inst.op, guard);
             } else {
@@ -173,6 +188,17 @@ impl<V: Vertices> Walk<'_, '_, V> {
                     def!(asm, Type::Bool, "setp.lt.u64", bytes, size),
                 )
             }
+            Place::Local(array, index) => {
+                let Op::Local { length } = self.body[array].op else {
+                    unreachable!("a local place names a local array")
+                };
+                let (base, index) = (self.get(array), self.get(index));
+                let bytes = def!(asm, Type::Long, "mul.wide.s32", index, ty.bytes());
+                (
+                    At(def!(asm, Type::Long, "add.s64", base, bytes), 0),
+                    def!(asm, Type::Bool, "setp.lt.u32", index, length),
+                )
+            }
         }
     }
 
@@ -180,7 +206,8 @@ impl<V: Vertices> Walk<'_, '_, V> {
         let (address, inside) = self.locate(asm, place, ty);
         let (held_as, suffix) = in_memory(ty);
         let value = asm.constant(Scalar::zero(held_as));
-        put!(asm.when(inside), "ld.global.{suffix}", value, address);
+        let space = space_of(place);
+        put!(asm.when(inside), "ld.{space}.{suffix}", value, address);
         arithmetic::convert(asm, value, ty)
     }
 
@@ -189,8 +216,32 @@ impl<V: Vertices> Walk<'_, '_, V> {
         let (held_as, suffix) = in_memory(value.ty);
         let value = arithmetic::convert(asm, value, held_as);
         let guard = def!(asm, Type::Bool, "and.pred", guard, inside);
-        put!(asm.when(guard), "st.global.{suffix}", address, value);
+        let space = space_of(place);
+        put!(asm.when(guard), "st.{space}.{suffix}", address, value);
     }
+}
+
+fn space_of(place: Place) -> &'static str {
+    match place {
+        Place::Local(..) => "local",
+        Place::Field(..) | Place::Array(..) => "global",
+    }
+}
+
+/// Clears a part of the thread's local memory, in whole words, and returns its address.
+fn zeroed_local(asm: &mut Asm, offset: usize, bytes: usize) -> Reg {
+    let locals = def!(asm, Type::Long, "mov.u64", "locals");
+    let start = def!(asm, Type::Long, "add.s64", locals, offset);
+    let end = def!(asm, Type::Long, "add.s64", start, bytes);
+    let (next, zero) = (asm.copy(start), asm.constant(0_i64));
+    asm.repeat_while(
+        |asm| def!(asm, Type::Bool, "setp.lt.u64", next, end),
+        |asm| {
+            asm.store("st.local", At(next, 0), &[zero]);
+            put!(asm, "add.s64", next, next, 8);
+        },
+    );
+    start
 }
 
 /// The type of the register that an element moves through, and the suffix of the move.

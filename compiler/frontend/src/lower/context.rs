@@ -13,6 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::builtin::Taps;
 use super::control::State;
 use super::declare::{Definition, Level};
+use super::stored::Placement;
 use super::{Lowerer, Outcome, Prim, Val};
 use crate::source::Span;
 
@@ -54,6 +55,7 @@ pub struct Context {
     /// How often a handle, and how often an element of a local array, was picked by a constant.
     pub picked_handles: usize,
     pub picked_elements: usize,
+    pub placement: Placement,
     memos: FxHashMap<Key, Memo>,
     memo_order: Vec<Key>,
 }
@@ -70,6 +72,7 @@ impl Context {
             profile_stencils: BTreeSet::new(),
             picked_handles: 0,
             picked_elements: 0,
+            placement: Placement::default(),
             memos: FxHashMap::default(),
             memo_order: Vec::new(),
         }
@@ -142,6 +145,8 @@ pub enum Role {
     FromLiteral,
     Constant,
     Parameter,
+    /// A parameter of the 2.x dialect, which the function may change.
+    Argument,
 }
 
 impl<'a> Lowerer<'a> {
@@ -150,6 +155,7 @@ impl<'a> Lowerer<'a> {
     }
 
     pub(super) fn add_local(&mut self, name: &'a str, span: Span, role: Role, val: Val) -> usize {
+        let val = self.placed(name, role, val).unwrap_or(Val::Poison);
         let frame = self.frames.last_mut().expect("there is always a frame");
         let slot = frame.locals.len();
         let hidden = frame.visible.insert(name, slot);
@@ -188,8 +194,9 @@ impl<'a> Lowerer<'a> {
     pub(super) fn at_top_level<T>(&mut self, f: impl FnOnce(&mut Self) -> T) -> T {
         let always = self.cx.b.constant(true);
         let guard = mem::replace(&mut self.cx.guard, always);
+        let was_in_global = mem::replace(&mut self.cx.placement.is_in_global, true);
         let result = self.in_frame(Frame::default(), f);
-        self.cx.guard = guard;
+        (self.cx.guard, self.cx.placement.is_in_global) = (guard, was_in_global);
         result
     }
 
@@ -218,14 +225,15 @@ impl<'a> Lowerer<'a> {
         &mut self,
         span: Span,
         what: &str,
-        f: impl FnOnce(&mut Self) -> Outcome<Vec<Value>>,
+        f: impl FnMut(&mut Self) -> Outcome<Vec<Value>>,
     ) -> Outcome<Body> {
-        let (results, cx) = self.apart(Purpose::Host, span, f);
+        let (results, cx) = self.whole_body(Purpose::Host, span, f);
         let body = passes::prune(&cx.b.finish(results?));
         let is_known = |op: &Op| match op {
             Op::Source(source) => !source.is_fleeting(),
             Op::Loop | Op::Carried(_) | Op::Repeat(_) | Op::Fail { .. } => true,
-            op => op.is_arithmetic(),
+            Op::Local { .. } => true,
+            op => op.is_arithmetic() || op.local_array().is_some(),
         };
         if cx.state.pending.is_empty() && body.insts.iter().all(|inst| is_known(&inst.op)) {
             return self.verified(body);
@@ -321,6 +329,12 @@ impl<'a> Lowerer<'a> {
             match &self.cx.b.body()[value].op {
                 _ if self.cx.b.is_uniform(value) || !seen.insert(value) => {}
                 Op::Vertex(_) | Op::Tap { .. } | Op::Previous(_) => return true,
+                Op::Local { .. } => {
+                    let ops = self.cx.b.body().insts.iter().map(|inst| &inst.op);
+                    let stores =
+                        ops.filter(|op| op.guard().is_some() && op.local_array() == Some(value));
+                    pending.extend(stores.flat_map(Op::operands));
+                }
                 op => pending.extend(op.operands()),
             }
         }

@@ -15,6 +15,7 @@ impl Lowerer<'_> {
             Val::Text(_) => "string".into(),
             Val::Scalar(prim, _) => self.type_name(&Ty::Prim(*prim)),
             Val::Aggregate(ty, _) => self.type_name(ty),
+            Val::Stored(stored) => self.type_name(&stored.ty),
             Val::Braces(_) => "{...}".into(),
             Val::Memory(array) => {
                 format!("{}[]", self.type_name(&self.storage.memory(*array).element))

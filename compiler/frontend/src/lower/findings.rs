@@ -16,13 +16,42 @@ pub struct Findings {
     warned: FxHashSet<(Span, String)>,
     /// The error of a limit, which ends all work.
     exhausted: Option<Diagnostic>,
+    /// Whether the body in hand is to be lowered again, which ends the work on it.
+    is_abandoned: bool,
     /// Steps of evaluation so far.
     pub work: usize,
     work_before: usize,
     depth: usize,
 }
 
+/// How things stood when the lowering of a body began.
+pub struct Attempt {
+    counts: (usize, usize),
+    work: usize,
+}
+
 impl Findings {
+    pub fn begin_attempt(&self) -> Attempt {
+        Attempt {
+            counts: self.counts(),
+            work: self.work,
+        }
+    }
+
+    pub fn abandon_attempt(&mut self) {
+        self.is_abandoned = true;
+    }
+
+    /// The work of an abandoned attempt counts for the model, but not for the definition.
+    pub fn undo_if_abandoned(&mut self, attempt: Attempt) -> bool {
+        let is_abandoned = std::mem::take(&mut self.is_abandoned);
+        if is_abandoned {
+            self.truncate(attempt.counts);
+            self.work_before += self.work - attempt.work;
+        }
+        is_abandoned
+    }
+
     pub fn counts(&self) -> (usize, usize) {
         (self.errors.len(), self.warnings.len())
     }
@@ -79,7 +108,9 @@ impl Findings {
     }
 
     pub fn is_halted(&self) -> bool {
-        self.exhausted.is_some() || self.errors.len().max(self.settled.len()) >= limits::ERRORS
+        self.is_abandoned
+            || self.exhausted.is_some()
+            || self.errors.len().max(self.settled.len()) >= limits::ERRORS
     }
 
     pub fn into_diagnostics(mut self) -> Vec<Diagnostic> {

@@ -12,17 +12,26 @@ use crate::diagnostic::Diagnostic;
 use crate::source::Span;
 
 impl<'a> Lowerer<'a> {
-    /// Asks about the function in hand, if it is the user's.
-    fn mentions<T>(&self, ask: impl FnOnce(&Mentions<'a>) -> Option<T>) -> Option<T> {
+    fn all_mentions(&self) -> Option<&Mentions<'a>> {
         let definition = self.frame().function.as_ref()?;
-        let function = definition
-            .function()
-            .filter(|_| definition.level == Level::User)?;
-        ask(definition.mentions.get_or_init(|| {
+        let function = definition.function()?;
+        Some(definition.mentions.get_or_init(|| {
             let mut mentions = Mentions::default();
             mentions.block(&function.body);
             mentions
         }))
+    }
+
+    /// Asks about the function in hand, if it is the user's.
+    fn mentions<T>(&self, ask: impl FnOnce(&Mentions<'a>) -> Option<T>) -> Option<T> {
+        let is_users = self.frame().function.as_ref()?.level == Level::User;
+        ask(self.all_mentions().filter(|_| is_users)?)
+    }
+
+    /// Whether the function in hand assigns to this name, or to a part of it.
+    pub(super) fn is_assigned_to(&self, name: &str) -> bool {
+        self.all_mentions()
+            .is_some_and(|mentions| mentions.changed.contains(name))
     }
 
     pub(super) fn warn_if_unread(&mut self, name: &str, span: Span) {
@@ -100,6 +109,7 @@ fn falls_through(block: &Block) -> bool {
 pub struct Mentions<'a> {
     read: FxHashSet<&'a str>,
     assigned: FxHashMap<&'a str, Span>,
+    changed: FxHashSet<&'a str>,
 }
 
 impl<'a> Mentions<'a> {
@@ -153,6 +163,13 @@ impl<'a> Mentions<'a> {
 
     fn assignment(&mut self, places: impl IntoIterator<Item = &'a Expr>, value: &'a Expr) {
         for place in places {
+            let mut root = place;
+            while let ExprKind::Index(base, _) | ExprKind::Member(base, _) = &root.kind {
+                root = base;
+            }
+            if let ExprKind::Name(name) = &root.kind {
+                self.changed.insert(name);
+            }
             match &place.kind {
                 ExprKind::Name(name) => _ = self.assigned.entry(name).or_insert(place.span),
                 _ => self.expr(place),

@@ -21,6 +21,7 @@ mod findings;
 mod lints;
 mod ranges;
 mod report;
+mod stored;
 mod types;
 mod values;
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use alfven_ir::{ArrayId, Value};
 
+use super::stored::Stored;
 use super::{Prim, Ty};
 
 /// What an expression gives. Cloning is cheap.
@@ -22,6 +23,8 @@ pub enum Val {
     Braces(Rc<[Val]>),
     /// A global array that lives in memory.
     Memory(ArrayId),
+    /// A large local array. Only code that asks for it gets one: see [`super::Lowerer::split`].
+    Stored(Rc<Stored>),
 }
 
 impl Val {
@@ -29,6 +32,7 @@ impl Val {
         match self {
             Val::Scalar(prim, _) => Some(Ty::Prim(*prim)),
             Val::Aggregate(ty, _) => Some(ty.clone()),
+            Val::Stored(stored) => Some(stored.ty.clone()),
             _ => None,
         }
     }

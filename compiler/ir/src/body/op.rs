@@ -38,6 +38,8 @@ pub enum Op {
     Previous(FieldId),
     /// An element of an array that the host owns and no kernel changes; 0 if out of range.
     Entry { array: ArrayId, index: Value },
+    /// A new array of zeros, of the instruction's type, that belongs to the vertex.
+    Local { length: u32 },
     /// Reads memory; 0 if out of range.
     Load(Place),
     /// Writes memory if `guard` holds and the place is in range.
@@ -130,6 +132,8 @@ pub enum Place {
     Field(FieldId, Side, [Value; 3]),
     /// By flat index.
     Array(ArrayId, Side, Value),
+    /// An [`Op::Local`], and the index.
+    Local(Value, Value),
 }
 
 /// How the values of many vertices combine. [`crate::accumulator`] defines each.
@@ -173,6 +177,7 @@ impl Place {
         match self {
             Place::Field(field, side, index) => Place::Field(field, side, index.map(f)),
             Place::Array(array, side, index) => Place::Array(array, side, f(index)),
+            Place::Local(array, index) => Place::Local(f(array), f(index)),
         }
     }
 }
@@ -187,6 +192,7 @@ impl Op {
             | Op::Vertex(_)
             | Op::Tap { .. }
             | Op::Previous(_)
+            | Op::Local { .. }
             | Op::Loop => self.clone(),
             Op::Unary(op, a) => Op::Unary(op, f(a)),
             Op::Binary(op, a, b) => Op::Binary(op, f(a), f(b)),
@@ -289,6 +295,23 @@ impl Op {
             | Op::Reduce { guard, .. }
             | Op::Print { guard, .. }
             | Op::Fail { guard, .. } => Some(guard),
+            _ => None,
+        }
+    }
+
+    /// Whether it has an effect outside the vertex's own memory.
+    pub fn has_outward_effect(&self) -> bool {
+        self.guard().is_some() && self.local_array().is_none()
+    }
+
+    /// The [`Op::Local`] that it loads from or stores to.
+    pub fn local_array(&self) -> Option<Value> {
+        match *self {
+            Op::Load(Place::Local(array, _))
+            | Op::Store {
+                place: Place::Local(array, _),
+                ..
+            } => Some(array),
             _ => None,
         }
     }

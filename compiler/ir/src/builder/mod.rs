@@ -79,6 +79,9 @@ impl Builder {
 
     /// Appends an operation that is no effect and no part of a loop, or finds its value elsewhere.
     pub fn push(&mut self, op: Op, ty: Type) -> Value {
+        if matches!(op, Op::Local { .. }) {
+            return self.append(op, ty);
+        }
         let op = self.in_canonical_order(op);
         if let Some(value) = self.simplify(&op, ty) {
             return value;
@@ -249,6 +252,11 @@ impl Builder {
     /// [`Op::Entry`].
     pub fn entry(&mut self, array: ArrayId, index: Value, element: Type) -> Value {
         self.push(Op::Entry { array, index }, element)
+    }
+
+    /// [`Op::Local`].
+    pub fn local(&mut self, length: u32, element: Type) -> Value {
+        self.push(Op::Local { length }, element)
     }
 
     /// [`Op::Load`].

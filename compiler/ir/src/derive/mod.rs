@@ -197,7 +197,7 @@ fn moved(b: &mut Builder, model: &Model, axis: u8, offset: i8) -> Value {
 pub fn keep_effects(body: &Body, is_wanted: impl Fn(&Op) -> bool) -> Body {
     let mut body = body.clone();
     for inst in &mut body.insts {
-        if inst.op.guard().is_some() && !is_wanted(&inst.op) {
+        if inst.op.has_outward_effect() && !is_wanted(&inst.op) {
             inst.op = Op::Const(false.into());
         }
     }

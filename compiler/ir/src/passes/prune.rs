@@ -1,6 +1,7 @@
 //! Removes what no effect and no result needs, down to single carried values of a loop.
 
 use crate::{Body, Inst, Op, Value};
+use rustc_hash::FxHashMap;
 
 /// The body without its unused instructions.
 pub fn prune(body: &Body) -> Body {
@@ -35,9 +36,15 @@ pub fn prune(body: &Body) -> Body {
 fn live_instructions(body: &Body) -> Vec<bool> {
     let ties = loop_ties(body);
     let mut live = vec![false; body.insts.len()];
+    let mut stores: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
+    for (store, inst) in body.iter().filter(|(_, inst)| inst.op.guard().is_some()) {
+        if let Some(array) = inst.op.local_array() {
+            stores.entry(array).or_default().push(store);
+        }
+    }
     let effects = body
         .iter()
-        .filter(|(_, inst)| inst.op.guard().is_some())
+        .filter(|(_, inst)| inst.op.has_outward_effect())
         .map(|(value, _)| value);
     let mut pending: Vec<Value> = effects.chain(body.results.iter().copied()).collect();
     while let Some(value) = pending.pop() {
@@ -48,6 +55,7 @@ fn live_instructions(body: &Body) -> Vec<bool> {
         pending.extend(enclosing.into_iter().chain(partner));
         match &body[value].op {
             Op::Loop => pending.push(Value(value.0 + 1)),
+            Op::Local { .. } => pending.extend(stores.remove(&value).unwrap_or_default()),
             // Each next value is needed only by its own carried one.
             Op::Repeat(_) => {}
             op => op.for_each_operand(|operand| pending.push(operand)),

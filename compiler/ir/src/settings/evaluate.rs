@@ -8,7 +8,7 @@ use super::defaults::unset_value;
 use super::{Item, Known, Settings};
 use crate::interpreter::{Address, Effect, Interpreter, Machine, Read};
 use crate::{
-    ArrayId, Binary, Body, Box3, FieldId, Op, Place, Scalar, Source, Type, Value, arithmetic,
+    ArrayId, Binary, Body, Box3, FieldId, Inst, Op, Place, Scalar, Source, Type, Value, arithmetic,
 };
 
 /// What a host body can read besides the settings. See [`Source`].
@@ -80,8 +80,9 @@ pub(super) fn run(
     cells: &mut Vec<Cell>,
 ) -> Result<(), Obstacle> {
     cells.clear();
-    if body.insts.iter().any(|inst| inst.op == Op::Loop) {
-        return run_with_loops(settings, body, occasion, cells);
+    let needs_interpreter = |inst: &Inst| matches!(inst.op, Op::Loop | Op::Local { .. });
+    if body.insts.iter().any(needs_interpreter) {
+        return interpret(settings, body, occasion, cells);
     }
     for inst in &body.insts {
         let get = |value: Value| cells[value.index()];
@@ -133,7 +134,7 @@ fn compute(op: &Op, ty: Type, cells: &[Cell]) -> Cell {
 }
 
 /// Every result lacks all that the body read.
-fn run_with_loops(
+fn interpret(
     settings: &Settings,
     body: &Body,
     occasion: &Occasion,

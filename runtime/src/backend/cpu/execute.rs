@@ -119,11 +119,16 @@ impl Runnable<'_> {
                 let mut outbox = Outbox::new(&inbox);
                 let tallies = outbox.tallies();
                 let host = (&raw mut outbox).cast();
+                let words =
+                    self.routine.footprint.local_bytes * Task::MOST_LANES / size_of::<u64>();
+                let mut locals = Vec::<u64>::with_capacity(words);
+                let locals = locals.as_mut_ptr();
                 let tasks = bindings.fields.each_ref().map(|fields| Task {
                     slots: bindings.slots.as_ptr(),
                     fields: fields.as_ptr(),
                     arrays: bindings.arrays.as_ptr(),
                     tallies: tallies.as_ptr(),
+                    locals,
                     pitch,
                     step: [0, 1, 2].map(|axis| {
                         if layout.ghosts[axis] > 0 {

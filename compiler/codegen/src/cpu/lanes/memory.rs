@@ -135,6 +135,52 @@ impl<T: Copy + Default> Grid<T> {
     }
 }
 
+/// An array for each of `N` lanes, with their elements side by side.
+#[derive(Clone, Copy)]
+pub struct Local<T, const N: usize> {
+    pub start: *mut [T; N],
+    pub len: u32,
+}
+
+impl<T: Copy + Default, const N: usize> Local<T, N> {
+    #[inline(always)]
+    pub unsafe fn get(self, index: i32) -> [T; N] {
+        if (index as u32) < self.len {
+            // SAFETY: it is in range.
+            unsafe { *self.start.add(index as usize) }
+        } else {
+            [T::default(); N]
+        }
+    }
+
+    #[inline(always)]
+    pub unsafe fn set(self, index: i32, values: [T; N], chosen: u32) {
+        if !chosen & ((1 << N) - 1) == 0 && (index as u32) < self.len {
+            // SAFETY: it is in range.
+            unsafe { *self.start.add(index as usize) = values }
+        } else {
+            // SAFETY: the caller vouches for the array.
+            unsafe { self.scatter(&[index; N], values, chosen) }
+        }
+    }
+
+    #[inline(never)]
+    pub unsafe fn gather(self, indices: &[i32]) -> [T; N] {
+        // SAFETY: the caller vouches for the array.
+        core::array::from_fn(|lane| unsafe { self.get(indices[lane]) }[lane])
+    }
+
+    #[inline(never)]
+    pub unsafe fn scatter(self, indices: &[i32], values: [T; N], chosen: u32) {
+        for (lane, (&index, value)) in indices.iter().zip(values).enumerate() {
+            if chosen >> lane & 1 != 0 && (index as u32) < self.len {
+                // SAFETY: it is in range.
+                unsafe { (*self.start.add(index as usize))[lane] = value }
+            }
+        }
+    }
+}
+
 /// The same pointer, hidden from the optimiser. It would otherwise make a loop variable of each of
 /// a kernel's hundreds of addresses, which takes long and spills them all.
 #[inline(always)]

@@ -1,6 +1,6 @@
 //! How the runtime calls a kernel.
 
-use super::memory::{Grid, Span};
+use super::memory::{Grid, Local, Span};
 use core::ffi::c_void;
 
 /// Computes some rows. All that the task points to must be valid for the kernel's routine, and
@@ -74,6 +74,8 @@ pub struct Task {
     pub arrays: *const [Span<u8>; 2],
     /// One for each reduction.
     pub tallies: *const Tally,
+    /// The local memory of [`Task::MOST_LANES`] vertices, for this thread alone.
+    pub locals: *mut u64,
     /// From a vertex to the next along each axis, in elements.
     pub pitch: [isize; 3],
     /// The same for a tap: 0 along an axis without ghosts.
@@ -117,6 +119,31 @@ impl Tally {
 }
 
 impl Task {
+    /// The most lanes that any register has.
+    pub const MOST_LANES: usize = 16;
+
+    /// Clears and returns a local array, for one `part` of a value that takes several registers.
+    /// `offset` is its place in the memory of one vertex.
+    #[inline(always)]
+    pub unsafe fn local<T, const N: usize>(
+        &self,
+        offset: usize,
+        len: u32,
+        part: usize,
+    ) -> Local<T, N> {
+        // SAFETY: the caller names one of the routine's arrays, whose parts have no more than
+        // `MOST_LANES` lanes together. Zeros are a value of every type of lane.
+        unsafe {
+            let array = self
+                .locals
+                .byte_add(offset * Self::MOST_LANES)
+                .cast::<[T; N]>();
+            let start = array.add(part * len as usize);
+            start.write_bytes(0, len as usize);
+            Local { start, len }
+        }
+    }
+
     #[inline(always)]
     pub unsafe fn field<T>(&self, field: usize, side: usize) -> Grid<T> {
         // SAFETY: the caller names one of the routine's fields.

@@ -2,7 +2,7 @@
 
 use super::memory::first_of;
 use super::{Spread, Writer};
-use alfven_ir::{Op, Reduction, Routine, Type, Value};
+use alfven_ir::{Op, Place, Reduction, Routine, Type, Value};
 
 /// How the entry of each of a routine's reductions changes along x.
 pub fn entry_spreads(routine: &Routine, spreads: &[Spread]) -> Vec<Spread> {
@@ -30,6 +30,11 @@ impl Writer<'_> {
         }
         match *op {
             Op::Write { field, value, .. } => self.write(field, value, &chosen),
+            Op::Store {
+                place: Place::Local(array, index),
+                value,
+                ..
+            } => self.store_local(array, index, value, &chosen),
             Op::Store { place, value, .. } => self.store(place, value, &chosen),
             Op::Reduce {
                 kind, index, value, ..

@@ -5,7 +5,7 @@ use super::{Function, RareFunctions, Writer};
 use crate::cpu::order::order;
 use crate::cpu::passes::{self, Held};
 use crate::cpu::spread::spreads;
-use alfven_ir::{Layout, Op, Routine, Type, Value};
+use alfven_ir::{Layout, LocalMemory, Op, Routine, Type, Value};
 
 /// The most vector registers that any instruction set has.
 const REGISTERS: usize = 32;
@@ -45,7 +45,11 @@ impl Form {
             .insts
             .iter()
             .filter(|inst| matches!(inst.op, Op::Slot(_)));
-        let (passes, held) = passes::passes(&routine.body, &order.steps);
+        // Passes take turns on many vectors, and there is local memory for only one.
+        let (passes, held) = match routine.footprint.local_bytes {
+            0 => passes::passes(&routine.body, &order.steps),
+            _ => (vec![order.steps], Vec::new()),
+        };
         let pass = |steps: Vec<Value>| Pass {
             prefetches: prefetches(routine, &steps),
             steps,
@@ -64,6 +68,7 @@ pub fn kernel(routine: &Routine, layout: Option<&Layout>, rare: &mut RareFunctio
     let (form, spreads) = (Form::of(routine), spreads(&routine.body));
     let mut writer = Writer::new(routine, &spreads, rare, 3);
     (writer.layout, writer.rereads_slots) = (layout, form.rereads_slots);
+    writer.locals = LocalMemory::of(&routine.body);
     let loops = match &form.passes[..] {
         [only] => writer.rows(only),
         _ => writer.passes(&form),

@@ -91,6 +91,7 @@ impl Writer<'_> {
                 (format!("{grid}.row({y}, {z})"), vec![x])
             }
             Place::Field(field, side, indices) => (self.grid(field, side), indices.to_vec()),
+            Place::Local(..) => unreachable!("each lane has local memory of its own"),
         };
         Located {
             memory,

@@ -7,6 +7,7 @@
 mod arithmetic;
 mod effects;
 mod kernel;
+mod locals;
 mod loops;
 mod memory;
 mod prefetch;
@@ -16,7 +17,7 @@ pub use kernel::{Form, kernel};
 
 use super::order::is_ambient;
 use super::spread::Spread;
-use alfven_ir::{Layout, Op, Place, Precision, Routine, Scalar, Side, Type, Value};
+use alfven_ir::{Layout, LocalMemory, Op, Place, Precision, Routine, Scalar, Side, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A function without its name, attributes or `unsafe`.
@@ -37,6 +38,7 @@ struct Writer<'a> {
     routine: &'a Routine,
     spreads: &'a [Spread],
     layout: Option<&'a Layout>,
+    locals: LocalMemory,
     rare: &'a mut RareFunctions,
     /// Variables are numbered as they appear, so that equal code has equal text.
     numbers: FxHashMap<Value, usize>,
@@ -87,6 +89,7 @@ impl<'a> Writer<'a> {
             routine,
             spreads,
             layout: None,
+            locals: LocalMemory::default(),
             rare,
             numbers: FxHashMap::default(),
             parameters: Vec::new(),
@@ -201,6 +204,8 @@ impl<'a> Writer<'a> {
             Op::Entry { array, index } => {
                 self.load(Place::Array(array, Side::In, index), self.ty(value))
             }
+            Op::Local { length } => self.local(value, length),
+            Op::Load(Place::Local(array, index)) => self.load_local(array, index),
             Op::Load(place) => self.load(place, self.ty(value)),
             _ => self.arithmetic(op, self.ty(value)),
         };

@@ -50,6 +50,9 @@ impl Design {
         target: &Target,
         march: March,
     ) -> Result<Self, &'static str> {
+        if routine.footprint.local_bytes > 0 {
+            return Err("it keeps an array in local memory");
+        }
         let numbered = Routine {
             body: reduce::numbered(&routine.body),
             ..routine.clone()

@@ -15,7 +15,7 @@ use alfven_ir::{Function, Reduction, Side, Source, Type, Unary};
 
 use super::declare::Binding;
 use super::{Lowerer, Outcome, Prim, Val};
-use crate::ast::{Call, ExprKind};
+use crate::ast::{BinaryOp, Call, ExprKind};
 pub use effects::Effect;
 use maths::{Class, Maths};
 use reductions::Ending;
@@ -159,6 +159,9 @@ impl<'a> Lowerer<'a> {
         if !intrinsic.takes(arguments.len()) {
             return Err(self.report(self.wrong_count(name, intrinsic.arity().0, arguments.len())));
         }
+        if arguments.iter().any(|val| matches!(val, Val::Stored(_))) {
+            return self.intrinsic_of_stored(name, intrinsic, arguments);
+        }
         let first = arguments.first().unwrap_or(&Val::Void);
         match intrinsic {
             Intrinsic::Maths(function) => self.maths(name, function, arguments),
@@ -188,6 +191,37 @@ impl<'a> Lowerer<'a> {
                 .procedure(name, intrinsic, arguments)
                 .map(|()| Val::Void),
         }
+    }
+
+    /// Loops over a stored array where the function allows, and else splits it.
+    fn intrinsic_of_stored(
+        &mut self,
+        name: &str,
+        intrinsic: Intrinsic,
+        arguments: &[Val],
+    ) -> Outcome {
+        let itself = |this: &mut Self, elements: &[Val]| match (intrinsic, elements) {
+            (Intrinsic::Extreme { .. }, [only @ Val::Scalar(..)]) => Ok(only.clone()),
+            _ => this.intrinsic(name, intrinsic, elements),
+        };
+        let add = |this: &mut Self, pair: &[Val]| {
+            this.binary(BinaryOp::Add, pair[0].clone(), pair[1].clone())
+        };
+        let result = match (intrinsic, arguments) {
+            (Intrinsic::Ignore, _) => Some(Val::Void),
+            (Intrinsic::Size, [array]) => Some(Val::Scalar(Prim::Int, self.length(array)?)),
+            (Intrinsic::Sum | Intrinsic::Dot, _) => self.fold_stored(arguments, &itself, &add)?,
+            (Intrinsic::Extreme { .. }, [_]) => self.fold_stored(arguments, &itself, &itself)?,
+            (Intrinsic::Maths(_) | Intrinsic::Extreme { .. }, _) => {
+                self.map_stored(arguments, &itself)?
+            }
+            _ => None,
+        };
+        result.map(Ok).unwrap_or_else(|| {
+            let split = arguments.iter().map(|val| self.split(val.clone()));
+            let split = split.collect::<Outcome<Vec<_>>>()?;
+            self.intrinsic(name, intrinsic, &split)
+        })
     }
 
     fn procedure(&mut self, name: &str, intrinsic: Intrinsic, arguments: &[Val]) -> Outcome<()> {

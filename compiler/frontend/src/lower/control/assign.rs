@@ -8,6 +8,7 @@ use crate::diagnostic::Diagnostic;
 use crate::lower::context::Role;
 use crate::lower::declare::{Binding, Level, Symbol};
 use crate::lower::eval::{Step, reaches_memory};
+use crate::lower::stored::Stored;
 use crate::lower::{Lowerer, Outcome, Stop, Ty, Val};
 use crate::source::Span;
 
@@ -46,7 +47,7 @@ impl<'a> Lowerer<'a> {
     ) -> Outcome {
         let Some(written) = ty else {
             return match init {
-                Some(init) => self.expr(init).and_then(|val| self.storable(val)),
+                Some(init) => self.expr_in_place(init).and_then(|val| self.storable(val)),
                 None => self.fail("a declaration needs a type or a value"),
             };
         };
@@ -67,6 +68,7 @@ impl<'a> Lowerer<'a> {
                 vec![parts.len()]
             }
             Some(Val::Aggregate(ty, _)) => ty.dims().1,
+            Some(Val::Stored(stored)) => stored.ty.dims().1,
             Some(Val::Memory(array)) => self
                 .storage
                 .memory(*array)
@@ -74,9 +76,14 @@ impl<'a> Lowerer<'a> {
                 .unwrap_or_default(),
             _ => Vec::new(),
         };
-        let ty = self.within_limits(Ty::array(element, &sizes))?;
+        let ty = Ty::array(element, &sizes);
+        let ty = match self.is_stored(&ty) {
+            true if val.is_none() => return Ok(self.allocate_stored(&ty)?.into()),
+            true => self.check_size(&ty).map(|()| ty)?,
+            false => self.within_limits(ty)?,
+        };
         match val {
-            Some(val) => self.convert(val, &ty),
+            Some(val) => self.convert_in_place(val, &ty),
             None => Ok(ty.build(&mut |prim| self.blank(prim))),
         }
     }
@@ -98,7 +105,7 @@ impl<'a> Lowerer<'a> {
         op: Option<BinaryOp>,
         value: &'a Expr,
     ) -> Outcome<()> {
-        let val = self.expr(value);
+        let val = self.expr_in_place(value);
         match self.new_name(place).filter(|_| op.is_none()) {
             Some(name) => {
                 let val = val
@@ -163,11 +170,16 @@ impl<'a> Lowerer<'a> {
         let slot = self.frame().find(name);
         let mut old = match (slot, self.global_binding(name)) {
             (None, Some(Binding::Memory(array))) => Val::Memory(array),
-            _ => self.expr(root)?,
+            _ => self.expr_in_place(root)?,
         };
         for (position, step) in steps.iter().enumerate() {
             if reaches_memory(&old, &steps[position..]) {
                 return self.assign_in_memory(&old, &steps[position..], op, val);
+            }
+            if let (Val::Aggregate(ty, _), Step::Index(Val::Scalar(_, index), _)) = (&old, step)
+                && self.constant(*index).is_none()
+            {
+                self.prefer_memory(ty, *index)?;
             }
             old = self.step(old, step)?;
         }
@@ -178,11 +190,40 @@ impl<'a> Lowerer<'a> {
             };
         };
         self.check_local(slot, root.span, &old, op, &val)?;
+        if let Val::Stored(variable) = self.cx.state.locals[slot].clone() {
+            return self.assign_stored(&variable, &steps, old, op, val);
+        }
         let new = self.updated(old, op, val)?;
         let mut local = mem::replace(&mut self.cx.state.locals[slot], Val::Poison);
         let result = self.put(&mut local, &steps, &new);
         self.cx.state.locals[slot] = local;
         result
+    }
+
+    /// `old` is the part of the variable that `steps` lead to.
+    fn assign_stored(
+        &mut self,
+        variable: &Stored,
+        steps: &[Step<'a>],
+        old: Val,
+        op: Option<BinaryOp>,
+        val: Val,
+    ) -> Outcome<()> {
+        let mut place = variable.clone();
+        for step in steps {
+            if let Some(index) = self.position_in(&place.ty, step)? {
+                place = self.stored_part(&place, index);
+            }
+        }
+        let new = match op {
+            Some(op) => self.binary(op, old, val)?,
+            None => val,
+        };
+        let new = match new {
+            Val::Scalar(..) if place.ty.is_array() => self.decay(new)?,
+            _ => self.convert_in_place(new, &place.ty)?,
+        };
+        self.store(&place, &new)
     }
 
     fn read_only_global(&self, name: &str, span: Span, old: &Val) -> Diagnostic {

@@ -298,6 +298,13 @@ impl Lowerer<'_> {
         if is_same(&then, &otherwise) {
             return Ok(then);
         }
+        if let (Val::Stored(stored), _) | (_, Val::Stored(stored)) = (&then, &otherwise)
+            && then.ty() == otherwise.ty()
+        {
+            return Ok(self
+                .choose_stored(&stored.ty, condition, &then, &otherwise)?
+                .into());
+        }
         let (then, otherwise) = self.unify(then, otherwise)?;
         Ok(self.select(condition, &then, &otherwise))
     }

@@ -88,7 +88,9 @@ impl<'a> Lowerer<'a> {
         array: &'a Expr,
         body: &'a Block,
     ) -> Outcome<Flow> {
-        let elements = self.expr(array)?;
+        let elements = self.expr_in_place(array)?;
+        // The loop sees the elements as they are now, whatever it assigns.
+        let elements = self.placed("", Role::Constant, elements)?;
         self.at = array.span;
         let end = self.length(&elements)?;
         Ok(self.scope(|this| {

@@ -179,9 +179,12 @@ impl<'a> Lowerer<'a> {
             self.cx.b.and(stays, goes_on)
         };
         self.rejoin(&mut flow, Way::Break);
-        let returned = self
-            .rejoin(&mut flow, Way::Return)
-            .or_else(|| before.returned.clone());
+        let returned = match (self.rejoin(&mut flow, Way::Return), &before.returned) {
+            (Some((taken, result)), Some((_, kept))) => {
+                Some((taken, self.carry_result(taken, result, kept)))
+            }
+            (returned, kept) => returned.or_else(|| kept.clone()),
+        };
         (
             again,
             Carried {
@@ -189,6 +192,20 @@ impl<'a> Lowerer<'a> {
                 returned,
             },
         )
+    }
+
+    /// The result of a `return` in the form in which the loop keeps it: as scalars that it carries,
+    /// or in memory that was set aside before it.
+    fn carry_result(&mut self, taken: Value, result: Val, kept: &Val) -> Val {
+        let carried = match kept {
+            _ if result.ty() != kept.ty() => Ok(result),
+            Val::Stored(place) => {
+                let stored = self.only_if(taken, |this| this.store(place, &result));
+                stored.map(|()| kept.clone())
+            }
+            _ => self.split(result),
+        };
+        carried.unwrap_or_else(|_| kept.clone())
     }
 
     /// Gives the entry of a loop a place for each effect and result that a trip turned out to have.
@@ -211,9 +228,14 @@ impl<'a> Lowerer<'a> {
                     *local = Val::Poison;
                 }
             });
-        entry.returned = after
-            .returned
-            .as_ref()
-            .map(|(_, result)| (never, result.with_leaves(&mut |prim, _| self.blank(prim))));
+        entry.returned = after.returned.as_ref().map(|(_, result)| {
+            let nothing_yet = match result {
+                Val::Stored(stored) => self
+                    .allocate_stored(&stored.ty)
+                    .map_or(Val::Poison, Val::from),
+                _ => result.with_leaves(&mut |prim, _| self.blank(prim)),
+            };
+            (never, nothing_yet)
+        });
     }
 }

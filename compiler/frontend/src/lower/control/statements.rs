@@ -7,7 +7,7 @@ use alfven_ir::{Source, Type, Value};
 use super::flow::{Flow, Way};
 use crate::ast::{Block, Expr, Function, Stmt, StmtKind};
 use crate::lower::context::Role;
-use crate::lower::{Lowerer, Outcome, Stop, Val};
+use crate::lower::{Lowerer, Outcome, Prim, Stop, Val};
 use crate::syntax::Dialect;
 
 impl<'a> Lowerer<'a> {
@@ -19,7 +19,7 @@ impl<'a> Lowerer<'a> {
     ) -> Outcome {
         let role = match self.parsed.dialect {
             Dialect::Current => Role::Parameter,
-            Dialect::V2 => Role::Variable,
+            Dialect::V2 => Role::Argument,
         };
         for (param, argument) in function.params.iter().zip(arguments) {
             self.add_local(&param.name.name, param.name.span, role, argument);
@@ -42,6 +42,12 @@ impl<'a> Lowerer<'a> {
             Some((_, Val::Void)) => Ok(Val::Void),
             Some((returned, result)) => {
                 self.warn_if_return_is_missing(function);
+                if let Val::Stored(stored) = &result {
+                    let zero = self.number(Prim::Int, 0);
+                    return Ok(self
+                        .choose_stored(&stored.ty, returned, &result, &zero)?
+                        .into());
+                }
                 Ok(result.with_leaves(&mut |prim, value| {
                     let zero = self.blank(prim);
                     self.cx.b.select(returned, value, zero)
@@ -113,7 +119,7 @@ impl<'a> Lowerer<'a> {
     }
 
     fn returned(&mut self, value: &'a Expr) -> Outcome {
-        let val = self.expr(value)?;
+        let val = self.expr_in_place(value)?;
         let function = self
             .frame()
             .function

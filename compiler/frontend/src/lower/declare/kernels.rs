@@ -75,9 +75,9 @@ impl<'a> Lowerer<'a> {
         &mut self,
         purpose: Purpose,
         name: &Ident,
-        code: impl FnOnce(&mut Self) -> Outcome<()>,
+        mut code: impl FnMut(&mut Self) -> Outcome<()>,
     ) -> Kernel {
-        let (_, cx) = self.apart(purpose, name.span, |this| {
+        let (_, cx) = self.whole_body(purpose, name.span, |this| {
             code(this).and_then(|()| this.emit_pending())
         });
         self.at = name.span;

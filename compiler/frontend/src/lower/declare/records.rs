@@ -155,8 +155,13 @@ impl<'a> Lowerer<'a> {
         ty
     }
 
-    /// Refuses a type that is too large to be split into scalars.
+    /// Checks the size of a type, and counts the work of splitting a value of it into scalars.
     pub(in crate::lower) fn within_limits(&mut self, ty: Ty) -> Outcome<Ty> {
+        self.check_size(&ty)?;
+        self.spend(ty.leaves()).map(|()| ty)
+    }
+
+    pub(in crate::lower) fn check_size(&mut self, ty: &Ty) -> Outcome<()> {
         if ty.leaves() > limits::VALUE_SCALARS {
             let error = self.error(format!(
                 "a value may hold at most {} scalars",
@@ -170,7 +175,7 @@ impl<'a> Lowerer<'a> {
                 limits::VALUE_DEPTH
             ));
         }
-        self.spend(ty.leaves()).map(|()| ty)
+        Ok(())
     }
 
     pub(in crate::lower) fn sizes(&mut self, dims: &'a [Expr]) -> Outcome<Vec<usize>> {

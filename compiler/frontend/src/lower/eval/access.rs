@@ -5,6 +5,10 @@ use alfven_ir::{Array, ArrayId, ArrayKind, Builder, Compare, Origin, Scalar, Typ
 use crate::ast::{Expr, ExprKind, Ident};
 use crate::lower::{Lowerer, Outcome, Prim, Ty, Val};
 
+/// A loop is not unrolled for the sake of a longer array. Its elements would all be alive at once,
+/// and the time that an assembler takes grows with the square of their number.
+const LONGEST_UNROLLED: usize = 256;
+
 /// One step from a value to a part of it.
 pub enum Step<'a> {
     Member(&'a Ident),
@@ -62,6 +66,10 @@ impl<'a> Lowerer<'a> {
     pub(in crate::lower) fn step(&mut self, base: Val, step: &Step<'a>) -> Outcome {
         let base = self.settle(base)?;
         match (step, &base) {
+            (_, Val::Stored(whole)) => match self.position_in(&whole.ty, step)? {
+                Some(index) => self.read_part(whole, index),
+                None => Ok(base),
+            },
             (Step::Member(name), Val::Aggregate(ty @ Ty::Struct(_), parts)) => Ok(self
                 .member_position(ty, name)?
                 .map_or(base.clone(), |position| parts[position].clone())),
@@ -76,6 +84,25 @@ impl<'a> Lowerer<'a> {
                 self.element(&base, index)
             }
             (Step::Index(..), _) => self.mismatch("something that can be indexed", &base),
+        }
+    }
+
+    /// The member or the element that a step picks, or none if it picks the whole.
+    pub(in crate::lower) fn position_in(
+        &mut self,
+        ty: &Ty,
+        step: &Step<'a>,
+    ) -> Outcome<Option<Value>> {
+        match step {
+            Step::Member(name) => Ok(self
+                .member_position(ty, name)?
+                .map(|position| self.int(position))),
+            Step::Index(index, text) if ty.is_array() || is_homogeneous(ty) => {
+                let index = self.pointing_at(text, |this| this.index(index))?;
+                self.check_written_index(index, ty.width(), text)?;
+                Ok(Some(index))
+            }
+            Step::Index(..) => self.fail(format!("`{}` cannot be indexed", self.type_name(ty))),
         }
     }
 
@@ -162,16 +189,21 @@ impl<'a> Lowerer<'a> {
 
     /// An element of an array or a struct. Out of range it is zero.
     pub(in crate::lower) fn element(&mut self, base: &Val, index: Value) -> Outcome {
-        let (ty, parts) = match base {
+        let (whole, parts) = match base {
             Val::Memory(array) => return self.load_element(*array, index),
-            Val::Aggregate(ty, parts) => (ty.part(0), parts),
+            Val::Stored(whole) => return self.read_part(whole, index),
+            Val::Aggregate(whole, parts) => (whole, parts),
             _ => return self.mismatch("an array", base),
         };
+        let ty = whole.part(0);
         if let Some(position) = self.constant(index) {
             self.cx.picked_handles += usize::from(ty.has_handles());
-            self.cx.picked_elements += 1;
+            self.cx.picked_elements += usize::from(parts.len() <= LONGEST_UNROLLED);
             let part = parts.get(position.as_i32() as usize).cloned();
             return Ok(part.unwrap_or_else(|| ty.build(&mut |prim| self.blank(prim))));
+        }
+        if !self.is_constant(base) {
+            self.prefer_memory(whole, index)?;
         }
         self.spend(parts.len() * ty.leaves() / 4)?;
         let rows: Vec<Vec<Value>> = parts.iter().map(Val::leaves).collect();
@@ -230,6 +262,7 @@ impl<'a> Lowerer<'a> {
     pub(in crate::lower) fn length(&mut self, array: &Val) -> Outcome<Value> {
         match array {
             Val::Aggregate(Ty::Array(_, length), _) => Ok(self.int(*length)),
+            Val::Stored(stored) if stored.ty.is_array() => Ok(self.int(stored.ty.width())),
             Val::Memory(array) => {
                 let mut product = self.int(1);
                 for extent in self.storage.memory(*array).extents.clone() {

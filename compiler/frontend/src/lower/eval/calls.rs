@@ -16,7 +16,7 @@ impl<'a> Lowerer<'a> {
         if let Some(result) = self.special_form(call) {
             return result;
         }
-        let arguments = self.arguments(&call.args)?;
+        let arguments = self.arguments_in_place(&call.args)?;
         self.call(&call.callee, &arguments)
     }
 
@@ -88,11 +88,15 @@ impl<'a> Lowerer<'a> {
 
     /// Calls an elemental function for each member or element of the leading argument.
     fn call_per_part(&mut self, callee: &Ident, arguments: &[Val], mapped: &[usize]) -> Outcome {
+        if let Some(array) = self.call_per_stored_element(callee, arguments, mapped)? {
+            return Ok(array);
+        }
         let mut arguments = arguments.to_vec();
         for &position in mapped {
-            if let Val::Memory(array) = arguments[position] {
-                arguments[position] = self.read_whole(array)?;
-            }
+            arguments[position] = match arguments[position] {
+                Val::Memory(array) => self.read_whole(array)?,
+                ref other => self.split(other.clone())?,
+            };
         }
         let like = arguments[mapped[0]].ty().ok_or(Stop)?;
         let is_same_kind = |position: &&usize| {
@@ -116,9 +120,43 @@ impl<'a> Lowerer<'a> {
             for &position in &split {
                 one[position] = arguments[position].parts()[part].clone();
             }
-            results.push(self.nested(|this| this.call(callee, &one))?);
+            let result = self.nested(|this| this.call(callee, &one))?;
+            results.push(self.split(result)?);
         }
         self.assemble(&like, results)
+    }
+
+    /// As a loop, if the leading argument is a stored array and the function only computes.
+    fn call_per_stored_element(
+        &mut self,
+        callee: &Ident,
+        arguments: &[Val],
+        mapped: &[usize],
+    ) -> Outcome<Option<Val>> {
+        let is_array = |&&position: &&usize| match &arguments[position] {
+            Val::Memory(_) => true,
+            other => other.ty().is_some_and(|ty| ty.is_array()),
+        };
+        let arrays: Vec<usize> = mapped.iter().filter(is_array).copied().collect();
+        let has_handles =
+            |&position: &usize| arguments[position].ty().is_some_and(|ty| ty.has_handles());
+        if !matches!(arguments[mapped[0]], Val::Stored(_))
+            || arrays.first() != mapped.first()
+            || arrays.iter().any(has_handles)
+        {
+            return Ok(None);
+        }
+        let operands: Vec<Val> = arrays
+            .iter()
+            .map(|&position| arguments[position].clone())
+            .collect();
+        self.map_stored(&operands, &|this, elements| {
+            let mut one = arguments.to_vec();
+            for (&position, element) in arrays.iter().zip(elements) {
+                one[position] = element.clone();
+            }
+            this.nested(|this| this.call(callee, &one))
+        })
     }
 
     fn inline(&mut self, definition: &Rc<Definition<'a>>, arguments: &[Val]) -> Outcome {
@@ -158,10 +196,10 @@ impl<'a> Lowerer<'a> {
             {
                 self.construct(&Ty::Prim(Prim::Field), vec![argument])
             }
-            (Pattern::Of(ty), _) => self.convert(argument, ty),
-            (Pattern::ArrayOf(element), Val::Aggregate(from, _)) => {
-                let ty = Ty::array(element.clone(), &from.dims().1);
-                self.convert(argument, &ty)
+            (Pattern::Of(ty), _) => self.convert_in_place(argument, ty),
+            (Pattern::ArrayOf(element), Val::Aggregate(..) | Val::Stored(_)) => {
+                let sizes = argument.ty().ok_or(Stop)?.dims().1;
+                self.convert_in_place(argument, &Ty::array(element.clone(), &sizes))
             }
             _ => self.settle(argument),
         }

@@ -136,6 +136,7 @@ impl Lowerer<'_> {
             Val::Scalar(..) | Val::Aggregate(..) => Ok(val),
             Val::Braces(_) => self.settle(val).and_then(|val| self.decay(val)),
             Val::Memory(array) => self.read_whole(*array),
+            Val::Stored(_) => self.split(val),
             _ => self.mismatch("a number", &val),
         }
     }
@@ -161,6 +162,7 @@ impl Lowerer<'_> {
 
     /// Converts as an assignment does.
     pub(in crate::lower) fn convert(&mut self, val: Val, to: &Ty) -> Outcome {
+        let val = self.split(val)?;
         if let Some(numbers) = self.holding_numbers(to, std::slice::from_ref(&val)) {
             return self.convert(val, &numbers);
         }
@@ -346,6 +348,7 @@ impl Lowerer<'_> {
 
     /// Converts two values to one type.
     pub(in crate::lower) fn unify(&mut self, a: Val, b: Val) -> Outcome<(Val, Val)> {
+        let (a, b) = (self.split(a)?, self.split(b)?);
         let ty = self.common_type(&a, &b)?;
         Ok((self.convert(a, &ty)?, self.convert(b, &ty)?))
     }

@@ -31,16 +31,22 @@ pub fn literal_sizes(mut expr: &Expr) -> Vec<usize> {
 
 impl<'a> Lowerer<'a> {
     pub(super) fn expr(&mut self, expr: &'a Expr) -> Outcome {
+        let val = self.expr_in_place(expr)?;
+        self.split(val)
+    }
+
+    /// As [`Self::expr`], but a stored array stays in memory.
+    pub(super) fn expr_in_place(&mut self, expr: &'a Expr) -> Outcome {
         self.pointing_at(expr, |this| this.nested(|this| this.evaluate(expr)))
     }
 
-    /// As [`Self::expr`], where braces in a literal array are known to build an `element`.
+    /// As [`Self::expr_in_place`], where braces in a literal array are known to build an `element`.
     pub(super) fn initialiser(&mut self, expr: &'a Expr, element: &Ty) -> Outcome {
         match expr.kind {
             ExprKind::Array(_) => {
                 self.pointing_at(expr, |this| this.array_literal(expr, Some(element)))
             }
-            _ => self.expr(expr),
+            _ => self.expr_in_place(expr),
         }
     }
 
@@ -64,14 +70,14 @@ impl<'a> Lowerer<'a> {
             ExprKind::Str(text) => Ok(Val::Text(text.clone())),
             ExprKind::Name(name) => self.name(name),
             ExprKind::Unary(op, operand) => {
-                let operand = self.expr(operand)?;
+                let operand = self.expr_in_place(operand)?;
                 self.unary(*op, operand)
             }
             ExprKind::Chain(first, rest) => self.chain(first, rest),
             ExprKind::Ternary(parts) => self.ternary(parts),
             ExprKind::Index(..) | ExprKind::Member(..) => {
                 let (root, steps) = self.path(expr)?;
-                let root = self.expr(root)?;
+                let root = self.expr_in_place(root)?;
                 self.follow(root, &steps)
             }
             ExprKind::Call(call) => self.call_expr(call),
@@ -88,9 +94,14 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    /// Evaluates all of them, so that each reports its errors.
     pub(super) fn arguments(&mut self, exprs: &'a [Expr]) -> Outcome<Vec<Val>> {
-        let evaluate = |expr| match self.expr(expr)? {
+        let vals = self.arguments_in_place(exprs)?;
+        vals.into_iter().map(|val| self.split(val)).collect()
+    }
+
+    /// Evaluates all of them, so that each reports its errors.
+    fn arguments_in_place(&mut self, exprs: &'a [Expr]) -> Outcome<Vec<Val>> {
+        let evaluate = |expr| match self.expr_in_place(expr)? {
             Val::Void => self.pointing_at(expr, |this| this.mismatch("a value", &Val::Void)),
             val => Ok(val),
         };
@@ -117,9 +128,9 @@ impl<'a> Lowerer<'a> {
             return Ok(Val::Scalar(Prim::Bool, truth));
         }
         self.warn_of_slips(first, rest);
-        let mut left = self.expr(first);
+        let mut left = self.expr_in_place(first);
         for (op, operand) in rest {
-            let right = self.expr(operand);
+            let right = self.expr_in_place(operand);
             self.at = self.parsed.sources.join(first.span, operand.span);
             left = left.and_then(|left| self.binary(*op, left, right?));
         }
@@ -146,8 +157,11 @@ impl<'a> Lowerer<'a> {
     fn ternary(&mut self, [condition, then, otherwise]: &'a [Expr; 3]) -> Outcome {
         let holds = self.condition(condition)?;
         let Some(truth) = self.decided(holds) else {
-            let (then, otherwise) =
-                self.either(holds, |this| this.expr(then), |this| this.expr(otherwise))?;
+            let (then, otherwise) = self.either(
+                holds,
+                |this| this.expr_in_place(then),
+                |this| this.expr_in_place(otherwise),
+            )?;
             return self.choose(holds, then, otherwise);
         };
         let (taken, skipped) = if truth {
@@ -155,7 +169,7 @@ impl<'a> Lowerer<'a> {
         } else {
             (otherwise, then)
         };
-        match self.expr(taken)? {
+        match self.expr_in_place(taken)? {
             // `true ? 1 : 0.5` is a real, which matters to a division.
             Val::Scalar(prim, value) if prim.is_whole() => match self.type_of(skipped) {
                 Some(Ty::Prim(other)) if other != prim => {

@@ -2,7 +2,7 @@
 
 use alfven_ir::{EnumId, Op, ParameterKind, Source, Type, Value};
 
-use crate::lower::context::{Key, Memo, Purpose};
+use crate::lower::context::{Key, Memo, Purpose, Role};
 use crate::lower::declare::{Binding, Symbol};
 use crate::lower::{Lowerer, Outcome, Prim, Stop, Val};
 
@@ -75,7 +75,8 @@ impl<'a> Lowerer<'a> {
             }
             Binding::Constant => self.defining(&declarator.name, |this| {
                 this.at_top_level(|this| {
-                    this.initial_value(Some(ty), &declarator.dims, global.value)
+                    let val = this.initial_value(Some(ty), &declarator.dims, global.value)?;
+                    this.placed(&declarator.name.name, Role::Constant, val)
                 })
             })?,
             // Memory may change between two reads.

@@ -6,6 +6,10 @@ use crate::lower::{Lowerer, Outcome, Prim, Ty, Val};
 
 impl Lowerer<'_> {
     pub(in crate::lower) fn unary(&mut self, op: UnaryOp, operand: Val) -> Outcome {
+        let of_element = |this: &mut Self, one: &[Val]| this.unary(op, one[0].clone());
+        if let Some(array) = self.map_stored(std::slice::from_ref(&operand), &of_element)? {
+            return Ok(array);
+        }
         let operand = self.decay(operand)?;
         self.map(&operand, &mut |this, part| {
             let number = this.scalar(part.clone())?;
@@ -31,6 +35,13 @@ impl Lowerer<'_> {
         let is_operand = |val: &Val| !matches!(val, Val::Text(_));
         if !is_operand(&left) || !is_operand(&right) {
             return self.no_operation(op.symbol(), &left, &right);
+        }
+        let of_elements =
+            |this: &mut Self, pair: &[Val]| this.binary(op, pair[0].clone(), pair[1].clone());
+        if !matches!(op, Eq | Ne | Lt | Le | Gt | Ge)
+            && let Some(array) = self.map_stored(&[left.clone(), right.clone()], &of_elements)?
+        {
+            return Ok(array);
         }
         let compares_handles = matches!(op, Eq | Ne)
             && left.ty() == right.ty()

@@ -147,7 +147,8 @@ impl<'a> Lowerer<'a> {
                 members.try_fold(CONVERSION, |worst, cost| Some(cost?.max(worst)))
             }
             (Pattern::Of(to), _) => type_cost(&argument.ty()?, to, self.real),
-            (Pattern::ArrayOf(to), Val::Aggregate(from @ Ty::Array(..), _)) => {
+            (Pattern::ArrayOf(to), Val::Aggregate(..) | Val::Stored(_)) => {
+                let from = argument.ty().filter(Ty::is_array)?;
                 type_cost(from.dims().0, to, self.real)
             }
             (Pattern::ArrayOf(to), Val::Memory(array)) => {

@@ -235,7 +235,7 @@ impl Machine for Run {
 
 #[test]
 fn lowered_control_flow_agrees_with_direct_evaluation() {
-    for seed in 0..40 {
+    for seed in 0..60 {
         let mut rng = Rng::with_seed(seed);
         let program: Vec<_> = (0..FUNCTIONS)
             .map(|function| block(&mut rng, function, 3, false))
@@ -249,6 +249,13 @@ fn lowered_control_flow_agrees_with_direct_evaluation() {
                 "f{function}(int a) {{ v0 = a  v1 = 1  v2 = 2\n{}return v0 + v1 + v2 }}\n",
                 show_block(body)
             );
+        }
+        // Every other program keeps its variables in local memory, at indices that are not constants.
+        if seed % 2 == 1 {
+            let array = "{ int v[70]  z = vertexIdx.x - int(real(vertexIdx.x))  v0 = a";
+            text = (0..VARIABLES).fold(text.replace("{ v0 = a", array), |text, index| {
+                text.replace(&format!("v{index}"), &format!("v[z + {index}]"))
+            });
         }
         let generic = &compiled(&text).model.kernels[0].body;
         let steering = Steering::of(generic);

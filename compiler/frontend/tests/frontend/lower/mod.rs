@@ -1,5 +1,6 @@
 //! Tests of checking and lowering, through `compile`.
 
+mod arrays;
 mod code;
 mod defaults;
 mod diagnostics;

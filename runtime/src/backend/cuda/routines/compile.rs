@@ -95,6 +95,13 @@ impl Candidate {
             cache,
             identity,
         } = &*self.toolchain;
+        let (needed, most) = (self.routine.footprint.local_bytes, Target::MOST_LOCAL_BYTES);
+        if needed > most {
+            return Err(Error::Invalid(format!(
+                "its local arrays take {needed} bytes at each vertex, and a GPU allows {most}; \
+                 make them smaller, or use the CPU"
+            )));
+        }
         let program = Program::new(
             &self.routine.name,
             &self.routine,
