@@ -93,7 +93,10 @@ impl<'a> Lowerer<'a> {
         match val {
             Val::Void => self.mismatch("a value", &val),
             Val::Memory(array) if self.storage.memory(array).fixed_sizes().is_some() => {
-                self.read_whole(array)
+                match self.copy_of_global(array)? {
+                    Val::Memory(_) => self.read_whole(array),
+                    copy => Ok(copy),
+                }
             }
             _ => self.settle(val),
         }
@@ -172,6 +175,7 @@ impl<'a> Lowerer<'a> {
             (None, Some(Binding::Memory(array))) => Val::Memory(array),
             _ => self.expr_in_place(root)?,
         };
+        let picks = self.picks_to_keep(&old);
         for (position, step) in steps.iter().enumerate() {
             if reaches_memory(&old, &steps[position..]) {
                 return self.assign_in_memory(&old, &steps[position..], op, val);
@@ -183,6 +187,7 @@ impl<'a> Lowerer<'a> {
             }
             old = self.step(old, step)?;
         }
+        self.cx.picked_elements = self.cx.picked_elements.min(picks);
         let Some(slot) = slot else {
             return match old {
                 Val::Memory(_) => self.assign_in_memory(&old, &[], op, val),
@@ -194,6 +199,7 @@ impl<'a> Lowerer<'a> {
             return self.assign_stored(&variable, &steps, old, op, val);
         }
         let new = self.updated(old, op, val)?;
+        self.prefer_memory_for(&new)?;
         let mut local = mem::replace(&mut self.cx.state.locals[slot], Val::Poison);
         let result = self.put(&mut local, &steps, &new);
         self.cx.state.locals[slot] = local;

@@ -5,9 +5,9 @@ use alfven_ir::{Array, ArrayId, ArrayKind, Builder, Compare, Origin, Scalar, Typ
 use crate::ast::{Expr, ExprKind, Ident};
 use crate::lower::{Lowerer, Outcome, Prim, Ty, Val};
 
-/// A loop is not unrolled for the sake of a longer array. Its elements would all be alive at once,
+/// A loop is not unrolled for the sake of a larger array. Its scalars would all be alive at once,
 /// and the time that an assembler takes grows with the square of their number.
-const LONGEST_UNROLLED: usize = 256;
+const LARGEST_UNROLLED: usize = 512;
 
 /// One step from a value to a part of it.
 pub enum Step<'a> {
@@ -54,13 +54,23 @@ impl<'a> Lowerer<'a> {
     }
 
     pub(super) fn follow(&mut self, mut val: Val, mut steps: &[Step<'a>]) -> Outcome {
+        let picks = self.picks_to_keep(&val);
         while let Some(step) = steps.first() {
             (val, steps) = match reaches_memory(&val, steps) {
                 true => self.read_memory(&val, steps)?,
                 false => (self.step(val, step)?, &steps[1..]),
             };
         }
+        self.cx.picked_elements = self.cx.picked_elements.min(picks);
         Ok(val)
+    }
+
+    /// The most that the count of picked elements may be once a part of `whole` has been found.
+    pub(in crate::lower) fn picks_to_keep(&self, whole: &Val) -> usize {
+        match whole {
+            Val::Aggregate(ty, _) if ty.leaves() > LARGEST_UNROLLED => self.cx.picked_elements,
+            _ => usize::MAX,
+        }
     }
 
     pub(in crate::lower) fn step(&mut self, base: Val, step: &Step<'a>) -> Outcome {
@@ -198,7 +208,7 @@ impl<'a> Lowerer<'a> {
         let ty = whole.part(0);
         if let Some(position) = self.constant(index) {
             self.cx.picked_handles += usize::from(ty.has_handles());
-            self.cx.picked_elements += usize::from(parts.len() <= LONGEST_UNROLLED);
+            self.cx.picked_elements += usize::from(whole.leaves() <= LARGEST_UNROLLED);
             let part = parts.get(position.as_i32() as usize).cloned();
             return Ok(part.unwrap_or_else(|| ty.build(&mut |prim| self.blank(prim))));
         }

@@ -6,7 +6,7 @@
 //! ```
 //!
 //! Any other array is split into scalars, and an index that is no constant costs a select for each.
-//! Which kind an array is shows only when such an index is met. The body is then lowered again from
+//! Which kind an array is shows only when such an index is met, or a very large value. The body is then lowered again from
 //! its start, and this time every variable that holds an array of that type is *stored*.
 //!
 //! Arrays are values, but a stored one changes in place. That is sound because only a statement

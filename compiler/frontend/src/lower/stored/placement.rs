@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use alfven_ir::Value;
+use alfven_ir::{ArrayId, Value};
 
 use super::{MOST_SELECTED, Stored};
 use crate::lower::context::{Context, Purpose, Role};
@@ -12,6 +12,9 @@ use crate::source::Span;
 /// The selects that one body may spend on indices that the host knows. Specialising removes those,
 /// and a condition on the element stays one that the host can decide.
 const MOST_UNIFORM_SELECTS: usize = 4096;
+
+/// A variable that is given more computed scalars than this at once is stored, however it is indexed.
+const MOST_COMPUTED: usize = 1024;
 
 /// What is known of the arrays of the body under construction.
 #[derive(Default)]
@@ -65,16 +68,35 @@ impl Lowerer<'_> {
     /// Called before selects pick from, or assign to, a value of type `ty`. If that would take too
     /// many, this abandons the body, so that it is lowered with such values stored.
     pub(in crate::lower) fn prefer_memory(&mut self, ty: &Ty, index: Value) -> Outcome<()> {
-        if ty.leaves() <= MOST_SELECTED || ty.has_handles() || self.is_stored(ty) {
+        if ty.leaves() <= MOST_SELECTED {
+            return Ok(());
+        }
+        if self.cx.b.is_uniform(index) {
+            self.cx.placement.uniform_selects += ty.leaves();
+            if self.cx.placement.uniform_selects <= MOST_UNIFORM_SELECTS {
+                return Ok(());
+            }
+        }
+        self.restart_with_stored(ty)
+    }
+
+    /// As [`Self::prefer_memory`], before a variable is given the whole of `val`.
+    pub(in crate::lower) fn prefer_memory_for(&mut self, val: &Val) -> Outcome<()> {
+        match val {
+            _ if self.cx.purpose == Purpose::Host => Ok(()),
+            Val::Aggregate(ty, _) if ty.leaves() > MOST_COMPUTED && !self.is_constant(val) => {
+                self.restart_with_stored(ty)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// If the type is stored already, the value in hand is no variable's, and stays as it is.
+    fn restart_with_stored(&mut self, ty: &Ty) -> Outcome<()> {
+        if ty.has_handles() || self.is_stored(ty) || !self.cx.placement.can_restart {
             return Ok(());
         }
         let placement = &mut self.cx.placement;
-        let is_uniform = self.cx.b.is_uniform(index);
-        placement.uniform_selects += if is_uniform { ty.leaves() } else { 0 };
-        if !placement.can_restart || is_uniform && placement.uniform_selects <= MOST_UNIFORM_SELECTS
-        {
-            return Ok(());
-        }
         placement.types.push((ty.clone(), placement.is_in_global));
         self.findings.abandon_attempt();
         Err(Stop)
@@ -82,6 +104,7 @@ impl Lowerer<'_> {
 
     /// What the new local `name` holds when it is given `val`.
     pub(in crate::lower) fn placed(&mut self, name: &str, role: Role, val: Val) -> Outcome {
+        self.prefer_memory_for(&val)?;
         let may_change =
             || matches!(role, Role::Variable | Role::Argument) && self.is_assigned_to(name);
         let is_lent = || matches!(role, Role::Parameter | Role::Argument) && !may_change();
@@ -119,7 +142,47 @@ impl Lowerer<'_> {
             Val::Stored(stored) if stored.ty == *to => Ok(val),
             Val::Stored(stored) if is_like(&stored.ty) => Ok(self.stored_copy(to, &val)?.into()),
             Val::Scalar(..) if self.is_stored(to) => Ok(self.stored_copy(to, &val)?.into()),
+            &Val::Memory(array) => match self.copy_of_global(array)? {
+                copy @ Val::Stored(_) => self.convert_in_place(copy, to),
+                _ => self.convert(val, to),
+            },
             _ => self.convert(val, to),
         }
+    }
+
+    /// A global array in local memory, if its type is stored. Else it stays where it is.
+    pub(in crate::lower) fn copy_of_global(&mut self, array: ArrayId) -> Outcome {
+        let memory = self.storage.memory(array);
+        let ty = memory
+            .fixed_sizes()
+            .map(|sizes| Ty::array(memory.element.clone(), &sizes));
+        let Some(ty) = ty.filter(|ty| self.is_stored(ty)) else {
+            return Ok(Val::Memory(array));
+        };
+        let (copy, first) = (self.allocate_stored(&ty)?, self.int(0));
+        self.fill_from_global(&copy, array, first, 1)?;
+        Ok(copy.into())
+    }
+
+    /// In a global array the first index is the fastest, so `stride` grows with each further one.
+    fn fill_from_global(
+        &mut self,
+        to: &Stored,
+        array: ArrayId,
+        first: Value,
+        stride: usize,
+    ) -> Outcome<()> {
+        let Ty::Array(_, length) = to.ty else {
+            let element = self.element(&Val::Memory(array), first)?;
+            return self.store(to, &element);
+        };
+        let trip = |this: &mut Self, index, _| {
+            let (part, step) = (this.stored_part(to, index), this.int(stride));
+            let skipped = this.cx.b.mul(index, step);
+            let first = this.cx.b.add(first, skipped);
+            this.fill_from_global(&part, array, first, stride * length)
+                .map(|()| Val::Void)
+        };
+        self.count_up(0..length, Val::Void, trip).map(drop)
     }
 }

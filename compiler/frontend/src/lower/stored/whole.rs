@@ -77,10 +77,15 @@ impl Lowerer<'_> {
         };
         let mut prepared = Vec::new();
         for operand in operands {
-            let is_stored = matches!(operand, Val::Stored(stored) if stored.ty.is_array());
-            let val = match is_stored {
-                true => operand.clone(),
-                false => self.decay(operand.clone())?,
+            let operand = match *operand {
+                Val::Memory(array) => self.copy_of_global(array)?,
+                _ => operand.clone(),
+            };
+            let is_stored = matches!(&operand, Val::Stored(stored) if stored.ty.is_array());
+            let val = if is_stored {
+                operand
+            } else {
+                self.decay(operand)?
             };
             prepared.push(match val.ty() {
                 Some(Ty::Array(_, other)) if other != length => return Ok(None),

@@ -52,7 +52,7 @@ fn deepest_loop(body: &Body) -> Option<usize> {
 #[test]
 fn the_code_for_an_array_does_not_grow_with_it() {
     for case in USES {
-        let [small, large] = [300, 99_999].map(|length| routine(length, case));
+        let [small, large] = [600, 99_999].map(|length| routine(length, case));
         assert_eq!(small.body.insts.len(), large.body.insts.len(), "{case:?}");
         assert!(large.body.insts.len() < 200, "{case:?}");
         assert!(large.footprint.local_bytes <= 4 * 800_000, "{case:?}");
@@ -63,6 +63,23 @@ fn the_code_for_an_array_does_not_grow_with_it() {
             Some(1 + copies_result),
             "{case:?}"
         );
+    }
+}
+
+#[test]
+fn a_large_array_makes_little_code_even_if_every_index_could_be_a_constant() {
+    for case in [
+        ("", "real u[50000] = F  x = sum(u * u)"),
+        (
+            "real given[20000]",
+            "u = given  u[0] = F  x = sum(u + given)",
+        ),
+        (
+            "",
+            "real u[90][90]  for i in 0:90 { for j in 0:90 { u[i][j] = F * i + j } }  x = sum(u)",
+        ),
+    ] {
+        assert!(routine(4, case).body.insts.len() < 300, "{case:?}");
     }
 }
 
