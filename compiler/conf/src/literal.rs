@@ -76,7 +76,7 @@ pub(super) fn quoted(text: &str) -> String {
     format!("`{start}{more}`")
 }
 
-fn advice(text: &str) -> String {
+pub(super) fn advice(text: &str) -> String {
     if let Some(foreign) = text
         .chars()
         .find(|&c| !c.is_ascii() && c != '\u{2212}' && !c.is_whitespace())
@@ -86,6 +86,8 @@ fn advice(text: &str) -> String {
             _ => "write a plain number, such as `-1.5e-3`".to_owned(),
         };
         format!("; it holds {}: {cure}", alfven_text::describe(foreign))
+    } else if text.starts_with(['"', '\'']) {
+        "; leave out the quotes".to_owned()
     } else if text.replacen(',', ".", 1).parse::<f64>().is_ok() {
         "; use a point for decimals, and no separator for thousands".to_owned()
     } else if text.contains(['*', '/', '^']) {

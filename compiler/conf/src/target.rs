@@ -90,9 +90,9 @@ pub(super) fn parse(
             items
         }
         (DataType::Struct(..) | DataType::Array(..), _) => {
-            let (count, found) = (leaves.len(), quoted(text));
+            let (count, found, advice) = (leaves.len(), quoted(text), literal::advice(text));
             return Err(format!(
-                "expected {count} values, in braces and parted by commas, found {found}"
+                "expected {count} values, in braces and parted by commas, found {found}{advice}"
             ));
         }
         _ => vec![text],
@@ -110,8 +110,13 @@ pub(super) fn elements(
     text: &str,
     losses: &mut Vec<String>,
 ) -> Result<Vec<Scalar>, String> {
-    let items = literal::list(text)
-        .ok_or_else(|| format!("expected a list such as [1, 2, 3], found {}", quoted(text)))?;
+    let items = literal::list(text).ok_or_else(|| {
+        format!(
+            "expected a list such as [1, 2, 3], found {}{}",
+            quoted(text),
+            literal::advice(text)
+        )
+    })?;
     items
         .into_iter()
         .map(|item| scalar(array.element, array.is_unsigned, item, losses))

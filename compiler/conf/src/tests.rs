@@ -78,6 +78,13 @@ fn every_bad_value_is_reported_with_its_line() {
 }
 
 #[test]
+fn a_value_in_quotes_is_refused_with_the_cure() {
+    for text in ["viscosity = '1'", "AC_nx = \"4\"", "wind = \"{1, 2, 3}\""] {
+        assert!(refusal(text).ends_with("leave out the quotes"), "{text}");
+    }
+}
+
+#[test]
 fn a_mistyped_setting_of_a_known_name_is_never_skipped() {
     for text in [
         "viscosity: 1",

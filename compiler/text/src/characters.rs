@@ -1,9 +1,12 @@
 //! Characters outside ASCII, which arrive by pasting from papers, slides and web pages.
 
+/// Starts a terminal's colour code, whose other characters show.
+const ESCAPE: char = '\u{1b}';
+
 /// Whether it shows nothing and means nothing, as a byte-order mark or a zero-width space does.
 /// A soft hyphen is not among them: it often shows, and stands for a minus sign.
 pub fn is_invisible(c: char) -> bool {
-    (c.is_control() && !c.is_whitespace())
+    (c.is_control() && !c.is_whitespace() && c != ESCAPE)
         || matches!(
             c,
             '\u{200b}'..='\u{200f}'
@@ -27,6 +30,7 @@ pub fn is_letter(c: char) -> bool {
 pub fn cure(c: char) -> Option<String> {
     let spelling = match c {
         '\u{fffd}' => return Some("save the file as UTF-8, or retype this in ASCII".to_owned()),
+        ESCAPE => return Some("remove the terminal's colour codes".to_owned()),
         '\u{2212}' | '\u{2010}'..='\u{2015}' | '\u{ad}' | '\u{fe63}' => "-",
         '×' | '·' | '⋅' | '∙' | '•' | '∗' | '\u{2062}' => "*",
         '÷' | '∕' | '⁄' => "/",
@@ -62,7 +66,7 @@ pub fn describe(c: char) -> String {
     let number = u32::from(c);
     match c {
         '\u{fffd}' => "a byte that is not UTF-8".to_owned(),
-        _ if is_invisible(c) => format!("the invisible character U+{number:04X}"),
+        _ if is_invisible(c) || c == ESCAPE => format!("the invisible character U+{number:04X}"),
         _ => format!("the character `{c}` (U+{number:04X})"),
     }
 }

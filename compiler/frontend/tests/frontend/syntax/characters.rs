@@ -20,6 +20,7 @@ fn a_pasted_character_is_an_error_with_its_place_and_its_cure() {
         ("real x₀ = 1", "write `0`"),
         ("real x = 1\u{200b}0", "delete it"),
         ("real x = \u{fffd}1", "save the file as UTF-8"),
+        ("\u{1b}[32mreal x", "colour codes"),
         ("#if \u{2212}1 < 0\n#endif", "write `-`"),
         ("#ifdef x²\n#endif", "write `pow(x, 2)`"),
         ("#define G \u{2212}9.81\nreal x = G", "write `-`"),
