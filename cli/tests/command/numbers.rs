@@ -53,3 +53,46 @@ fn the_spacing_must_be_positive_unless_the_axis_is_flat() {
     desk.succeeds(&format!("{RUN} --set AC_ds={{3,2,0}} --out a"));
     assert_eq!(desk.field("a/latest", "U"), [2.0; 4]);
 }
+
+#[test]
+fn a_loaded_file_is_held_whole_or_reported() {
+    let desk = Desk::new();
+    let save = |name: &str, values: [f64; 4]| {
+        let header = "{'descr': '<f8', 'fortran_order': False, 'shape': (2, 2)}";
+        let start = [
+            &b"\x93NUMPY\x01\x00"[..],
+            &[header.len() as u8, 0],
+            header.as_bytes(),
+        ];
+        desk.write(
+            name,
+            [&start.concat(), values.map(f64::to_le_bytes).as_flattened()].concat(),
+        );
+    };
+    save("tiny.npy", [0.0, 1.0, 9e-48, 1.0]);
+    save("large.npy", [4e9; 4]);
+    desk.write(
+        "m.ac",
+        "Field U  gmem real table[2][2]  gmem uint counts[2][2]  gmem int signed[2][2]
+         Kernel step() { write(U, counts[0][0]) }",
+    );
+    let run = format!("{RUN} --precision f32 --load counts=large.npy");
+    for name in ["U", "table"] {
+        let said = errors(
+            &desk
+                .command(&format!("{run} --load {name}=tiny.npy"))
+                .output()
+                .unwrap(),
+        );
+        assert!(
+            said.contains("tiny.npy holds 9e-48, which is too small"),
+            "{said}"
+        );
+    }
+    desk.succeeds(&format!("{run} --out a"));
+    assert_eq!(desk.field("a/latest", "U"), [4e9; 4]);
+    desk.refuses(
+        &format!("{run} --load signed=large.npy"),
+        "holds 4000000000",
+    );
+}

@@ -7,7 +7,7 @@ mod tests;
 pub(crate) use header::{HEADER_BYTES, header, spell_shape};
 
 use crate::{Error, Result, disk};
-use alfven_ir::{Box3, Type};
+use alfven_ir::{Box3, Loss, Type};
 use header::{Element, Header};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -157,7 +157,7 @@ impl NpyFile {
                 let [x, y, z] = stored(point).map(|index| index as usize);
                 ((z * ny + y) * nx + x) * ty.bytes()
             });
-        let mut buffer = Vec::new();
+        let (mut buffer, mut first_loss) = (Vec::new(), None);
         for (first, length) in runs(
             stored(size),
             Box3::new(stored(part.start), stored(part.end)),
@@ -166,10 +166,24 @@ impl NpyFile {
                 buffer.resize(CONVERTED_AT_ONCE.min(length - done) * element.bytes, 0);
                 self.read_at(first + done as u64, &mut buffer)?;
                 for (bytes, place) in buffer.chunks_exact(element.bytes).zip(&mut places) {
-                    let converted = element.decode(bytes, ty).bits().to_le_bytes();
+                    let held = element.decode(bytes, ty);
+                    if ty == Type::F32 && first_loss.is_none() {
+                        let exact = element.decode(bytes, Type::F64);
+                        let is_rounded = exact.as_f64() != held.as_f64();
+                        first_loss = Loss::of_float(held)
+                            .filter(|_| is_rounded)
+                            .map(|loss| (exact, loss));
+                    }
+                    let converted = held.bits().to_le_bytes();
                     data[place..][..ty.bytes()].copy_from_slice(&converted[..ty.bytes()]);
                 }
             }
+        }
+        if let Some((exact, loss)) = first_loss {
+            eprintln!(
+                "warning: {} holds {exact}, which {loss}",
+                self.path.display()
+            );
         }
         Ok(())
     }

@@ -118,14 +118,23 @@ fn read_elements(engine: &mut Engine, array: ArrayId, path: &Path) -> Result<Vec
             if axes.is_empty() { &shape } else { &interior },
         ));
     }
-    let ty = if file.holds_reals() {
+    let ty = if declared.element.is_float() {
+        declared.element
+    } else if file.holds_reals() {
         Type::F64
     } else {
         Type::Long
     };
     let values: Vec<Scalar> = elements::decode(&file.read_all(ty)?, ty).collect();
-    let is_changed =
-        |value: &&Scalar| value.convert(declared.element).convert(ty).as_f64() != value.as_f64();
+    let held = |value: &Scalar| match declared.is_unsigned {
+        true => Scalar::from_bits(declared.element, value.as_integer(false) as u64),
+        false => value.convert(declared.element),
+    };
+    // A snapshot stores an unsigned array as the signed one with the same bits.
+    let is_changed = |value: &&Scalar| {
+        let readings = [false, declared.is_unsigned].map(|sign| held(value).as_integer(sign));
+        !readings.map(|whole| whole as f64).contains(&value.as_f64())
+    };
     if let Some(value) = values
         .iter()
         .find(is_changed)
@@ -137,6 +146,7 @@ fn read_elements(engine: &mut Engine, array: ArrayId, path: &Path) -> Result<Vec
             value.as_f64()
         )));
     }
+    let values: Vec<Scalar> = values.iter().map(held).collect();
     if is_whole {
         Ok(values)
     } else {
