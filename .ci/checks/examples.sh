@@ -33,7 +33,7 @@ cargo clippy --all-features -- -D warnings
 mkdir parts
 touch parts/first.h
 echo '#include "parts"' >> burgers.ac
-cargo check --release
+cargo build --release
 expect_fault_in parts/second.h
 rm parts/second.h
 expect_fault_in burgers_start.h
