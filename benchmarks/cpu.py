@@ -11,7 +11,6 @@ import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -69,12 +68,10 @@ def alfven_ms(
 
 
 def first_step_seconds(alfven: Path, model: str, threads: int) -> float:
-    """From the command to the end of one step, with an empty cache."""
-    with tempfile.TemporaryDirectory() as cache:
-        start = time.perf_counter()
-        command = [alfven, "run", *model_options(model, threads), "--steps", 1]
-        output(command, {"ALFVEN_CACHE_DIR": cache})
-        return time.perf_counter() - start
+    """From the command to the end of one step."""
+    start = time.perf_counter()
+    output([alfven, "run", *model_options(model, threads), "--steps", 1], {})
+    return time.perf_counter() - start
 
 
 @contextmanager
@@ -157,7 +154,7 @@ def compare_models(options: argparse.Namespace) -> None:
         rows.append([name, *map(milliseconds, times), *speed, f"{case.target}×", start])
     ours = [f"{count} thread{'s' * (count > 1)}" for count in counts]
     print("Milliseconds per step, f64:\n")
-    print(table(["model", *ours, "Devito", "speed", "target", "first step, empty cache"], rows))
+    print(table(["model", *ours, "Devito", "speed", "target", "first step"], rows))
 
 
 def compare_ranks(options: argparse.Namespace) -> None:

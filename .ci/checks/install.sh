@@ -5,7 +5,7 @@ away=$(mktemp -d)
 trap 'rm -rf "$away"' EXIT
 git archive HEAD examples/mhd | tar -x -C "$away" --strip-components 1
 cd "$away"
-# Optimising would triple the time, and the model's kernels are compiled apart in any case.
+# Optimising would triple the time, and the model's kernels are as fast without.
 export CARGO_PROFILE_RELEASE_OPT_LEVEL=0
 
 for features in "" cuda,mpi; do

@@ -2,7 +2,7 @@
 
 use crate::model::{self, Checked};
 use crate::{Result, print};
-use alfven_codegen::{cpu, ptx};
+use alfven_codegen::{ptx, rust};
 use alfven_ir::Routine;
 use clap::{Args, ValueEnum};
 
@@ -12,7 +12,7 @@ const OLDEST_ARCH: u32 = ptx::Target::OLDEST_ARCH;
 enum Language {
     /// One module for an NVIDIA GPU
     Ptx,
-    /// The CPU kernels, for this machine's vector instructions
+    /// Plain Rust, with a function that computes one vertex
     Rust,
     /// The intermediate representation
     Ir,
@@ -55,7 +55,7 @@ pub fn emit(arguments: &Arguments) -> Result<()> {
                 .kernels
                 .iter()
                 .map(|kernel| Routine::new(&kernel.name, model.precision, &kernel.body));
-            cpu::module(&Vec::from_iter(routines), cpu::InstructionSet::best())
+            rust::module(&Vec::from_iter(routines))
         }
         Language::Ir => model.to_string(),
     };

@@ -82,7 +82,6 @@ fn report(device: Device, ordinal: usize) -> alfven::Result<(DeviceReport, usize
     let request = Request {
         threads: None,
         schedule: None,
-        embedded: Default::default(),
         choose_gpu,
     };
     let backend = backend::open(device, &request)?;

@@ -3,7 +3,7 @@
 //! [`include_model!`] takes an `.ac` file and [`model!`] takes the model inline. Each defines a
 //! type, such as `Heat`, with a typed handle, such as `Heat::T`, for all that the model declares.
 //! The model's enums and structs are in a module beside it, such as `heat_model`. The program holds
-//! the compiled model and its CPU kernels, and needs neither the source nor `rustc` to run.
+//! the compiled model, and needs neither the source nor a compiler to run.
 //!
 //! # Options
 //!
@@ -14,7 +14,7 @@
 //! | `precision = f32` | the width of `real`; the default is `f64` |
 //! | `define = "NAME=VALUE"` | a preprocessor macro; may be repeated |
 //! | `include = "folder"` | a folder to search for includes; may be repeated |
-//! | `conf = "run.conf"` | values to build in as defaults, and to specialise the CPU kernels on |
+//! | `conf = "run.conf"` | values to build in as defaults |
 
 mod arguments;
 mod expand;

@@ -72,7 +72,7 @@ impl Build {
     }
 
     /// Builds in a `.conf` file. Its values become the defaults, which the program can still
-    /// change, and the CPU kernels are specialised on them.
+    /// change.
     pub fn conf(mut self, file: impl Into<PathBuf>) -> Self {
         self.options.conf = Some(file.into());
         self

@@ -1,9 +1,9 @@
-//! What a program holds of a model: the IR, the `.conf`, the portable PTX and the CPU kernels.
+//! What a program holds of a model: the IR, the `.conf` and the portable PTX.
 
 use crate::failure::Failure;
-use alfven_codegen::{cpu, ptx};
+use alfven_codegen::ptx;
 use alfven_conf as conf;
-use alfven_ir::{Model, Settings, derive};
+use alfven_ir::{Model, Settings};
 use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 use std::path::Path;
@@ -26,9 +26,6 @@ pub(crate) fn build(model: &Arc<Model>, conf_file: Option<&Path>) -> Result<Payl
         warnings = conf::apply(&mut settings, &text, &name).map_err(Failure::in_conf)?;
     }
     warnings.extend(settings.take_range_warnings());
-    let routines = derive::expected_routines(&mut settings);
-    let kernels = cpu::embed(&routines, "::alfven::__private::cpu_kernels");
-    let kernels: TokenStream = kernels.parse().expect("the CPU kernels are Rust");
     let ir = Literal::byte_string(&postcard::to_allocvec(&**model).expect("the IR is plain data"));
     let ptx = ptx::module(model, ptx::Target::PORTABLE_ARCH);
     let items = quote! {
@@ -37,7 +34,7 @@ pub(crate) fn build(model: &Arc<Model>, conf_file: Option<&Path>) -> Result<Payl
         pub const PTX: &str = #ptx;
 
         fn definition() -> ::alfven::__private::Definition {
-            ::alfven::__private::definition(#ir, #text, #kernels)
+            ::alfven::__private::definition(#ir, #text)
         }
     };
     Ok(Payload { items, warnings })

@@ -87,7 +87,7 @@ fn a_model_becomes_handles_and_types() {
         .define("SCALE=2.0");
     let (rust, _) = run(build.precision(Precision::F32), &root).unwrap();
     insta::assert_snapshot!(outline(&rust));
-    assert!(rust.contains(".entry") && rust.contains("cpu_kernels!") && !rust.contains("unsafe"));
+    assert!(rust.contains(".entry") && !rust.contains("unsafe"));
     assert!(
         !rust.contains(root.path().to_str().unwrap()),
         "the build's folder is in the program"

@@ -1,4 +1,4 @@
-//! An on-disk cache of compiled code and tuning results.
+//! An on-disk cache of assembled GPU code and tuning results.
 //!
 //! An entry is named by a hash of all that determines it, carries a checksum, and appears by an
 //! atomic rename. So it is never stale, and a damaged or half-written one counts as absent. Trouble
@@ -7,12 +7,10 @@
 #[cfg(test)]
 mod tests;
 
-use crate::{Error, Result};
-use std::fs::{self, File, TryLockError};
+use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, SystemTime};
-use tempfile::TempDir;
+use std::time::{Duration, SystemTime};
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -22,8 +20,6 @@ const CAPACITY: u64 = 1 << 30;
 const UNFINISHED: &str = "unfinished-";
 /// An unfinished file of this age was left by a process that died.
 const ABANDONED: Duration = Duration::from_secs(24 * 3600);
-/// How long to wait for another process's build, which may have been suspended.
-const PATIENCE: Duration = Duration::from_secs(120);
 
 /// The name of an entry.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -48,21 +44,6 @@ impl Key {
     /// Covers the key too, so that an entry is of no use under another name.
     fn checksum(&self, bytes: &[u8]) -> [u8; 16] {
         (xxh3_128(self.0.as_bytes()) ^ xxh3_128(bytes)).to_le_bytes()
-    }
-}
-
-/// A file that exists at least as long as this value.
-#[derive(Debug)]
-pub(crate) struct BuiltFile {
-    pub path: PathBuf,
-    /// Holds the file if the cache could not.
-    temporary: Option<TempDir>,
-}
-
-impl BuiltFile {
-    /// Whether it lies in the cache's folder.
-    pub fn is_cached(&self) -> bool {
-        self.temporary.is_none()
     }
 }
 
@@ -120,84 +101,6 @@ impl Cache {
         };
         write().ok();
     }
-
-    /// The file under a key. If there is none, `build` must create it at the path that it is given,
-    /// in an empty folder that it may use. Of many processes that ask at once, one builds.
-    pub fn get_or_build(
-        &self,
-        key: &Key,
-        extension: &str,
-        build: impl Fn(&Path) -> Result<()>,
-    ) -> Result<BuiltFile> {
-        if let Some(file) = self.find_file(key, extension) {
-            return Ok(file);
-        }
-        let _lock = self.lock(key, PATIENCE);
-        // A build that fails in the cache may only have filled its disk, so it gets a second chance.
-        let cached = self
-            .find_file(key, extension)
-            .or_else(|| self.build_file(key, extension, &build));
-        if let Some(file) = cached {
-            return Ok(file);
-        }
-        let temporary = tempfile::Builder::new()
-            .prefix("alfven-")
-            .tempdir()
-            .map_err(Error::io("cannot create a temporary folder"))?;
-        let path = temporary.path().join(&key.0).with_extension(extension);
-        build(&path)?;
-        Ok(BuiltFile {
-            path,
-            temporary: Some(temporary),
-        })
-    }
-
-    /// A file's name includes its checksum, so a file that a process has mapped never changes.
-    fn file_with(&self, key: &Key, checksum: u128, extension: &str) -> Option<BuiltFile> {
-        let name = format!("{}-{checksum:032x}.{extension}", key.0);
-        Some(BuiltFile {
-            path: self.folder.as_ref()?.join(name),
-            temporary: None,
-        })
-    }
-
-    fn find_file(&self, key: &Key, extension: &str) -> Option<BuiltFile> {
-        let checksum = u128::from_le_bytes(self.get(key)?.try_into().ok()?);
-        let file = self.file_with(key, checksum, extension)?;
-        (xxh3_128(&fs::read(&file.path).ok()?) == checksum).then_some(file)
-    }
-
-    fn build_file(
-        &self,
-        key: &Key,
-        extension: &str,
-        build: impl Fn(&Path) -> Result<()>,
-    ) -> Option<BuiltFile> {
-        let workshop = unfinished().tempdir_in(self.folder.as_ref()?).ok()?;
-        let built = workshop.path().join(&key.0).with_extension(extension);
-        build(&built).ok()?;
-        let checksum = xxh3_128(&fs::read(&built).ok()?);
-        let file = self.file_with(key, checksum, extension)?;
-        fs::rename(&built, &file.path).ok()?;
-        self.put(key, &checksum.to_le_bytes());
-        Some(file)
-    }
-
-    /// The lock only saves work. The system releases it when its holder dies.
-    fn lock(&self, key: &Key, patience: Duration) -> Option<File> {
-        let path = self.folder.as_ref()?.join(&key.0).with_extension("lock");
-        let file = File::create(path).ok()?;
-        let start = Instant::now();
-        loop {
-            match file.try_lock() {
-                Ok(()) => return Some(file),
-                Err(TryLockError::WouldBlock) if start.elapsed() < patience => {
-                    std::thread::sleep(Duration::from_millis(10));
-                }
-                Err(_) => return None,
-            }
-        }
-    }
 }
 
 fn unfinished() -> tempfile::Builder<'static, 'static> {
@@ -236,9 +139,7 @@ fn trim(folder: &Path, capacity: u64, now: SystemTime) {
         if !entry.file_name().to_string_lossy().starts_with(UNFINISHED) {
             files.push((age, found.len().max(4096), path));
         } else if age > ABANDONED {
-            fs::remove_dir_all(&path)
-                .or_else(|_| fs::remove_file(&path))
-                .ok();
+            fs::remove_file(&path).ok();
         }
     }
     files.sort();

@@ -21,6 +21,7 @@ mod api;
     reason = "only `__private` exports it"
 )]
 mod backend;
+#[cfg(feature = "cuda")]
 mod cache;
 mod cluster;
 mod comm;

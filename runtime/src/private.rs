@@ -5,7 +5,6 @@ pub use crate::api::make::*;
 pub use crate::api::{Definition, Dynamic};
 pub use crate::run::{Stepper, offers};
 pub use crate::survey::Survey;
-pub use alfven_codegen::{cpu::EmbeddedKernels, cpu_kernels};
 pub use alfven_ir::{self as ir, Scalar};
 
 /// The seam between the runtime and a device.
@@ -21,13 +20,12 @@ pub fn builder(model: std::sync::Arc<ir::Model>) -> crate::Builder<Dynamic> {
     })
 }
 
-/// What generated code holds of a model: its IR in postcard's encoding, its `.conf` and its CPU kernels.
-pub fn definition(ir: &[u8], conf: &'static str, embedded: EmbeddedKernels) -> Definition {
+/// What generated code holds of a model: its IR in postcard's encoding, and its `.conf`.
+pub fn definition(ir: &[u8], conf: &'static str) -> Definition {
     let model = postcard::from_bytes(ir)
         .expect("`alfven` and the generator of the model are of one version");
     Definition {
         model: std::sync::Arc::new(model),
         conf,
-        embedded,
     }
 }

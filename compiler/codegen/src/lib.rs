@@ -1,4 +1,4 @@
-//! Internal to Alfven: from the intermediate representation to PTX and Rust.
+//! Internal to Alfven: from the intermediate representation to PTX, machine code and Rust.
 //!
 //! Nothing here is covered by the promise of compatibility.
 
@@ -6,5 +6,6 @@ mod box_copy;
 pub mod cpu;
 pub mod ptx;
 pub mod ptx_support;
+pub mod rust;
 
 pub use box_copy::{BoxCopy, Strided};

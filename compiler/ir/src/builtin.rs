@@ -47,23 +47,6 @@ impl Measure {
 /// The measures of one field that a run's time series takes in one pass.
 pub const SUMMARY: [Measure; 3] = [Measure::Min, Measure::Max, Measure::Squares];
 
-/// Every built-in routine.
-pub fn all(precision: Precision) -> Vec<Routine> {
-    use Measure::*;
-    let mut routines = vec![
-        mirror(precision),
-        measure(Quantity::Scalar, &SUMMARY, precision),
-    ];
-    for quantity in [Quantity::Scalar, Quantity::Length, Quantity::AlfvenSpeed] {
-        for single in [Min, Max, Sum, Squares, SquaredExponentials] {
-            if (quantity, single) != (Quantity::AlfvenSpeed, SquaredExponentials) {
-                routines.push(measure(quantity, &[single], precision));
-            }
-        }
-    }
-    routines
-}
-
 /// A routine with one reduction for each of `measures`, in that order, and no slot.
 pub fn measure(quantity: Quantity, measures: &[Measure], precision: Precision) -> Routine {
     let mut b = Builder::new();

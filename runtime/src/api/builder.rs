@@ -50,18 +50,11 @@ impl<M> Clone for Builder<M> {
 
 impl<M: Model> Builder<M> {
     pub(crate) fn new(definition: Definition) -> Self {
-        let Definition {
-            model,
-            conf,
-            embedded,
-        } = definition;
+        let Definition { model, conf } = definition;
         Builder {
             base: Settings::new(model),
             settings: Vec::from_iter((!conf.is_empty()).then(|| Setting::Text(conf.to_owned()))),
-            options: BackendOptions {
-                embedded,
-                ..BackendOptions::default()
-            },
+            options: BackendOptions::default(),
             communicator: None,
             distribution: None,
             seed: 0,

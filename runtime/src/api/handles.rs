@@ -2,7 +2,6 @@
 
 use super::{Data, Real};
 use crate::{Error, Result};
-use alfven_codegen::cpu::EmbeddedKernels;
 use alfven_ir::{self as ir, ArrayId, BoundsId, FieldId, Item, KernelId, ParameterId, StepsId};
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -25,8 +24,6 @@ pub struct Definition {
     pub model: Arc<ir::Model>,
     /// The text of the `.conf` that it was specialised on, which is applied first.
     pub conf: &'static str,
-    /// Its compiled code.
-    pub embedded: EmbeddedKernels,
 }
 
 /// A model that is known only at run time. Its handles are looked up by name, and its fields are read

@@ -108,11 +108,6 @@ pub trait Backend: Send {
     /// How it treats periodic axes.
     fn periodic(&self) -> Periodic;
 
-    /// Whether it can run this routine. A CPU without a compiler has only those that were built in.
-    fn has_code_for(&self, _routine: &Routine) -> bool {
-        true
-    }
-
     /// Compiles routines. Give it many at once, so that it can use all cores.
     fn prepare(&mut self, routines: &[(Arc<Routine>, Geometry)]) -> Result<Vec<Prepared>>;
 

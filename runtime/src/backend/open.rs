@@ -3,7 +3,6 @@
 use super::Backend;
 use super::reference::Reference;
 use crate::{Error, Result};
-use alfven_codegen::cpu::EmbeddedKernels;
 use std::{fmt, str::FromStr};
 
 /// What a simulation computes on. Every choice gives the same bits.
@@ -55,8 +54,6 @@ pub struct Request<'a> {
     pub threads: Option<usize>,
     /// A schedule to force.
     pub schedule: Option<&'a str>,
-    /// The CPU kernels that were built into the program. If there are none, `rustc` compiles them.
-    pub embedded: EmbeddedKernels,
     /// Picks this rank's GPU, given how many there are.
     pub choose_gpu: &'a dyn Fn(usize) -> usize,
 }
@@ -92,6 +89,6 @@ fn open_cuda(_request: &Request) -> Result<Box<dyn Backend>> {
 }
 
 fn open_cpu(request: &Request) -> Result<Box<dyn Backend>> {
-    let cpu = super::cpu::Cpu::open(request.threads, request.schedule, request.embedded)?;
+    let cpu = super::cpu::Cpu::open(request.threads, request.schedule)?;
     Ok(Box::new(cpu))
 }

@@ -15,7 +15,7 @@ pub struct Reference {
 }
 
 /// Runs a routine on host memory, with taps that wrap.
-pub fn run(routine: &Routine, geometry: &Geometry, launch: &Launch) {
+fn run(routine: &Routine, geometry: &Geometry, launch: &Launch) {
     launch.assert_fits(routine, geometry);
     let mut interpreter = Interpreter::new(&routine.body);
     for vertex in launch.region.points() {
@@ -28,11 +28,12 @@ pub fn run(routine: &Routine, geometry: &Geometry, launch: &Launch) {
     }
 }
 
-struct AtVertex<'a> {
-    routine: &'a Routine,
-    geometry: &'a Geometry,
-    launch: &'a Launch<'a>,
-    vertex: [i32; 3],
+/// A launch as the interpreter sees it from one vertex.
+pub(super) struct AtVertex<'a> {
+    pub routine: &'a Routine,
+    pub geometry: &'a Geometry,
+    pub launch: &'a Launch<'a>,
+    pub vertex: [i32; 3],
 }
 
 impl AtVertex<'_> {

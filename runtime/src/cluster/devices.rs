@@ -3,7 +3,6 @@
 use super::Cluster;
 use crate::backend::{self, Backend, Request};
 use crate::{Device, Error, Result};
-use alfven_codegen::cpu::EmbeddedKernels;
 use std::sync::Arc;
 
 /// Makes a back end that the runtime does not know, such as a simulator.
@@ -16,7 +15,6 @@ pub(crate) struct BackendOptions {
     pub gpu: Option<usize>,
     pub threads: Option<usize>,
     pub schedule: Option<String>,
-    pub embedded: EmbeddedKernels,
     pub custom_backend: Option<BackendMaker>,
 }
 
@@ -30,7 +28,6 @@ impl Cluster {
         let request = Request {
             threads: options.threads.or(seat.threads),
             schedule: options.schedule.as_deref(),
-            embedded: options.embedded,
             // Ranks share GPUs when there are too few.
             choose_gpu: &|visible| options.gpu.unwrap_or(seat.number % visible.max(1)),
         };

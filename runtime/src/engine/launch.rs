@@ -52,7 +52,7 @@ impl Engine {
             random_key: self.random.key(),
             iteration,
         };
-        self.host.update(invocation, moment, &*self.backend)
+        self.host.update(invocation, moment)
     }
 
     /// Compiles, in one batch, those of these routines that have not been compiled.

@@ -1,5 +1,4 @@
-//! Models whose CPU kernels are compiled into this program, so that native code and a GPU meet on
-//! a machine with no Rust.
+//! Models that the macros have built into this program.
 
 use super::{Check, Verdict};
 use crate::cases::{Case, Fields, STEPS};

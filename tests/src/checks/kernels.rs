@@ -23,7 +23,6 @@ fn agree(device: Device, trial: &Trial, marches: usize) -> Verdict {
         let request = Request {
             threads: None,
             schedule: Some(&schedule.to_string()),
-            embedded: Default::default(),
             choose_gpu: &|_| 0,
         };
         open(device, &request)

@@ -8,6 +8,7 @@ mod math;
 mod passes;
 mod ptx;
 mod ptxas;
+mod rust;
 mod snapshots;
 mod stdlib;
 mod work;

@@ -5,11 +5,10 @@ use alfven::__private::backend::{
     Backend, BoxCopy, Buffer, Conclusion, CopyList, Description, Launch, Periodic, Prepared, Stream,
 };
 use alfven::__private::{self, Dynamic};
-use alfven::{Communicator, DeviceReport, Result, Simulation};
-use alfven_conf as conf;
+use alfven::{Communicator, Device, DeviceReport, Result, Simulation};
 use alfven_frontend::{Input, Options};
-use alfven_ir::{Geometry, Model, Routine, Settings, derive};
-use alfven_tests::checks::engine::{advance, read};
+use alfven_ir::{Geometry, Model, Routine};
+use alfven_tests::checks::engine::{advance, read, set_up};
 use std::sync::{Arc, Mutex};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -19,13 +18,11 @@ struct Work {
     copies: usize,
 }
 
-/// The reference back end with other habits, and a tally.
+/// The reference back end with other habits, which counts launches in place of running them.
 struct Counting {
     inner: Reference,
     work: Arc<Mutex<Work>>,
     periodic: Periodic,
-    /// If given, the only routines that it has, and it runs them. Otherwise it only counts.
-    embedded: Option<Vec<Routine>>,
 }
 
 impl Backend for Counting {
@@ -71,30 +68,14 @@ impl Backend for Counting {
         self.periodic
     }
 
-    fn has_code_for(&self, routine: &Routine) -> bool {
-        self.embedded
-            .as_ref()
-            .is_none_or(|embedded| embedded.contains(routine))
-    }
-
     fn prepare(&mut self, routines: &[(Arc<Routine>, Geometry)]) -> Result<Vec<Prepared>> {
         self.work.lock().unwrap().batches += 1;
-        for (routine, _) in routines {
-            assert!(
-                self.has_code_for(routine),
-                "`{}` was not expected",
-                routine.name
-            );
-        }
         self.inner.prepare(routines)
     }
 
-    fn launch(&mut self, stream: Stream, routine: Prepared, launch: &Launch) -> Result<()> {
+    fn launch(&mut self, _: Stream, _: Prepared, _: &Launch) -> Result<()> {
         self.work.lock().unwrap().launches += 1;
-        if self.embedded.is_none() {
-            return Ok(());
-        }
-        self.inner.launch(stream, routine, launch)
+        Ok(())
     }
 
     fn describe(&self, routine: Prepared) -> Description {
@@ -140,10 +121,7 @@ fn model() -> Arc<Model> {
     )
 }
 
-fn counted(
-    periodic: Periodic,
-    embedded: Option<Vec<Routine>>,
-) -> (Simulation<Dynamic>, Arc<Mutex<Work>>) {
+fn counted(periodic: Periodic) -> (Simulation<Dynamic>, Arc<Mutex<Work>>) {
     let work = Arc::<Mutex<Work>>::default();
     let tally = work.clone();
     let backend = move || -> Box<dyn Backend> {
@@ -151,7 +129,6 @@ fn counted(
             inner: Reference::default(),
             work: tally.clone(),
             periodic,
-            embedded: embedded.clone(),
         })
     };
     let builder = __private::builder(model())
@@ -166,7 +143,7 @@ fn counted(
 fn periodic_axes_cost_no_pass_and_a_wall_is_one_launch() {
     for periodic in [Periodic::WrapsTaps, Periodic::StoresImages] {
         for (steps, walls) in [("periodic_step", 0), ("lid_step", 2), ("closed_step", 6)] {
-            let (mut sim, work) = counted(periodic, None);
+            let (mut sim, work) = counted(periodic);
             advance(&mut sim, steps, 1).unwrap();
             assert_eq!(
                 std::mem::take(&mut *work.lock().unwrap()).batches,
@@ -186,7 +163,7 @@ fn periodic_axes_cost_no_pass_and_a_wall_is_one_launch() {
 
 #[test]
 fn a_steady_step_allocates_nothing_even_if_an_input_changes() {
-    let (mut sim, _) = counted(Periodic::StoresImages, None);
+    let (mut sim, _) = counted(Periodic::StoresImages);
     sim.set(sim.parameter("heated").unwrap(), true).unwrap();
     sim.write_array(sim.array("heating").unwrap(), &[1.0; 6])
         .unwrap();
@@ -209,30 +186,31 @@ fn a_steady_step_allocates_nothing_even_if_an_input_changes() {
 
 #[test]
 fn generic_routines_give_the_same_bits_as_specialised_ones() {
-    let expected = |conf: &str| {
-        let mut settings = Settings::new(model());
-        conf::apply(&mut settings, conf, "conf").unwrap();
-        derive::expected_routines(&mut settings)
+    const SWITCHES: &str = r"
+        Field T
+        input int bits
+        Stencil mean { [0][0][1] = 0.5, [0][-1][0] = 0.3, [1][1][-1] = 0.2 }
+        Kernel stir() { write(T, 0.1 * vertexIdx.x + 0.03 * vertexIdx.y * vertexIdx.z) }
+        Kernel mix(int bits) {
+            real sum = T
+            for n in 0:6 { if (bits & (1 << n)) != 0 { sum = sum * mean(T) + 0.1 * n } }
+            write(T, sum)
+        }
+        BoundConds wrap { periodic(BOUNDARY_XYZ) }
+        ComputeSteps step(wrap) { stir() mix(bits) }
+    ";
+    // Only the first 32 combinations that occur get a routine of their own.
+    let run = |order: Vec<i32>| {
+        let builder = set_up(SWITCHES, "AC_ngrid = {6,5,4}", Device::Cpu).unwrap();
+        let mut sim = builder.build().unwrap();
+        let result = |bits| {
+            sim.set(sim.parameter("bits").unwrap(), bits).unwrap();
+            advance(&mut sim, "step", 1).unwrap();
+            read(&mut sim, "T").unwrap()
+        };
+        Vec::from_iter(order.into_iter().map(result))
     };
-    let run = |embedded| {
-        let (mut sim, _) = counted(Periodic::WrapsTaps, Some(embedded));
-        advance(&mut sim, "init", 1).unwrap();
-        advance(&mut sim, "lid_step", 1).unwrap();
-        sim.set(sim.parameter("heated").unwrap(), true).unwrap();
-        sim.write_array(sim.array("heating").unwrap(), &[1.0; 6])
-            .unwrap();
-        advance(&mut sim, "closed_step", 2).unwrap();
-        let hottest: f64 = sim.get(sim.output("hottest").unwrap()).unwrap();
-        (
-            hottest,
-            ["U_X", "U_Z", "T"].map(|name| read(&mut sim, name).unwrap()),
-        )
-    };
-    // Routines that were specialised on a flat grid serve no call here.
-    let generic = run(expected("AC_ngrid = {1,1,1}"));
-    assert!(generic.0 > 0.0);
-    assert_eq!(
-        run([expected(""), expected("heated = True")].concat()),
-        generic
-    );
+    let (rising, mut falling) = (run((0..64).collect()), run((0..64).rev().collect()));
+    falling.reverse();
+    assert!(rising == falling && rising[62] != rising[63]);
 }

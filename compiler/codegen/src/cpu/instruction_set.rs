@@ -11,7 +11,7 @@ pub enum InstructionSet {
     Avx2,
     /// 128-bit vectors on 64-bit Arm.
     Neon,
-    /// None in particular.
+    /// None: the interpreter runs the kernels.
     Portable,
 }
 
@@ -31,57 +31,28 @@ impl InstructionSet {
         use std::arch::is_x86_feature_detected as has;
         match self {
             #[cfg(target_arch = "x86_64")]
-            Self::Avx512 => {
-                has!("avx512f")
-                    && has!("avx512dq")
-                    && has!("avx512bw")
-                    && has!("avx512vl")
-                    && has!("bmi2")
-            }
+            Self::Avx512 => has!("avx512f") && has!("avx512dq") && has!("avx512bw"),
             #[cfg(target_arch = "x86_64")]
             Self::Avx2 => has!("avx2") && has!("fma"),
-            #[cfg(target_arch = "aarch64")]
-            Self::Neon => std::arch::is_aarch64_feature_detected!("neon"),
+            #[cfg(all(target_arch = "aarch64", target_endian = "little", unix))]
+            Self::Neon => true,
             other => other == Self::Portable,
         }
     }
 
-    /// Its name in lower case, which is also that of its module in [`super::lanes`].
+    /// Its name in lower case.
     pub fn name(self) -> &'static str {
         ["avx512", "avx2", "neon", "portable"][self as usize]
     }
 
     /// The size of a register.
-    pub fn register_bytes(self) -> usize {
+    pub(super) fn register_bytes(self) -> usize {
         [64, 32, 16, 8][self as usize]
-    }
-
-    /// The number of vector registers.
-    pub fn registers(self) -> usize {
-        [32, 16, 32, 16][self as usize]
-    }
-
-    pub(super) fn target_features(self) -> Option<&'static str> {
-        match self {
-            Self::Avx512 => Some("avx512f,avx512dq,avx512bw,avx512vl,bmi2"),
-            Self::Avx2 => Some("avx2,fma"),
-            Self::Neon => Some("neon"),
-            Self::Portable => None,
-        }
-    }
-
-    pub(super) fn library(self) -> &'static str {
-        match self {
-            Self::Avx512 => include_str!("lanes/avx512.rs"),
-            Self::Avx2 => include_str!("lanes/avx2.rs"),
-            Self::Neon => include_str!("lanes/neon.rs"),
-            Self::Portable => include_str!("lanes/portable.rs"),
-        }
     }
 }
 
 impl fmt::Display for InstructionSet {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(["AVX-512", "AVX2", "NEON", "portable code"][*self as usize])
+        f.pad(["AVX-512", "AVX2", "NEON", "the interpreter"][*self as usize])
     }
 }

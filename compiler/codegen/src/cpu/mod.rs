@@ -1,28 +1,83 @@
-//! Routines as Rust, with the vertices of a row in vector lanes.
+//! Routines as machine code, with the vertices of a row in vector lanes.
 //!
-//! One writer serves two uses: a crate for `rustc` to compile at run time ([`specialised_module`]),
-//! and text for a user's crate ([`embed`]). Either way a kernel computes the rows that it is given
-//! ([`lanes::task`]). Threads, blocking and periodic images are the runtime's.
+//! ```text
+//! body ─ order ─► steps ─ cut ─► passes ─ lower ─► vector code ─ allocate registers ─► x86-64 or Arm
+//! ```
+//!
+//! Each stage takes time in proportion to the body. The code computes the rows that its [`Frame`]
+//! names, and holds no address. Mapping it, threads, blocking and periodic images are the runtime's.
 
-mod embedded;
+mod assembler;
+pub mod frame;
 mod instruction_set;
-pub mod lanes;
+mod lower;
+mod neon;
 mod order;
 mod passes;
+mod prefetch;
+mod registers;
 mod spread;
-mod standalone;
-mod writer;
+mod vector;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
-pub use embedded::{EmbeddedKernels, caller_is_optimised, embed, fingerprint};
+pub use frame::{Frame, Request};
 pub use instruction_set::InstructionSet;
-pub use spread::Spread;
-pub use standalone::{module, specialised_module, symbol};
-pub use writer::Form;
+pub use spread::{Spread, entry_spreads};
 
-use alfven_ir::Routine;
+use alfven_ir::{Layout, Routine};
+use assembler::Assembler;
 
-/// How the entry of each reduction changes along x, which decides the form of its
-/// [`lanes::task::Tally`]. One with [`Spread::Any`] has no use for a tally.
-pub fn entry_spreads(routine: &Routine) -> Vec<Spread> {
-    writer::entry_spreads(routine, &spread::spreads(&routine.body))
+/// The machine code of a routine.
+#[derive(Clone, Debug)]
+pub struct Program {
+    /// The instructions, and nothing else.
+    pub code: Vec<u8>,
+    /// Where the function of each pass starts. Its one argument is the address of the frame.
+    /// There is one pass, unless the body is long.
+    pub passes: Vec<usize>,
+    /// The vertices in a vector.
+    pub lanes: usize,
+    /// What the passes hand on for each vector. Each pass must be given the same rows.
+    pub held_bytes: usize,
+    /// The memory that the code works in.
+    pub frame: Frame,
+    /// The most vector registers that a pass uses.
+    pub registers: usize,
+    /// The most bytes that a pass keeps in the frame for want of registers.
+    pub spilled_bytes: usize,
+}
+
+/// Compiles a routine for fields of one layout. There is no program for [`InstructionSet::Portable`].
+pub fn compile(routine: &Routine, layout: &Layout, set: InstructionSet) -> Option<Program> {
+    let bytes = set.register_bytes();
+    let lanes = bytes / routine.precision.bytes();
+    let mut assembler: Box<dyn Assembler> = match set {
+        #[cfg(target_arch = "x86_64")]
+        InstructionSet::Avx512 | InstructionSet::Avx2 => Box::new(x86::X86::new(bytes, lanes)),
+        InstructionSet::Neon => Box::new(neon::Neon::new(lanes)),
+        _ => return None,
+    };
+    let plan = passes::Plan::new(routine, &order::order(&routine.body).steps);
+    let mut frame = Frame::new(routine, bytes);
+    let lowered = lower::lower(routine, layout, &plan, &mut frame);
+    let held_bytes = plan.held_registers * bytes;
+    let (mut entries, mut registers, mut spilled_bytes) = (Vec::new(), 0, 0);
+    for code in &lowered {
+        entries.push(assembler.text().here());
+        let usage = registers::assemble(code, &frame, held_bytes, &mut *assembler);
+        registers = registers.max(usage.registers);
+        spilled_bytes = spilled_bytes.max(usage.spilled_bytes);
+    }
+    frame.reserve_spills(spilled_bytes);
+    let (code, passes) = assembler.finish(&entries);
+    Some(Program {
+        code,
+        passes,
+        lanes,
+        held_bytes,
+        frame,
+        registers,
+        spilled_bytes,
+    })
 }

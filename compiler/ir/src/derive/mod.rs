@@ -1,9 +1,4 @@
-//! From a kernel to the routines that run it. The runtime and the build-time generator both go this
-//! way, so that the routines built into a program are the ones that it will ask for.
-
-mod expected;
-
-pub use expected::expected_routines;
+//! From a kernel to the routines that run it.
 
 use crate::passes::{self, Steering};
 use crate::{

@@ -1,6 +1,6 @@
 //! Copies newly written rows to their periodic images, while they are in the cache.
 
-use alfven_codegen::cpu::lanes::task::Rows;
+use super::tiles::Rows;
 use alfven_ir::Geometry;
 
 /// One axis of a grid.

@@ -1,29 +1,27 @@
 //! The CPU back end: native kernels on the cores of the host.
 //!
-//! A kernel comes from the user's program if it was built in, and otherwise from `rustc`.
+//! Each kernel is compiled to machine code when it is prepared, by [`alfven_codegen::cpu`].
 
 mod blocking;
-mod compiler;
+mod executable;
 mod execute;
 mod images;
+mod interpreted;
+mod native;
 mod outbox;
 mod pool;
 mod tiles;
 
 use super::host::{self, CopyLists};
-use super::{
-    Backend, BoxCopy, Buffer, CopyList, Description, Launch, Periodic, Prepared, Stream, reference,
-};
-use crate::cache::Cache;
+use super::{Backend, BoxCopy, Buffer, CopyList, Description, Launch, Periodic, Prepared, Stream};
 use crate::{DeviceReport, Error, Result};
-use alfven_codegen::cpu::lanes::task::Kernel;
-use alfven_codegen::cpu::{self as codegen, EmbeddedKernels, InstructionSet, Spread};
+use alfven_codegen::cpu::{self as codegen, InstructionSet, Spread};
 use alfven_ir::{Box3, Geometry, Routine};
 use blocking::{Schedule, Traffic};
-use compiler::{Compiled, Compiler};
 use execute::Runnable;
+use native::Kernel;
 use pool::Pool;
-use std::sync::{Arc, Once};
+use std::sync::Arc;
 use tiles::{Blocks, Sweep};
 
 /// More threads than this are a mistake.
@@ -37,24 +35,15 @@ pub struct Cpu {
     pool: Pool,
     schedule: Schedule,
     cache_bytes: usize,
-    embedded: EmbeddedKernels,
-    /// None if kernels were built in, since the program must then not depend on one.
-    compiler: Option<(Compiler, Cache)>,
     routines: Vec<Ready>,
     copies: CopyLists,
-}
-
-enum Code {
-    Embedded(Kernel),
-    Compiled(Compiled),
-    /// A routine that the program's build did not foresee.
-    Interpreted,
 }
 
 struct Ready {
     routine: Arc<Routine>,
     geometry: Geometry,
-    code: Code,
+    /// None if it is interpreted.
+    kernel: Option<Kernel>,
     traffic: Traffic,
     entry_spreads: Vec<Spread>,
     /// The blocks of the launch with the most calls so far.
@@ -84,11 +73,7 @@ fn chosen_set() -> Result<InstructionSet> {
 
 impl Cpu {
     /// Without a number of threads it takes all that the affinity mask and the CPU quota allow.
-    pub fn open(
-        threads: Option<usize>,
-        schedule: Option<&str>,
-        embedded: EmbeddedKernels,
-    ) -> Result<Self> {
+    pub fn open(threads: Option<usize>, schedule: Option<&str>) -> Result<Self> {
         let threads =
             threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
         if !(1..=MOST_THREADS).contains(&threads) {
@@ -100,20 +85,15 @@ impl Cpu {
             .map(Schedule::parse)
             .transpose()?
             .unwrap_or_default();
-        let compiler = embedded.is_empty().then(Compiler::find).transpose()?;
-        if !embedded.is_optimised() {
-            static WARNING: Once = Once::new();
-            WARNING.call_once(|| {
-                eprintln!("warning: this program is not optimised, so its CPU kernels are very slow: build it with `--release`");
-            });
+        let set = chosen_set()?;
+        if set != InstructionSet::Portable {
+            native::require_permission()?;
         }
         Ok(Cpu {
-            set: chosen_set()?,
-            pool: Pool::new(threads, !embedded.is_optimised())?,
+            set,
+            pool: Pool::new(threads)?,
             schedule,
             cache_bytes: blocking::cache_bytes(),
-            embedded,
-            compiler: compiler.map(|compiler| (compiler, Cache::of_user())),
             routines: Vec::new(),
             copies: CopyLists::default(),
         })
@@ -122,19 +102,6 @@ impl Cpu {
     /// The same with another instruction set, if the processor has it.
     pub fn with_vectors(self, set: InstructionSet) -> Option<Self> {
         set.is_available().then_some(Cpu { set, ..self })
-    }
-
-    fn code(&self, routines: &[(Arc<Routine>, Geometry)]) -> Result<Vec<Code>> {
-        let Some((compiler, cache)) = &self.compiler else {
-            let find = |(routine, _): &(Arc<Routine>, _)| {
-                self.embedded
-                    .find(routine, self.set)
-                    .map_or(Code::Interpreted, Code::Embedded)
-            };
-            return Ok(routines.iter().map(find).collect());
-        };
-        let compiled = compiler.compile(cache, &self.pool, routines, self.set)?;
-        Ok(compiled.into_iter().map(Code::Compiled).collect())
     }
 
     /// How to run up to `at_most` calls on a region that is not empty.
@@ -160,31 +127,18 @@ impl Cpu {
     fn run(&mut self, prepared: Prepared, launch: &Launch, at_most: u64) -> u64 {
         let ready = &self.routines[prepared.0];
         let (routine, geometry) = (&*ready.routine, &ready.geometry);
-        let kernel = match &ready.code {
-            _ if launch.region.is_empty() => return 1,
-            Code::Embedded(kernel) | Code::Compiled(Compiled { kernel, .. }) => *kernel,
-            Code::Interpreted => {
-                reference::run(
-                    routine,
-                    &Geometry {
-                        wrap: [false; 3],
-                        ..*geometry
-                    },
-                    launch,
-                );
-                execute::store_images(routine, geometry, launch);
-                return 1;
-            }
-        };
+        if launch.region.is_empty() {
+            return 1;
+        }
         let (cells, blocks) = self.plan(ready, launch.region, at_most);
         let sweep = Sweep::new(launch.region, ready.traffic.reach, cells, blocks);
         let runnable = Runnable {
             routine,
             geometry,
             entry_spreads: &ready.entry_spreads,
-            kernel,
+            kernel: ready.kernel.as_ref(),
         };
-        // SAFETY: `prepare` made the kernel for this routine and layout, in a set that the processor has.
+        // SAFETY: `prepare` made the kernel for this routine and layout.
         unsafe { runnable.run(&self.pool, launch, &sweep) };
         let largest = &mut self.routines[prepared.0].largest;
         *largest = Some(
@@ -241,17 +195,14 @@ impl Backend for Cpu {
         Periodic::StoresImages
     }
 
-    fn has_code_for(&self, routine: &Routine) -> bool {
-        self.compiler.is_some() || self.embedded.find(routine, self.set).is_some()
-    }
-
     fn prepare(&mut self, routines: &[(Arc<Routine>, Geometry)]) -> Result<Vec<Prepared>> {
         let first = self.routines.len();
-        for ((routine, geometry), code) in routines.iter().zip(self.code(routines)?) {
+        let mut kernels = native::compile(&self.pool, routines, self.set)?.into_iter();
+        for (routine, geometry) in routines {
             self.routines.push(Ready {
                 routine: routine.clone(),
                 geometry: *geometry,
-                code,
+                kernel: kernels.next(),
                 traffic: Traffic::new(routine, geometry),
                 entry_spreads: codegen::entry_spreads(routine),
                 largest: None,
@@ -292,14 +243,6 @@ impl Backend for Cpu {
 
     fn describe(&self, prepared: Prepared) -> Description {
         let ready = &self.routines[prepared.0];
-        if matches!(ready.code, Code::Interpreted) {
-            return Description {
-                schedule: "interpreted".to_owned(),
-                reason: "no kernel for it was built into the program".to_owned(),
-                fused_calls: 1,
-                ..Description::default()
-            };
-        }
         let interior = ready.geometry.layout.interior_box();
         let blocks = ready
             .largest
@@ -322,15 +265,13 @@ impl Backend for Cpu {
             ),
             _ => "it was asked for".to_owned(),
         };
-        let values = codegen::Form::of(&ready.routine).pressure;
+        let program = ready.kernel.as_ref().map(|kernel| &kernel.program);
         Description {
             schedule: format!("{name}, rows of {width}, {}", self.set),
             reason,
             fused_calls: calls as u32,
-            registers: Some(values.min(self.set.registers()) as u32),
-            spilled_bytes: Some(
-                (values.saturating_sub(self.set.registers()) * self.set.register_bytes()) as u32,
-            ),
+            registers: program.map(|program| program.registers as u32),
+            spilled_bytes: program.map(|program| program.spilled_bytes as u32),
         }
     }
 }

@@ -2,9 +2,8 @@
 
 use crate::backend::{Launch, host};
 use alfven_codegen::cpu::Spread;
-use alfven_codegen::cpu::lanes::task::Tally;
-use alfven_ir::{Op, Reduction, Routine, Scalar, Type, accumulator};
-use std::ffi::c_void;
+use alfven_codegen::cpu::frame::{TALLY_MARGIN, TALLY_WIDTH};
+use alfven_ir::{Reduction, Routine, Scalar, Type, accumulator};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// A thread delivers when it holds this many loose values, or this many prints.
@@ -102,6 +101,11 @@ impl Delivered {
     }
 }
 
+/// A word of a tally that nothing was added to. Any word differs from the accumulator's by these bits.
+fn empty_word(kind: Reduction) -> u64 {
+    u64::from(kind != Reduction::Sum) << 63
+}
+
 /// One thread's part.
 pub struct Outbox<'a> {
     inbox: &'a Inbox<'a>,
@@ -121,11 +125,12 @@ impl<'a> Outbox<'a> {
             .map(|(reduction, spread)| {
                 let (words, entries) = inbox.shape(reduction);
                 let len = match spread {
-                    Spread::Same => entries * Tally::WIDTH,
-                    Spread::Ramp => entries + Tally::WIDTH,
+                    Spread::Same => entries * TALLY_WIDTH,
+                    Spread::Ramp => entries + 2 * TALLY_MARGIN,
                     Spread::Any => 0,
                 };
-                [vec![0; len], vec![0; if words > 1 { len } else { 0 }]]
+                let empty = empty_word(inbox.routine.footprint.reductions[reduction].kind);
+                [vec![empty; len], vec![0; if words > 1 { len } else { 0 }]]
             });
         Outbox {
             inbox,
@@ -135,59 +140,28 @@ impl<'a> Outbox<'a> {
         }
     }
 
-    /// The tallies, which are valid until [`Outbox::deliver`].
-    pub fn tallies(&mut self) -> Vec<Tally> {
-        let tally = |(reduction, [high, low]): (usize, &mut [Vec<u64>; 2])| Tally {
-            high: high.as_mut_ptr(),
-            low: low.as_mut_ptr(),
-            entries: self.inbox.shape(reduction).1,
-            reduction,
+    /// The high and low words of each tally, which are valid until [`Outbox::deliver`], and its entries.
+    pub fn tallies(&mut self) -> impl Iterator<Item = ([*mut u64; 2], usize)> {
+        let tally = |(reduction, halves): (usize, &mut [Vec<u64>; 2])| {
+            let starts = halves.each_mut().map(|half| half.as_mut_ptr());
+            (starts, self.inbox.shape(reduction).1)
         };
-        self.words.iter_mut().enumerate().map(tally).collect()
+        self.words.iter_mut().enumerate().map(tally)
     }
 
-    /// # Safety
-    /// `outbox` must point to this thread's outbox.
-    pub unsafe extern "C" fn reduce(outbox: *mut c_void, reduction: usize, entry: i32, bits: u64) {
-        // SAFETY: the caller vouches for it.
-        let outbox = unsafe { &mut *outbox.cast::<Outbox>() };
-        outbox.loose.push((reduction, entry, bits));
-        if outbox.loose.len() >= BATCH {
-            outbox.deliver_loose();
+    /// Takes a value that has no place in a tally, as the bits of an `f64` or `i64`.
+    pub fn reduce(&mut self, reduction: usize, entry: i32, bits: u64) {
+        self.loose.push((reduction, entry, bits));
+        if self.loose.len() >= BATCH {
+            self.deliver_loose();
         }
     }
 
-    /// # Safety
-    /// As for [`Outbox::reduce`], and `bits` must hold each argument of the print, widened.
-    pub unsafe extern "C" fn print(
-        outbox: *mut c_void,
-        print: usize,
-        at: &[i32; 3],
-        bits: *const u64,
-    ) {
-        // SAFETY: the caller vouches for it.
-        let outbox = unsafe { &mut *outbox.cast::<Outbox>() };
-        let body = &outbox.inbox.routine.body;
-        let mut prints = body.insts.iter().filter_map(|inst| match &inst.op {
-            Op::Print {
-                format, arguments, ..
-            } => Some((format, arguments)),
-            _ => None,
-        });
-        let (format, arguments) = prints.nth(print).expect("the routine has that print");
-        // SAFETY: as above.
-        let bits = unsafe { std::slice::from_raw_parts(bits, arguments.len()) };
-        let scalars = arguments
-            .iter()
-            .zip(bits)
-            .map(|(&argument, &bits)| Scalar::from_bits(body[argument].ty, bits));
-        outbox.prints.push((
-            [at[2], at[1], at[0]],
-            host::format(format, &scalars.collect::<Vec<_>>()),
-        ));
-        if outbox.prints.len() >= BATCH {
-            outbox.deliver_loose();
-            outbox.inbox.lock().print();
+    pub fn print(&mut self, [x, y, z]: [i32; 3], format: &str, arguments: &[Scalar]) {
+        (self.prints).push(([z, y, x], host::format(format, arguments)));
+        if self.prints.len() >= BATCH {
+            self.deliver_loose();
+            self.inbox.lock().print();
         }
     }
 
@@ -220,14 +194,14 @@ impl<'a> Outbox<'a> {
         let (inbox, mut lock) = (self.inbox, self.inbox.lock());
         for (reduction, halves) in self.words.iter().enumerate() {
             let used = &inbox.routine.footprint.reductions[reduction];
-            let width = if inbox.entry_spreads[reduction] == Spread::Same {
-                Tally::WIDTH
-            } else {
-                1
+            let entry_at = |position: usize| match inbox.entry_spreads[reduction] {
+                Spread::Same => position / TALLY_WIDTH,
+                _ => position.wrapping_sub(TALLY_MARGIN),
             };
             let words = halves.iter().flat_map(|half| half.iter().enumerate());
-            for (position, &word) in words.filter(|(_, word)| **word != 0) {
-                match inbox.accumulator(&mut lock, reduction, position / width) {
+            let words = words.map(|(position, word)| (position, word ^ empty_word(used.kind)));
+            for (position, word) in words.filter(|(_, word)| *word != 0) {
+                match inbox.accumulator(&mut lock, reduction, entry_at(position)) {
                     Some(sum) if used.kind == Reduction::Sum && used.ty.is_float() => {
                         accumulator::add_float(sum, f64::from_bits(word))
                     }

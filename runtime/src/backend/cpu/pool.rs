@@ -3,14 +3,10 @@
 use crate::{Error, Result};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-/// Unoptimised kernels keep every value on the stack.
-const STACK_BYTES: usize = 256 << 20;
-
 /// The calling thread, and others that help it.
 pub struct Pool {
     helpers: Option<rayon_core::ThreadPool>,
     threads: usize,
-    caller_works: bool,
 }
 
 /// The numbers of some jobs. Each thread starts with its own share, which is the same in every
@@ -46,27 +42,15 @@ impl Iterator for Jobs<'_> {
 }
 
 impl Pool {
-    /// A pool of that many threads. The caller is one of them unless the work needs a large stack.
-    pub fn new(threads: usize, needs_large_stack: bool) -> Result<Self> {
-        let caller_works = !needs_large_stack;
+    /// A pool of that many threads, of which the caller is one.
+    pub fn new(threads: usize) -> Result<Self> {
         let builder = rayon_core::ThreadPoolBuilder::new()
-            .num_threads(threads - usize::from(caller_works))
-            .thread_name(|number| format!("alfven-{number}"))
-            .stack_size(if needs_large_stack {
-                STACK_BYTES
-            } else {
-                8 << 20
-            });
-        let helpers = (threads > usize::from(caller_works))
-            .then(|| builder.build())
-            .transpose();
+            .num_threads(threads - 1)
+            .thread_name(|number| format!("alfven-{number}"));
+        let helpers = (threads > 1).then(|| builder.build()).transpose();
         let helpers = helpers
             .map_err(|cause| Error::Backend(format!("cannot start {threads} threads: {cause}")))?;
-        Ok(Pool {
-            helpers,
-            threads,
-            caller_works,
-        })
+        Ok(Pool { helpers, threads })
     }
 
     pub fn threads(&self) -> usize {
@@ -89,11 +73,9 @@ impl Pool {
             })
         };
         match &self.helpers {
-            Some(helpers) if threads > 1 || !self.caller_works => helpers.in_place_scope(|scope| {
+            Some(helpers) if threads > 1 => helpers.in_place_scope(|scope| {
                 scope.spawn_broadcast(|_, helper| work_as(helper.index()));
-                if self.caller_works {
-                    work_as(threads - 1);
-                }
+                work_as(threads - 1);
             }),
             _ => work_as(0),
         }
@@ -107,8 +89,8 @@ mod tests {
 
     #[test]
     fn every_job_is_done_once() {
-        for (threads, needs_large_stack) in [(1, false), (1, true), (3, false), (3, true)] {
-            let pool = Pool::new(threads, needs_large_stack).unwrap();
+        for threads in [1, 3] {
+            let pool = Pool::new(threads).unwrap();
             for count in [0, 1, 2, 100] {
                 let done = Mutex::new(Vec::new());
                 pool.run(count, |jobs| {

@@ -16,8 +16,15 @@
 //! A call overwrites a value just when all that read it are done, because those are the values
 //! that the call itself needs. So both buffers end as single calls would leave them.
 
-use alfven_codegen::cpu::lanes::task::Rows;
 use alfven_ir::Box3;
+
+/// Half-open ranges of local vertices in one plane.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rows {
+    pub x: [i32; 2],
+    pub y: [i32; 2],
+    pub z: i32,
+}
 
 /// The sizes of a sweep.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,7 +1,8 @@
 //! What the back ends that compute on the host share: memory, copies and the end of a reduction.
 //!
 //! The functions that take a [`Buffer`] panic unless the host can reach it. The thread that drives a
-//! back end calls them between launches, so nothing else touches the buffers meanwhile.
+//! back end calls them between launches, so nothing else touches the buffers meanwhile. Only [`load`] and
+//! [`store`] serve many threads at once.
 
 mod copies;
 mod memory;
@@ -14,6 +15,7 @@ pub use print::{print, write};
 
 use super::{Buffer, Conclusion};
 use alfven_ir::{Scalar, Type, accumulator};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 /// Where a buffer starts.
 pub fn pointer(buffer: &Buffer) -> *mut u8 {
@@ -42,23 +44,36 @@ pub fn copy(from: &Buffer, to: &Buffer) {
 }
 
 fn element(buffer: &Buffer, ty: Type, index: usize) -> Option<*mut u8> {
+    assert!(pointer(buffer).addr().is_multiple_of(ty.bytes()));
     (index < buffer.len() / ty.bytes()).then(|| pointer(buffer).wrapping_add(index * ty.bytes()))
 }
 
 /// One element of a buffer, if it has that many.
 pub fn load(buffer: &Buffer, ty: Type, index: usize) -> Option<Scalar> {
-    let mut bytes = [0; 8];
-    // SAFETY: `element` has checked that these bytes lie in the buffer.
-    unsafe { std::ptr::copy(element(buffer, ty, index)?, bytes.as_mut_ptr(), ty.bytes()) };
-    Some(Scalar::from_bits(ty, u64::from_le_bytes(bytes)))
+    let place = element(buffer, ty, index)?;
+    // SAFETY: `element` has checked that the place lies in the buffer and is aligned.
+    let bits = unsafe {
+        match ty.bytes() {
+            1 => AtomicU8::from_ptr(place).load(Relaxed).into(),
+            4 => AtomicU32::from_ptr(place.cast()).load(Relaxed).into(),
+            _ => AtomicU64::from_ptr(place.cast()).load(Relaxed),
+        }
+    };
+    Some(Scalar::from_bits(ty, bits))
 }
 
 /// Sets one element of a buffer, if it has that many.
 pub fn store(buffer: &Buffer, index: usize, value: Scalar) {
-    if let Some(place) = element(buffer, value.ty(), index) {
-        let bytes = value.bits().to_le_bytes();
-        // SAFETY: `element` has checked that these bytes lie in the buffer.
-        unsafe { std::ptr::copy(bytes.as_ptr(), place, value.ty().bytes()) }
+    let (Some(place), bits) = (element(buffer, value.ty(), index), value.bits()) else {
+        return;
+    };
+    // SAFETY: `element` has checked that the place lies in the buffer and is aligned.
+    unsafe {
+        match value.ty().bytes() {
+            1 => AtomicU8::from_ptr(place).store(bits as u8, Relaxed),
+            4 => AtomicU32::from_ptr(place.cast()).store(bits as u32, Relaxed),
+            _ => AtomicU64::from_ptr(place.cast()).store(bits, Relaxed),
+        }
     }
 }
 

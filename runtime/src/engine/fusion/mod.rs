@@ -97,7 +97,7 @@ impl Engine {
         let doubled: Vec<FieldId> = written(&later.footprint)
             .filter(|field| is_twice(field) || is_tapped(field))
             .collect();
-        if !self.backend.has_code_for(&joined) || !self.provide_spares(&doubled, &twice)? {
+        if !self.provide_spares(&doubled, &twice)? {
             return Ok(None);
         }
         let known = self

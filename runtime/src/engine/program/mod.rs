@@ -12,7 +12,6 @@ pub(super) use variant::{Code, Variant};
 
 use super::Grid;
 use super::grid::LOCAL_PARAMETERS;
-use crate::backend::Backend;
 use crate::{Communicator, Result};
 use alfven_ir::derive::{self, Derivation, Role};
 use alfven_ir::{
@@ -140,12 +139,7 @@ impl Host {
     }
 
     /// Brings an invocation's variant and slots up to date.
-    pub fn update(
-        &mut self,
-        invocation: &mut Invocation,
-        moment: Moment,
-        backend: &dyn Backend,
-    ) -> Result<()> {
+    pub fn update(&mut self, invocation: &mut Invocation, moment: Moment) -> Result<()> {
         let is_valid = invocation.valid_for.take().is_some_and(|(epoch, then)| {
             !invocation.reads(|inputs| {
                 (inputs.random_key && then.random_key != moment.random_key)
@@ -154,18 +148,13 @@ impl Host {
             })
         });
         if !is_valid {
-            self.compute(invocation, moment, backend)?;
+            self.compute(invocation, moment)?;
         }
         invocation.valid_for = Some((self.settings.epoch(), moment));
         Ok(())
     }
 
-    fn compute(
-        &mut self,
-        invocation: &mut Invocation,
-        moment: Moment,
-        backend: &dyn Backend,
-    ) -> Result<()> {
+    fn compute(&mut self, invocation: &mut Invocation, moment: Moment) -> Result<()> {
         if let Some((body, _)) = &invocation.arguments {
             let occasion = Occasion {
                 iteration: moment.iteration,
@@ -177,7 +166,7 @@ impl Host {
         let unset_decision = self.decide(invocation, moment)?;
         let variant = match invocation.variant.take() {
             Some(variant) if variant.decisions == self.decisions => variant,
-            _ => self.variant(invocation.program, backend),
+            _ => self.variant(invocation.program),
         };
         invocation.variant = Some(variant.clone());
         self.settings.evaluate(
@@ -227,7 +216,7 @@ impl Host {
         Ok(found.and_then(|(_, decision)| decision.unset))
     }
 
-    fn variant(&mut self, program: usize, backend: &dyn Backend) -> Arc<Variant> {
+    fn variant(&mut self, program: usize) -> Arc<Variant> {
         let program = &mut self.programs[program];
         if let Some(variant) = program.variants.get(&self.decisions) {
             return variant.clone();
@@ -240,9 +229,7 @@ impl Host {
             .cloned();
         let (exact, code) = match twin {
             Some(twin) => (twin.exact.clone(), twin.code.clone()),
-            None if program.variants.len() < MOST_COMPILED_VARIANTS
-                && backend.has_code_for(&exact) =>
-            {
+            None if program.variants.len() < MOST_COMPILED_VARIANTS => {
                 (exact.clone(), Code::new(exact))
             }
             None => {

@@ -4,8 +4,9 @@
 //! of a page. A short loop hides that, because it runs many vectors ahead. A long one stalls,
 //! even on what the second-level cache holds.
 
-use super::Writer;
-use alfven_ir::{FieldId, FieldUse, Offset, Op, Routine, Side, Value};
+use super::passes::{Step, fixed_access};
+use alfven_ir::{FieldId, FieldUse, Offset, Routine, Side};
+use rustc_hash::FxHashSet;
 
 /// A loop that reads no more rows than this needs no help.
 const FEW_ROWS: usize = 8;
@@ -15,14 +16,14 @@ const FOLLOWED_ROWS: usize = 32;
 /// One prefetch in the loop along x. Each is for the row at `offset` from the one being computed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Prefetch {
-    field: FieldId,
-    side: Side,
-    offset: Offset,
-    kind: Kind,
+    pub field: FieldId,
+    pub side: Side,
+    pub offset: Offset,
+    pub kind: Kind,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Kind {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
     /// Of every cache line, into the first-level cache.
     Lines,
     /// Of the first lines of every page, after which the processor carries on.
@@ -32,17 +33,14 @@ enum Kind {
     Start(i32),
 }
 
-/// The prefetches of one pass of a routine's kernel.
-pub fn prefetches(routine: &Routine, steps: &[Value]) -> Vec<Prefetch> {
-    let rows = routine
-        .footprint
-        .fields
-        .iter()
-        .map(|used| tapped_rows(used).len() + usize::from(uses_out(used)));
-    let touched = touched_rows(routine, steps);
-    match rows.sum() {
+/// The prefetches of each pass of a routine's kernel.
+pub fn prefetches(routine: &Routine, passes: &[Vec<Step>]) -> Vec<Vec<Prefetch>> {
+    let rows_of = |used| tapped_rows(used).len() + usize::from(uses_out(used));
+    let rows = routine.footprint.fields.iter().map(rows_of).sum();
+    let of_pass = |steps: &Vec<Step>| match rows {
         0..=FEW_ROWS => Vec::new(),
         rows if rows <= FOLLOWED_ROWS => {
+            let touched = touched_rows(routine, steps);
             let is_ours = |lead: &Prefetch| {
                 touched
                     .iter()
@@ -50,8 +48,9 @@ pub fn prefetches(routine: &Routine, steps: &[Value]) -> Vec<Prefetch> {
             };
             leads(routine).into_iter().filter(is_ours).collect()
         }
-        _ => touched,
-    }
+        _ => touched_rows(routine, steps),
+    };
+    passes.iter().map(of_pass).collect()
 }
 
 fn uses_out(used: &FieldUse) -> bool {
@@ -59,25 +58,21 @@ fn uses_out(used: &FieldUse) -> bool {
 }
 
 /// One for each row that some steps read or write, in the order in which they first do.
-fn touched_rows(routine: &Routine, steps: &[Value]) -> Vec<Prefetch> {
-    let mut rows = Vec::new();
+fn touched_rows(routine: &Routine, steps: &[Step]) -> Vec<Prefetch> {
+    let (body, mut seen, mut rows) = (&routine.body, FxHashSet::default(), Vec::new());
     for &step in steps {
-        let (field, side, offset) = match routine.body[step].op {
-            Op::Tap {
-                field,
-                offset: [_, y, z],
-            } => (field, Side::In, [0, y, z]),
-            Op::Previous(field) | Op::Write { field, .. } => (field, Side::Out, [0; 3]),
-            _ => continue,
-        };
-        let row = Prefetch {
-            field,
-            side,
-            offset,
-            kind: Kind::Lines,
-        };
-        if !rows.contains(&row) {
-            rows.push(row);
+        let (Step::Do(itself) | Step::Keep(itself)) = step;
+        for value in step.operands(body).into_iter().chain([itself]) {
+            if let Some((field, side, [_, y, z])) = fixed_access(&body[value].op)
+                && seen.insert((field, side, y, z))
+            {
+                rows.push(Prefetch {
+                    field,
+                    side,
+                    offset: [0, y, z],
+                    kind: Kind::Lines,
+                });
+            }
         }
     }
     rows
@@ -132,24 +127,4 @@ fn start_of_strip(rows: &[Offset]) -> Option<(Offset, i32)> {
         [0, lowest, plane.checked_add(1)?],
         i32::from(end) - i32::from(lowest),
     ))
-}
-
-impl Writer<'_> {
-    pub(super) fn prefetch(&mut self, prefetch: Prefetch) {
-        let Prefetch {
-            field,
-            side,
-            offset,
-            kind,
-        } = prefetch;
-        let (here, distance) = (self.here(field, side), self.distance(offset));
-        let address = format!("{here}.wrapping_offset({distance})");
-        self.line(match kind {
-            Kind::Lines => format!("prefetch_lines({address});"),
-            Kind::Pages => format!("prefetch_pages({address});"),
-            Kind::Start(count) => format!(
-                "if rows.y[1] - y <= {count} {{ prefetch({address}.wrapping_offset((rows.y[0] - rows.y[1] + {count}) as isize * pitch[1])); }}"
-            ),
-        });
-    }
 }

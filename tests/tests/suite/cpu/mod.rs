@@ -1,16 +1,16 @@
-//! The CPU back end gives the interpreter's bits with every instruction set and schedule, and its
-//! code keeps the form that makes it fast.
+//! The CPU back end gives the interpreter's bits with every instruction set and schedule.
+
+mod crowded;
+mod form;
 
 use alfven::__private::backend::cpu::Cpu;
 use alfven::__private::backend::reference::Reference;
-use alfven_codegen::cpu::{self, Form, InstructionSet};
-use alfven_frontend::{Input, Options};
+use alfven_codegen::cpu::{self, InstructionSet};
 use alfven_ir::{
     ArrayId, Binary, Builder, Compare, FieldId, Finish, Function, Geometry, Layout, Op, Precision,
-    Reduction, Routine, Scalar, Type,
+    Reduction, Scalar, Type,
 };
 use alfven_tests::trial::{self, Trial};
-use std::process::Command;
 
 fn check(trials: &[Trial], sets: &[InstructionSet], schedules: &[Option<&str>]) {
     let expected = trial::run(trials, &mut Reference::default()).unwrap();
@@ -18,7 +18,7 @@ fn check(trials: &[Trial], sets: &[InstructionSet], schedules: &[Option<&str>]) 
         .iter()
         .flat_map(|set| schedules.iter().map(move |schedule| (set, schedule)))
     {
-        let cpu = Cpu::open(Some(4), schedule, Default::default()).unwrap();
+        let cpu = Cpu::open(Some(4), schedule).unwrap();
         let Some(mut cpu) = cpu.with_vectors(set) else {
             eprintln!("not tested: this processor has no {set}");
             continue;
@@ -72,7 +72,14 @@ fn operations_on_edge_values() {
 
 #[test]
 fn random_kernels() {
-    let trials = Vec::from_iter(trial::seeds(12).map(trial::random));
+    let trials = Vec::from_iter(trial::seeds(60).map(trial::random));
+    check(&trials, &InstructionSet::ALL, &[None]);
+}
+
+#[test]
+fn random_kernels_that_outgrow_the_registers() {
+    let steps = |seed| [20, 100, 700][seed as usize % 3];
+    let trials = Vec::from_iter(trial::seeds(30).map(|seed| crowded::crowded(seed, steps(seed))));
     check(&trials, &InstructionSet::ALL, &[None]);
 }
 
@@ -81,6 +88,7 @@ fn random_stencils() {
     let trials = Vec::from_iter(trial::seeds(24).map(trial::stencils));
     let schedules = [None, Some("direct"), Some("march:rows=2,fuse=3")];
     check(&trials, &[InstructionSet::best()], &schedules);
+    check(&trials, &InstructionSet::ALL[1..], &schedules[2..]);
 }
 
 #[test]
@@ -208,92 +216,13 @@ fn long_kernel(precision: Precision) -> Trial {
 #[test]
 fn passes_hand_on_values_of_every_type() {
     let trials = [Precision::F64, Precision::F32].map(long_kernel);
-    for routine in trials.iter().map(Trial::routine) {
-        let form = Form::of(&routine);
-        assert_eq!(form.passes.len(), 3);
-        for ty in [Type::Bool, Type::Int, Type::Long, Type::F32, Type::F64] {
-            assert!(
-                form.held
-                    .iter()
-                    .any(|held| routine.body[held.value].ty == ty),
-                "{ty}"
-            );
-        }
+    for trial in &trials {
+        let program = cpu::compile(
+            &trial.routine(),
+            &trial.geometry.layout,
+            InstructionSet::Neon,
+        );
+        assert_eq!(program.unwrap().passes.len(), 3);
     }
     check(&trials, &InstructionSet::ALL, &[Some("direct")]);
-}
-
-fn mhd_stage() -> Routine {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/mhd/model.ac");
-    let model = alfven_frontend::compile(&Input::Path(path.into()), &Options::default())
-        .unwrap()
-        .model;
-    let kernel = model
-        .kernels
-        .iter()
-        .find(|kernel| kernel.name == "stage_1")
-        .unwrap();
-    Routine::new(&kernel.name, model.precision, &kernel.body)
-}
-
-#[test]
-fn mhd_reads_each_tap_once_and_keeps_few_values() {
-    let routine = mhd_stage();
-    let (form, text) = (
-        Form::of(&routine),
-        cpu::embed(std::slice::from_ref(&routine), "kernels"),
-    );
-    assert_eq!(text.matches("::load(").count(), 296 + 8);
-    assert!(form.pressure <= 36, "{} values at once", form.pressure);
-    assert_eq!((form.passes.len(), form.held.len()), (2, 15));
-    let prefetches = form.passes.iter().map(|pass| pass.prefetches.len());
-    assert!((152 + 8..170).contains(&prefetches.sum::<usize>()));
-    assert!(form.rereads_slots);
-}
-
-#[test]
-fn mhd_compiles_to_vector_instructions_alone() {
-    // Each set's fused multiply-add, and what only scalar arithmetic or a call would hold.
-    let x86: &[&str] = &[
-        "addsd", "subsd", "mulsd", "divsd", "132sd", "213sd", "231sd", "call",
-    ];
-    let arm: &[&str] = &[
-        "fadd\td", "fsub\td", "fmul\td", "fdiv\td", "fmadd\td", "\tbl\t",
-    ];
-    let sets: &[_] = match std::env::consts::ARCH {
-        "x86_64" => &[
-            (InstructionSet::Avx512, ["madd", "%zmm"], x86),
-            (InstructionSet::Avx2, ["madd", "%ymm"], x86),
-        ],
-        "aarch64" => &[(InstructionSet::Neon, ["fmla", ".2d"], arm)],
-        other => return eprintln!("not tested: there are no vector kernels for {other}"),
-    };
-    let folder = tempfile::tempdir().unwrap();
-    let [source, assembly] = ["kernel.rs", "kernel.s"].map(|name| folder.path().join(name));
-    for &(set, fused, forbidden) in sets {
-        std::fs::write(&source, cpu::module(&[mhd_stage()], set)).unwrap();
-        let status = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()))
-            .args([
-                "--edition=2024",
-                "--crate-type=cdylib",
-                "-Copt-level=2",
-                "-Cpanic=abort",
-                "--emit=asm",
-                "-o",
-            ])
-            .args([&assembly, &source])
-            .status();
-        assert!(status.unwrap().success());
-        let text = std::fs::read_to_string(&assembly).unwrap();
-        let count = text
-            .lines()
-            .filter(|line| fused.iter().all(|part| line.contains(part)))
-            .count();
-        assert!(count > 200, "{set} has {count} fused multiply-adds");
-        assert_eq!(
-            forbidden.iter().find(|&scalar| text.contains(scalar)),
-            None,
-            "with {set}"
-        );
-    }
 }
