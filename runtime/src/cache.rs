@@ -7,7 +7,7 @@
 #[cfg(test)]
 mod tests;
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -16,6 +16,10 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// Beyond this size the oldest files go.
 const CAPACITY: u64 = 1 << 30;
+/// Trimming asks about every file, which is slow on a shared file system, so it waits this long.
+const BETWEEN_TRIMS: Duration = Duration::from_secs(3600);
+/// A file whose time is that of the last trim.
+const TRIM_STAMP: &str = "trim.stamp";
 /// Starts the name of everything that is still being written.
 const UNFINISHED: &str = "unfinished-";
 /// An unfinished file of this age was left by a process that died.
@@ -61,11 +65,8 @@ impl Cache {
                 .filter(|value| !value.is_empty())
                 .map(PathBuf::from)
         };
-        let usual = || {
-            variable("XDG_CACHE_HOME")
-                .or_else(|| variable("LOCALAPPDATA"))
-                .or_else(|| Some(variable("HOME")?.join(".cache")))
-        };
+        let usual =
+            || variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
         variable("ALFVEN_CACHE_DIR")
             .or_else(|| Some(usual()?.join("alfven")))
             .map_or_else(Cache::default, |root| Cache::under(&root))
@@ -90,7 +91,10 @@ impl Cache {
     /// Keeps bytes under a key, if the folder allows it.
     pub fn put(&self, key: &Key, bytes: &[u8]) {
         let Some(folder) = &self.folder else { return };
-        trim(folder, CAPACITY, SystemTime::now());
+        let now = SystemTime::now();
+        if claims_trim(folder, now) {
+            trim(folder, CAPACITY, now);
+        }
         // There is no sync, since the checksum exposes what a crash leaves.
         let write = || -> std::io::Result<()> {
             let mut file = unfinished().tempfile_in(folder)?;
@@ -103,6 +107,22 @@ impl Cache {
     }
 }
 
+/// Whether a trim is due. If so, it is not due for the next caller.
+fn claims_trim(folder: &Path, now: SystemTime) -> bool {
+    let stamp = folder.join(TRIM_STAMP);
+    let last = fs::metadata(&stamp).and_then(|found| found.modified());
+    // The clock of a file server may be ahead of ours.
+    let apart = |last| {
+        now.duration_since(last)
+            .unwrap_or_else(|ahead| ahead.duration())
+    };
+    let is_due = !last.is_ok_and(|last| apart(last) < BETWEEN_TRIMS);
+    is_due
+        && File::create(stamp)
+            .and_then(|file| file.set_modified(now))
+            .is_ok()
+}
+
 fn unfinished() -> tempfile::Builder<'static, 'static> {
     let mut builder = tempfile::Builder::new();
     builder.prefix(UNFINISHED);
@@ -110,27 +130,20 @@ fn unfinished() -> tempfile::Builder<'static, 'static> {
 }
 
 /// The cache holds code that we run, so a folder that anyone else can write to is not used.
-#[cfg(unix)]
 fn private_folder(root: &Path) -> Option<PathBuf> {
     use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-    // SAFETY: `geteuid` has no preconditions.
-    let user = unsafe { libc::geteuid() };
+    let user = rustix::process::geteuid().as_raw();
     let folder = root.join(format!("user-{user}"));
     fs::DirBuilder::new().mode(0o700).create(&folder).ok();
     let found = fs::symlink_metadata(&folder).ok()?;
     (found.is_dir() && found.uid() == user && found.mode() & 0o022 == 0).then_some(folder)
 }
 
-#[cfg(not(unix))]
-fn private_folder(root: &Path) -> Option<PathBuf> {
-    let folder = root.join("user");
-    fs::create_dir_all(&folder).ok().map(|()| folder)
-}
-
 /// Removes what dead processes left, and the oldest files beyond `capacity` bytes.
 fn trim(folder: &Path, capacity: u64, now: SystemTime) {
     let mut files = Vec::new();
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    for entry in entries.filter(|entry| entry.file_name() != TRIM_STAMP) {
         let Ok(found) = entry.metadata() else {
             continue;
         };

@@ -1,5 +1,4 @@
 use super::*;
-use std::fs::File;
 use tempfile::TempDir;
 
 fn key() -> Key {
@@ -14,7 +13,8 @@ fn empty_cache() -> (TempDir, Cache) {
 
 fn names(cache: &Cache) -> Vec<PathBuf> {
     let entries = fs::read_dir(cache.folder.as_ref().unwrap()).unwrap();
-    entries.map(|entry| entry.unwrap().path()).collect()
+    let paths = entries.map(|entry| entry.unwrap().path());
+    paths.filter(|path| !path.ends_with(TRIM_STAMP)).collect()
 }
 
 #[test]
@@ -69,7 +69,6 @@ fn an_unusable_folder_only_costs_time() {
     }
 }
 
-#[cfg(unix)]
 #[test]
 fn a_folder_that_others_can_write_to_is_not_trusted() {
     use std::os::unix::fs::PermissionsExt;
@@ -98,4 +97,22 @@ fn old_and_abandoned_files_go() {
     assert!(half_written.path().exists());
     trim(&folder, CAPACITY, now + 2 * ABANDONED);
     assert_eq!(names(&cache), [folder.join(key().0)]);
+}
+
+#[test]
+fn only_a_rare_write_looks_at_the_other_entries() {
+    let (_root, cache) = empty_cache();
+    let (folder, now) = (cache.folder.clone().unwrap(), SystemTime::now());
+    cache.put(&key(), b"first");
+    let abandoned = unfinished().tempfile_in(&folder).unwrap();
+    abandoned
+        .as_file()
+        .set_modified(now - 2 * ABANDONED)
+        .unwrap();
+    cache.put(&key(), b"second");
+    assert!(abandoned.path().exists());
+    let stamp = File::open(folder.join(TRIM_STAMP)).unwrap();
+    stamp.set_modified(now - 2 * BETWEEN_TRIMS).unwrap();
+    cache.put(&key(), b"third");
+    assert!(!abandoned.path().exists());
 }
