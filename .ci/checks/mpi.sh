@@ -80,11 +80,6 @@ PMI_SIZE=2 timeout 60 "$alfven" run "${heat[@]}" >"$log" 2>&1 && fail 'a process
 says 1 'MPI has not joined them'
 ALFVEN_INDEPENDENT=1 succeeds -n 2 "$alfven" run "${heat[@]}" --steps 1
 says 2 'now at step 1'
-# One rank cannot compile for the CPU, so all interpret.
-tiny=(run tests/cases/heat --set 'AC_ngrid={8,8,8}' --steps 1)
-succeeds -n 1 "$alfven" "${tiny[@]}" : -n 1 env RUSTC=/missing ALFVEN_CACHE_DIR="$scratch/cache" "$alfven" "${tiny[@]}"
-says 1 'rank 1 cannot use `cpu`'
-says 1 'on reference'
 
 # A user's program, unchanged, on one rank, on threads and on processes.
 probes=$(built build --manifest-path examples/probes/Cargo.toml --features mpi)

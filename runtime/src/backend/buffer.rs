@@ -3,7 +3,15 @@
 use std::sync::Arc;
 
 /// One allocation, freed when dropped.
-pub trait Memory: Send + Sync {
+///
+/// # Safety
+/// Back ends read and write through what it hands out. So the methods must always give the same answers,
+/// and as long as it lives, [`Memory::bytes`] bytes from the address, and from the pointer if there is one,
+/// must be valid to read and write from any thread, with no Rust reference to them.
+pub unsafe trait Memory: Send + Sync {
+    /// Its size.
+    fn bytes(&self) -> usize;
+
     /// Where it starts, for the back end's kernels. It is a multiple of [`alfven_ir::ROW_ALIGNMENT`].
     fn address(&self) -> u64;
 
@@ -20,8 +28,9 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    /// The whole of an allocation of `len` bytes.
+    /// The first `len` bytes of an allocation. Panics if it has fewer.
     pub fn new(memory: impl Memory + 'static, len: usize) -> Self {
+        assert!(len <= memory.bytes(), "a buffer leaves its allocation");
         Buffer {
             memory: Arc::new(memory),
             offset: 0,
@@ -55,5 +64,33 @@ impl Buffer {
     /// See [`Memory::host_pointer`].
     pub fn host_pointer(&self) -> Option<*mut u8> {
         Some(self.memory.host_pointer()?.wrapping_add(self.offset))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Empty;
+
+    // SAFETY: it has no bytes.
+    unsafe impl Memory for Empty {
+        fn bytes(&self) -> usize {
+            0
+        }
+
+        fn address(&self) -> u64 {
+            0
+        }
+
+        fn host_pointer(&self) -> Option<*mut u8> {
+            None
+        }
+    }
+
+    #[test]
+    #[should_panic = "leaves its allocation"]
+    fn a_buffer_cannot_be_longer_than_its_memory() {
+        Buffer::new(Empty, 1);
     }
 }

@@ -8,7 +8,7 @@ use crate::{Error, Result};
 use memmap2::MmapRaw;
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::AsRawFd;
 
 const HUGE_PAGE_BYTES: usize = 2 << 20;
 
@@ -22,7 +22,12 @@ pub(super) struct Address {
 
 struct Mapping(MmapRaw);
 
-impl Memory for Mapping {
+// SAFETY: it owns the mapping, whose file never shrinks, and lends out no reference to it.
+unsafe impl Memory for Mapping {
+    fn bytes(&self) -> usize {
+        self.0.len()
+    }
+
     fn address(&self) -> u64 {
         self.0.as_ptr() as u64
     }
@@ -37,19 +42,15 @@ impl Memory for Mapping {
 /// `huge_pages` takes reserved huge pages if there are enough, and otherwise asks for transparent ones.
 pub(super) fn create(bytes: usize, key: u64, huge_pages: bool) -> Result<(Buffer, File, Address)> {
     let label = format!("alfven-{key:016x}");
-    let reserved = huge_pages.then(|| {
-        map_new(
-            &label,
-            bytes.next_multiple_of(HUGE_PAGE_BYTES),
-            libc::MFD_HUGETLB,
-        )
-    });
+    let reserved =
+        huge_pages.then(|| map_new(&label, bytes.next_multiple_of(HUGE_PAGE_BYTES), true));
     let (mapping, file) = reserved
         .and_then(io::Result::ok)
-        .map_or_else(|| map_new(&label, bytes, 0), Ok)
+        .map_or_else(|| map_new(&label, bytes, false), Ok)
         .map_err(Error::io(format!(
             "cannot make {bytes} bytes of shared memory"
         )))?;
+    #[cfg(target_os = "linux")]
     if huge_pages {
         // Only advice: a kernel that declines it gives small pages.
         let _ = mapping.advise(memmap2::Advice::HugePage);
@@ -62,23 +63,21 @@ pub(super) fn create(bytes: usize, key: u64, huge_pages: bool) -> Result<(Buffer
     ))
 }
 
-fn map_new(label: &str, bytes: usize, flags: libc::c_uint) -> io::Result<(MmapRaw, File)> {
-    let label = std::ffi::CString::new(label)?;
-    // SAFETY: the label is a C string, and a new descriptor has no other owner.
-    let file = match unsafe { libc::memfd_create(label.as_ptr(), libc::MFD_CLOEXEC | flags) } {
-        -1 => return Err(io::Error::last_os_error()),
-        // SAFETY: as above.
-        descriptor => unsafe { File::from_raw_fd(descriptor) },
-    };
+#[cfg(target_os = "linux")]
+fn map_new(label: &str, bytes: usize, huge_pages: bool) -> io::Result<(MmapRaw, File)> {
+    use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, memfd_create};
+    let mut flags = MemfdFlags::CLOEXEC;
+    flags.set(MemfdFlags::HUGETLB, huge_pages);
+    let file = File::from(memfd_create(label, flags)?);
     // Reserving the pages now makes a shortage an error here, not a bus error in some later step.
-    loop {
-        // SAFETY: the descriptor is open.
-        match unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, bytes.max(1) as libc::off_t) } {
-            0 => return Ok((MmapRaw::map_raw(&file)?, file)),
-            libc::EINTR => {}
-            code => return Err(io::Error::from_raw_os_error(code)),
-        }
-    }
+    let reserve = || fallocate(&file, FallocateFlags::empty(), 0, bytes.max(1) as u64);
+    rustix::io::retry_on_intr(reserve)?;
+    Ok((MmapRaw::map_raw(&file)?, file))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn map_new(_: &str, _: usize, _: bool) -> io::Result<(MmapRaw, File)> {
+    Err(io::Error::other("it needs Linux"))
 }
 
 pub(super) fn open(address: &Address, bytes: usize) -> Result<Buffer> {
@@ -102,7 +101,7 @@ pub(super) fn open(address: &Address, bytes: usize) -> Result<Buffer> {
     )))
 }
 
-#[cfg(test)]
+#[cfg(all(test, target_os = "linux"))]
 mod tests {
     use super::*;
 

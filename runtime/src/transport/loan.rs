@@ -66,7 +66,12 @@ fn guard(buffer: Buffer, end: impl FnOnce(Buffer) + Send + Sync + 'static) -> Bu
     )
 }
 
-impl<End: FnOnce(Buffer) + Send + Sync> Memory for Guarded<End> {
+// SAFETY: it repeats what a buffer says, and holds that buffer until it is dropped.
+unsafe impl<End: FnOnce(Buffer) + Send + Sync> Memory for Guarded<End> {
+    fn bytes(&self) -> usize {
+        self.parts.as_ref().map_or(0, |(buffer, _)| buffer.len())
+    }
+
     fn address(&self) -> u64 {
         self.address
     }

@@ -7,7 +7,7 @@ use super::tiles::{Rows, Sweep};
 use super::{images, interpreted};
 use crate::backend::{Buffer, Launch, host};
 use alfven_codegen::cpu::Spread;
-use alfven_ir::{Geometry, Precision, Routine, Side};
+use alfven_ir::{FieldUse, Geometry, Precision, Routine, Side};
 
 /// The positions of the fields that a launch may write.
 pub fn written_fields(routine: &Routine, launch: &Launch) -> Vec<usize> {
@@ -16,6 +16,12 @@ pub fn written_fields(routine: &Routine, launch: &Launch) -> Vec<usize> {
     (0..fields.len())
         .filter(|&field| fields[field].write.is_some_and(may_hold))
         .collect()
+}
+
+/// Whether a store by index can reach a field's out buffer.
+fn may_scatter_to_output(used: &FieldUse, is_one_buffer: bool) -> bool {
+    let [to_input, to_output] = used.indexed.each_ref().map(|side| !side.stores.is_empty());
+    to_output || (to_input && is_one_buffer)
 }
 
 /// A routine with its code.
@@ -28,8 +34,10 @@ pub struct Runnable<'a> {
 }
 
 impl Runnable<'_> {
-    /// The tiles of a phase write different vertices, and none that another reads. A model that stores
-    /// by index to what another vertex uses races on plain numbers, as it would on a GPU.
+    /// The tiles of a phase write different vertices, and none that another reads. A model may also
+    /// store by index to what another vertex uses. Which value wins is then open, as on a GPU, but it is no
+    /// data race: machine code moves aligned elements whole, as the interpreter's relaxed atomics do. Only the
+    /// copying of images is plain Rust, so it gets no second thread where such a store could reach it.
     ///
     /// # Safety
     /// The kernel must be the routine's, for this layout, and the sweep must be of the launch's region
@@ -54,8 +62,18 @@ impl Runnable<'_> {
             })
         };
         let inbox = Inbox::new(routine, launch, self.entry_spreads);
+        let needs_one_thread = imaged.iter().any(|&field| {
+            let [input, output] = launch.fields[field].map(Buffer::address);
+            may_scatter_to_output(&routine.footprint.fields[field], input == output)
+        });
         for tiles in &sweep.phases {
-            pool.run(tiles.len(), |jobs| {
+            let per_job = if needs_one_thread {
+                tiles.len().max(1)
+            } else {
+                1
+            };
+            pool.run(tiles.len() / per_job, |jobs| {
+                let jobs = jobs.flat_map(|job| job * per_job..(job + 1) * per_job);
                 let mut outbox = Outbox::new(&inbox);
                 let Some(kernel) = self.kernel else {
                     for job in jobs {
@@ -95,5 +113,26 @@ impl Runnable<'_> {
                 }
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use alfven_ir::{Builder, FieldId};
+
+    #[test]
+    fn a_store_by_index_reaches_the_out_buffer_directly_or_as_the_only_one() {
+        let reaches = |side: Side| {
+            let mut used = FieldUse::none(FieldId(0));
+            used.indexed[side as usize]
+                .stores
+                .push(Builder::new().constant(true));
+            [false, true].map(|is_one_buffer| may_scatter_to_output(&used, is_one_buffer))
+        };
+        assert_eq!(
+            [Side::In, Side::Out].map(reaches),
+            [[false, true], [true, true]]
+        );
     }
 }

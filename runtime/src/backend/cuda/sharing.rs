@@ -73,7 +73,12 @@ impl<T> Exports<T> {
     }
 }
 
-impl Memory for Arc<DeviceMemory> {
+// SAFETY: it keeps the allocation alive.
+unsafe impl Memory for Arc<DeviceMemory> {
+    fn bytes(&self) -> usize {
+        DeviceMemory::bytes(self)
+    }
+
     fn address(&self) -> u64 {
         DeviceMemory::address(self)
     }
@@ -107,7 +112,9 @@ impl Sharing for Cuda {
                 self.reach(memory.device().clone())?;
                 Buffer::new(memory, bytes)
             }
-            Origin::Elsewhere(ipc) => Buffer::new(ImportedMemory::new(&self.device, ipc)?, bytes),
+            Origin::Elsewhere(ipc) => {
+                Buffer::new(ImportedMemory::new(&self.device, ipc, bytes)?, bytes)
+            }
         })
     }
 

@@ -16,7 +16,12 @@ struct Mapping {
     offset: usize,
 }
 
-impl Memory for Mapping {
+// SAFETY: it owns the pages, and lends out no reference to them.
+unsafe impl Memory for Mapping {
+    fn bytes(&self) -> usize {
+        self.pages.len() - self.offset
+    }
+
     fn address(&self) -> u64 {
         (self.pages.as_ptr().expose_provenance() + self.offset) as u64
     }

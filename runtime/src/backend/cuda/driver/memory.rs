@@ -13,6 +13,7 @@ use std::ffi::{c_char, c_void};
 #[derive(Debug)]
 pub(crate) struct DeviceMemory {
     address: u64,
+    bytes: usize,
     device: Device,
 }
 
@@ -33,6 +34,7 @@ impl DeviceMemory {
         status.check(format_args!("allocate {bytes} bytes on {device}"))?;
         Ok(DeviceMemory {
             address,
+            bytes,
             device: device.clone(),
         })
     }
@@ -52,7 +54,12 @@ impl DeviceMemory {
     }
 }
 
-impl Memory for DeviceMemory {
+// SAFETY: it owns the allocation, and frees it only when dropped.
+unsafe impl Memory for DeviceMemory {
+    fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     fn address(&self) -> u64 {
         self.address
     }
@@ -75,6 +82,7 @@ impl Drop for DeviceMemory {
 pub(crate) struct PinnedMemory {
     pointer: Opaque<c_void>,
     address: u64,
+    bytes: usize,
     device: Device,
 }
 
@@ -95,6 +103,7 @@ impl PinnedMemory {
         let mut memory = PinnedMemory {
             pointer: Opaque(pointer),
             address: 0,
+            bytes,
             device: device.clone(),
         };
         // SAFETY: the allocation is new and holds `bytes` bytes, and the call writes one address.
@@ -111,7 +120,12 @@ impl PinnedMemory {
     }
 }
 
-impl Memory for PinnedMemory {
+// SAFETY: it owns the allocation, and frees it only when dropped.
+unsafe impl Memory for PinnedMemory {
+    fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     fn address(&self) -> u64 {
         self.address
     }
@@ -133,11 +147,13 @@ impl Drop for PinnedMemory {
 #[derive(Debug)]
 pub(crate) struct ImportedMemory {
     address: u64,
+    bytes: usize,
     device: Device,
 }
 
 impl ImportedMemory {
-    pub fn new(device: &Device, handle: IpcHandle) -> Result<Self> {
+    /// The allocation must have at least `bytes` bytes.
+    pub fn new(device: &Device, handle: IpcHandle, bytes: usize) -> Result<Self> {
         device.enter()?;
         let reserved = handle.map(|byte| c_char::from_ne_bytes([byte]));
         let flags = CUipcMem_flags::CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS as u32;
@@ -153,12 +169,18 @@ impl ImportedMemory {
         .check_available("open the GPU memory of another process")?;
         Ok(ImportedMemory {
             address,
+            bytes,
             device: device.clone(),
         })
     }
 }
 
-impl Memory for ImportedMemory {
+// SAFETY: it closes the mapping only when dropped, and the transport keeps the owner from freeing it sooner.
+unsafe impl Memory for ImportedMemory {
+    fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     fn address(&self) -> u64 {
         self.address
     }
