@@ -80,6 +80,7 @@ fn report(device: Device, ordinal: usize) -> alfven::Result<(DeviceReport, usize
         ordinal
     };
     let request = Request {
+        embedded: "",
         threads: None,
         schedule: None,
         choose_gpu,

@@ -4,7 +4,7 @@ use crate::{Result, name_and_value, note};
 use alfven::Snapshot;
 use alfven_conf as conf;
 use alfven_frontend::{Input, Options};
-use alfven_ir::{Item, ParameterId, Settings};
+use alfven_ir::Settings;
 use clap::{Args, ValueEnum};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -45,6 +45,8 @@ pub struct Loaded {
     pub settings: Settings,
     pub restart: Option<Snapshot>,
     pub warnings: Vec<String>,
+    /// Whether the parameters are meant to be those of a whole run.
+    pub describes_run: bool,
 }
 
 /// Which errors stop the compiler.
@@ -72,6 +74,12 @@ impl Arguments {
             .map_err(|report| report.to_string())?;
         let mut loaded = Loaded {
             settings: Settings::new(Arc::new(compiled.model)),
+            describes_run: restart.is_some()
+                || !self.conf_files().is_empty()
+                || self
+                    .set
+                    .iter()
+                    .any(|(name, _)| name.starts_with("AC_ngrid")),
             restart,
             warnings: Vec::new(),
         };
@@ -129,36 +137,14 @@ impl Loaded {
         let Some(snapshot) = &mut self.restart else {
             return Ok(());
         };
-        let (model, mut before) = (self.settings.model().clone(), self.settings.clone());
-        let place = snapshot.path().display().to_string();
-        let is_given =
-            |settings: &Settings, parameter| settings.is_given(Item::Parameter(parameter));
-        let mut text = snapshot.conf();
-        if ParameterId::named(&model, "AC_ngrid").is_some_and(|size| !is_given(&before, size)) {
-            text += &format!("AC_ngrid = {:?}", snapshot.size());
-        }
-        conf::apply(&mut self.settings, &text, &place)?;
-        let is_set = |name: &str| {
-            set.iter()
-                .any(|(target, _)| target.split('.').next() == Some(name))
-        };
-        for parameter in ParameterId::all(&model) {
-            let name = &model[parameter].name;
-            if is_given(&before, parameter)
-                && !is_set(name)
-                && before.value(parameter)? != self.settings.value(parameter)?
-            {
-                self.warnings.push(format!(
-                    "note: `{name}` keeps its value from the snapshot, not that of the .conf; \
-                     --set changes it"
-                ));
-            }
-        }
-        let parameters = model.parameters.iter().map(|parameter| &parameter.name);
-        let arrays = model.arrays.iter().map(|array| &array.name);
-        for name in parameters.chain(arrays).filter(|name| is_set(name)) {
-            snapshot.forget(name);
-        }
+        set.iter().for_each(|(target, _)| snapshot.forget(target));
+        let notes = snapshot.overrule(&mut self.settings)?;
+        // Where only a member is set, the others have come from the snapshot by now.
+        set.iter()
+            .filter_map(|(target, _)| target.split_once('.'))
+            .for_each(|(name, _)| snapshot.forget(name));
+        self.warnings
+            .extend(notes.iter().map(|note| format!("note: {note}")));
         Ok(())
     }
 

@@ -18,6 +18,7 @@ Examples:
 
 /// Run a model
 #[derive(Args)]
+#[group(skip)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
     /// Stop after N steps, counted from the start or the restart [default: 100, if there is no other limit]
@@ -46,7 +47,7 @@ pub struct Arguments {
     overwrite: bool,
     /// Go on from a snapshot, such as out/latest
     #[arg(long, value_name = "SNAPSHOT")]
-    restart: Option<PathBuf>,
+    pub restart: Option<PathBuf>,
     /// Go on although a field holds NaN or infinity
     #[arg(long)]
     allow_nan: bool,
@@ -54,12 +55,12 @@ pub struct Arguments {
     #[arg(long, short)]
     quiet: bool,
     #[command(flatten)]
-    simulation: simulation::Arguments,
+    pub simulation: simulation::Arguments,
 }
 
 impl Arguments {
     /// Adds the limits and the output. `elapsed` has already been spent of the wall time.
-    fn complete(&self, mut run: Run, elapsed: Duration) -> Run {
+    pub fn complete(&self, mut run: Run, elapsed: Duration) -> Run {
         if let Some(steps) = self.steps {
             run = run.steps(steps);
         }

@@ -1,7 +1,8 @@
 //! What `run` and `bench` share: which steps to take, on what, and on how many ranks.
 
 use crate::model::{self, Checked, Loaded};
-use crate::{Result, name_and_value};
+use crate::{Result, name_and_value, note};
+use alfven::__private::{Rehearsal, step::Target};
 use alfven::{Communicator, Device, Distribution, Error, ProcessGrid, Run, Transport};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -14,11 +15,11 @@ pub type Simulation = alfven::Simulation<alfven::__private::Dynamic>;
 #[group(skip)]
 pub struct Arguments {
     #[command(flatten)]
-    model: model::Arguments,
+    pub model: model::Arguments,
     #[command(flatten)]
-    steps: Steps,
+    pub steps: Steps,
     #[command(flatten)]
-    machine: Machine,
+    pub machine: Machine,
     /// The threads of each rank on the CPU [default: all cores]
     #[arg(long, value_name = "N", help_heading = "Machine")]
     threads: Option<NonZeroUsize>,
@@ -29,7 +30,7 @@ pub struct Arguments {
 
 #[derive(Args)]
 #[command(next_help_heading = "What to run")]
-struct Steps {
+pub struct Steps {
     /// ComputeSteps or kernels to run once, parted by commas [default: init]
     #[arg(long, value_name = "LIST")]
     init: Vec<String>,
@@ -45,9 +46,9 @@ struct Steps {
     /// Fill a field, a profile or an array from a NumPy file; a field has the shape (nz, ny, nx)
     #[arg(long, value_name = "FIELD=FILE.npy", value_parser = name_and_value)]
     load: Vec<(String, String)>,
-    /// The seed of the model's random numbers
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    seed: u64,
+    /// The seed of the model's random numbers [default: 0, or that of the snapshot]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
 }
 
 /// An unset shell variable must not make a run whose steps do nothing.
@@ -59,7 +60,7 @@ fn filled_list(text: &str) -> std::result::Result<String, &'static str> {
 }
 
 /// The device and the ranks.
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Machine")]
 pub struct Machine {
     /// What to compute on; each gives the same bits
@@ -88,11 +89,39 @@ impl Machine {
         distribution.transport = self.transport.unwrap_or(distribution.transport);
         Ok(distribution)
     }
+
+    /// Finds what a run would do, without a device. Unless another back end is named, that is for a GPU.
+    pub fn rehearse(&self, run: &Run, loaded: &Loaded) -> Result<Rehearsal> {
+        let target = match self.backend {
+            Device::Cpu => Target::CPU,
+            Device::Reference => Target::REFERENCE,
+            _ => Target::GPU,
+        };
+        let rehearsal = run.rehearse(
+            loaded.settings.clone(),
+            target,
+            self.ranks.get(),
+            &self.distribution()?,
+        )?;
+        rehearsal
+            .warnings
+            .iter()
+            .for_each(|warning| note(format_args!("warning: {warning}")));
+        rehearsal
+            .notes
+            .iter()
+            .for_each(|line| note(format_args!("note: {line}")));
+        Ok(rehearsal)
+    }
 }
 
 impl Steps {
-    fn run(&self) -> Run {
+    /// A run of these steps, from the snapshot if there is one.
+    pub fn run(&self, loaded: &Loaded) -> Run {
         let mut run = Run::new();
+        if let Some(snapshot) = &loaded.restart {
+            run = run.restart(snapshot.clone());
+        }
         if !self.init.is_empty() {
             run = run.init(self.init.join(","));
         }
@@ -135,11 +164,7 @@ impl Arguments {
             if comm.rank() == 0 {
                 loaded.warn();
             }
-            let mut run = self.steps.run();
-            if let Some(snapshot) = &loaded.restart {
-                run = run.restart(snapshot.clone());
-            }
-            work(&mut self.build(loaded, &comm)?, run)
+            work(&mut self.build(loaded, &comm)?, self.steps.run(loaded))
         });
         ranks.map(drop)
     }
@@ -149,8 +174,10 @@ impl Arguments {
             .with_settings(loaded.settings.clone())
             .communicator(comm)
             .distribution(self.machine.distribution()?)
-            .device(self.machine.backend)
-            .seed(self.steps.seed);
+            .device(self.machine.backend);
+        if let Some(seed) = self.steps.seed {
+            builder = builder.seed(seed);
+        }
         if let Some(threads) = self.threads {
             builder = builder.threads(threads.get());
         }

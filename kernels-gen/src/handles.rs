@@ -3,7 +3,7 @@
 use crate::docs;
 use crate::names::Scope;
 use crate::types::{Types, scalar};
-use alfven_ir::{Alias, ArrayKind, Field, Kernel, Model, Origin, ParameterKind};
+use alfven_ir::{Alias, ArrayKind, Field, Kernel, Model, Origin, ParameterKind, is_internal};
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::quote;
 use std::collections::BTreeMap;
@@ -133,13 +133,18 @@ fn data(model: &Model, types: &mut Types) -> Vec<Constant> {
 }
 
 fn code(model: &Model, types: &mut Types) -> Vec<Constant> {
-    let steps = model.steps.iter().enumerate().map(|(index, item)| {
-        let ty = quote!(Steps<Self>);
-        Constant::handle("steps", index, &item.name, &item.origin, ty)
-    });
+    let steps = model
+        .steps
+        .iter()
+        .enumerate()
+        .filter(|(_, item)| !is_internal(&item.name))
+        .map(|(index, item)| {
+            let ty = quote!(Steps<Self>);
+            Constant::handle("steps", index, &item.name, &item.origin, ty)
+        });
     let kernels = model.kernels.iter().enumerate();
     let kernels = kernels
-        .filter(|(_, item)| !item.is_condition)
+        .filter(|(_, item)| !item.is_condition && !is_internal(&item.name))
         .map(|(index, item)| kernel(index, item, types));
     let bounds = model.bounds.iter().enumerate().map(|(index, item)| {
         let ty = quote!(Bounds<Self>);

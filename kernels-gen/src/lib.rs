@@ -22,6 +22,7 @@ mod generate;
 mod handles;
 mod names;
 mod payload;
+mod planned;
 #[cfg(test)]
 mod tests;
 mod types;

@@ -27,14 +27,14 @@ pub(crate) fn build(model: &Arc<Model>, conf_file: Option<&Path>) -> Result<Payl
     }
     warnings.extend(settings.take_range_warnings());
     let ir = Literal::byte_string(&postcard::to_allocvec(&**model).expect("the IR is plain data"));
-    let ptx = ptx::module(model, ptx::Target::PORTABLE_ARCH);
+    let ptx = ptx::embedded::module(&crate::planned::routines(settings));
     let items = quote! {
-        /// Every kernel as PTX for sm_75 and later, and for any grid. A simulation emits PTX of its
-        /// own from the embedded IR, fitted to the grid and the GPU that it finds.
+        /// Every kernel as PTX for sm_75 and later. A simulation runs this code until the driver has compiled
+        /// the code that is fitted to its grid and its GPU.
         pub const PTX: &str = #ptx;
 
         fn definition() -> ::alfven::__private::Definition {
-            ::alfven::__private::definition(#ir, #text)
+            ::alfven::__private::definition(#ir, #text, PTX)
         }
     };
     Ok(Payload { items, warnings })

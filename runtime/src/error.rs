@@ -22,6 +22,9 @@ pub enum Error {
     /// A run has produced NaN or infinity.
     #[error("{0}")]
     NotFinite(String),
+    /// A step was given up, because a loop in it did not end after a signal or the limit on the wall clock.
+    #[error("{0}")]
+    Interrupted(String),
     /// Another rank failed, and that rank reports the cause.
     #[error("stopped because rank {0} failed")]
     RankFailed(usize),
@@ -36,6 +39,20 @@ pub enum Error {
 }
 
 impl Error {
+    /// One error that names all of these, if there are any.
+    pub(crate) fn of_refusals(refusals: &[alfven_step::Refusal]) -> Result<()> {
+        let messages = Vec::from_iter(refusals.iter().map(|refusal| refusal.message.as_str()));
+        match messages[..] {
+            [] => Ok(()),
+            [only] => Err(Self::Invalid(only.to_owned())),
+            _ => Err(Self::Invalid(format!(
+                "{} things stop the run:\n- {}",
+                messages.len(),
+                messages.join("\n- ")
+            ))),
+        }
+    }
+
     /// For `map_err`: wraps an I/O error with what was being done.
     pub(crate) fn io(action: impl Into<String>) -> impl FnOnce(std::io::Error) -> Self {
         move |source| Self::Io {
@@ -52,6 +69,13 @@ impl Error {
     /// For `map_err`: a file could not be written.
     pub(crate) fn writing(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
         move |source| Self::io(format!("cannot write {}", path.display()))(source)
+    }
+}
+
+#[doc(hidden)]
+impl From<alfven_step::Refusal> for Error {
+    fn from(refusal: alfven_step::Refusal) -> Self {
+        Self::Invalid(refusal.message)
     }
 }
 

@@ -23,22 +23,26 @@ mod api;
 mod backend;
 #[cfg(feature = "cuda")]
 mod cache;
+mod clock;
 mod cluster;
 mod comm;
 mod disk;
 mod elements;
 mod engine;
 mod error;
+mod executor;
 mod halo;
 mod npy;
 #[cfg(feature = "plot")]
 mod plot;
+mod rank;
 #[cfg(test)]
 mod rank_tests;
 mod report;
 mod run;
 mod snapshot;
 mod sparse;
+mod storage;
 mod survey;
 mod transport;
 
@@ -50,6 +54,7 @@ pub use api::{
     Simulation, Statistic, StepTimes, Steps, Stream, Transfer, Variable,
 };
 pub use backend::Device;
+pub use clock::Clock;
 pub use cluster::{Decomposition, Distribution, Pose, ProcessGrid, Tier, Transport};
 pub use comm::{Communicator, Heading, Message, Peer, run_ranks};
 pub use engine::KernelReport;
@@ -59,6 +64,6 @@ pub use ndarray;
 #[cfg(feature = "plot")]
 pub use plot::{Colours, Cut, Plot};
 pub use report::{DeviceReport, GpuReport};
-pub use run::{Clock, Outcome, Run, Stop};
+pub use run::{Outcome, Run, Stop};
 pub use snapshot::Snapshot;
 pub use sparse::{SparseOptions, SparsePlan, Traffic, Wire};

@@ -3,9 +3,10 @@
 
 pub use crate::api::make::*;
 pub use crate::api::{Definition, Dynamic};
-pub use crate::run::{Stepper, offers};
+pub use crate::run::{Rehearsal, Stepper, offers};
 pub use crate::survey::Survey;
 pub use alfven_ir::{self as ir, Scalar};
+pub use alfven_step as step;
 
 /// The seam between the runtime and a device.
 pub mod backend {
@@ -21,11 +22,12 @@ pub fn builder(model: std::sync::Arc<ir::Model>) -> crate::Builder<Dynamic> {
 }
 
 /// What generated code holds of a model: its IR in postcard's encoding, and its `.conf`.
-pub fn definition(ir: &[u8], conf: &'static str) -> Definition {
+pub fn definition(ir: &[u8], conf: &'static str, ptx: &'static str) -> Definition {
     let model = postcard::from_bytes(ir)
         .expect("`alfven` and the generator of the model are of one version");
     Definition {
         model: std::sync::Arc::new(model),
         conf,
+        ptx,
     }
 }

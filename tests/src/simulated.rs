@@ -2,7 +2,7 @@
 
 use crate::sim;
 use alfven::__private::backend::{
-    Backend, BoxCopy, Buffer, CopyList, Description, Launch, Periodic, Prepared, Stream, host,
+    self, Backend, BoxCopy, Buffer, CopyList, Description, Launch, Prepared, Stream, host,
 };
 use alfven::{DeviceReport, Error, Result};
 use alfven_codegen::ptx::{
@@ -188,8 +188,8 @@ impl Backend for Simulated {
         self.copies.release(list);
     }
 
-    fn periodic(&self) -> Periodic {
-        Periodic::WrapsTaps
+    fn target(&self) -> backend::Target {
+        backend::Target::GPU
     }
 
     fn prepare(&mut self, routines: &[(Arc<Routine>, Geometry)]) -> Result<Vec<Prepared>> {

@@ -65,17 +65,17 @@ fn measure(simulation: &mut Simulation, stepper: &mut Stepper, steps: u64) -> Re
         simulation.synchronize()?;
         *batch = 1e3 * began.elapsed().as_secs_f64() / steps as f64;
     }
-    let reports = stepper.kernel_reports(simulation);
-    let milliseconds = match reports.len() {
-        1 => vec![median(batches)],
+    let mut kernels = stepper.kernel_reports(simulation)?;
+    match &mut kernels[..] {
+        [(_, seconds)] => *seconds = Some(median(batches) / 1e3),
         _ => {
-            let seconds = stepper.time_calls(simulation, few)?;
-            seconds.iter().map(|seconds| 1e3 * seconds).collect()
+            stepper.time_calls(simulation, few)?;
+            kernels = stepper.kernel_reports(simulation)?;
         }
-    };
-    let is_timed = milliseconds.len() == reports.len();
-    let kernels = reports.into_iter().enumerate();
-    let kernels = kernels.map(|(call, report)| (report, is_timed.then(|| milliseconds[call])));
+    }
+    let kernels = kernels
+        .into_iter()
+        .map(|(report, seconds)| (report, seconds.map(|seconds| 1e3 * seconds)));
     let parts = simulation.time_parts(few, |simulation| stepper.advance(simulation, few))?;
     Ok(Figures {
         batches,

@@ -68,7 +68,7 @@ fn an_animation_has_a_frame_for_each_snapshot() {
         .unwrap()
         .into_iter();
     let frames: Vec<_> = frames.map(|frame| frame.unwrap().buffer).collect();
-    assert!(frames.len() == 3 && frames[0] != frames[2]);
+    assert!(frames.len() == 4 && frames[0] != frames[3]);
 }
 
 #[test]

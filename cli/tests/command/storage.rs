@@ -119,7 +119,7 @@ fn an_existing_run_is_never_overwritten_unasked() {
     desk.succeeds(&format!(
         "{run} --steps 1 --restart out/step-000000002 --overwrite"
     ));
-    assert_eq!(desk.list("out")[5..7], ["step-000000002", "step-000000003"]);
+    assert_eq!(desk.list("out")[6..8], ["step-000000002", "step-000000003"]);
     desk.succeeds(&format!("{run} --steps 1 --overwrite"));
     assert_eq!(
         desk.list("out"),
@@ -130,6 +130,7 @@ fn an_existing_run_is_never_overwritten_unasked() {
             "series.csv",
             "series.csv.old1",
             "series.csv.replaced",
+            "step-000000000",
             "step-000000001",
             "visit.xdmf"
         ]

@@ -10,8 +10,7 @@ pub mod accumulator;
 pub mod arithmetic;
 pub mod body;
 mod builder;
-pub mod builtin;
-pub mod derive;
+
 mod footprint;
 mod geometry;
 pub mod interpreter;
@@ -38,5 +37,5 @@ pub use model::*;
 pub use range::Loss;
 pub use routine::Routine;
 pub use scalar::{Precision, Scalar, Type};
-pub use settings::{Item, Known, Occasion, SettingError, Settings};
+pub use settings::{Item, Known, Moment, Occasion, SettingError, Settings};
 pub use verify::{Flaw, verify};

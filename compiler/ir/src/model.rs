@@ -71,6 +71,8 @@ pub struct Model {
     pub bounds: Vec<Bounds>,
     /// The `ComputeSteps`.
     pub steps: Vec<Steps>,
+    /// The constants that a host can ask for by name.
+    pub constants: Vec<Constant>,
 }
 
 impl Model {
@@ -82,6 +84,11 @@ impl Model {
             .map_or("<built-in>", String::as_str);
         format!("{file}:{}", at.line)
     }
+}
+
+/// Whether a name is one that the prelude keeps to itself, and that users are therefore not shown.
+pub fn is_internal(name: &str) -> bool {
+    name.starts_with("__")
 }
 
 /// What every declaration has besides its name.
@@ -275,17 +282,6 @@ pub enum Swap {
     Everything,
 }
 
-/// A kernel with its arguments.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Call {
-    /// What runs.
-    pub kernel: KernelId,
-    /// Computes the flattened arguments, on the host, at each launch.
-    pub arguments: Body,
-    /// Where the call is.
-    pub at: Location,
-}
-
 /// A set of faces, as the bits of the language's `AcBoundary`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Faces(pub u8);
@@ -294,6 +290,13 @@ impl Faces {
     /// Whether it has the high or the low face of an axis.
     pub fn has(self, axis: usize, high: bool) -> bool {
         self.0 >> (2 * axis + usize::from(!high)) & 1 != 0
+    }
+
+    /// The outward normal of each, from the low x face to the high z face.
+    pub fn normals(self) -> impl Iterator<Item = [i32; 3]> {
+        let all = (0..3).flat_map(|axis| [(axis, -1), (axis, 1)]);
+        all.filter(move |&(axis, sign)| self.has(axis, sign > 0))
+            .map(|(axis, sign)| std::array::from_fn(|other| if other == axis { sign } else { 0 }))
     }
 }
 
@@ -307,7 +310,7 @@ pub struct Bounds {
     /// The faces at which every field wraps.
     pub periodic: Faces,
     /// The other conditions, in text order. Each governs the fields that its kernel stores to.
-    pub conditions: Vec<(Faces, Call)>,
+    pub conditions: Vec<(Faces, KernelId)>,
 }
 
 /// A `ComputeSteps`.
@@ -317,8 +320,17 @@ pub struct Steps {
     pub name: String,
     /// Where it comes from.
     pub origin: Origin,
-    /// How ghosts are filled.
-    pub bounds: BoundsId,
-    /// In order.
-    pub calls: Vec<Call>,
+    /// How ghosts are filled. Without any, the axes of `AC_periodic_grid` wrap.
+    pub bounds: Option<BoundsId>,
+    /// What the host does, with [`crate::Op::Command`]s.
+    pub body: Body,
+}
+
+/// A `const real` of the model's own files.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Constant {
+    /// As the model spells it.
+    pub name: String,
+    /// Computes it, from parameters.
+    pub value: Body,
 }

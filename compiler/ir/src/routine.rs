@@ -1,9 +1,9 @@
 //! A kernel in the form that back ends take.
 
-use crate::derive::keep_effects;
 use crate::passes::{self, Hoisted};
 use crate::{
-    Body, Footprint, Inst, Location, Op, Precision, Scalar, Type, Unary, Value, arithmetic,
+    Body, DataType, Footprint, Inst, KernelId, Location, Model, Op, Precision, Scalar, Source,
+    Type, Unary, Value, arithmetic,
 };
 use serde::{Deserialize, Serialize};
 
@@ -31,7 +31,7 @@ impl Routine {
             Op::Fail { message, .. } => Some((message.clone(), inst.at)),
             _ => None,
         });
-        let body = keep_effects(body, |op| !matches!(op, Op::Fail { .. }));
+        let body = passes::keep_effects(body, |op| !matches!(op, Op::Fail { .. }));
         let Hoisted { host, device } = passes::hoist(&body);
         let body = passes::expand_functions(&device);
         Routine {
@@ -42,6 +42,28 @@ impl Routine {
             body,
             failure,
         }
+    }
+
+    /// A kernel as it is for any call and any parameters. A `Field` argument would repeat each of its taps for
+    /// every field of the model, so the fields stand in for such arguments in the order of their declaration.
+    pub fn of_kernel(model: &Model, kernel: KernelId) -> Self {
+        let (kernel, mut fields) = (&model[kernel], (0..model.fields.len() as i32).cycle());
+        let mut handles = Vec::new();
+        for (_, ty) in &kernel.arguments {
+            ty.for_each_leaf(&mut |leaf| {
+                handles.push((*leaf == DataType::Field).then(|| fields.next()).flatten())
+            });
+        }
+        if handles.iter().all(Option::is_none) {
+            return Routine::new(&kernel.name, model.precision, &kernel.body);
+        }
+        let body = passes::rewrite(&kernel.body, |b, _, op| match *op {
+            Op::Source(Source::Argument(number)) => {
+                handles[number as usize].map(|field| b.constant(field))
+            }
+            _ => None,
+        });
+        Routine::new(&kernel.name, model.precision, &body)
     }
 
     /// The type of each slot.

@@ -1,6 +1,8 @@
 //! The text form of the IR, for `alfven emit ir`, snapshots and bug reports.
 
-use crate::{ArrayId, Body, FieldId, Finish, Model, Op, Place, Routine, Side, Source, Value};
+use crate::{
+    ArrayId, Body, Command, FieldId, Finish, Model, Op, Place, Routine, Side, Source, Value,
+};
 use std::fmt::{self, Display, Formatter};
 
 impl Display for Value {
@@ -64,12 +66,12 @@ impl Display for Model {
             writeln!(f, "}}")?;
         }
         for steps in &self.steps {
-            let calls = list(steps.calls.iter().map(|call| &self[call.kernel].name));
-            writeln!(
-                f,
-                "\nsteps {} within {}: {calls}",
-                steps.name, self[steps.bounds].name
-            )?;
+            let within = steps
+                .bounds
+                .map(|bounds| format!(" within {}", self[bounds].name));
+            writeln!(f, "\nsteps {}{} {{", steps.name, within.unwrap_or_default())?;
+            Names(Some(self)).body(f, &steps.body)?;
+            writeln!(f, "}}")?;
         }
         Ok(())
     }
@@ -150,6 +152,14 @@ impl Names<'_> {
                 format, arguments, ..
             } => return format!("print {format:?} ({})", list(arguments)),
             Op::Fail { message, .. } => return format!("fail {message:?}"),
+            Op::Command {
+                command, operands, ..
+            } => return format!("{}({})", self.command(*command), list(operands)),
+            Op::Fetch {
+                output,
+                index,
+                wanted,
+            } => return format!("fetch {}[{index}] if {wanted}", self.array(*output)),
             Op::Loop => return "loop".to_owned(),
             Op::Unary(op, _) => lower(op),
             Op::Binary(op, ..) => lower(op),
@@ -171,8 +181,18 @@ impl Names<'_> {
                 format!("parameter {}.{leaf}", model[parameter].name)
             }
             (Source::Given(parameter), Some(model)) => format!("given {}", model[parameter].name),
-            (Source::Governs(field), _) => format!("governs {}", self.field(field)),
             _ => lower(&source),
+        }
+    }
+
+    fn command(&self, command: Command) -> String {
+        match (command, self.0) {
+            (Command::Call(kernel), Some(model)) => format!("call {}", model[kernel].name),
+            (Command::Run(steps), Some(model)) => format!("run {}", model[steps].name),
+            (Command::Fill(bounds), Some(model)) => format!("fill {}", model[bounds].name),
+            (Command::Give(parameter), Some(model)) => format!("give {}", model[parameter].name),
+            (Command::Set(output), _) => format!("set {}", self.array(output)),
+            _ => lower(&command),
         }
     }
 

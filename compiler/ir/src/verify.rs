@@ -175,11 +175,13 @@ fn types_agree(body: &Body, inst: &Inst) -> bool {
                 .iter()
                 .all(|&argument| !matches!(of(argument), Type::Bool | Type::F32)),
             Op::Carried(initial) => of(initial) == ty,
+            Op::Fetch { index, wanted, .. } => (of(index), of(wanted)) == (Type::Int, Type::Bool),
             Op::Source(_)
             | Op::Slot(_)
             | Op::Local { .. }
             | Op::Convert(_)
             | Op::Fail { .. }
+            | Op::Command { .. }
             | Op::Loop
             | Op::Repeat(_) => true,
         }

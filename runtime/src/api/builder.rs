@@ -31,7 +31,7 @@ pub struct Builder<M> {
     options: BackendOptions,
     communicator: Option<Communicator>,
     distribution: Option<Distribution>,
-    seed: u64,
+    seed: Option<u64>,
     marker: PhantomData<fn() -> M>,
 }
 
@@ -50,14 +50,17 @@ impl<M> Clone for Builder<M> {
 
 impl<M: Model> Builder<M> {
     pub(crate) fn new(definition: Definition) -> Self {
-        let Definition { model, conf } = definition;
+        let Definition { model, conf, ptx } = definition;
         Builder {
             base: Settings::new(model),
             settings: Vec::from_iter((!conf.is_empty()).then(|| Setting::Text(conf.to_owned()))),
-            options: BackendOptions::default(),
+            options: BackendOptions {
+                embedded: ptx,
+                ..BackendOptions::default()
+            },
             communicator: None,
             distribution: None,
-            seed: 0,
+            seed: None,
             marker: PhantomData,
         }
     }
@@ -120,9 +123,10 @@ impl<M: Model> Builder<M> {
         self
     }
 
-    /// The seed of the model's random numbers. The default is 0.
+    /// The seed of the model's random numbers. The default is 0, or in a restart that of the snapshot.
+    /// Another seed than the snapshot's starts another member of an ensemble from it.
     pub fn seed(mut self, seed: u64) -> Self {
-        self.seed = seed;
+        self.seed = Some(seed);
         self
     }
 
@@ -157,9 +161,12 @@ impl<M: Model> Builder<M> {
         }
         warn(&settings.take_range_warnings(), &comm);
         let mut engine = Box::new(Engine::new(settings, &comm, &distribution, &self.options)?);
-        let mut seed = [Scalar::from(self.seed as i64)];
-        crate::engine::take_from_first_rank(&comm, &mut seed)?;
-        engine.random.seed = seed[0].bits();
+        let mut seed = [
+            Scalar::from(self.seed.unwrap_or(0) as i64),
+            self.seed.is_some().into(),
+        ];
+        comm.take_from_first_rank(&mut seed)?;
+        (engine.host.random.seed, engine.has_own_seed) = (seed[0].bits(), seed[1].as_bool());
         let identity = BUILT.fetch_add(1, Ordering::Relaxed);
         Ok(Simulation {
             engine,
@@ -174,7 +181,7 @@ fn apply(setting: Setting, settings: &mut Settings, comm: &Communicator) -> Resu
     match setting {
         Setting::Values(parameter, mut leaves) => {
             super::handles::require_known(parameter.0, settings.model().parameters.len())?;
-            crate::engine::take_from_first_rank(comm, &mut leaves)?;
+            comm.take_from_first_rank(&mut leaves)?;
             Ok(settings.give(parameter, &leaves)?)
         }
         Setting::Text(text) => apply_conf("<conf>", &text, settings, comm),

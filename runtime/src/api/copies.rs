@@ -139,7 +139,7 @@ impl<M: Model> Simulation<M> {
         let mut part = vec![0; own.volume() * bytes];
         engine.read_box(field, Side::In, own, &mut part)?;
         let whole = engine
-            .grid
+            .rank
             .decomposition
             .gather(engine.comm(), part, bytes)?;
         let copy_of = |whole: Vec<u8>| {
@@ -169,7 +169,7 @@ impl<M: Model> Simulation<M> {
             .unwrap_or_default();
         let part =
             engine
-                .grid
+                .rank
                 .decomposition
                 .scatter(engine.comm(), &whole, engine.grid.element_bytes)?;
         engine.write_box(field, Side::In, engine.grid.subdomain(), &part)
@@ -209,10 +209,11 @@ impl<M: Model> Simulation<M> {
     /// A profile spans the whole grid with its ghosts.
     pub fn read_array<T: Element>(&mut self, array: Array<M, T>) -> Result<ArrayD<T>> {
         let array = array.id(&self.engine.model)?;
-        let shape = self.engine.array_shape(array)?;
+        let shape = self.engine.arrays().shape(array)?;
         let values = self
             .engine
-            .read_array(array, Side::In)?
+            .arrays()
+            .read(array, Side::In)?
             .into_iter()
             .map(T::from_scalar);
         Ok(ArrayD::from_shape_vec(shape, values.collect()).expect("an array fills its extents"))
@@ -226,7 +227,7 @@ impl<M: Model> Simulation<M> {
         data: impl AsArray<'a, T, D>,
     ) -> Result<()> {
         let (id, data) = (array.id(&self.engine.model)?, data.into());
-        let shape = self.engine.array_shape(id)?;
+        let shape = self.engine.arrays().shape(id)?;
         if data.shape() != shape && data.shape() != [shape.iter().product::<usize>()] {
             let name = &self.engine.model[id].name;
             return Err(Error::Invalid(format!(

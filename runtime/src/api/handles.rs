@@ -24,6 +24,8 @@ pub struct Definition {
     pub model: Arc<ir::Model>,
     /// The text of the `.conf` that it was specialised on, which is applied first.
     pub conf: &'static str,
+    /// The PTX of the launches that the build has foreseen.
+    pub ptx: &'static str,
 }
 
 /// A model that is known only at run time. Its handles are looked up by name, and its fields are read

@@ -60,20 +60,22 @@ impl<M: Model> Simulation<M> {
         Builder::new(M::definition())
     }
 
-    /// Runs a `ComputeSteps` once.
+    /// Runs a `ComputeSteps` once, such as the one that sets the simulation up. It is no step of the clock.
     pub fn run(&mut self, steps: Steps<M>) -> Result<()> {
-        self.advance(steps, 1)
+        let steps = steps.id(&self.engine.model)?;
+        self.engine.advance(steps, 1, false)
     }
 
     /// Runs a `ComputeSteps` `count` times. The result is that of `count` calls of [`run`](Self::run),
-    /// but the device may fuse steps, and `AC_ITERATION_NUMBER` counts up.
+    /// but the device may fuse steps, `AC_ITERATION_NUMBER` counts up from 0, and each is a step of the clock
+    /// that `AC_step` and `AC_time` show.
     ///
     /// # Errors
     /// If a kernel reads a parameter that is not set, or ghosts that no boundary condition fills. Nothing
-    /// has run by then.
+    /// has run by then, unless the step had to wait for an output or go round a loop to get there.
     pub fn advance(&mut self, steps: Steps<M>, count: u64) -> Result<()> {
         let steps = steps.id(&self.engine.model)?;
-        self.engine.advance(&[steps.into()], count)
+        self.engine.advance(steps, count, true)
     }
 
     /// Fills the ghosts of all communicated fields from a `BoundConds`.
@@ -90,9 +92,11 @@ impl<M: Model> Simulation<M> {
     pub fn set<V: Variable<M>>(&mut self, variable: V, value: V::Value) -> Result<()> {
         self.scalars.clear();
         value.flatten(&mut |leaf| self.scalars.push(leaf));
-        crate::engine::take_from_first_rank(self.engine.comm(), &mut self.scalars)?;
+        self.engine.comm().take_from_first_rank(&mut self.scalars)?;
         match variable.item(&self.engine.model)? {
-            alfven_ir::Item::Parameter(parameter) => self.engine.give(parameter, &self.scalars),
+            alfven_ir::Item::Parameter(parameter) => {
+                Ok(self.engine.host.give(parameter, &self.scalars)?)
+            }
             alfven_ir::Item::Array(output) => {
                 self.engine.write_array(output, Side::In, 0, &self.scalars)
             }
@@ -106,7 +110,7 @@ impl<M: Model> Simulation<M> {
     pub fn get<V: Variable<M>>(&mut self, variable: V) -> Result<V::Value> {
         let leaves = match variable.item(&self.engine.model)? {
             alfven_ir::Item::Parameter(parameter) => self.engine.parameter(parameter)?,
-            alfven_ir::Item::Array(output) => self.engine.read_array(output, Side::In)?,
+            alfven_ir::Item::Array(output) => self.engine.arrays().read(output, Side::In)?,
         };
         let mut leaves = leaves.into_iter();
         Ok(V::Value::gather(&mut || leaves.next().unwrap_or(0.into())))
@@ -183,7 +187,7 @@ impl<M: Model> Simulation<M> {
 
     /// How the grid is spread over them.
     pub fn decomposition(&self) -> &Decomposition {
-        &self.engine.grid.decomposition
+        &self.engine.rank.decomposition
     }
 
     /// The kind of device in use. It is never [`Device::Auto`].
@@ -193,7 +197,7 @@ impl<M: Model> Simulation<M> {
 
     /// What this rank's device says about itself.
     pub fn device_report(&self) -> Result<DeviceReport> {
-        self.engine.backend.report()
+        self.engine.rank.backend.report()
     }
 
     /// The bytes of device memory that this rank's fields and arrays take.
@@ -209,9 +213,13 @@ impl<M: Model> Simulation<M> {
 
     /// How each call of a `ComputeSteps` runs, and what it costs.
     pub fn kernel_reports(&mut self, steps: Steps<M>) -> Result<Vec<KernelReport>> {
-        let steps = steps.id(&self.engine.model)?.into();
-        self.engine.prepare(&[steps])?;
-        Ok(self.engine.kernel_reports(steps))
+        let steps = steps.id(&self.engine.model)?;
+        Ok(self
+            .engine
+            .kernel_reports(steps)?
+            .into_iter()
+            .map(|(report, _)| report)
+            .collect())
     }
 
     fn ids(&self, fields: &[Field<M>]) -> Result<Vec<FieldId>> {

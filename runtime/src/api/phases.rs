@@ -32,19 +32,22 @@ impl<M: Model> Simulation<M> {
         work: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<StepTimes> {
         self.synchronize()?;
-        self.engine.halo.phases = Some(Default::default());
+        self.engine.rank.halo.phases = Some(Default::default());
         let began = Instant::now();
         let outcome = work(self).and_then(|()| self.engine.synchronize(None));
         let (elapsed, phases) = (
             began.elapsed(),
-            self.engine.halo.phases.take().unwrap_or_default(),
+            self.engine.rank.halo.phases.take().unwrap_or_default(),
         );
         outcome?;
         let compute = elapsed.saturating_sub(phases.pack + phases.transfer + phases.wait);
         let [compute, pack, transfer, wait] =
             [compute, phases.pack, phases.transfer, phases.wait].map(|time| time.as_nanos() as u64);
         let mut sums = [compute, pack, transfer, wait, phases.bytes_sent];
-        self.engine.cluster.all_reduce(&mut sums, Combine::Add)?;
+        self.engine
+            .rank
+            .cluster
+            .all_reduce(&mut sums, Combine::Add)?;
         let [times @ .., bytes_sent] =
             sums.map(|sum| sum / self.communicator().size() as u64 / steps.max(1));
         let [compute, pack, transfer, wait] = times.map(Duration::from_nanos);
@@ -60,6 +63,6 @@ impl<M: Model> Simulation<M> {
     /// Switches one half of the work off, to time the other alone; `None` switches it on again.
     /// Steps that are taken meanwhile leave the fields meaningless.
     pub fn restrict_to(&mut self, activity: Option<Activity>) {
-        self.engine.halo.only = activity;
+        self.engine.executor.only = activity;
     }
 }

@@ -2,7 +2,8 @@
 
 use super::{Data, Faces, Field, Kernel, Model, Parity, Part, Real, Region, Simulation};
 use crate::backend::{self, Buffer, host};
-use crate::engine::{Engine, Selection, Ticket};
+use crate::engine::{Engine, Selection};
+use crate::rank::Ticket;
 use crate::{Error, Result};
 use alfven_ir::FieldId;
 use ndarray::{ArrayView3, ArrayViewMut3};
@@ -72,7 +73,7 @@ pub struct Queue<'a, M: Model> {
 impl<M: Model> Simulation<M> {
     /// A new stream. On a CPU, work is done at once on any stream.
     pub fn create_stream(&mut self) -> Result<Stream> {
-        let stream = self.engine.backend.create_stream(false)?;
+        let stream = self.engine.rank.backend.create_stream(false)?;
         Ok(Stream {
             simulation: self.identity,
             stream,
@@ -108,6 +109,7 @@ impl<M: Model> Simulation<M> {
         let too_large = || Error::Invalid(format!("a host buffer of shape {shape:?} is too large"));
         let memory = self
             .engine
+            .rank
             .backend
             .allocate_staging(bytes.ok_or_else(too_large)?)?;
         Ok(HostBuffer {
@@ -121,7 +123,7 @@ impl<M: Model> Simulation<M> {
     /// Waits for a copy to end, and returns its buffer.
     pub fn wait(&mut self, transfer: Transfer<M::Real>) -> Result<HostBuffer<M::Real>> {
         self.require_own("transfer", transfer.buffer.simulation)?;
-        self.engine.wait(transfer.ticket)?;
+        self.engine.rank.wait(transfer.ticket)?;
         Ok(transfer.buffer)
     }
 

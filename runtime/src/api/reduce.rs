@@ -1,8 +1,8 @@
 //! Reductions of fields, which a model need not declare.
 
 use super::{Field, Model, Simulation};
+use crate::engine::{self, Measure};
 use crate::{Error, Result};
-use alfven_ir::builtin::{self, Measure};
 use std::fmt;
 
 /// What [`Simulation::reduce`] makes of the interior vertices.
@@ -74,15 +74,15 @@ impl<M: Model> Simulation<M> {
         quantity: impl Into<Quantity<M>>,
     ) -> Result<M::Real> {
         let (quantity, fields) = match quantity.into() {
-            Quantity::Scalar(field) => (builtin::Quantity::Scalar, vec![field]),
-            Quantity::Vector(components) => (builtin::Quantity::Length, components.to_vec()),
+            Quantity::Scalar(field) => (engine::Quantity::Scalar, vec![field]),
+            Quantity::Vector(components) => (engine::Quantity::Length, components.to_vec()),
             Quantity::AlfvenSpeed(..) if statistic == Statistic::RmsExp => {
                 return Err(Error::Invalid(
                     "the Alfvén speed has no `RmsExp`".to_owned(),
                 ));
             }
             Quantity::AlfvenSpeed([x, y, z], log_density) => {
-                (builtin::Quantity::AlfvenSpeed, vec![x, y, z, log_density])
+                (engine::Quantity::AlfvenSpeed, vec![x, y, z, log_density])
             }
         };
         let measure = match statistic {

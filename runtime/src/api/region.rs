@@ -1,8 +1,9 @@
 //! Parts of the grid.
 
-use crate::engine::{Grid, Selection};
+use crate::engine::Selection;
 use crate::{Error, Result};
 use alfven_ir::Box3;
+use alfven_step::Grid;
 use std::array::from_fn;
 use std::ops::{BitOr, Range};
 

@@ -27,6 +27,12 @@ pub struct Buffer {
     len: usize,
 }
 
+impl std::fmt::Debug for Buffer {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{} bytes at {:#x}", self.len, self.address())
+    }
+}
+
 impl Buffer {
     /// The first `len` bytes of an allocation. Panics if it has fewer.
     pub fn new(memory: impl Memory + 'static, len: usize) -> Self {

@@ -12,6 +12,7 @@ pub mod reference;
 mod work;
 
 pub use alfven_codegen::{BoxCopy, Strided};
+pub use alfven_step::{Periodic, Target};
 pub use buffer::{Buffer, Memory};
 pub use open::{Device, Request, open};
 pub use work::{Conclusion, Launch};
@@ -39,15 +40,6 @@ pub struct Prepared(pub usize);
 /// A list of box copies that is ready to run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CopyList(pub usize);
-
-/// How a back end serves the axes of [`Geometry::wrap`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Periodic {
-    /// Taps wrap around, so those ghosts are never read.
-    WrapsTaps,
-    /// Taps read ghosts, and each write also stores its vertex's images in the ghosts of those axes.
-    StoresImages,
-}
 
 /// How a routine is run, for `alfven bench`.
 #[derive(Clone, Debug, Default)]
@@ -105,8 +97,14 @@ pub trait Backend: Send {
     /// Frees a list.
     fn release_copies(&mut self, list: CopyList);
 
-    /// How it treats periodic axes.
-    fn periodic(&self) -> Periodic;
+    /// What it can do, and what is dear on it. The runtime fills in the room that its memory has.
+    fn target(&self) -> Target;
+
+    /// With `true`, the launches of a plan follow, and may be held back in order to be replayed with those
+    /// around them. With `false`, all that is held back is queued. Any other work on a stream does that too.
+    fn hold_launches(&mut self, _holds: bool) -> Result<()> {
+        Ok(())
+    }
 
     /// Compiles routines. Give it many at once, so that it can use all cores.
     fn prepare(&mut self, routines: &[(Arc<Routine>, Geometry)]) -> Result<Vec<Prepared>>;
@@ -119,8 +117,8 @@ pub trait Backend: Send {
     /// After more than one, the in buffers of the written fields hold nothing of use, so the caller
     /// ends with a plain launch.
     ///
-    /// The caller offers this only if the region is the interior, every axis with ghosts wraps, and
-    /// the slots stay the same. The back end checks all else, such as `previous` and reductions.
+    /// The caller offers this only for a plan that [repeats](alfven_step::Plan::repeats), and with the same
+    /// slots throughout. The back end does as many as it is able to, and as pays.
     fn launch_repeatedly(
         &mut self,
         stream: Stream,
@@ -144,9 +142,9 @@ pub trait Backend: Send {
     /// How a routine is being run.
     fn describe(&self, routine: Prepared) -> Description;
 
-    /// Ends a reduction without a trip to the host.
-    fn conclude(&mut self, _stream: Stream, conclusion: &Conclusion) -> Result<()> {
-        host::conclude(conclusion);
+    /// Ends reductions without a trip to the host, in order.
+    fn conclude(&mut self, _stream: Stream, conclusions: &[Conclusion]) -> Result<()> {
+        conclusions.iter().for_each(host::conclude);
         Ok(())
     }
 

@@ -54,6 +54,8 @@ pub struct Request<'a> {
     pub threads: Option<usize>,
     /// A schedule to force.
     pub schedule: Option<&'a str>,
+    /// The PTX that was built into the program, or nothing.
+    pub embedded: &'static str,
     /// Picks this rank's GPU, given how many there are.
     pub choose_gpu: &'a dyn Fn(usize) -> usize,
 }
@@ -77,7 +79,9 @@ fn open_cuda(request: &Request) -> Result<Box<dyn Backend>> {
         .map_err(Error::Invalid)?;
     let ordinal = (request.choose_gpu)(super::cuda::device_count()? as usize);
     Ok(Box::new(
-        super::cuda::Cuda::new(ordinal as u32)?.preferring(preference),
+        super::cuda::Cuda::new(ordinal as u32)?
+            .preferring(preference)
+            .with_embedded(request.embedded),
     ))
 }
 

@@ -1,7 +1,7 @@
 //! The reference back end: the interpreter, one vertex after another. Other back ends must match it.
 
 use super::host::{self, CopyLists};
-use super::{Backend, BoxCopy, Buffer, CopyList, Description, Launch, Periodic, Prepared, Stream};
+use super::{Backend, BoxCopy, Buffer, CopyList, Description, Launch, Prepared, Stream, Target};
 use crate::{DeviceReport, Result};
 use alfven_ir::interpreter::{Address, Effect, Interpreter, Machine, Read};
 use alfven_ir::{Geometry, Routine, Scalar, Side, Type, accumulator};
@@ -124,8 +124,8 @@ impl Backend for Reference {
         self.copies.release(list);
     }
 
-    fn periodic(&self) -> Periodic {
-        Periodic::WrapsTaps
+    fn target(&self) -> Target {
+        Target::REFERENCE
     }
 
     fn prepare(&mut self, routines: &[(Arc<Routine>, Geometry)]) -> Result<Vec<Prepared>> {

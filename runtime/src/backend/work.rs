@@ -20,6 +20,18 @@ pub struct Launch<'a> {
 }
 
 impl Launch<'_> {
+    /// All that it is bound to.
+    pub fn buffers(&self) -> impl Iterator<Item = &Buffer> {
+        [
+            self.fields.as_flattened(),
+            self.arrays.as_flattened(),
+            self.accumulators,
+        ]
+        .into_iter()
+        .flatten()
+        .copied()
+    }
+
     /// Panics unless the routine stays inside these buffers. Back ends call it before unsafe code.
     pub fn assert_fits(&self, routine: &Routine, geometry: &Geometry) {
         let (footprint, layout) = (&routine.footprint, &geometry.layout);
@@ -41,7 +53,12 @@ impl Launch<'_> {
         for (reduction, buffer) in footprint.reductions.iter().zip(self.accumulators) {
             assert!(buffer.len() >= 8 * accumulator::words(reduction.kind, reduction.ty));
         }
-        for axis in (0..3).filter(|_| !self.region.is_empty()) {
+        // A routine that reaches fields only by index, which is checked, may number its threads as it likes.
+        let is_at_vertices = footprint
+            .fields
+            .iter()
+            .any(|used| !used.taps.is_empty() || used.previous || used.write.is_some());
+        for axis in (0..3).filter(|_| is_at_vertices && !self.region.is_empty()) {
             let [below, above] = if layout.ghosts[axis] == 0 {
                 [0; 2]
             } else {
@@ -57,11 +74,12 @@ impl Launch<'_> {
 }
 
 /// Turns accumulators into the elements of their target, and empties them.
-pub struct Conclusion<'a> {
+#[derive(Clone)]
+pub struct Conclusion {
     pub kind: Reduction,
     pub ty: Type,
     pub finish: Finish<Scalar>,
     /// One for each element of `target`.
-    pub accumulators: &'a Buffer,
-    pub target: &'a Buffer,
+    pub accumulators: Buffer,
+    pub target: Buffer,
 }

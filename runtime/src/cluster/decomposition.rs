@@ -119,12 +119,14 @@ impl Decomposition {
         self.process_grid()[axis] > 1 || self.forced_axes[axis]
     }
 
-    /// Whether some rank's ghosts reach a wall that its interior does not touch.
-    pub(crate) fn is_thin_at_walls(&self, periodic: [bool; 3]) -> bool {
-        (0..3).any(|axis| {
-            let slabs = self.process_grid()[axis] as i32;
-            !periodic[axis] && slabs > 1 && self.grid[axis] / slabs <= self.ghosts[axis]
-        })
+    /// A rank's share, as the step compiler takes it.
+    pub(crate) fn share(&self, rank: usize) -> alfven_step::Share {
+        alfven_step::Share {
+            subdomain: self.subdomain(rank),
+            coordinate: self.coordinate(rank),
+            processes: self.process_grid(),
+            is_partitioned: [0, 1, 2].map(|axis| self.is_partitioned(axis)),
+        }
     }
 
     /// The first point of a slab along an axis.

@@ -15,6 +15,7 @@ pub(crate) struct BackendOptions {
     pub gpu: Option<usize>,
     pub threads: Option<usize>,
     pub schedule: Option<String>,
+    pub embedded: &'static str,
     pub custom_backend: Option<BackendMaker>,
 }
 
@@ -28,6 +29,7 @@ impl Cluster {
         let request = Request {
             threads: options.threads.or(seat.threads),
             schedule: options.schedule.as_deref(),
+            embedded: options.embedded,
             // Ranks share GPUs when there are too few.
             choose_gpu: &|visible| options.gpu.unwrap_or(seat.number % visible.max(1)),
         };

@@ -158,6 +158,16 @@ impl Communicator {
         self.broadcast_in_place(root, bytes)
     }
 
+    /// Replaces values by those of rank 0.
+    pub(crate) fn take_from_first_rank(&self, values: &mut [alfven_ir::Scalar]) -> Result<()> {
+        for value in values.iter_mut().filter(|_| self.size() > 1) {
+            let mut bytes = value.bits().to_le_bytes();
+            self.broadcast_in_place(0, &mut bytes)?;
+            *value = alfven_ir::Scalar::from_bits(value.ty(), u64::from_le_bytes(bytes));
+        }
+        Ok(())
+    }
+
     /// A broadcast whose length all ranks know.
     pub(crate) fn broadcast_in_place(&self, root: usize, bytes: &mut [u8]) -> Result<()> {
         bytes

@@ -3,13 +3,13 @@
 //! Boxes are global and lie in the grid.
 
 use super::Engine;
-use super::grid::{axis_of, directions, face_name};
-use super::launch::UNWRAPPED;
 use super::statistics::Builtin;
 use crate::backend::{BoxCopy, Launch, Stream, Strided};
-use crate::halo::Reach;
+use crate::rank::Rank;
 use crate::{Error, Result};
-use alfven_ir::{Box3, Faces, FieldId, Known, Occasion, Scalar, Side, derive};
+use alfven_ir::{Box3, Faces, FieldId, Known, Occasion, Scalar, Side};
+use alfven_step::plan::Supply;
+use alfven_step::{Event, Reach, axis_of, directions, face_name};
 use std::array::from_fn;
 
 impl Engine {
@@ -23,17 +23,17 @@ impl Engine {
         if self.comm().size() > 1 {
             return self.fill_periodic_across_ranks(fields, region);
         }
-        let copies = self.periodic_copies([true; 3], region);
+        let copies = self.rank.periodic_copies([true; 3], region);
         for &field in fields {
             let buffer = self.buffer_to_change(field, Side::In)?;
-            self.enter_stream(stream)?;
-            self.queue_copies(stream, &copies, &[&buffer])?;
+            self.rank.enter_stream(stream)?;
+            self.rank.queue_copies(stream, &copies, &[&buffer])?;
         }
         Ok(())
     }
 
     fn fill_periodic_across_ranks(&mut self, fields: &[FieldId], region: Box3) -> Result<()> {
-        self.join_streams()?;
+        self.rank.join_streams()?;
         let (layout, full) = (self.grid.layout, Reach::full(self.grid.ghosts()));
         let ghosts = directions([true; 3]).map(|direction| {
             self.grid
@@ -48,18 +48,23 @@ impl Engine {
         let is_everywhere = region == self.grid.padded();
         for &field in fields {
             let buffer = self.buffer_to_change(field, Side::In)?;
-            let exchange = self
-                .halo
-                .prepare(&mut *self.backend, &[(field, full)], [true; 3])?;
+            let Rank { halo, backend, .. } = &mut self.rank;
+            let exchange = halo.prepare(
+                &mut **backend,
+                vec![(field, full)],
+                Supply::Interiors {
+                    periodic: [true; 3],
+                },
+            )?;
             if is_everywhere {
-                self.exchange(exchange)?;
+                halo.exchange(&mut **backend, exchange, |_| &buffer)?;
             } else {
                 // An exchange fills all ghosts, so it works on a copy.
-                let spare = self.backend.allocate(buffer.len())?;
-                self.backend.copy(Stream::MAIN, &buffer, &spare)?;
-                self.halo
-                    .exchange(&mut *self.backend, exchange, |_| &spare)?;
-                self.queue_copies(Stream::MAIN, &copies, &[&spare, &buffer])?;
+                let spare = backend.allocate(buffer.len())?;
+                backend.copy(Stream::MAIN, &buffer, &spare)?;
+                halo.exchange(&mut **backend, exchange, |_| &spare)?;
+                self.rank
+                    .queue_copies(Stream::MAIN, &copies, &[&spare, &buffer])?;
                 self.synchronize(None)?;
             }
         }
@@ -77,17 +82,16 @@ impl Engine {
         region: Box3,
     ) -> Result<()> {
         let mut reflections = Vec::new();
-        for normal in derive::normals(faces) {
+        for normal in faces.normals() {
             reflections.extend(self.reflection(normal, sign, region)?);
         }
-        let code = self.builtins.code(Builtin::Mirror, self.model.precision);
-        let prepared = self.compiled(&code, UNWRAPPED)?;
-        fields
-            .iter()
-            .try_for_each(|&field| self.buffer_to_change(field, Side::In).map(drop))?;
-        let full = Reach::full(self.grid.ghosts());
-        self.update_seams(fields.iter().map(|&field| (field, full)))?;
-        self.enter_stream(stream)?;
+        let (routine, prepared) = self.builtins.code(&mut self.rank, Builtin::Mirror)?;
+        self.tell(
+            fields
+                .iter()
+                .flat_map(|&field| [Event::Open(field, Side::In), Event::Seams(field)]),
+        )?;
+        self.rank.enter_stream(stream)?;
         let mut slots = Vec::new();
         for (region, arguments) in reflections {
             let occasion = Occasion {
@@ -96,10 +100,10 @@ impl Engine {
             };
             self.host
                 .settings
-                .evaluate(&code.routine.host, &occasion, &mut slots)?;
+                .evaluate(&routine.host, &occasion, &mut slots)?;
             let slots: Vec<Scalar> = slots.iter().map(|slot| slot.scalar).collect();
-            for field in fields {
-                let buffer = &self.fields[field.index()].input;
+            for &field in fields {
+                let buffer = self.storage.fields.buffer(field, 0);
                 let launch = Launch {
                     region,
                     slots: &slots,
@@ -107,7 +111,7 @@ impl Engine {
                     arrays: &[],
                     accumulators: &[],
                 };
-                self.backend.launch(stream, prepared, &launch)?;
+                self.rank.backend.launch(stream, prepared, &launch)?;
             }
         }
         Ok(())

@@ -1,124 +1,69 @@
 //! The core of a simulation, which knows a model by the numbers of its IR.
 //!
-//! - [`program`] specialises kernels and keeps the values that the host computes for their launches.
-//! - [`sequence`] prepares a `ComputeSteps` and [`steps`] runs it. Before each call, [`ghosts`] and [`walls`]
-//!   refresh what it [`needs`]; after it come its [`reductions`] and [`swaps`].
-//! - [`launch`] binds buffers and launches; [`fields`] and [`arrays`] own the memory, within a [`budget`].
-//! - [`manual`], [`fills`], [`transfer`], [`streams`] and [`statistics`] are what a host program does by itself.
+//! ```text
+//! Engine::step ─► Host (alfven-step) ─ stretches ─► Executor ─ launches ─► Rank: Backend, Halo
+//!                                                       └─ buffers ─► Storage
+//! ```
 //!
-//! Under several ranks every method is collective unless it says otherwise: the ranks track which
-//! ghosts are stale separately, and agree because they make the same calls.
+//! The other modules here are what a host program does by itself: [`transfer`], [`fills`], [`probes`],
+//! [`projection`], [`statistics`] and [`reports`].
+//!
+//! Under several ranks every method is collective unless it says otherwise: each rank plans for itself,
+//! and they agree because they make the same calls.
 
-mod arrays;
-mod budget;
-mod costs;
-mod fields;
+mod builtin;
 mod fills;
-mod fusion;
-mod ghosts;
-mod grid;
-mod launch;
-mod manual;
-mod needs;
-mod overlap;
-mod parameters;
 mod probes;
-mod profiles;
-mod program;
 mod projection;
-mod reductions;
+mod reports;
 mod selection;
-mod sequence;
 mod statistics;
-mod steps;
-mod streams;
-mod swaps;
-
+mod time_step;
 mod transfer;
-mod walls;
 
-pub use costs::KernelReport;
-pub(crate) use grid::Grid;
-pub(crate) use parameters::take_from_first_rank;
+pub(crate) use builtin::{Measure, Quantity};
 pub(crate) use probes::Points;
 pub(crate) use projection::Sightlines;
+pub use reports::KernelReport;
 pub(crate) use selection::Selection;
-pub(crate) use sequence::SequenceId;
-pub(crate) use streams::Ticket;
+pub(crate) use time_step::TimeStep;
 
-use crate::backend::{self, Backend, Device};
+use crate::backend::{Buffer, Device, Stream};
 use crate::cluster::{BackendOptions, Cluster};
-use crate::halo::Halo;
-use crate::transport::TableGroup;
-use crate::{Communicator, Distribution, Result};
-use alfven_ir::{BoundsId, Box3, KernelId, Model, ParameterId, Settings};
-
-use std::collections::HashMap;
+use crate::executor::{Executor, Placement, Running};
+use crate::rank::Rank;
+use crate::storage::{ArrayAccess, Storage};
+use crate::{Clock, Combine, Communicator, Distribution, Error, Result};
+use alfven_ir::{
+    ArrayId, BoundsId, Box3, Builder, Command, FieldId, Item, KernelId, Known, Model, Moment,
+    ParameterId, Scalar, Settings, Side, Steps, StepsId,
+};
+use alfven_step::{Event, Grid, Host, Planner, Runner, Survey, Target};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
-
-/// The state of the random numbers.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Randomness {
-    pub seed: u64,
-    /// The kernel calls so far.
-    pub calls: u64,
-}
-
-impl Randomness {
-    /// The key of the next call. The calls of one seed have distinct keys.
-    fn key(self) -> i64 {
-        const ODD_GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
-        self.seed
-            .wrapping_mul(ODD_GOLDEN_RATIO)
-            .wrapping_add(self.calls) as i64
-    }
-}
 
 /// One rank's part of a simulation.
 pub(crate) struct Engine {
     pub model: Arc<Model>,
     pub grid: Grid,
-    pub random: Randomness,
-    /// The inputs that a run sets anew in every step, and that are therefore no part of its state.
-    pub fed: Vec<alfven_ir::ParameterId>,
-    /// While it is set, each call of a sequence is waited for, and its end is noted here.
-    pub call_ends: Option<Vec<std::time::Instant>>,
     /// What `Device::Auto` came to.
     pub device: Device,
-    host: program::Host,
-    /// The parameters on which the storage rests, sorted.
-    shaping: Vec<ParameterId>,
-    fields: Vec<fields::Field>,
-    /// The model's arrays, then their shadows: see [`alfven_ir::derive::shadowed`].
-    arrays: Vec<arrays::Array>,
-    accumulators: reductions::Accumulators,
-    budget: budget::Budget,
-    /// Each is taken out while it is in use. The model's `ComputeSteps` come first.
-    sequences: Vec<sequence::Sequence>,
-    /// By [`BoundsId`], once needed, and last those of a sequence that names none. Each is taken out while it is in use.
-    walls: Vec<Option<Box<walls::Walls>>>,
-    /// The conditions under which the fresh ghosts were filled.
-    bounds_in_force: Option<BoundsId>,
-    /// Counts runs of a `ComputeSteps`, from 1. Ghosts at walls are fresh for one run only.
-    run: u64,
-    /// The kernels that the host has launched by itself.
-    launched: HashMap<KernelId, program::Invocation>,
-    /// The routines that do two calls at once.
-    fused_code: Vec<Arc<program::Code>>,
+    /// What `AC_step` and `AC_time` are.
+    pub clock: Clock,
+    /// The parameters that the steps of a run have set, and that so have no value of their own.
+    pub assigned: BTreeSet<ParameterId>,
+    /// Whether the user has chosen the seed, which then wins over that of a snapshot.
+    pub has_own_seed: bool,
+    pub host: Host,
+    pub executor: Executor,
+    /// Dropped before the storage, since queued work uses the buffers.
+    pub rank: Rank,
+    storage: Storage,
+    /// For each `ComputeSteps` that a program has run: the same, with the length of a step as its result.
+    timed: HashMap<StepsId, StepsId>,
     builtins: statistics::Builtins,
-    streams: streams::Streams,
-    scratch: launch::Scratch,
     /// Kept between blocking copies, since page-locked memory is slow to get.
-    staging: Option<backend::Buffer>,
-    /// Whether a call has tried out overlap, or waited to, since [`Engine::is_tuning`] was last asked.
-    tried_overlap: bool,
-    /// One for each set of axes that a profile has been merged along.
-    profile_merges: Vec<profiles::Merge>,
-    /// Formed when the first table is shared.
-    pub table_group: Option<TableGroup>,
-    pub halo: Halo,
-    pub backend: Box<dyn Backend>,
-    pub cluster: Cluster,
+    staging: Option<Buffer>,
 }
 
 impl Engine {
@@ -131,73 +76,295 @@ impl Engine {
     ) -> Result<Self> {
         let model = settings.model().clone();
         let cluster = Cluster::join(comm, distribution)?;
-        let grid = Grid::new(&mut settings, &cluster)?;
-        let (device, mut backend) = cluster.open_backend(options)?;
-        let allocated = budget::Budget::new(&*backend, &cluster).and_then(|mut budget| {
-            let fields = fields::allocate(&model, &grid, &mut budget, &mut *backend)?;
-            Ok((budget, fields))
-        });
-        let (budget, fields) = cluster.comm.agree(allocated)?;
-        let halo = Halo::new(
-            &cluster,
-            &grid.decomposition,
-            &mut *backend,
-            grid.layout,
-            fields.len(),
-            grid.element_bytes,
-        )?;
-        let mut engine = Engine {
-            shaping: parameters::shaping(&settings),
-            host: program::Host::new(settings, &grid, &cluster.comm),
-            arrays: (0..2 * model.arrays.len())
-                .map(|_| arrays::Array::default())
-                .collect(),
-            sequences: model.steps.iter().map(sequence::Sequence::of).collect(),
-            walls: (0..=model.bounds.len()).map(|_| None).collect(),
-            random: Randomness::default(),
-            fed: Vec::new(),
-            call_ends: None,
-            accumulators: Default::default(),
-            bounds_in_force: None,
-            run: 0,
-            launched: HashMap::new(),
-            fused_code: Vec::new(),
+        let (size, ghosts) = cluster
+            .comm
+            .agree(Grid::shape(&mut settings).map_err(Error::from))?;
+        let decomposition = cluster.decompose(size, ghosts)?;
+        let grid = Grid::new(&mut settings, decomposition.share(cluster.comm.rank()));
+        let grid = cluster.comm.agree(grid.map_err(Error::from))?;
+        let (device, backend) = cluster.open_backend(options)?;
+        let (mut rank, mut storage) = Rank::open(&model, grid, decomposition, cluster, backend)?;
+
+        // Every rank must fuse alike.
+        let mut shortage = [i64::MAX as u64
+            - rank
+                .budget
+                .room_for(grid.buffer_bytes())
+                .min(i64::MAX as u64)];
+        rank.cluster.all_reduce(&mut shortage, Combine::Max)?;
+        let room = (i64::MAX as u64 - shortage[0])
+            .try_into()
+            .unwrap_or(usize::MAX);
+        let host = Host::new(
+            settings,
+            grid,
+            Target {
+                room,
+                ..rank.backend.target()
+            },
+        );
+        let mut host = rank.cluster.comm.agree(host.map_err(Error::from))?;
+        let checked = storage.arrays(&mut rank, &mut host.settings).check_given();
+        rank.cluster.comm.agree(checked)?;
+        storage
+            .arrays(&mut rank, &mut host.settings)
+            .share_given_tables()?;
+        Ok(Engine {
+            executor: Executor::new(Planner::new(&host), &model),
+            clock: Clock::default(),
+            assigned: BTreeSet::new(),
+            has_own_seed: false,
+            timed: HashMap::new(),
             builtins: Default::default(),
-            streams: Default::default(),
-            scratch: Default::default(),
             staging: None,
-            tried_overlap: false,
-            profile_merges: Vec::new(),
-            table_group: None,
             model,
             grid,
             device,
-            fields,
-            budget,
-            halo,
-            backend,
-            cluster,
-        };
-        let checked = engine.check_given_arrays();
-        engine.comm().agree(checked)?;
-        engine.share_given_tables()?;
-        Ok(engine)
+            host,
+            rank,
+            storage,
+        })
     }
 
     /// The ranks of this simulation.
     pub fn comm(&self) -> &Communicator {
-        &self.cluster.comm
+        &self.rank.cluster.comm
     }
 
-    /// The vertices for which this rank answers: see [`Grid::owned_by`].
-    fn owned(&self) -> Box3 {
-        self.grid.owned_by(self.comm().rank())
+    /// The arrays, profiles and outputs.
+    pub fn arrays(&mut self) -> ArrayAccess<'_> {
+        self.storage.arrays(&mut self.rank, &mut self.host.settings)
+    }
+
+    /// Blocks until one stream, or every stream, of this rank is idle. Not collective.
+    pub fn synchronize(&mut self, stream: Option<Stream>) -> Result<()> {
+        self.rank.synchronize(stream)
+    }
+
+    /// Lends the host its runner, and afterwards queues all that has been held back.
+    pub fn run<T>(
+        &mut self,
+        work: impl FnOnce(&mut Host, &mut Running, &mut Clock) -> Result<T>,
+    ) -> Result<T> {
+        self.rank.join_streams()?;
+        self.run_on(None, work)
+    }
+
+    fn run_on<T>(
+        &mut self,
+        by_hand: Option<Placement>,
+        work: impl FnOnce(&mut Host, &mut Running, &mut Clock) -> Result<T>,
+    ) -> Result<T> {
+        let mut running = Running {
+            executor: &mut self.executor,
+            rank: &mut self.rank,
+            storage: &mut self.storage,
+            by_hand,
+        };
+        let outcome = work(&mut self.host, &mut running, &mut self.clock);
+        let drained = running.drain(&mut self.host.settings);
+        self.show_warnings();
+        outcome.and_then(|value| drained.map(|()| value))
+    }
+
+    fn show_warnings(&mut self) {
+        for warning in self
+            .host
+            .take_warnings()
+            .filter(|_| self.rank.cluster.comm.rank() == 0)
+        {
+            eprintln!("warning: {warning}");
+        }
+    }
+
+    /// Finds out what these `ComputeSteps` will do when they run one after another.
+    pub fn survey(&mut self, runs: &[(StepsId, Moment)]) -> Survey {
+        let filled = self.arrays().written();
+        let survey = self
+            .host
+            .survey(&self.executor.planner, &self.executor.state, runs, &filled);
+        self.show_warnings();
+        survey
+    }
+
+    /// Refuses what a survey has found unable to run or to fit, and compiles the rest in one batch.
+    pub fn prepare(&mut self, survey: &Survey) -> Result<()> {
+        Error::of_refusals(&survey.refusals)?;
+        let more = survey
+            .exit
+            .buffers()
+            .saturating_sub(self.executor.state.buffers());
+        self.rank.budget.require_buffers(&self.grid, more)?;
+        self.executor.compile(
+            &mut self.rank,
+            (0..survey.sights.len()).flat_map(|run| survey.plans(run)),
+        )?;
+        // The ghosts of a field that some call indexes must be kept from the start.
+        let is_news = |field: &FieldId| {
+            survey.exit.is_indexed(*field) && !self.executor.state.is_indexed(*field)
+        };
+        let indexed = Vec::from_iter(FieldId::all(&self.model).filter(is_news));
+        self.tell(indexed.into_iter().map(Event::Index))
+    }
+
+    /// Runs a `ComputeSteps` for a host program. It may return before the device has finished.
+    pub fn advance(&mut self, steps: StepsId, count: u64, moves_clock: bool) -> Result<()> {
+        let timed = match self.timed.get(&steps) {
+            Some(&timed) => timed,
+            None if count == 0 => return Ok(()),
+            None => {
+                let timed = time_step::with_length(&mut self.host, steps);
+                let runs = [0, 1].map(|iteration| (steps, self.clock.moment(iteration)));
+                let survey = self.survey(&runs[..count.min(2) as usize]);
+                self.prepare(&survey)?;
+                *self.timed.entry(steps).or_insert(timed)
+            }
+        };
+        self.run(|host, running, clock| {
+            for iteration in 0..count {
+                let length = host.run(
+                    if moves_clock { timed } else { steps },
+                    clock.moment(iteration),
+                    running,
+                )?;
+                if moves_clock {
+                    clock.tick(length.unwrap_or(Scalar::from(1.0)));
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Fills every ghost of every communicated field that a `BoundConds` governs.
+    pub fn apply_bounds(&mut self, bounds: BoundsId) -> Result<()> {
+        let mut b = Builder::for_steps();
+        let always = b.constant(true);
+        b.command(Command::Fill(bounds), Vec::new(), always);
+        let (name, origin) = (
+            self.model[bounds].name.clone(),
+            self.model[bounds].origin.clone(),
+        );
+        let steps = self.host.add_steps(Steps {
+            name,
+            origin,
+            bounds: None,
+            body: b.finish(Vec::new()),
+        });
+        let moment = self.clock.moment(0);
+        self.run(|host, running, _| host.run(steps, moment, running).map(drop))
+    }
+
+    /// Runs a kernel on a global box. It swaps nothing and refreshes no ghost of the whole grid.
+    pub fn launch(
+        &mut self,
+        stream: Stream,
+        kernel: KernelId,
+        arguments: &[Scalar],
+        region: Box3,
+    ) -> Result<()> {
+        let declared = &self.model[kernel];
+        let types: Vec<_> = declared
+            .arguments
+            .iter()
+            .flat_map(|(_, ty)| ty.leaves())
+            .collect();
+        if types.len() != arguments.len() {
+            let (name, wanted, given) = (&declared.name, types.len(), arguments.len());
+            return Err(Error::Invalid(format!(
+                "the arguments of `{name}` are {wanted} values, not {given}"
+            )));
+        }
+        let arguments: Vec<Known> = arguments
+            .iter()
+            .zip(types)
+            .map(|(argument, ty)| argument.convert(ty).into())
+            .collect();
+        let moment = self.clock.moment(0);
+        self.run_on(Some(Placement { stream, region }), |host, running, _| {
+            host.launch(kernel, &arguments, moment, running)
+        })
+    }
+
+    /// Passes on what a host program does to fields and arrays by itself.
+    fn tell(&mut self, events: impl IntoIterator<Item = Event>) -> Result<()> {
+        let moment = self.clock.moment(0);
+        self.run_on(None, |host, running, _| host.tell(events, moment, running))
+    }
+
+    /// Exchanges the in and out buffers of a field. An auxiliary field has only one.
+    pub fn swap(&mut self, field: FieldId) -> Result<()> {
+        self.rank.join_streams()?;
+        self.tell([Event::Swap(field)])
+    }
+
+    /// Exchanges the in and out buffers of a profile.
+    pub fn swap_profile(&mut self, profile: ArrayId) -> Result<()> {
+        self.arrays().swap_now(profile)?;
+        self.tell([Event::Changed(Item::Array(profile))])
+    }
+
+    /// Sets the elements of an array from `start` on. A profile is indexed over the whole grid.
+    pub fn write_array(
+        &mut self,
+        array: ArrayId,
+        side: Side,
+        start: usize,
+        values: &[Scalar],
+    ) -> Result<()> {
+        self.arrays().write(array, side, start, values)?;
+        self.tell([Event::Changed(Item::Array(array))])
+    }
+
+    /// One buffer of a field. The out buffer of an auxiliary field is its in buffer.
+    fn buffer(&mut self, field: FieldId, side: Side) -> Result<Buffer> {
+        let is_out = side == Side::Out && !self.model[field].auxiliary;
+        if is_out && !self.executor.state.has_out(field) {
+            self.tell([Event::Open(field, side)])?;
+        }
+        Ok(self.storage.fields.buffer(field, is_out.into()).clone())
+    }
+
+    /// The same, for a caller that will change it. It sends no message.
+    fn buffer_to_change(&mut self, field: FieldId, side: Side) -> Result<Buffer> {
+        self.tell([Event::Open(field, side)])?;
+        self.buffer(field, side)
+    }
+
+    /// The elements of an output. One that is not global has those of rank 0.
+    pub fn output(&mut self, output: ArrayId) -> Result<Vec<Scalar>> {
+        let mut values = self.arrays().read(output, Side::In)?;
+        if self.model[output].kind == (alfven_ir::ArrayKind::Output { global: false }) {
+            self.comm().take_from_first_rank(&mut values)?;
+        }
+        Ok(values)
+    }
+
+    /// The bytes of device memory that the fields, arrays and accumulators take on this rank.
+    pub fn memory_in_use(&self) -> u64 {
+        self.rank.budget.committed()
+    }
+
+    /// The leaves of a parameter, unless it is unset. Not collective.
+    pub fn parameter(&mut self, parameter: ParameterId) -> Result<Vec<Scalar>> {
+        parameter_value(&mut self.host.settings, parameter)
     }
 }
 
-impl Drop for Engine {
-    fn drop(&mut self) {
-        // Queued work uses the buffers. If the device has failed, there is none left to wait for.
-        let _ = self.backend.synchronize(None);
+/// The leaves of a parameter, unless it is unset.
+pub(crate) fn parameter_value(
+    settings: &mut Settings,
+    parameter: ParameterId,
+) -> Result<Vec<Scalar>> {
+    let model = settings.model().clone();
+    let (leaves, name) = (settings.value(parameter)?, &model[parameter].name);
+    match leaves.iter().find_map(|leaf| leaf.unset) {
+        None => Ok(leaves.iter().map(|leaf| leaf.scalar).collect()),
+        Some(unset) if unset == Item::Parameter(parameter) => {
+            Err(Error::Invalid(format!("`{name}` is not set")))
+        }
+        Some(unset) => Err(Error::Invalid(format!(
+            "`{name}` is computed from `{}`, which is not set",
+            unset.name(&model)
+        ))),
     }
 }

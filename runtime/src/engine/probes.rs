@@ -63,13 +63,17 @@ impl Engine {
         positions: &[[f64; 3]],
         wire: Wire,
     ) -> Result<Points> {
-        self.cluster.require_equal(
+        self.rank.cluster.require_equal(
             "the fields and points",
             &format!("{fields:?} at {}", digest(positions)),
         )?;
         let (size, ghosts) = (self.grid.size, self.grid.ghosts());
-        check_inside(positions, size, self.periodic_grid()?.unwrap_or([true; 3]))?;
-        let decomposition = &self.grid.decomposition;
+        check_inside(
+            positions,
+            size,
+            alfven_step::Grid::periodic(&mut self.host.settings)?.unwrap_or([true; 3]),
+        )?;
+        let decomposition = &self.rank.decomposition;
         let own = decomposition.subdomain(self.comm().rank());
         let (mut items, mut weights, mut numbers, mut vertices) =
             (Vec::new(), Vec::new(), BTreeMap::new(), Vec::new());
@@ -87,8 +91,9 @@ impl Engine {
         }
         let owner = |item: u64| decomposition.owner(positions[item as usize].map(|at| at as i32));
         Ok(Points {
-            plan: SparsePlan::on(&self.cluster, &items, owner, fields.len(), wire)?,
+            plan: SparsePlan::on(&self.rank.cluster, &items, owner, fields.len(), wire)?,
             staging: self
+                .rank
                 .backend
                 .allocate_staging(vertices.len() * self.grid.element_bytes)?,
             vertices: Selection::of_vertices(vertices),
@@ -132,14 +137,14 @@ impl Engine {
             }
             let ticket =
                 self.queue_write(Stream::MAIN, field, &points.vertices, &points.staging)?;
-            self.wait(ticket)?;
+            self.rank.wait(ticket)?;
         }
         Ok(())
     }
 
     fn read_corners(&mut self, points: &Points, field: FieldId) -> Result<Vec<f64>> {
         let ticket = self.queue_read(Stream::MAIN, field, &points.vertices, &points.staging)?;
-        self.wait(ticket)?;
+        self.rank.wait(ticket)?;
         let values = (0..)
             .map_while(|vertex| host::load(&points.staging, self.model.precision.real(), vertex));
         Ok(values.map(Scalar::as_f64).collect())

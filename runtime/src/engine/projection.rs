@@ -34,7 +34,8 @@ impl Engine {
         direction: [f64; 3],
         wire: Wire,
     ) -> Result<Sightlines> {
-        self.cluster
+        self.rank
+            .cluster
             .require_equal("the projection", &format!("{fields:?} along {direction:?}"))?;
         if direction == [0.0; 3] || !direction.iter().all(|member| member.is_finite()) {
             return Err(Error::Invalid(format!(
@@ -64,7 +65,7 @@ impl Engine {
             })
         };
         let (rank, ranks) = (self.comm().rank(), self.comm().size());
-        let own = self.grid.decomposition.subdomain(rank);
+        let own = self.rank.decomposition.subdomain(rank);
         let (image, window) = (shadow(Box3::new([0; 3], grid)), shadow(own));
         let size = [0, 1].map(|side| image[side].len());
         let pixel = |column: i32, row: i32| {
@@ -80,7 +81,7 @@ impl Engine {
         };
         Ok(Sightlines {
             plan: SparsePlan::on(
-                &self.cluster,
+                &self.rank.cluster,
                 &items,
                 |pixel| pixel as usize / pixels_per_rank,
                 fields.len(),

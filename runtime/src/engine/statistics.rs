@@ -1,18 +1,26 @@
 //! Reductions of fields that the model need not declare.
 
 use super::Engine;
-use super::launch::UNWRAPPED;
-use super::program::Code;
-use super::reductions::combine;
+use super::builtin::{self, Measure, Quantity};
 use crate::Result;
-use crate::backend::{Buffer, Launch, Stream};
-use alfven_ir::builtin::{self, Measure, Quantity};
-use alfven_ir::{FieldId, Precision, Type, accumulator};
+use crate::backend::{Buffer, Launch, Prepared, Stream};
+use crate::rank::Rank;
+use crate::storage::combine;
+use alfven_ir::{
+    Box3, FieldId, Geometry, Precision, Reduction, Routine, Scalar, Type, accumulator,
+};
+use alfven_step::Drift;
 use std::collections::HashMap;
 use std::sync::Arc;
 
 /// The words set aside for each accumulator: the most that any takes, rounded up to whole cache lines.
 const ROOM: usize = (accumulator::DIGITS + 3).next_multiple_of(16);
+
+/// Where squares of doubles overflow or vanish, they are taken again of values that are scaled by 2 to
+/// this power, or to its negative.
+const RESCALING: i32 = 600;
+/// Below this, the squares behind a result may have lost digits.
+const LEAST_SAFE: f64 = 1e-140;
 
 /// A routine that serves any model.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -23,27 +31,48 @@ pub(super) enum Builtin {
 
 #[derive(Default)]
 pub(super) struct Builtins {
-    code: HashMap<Builtin, Arc<Code>>,
+    code: HashMap<Builtin, (Arc<Routine>, Prepared)>,
+    /// The routines that measure walls.
+    drifts: Vec<(Arc<Routine>, Prepared)>,
     /// Room for the accumulators of the longest list of measures so far.
     accumulators: Option<Buffer>,
 }
 
+fn compile(rank: &mut Rank, routine: Routine) -> Result<(Arc<Routine>, Prepared)> {
+    let (routine, geometry) = (
+        Arc::new(routine),
+        Geometry {
+            layout: rank.grid.layout,
+            wrap: [false; 3],
+        },
+    );
+    let prepared = rank.backend.prepare(&[(routine.clone(), geometry)])?;
+    Ok((routine, prepared[0]))
+}
+
 impl Builtins {
-    pub fn code(&mut self, which: Builtin, precision: Precision) -> Arc<Code> {
-        let build = |which: &Builtin| match which {
-            Builtin::Mirror => Code::new(builtin::mirror(precision)),
-            Builtin::Measure(quantity, measures) => {
-                Code::new(builtin::measure(*quantity, measures, precision))
-            }
-        };
-        self.code.entry(which).or_insert_with_key(build).clone()
+    pub fn code(&mut self, rank: &mut Rank, which: Builtin) -> Result<(Arc<Routine>, Prepared)> {
+        if !self.code.contains_key(&which) {
+            let routine = match &which {
+                Builtin::Mirror => builtin::mirror(rank.model.precision),
+                Builtin::Measure(quantity, measures) => {
+                    builtin::measure(*quantity, measures, rank.model.precision)
+                }
+            };
+            self.code.insert(which.clone(), compile(rank, routine)?);
+        }
+        Ok(self.code[&which].clone())
     }
 }
 
 impl Engine {
     /// The least value, the greatest and the root mean square of a field, in one pass. NaN is never lost.
     pub fn field_stats(&mut self, field: FieldId) -> Result<[f64; 3]> {
-        self.measure(Quantity::Scalar, builtin::SUMMARY, &[field])
+        self.measure(
+            Quantity::Scalar,
+            [Measure::Min, Measure::Max, Measure::Squares],
+            &[field],
+        )
     }
 
     /// Measures a quantity of these fields over the interior of the whole grid. A sum of squares comes
@@ -54,65 +83,120 @@ impl Engine {
         measures: [Measure; N],
         fields: &[FieldId],
     ) -> Result<[f64; N]> {
-        self.join_streams()?;
         let code = self.builtins.code(
+            &mut self.rank,
             Builtin::Measure(quantity, measures.to_vec()),
-            self.model.precision,
+        )?;
+        let (region, vertices) = (
+            self.grid.layout.interior_box(),
+            self.grid.interior().volume() as f64,
         );
-        let prepared = self.compiled(&code, UNWRAPPED)?;
+        let mut scaled_by = |scale: f64| -> Result<[f64; N]> {
+            let slots = &[Scalar::from(scale)][..code.0.host.results.len()];
+            let totals = self.reduce(
+                &code,
+                (fields, slots, region),
+                measures.map(Measure::reduction),
+            )?;
+            Ok(std::array::from_fn(|nth| match measures[nth] {
+                Measure::Squares | Measure::SquaredExponentials => {
+                    (totals[nth] / vertices).sqrt() / scale
+                }
+                measure if measure.takes_squares(quantity) => totals[nth] / scale,
+                _ => totals[nth],
+            }))
+        };
+        let mut results = scaled_by(1.0)?;
+        let is_all_zero = N > 1 && results == [0.0; N];
+        // The square of a float fits a double.
+        for nth in (0..N).filter(|&nth| {
+            measures[nth].takes_squares(quantity)
+                && code.0.precision == Precision::F64
+                && !is_all_zero
+        }) {
+            results[nth] = match results[nth] {
+                f64::INFINITY => scaled_by(2f64.powi(-RESCALING))?[nth],
+                small if small < LEAST_SAFE => scaled_by(2f64.powi(RESCALING))?[nth],
+                safe => safe,
+            };
+        }
+        Ok(results)
+    }
+
+    /// Each wall whose condition would change its field as that now stands, with the greatest change.
+    pub fn drifts(&mut self) -> Result<Vec<(Drift, f64)>> {
+        let (moment, mut found) = (self.clock.moment(0), Vec::new());
+        for (drift, slots) in self.host.drifts(&self.executor.state, moment)? {
+            let routine = Routine::new("drift", self.model.precision, &drift.body);
+            let known = self
+                .builtins
+                .drifts
+                .iter()
+                .position(|(other, _)| **other == routine);
+            if known.is_none() {
+                self.builtins.drifts.push(compile(&mut self.rank, routine)?);
+            }
+            let code =
+                self.builtins.drifts[known.unwrap_or(self.builtins.drifts.len() - 1)].clone();
+            let fields = Vec::from_iter(code.0.footprint.fields.iter().map(|used| used.field));
+            let [change] = self.reduce(&code, (&fields, &slots, drift.plane), [Reduction::Max])?;
+            found.push((drift, change));
+        }
+        Ok(found)
+    }
+
+    /// Launches a routine that only reduces, and returns its totals over all ranks.
+    fn reduce<const N: usize>(
+        &mut self,
+        (_, prepared): &(Arc<Routine>, Prepared),
+        (fields, slots, region): (&[FieldId], &[Scalar], Box3),
+        kinds: [Reduction; N],
+    ) -> Result<[f64; N]> {
+        self.rank.join_streams()?;
         let room = self.empty_accumulators(N)?;
         let accumulators: [Buffer; N] =
             std::array::from_fn(|position| room.slice(8 * ROOM * position, 8 * ROOM));
         let buffers: Vec<_> = fields
             .iter()
-            .map(|field| [&self.fields[field.index()].input; 2])
+            .map(|&field| [self.storage.fields.buffer(field, 0); 2])
             .collect();
-        let region = self.grid.layout.interior_box();
         let launch = Launch {
             region,
-            slots: &[],
+            slots,
             fields: &buffers,
             arrays: &[],
             accumulators: &accumulators.each_ref(),
         };
-        self.backend.launch(Stream::MAIN, prepared, &launch)?;
+        self.rank.backend.launch(Stream::MAIN, *prepared, &launch)?;
+
         let mut words = [[0u64; ROOM]; N];
-        self.backend.download(
+        self.rank.backend.download(
             Stream::MAIN,
             &room,
             bytemuck::cast_slice_mut(words.as_flattened_mut()),
         )?;
-        let mut results = [0.0; N];
-        for ((result, words), measure) in results.iter_mut().zip(&mut words).zip(measures) {
-            *result = self.total(measure, words)?;
+        let mut totals = [0.0; N];
+        for ((total, words), kind) in totals.iter_mut().zip(&mut words).zip(kinds) {
+            let words = &mut words[..accumulator::words(kind, Type::F64)];
+            if words.len() > 1 {
+                accumulator::normalise(words);
+            }
+            self.rank.cluster.all_reduce(words, combine(kind))?;
+            *total = accumulator::total(kind, Type::F64, words).as_f64();
         }
-        Ok(results)
+        Ok(totals)
     }
 
     fn empty_accumulators(&mut self, count: usize) -> Result<Buffer> {
         let bytes = 8 * ROOM * count;
         let room = match self.builtins.accumulators.take() {
             Some(room) if room.len() >= bytes => room,
-            _ => self.backend.allocate(bytes)?,
+            _ => self.rank.backend.allocate(bytes)?,
         };
         let room = self.builtins.accumulators.insert(room).slice(0, bytes);
-        self.backend.upload(Stream::MAIN, &vec![0; bytes], &room)?;
+        self.rank
+            .backend
+            .upload(Stream::MAIN, &vec![0; bytes], &room)?;
         Ok(room)
-    }
-
-    fn total(&self, measure: Measure, words: &mut [u64]) -> Result<f64> {
-        let kind = measure.reduction();
-        let words = &mut words[..accumulator::words(kind, Type::F64)];
-        if words.len() > 1 {
-            accumulator::normalise(words);
-        }
-        self.cluster.all_reduce(words, combine(kind))?;
-        let total = accumulator::total(kind, Type::F64, words).as_f64();
-        Ok(match measure {
-            Measure::Squares | Measure::SquaredExponentials => {
-                (total / self.grid.interior().volume() as f64).sqrt()
-            }
-            Measure::Min | Measure::Max | Measure::Sum => total,
-        })
     }
 }

@@ -2,11 +2,13 @@
 //!
 //! On the host the vertices lie packed, x fastest, in the model's precision.
 
+use super::Engine;
 use super::selection::{Selection, rows, unsigned};
-use super::{Engine, Ticket};
 use crate::backend::{BoxCopy, Buffer, Stream, Strided, host};
+use crate::rank::Ticket;
 use crate::{Device, Error, Result};
 use alfven_ir::{Box3, FieldId, Side};
+use alfven_step::Event;
 
 /// The most bytes that a blocking copy stages at once: enough to hide a wait for a GPU.
 const STAGED_FOR_GPU: usize = 8 << 20;
@@ -49,7 +51,7 @@ impl Engine {
             BoxCopy { from, to, size }
         };
         let copies: Vec<BoxCopy> = selection.pieces(window, 1).map(copy).collect();
-        self.queue_copies(stream, &copies, &[field, packed])
+        self.rank.queue_copies(stream, &copies, &[field, packed])
     }
 
     /// The same on the main stream, for vertices that this rank stores, and waits for it.
@@ -60,7 +62,7 @@ impl Engine {
         run: &Selection,
     ) -> Result<()> {
         let ticket = self.queue_packing(Stream::MAIN, direction, buffers, run, self.stored())?;
-        self.wait(ticket)
+        self.rank.wait(ticket)
     }
 
     /// The most bytes that a blocking copy moves at once. Smaller copies are slower.
@@ -80,7 +82,7 @@ impl Engine {
     ) -> Result<(Buffer, impl Iterator<Item = Selection> + use<>)> {
         let bytes = self.staged_bytes().min(field.len());
         let kept = self.staging.take();
-        let staging = kept.map_or_else(|| self.backend.allocate_staging(bytes), Ok)?;
+        let staging = kept.map_or_else(|| self.rank.backend.allocate_staging(bytes), Ok)?;
         let runs = Selection::runs_of(region, staging.len() / self.grid.element_bytes);
         Ok((self.staging.insert(staging).clone(), runs))
     }
@@ -95,7 +97,7 @@ impl Engine {
     ) -> Result<()> {
         assert_eq!(data.len(), region.volume() * self.grid.element_bytes);
         let buffer = self.buffer_to_read(field, side, &Selection::of_box(region))?;
-        self.join_streams()?;
+        self.rank.join_streams()?;
         let (staging, runs) = self.staged_runs(&buffer, region)?;
         for (run, data) in runs.zip(data.chunks_mut(staging.len())) {
             self.pack_now(Direction::Pack, [&buffer, &staging], &run)?;
@@ -114,7 +116,7 @@ impl Engine {
         data: &[u8],
     ) -> Result<()> {
         assert_eq!(data.len(), region.volume() * self.grid.element_bytes);
-        self.join_streams()?;
+        self.rank.join_streams()?;
         let buffer = self.buffer_to_change(field, side)?;
         let (staging, runs) = self.staged_runs(&buffer, region)?;
         for (run, data) in runs.zip(data.chunks(staging.len())) {
@@ -132,8 +134,11 @@ impl Engine {
     ) -> Result<Buffer> {
         let interior = self.grid.interior();
         let has_ghosts = |part: &Box3| part.intersect(&interior) != *part;
-        if side == Side::In && selection.boxes.iter().any(has_ghosts) {
-            self.settle_ghosts(field)?;
+        if side == Side::In
+            && self.executor.state.is_due(field)
+            && selection.boxes.iter().any(has_ghosts)
+        {
+            self.tell([Event::Look(field)])?;
         }
         self.buffer(field, side)
     }
@@ -146,8 +151,9 @@ impl Engine {
         selection: &Selection,
         data: &mut [u8],
     ) -> Result<()> {
-        let bytes = self.grid.element_bytes;
-        let owned = self.owned();
+        // A rank that owns none of the vertices must still take part in filling their ghosts.
+        self.buffer_to_read(field, side, selection)?;
+        let (bytes, owned) = (self.grid.element_bytes, self.grid.owned());
         if self.comm().size() == 1 {
             return selection.pieces(owned, 0).try_for_each(|(piece, place)| {
                 self.read_box(
@@ -165,7 +171,11 @@ impl Engine {
             self.read_box(field, side, piece, &mut own[filled..])?;
         }
         for (rank, part) in self.comm().all_gather(&own)?.iter().enumerate() {
-            let pieces = selection.pieces(self.grid.owned_by(rank), 0);
+            let pieces = selection.pieces(
+                self.grid
+                    .owned_with(self.rank.decomposition.subdomain(rank)),
+                0,
+            );
             let mut rest = &part[..];
             for row in pieces.flat_map(|(piece, place)| rows(piece, place, bytes)) {
                 let differs =
@@ -211,8 +221,8 @@ impl Engine {
         packed: &Buffer,
     ) -> Result<Ticket> {
         let buffer = self.buffer_to_read(field, Side::In, selection)?;
-        self.enter_stream(stream)?;
-        let owned = self.owned();
+        self.rank.enter_stream(stream)?;
+        let owned = self.grid.owned();
         self.queue_packing(stream, Direction::Pack, [&buffer, packed], selection, owned)
     }
 
@@ -225,7 +235,7 @@ impl Engine {
         packed: &Buffer,
     ) -> Result<Ticket> {
         let buffer = self.buffer_to_change(field, Side::In)?;
-        self.enter_stream(stream)?;
+        self.rank.enter_stream(stream)?;
         self.queue_packing(
             stream,
             Direction::Unpack,
@@ -255,7 +265,7 @@ impl Engine {
             self.read(from.0, Side::In, from.1, &mut data)?;
             return self.write(to.0, Side::In, to.1, &data);
         }
-        let packed = self.backend.allocate(count * bytes)?;
+        let packed = self.rank.backend.allocate(count * bytes)?;
         self.queue_read(stream, from.0, from.1, &packed)?;
         self.queue_write(stream, to.0, to.1, &packed).map(drop)
     }
@@ -281,14 +291,14 @@ impl Engine {
             return self.write(to.0, Side::In, to.1, &data);
         }
         let (sent, received) = (
-            source.backend.allocate(bytes)?,
-            self.backend.allocate(bytes)?,
+            source.rank.backend.allocate(bytes)?,
+            self.rank.backend.allocate(bytes)?,
         );
         let packing = source.queue_read(Stream::MAIN, from.0, from.1, &sent)?;
-        source.wait(packing)?;
-        self.backend.copy(Stream::MAIN, &sent, &received)?;
+        source.rank.wait(packing)?;
+        self.rank.backend.copy(Stream::MAIN, &sent, &received)?;
         let unpacking = self.queue_write(Stream::MAIN, to.0, to.1, &received)?;
-        self.wait(unpacking)
+        self.rank.wait(unpacking)
     }
 
     fn require_volume(&self, source: &str, count: usize, to: (FieldId, &Selection)) -> Result<()> {
@@ -312,14 +322,15 @@ impl Engine {
             self.buffer_to_read(from, Side::In, selection)?,
             self.buffer_to_change(to, Side::In)?,
         );
-        self.enter_stream(stream)?;
+        self.rank.enter_stream(stream)?;
         let copy = |(piece, _): (Box3, _)| BoxCopy {
             from: self.in_field(0, piece),
             to: self.in_field(1, piece),
             size: unsigned(piece.size()),
         };
         let copies: Vec<BoxCopy> = selection.pieces(self.stored(), 0).map(copy).collect();
-        self.queue_copies(stream, &copies, &[&source, &target])
+        self.rank
+            .queue_copies(stream, &copies, &[&source, &target])
             .map(drop)
     }
 }

@@ -6,18 +6,17 @@
 mod overlap;
 mod packing;
 mod plan;
-mod reach;
 
 pub(crate) use overlap::{Split, split};
 pub(crate) use plan::neighbours;
-pub(crate) use reach::Reach;
 
 use crate::backend::{Backend, BoxCopy, Buffer, CopyList, Event, Stream};
 use crate::cluster::Cluster;
 use crate::transport::{Capacity, Links, Load};
 use crate::{Decomposition, Result};
 use alfven_ir::{FieldId, Layout};
-use plan::Sources;
+use alfven_step::Reach;
+use alfven_step::plan::Supply;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
@@ -26,7 +25,7 @@ use std::time::{Duration, Instant};
 pub(crate) struct Exchange(usize);
 
 struct Prepared {
-    fields: Vec<FieldId>,
+    fields: usize,
     /// Also copies the rank's own periodic images.
     pack: Option<CopyList>,
     unpack: Option<CopyList>,
@@ -67,13 +66,11 @@ pub(crate) struct Halo {
     /// The stream of the exchange under way.
     stream: Stream,
     prepared: Vec<Prepared>,
-    known: HashMap<(Vec<(FieldId, Reach)>, Sources), Exchange>,
+    known: HashMap<(Vec<(FieldId, Reach)>, Supply), Exchange>,
     /// Always empty: room for a launch's list of buffers.
     spare: Vec<&'static Buffer>,
     /// While set, exchanges are timed, which slows them. All ranks set it together.
     pub phases: Option<Phases>,
-    /// While set, the other half of the work is left out. All ranks set it together.
-    pub only: Option<Activity>,
 }
 
 impl Halo {
@@ -111,32 +108,7 @@ impl Halo {
             known: HashMap::new(),
             spare: Vec::with_capacity(fields + capacities.len()),
             phases: None,
-            only: None,
         })
-    }
-
-    /// The exchange that fills each field's ghosts within its reach, where they are some rank's
-    /// interior or its periodic image. It sends nothing yet. All ranks must run the same exchanges.
-    pub fn prepare(
-        &mut self,
-        backend: &mut dyn Backend,
-        needs: &[(FieldId, Reach)],
-        periodic: [bool; 3],
-    ) -> Result<Exchange> {
-        self.prepare_from(backend, needs.to_vec(), Sources::Interiors { periodic })
-    }
-
-    /// The exchange that copies the points on and beyond walls from the ranks whose conditions set them.
-    pub fn prepare_walls(
-        &mut self,
-        backend: &mut dyn Backend,
-        fields: &[FieldId],
-        periodic: [bool; 3],
-    ) -> Result<Exchange> {
-        let needs = fields
-            .iter()
-            .map(|&field| (field, Reach::full(self.layout.ghosts)));
-        self.prepare_from(backend, needs.collect(), Sources::Walls { periodic })
     }
 
     /// Whether this rank sends or receives anything in the exchange.
@@ -145,12 +117,12 @@ impl Halo {
         loads.iter().any(|load| !load.is_empty())
     }
 
-    /// Fills the ghosts, in the order of the main stream. `buffer` gives a field's in buffer.
+    /// Fills the ghosts, in the order of the main stream. `buffer` gives that of the nth field of the exchange.
     pub fn exchange<'a>(
         &mut self,
         backend: &mut dyn Backend,
         exchange: Exchange,
-        buffer: impl Fn(FieldId) -> &'a Buffer,
+        buffer: impl Fn(usize) -> &'a Buffer,
     ) -> Result<()> {
         self.stream = Stream::MAIN;
         self.send(backend, exchange, &buffer)?;
@@ -163,7 +135,7 @@ impl Halo {
         &mut self,
         backend: &mut dyn Backend,
         exchange: Exchange,
-        buffer: impl Fn(FieldId) -> &'a Buffer,
+        buffer: impl Fn(usize) -> &'a Buffer,
     ) -> Result<()> {
         let (aside, event) = self.aside;
         backend.record(Stream::MAIN, event)?;
@@ -177,7 +149,7 @@ impl Halo {
         &mut self,
         backend: &mut dyn Backend,
         exchange: Exchange,
-        buffer: impl Fn(FieldId) -> &'a Buffer,
+        buffer: impl Fn(usize) -> &'a Buffer,
     ) -> Result<()> {
         self.receive(backend, exchange, &buffer)?;
         let (aside, event) = self.aside;
@@ -189,11 +161,8 @@ impl Halo {
         &mut self,
         backend: &mut dyn Backend,
         exchange: Exchange,
-        buffer: &impl Fn(FieldId) -> &'a Buffer,
+        buffer: &impl Fn(usize) -> &'a Buffer,
     ) -> Result<()> {
-        if self.only == Some(Activity::Computation) {
-            return Ok(());
-        }
         if self.phases.is_some() {
             backend.synchronize(None)?;
             self.timed(
@@ -225,9 +194,9 @@ impl Halo {
         &mut self,
         backend: &mut dyn Backend,
         exchange: Exchange,
-        buffer: &impl Fn(FieldId) -> &'a Buffer,
+        buffer: &impl Fn(usize) -> &'a Buffer,
     ) -> Result<()> {
-        if !self.travels(exchange) || self.only == Some(Activity::Computation) {
+        if !self.travels(exchange) {
             return Ok(());
         }
         self.timed(
@@ -251,7 +220,7 @@ impl Halo {
         backend: &mut dyn Backend,
         exchange: Exchange,
         list: Option<CopyList>,
-        buffer: &impl Fn(FieldId) -> &'a Buffer,
+        buffer: &impl Fn(usize) -> &'a Buffer,
         box_of: fn(&Links, usize) -> &Buffer,
     ) -> Result<()> {
         let Some(list) = list else { return Ok(()) };
@@ -261,10 +230,7 @@ impl Halo {
             |halo, backend| {
                 let mut buffers: Vec<&Buffer> = std::mem::take(&mut halo.spare);
                 buffers.extend(
-                    halo.prepared[exchange.0]
-                        .fields
-                        .iter()
-                        .map(|&field| -> &Buffer { buffer(field) }),
+                    (0..halo.prepared[exchange.0].fields).map(|nth| -> &Buffer { buffer(nth) }),
                 );
                 buffers.extend((0..halo.links.len()).map(|link| box_of(&halo.links, link)));
                 backend.run_copies(halo.stream, list, &buffers)?;
@@ -290,11 +256,13 @@ impl Halo {
         Ok(())
     }
 
-    fn prepare_from(
+    /// The exchange that fills each field's ghosts within its reach. It sends nothing yet. All ranks must
+    /// run the same exchanges.
+    pub fn prepare(
         &mut self,
         backend: &mut dyn Backend,
         needs: Vec<(FieldId, Reach)>,
-        sources: Sources,
+        sources: Supply,
     ) -> Result<Exchange> {
         let key = (needs, sources);
         if let Some(&exchange) = self.known.get(&key) {
@@ -307,7 +275,7 @@ impl Halo {
         };
         let exchange = Exchange(self.prepared.len());
         self.prepared.push(Prepared {
-            fields: key.0.iter().map(|&(field, _)| field).collect(),
+            fields: key.0.len(),
             pack: list(&packing.pack)?,
             unpack: list(&packing.unpack)?,
             loads: packing.loads,

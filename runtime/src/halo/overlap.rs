@@ -1,7 +1,7 @@
 //! Splitting a launch so that most of it can run while halos travel.
 
-use super::Reach;
 use alfven_ir::Box3;
+use alfven_step::Reach;
 
 /// An interior, cut into boxes that cover it exactly once.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -76,7 +76,7 @@ mod tests {
 
     #[test]
     fn edges_lie_between_tiles_and_only_where_ghosts_are_read() {
-        let reach = Reach::full([3; 3]).wrapped(0);
+        let reach = Reach::full([3; 3]).wrapped([true, false, false]);
         let Split { inner, slabs } = split(Box3::new([3; 3], [103; 3]), &reach, [32, 8, 1]);
         assert_eq!(
             (inner, slabs.len()),

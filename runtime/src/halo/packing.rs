@@ -3,11 +3,12 @@
 //! A packet holds field after field, piece after piece, x fastest. The copies number their buffers:
 //! first the fields of the exchange, then one box for each link.
 
-use super::plan::{self, Sources};
-use super::{Halo, Reach};
+use super::{Halo, plan};
 use crate::backend::{BoxCopy, Strided};
 use crate::transport::Load;
 use alfven_ir::{Box3, FieldId};
+use alfven_step::Reach;
+use alfven_step::plan::Supply;
 
 pub(super) struct Packing {
     /// Also copies the rank's own periodic images.
@@ -18,7 +19,7 @@ pub(super) struct Packing {
 }
 
 impl Halo {
-    pub(super) fn packing(&self, needs: &[(FieldId, Reach)], sources: Sources) -> Packing {
+    pub(super) fn packing(&self, needs: &[(FieldId, Reach)], sources: Supply) -> Packing {
         let rank = self.cluster.comm.rank();
         let (mut pack, mut unpack) = (Vec::new(), Vec::new());
         let mut loads = vec![Load::default(); self.links.len()];

@@ -11,28 +11,18 @@
 //!
 //! Both ends of a message list its pieces by the same call, so their order needs no tags.
 
-use super::Reach;
 use crate::Decomposition;
 use alfven_ir::Box3;
+use alfven_step::Reach;
+use alfven_step::plan::Supply;
 
-/// Which ghosts an exchange fills, and from where.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Sources {
-    /// Those that are some rank's interior, or its image along the periodic axes.
-    Interiors { periodic: [bool; 3] },
-    /// Those on and beyond walls, from the rank that applied the boundary condition there.
-    Walls { periodic: [bool; 3] },
-}
-
-impl Sources {
-    /// No exchange of interiors or of walls moves more than these do.
-    const ALL_PERIODIC: Self = Self::Interiors {
-        periodic: [true; 3],
-    };
-    const ALL_WALLS: Self = Self::Walls {
-        periodic: [false; 3],
-    };
-}
+/// No exchange of interiors or of walls moves more than these do.
+const ALL_PERIODIC: Supply = Supply::Interiors {
+    periodic: [true; 3],
+};
+const ALL_WALLS: Supply = Supply::Walls {
+    periodic: [false; 3],
+};
 
 /// A box that one rank copies to another, in the local coordinates of each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,20 +46,20 @@ struct Span {
 /// Cuts the global points `start..end` of an axis at the seams between owners.
 fn spans(
     decomposition: &Decomposition,
-    sources: Sources,
+    sources: Supply,
     axis: usize,
     start: i32,
     end: i32,
 ) -> Vec<Span> {
     let points = decomposition.grid[axis];
     let (mut next, end) = match sources {
-        Sources::Interiors { periodic } if !periodic[axis] => (start.max(0), end.min(points)),
+        Supply::Interiors { periodic } if !periodic[axis] => (start.max(0), end.min(points)),
         _ => (start, end),
     };
     let mut spans = Vec::new();
     while next < end {
         let (shift, slab, seam);
-        if let Sources::Interiors { .. } = sources {
+        if let Supply::Interiors { .. } = sources {
             shift = next.rem_euclid(points) - next;
             slab = decomposition.slab_of(axis, next + shift);
             seam = decomposition.cut(axis, slab + 1) - shift;
@@ -96,7 +86,7 @@ pub(crate) fn neighbours(decomposition: &Decomposition, rank: usize) -> Vec<usiz
     let [xs, ys, zs] = std::array::from_fn(|axis| {
         let ghosts = decomposition.ghosts[axis];
         let (start, end) = (interior.start[axis] - ghosts, interior.end[axis] + ghosts);
-        spans(decomposition, Sources::ALL_PERIODIC, axis, start, end)
+        spans(decomposition, ALL_PERIODIC, axis, start, end)
     });
     let mut ranks: Vec<usize> = product(&xs, &ys, &zs)
         .map(|spans| {
@@ -113,7 +103,7 @@ pub(crate) fn neighbours(decomposition: &Decomposition, rank: usize) -> Vec<usiz
 /// What `sender` copies into the ghosts of `receiver` that lie within `reach`.
 pub(crate) fn pieces(
     decomposition: &Decomposition,
-    sources: Sources,
+    sources: Supply,
     reach: &Reach,
     sender: usize,
     receiver: usize,
@@ -128,7 +118,7 @@ pub(crate) fn pieces(
     };
     let (to_sender, to_receiver) = (to_local(sender), to_local(receiver));
     let mut segments: Vec<Box3> = reach.segments(interior).collect();
-    if let Sources::Walls { periodic } = sources {
+    if let Supply::Walls { periodic } = sources {
         if sender == receiver {
             return Vec::new();
         }
@@ -177,7 +167,7 @@ pub(crate) fn most_points(decomposition: &Decomposition, sender: usize, receiver
             .map(|piece| piece.to.volume())
             .sum()
     };
-    points(Sources::ALL_PERIODIC).max(points(Sources::ALL_WALLS))
+    points(ALL_PERIODIC).max(points(ALL_WALLS))
 }
 
 /// The parts of a global box that lie on or beyond a wall, without overlap.
@@ -219,7 +209,7 @@ mod tests {
     /// For each ghost that the plan fills, the global point that it is filled from.
     fn filled(
         decomposition: &Decomposition,
-        sources: Sources,
+        sources: Supply,
         rank: usize,
     ) -> HashMap<[i32; 3], [i32; 3]> {
         let mut filled = HashMap::new();
@@ -270,8 +260,8 @@ mod tests {
             let decomposition =
                 Decomposition::new(grid, ghosts, extent.iter().product(), &choices).unwrap();
             let rank = random.usize(..decomposition.ranks());
-            let images = filled(&decomposition, Sources::Interiors { periodic }, rank);
-            let walls = filled(&decomposition, Sources::Walls { periodic }, rank);
+            let images = filled(&decomposition, Supply::Interiors { periodic }, rank);
+            let walls = filled(&decomposition, Supply::Walls { periodic }, rank);
             let shell = Reach::full(ghosts);
             for ghost in shell
                 .segments(decomposition.subdomain(rank))
@@ -298,7 +288,7 @@ mod tests {
     fn each_of_4096_ranks_plans_with_its_26_neighbours_alone() {
         let decomposition =
             Decomposition::new([4100, 4096, 4090], [3; 3], 4096, &Distribution::default()).unwrap();
-        let (sources, everything) = (Sources::ALL_PERIODIC, Reach::full([3; 3]));
+        let (sources, everything) = (ALL_PERIODIC, Reach::full([3; 3]));
         for rank in 0..4096 {
             let others: Vec<_> = neighbours(&decomposition, rank)
                 .into_iter()

@@ -78,16 +78,11 @@ impl NpyFile {
         &self.header.shape
     }
 
-    /// Whether it has this shape, but for leading extents of 1.
+    /// Whether it has this shape, of which it may leave out extents of 1. It may also start with more of them.
     pub fn has_shape(&self, shape: &[usize]) -> bool {
-        let significant = |shape: &[usize]| {
-            shape
-                .iter()
-                .copied()
-                .skip_while(|&n| n == 1)
-                .collect::<Vec<_>>()
-        };
-        significant(self.shape()) == significant(shape)
+        let mut own = self.shape().iter().rev().peekable();
+        let is_matched = |wanted: &usize| own.next_if_eq(&wanted).is_some() || *wanted == 1;
+        shape.iter().rev().all(is_matched) && own.all(|&extent| extent == 1)
     }
 
     pub fn holds_reals(&self) -> bool {

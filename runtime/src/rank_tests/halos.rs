@@ -3,9 +3,10 @@
 use super::{every_transport, on_ranks, random_extent};
 use crate::backend::{Backend, Buffer, Stream, reference::Reference};
 use crate::cluster::Cluster;
-use crate::halo::{Halo, Reach};
+use crate::halo::Halo;
 use crate::{Communicator, Distribution, ProcessGrid, Result};
 use alfven_ir::{Box3, FieldId, Layout, Precision};
+use alfven_step::{Reach, plan::Supply};
 
 const UNSET: u64 = u64::MAX;
 
@@ -70,7 +71,11 @@ impl<B: Backend> Rig<B> {
     /// Runs exchanges one after another, with no wait between them, and then checks every cell of each.
     pub fn check(&mut self, reaches: [Reach; 2], periodic: [bool; 3], rounds: usize) -> Result<()> {
         let needs = [0, 1].map(|field| (FieldId(field), reaches[field as usize]));
-        let exchange = self.halo.prepare(&mut self.backend, &needs, periodic)?;
+        let exchange = self.halo.prepare(
+            &mut self.backend,
+            needs.into(),
+            Supply::Interiors { periodic },
+        )?;
         let mut results = Vec::new();
         for round in 0..rounds {
             for field in 0..2 {
@@ -81,7 +86,7 @@ impl<B: Backend> Rig<B> {
                     &self.fields[field],
                 )?;
             }
-            let buffer = |field: FieldId| &self.fields[field.index()];
+            let buffer = |field: usize| &self.fields[field];
             if round % 3 == 0 {
                 self.halo.exchange(&mut self.backend, exchange, buffer)?;
             } else {

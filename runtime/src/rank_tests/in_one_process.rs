@@ -6,8 +6,8 @@ use super::simulations::{WALLS, assert_same, walled};
 use super::tiers::count_uploads;
 use super::{assert_refused, on_ranks, posing};
 use crate::backend::reference::Reference;
-use crate::halo::Reach;
 use crate::{Communicator, Distribution, Error, Result, Tier, Transport, run_ranks};
+use alfven_step::Reach;
 
 fn with_transport(transport: &str) -> Distribution {
     Distribution {

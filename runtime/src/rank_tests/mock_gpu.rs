@@ -3,8 +3,8 @@
 //! Work runs only when something waits for it, or by chance. A missing wait gives wrong data.
 
 use crate::backend::{
-    Backend, BoxCopy, Buffer, Conclusion, CopyList, Description, Event, Launch, Periodic, Prepared,
-    SharedHandle, Sharing, Stream, host, reference::Reference,
+    Backend, BoxCopy, Buffer, Conclusion, CopyList, Description, Event, Launch, Prepared,
+    SharedHandle, Sharing, Stream, Target, host, reference::Reference,
 };
 use crate::{DeviceReport, Error, GpuReport, Result};
 use alfven_ir::{Geometry, Routine};
@@ -156,8 +156,8 @@ impl Backend for MockGpu {
     /// Queued work may still need the list.
     fn release_copies(&mut self, _: CopyList) {}
 
-    fn periodic(&self) -> Periodic {
-        Periodic::WrapsTaps
+    fn target(&self) -> Target {
+        Target::GPU
     }
 
     fn prepare(&mut self, routines: &[(Arc<Routine>, Geometry)]) -> Result<Vec<Prepared>> {
@@ -190,27 +190,9 @@ impl Backend for MockGpu {
         self.worker.lock().unwrap().describe(routine)
     }
 
-    fn conclude(&mut self, stream: Stream, conclusion: &Conclusion) -> Result<()> {
-        let &Conclusion {
-            kind,
-            ty,
-            finish,
-            accumulators,
-            target,
-        } = conclusion;
-        let (accumulators, target) = (accumulators.clone(), target.clone());
-        self.queue(stream, move |worker| {
-            worker.conclude(
-                stream,
-                &Conclusion {
-                    kind,
-                    ty,
-                    finish,
-                    accumulators: &accumulators,
-                    target: &target,
-                },
-            )
-        })
+    fn conclude(&mut self, stream: Stream, conclusions: &[Conclusion]) -> Result<()> {
+        let conclusions = conclusions.to_vec();
+        self.queue(stream, move |worker| worker.conclude(stream, &conclusions))
     }
 
     fn create_stream(&mut self, _: bool) -> Result<Stream> {

@@ -197,7 +197,7 @@ fn a22_timing_the_parts_changes_no_result_and_either_half_can_be_switched_off() 
                 .iter()
                 .all(|time| !time.is_zero())
         );
-        assert_eq!(times.bytes_sent, 2 * 2 * 4 * 4 * 8);
+        assert_eq!(times.bytes_sent, 2 * 2 * 6 * 6 * 8);
         assert_eq!(state_after(timed, 0)?, state_after(start()?, 2)?);
 
         let mut halved = start()?;

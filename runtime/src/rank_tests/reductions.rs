@@ -119,7 +119,14 @@ fn t3_t4_read_only_arrays_are_uploaded_once_and_leave_the_shared_memory_to_chang
         let (table, field) = (sim.array::<f64>("table")?, sim.field("A")?);
         sim.write_array(table, &[1.0, 2.0, 3.0, 4.0])?;
         sim.write_array(sim.array::<f64>("notes")?, &[0.0])?;
-        let uploads = sim.engine().table_group.as_ref().unwrap().uploads;
+        let uploads = sim
+            .engine()
+            .arrays()
+            .arrays
+            .table_group
+            .as_ref()
+            .unwrap()
+            .uploads;
         assert_eq!(uploads, if comm.rank() == 0 { 2 } else { 0 });
         sim.run(sim.steps("step")?)?;
         assert_eq!(

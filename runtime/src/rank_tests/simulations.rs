@@ -63,7 +63,7 @@ pub(super) fn state_after(mut sim: Sim, steps: u64) -> Result<Vec<(String, Vec<u
             model[array].kind,
             ArrayKind::Profile(_) | ArrayKind::Output { global: true }
         ) {
-            let values = sim.engine().read_array(array, Side::In)?;
+            let values = sim.engine().arrays().read(array, Side::In)?;
             state.push((
                 model[array].name.clone(),
                 values.into_iter().map(|value| value.bits()).collect(),

@@ -1,14 +1,14 @@
-//! What to run when the user does not say: our own names, and what Astaroth's stock hosts do.
+//! What to run when the user does not say: our own names, and those of Astaroth's stock hosts.
 
-use super::listing::{actions, offers};
-use super::plan::{self, Action, Source};
-use crate::engine::Engine;
+use super::listing::{self, Item, offers};
+use crate::engine::parameter_value;
 use crate::{Error, Result};
-use alfven_ir::builtin::{Measure, Quantity};
-use alfven_ir::{DataType, FieldId, Item, KernelId, Model, ParameterId, StepsId};
+use alfven_ir::{KernelId, Model, ParameterId, StepsId};
+use alfven_step::Host;
+use std::collections::BTreeSet;
 
-const TIME_STEP_NAMES: [&str; 4] = ["AC_dt", "dt", "time_step", "timestep"];
-const VELOCITY: [&str; 3] = ["VTXBUF_UUX", "VTXBUF_UUY", "VTXBUF_UUZ"];
+/// The `ComputeSteps` of the prelude that sets `AC_dt`. A model has it if one of the stock hosts would.
+const STOCK_TIME_STEP: &str = "__find_time_step";
 
 fn has_steps(model: &Model, name: &str) -> bool {
     StepsId::named(model, name).is_some()
@@ -27,142 +27,54 @@ pub(super) fn init(model: &Model) -> &'static str {
     }
 }
 
-/// The actions of one step.
-pub(super) fn step(
-    engine: &mut Engine,
-    is_fed: impl Fn(ParameterId) -> bool,
-) -> Result<Vec<Action>> {
-    let model = engine.model.clone();
-    let has_parameter = |name| ParameterId::named(&model, name).is_some();
-    let list = match () {
-        () if has_steps(&model, "step") || has_plain_kernel(&model, "step") => "step",
-        () if has_steps(&model, "AC_rhs") => "AC_rhs",
-        () if has_steps(&model, "AC_rhs_substep") && has_parameter("AC_SUBSTEP") => {
+/// The list of one step, if the model has one of the usual names.
+pub(super) fn step_list(model: &Model) -> Option<&'static str> {
+    let has_parameter = |name| ParameterId::named(model, name).is_some();
+    Some(match () {
+        () if has_steps(model, "step") || has_plain_kernel(model, "step") => "step",
+        () if has_steps(model, "AC_rhs") => "AC_rhs",
+        () if has_steps(model, "AC_rhs_substep") && has_parameter("AC_SUBSTEP") => {
             "AC_rhs_substep(AC_SUBSTEP=0), AC_rhs_substep(AC_SUBSTEP=1), AC_rhs_substep(AC_SUBSTEP=2)"
         }
-        () if has_plain_kernel(&model, "solve") && has_parameter("AC_step_number") => {
+        () if has_plain_kernel(model, "solve") && has_parameter("AC_step_number") => {
             "solve(AC_step_number=0), solve(AC_step_number=1), solve(AC_step_number=2)"
         }
-        () => {
-            return Err(Error::Invalid(format!(
-                "the model has no `ComputeSteps step`, so say what to run every step (--step NAME[,NAME...]) and \
-                 what to run first (--init). It offers:\n{}",
-                offers(&model)
-            )));
-        }
-    };
-    let mut step = Vec::new();
-    if let Some(dt) = left_to_host(engine, "AC_dt").filter(|&dt| !is_fed(dt)) {
-        if has_steps(&model, "AC_calc_timestep") {
-            step = actions(engine, "AC_calc_timestep")?;
-            let is_additive = number(engine, "AC_additive_timestep")? != Some(0.0);
-            let least = plan::variable(&model, "AC_dt_min").filter(|_| is_additive);
-            step.push(Action::Give(
-                dt,
-                least.map_or(Source::Courant(Courant::FromOutputs), Source::Variable),
-            ));
-        } else if let ([Some(x), Some(y), Some(z)], true) = (
-            VELOCITY.map(|name| FieldId::named(&model, name)),
-            has_parameter("AC_cdt"),
-        ) {
-            step.push(Action::Give(
-                dt,
-                Source::Courant(Courant::FromVelocity([x, y, z])),
-            ));
-        }
-    }
-    step.extend(actions(engine, list)?);
-    Ok(step)
-}
-
-/// Feeds `AC_current_time`, unless the user has seen to it.
-pub(super) fn feed_time(engine: &mut Engine, feeds: &mut Vec<(ParameterId, Source)>) {
-    let time = left_to_host(engine, "AC_current_time")
-        .filter(|time| feeds.iter().all(|(fed, _)| fed != time));
-    feeds.extend(time.map(|time| (time, Source::Time)));
-}
-
-/// The first real with a usual name for the time step that has a value, or will get one.
-pub(super) fn time_step(
-    engine: &mut Engine,
-    step: &[Action],
-    is_fed: impl Fn(ParameterId) -> bool,
-) -> Option<Item> {
-    let model = engine.model.clone();
-    let mut candidates = TIME_STEP_NAMES
-        .iter()
-        .filter_map(|name| plan::variable(&model, name));
-    candidates.find(|&candidate| match candidate {
-        Item::Array(output) => model[output].element.is_float(),
-        Item::Parameter(parameter) => {
-            let gives_it =
-                |action: &Action| matches!(action, Action::Give(given, _) if *given == parameter);
-            model[parameter].ty == DataType::Scalar(model.precision.real())
-                && (is_fed(parameter)
-                    || step.iter().any(gives_it)
-                    || engine.parameter(parameter).is_ok())
-        }
+        () => return None,
     })
 }
 
-/// The parameter of this name, if it has no value from the model or the user.
-fn left_to_host(engine: &mut Engine, name: &str) -> Option<ParameterId> {
-    let parameter = ParameterId::named(&engine.model, name)?;
-    (engine.fed.contains(&parameter) || engine.parameter(parameter).is_err()).then_some(parameter)
-}
-
-/// The value of a parameter or an output, if the model has it and it is set.
-pub(super) fn number(engine: &mut Engine, name: &str) -> Result<Option<f64>> {
-    let values = match plan::variable(&engine.model, name) {
-        Some(Item::Parameter(parameter)) => engine.parameter(parameter).unwrap_or_default(),
-        Some(output) => plan::read(engine, output)?,
-        None => Vec::new(),
+/// The items of one step. If it `finds_time_step`, it starts by setting `AC_dt` as a stock host would.
+pub(super) fn step(host: &mut Host, finds_time_step: bool) -> Result<Vec<Item>> {
+    let model = host.settings.model().clone();
+    let list = step_list(&model).ok_or_else(|| {
+        Error::Invalid(format!(
+            "the model has no `ComputeSteps step`, so say what to run every step (--step NAME[,NAME...]) and \
+             what to run first (--init). It offers:\n{}",
+            offers(&model)
+        ))
+    })?;
+    let mut items = listing::items(host, list)?;
+    // A step that sets `AC_dt` itself needs no help.
+    let sets_it = |item: &Item| match item.command {
+        alfven_ir::Command::Run(steps) => host
+            .assigned_by(steps)
+            .iter()
+            .any(|&assigned| model[assigned].name == "AC_dt"),
+        _ => false,
     };
-    Ok(values.first().map(|value| value.as_f64()))
-}
-
-/// A time step from the limits of advection and of diffusion.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Courant {
-    /// From the greatest speeds that `AC_calc_timestep` has found, as the standalone solver has it.
-    FromOutputs,
-    /// From the greatest speed of this velocity, as 2.x has it.
-    FromVelocity([FieldId; 3]),
-}
-
-impl Courant {
-    pub fn time_step(self, engine: &mut Engine) -> Result<f64> {
-        let speed = match self {
-            Courant::FromOutputs => number(engine, "UU_MAX_ADVEC")?.unwrap_or(0.0).abs(),
-            Courant::FromVelocity(velocity) => {
-                engine.measure(Quantity::Length, [Measure::Max], &velocity)?[0]
-            }
-        };
-        let mut needed = |name: &str| {
-            let unset = || {
-                Error::Invalid(format!(
-                    "the time step needs `{name}`, which is not set; set that, or a fixed `AC_dt`"
-                ))
-            };
-            number(engine, name)?.ok_or_else(unset)
-        };
-        let (advective, diffusive, spacing) =
-            (needed("AC_cdt")?, needed("AC_cdtv")?, needed("AC_dsmin")?);
-        let mut term = |name: &str| number(engine, name).map(|value| value.unwrap_or(0.0));
-        let fast_wave = (term("AC_cs2_sound")? + term("ALFVEN_SPEED_MAX")?.powi(2)).sqrt();
-        let advection = advective * spacing / (speed + term("AD_ONE_FLUID_MAX_ADVEC")? + fast_wave);
-        let molecular = term("AC_nu_visc")?.max(term("AC_eta")?);
-        let diffusivity = match self {
-            Courant::FromOutputs => {
-                molecular + term("AC_nu_shock")? * term("AC_MAX_SHOCK")? + term("AD_MAX_AD")?
-            }
-            // 2.x counts the adiabatic index among the diffusivities, and its runs are tuned to that.
-            Courant::FromVelocity(_) => molecular.max(term("AC_gamma")?),
-        };
-        let diffusion = diffusive * spacing * spacing / diffusivity;
-        let cube = spacing * spacing * spacing;
-        let hyperdiffusion = term("AC_cdtv3")? * cube * cube / term("AC_nu_hyper3")?;
-        // `min` passes over the NaN of a term that the model lacks.
-        Ok(advection.min(diffusion).min(hyperdiffusion))
+    if finds_time_step && has_steps(&model, STOCK_TIME_STEP) && !items.iter().any(sets_it) {
+        items.splice(..0, listing::items(host, STOCK_TIME_STEP)?);
     }
+    Ok(items)
+}
+
+/// The parameter of this name, if it has no value from the model or the user. An `earlier` run may have set it.
+pub(super) fn is_left_to_host(
+    host: &mut Host,
+    earlier: &BTreeSet<ParameterId>,
+    name: &str,
+) -> Option<ParameterId> {
+    let parameter = ParameterId::named(host.settings.model(), name)?;
+    (earlier.contains(&parameter) || parameter_value(&mut host.settings, parameter).is_err())
+        .then_some(parameter)
 }

@@ -1,90 +1,182 @@
 //! Reads a list of things to run, such as `find_dt, stage(number=0), smooth(T, 0.5)`.
 
-use super::plan::{self, Action, Source};
-use crate::engine::Engine;
 use crate::{Error, Result};
 use alfven_conf as conf;
 use alfven_ir::{
-    self as ir, BoundsId, Call, DataType, Item, KernelId, Model, Op, ParameterId, StepsId,
+    self as ir, ArrayId, ArrayKind, BoundsId, Builder, Command, DataType, KernelId, Model, Op,
+    ParameterId, Scalar, Steps, StepsId, Type,
 };
+use alfven_step::Host;
 
-/// The actions of a list of `ComputeSteps`, kernels and `BoundConds`.
+/// One thing to run, and the inputs to set before it.
+pub(super) struct Item {
+    pub feeds: Vec<Feed>,
+    pub command: Command,
+}
+
+/// An input or a parameter, and where its value comes from.
+pub(super) struct Feed {
+    pub input: ParameterId,
+    source: Source,
+}
+
+enum Source {
+    Values(Vec<Scalar>),
+    Parameter(ParameterId),
+    Output(ArrayId),
+    /// The time at the start of the step, or the number of steps before it.
+    Clock(ir::Source, Type),
+}
+
+/// The items of a list of `ComputeSteps`, kernels and `BoundConds`.
 ///
 /// In the parentheses after an item, `NAME=VALUE` sets an input or a parameter first, and the other
 /// entries are a kernel's arguments.
-pub(super) fn actions(engine: &mut Engine, list: &str) -> Result<Vec<Action>> {
-    let model = engine.model.clone();
-    let mut actions = Vec::new();
-    for item in split(list) {
-        let (name, entries) = match item.strip_suffix(')').and_then(|open| open.split_once('(')) {
+pub(super) fn items(host: &mut Host, list: &str) -> Result<Vec<Item>> {
+    let model = host.settings.model().clone();
+    let item = |text: &str| {
+        let (name, entries) = match text.strip_suffix(')').and_then(|open| open.split_once('(')) {
             Some((name, inside)) => (name.trim(), split(inside)),
-            None => (item, Vec::new()),
+            None => (text, Vec::new()),
         };
-        for (input, source) in entries.iter().filter_map(|entry| entry.split_once('=')) {
-            let (parameter, source) = assignment(&model, input.trim(), source.trim())?;
-            actions.push(Action::Give(parameter, source));
-        }
+        let feeds = entries.iter().filter_map(|entry| entry.split_once('='));
+        let feeds = feeds
+            .map(|(input, source)| Feed::new(&model, input.trim(), source.trim()))
+            .collect::<Result<_>>()?;
         let arguments: Vec<&str> = entries
             .into_iter()
             .filter(|entry| !entry.contains('='))
             .collect();
-        actions.push(action(engine, name, &arguments)?);
-    }
-    Ok(actions)
-}
-
-/// An input and its source: `time`, `step`, an output, a parameter, or a value.
-pub(super) fn assignment(
-    model: &Model,
-    input: &str,
-    source: &str,
-) -> Result<(ParameterId, Source)> {
-    let Item::Parameter(parameter) = plan::require_variable(model, input)? else {
-        return Err(Error::Invalid(format!(
-            "`{input}` is an output: only inputs and parameters can be fed"
-        )));
-    };
-    let value = || {
-        conf::exact_value(model, &model[parameter].ty, source).map_err(|why| {
-            let hint = alfven_text::suggestion(
-                source,
-                model.arrays.iter().map(|array| array.name.as_str()),
-            );
-            Error::Invalid(format!(
-                "`{input}` takes `time`, `step`, an output, a parameter or a value: {why}{hint}"
-            ))
+        Ok(Item {
+            feeds,
+            command: command(host, name, &arguments)?,
         })
     };
-    let other = plan::variable(model, source).filter(|&item| item != Item::Parameter(parameter));
-    let source = match (other, source) {
-        (Some(variable), _) => Source::Variable(variable),
-        (None, "time") => Source::Time,
-        (None, "step") => Source::Step,
-        (None, _) => Source::Values(value()?),
-    };
-    Ok((parameter, source))
+    split(list).into_iter().map(item).collect()
 }
 
-fn action(engine: &mut Engine, name: &str, arguments: &[&str]) -> Result<Action> {
-    let model = engine.model.clone();
+impl Feed {
+    /// `source` is `time`, `step`, an output, a parameter, or a value.
+    pub fn new(model: &Model, input: &str, source: &str) -> Result<Self> {
+        let output = |name| {
+            ArrayId::named(model, name)
+                .filter(|&array| matches!(model[array].kind, ArrayKind::Output { .. }))
+        };
+        let names = || {
+            model
+                .parameters
+                .iter()
+                .map(|parameter| &*parameter.name)
+                .chain(model.arrays.iter().map(|array| &*array.name))
+        };
+        let parameter = ParameterId::named(model, input).ok_or_else(|| {
+            Error::Invalid(match output(input) {
+                Some(_) => format!("`{input}` is an output: only inputs and parameters can be fed"),
+                None => format!(
+                    "the model has no parameter, input or output `{input}`{}",
+                    alfven_text::suggestion(input, names())
+                ),
+            })
+        })?;
+        let other = ParameterId::named(model, source).filter(|&other| other != parameter);
+        let source = match (other, output(source), source) {
+            (Some(other), ..) => Source::Parameter(other),
+            (_, Some(output), _) => Source::Output(output),
+            (.., "time") => return Feed::of_time(parameter).fitting(model),
+            (.., "step") => Source::Clock(ir::Source::Step, Type::Long),
+            _ => Source::Values(conf::exact_value(model, &model[parameter].ty, source).map_err(|why| {
+                let hint = alfven_text::suggestion(source, model.arrays.iter().map(|array| array.name.as_str()));
+                Error::Invalid(format!("`{input}` takes `time`, `step`, an output, a parameter or a value: {why}{hint}"))
+            })?),
+        };
+        Feed {
+            input: parameter,
+            source,
+        }
+        .fitting(model)
+    }
+
+    pub fn of_time(input: ParameterId) -> Self {
+        Feed {
+            input,
+            source: Source::Clock(ir::Source::Time, Type::F64),
+        }
+    }
+
+    /// Refuses a source with another number of values than the input has.
+    fn fitting(self, model: &Model) -> Result<Self> {
+        let given = match &self.source {
+            Source::Values(values) => values.len(),
+            Source::Parameter(other) => model[*other].ty.leaves().len(),
+            Source::Output(output) => {
+                let extents = &model[*output].extents;
+                extents
+                    .results
+                    .iter()
+                    .map(|&extent| {
+                        extents
+                            .constant(extent)
+                            .map_or(0, |extent| extent.as_i32() as usize)
+                    })
+                    .product()
+            }
+            Source::Clock(..) => 1,
+        };
+        let (name, wanted) = (&model[self.input].name, model[self.input].ty.leaves().len());
+        (given == wanted)
+            .then_some(self)
+            .ok_or_else(|| Error::Invalid(format!("`{name}` takes {wanted} values, not {given}")))
+    }
+
+    /// Appends the assignment.
+    pub fn give(&self, model: &Model, b: &mut Builder) {
+        let always = b.constant(true);
+        let leaves = (0..).zip(model[self.input].ty.leaves()).map(|(leaf, ty)| {
+            let value = match self.source {
+                Source::Values(ref values) => b.constant(values[leaf as usize]),
+                Source::Parameter(other) => b.push(
+                    Op::Source(ir::Source::Parameter(other, leaf)),
+                    model[other].ty.leaves()[leaf as usize],
+                ),
+                Source::Output(output) => {
+                    let index = b.constant(leaf as i32);
+                    b.push(
+                        Op::Fetch {
+                            output,
+                            index,
+                            wanted: always,
+                        },
+                        model[output].element,
+                    )
+                }
+                Source::Clock(source, ty) => b.push(Op::Source(source), ty),
+            };
+            b.convert(value, ty)
+        });
+        let leaves = leaves.collect();
+        b.command(Command::Give(self.input), leaves, always);
+    }
+}
+
+fn command(host: &mut Host, name: &str, arguments: &[&str]) -> Result<Command> {
+    let model = host.settings.model().clone();
     let kernel = KernelId::named(&model, name).filter(|&kernel| !model[kernel].is_condition);
     match (
         StepsId::named(&model, name),
         kernel,
         BoundsId::named(&model, name),
     ) {
-        (Some(steps), ..) if arguments.is_empty() => Ok(Action::Run(
-            steps.into(),
-            model[steps].calls.iter().map(|call| call.kernel).collect(),
-        )),
+        (Some(steps), ..) if arguments.is_empty() => Ok(Command::Run(steps)),
         (_, Some(kernel), _) => {
-            let sequence = engine.add_sequence(
-                bounds_of_bare_kernels(&model),
-                vec![call(&model, kernel, arguments)?],
-            );
-            Ok(Action::Run(sequence, vec![kernel]))
+            let (bounds, origin) = (bounds_of_bare_kernels(&model), model[kernel].origin.clone());
+            Ok(Command::Run(host.add_steps(Steps {
+                name: name.to_owned(),
+                origin,
+                bounds,
+                body: call(&model, kernel, arguments)?,
+            })))
         }
-        (None, _, Some(bounds)) if arguments.is_empty() => Ok(Action::Fill(bounds)),
+        (None, _, Some(bounds)) if arguments.is_empty() => Ok(Command::Fill(bounds)),
         (None, None, None) => {
             let steps = model.steps.iter().map(|steps| steps.name.as_str());
             let hint = alfven_text::suggestion(
@@ -104,12 +196,12 @@ fn action(engine: &mut Engine, name: &str, arguments: &[&str]) -> Result<Action>
 
 /// Those of `step`, or else the first that the model itself declares.
 fn bounds_of_bare_kernels(model: &Model) -> Option<BoundsId> {
-    let of_step = StepsId::named(model, "step").map(|step| model[step].bounds);
+    let of_step = StepsId::named(model, "step").and_then(|step| model[step].bounds);
     of_step.or_else(|| BoundsId::all(model).find(|&bounds| !model[bounds].origin.library))
 }
 
 /// A call whose arguments are values, or names of parameters and inputs.
-fn call(model: &Model, kernel: KernelId, arguments: &[&str]) -> Result<Call> {
+fn call(model: &Model, kernel: KernelId, arguments: &[&str]) -> Result<ir::Body> {
     let declared = &model[kernel];
     let refuse = |why: String| {
         Error::Invalid(format!(
@@ -123,7 +215,7 @@ fn call(model: &Model, kernel: KernelId, arguments: &[&str]) -> Result<Call> {
             "it takes {wanted} arguments in parentheses, and is given {given}"
         )));
     }
-    let (mut builder, mut results) = (ir::Builder::new(), Vec::new());
+    let (mut builder, mut results) = (Builder::for_steps(), Vec::new());
     for (text, (_, ty)) in arguments.iter().zip(&declared.arguments) {
         let Some(parameter) = ParameterId::named(model, text) else {
             let values = conf::exact_value(model, ty, text).map_err(refuse)?;
@@ -142,11 +234,10 @@ fn call(model: &Model, kernel: KernelId, arguments: &[&str]) -> Result<Call> {
             results.push(builder.convert(value, to));
         }
     }
-    Ok(Call {
-        kernel,
-        arguments: builder.finish(results),
-        at: declared.origin.at,
-    })
+    let always = builder.constant(true);
+    builder.at = declared.origin.at;
+    builder.command(Command::Call(kernel), results, always);
+    Ok(builder.finish(Vec::new()))
 }
 
 /// The pieces between the commas that no bracket encloses.
@@ -164,7 +255,11 @@ fn split(list: &str) -> Vec<&str> {
 
 /// What a model declares for a host to run, set and read.
 pub fn offers(model: &Model) -> String {
-    let steps = model.steps.iter().map(|steps| steps.name.clone());
+    let steps = model
+        .steps
+        .iter()
+        .filter(|steps| !ir::is_internal(&steps.name))
+        .map(|steps| steps.name.clone());
     let kernels = model
         .kernels
         .iter()
@@ -173,10 +268,9 @@ pub fn offers(model: &Model) -> String {
         .parameters
         .iter()
         .filter(|input| input.kind == ir::ParameterKind::Input && input.name != "AC_shear_delta_y");
-    let outputs = model
-        .arrays
-        .iter()
-        .filter(|array| matches!(array.kind, ir::ArrayKind::Output { .. }));
+    let outputs = model.arrays.iter().filter(|array| {
+        matches!(array.kind, ir::ArrayKind::Output { .. }) && !ir::is_internal(&array.name)
+    });
     let rows: [(&str, Vec<String>); 5] = [
         ("ComputeSteps", steps.collect()),
         (

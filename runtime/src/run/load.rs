@@ -1,66 +1,74 @@
 //! Fills fields, profiles and arrays from a user's `.npy` files.
 
-use super::plan::Action;
 use crate::engine::Engine;
 use crate::npy::{self, NpyFile, spell_shape};
 use crate::snapshot::HostCopy;
+use crate::storage;
 use crate::{Error, Result, elements};
-use alfven_ir::{ArrayId, ArrayKind, FieldId, Model, Op, Place, Scalar, Side, Type};
-use std::path::Path;
+use alfven_ir::{ArrayId, ArrayKind, FieldId, Scalar, Side, Type};
+use alfven_step::{Data, Grid, Host};
+use std::path::{Path, PathBuf};
 
-/// Fills what the model calls `name`. Each rank reads only its own part of a field. Collective.
-pub(super) fn load(engine: &mut Engine, name: &str, path: &Path) -> Result<()> {
-    let model = engine.model.clone();
-    if let Some(field) = FieldId::named(&model, name) {
-        let part = read_part(engine, name, path);
-        let part = engine.comm().agree(part)?;
-        engine.write_box(field, Side::In, engine.grid.subdomain(), &part)
-    } else if let Some(array) = ArrayId::named(&model, name) {
-        let values = read_elements(engine, array, path);
-        let values = engine.comm().agree(values)?;
-        engine.write_array(array, Side::In, 0, &values)
-    } else {
-        let fields = Vec::from_iter(model.fields.iter().map(|field| field.name.as_str()));
-        let hint = alfven_text::suggestion(
-            name,
-            fields
-                .iter()
-                .copied()
-                .chain(model.arrays.iter().map(|array| array.name.as_str())),
-        );
-        Err(Error::Invalid(format!(
-            "the model has no field, profile or array `{name}` (its fields are {}){hint}",
-            fields.join(", ")
-        )))
-    }
+/// A file that suits what it is to fill.
+pub(super) enum Load {
+    /// It is read when it is stored, each rank its own part.
+    Field(FieldId, PathBuf),
+    Array(ArrayId, Vec<Scalar>),
 }
 
-/// Whether the first of these actions to touch `name` sets it without looking at it.
-pub(super) fn is_replaced_by(model: &Model, name: &str, actions: &[Action]) -> bool {
-    let (field, array) = (FieldId::named(model, name), ArrayId::named(model, name));
-    let is_it = |place: &Place| match *place {
-        Place::Field(id, ..) => Some(id) == field,
-        Place::Array(id, ..) => Some(id) == array,
-        Place::Local(..) => false,
-    };
-    let mut kernels = actions.iter().flat_map(|action| match action {
-        Action::Run(_, kernels) => &kernels[..],
-        _ => &[],
-    });
-    let first_use = kernels.find_map(|&kernel| {
-        let (mut reads, mut writes) = (false, false);
-        for inst in &model[kernel].body.insts {
-            match &inst.op {
-                Op::Tap { field: id, .. } => reads |= Some(*id) == field,
-                Op::Write { field: id, .. } => writes |= Some(*id) == field,
-                Op::Load(place) => reads |= is_it(place),
-                Op::Store { place, .. } => writes |= is_it(place),
+impl Load {
+    /// Looks at the file for what the model calls `name`. An array of parameters is given at once, since the
+    /// host may need it.
+    pub fn open(host: &mut Host, name: &str, path: &Path) -> Result<Self> {
+        let model = host.settings.model().clone();
+        if let Some(field) = FieldId::named(&model, name) {
+            open_field(host.grid(), name, path).map(|_| Load::Field(field, path.to_owned()))
+        } else if let Some(array) = ArrayId::named(&model, name) {
+            let values = read_elements(host, array, path)?;
+            match model[array].kind {
+                ArrayKind::Constant => {
+                    return Err(Error::Invalid(format!("`{name}` is a constant")));
+                }
+                ArrayKind::Parameter => host.settings.give_array(array, &values),
                 _ => {}
             }
+            Ok(Load::Array(array, values))
+        } else {
+            let fields = Vec::from_iter(model.fields.iter().map(|field| field.name.as_str()));
+            let hint = alfven_text::suggestion(
+                name,
+                fields
+                    .iter()
+                    .copied()
+                    .chain(model.arrays.iter().map(|array| array.name.as_str())),
+            );
+            Err(Error::Invalid(format!(
+                "the model has no field, profile or array `{name}` (its fields are {}){hint}",
+                fields.join(", ")
+            )))
         }
-        (reads || writes).then_some(!reads)
-    });
-    first_use == Some(true)
+    }
+
+    pub fn data(&self) -> Data {
+        match *self {
+            Load::Field(field, _) => Data::Field(field),
+            Load::Array(array, _) => Data::Array(array),
+        }
+    }
+
+    /// Collective.
+    pub fn store(&self, engine: &mut Engine) -> Result<()> {
+        match self {
+            Load::Field(field, path) => {
+                let part =
+                    engine
+                        .comm()
+                        .agree(read_part(engine, &engine.model[*field].name, path))?;
+                engine.write_box(*field, Side::In, engine.grid.subdomain(), &part)
+            }
+            Load::Array(array, values) => engine.write_array(*array, Side::In, 0, values),
+        }
+    }
 }
 
 fn mismatch(name: &str, path: &Path, file: &NpyFile, wanted: &[usize]) -> Error {
@@ -85,21 +93,30 @@ fn mismatch(name: &str, path: &Path, file: &NpyFile, wanted: &[usize]) -> Error 
     ))
 }
 
-fn read_part(engine: &Engine, name: &str, path: &Path) -> Result<HostCopy> {
-    let (mut file, shape) = (NpyFile::open(path)?, npy::shape_of(engine.grid.size));
+fn open_field(grid: &Grid, name: &str, path: &Path) -> Result<NpyFile> {
+    let (file, shape) = (NpyFile::open(path)?, npy::shape_of(grid.size));
     if !file.has_shape(&shape) {
         return Err(mismatch(name, path, &file, &shape));
     }
+    Ok(file)
+}
+
+fn read_part(engine: &Engine, name: &str, path: &Path) -> Result<HostCopy> {
+    let mut file = open_field(&engine.grid, name, path)?;
     let (part, ty) = (engine.grid.own_part(), engine.model.precision.real());
     let mut data = HostCopy::new(part.volume() * ty.bytes())?;
     file.read_box(engine.grid.size, part, ty, &mut data)
         .map(|()| data)
 }
 
-fn read_elements(engine: &mut Engine, array: ArrayId, path: &Path) -> Result<Vec<Scalar>> {
-    let model = engine.model.clone();
+fn read_elements(host: &mut Host, array: ArrayId, path: &Path) -> Result<Vec<Scalar>> {
+    let (model, grid) = (host.settings.model().clone(), *host.grid());
     let (declared, mut file) = (&model[array], NpyFile::open(path)?);
-    let shape = engine.array_shape(array)?;
+    let shape = Vec::from_iter(
+        storage::extents(&mut host.settings, &grid, array)?
+            .into_iter()
+            .rev(),
+    );
     let axes: Vec<usize> = match &declared.kind {
         ArrayKind::Profile(axes) => axes.iter().map(|&axis| axis.into()).collect(),
         _ => Vec::new(),
@@ -107,7 +124,7 @@ fn read_elements(engine: &mut Engine, array: ArrayId, path: &Path) -> Result<Vec
     let interior: Vec<usize> = axes
         .iter()
         .rev()
-        .map(|&axis| engine.grid.size[axis] as usize)
+        .map(|&axis| grid.size[axis] as usize)
         .collect();
     let is_whole = file.has_shape(&shape) || file.has_shape(&[shape.iter().product()]);
     if !is_whole && (axes.is_empty() || !file.has_shape(&interior)) {
@@ -150,16 +167,16 @@ fn read_elements(engine: &mut Engine, array: ArrayId, path: &Path) -> Result<Vec
     if is_whole {
         Ok(values)
     } else {
-        with_ghosts(engine, &axes, &values)
+        with_ghosts(host, &axes, &values)
     }
 }
 
 /// A whole profile from its interior. A ghost entry takes its periodic image, or else the nearest entry.
-fn with_ghosts(engine: &mut Engine, axes: &[usize], interior: &[Scalar]) -> Result<Vec<Scalar>> {
-    let periodic = engine.periodic_grid()?.unwrap_or([true; 3]);
+fn with_ghosts(host: &mut Host, axes: &[usize], interior: &[Scalar]) -> Result<Vec<Scalar>> {
+    let periodic = Grid::periodic(&mut host.settings)?.unwrap_or([true; 3]);
     let (mut sources, mut stride) = (vec![0], 1);
     for &axis in axes {
-        let (points, ghosts) = (engine.grid.size[axis], engine.grid.ghosts()[axis]);
+        let (points, ghosts) = (host.grid().size[axis], host.grid().ghosts()[axis]);
 
         let along = (-ghosts..points + ghosts).map(|index| {
             if periodic[axis] {

@@ -1,29 +1,34 @@
 //! A whole run, from its first state to its last snapshot.
 //!
-//! [`plan`] says what a step is, from the user's [`listing`] or by [`conventions`]; [`session`] decides
-//! what happens between steps.
+//! [`start`] checks a run and brings it to its first state. Its [`recipe`] says what a step is, from the
+//! user's [`listing`] or by [`conventions`]; [`session`] decides what happens between steps.
 
-mod clock;
 mod conventions;
+mod limits;
 mod listing;
 mod load;
-mod plan;
+mod patience;
 mod progress;
+mod recipe;
 mod series;
 mod series_file;
 mod session;
 mod signals;
+mod start;
 mod stepper;
 mod watch;
 
-pub use clock::Clock;
-pub(crate) use clock::SavedClock;
+pub(crate) use limits::MODEL_LIMITS;
 pub use listing::offers;
+pub use start::Rehearsal;
 pub use stepper::Stepper;
 
+use crate::Clock;
 use crate::snapshot::FolderOptions;
+use crate::snapshot::StepOptions;
 use crate::{Model, Result, Simulation, Snapshot};
-use plan::Plan;
+use limits::Limits;
+use patience::Patience;
 use session::Session;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
@@ -49,12 +54,10 @@ use std::time::{Duration, Instant};
 #[must_use]
 pub struct Run {
     init: Option<String>,
-    step: Option<String>,
-    feeds: Vec<(String, String)>,
-    time_step: Option<String>,
+    steps: StepOptions,
     loads: Vec<(String, PathBuf)>,
     restart: Option<Snapshot>,
-    steps: Option<u64>,
+    count: Option<u64>,
     until: Option<f64>,
     wall_time: Option<Duration>,
     signals: bool,
@@ -113,31 +116,27 @@ impl Run {
 
     /// What runs every step: `ComputeSteps`, kernels and `BoundConds`, parted by commas. Parentheses hold a
     /// kernel's arguments and inputs to set first, as in `"find_dt, stage(number=0), smooth(T, 0.5)"`.
-    pub fn step(self, list: impl Into<String>) -> Self {
-        Run {
-            step: Some(list.into()),
-            ..self
-        }
+    pub fn step(mut self, list: impl Into<String>) -> Self {
+        self.steps.step = Some(list.into());
+        self
     }
 
     /// Sets an input or a parameter before each item of the lists. `source` is the name of an output or a
     /// parameter, `"time"` or `"step"`.
     pub fn feed(mut self, input: impl Into<String>, source: impl Into<String>) -> Self {
-        self.feeds.push((input.into(), source.into()));
+        self.steps.feeds.push((input.into(), source.into()));
         self
     }
 
-    /// Names the parameter, input or output that holds the length of a step once that is over. The default
+    /// Names the parameter, input, output or constant that holds the length of a step once that is over. The default
     /// is the first of `AC_dt`, `dt`, `time_step` and `timestep` that the model has.
-    pub fn time_step(self, name: impl Into<String>) -> Self {
-        Run {
-            time_step: Some(name.into()),
-            ..self
-        }
+    pub fn time_step(mut self, name: impl Into<String>) -> Self {
+        self.steps.time_step = Some(name.into());
+        self
     }
 
     /// Fills a field, a profile or an array from a `.npy` file. The start of the run sees the data, and may
-    /// work on them; if it simply replaces them, they are loaded again.
+    /// work on them, but it does not replace them.
     pub fn load(mut self, name: impl Into<String>, file: impl Into<PathBuf>) -> Self {
         self.loads.push((name.into(), file.into()));
         self
@@ -154,12 +153,12 @@ impl Run {
     /// Stops after this many steps, counted from the start or the restart.
     pub fn steps(self, count: u64) -> Self {
         Run {
-            steps: Some(count),
+            count: Some(count),
             ..self
         }
     }
 
-    /// Stops after the first step that reaches this simulated time.
+    /// Stops after the first step that reaches this simulated time. A negative time step runs back to it.
     pub fn until(self, time: f64) -> Self {
         Run {
             until: Some(time),
@@ -191,7 +190,7 @@ impl Run {
         }
     }
 
-    /// Shows progress and notes on standard error.
+    /// Shows progress and hints on standard error.
     pub fn show_progress(self) -> Self {
         Run {
             progress: true,
@@ -242,13 +241,9 @@ impl Run {
     /// If a name or a file is wrong, the folder holds another run, a write fails, or a field is not finite.
     /// The snapshots written by then stay sound.
     pub fn execute<M: Model>(&self, simulation: &mut Simulation<M>) -> Result<Outcome> {
-        self.drive(
-            simulation,
-            false,
-            |simulation, plan, clock, count, until| {
-                plan.advance(simulation.engine(), clock, count, until)
-            },
-        )
+        self.drive(simulation, false, |simulation, stepper, count, limits| {
+            stepper.take(simulation.engine(), count, Some(limits))
+        })
     }
 
     /// As [`execute`](Self::execute), but each step is a call of `step`, which is told where the run stands
@@ -258,8 +253,17 @@ impl Run {
         simulation: &mut Simulation<M>,
         mut step: impl FnMut(&mut Simulation<M>, Clock) -> Result<f64>,
     ) -> Result<Outcome> {
-        self.drive(simulation, true, |simulation, _, clock, count, until| {
-            plan::one_by_one(clock, count, until, |now| step(simulation, now))
+        self.drive(simulation, true, |simulation, _, count, limits| {
+            for _ in 0..count {
+                // The closure's own calls may move the simulation's clock.
+                let mut clock = simulation.engine().clock;
+                clock.tick(step(simulation, clock)?.into());
+                simulation.engine().clock = clock;
+                if limits.reached(clock).is_some() || limits.is_stuck(clock) {
+                    break;
+                }
+            }
+            Ok(())
         })
     }
 
@@ -267,30 +271,46 @@ impl Run {
         &self,
         simulation: &mut Simulation<M>,
         has_own_step: bool,
-        mut advance: impl FnMut(&mut Simulation<M>, &Plan, &mut Clock, u64, Option<f64>) -> Result<()>,
+        mut advance: impl FnMut(&mut Simulation<M>, &Stepper, u64, Limits) -> Result<()>,
     ) -> Result<Outcome> {
         let began = Instant::now();
         let listener = self.signals.then(signals::Listener::new).transpose()?;
-        let Stepper { plan, clock } = self.start(simulation.engine(), has_own_step)?;
-        let mut session = Session::open(self, simulation.engine(), clock, began, listener)?;
-        loop {
-            if let Some(stop) = session.stop {
-                return session.finish(stop);
-            }
-            let (count, until) = session.next_batch();
-            let (before, batch_began) = (session.clock.step(), Instant::now());
-            advance(simulation, &plan, &mut session.clock, count, until)?;
-            session.conclude_batch(
-                simulation.engine(),
-                session.clock.step() - before,
-                batch_began,
-            )?;
-        }
+        let patience = Patience::new(
+            listener.as_ref(),
+            self.wall_time.and_then(|limit| began.checked_add(limit)),
+        );
+        simulation.engine().executor.watchdog = Some(patience.watchdog());
+        let outcome = self
+            .start(simulation.engine(), has_own_step)
+            .and_then(|start| {
+                let (stepper, limits) = (
+                    Stepper {
+                        step: start.recipe.step,
+                    },
+                    start.limits,
+                );
+                let mut session = Session::open(self, simulation.engine(), start, began, listener)?;
+                loop {
+                    if let Some(stop) = session.stop {
+                        return session.finish(stop);
+                    }
+                    let (before, batch_began) = (simulation.engine().clock.step(), Instant::now());
+                    advance(simulation, &stepper, session.next_batch(), limits)
+                        .map_err(|error| session.explain(simulation.engine(), error))?;
+                    let steps = simulation.engine().clock.step() - before;
+                    session.conclude_batch(simulation.engine(), steps, batch_began)?;
+                    patience.note_step(batch_began.elapsed().div_f64(steps.max(1) as f64));
+                }
+            });
+        simulation.engine().executor.watchdog = None;
+        outcome
     }
 
     /// Brings a simulation to its first state, for a caller that times the steps.
     #[doc(hidden)]
     pub fn stepper<M: Model>(&self, simulation: &mut Simulation<M>) -> Result<Stepper> {
-        self.start(simulation.engine(), false)
+        self.start(simulation.engine(), false).map(|start| Stepper {
+            step: start.recipe.step,
+        })
     }
 }

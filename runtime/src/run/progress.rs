@@ -100,7 +100,7 @@ mod tests {
     #[test]
     fn the_status_has_the_rate_and_the_time_left() {
         let mut clock = Clock::default();
-        clock.advance(250, 0.01);
+        (0..250).for_each(|_| clock.tick(0.01.into()));
         assert_eq!(
             status(clock, 0.25, 12.5, 3725.0),
             " 25% step 250, time 2.500e0, 12.50 steps/s, 1:02:05 left"

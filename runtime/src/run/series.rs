@@ -5,10 +5,10 @@
 pub(super) use super::series_file::Earlier;
 
 use super::series_file::SeriesFile;
-use super::{Clock, plan};
+use crate::Clock;
 use crate::engine::Engine;
 use crate::{Error, Result};
-use alfven_ir::{ArrayId, ArrayKind, Item, Scalar};
+use alfven_ir::{ArrayId, ArrayKind, Scalar};
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
@@ -48,7 +48,10 @@ impl Series {
     /// Starts the file in `run` with the rows of `earlier`.
     pub fn open(engine: &mut Engine, run: &Path, earlier: Option<Earlier>) -> Result<Self> {
         let model = engine.model.clone();
-        let is_output = |&array: &ArrayId| matches!(model[array].kind, ArrayKind::Output { .. });
+        let is_output = |&array: &ArrayId| {
+            matches!(model[array].kind, ArrayKind::Output { .. })
+                && !alfven_ir::is_internal(&model[array].name)
+        };
         let outputs: Vec<ArrayId> = ArrayId::all(&model).filter(is_output).collect();
         let mut columns = Vec::from(CLOCK.map(String::from));
         columns.extend(
@@ -57,7 +60,7 @@ impl Series {
             }),
         );
         for &output in &outputs {
-            let (name, extents) = (&model[output].name, engine.extents(output)?);
+            let (name, extents) = (&model[output].name, engine.arrays().extents(output)?);
             match extents[..] {
                 [] if CLOCK.contains(&name.as_str()) => columns.push(format!("{name}.output")),
                 [] => columns.push(name.clone()),
@@ -93,11 +96,7 @@ impl Series {
                 .map(|&value| cell(value.into())),
         );
         for &output in &self.outputs {
-            cells.extend(
-                plan::read(engine, Item::Array(output))?
-                    .into_iter()
-                    .map(cell),
-            );
+            cells.extend(engine.output(output)?.into_iter().map(cell));
         }
         let row = cells.join(",") + "\n";
         let written = self

@@ -1,72 +1,24 @@
 //! The loop of a run: batches of steps, and between them the watch, the series, snapshots and the limits.
 
+use super::limits::Limits;
 use super::progress::Progress;
 use super::series::{self, Cadence, Earlier, Series};
 use super::signals::{self, Listener};
+use super::start::{Start, tell};
 use super::watch::{self, Watch};
-use super::{Clock, Outcome, Run, Stop, conventions};
+use super::{Outcome, Run, Stop};
 use crate::engine::Engine;
 use crate::snapshot::Writer;
-use crate::{Combine, Error, Result};
+use crate::{Clock, Combine, Error, Result};
 use std::num::NonZeroU64;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 /// About how long a batch lasts, and so how soon a signal is heard.
 const BATCH_SECONDS: f64 = 0.25;
 /// Batches grow by at most this factor, since the first ones say little about the pace.
 const BATCH_GROWTH: u64 = 8;
-const DEFAULT_STEPS: u64 = 100;
-
-/// Where a run ends.
-#[derive(Clone, Copy)]
-struct Limits {
-    last_step: Option<u64>,
-    until: Option<f64>,
-    wall_time: Option<Duration>,
-}
-
-impl Limits {
-    fn new(run: &Run, engine: &mut Engine, clock: Clock) -> Result<Self> {
-        let after = |steps: u64| clock.step().saturating_add(steps);
-        let mut limits = Limits {
-            last_step: run.steps.map(after),
-            until: run.until,
-            wall_time: run.wall_time,
-        };
-        if run.steps.is_none() && run.until.is_none() {
-            let mut positive = |name| {
-                conventions::number(engine, name).map(|value| value.filter(|&value| value > 0.0))
-            };
-            limits.last_step = positive("AC_max_steps")?.map(|steps| steps as u64);
-            limits.until = positive("AC_max_time")?;
-        }
-        if (limits.last_step, limits.until, limits.wall_time) == (None, None, None) {
-            limits.last_step = Some(after(DEFAULT_STEPS));
-        }
-        Ok(limits)
-    }
-
-    fn reached(self, clock: Clock) -> Option<Stop> {
-        let is_late = self.until.is_some_and(|time| clock.steps_to(time) == 0);
-        let is_last = self.last_step.is_some_and(|step| clock.step() >= step);
-        is_last
-            .then_some(Stop::Steps)
-            .or(is_late.then_some(Stop::Time))
-    }
-
-    /// The share of the way to the nearest limit.
-    fn share_done(self, first: Clock, now: Clock, elapsed: Duration) -> f64 {
-        let shares = [
-            self.last_step
-                .map(|last| (now.step() - first.step()) as f64 / (last - first.step()) as f64),
-            self.until
-                .map(|time| (now.time() - first.time()) / (time - first.time())),
-            self.wall_time
-                .map(|limit| elapsed.as_secs_f64() / limit.as_secs_f64()),
-        ];
-        shares.into_iter().flatten().fold(0.0, f64::max).min(1.0)
-    }
-}
+/// A wall that is off by less than this share of its field, or this many roundings, is as its condition has it.
+const HARMLESS_DRIFT: (f64, f64) = (1e-10, 100.0);
 
 /// What a run writes.
 struct Records {
@@ -77,7 +29,7 @@ struct Records {
 /// One rank's view of a run under way. Every method is collective.
 pub(super) struct Session<'a> {
     run: &'a Run,
-    pub clock: Clock,
+    clock: Clock,
     first: Clock,
     limits: Limits,
     began: Instant,
@@ -87,19 +39,21 @@ pub(super) struct Session<'a> {
     progress: Option<Progress>,
     /// The most steps of a batch.
     stride: u64,
+    /// Whether a wall has been found off what its condition says.
+    has_told_of_wall: bool,
     pub stop: Option<Stop>,
 }
 
 impl<'a> Session<'a> {
-    /// Takes over a simulation that is at `clock`, and records its first state.
+    /// Takes over a simulation that has been started, and records its first state.
     pub fn open(
         run: &'a Run,
         engine: &mut Engine,
-        clock: Clock,
+        start: Start,
         began: Instant,
         listener: Option<Listener>,
     ) -> Result<Self> {
-        let limits = Limits::new(run, engine, clock)?;
+        let (clock, limits) = (engine.clock, start.limits);
         let mut session = Session {
             run,
             clock,
@@ -111,12 +65,28 @@ impl<'a> Session<'a> {
             watch: Watch::new(clock.step()),
             progress: (run.progress && engine.comm().rank() == 0).then(Progress::new),
             stride: 1,
+            has_told_of_wall: false,
             stop: limits.reached(clock),
         };
         // A start that is broken already must not displace an earlier run.
         let statistics = session.inspect(engine)?;
         if let Some(out) = &run.out {
-            let writer = Writer::open(engine, out, run.folder, run.restart.as_ref())?;
+            let writer = Writer::open(
+                engine,
+                out,
+                run.folder,
+                run.restart.as_ref(),
+                start.provenance,
+            )?;
+            if let Some(saved) = writer
+                .newest()
+                .filter(|_| start.changes_snapshot && session.stop.is_some())
+            {
+                return Err(Error::Invalid(format!(
+                    "the run takes no step, so the loaded data would have to replace {}; give another folder to save them in",
+                    saved.display()
+                )));
+            }
             let earlier = run.restart.as_ref().map(|snapshot| {
                 // The snapshot may be a copy of one in this folder, whose own series then goes on.
                 let continued = writer.newest().and_then(|_| out.canonicalize().ok());
@@ -132,12 +102,12 @@ impl<'a> Session<'a> {
             let series = Series::open(engine, out, earlier)?;
             session.records = Some(Records { writer, series });
         }
-        session.record(engine, Some(statistics), session.stop.is_some())?;
+        session.record(engine, Some(statistics))?;
         Ok(session)
     }
 
-    /// The most steps that the next batch may take, and the time at which it must end.
-    pub fn next_batch(&self) -> (u64, Option<f64>) {
+    /// The most steps that the next batch may take.
+    pub fn next_batch(&self) -> u64 {
         let step = self.clock.step();
         let to_multiple = |interval: u64| interval - step % interval;
         let recorded = [
@@ -150,10 +120,7 @@ impl<'a> Session<'a> {
             .filter(|_| self.records.is_some())
             .map(to_multiple);
         let to_end = self.limits.last_step.map(|last| last - step);
-        (
-            recorded.chain(to_end).fold(self.stride, u64::min),
-            self.limits.until,
-        )
+        recorded.chain(to_end).fold(self.stride, u64::min)
     }
 
     /// Does what is due after a batch of `steps` that began at `batch_began`.
@@ -164,6 +131,7 @@ impl<'a> Session<'a> {
         batch_began: Instant,
     ) -> Result<()> {
         engine.synchronize(None)?;
+        self.clock = engine.clock;
         // Clocks and signals differ between ranks, and what they decide must not.
         let is_over = |limit| self.began.elapsed() >= limit;
         let is_busy = |records: &Records| !records.writer.is_idle();
@@ -185,20 +153,14 @@ impl<'a> Session<'a> {
             .or((signal != 0).then(|| Stop::Signal(signals::name(signal as i32))))
             .or((is_late != 0).then_some(Stop::WallTime));
 
-        let has_bad_pace = !self.clock.time().is_finite()
-            || (self.limits.until.is_some() && self.clock.dt() <= 0.0);
+        let has_bad_pace = self.limits.is_stuck(self.clock);
         let must_look =
             !self.run.allows_nan && (is_watch_due != 0 || self.stop.is_some() || has_bad_pace);
         let statistics = must_look.then(|| self.inspect(engine)).transpose()?;
         if has_bad_pace {
-            return Err(self.blown_up(format!("the time step is {}", self.clock.dt())));
+            return Err(self.blown_up(self.limits.explain_stuck(self.clock)));
         }
-        let is_saved = self.stop.is_some()
-            || self
-                .run
-                .every
-                .is_some_and(|every| self.clock.step() % every == 0);
-        self.record(engine, statistics, is_saved)?;
+        self.record(engine, statistics)?;
         if let Some(progress) = self.progress.as_mut().filter(|_| self.stop.is_none()) {
             progress.update(
                 self.clock,
@@ -207,6 +169,21 @@ impl<'a> Session<'a> {
             );
         }
         Ok(())
+    }
+
+    /// Adds to the error of a step where the run stood, and what it has saved.
+    pub fn explain(&mut self, engine: &Engine, error: Error) -> Error {
+        let place =
+            |saved: String| format!("; the run had taken {} steps{saved}", engine.clock.step());
+        match error {
+            Error::Interrupted(cause) => {
+                Error::Interrupted(cause + &place(self.last_good_snapshot()))
+            }
+            Error::Invalid(cause) if !cause.contains('\n') => {
+                Error::Invalid(cause + &place(self.last_good_snapshot()))
+            }
+            other => other,
+        }
     }
 
     /// Waits for the last snapshot.
@@ -230,18 +207,22 @@ impl<'a> Session<'a> {
         Cadence(self.run.series_every)
     }
 
-    /// Writes a row if one is due, and a snapshot if `is_saved`. Neither holds a state that failed the watch.
-    fn record(
-        &mut self,
-        engine: &mut Engine,
-        statistics: Option<Vec<[f64; 3]>>,
-        is_saved: bool,
-    ) -> Result<()> {
+    /// Writes a row and a snapshot if they are due. Neither holds a state that failed the watch.
+    fn record(&mut self, engine: &mut Engine, statistics: Option<Vec<[f64; 3]>>) -> Result<()> {
+        let is_new = self.clock != self.first || self.run.restart.is_none();
+        let is_saved = self.stop.is_some()
+            || self
+                .run
+                .every
+                .is_some_and(|every| is_new && self.clock.step() % every == 0);
         let has_row = self.stop.is_some() || self.cadence().is_due(self.clock.step());
         if self.records.is_none() || !(has_row || is_saved) {
             return Ok(());
         }
         let statistics = statistics.map_or_else(|| self.inspect(engine), Ok)?;
+        if !self.has_told_of_wall && self.clock != self.first && is_saved {
+            self.look_at_walls(engine, &statistics)?;
+        }
         let Records { writer, series } = self.records.as_mut().expect("the run has a folder");
         if has_row {
             series.append(engine, self.clock, &statistics)?;
@@ -264,18 +245,59 @@ impl<'a> Session<'a> {
         Ok(statistics)
     }
 
-    fn blown_up(&mut self, fault: String) -> Error {
-        let saved = match &mut self.records {
-            None => String::new(),
-            Some(Records { writer, .. }) => match (writer.finish(), writer.newest()) {
-                (Ok(()), Some(path)) => format!("; the last good snapshot is {}", path.display()),
-                (Ok(()), None) => "; no snapshot was written".to_owned(),
-                (Err(error), _) => format!("; also, {error}"),
-            },
+    /// Warns if a step has ended with a wall vertex that its condition would change.
+    fn look_at_walls(&mut self, engine: &mut Engine, statistics: &[[f64; 3]]) -> Result<()> {
+        let rounding = if engine.grid.element_bytes == 4 {
+            f32::EPSILON.into()
+        } else {
+            f64::EPSILON
         };
+        let is_off = |(drift, change): &(alfven_step::Drift, f64)| {
+            let [min, max, _] = statistics[drift.field.index()];
+            *change > HARMLESS_DRIFT.0.max(HARMLESS_DRIFT.1 * rounding) * min.abs().max(max.abs())
+        };
+        let Some((drift, change)) = engine.drifts()?.into_iter().find(is_off) else {
+            return Ok(());
+        };
+        let (model, axis) = (&engine.model, alfven_step::axis_of(drift.normal));
+        let (condition, field) = (&model[drift.condition], &model[drift.field].name);
+        let bounds = model.bounds.iter().find(|bounds| {
+            bounds
+                .conditions
+                .iter()
+                .any(|&(_, other)| other == drift.condition)
+        });
+        let warning = format!(
+            "step {} ends with `{field}` up to {change:.3e} off what `{}` ({}) makes of its wall at {}, and snapshots and \
+             the series show it so. A condition is applied before a kernel reads a field, not after one writes it: end \
+             the `ComputeSteps` with `{}()` to apply it there too",
+            self.clock.step(),
+            condition.name,
+            model.describe(condition.origin.at),
+            alfven_step::face_name(axis, drift.normal[axis]),
+            bounds.map_or("", |bounds| &bounds.name)
+        );
+        tell(engine, "warning", [warning]);
+        self.has_told_of_wall = true;
+        Ok(())
+    }
+
+    fn last_good_snapshot(&mut self) -> String {
+        let Some(Records { writer, .. }) = &mut self.records else {
+            return String::new();
+        };
+        match (writer.finish(), writer.newest()) {
+            (Ok(()), Some(path)) => format!("; the last good snapshot is {}", path.display()),
+            (Ok(()), None) => "; no snapshot was written".to_owned(),
+            (Err(error), _) => format!("; also, {error}"),
+        }
+    }
+
+    fn blown_up(&mut self, fault: String) -> Error {
         Error::NotFinite(format!(
-            "{fault}, seen at step {}{saved}",
-            self.clock.step()
+            "{fault}, seen at step {}{}",
+            self.clock.step(),
+            self.last_good_snapshot()
         ))
     }
 }

@@ -33,6 +33,18 @@ struct Heard {
     has_stepped: AtomicBool,
 }
 
+/// Which signal a [`Listener`] has heard last.
+#[derive(Clone)]
+pub(super) struct Latest(Arc<Heard>);
+
+impl Latest {
+    pub fn name(&self) -> Option<&'static str> {
+        Some(self.0.latest.load(Relaxed))
+            .filter(|&signal| signal != 0)
+            .map(name)
+    }
+}
+
 impl Listener {
     pub fn new() -> Result<Self> {
         let failed = || Error::io("cannot listen for signals");
@@ -47,6 +59,11 @@ impl Listener {
             thread: Some(thread.map_err(failed())?),
             _loan: loan,
         })
+    }
+
+    /// A view for code that runs within a step.
+    pub fn latest(&self) -> Latest {
+        Latest(self.heard.clone())
     }
 
     /// The number of the latest signal, or 0. The run asks after each batch of steps.

@@ -5,7 +5,7 @@ use super::names::Stems;
 use super::parts::{HostCopy, Placement};
 use super::{checksum, ghosts};
 use crate::engine::Engine;
-use crate::{Clock, Combine, Result, elements, npy};
+use crate::{Clock, Result, elements, npy};
 use alfven_ir::{ArrayId, ArrayKind, FieldId, Item, Model, ParameterId, Side};
 
 /// One rank's share of a snapshot.
@@ -38,14 +38,34 @@ impl Source {
 /// Changes with the model's code, and not with its comments or its place on disk.
 pub(super) fn model_hash(model: &Model) -> Hex {
     let kernels = model.kernels.iter().map(|kernel| kernel.body.to_string());
-    let calls = model.steps.iter().flat_map(|steps| &steps.calls);
-    let calls = calls.map(|call| format!("{}{}", call.kernel.index(), call.arguments));
-    manifest::hash(&kernels.chain(calls).collect::<String>())
+    let steps = model
+        .steps
+        .iter()
+        .map(|steps| format!("{:?}{}", steps.bounds, steps.body));
+    let bounds = model
+        .bounds
+        .iter()
+        .map(|bounds| format!("{:?}{:?}", bounds.periodic, bounds.conditions));
+    manifest::hash(&kernels.chain(steps).chain(bounds).collect::<String>())
+}
+
+/// What a snapshot says of the run that takes it.
+#[derive(Clone, Default)]
+pub(crate) struct Provenance {
+    /// None if a program takes the steps itself.
+    pub steps: Option<manifest::StepOptions>,
+    /// The parameters that each step sets anew.
+    pub assigned: std::collections::BTreeSet<ParameterId>,
 }
 
 impl Capture {
     /// Collective.
-    pub fn of(engine: &mut Engine, clock: Clock, model_hash: Hex) -> Result<Self> {
+    pub fn of(
+        engine: &mut Engine,
+        clock: Clock,
+        model_hash: Hex,
+        provenance: &Provenance,
+    ) -> Result<Self> {
         let manifest = Manifest {
             format: manifest::FORMAT,
             checksum: Hex::default(),
@@ -63,9 +83,10 @@ impl Capture {
             parameters: Default::default(),
             given: Vec::new(),
             outputs: Default::default(),
-            random_seed: engine.random.seed,
-            random_calls: engine.random.calls,
+            random_seed: engine.host.random.seed,
+            random_calls: engine.host.random.calls,
             process_grid: None,
+            steps: provenance.steps.clone(),
         };
         let mut capture = Capture {
             manifest,
@@ -74,10 +95,10 @@ impl Capture {
             files: Vec::new(),
             stems: Stems::of(&engine.model),
         };
-        capture.add_parameters(engine);
+        capture.add_parameters(engine, provenance);
         let model = engine.model.clone();
         for array in ArrayId::all(&model) {
-            if engine.array_is_state(array) {
+            if engine.arrays().is_state(array) {
                 capture.add_array(engine, array, Side::In)?;
             }
             if matches!(model[array].kind, ArrayKind::Profile(_)) {
@@ -88,12 +109,14 @@ impl Capture {
         Ok(capture)
     }
 
-    fn add_parameters(&mut self, engine: &mut Engine) {
+    fn add_parameters(&mut self, engine: &mut Engine, provenance: &Provenance) {
         let model = engine.model.clone();
         for parameter in ParameterId::all(&model) {
             let declared = &model[parameter];
-            let is_given = engine.settings().is_given(Item::Parameter(parameter));
-            if engine.is_from_decomposition(parameter) || (declared.origin.library && !is_given) {
+            let is_given = engine.host.settings.is_given(Item::Parameter(parameter));
+            if alfven_step::Grid::is_from_decomposition(&declared.name)
+                || (declared.origin.library && !is_given)
+            {
                 continue;
             }
             let Ok(leaves) = engine.parameter(parameter) else {
@@ -103,15 +126,15 @@ impl Capture {
                 declared.name.clone(),
                 manifest::to_json(&leaves, &declared.ty.unsigned_leaves()),
             );
-            if is_given && !engine.fed.contains(&parameter) {
+            if is_given && !provenance.assigned.contains(&parameter) {
                 self.manifest.given.push(declared.name.clone());
             }
         }
     }
 
     fn add_array(&mut self, engine: &mut Engine, array: ArrayId, side: Side) -> Result<()> {
-        let values = engine.read_array(array, side)?;
-        let shape = engine.array_shape(array)?;
+        let values = engine.arrays().read(array, side)?;
+        let shape = engine.arrays().shape(array)?;
         let declared = &engine.model[array];
         if matches!(declared.kind, ArrayKind::Output { .. }) {
             self.manifest
@@ -128,7 +151,7 @@ impl Capture {
         if checksums.iter().all(|other| other.0 == own) {
             checksums.truncate(1);
         } else {
-            self.manifest.process_grid = Some(engine.grid.decomposition.process_grid());
+            self.manifest.process_grid = Some(engine.rank.decomposition.process_grid());
         }
         let entry = ArrayEntry {
             name: declared.name.clone(),
@@ -148,14 +171,12 @@ impl Capture {
     }
 
     fn add_field(&mut self, engine: &mut Engine, field: FieldId) -> Result<()> {
-        // A rank whose kernels never wrote the field has no second buffer yet.
-        let mut is_state = [
-            engine.previous_is_state(field),
-            engine.has_two_buffers(field),
-        ]
-        .map(u64::from);
-        engine.comm().all_reduce(&mut is_state, Combine::Max)?;
-        let [has_previous, has_two_buffers] = is_state.map(|flag| flag != 0);
+        let (planner, state) = (&engine.executor.planner, &engine.executor.state);
+        let (has_previous, has_two_buffers) = (
+            planner.previous_is_state(state, field),
+            state.has_out(field),
+        );
+        let has_ghosts = planner.ghosts_are_state(state, field);
         let mut entry = FieldEntry {
             name: engine.model[field].name.clone(),
             stem: self.stems.fields[field.index()].clone(),
@@ -167,7 +188,7 @@ impl Capture {
         for (side, file) in [(Side::In, entry.file())].into_iter().chain(previous) {
             self.fields.push((file, Source(field, side)));
         }
-        if engine.ghosts_are_state(field) && ghosts::bytes(engine) > 0 {
+        if has_ghosts && ghosts::bytes(engine) > 0 {
             let sides = &[Side::In, Side::Out][..1 + usize::from(has_two_buffers)];
             entry.ghosts = Some(self.add_ghosts(engine, field, sides, entry.ghosts_file())?);
         }
@@ -200,7 +221,8 @@ impl Capture {
 /// A built-in `real3`, with `otherwise` for what is unset or not finite.
 fn triple(engine: &mut Engine, name: &str, otherwise: f64) -> [f64; 3] {
     let leaves = engine
-        .settings()
+        .host
+        .settings
         .named(name)
         .ok()
         .flatten()

@@ -108,7 +108,13 @@ fn save(out: &Path, disk: &'static dyn Disk, keep: usize, last: u64) -> Result<(
         ..Default::default()
     };
     let ranks = run_ranks(2, |_| {
-        let mut writer = Writer::open(simulation()?.engine(), out, options, restart.as_ref())?;
+        let mut writer = Writer::open(
+            simulation()?.engine(),
+            out,
+            options,
+            restart.as_ref(),
+            Default::default(),
+        )?;
         for step in restart.as_ref().map_or(0, |old| old.clock().step()) + 1..=last {
             let mut sim = simulation()?;
             let clock = Run::new().steps(step).execute(&mut sim)?.clock;
@@ -208,7 +214,13 @@ fn the_index_lists_the_kept_snapshots_while_the_run_goes_on() -> Result<()> {
         ..Default::default()
     };
     let mut sim = simulation()?;
-    let mut writer = Writer::open(sim.engine(), folder.path(), options, None)?;
+    let mut writer = Writer::open(
+        sim.engine(),
+        folder.path(),
+        options,
+        None,
+        Default::default(),
+    )?;
     for step in 1..=12u64 {
         let clock = Run::new().steps(step).execute(&mut sim)?.clock;
         writer

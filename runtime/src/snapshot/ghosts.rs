@@ -1,5 +1,5 @@
 //! The ghosts around the whole grid, for the few fields where they are state and not a function of the
-//! interior: kernels index them directly, or a condition such as `ac_fixed_bc` keeps them.
+//! interior: kernels index them directly, or a condition reads or keeps what they held.
 
 use crate::Result;
 use crate::engine::{Engine, Selection};
@@ -31,35 +31,7 @@ pub(super) fn read(engine: &mut Engine, field: FieldId, side: Side) -> Result<Ve
         data.resize(filled + slab.volume() * element_bytes, 0);
         engine.read(field, side, &Selection::of_box(slab), &mut data[filled..])?;
     }
-    if !engine.is_indexed(field) {
-        // What a periodic image holds between refreshes depends on the ranks and the back end.
-        let images = between_walls(engine)?;
-        let ghosts = slabs
-            .iter()
-            .flat_map(Box3::points)
-            .zip(data.chunks_mut(element_bytes));
-        ghosts
-            .filter(|(point, _)| images.contains(*point))
-            .for_each(|(_, value)| value.fill(0));
-    }
     Ok(data)
-}
-
-/// The interior with the ghosts that are its periodic images.
-fn between_walls(engine: &mut Engine) -> Result<Box3> {
-    let periodic = engine.periodic_grid()?.unwrap_or([false; 3]);
-    let (mut region, padded) = (engine.grid.interior(), engine.grid.padded());
-    let model = &engine.model;
-    let has_condition = |axis| {
-        let mut conditions = model.bounds.iter().flat_map(|bounds| &bounds.conditions);
-        conditions.any(|(faces, _)| faces.has(axis, false) || faces.has(axis, true))
-    };
-    for (axis, wraps) in periodic.into_iter().enumerate() {
-        if wraps && !has_condition(axis) {
-            (region.start[axis], region.end[axis]) = (padded.start[axis], padded.end[axis]);
-        }
-    }
-    Ok(region)
 }
 
 /// The inverse of [`read`]. Collective.

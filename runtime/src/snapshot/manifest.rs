@@ -1,6 +1,6 @@
 //! `manifest.json`: what a snapshot holds, and all of its state that is not an array.
 
-use crate::run::{Clock, SavedClock};
+use crate::clock::{Clock, SavedClock};
 use alfven_ir::{Precision, Scalar, Type};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -37,6 +37,34 @@ pub(super) struct Manifest {
     pub random_calls: u64,
     /// The subdomains along each axis, if some array differs between ranks.
     pub process_grid: Option<[usize; 3]>,
+    /// What a step was, unless a program took the steps itself or an earlier version wrote this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub steps: Option<StepOptions>,
+}
+
+/// What the user has said about the steps of a run. What is not said follows from the model.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct StepOptions {
+    pub step: Option<String>,
+    /// Each input with its source.
+    pub feeds: Vec<(String, String)>,
+    pub time_step: Option<String>,
+}
+
+/// As the command's options.
+impl std::fmt::Display for StepOptions {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match &self.step {
+            Some(list) => write!(f, "--step '{list}'")?,
+            None => write!(f, "the model's own step")?,
+        }
+        self.feeds
+            .iter()
+            .try_for_each(|(input, source)| write!(f, ", --feed {input}={source}"))?;
+        self.time_step
+            .iter()
+            .try_for_each(|name| write!(f, ", --dt {name}"))
+    }
 }
 
 /// A word that JSON holds as 16 hexadecimal digits, since many readers round large numbers.

@@ -18,14 +18,17 @@ mod mpi_io;
 mod names;
 mod parts;
 mod restore;
+mod settings;
 #[cfg(test)]
 mod tests;
 mod verify;
 mod writer;
 mod xdmf;
 
+pub(crate) use capture::Provenance;
 pub(crate) use files::{replace_file, set_aside};
 pub(crate) use folder::FolderOptions;
+pub(crate) use manifest::StepOptions;
 pub(crate) use parts::HostCopy;
 pub(crate) use writer::Writer;
 
@@ -42,6 +45,8 @@ use std::path::{Path, PathBuf};
 pub struct Snapshot {
     path: PathBuf,
     manifest: Manifest,
+    /// The names whose values a restart is not to take from it.
+    forgotten: Vec<String>,
 }
 
 impl Snapshot {
@@ -67,7 +72,11 @@ impl Snapshot {
         let text = std::fs::read_to_string(&file).map_err(Error::reading(&file))?;
         let manifest = Manifest::from_text(&text)
             .map_err(|fault| Error::Invalid(format!("{} {fault}", file.display())))?;
-        Ok(Snapshot { path, manifest })
+        Ok(Snapshot {
+            path,
+            manifest,
+            forgotten: Vec::new(),
+        })
     }
 
     /// Opens every snapshot in the folder of a run, oldest first.
@@ -171,6 +180,7 @@ impl Snapshot {
 
     /// Forgets a parameter, an input or an array, so that a restart leaves it as the simulation has it.
     pub fn forget(&mut self, name: &str) {
+        self.forgotten.push(name.to_owned());
         self.manifest.given.retain(|given| given != name);
         self.manifest.arrays.retain(|array| array.name != name);
     }

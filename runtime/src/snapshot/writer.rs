@@ -20,6 +20,7 @@ use std::thread::JoinHandle;
 pub(crate) struct Writer {
     shared: Arc<Shared>,
     model_hash: Hex,
+    provenance: capture::Provenance,
     /// The step of the newest snapshot that is written or on its way.
     newest: Option<u64>,
     pending: Option<JoinHandle<Result<()>>>,
@@ -41,6 +42,7 @@ impl Writer {
         run: &Path,
         options: FolderOptions,
         restart: Option<&Snapshot>,
+        provenance: capture::Provenance,
     ) -> Result<Self> {
         let comm = engine.comm().split(0, engine.comm().rank())?;
         let folder = (comm.rank() == 0).then(|| Folder::open(run, options, restart));
@@ -66,6 +68,7 @@ impl Writer {
                 folder: folder.map(Mutex::new),
             }),
             pending: None,
+            provenance,
         })
     }
 
@@ -82,7 +85,7 @@ impl Writer {
         }
         // Waiting first keeps the memory to one copy.
         self.finish()?;
-        let capture = Capture::of(engine, clock, self.model_hash)?;
+        let capture = Capture::of(engine, clock, self.model_hash, &self.provenance)?;
         let sources = Vec::from_iter(capture.fields.iter().map(|&(_, source)| source));
         let shared = self.shared.clone();
         let (sender, copies) = mpsc::channel();

@@ -21,6 +21,7 @@ pub fn checks() -> Vec<Check> {
 fn agree(device: Device, trial: &Trial, marches: usize) -> Verdict {
     let backend = |schedule: Schedule| {
         let request = Request {
+            embedded: "",
             threads: None,
             schedule: Some(&schedule.to_string()),
             choose_gpu: &|_| 0,

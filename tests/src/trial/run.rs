@@ -115,10 +115,10 @@ impl Session<'_> {
                 kind: used.kind,
                 ty: used.ty,
                 finish,
-                accumulators,
-                target,
+                accumulators: accumulators.clone(),
+                target: target.clone(),
             };
-            self.backend.conclude(Stream::MAIN, &conclusion)?;
+            self.backend.conclude(Stream::MAIN, &[conclusion])?;
             parts.push((format!("{used:?}"), self.read(target, used.ty)?));
         }
         Ok(Outcome { launches, parts })

@@ -63,13 +63,14 @@ fn models_assemble() {
         .into_iter()
         .zip([Precision::F64, Precision::F32].into_iter().cycle())
     {
+        let module = |model| ptx::module(&ptx::every_kernel(&model), arch, &ptx::Preference::Tuned);
         assemble("the fixed kernels", arch, &ptx_support::module());
-        assemble("print", arch, &ptx::module(&printing, arch));
+        assemble("print", arch, &module(printing.clone()));
         for case in Case::all() {
             assemble(
                 case.name(),
                 arch,
-                &ptx::module(&case.model(precision).unwrap(), arch),
+                &module(alfven_ir::Model::clone(&case.model(precision).unwrap())),
             );
         }
     }

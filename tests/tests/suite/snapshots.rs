@@ -48,7 +48,11 @@ fn ptx() {
         ("reduction", Precision::F64, 75, "direct"),
     ] {
         let preference: Preference = schedule.parse().unwrap();
-        let text = ptx::module_with(&model(name, precision), arch, &preference);
+        let text = ptx::module(
+            &ptx::every_kernel(&model(name, precision)),
+            arch,
+            &preference,
+        );
         let kind = schedule.split(':').next().unwrap();
         assert_snapshot(
             format!("{name}.{kind}.{}.sm_{arch}", precision.real()),

@@ -2,7 +2,7 @@
 
 use alfven::__private::backend::reference::Reference;
 use alfven::__private::backend::{
-    Backend, BoxCopy, Buffer, Conclusion, CopyList, Description, Launch, Periodic, Prepared, Stream,
+    Backend, BoxCopy, Buffer, Conclusion, CopyList, Description, Launch, Prepared, Stream, Target,
 };
 use alfven::__private::{self, Dynamic};
 use alfven::{Communicator, Device, DeviceReport, Result, Simulation};
@@ -22,7 +22,7 @@ struct Work {
 struct Counting {
     inner: Reference,
     work: Arc<Mutex<Work>>,
-    periodic: Periodic,
+    target: Target,
 }
 
 impl Backend for Counting {
@@ -64,8 +64,8 @@ impl Backend for Counting {
         self.inner.release_copies(list);
     }
 
-    fn periodic(&self) -> Periodic {
-        self.periodic
+    fn target(&self) -> Target {
+        self.target
     }
 
     fn prepare(&mut self, routines: &[(Arc<Routine>, Geometry)]) -> Result<Vec<Prepared>> {
@@ -82,8 +82,8 @@ impl Backend for Counting {
         self.inner.describe(routine)
     }
 
-    fn conclude(&mut self, stream: Stream, conclusion: &Conclusion) -> Result<()> {
-        self.inner.conclude(stream, conclusion)
+    fn conclude(&mut self, stream: Stream, conclusions: &[Conclusion]) -> Result<()> {
+        self.inner.conclude(stream, conclusions)
     }
 }
 
@@ -121,14 +121,14 @@ fn model() -> Arc<Model> {
     )
 }
 
-fn counted(periodic: Periodic) -> (Simulation<Dynamic>, Arc<Mutex<Work>>) {
+fn counted(target: Target) -> (Simulation<Dynamic>, Arc<Mutex<Work>>) {
     let work = Arc::<Mutex<Work>>::default();
     let tally = work.clone();
     let backend = move || -> Box<dyn Backend> {
         Box::new(Counting {
             inner: Reference::default(),
             work: tally.clone(),
-            periodic,
+            target,
         })
     };
     let builder = __private::builder(model())
@@ -140,10 +140,14 @@ fn counted(periodic: Periodic) -> (Simulation<Dynamic>, Arc<Mutex<Work>>) {
 }
 
 #[test]
-fn periodic_axes_cost_no_pass_and_a_wall_is_one_launch() {
-    for periodic in [Periodic::WrapsTaps, Periodic::StoresImages] {
-        for (steps, walls) in [("periodic_step", 0), ("lid_step", 2), ("closed_step", 6)] {
-            let (mut sim, work) = counted(periodic);
+fn periodic_axes_cost_no_pass_and_a_gpu_sets_independent_walls_in_one_launch() {
+    // On the closed box the stencil reads faces, then edges, then corners.
+    for (target, walls) in [(Target::GPU, [0, 1, 3]), (Target::CPU, [0, 2, 10])] {
+        for (steps, walls) in ["periodic_step", "lid_step", "closed_step"]
+            .into_iter()
+            .zip(walls)
+        {
+            let (mut sim, work) = counted(target);
             advance(&mut sim, steps, 1).unwrap();
             assert_eq!(
                 std::mem::take(&mut *work.lock().unwrap()).batches,
@@ -156,14 +160,14 @@ fn periodic_axes_cost_no_pass_and_a_wall_is_one_launch() {
                 launches: 2 * (1 + walls),
                 copies: 0,
             };
-            assert_eq!(*work.lock().unwrap(), expected, "{steps}, {periodic:?}");
+            assert_eq!(*work.lock().unwrap(), expected, "{steps}, {target:?}");
         }
     }
 }
 
 #[test]
 fn a_steady_step_allocates_nothing_even_if_an_input_changes() {
-    let (mut sim, _) = counted(Periodic::StoresImages);
+    let (mut sim, _) = counted(Target::CPU);
     sim.set(sim.parameter("heated").unwrap(), true).unwrap();
     sim.write_array(sim.array("heating").unwrap(), &[1.0; 6])
         .unwrap();

@@ -6,6 +6,7 @@ mod arguments;
 mod arithmetic;
 mod asm;
 mod direct;
+pub mod embedded;
 mod march;
 mod order;
 mod print;
@@ -22,35 +23,32 @@ pub use propose::candidates;
 pub use schedule::{Keep, March, Preference, Schedule, Stream};
 pub use target::{Grid, Target};
 
-use alfven_ir::{FieldUse, Model, Routine, Side};
+use alfven_ir::{FieldUse, KernelId, Model, Routine, Side};
 
-/// One portable module for a compute capability such as 80, with every kernel in its default schedule.
-pub fn module(model: &Model, arch: u32) -> String {
-    module_with(model, arch, &Preference::Tuned)
+/// Each kernel of a model as it is for any call, on any grid.
+pub fn every_kernel(model: &Model) -> Vec<(Routine, Grid)> {
+    KernelId::all(model)
+        .map(|kernel| (Routine::of_kernel(model, kernel), Grid::PORTABLE))
+        .collect()
 }
 
-/// As [`module`], with the first schedule that `preference` gives each kernel.
-pub fn module_with(model: &Model, arch: u32, preference: &Preference) -> String {
+/// One module for a compute capability such as 80, with each routine in the first schedule that `preference`
+/// gives it.
+pub fn module(routines: &[(Routine, Grid)], arch: u32, preference: &Preference) -> String {
     let target = Target::typical(arch);
-    let emit = |(number, kernel): (usize, &alfven_ir::Kernel)| {
-        let routine = Routine::new(&kernel.name, model.precision, &kernel.body);
-        let schedule = propose::likeliest(&routine, &Grid::PORTABLE, &target, preference);
+    let emit = |(number, (routine, grid)): (usize, &(Routine, Grid))| {
+        let schedule = propose::likeliest(routine, grid, &target, preference);
         Program::new(
-            &format!("{number}_{}", kernel.name),
-            &routine,
-            &Grid::PORTABLE,
+            &format!("{number}_{}", routine.name),
+            routine,
+            grid,
             &target,
             schedule,
         )
         .expect("a candidate serves its routine")
     };
     program::link(
-        &model
-            .kernels
-            .iter()
-            .enumerate()
-            .map(emit)
-            .collect::<Vec<_>>(),
+        &Vec::from_iter(routines.iter().enumerate().map(emit)),
         &target,
     )
 }

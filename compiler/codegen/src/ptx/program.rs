@@ -55,13 +55,7 @@ impl Program {
         target: &Target,
         schedule: Schedule,
     ) -> Result<Self, &'static str> {
-        let name: String = "alfven_"
-            .chars()
-            .chain(
-                name.chars()
-                    .map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }),
-            )
-            .collect();
+        let name = entry_name(name);
         let (mut asm, arguments) = (Asm::default(), Arguments::of(routine));
         let reductions = Reductions::begin(&mut asm, routine, &arguments);
         let mut entry = Entry {
@@ -70,32 +64,31 @@ impl Program {
             reductions,
             printer: Printer::new(&name),
         };
-        let (threads, blocks, shared_bytes, loads_per_point, coverage);
+        let (threads, blocks, program);
         match schedule {
             Schedule::Direct => {
-                blocks = direct::emit(&mut asm, &mut entry, grid);
-                (threads, shared_bytes) = (direct::THREADS, reduce::shared_bytes(routine) as u32);
-                loads_per_point = (routine.footprint.tap_count()
-                    + routine
-                        .footprint
-                        .fields
-                        .iter()
-                        .filter(|field| field.previous)
-                        .count()) as f64;
-                coverage = Coverage::Direct {
-                    gathered_axes: direct::gathered_axes(routine),
-                };
+                (threads, blocks) = (direct::THREADS, direct::emit(&mut asm, &mut entry, grid));
+                program = Program::direct(name, routine, target);
             }
             Schedule::March(march) => {
                 let design = Design::new(routine, grid, target, march)?;
                 design.emit(&mut asm, &mut entry, grid, target);
-                (threads, blocks, shared_bytes) =
-                    (march.thread_count(), march.blocks, design.shared_bytes());
-                loads_per_point = f64::from(design.loads())
-                    / f64::from(march.points[0] * march.points[1] * march.fuse);
-                coverage = Coverage::March(design.tiling());
+                (threads, blocks) = (march.thread_count(), march.blocks);
+                program = Program {
+                    schedule,
+                    shared_bytes: design.shared_bytes(),
+                    loads_per_point: f64::from(design.loads())
+                        / f64::from(march.points[0] * march.points[1] * march.fuse),
+                    coverage: Coverage::March(design.tiling()),
+                    ..Program::direct(name, routine, target)
+                };
             }
         }
+        let Program {
+            entry: name,
+            shared_bytes,
+            ..
+        } = &program;
         entry.reductions.end(&mut asm);
         put!(asm, "ret");
         let text = format!(
@@ -104,16 +97,47 @@ impl Program {
             arguments.bytes,
             asm.finish()
         );
-        Ok(Program {
-            entry: name,
-            schedule,
-            shared_bytes,
-            loads_per_point,
-            text,
+        Ok(Program { text, ..program })
+    }
+
+    /// All but the text.
+    fn direct(entry: String, routine: &Routine, target: &Target) -> Self {
+        let previous = routine
+            .footprint
+            .fields
+            .iter()
+            .filter(|field| field.previous);
+        Program {
+            entry,
+            schedule: Schedule::Direct,
+            shared_bytes: reduce::shared_bytes(routine) as u32,
+            loads_per_point: (routine.footprint.tap_count() + previous.count()) as f64,
+            text: String::new(),
             prints: routine.footprint.prints,
             target: *target,
-            arguments,
-            coverage,
+            arguments: Arguments::of(routine),
+            coverage: Coverage::Direct {
+                gathered_axes: direct::gathered_axes(routine),
+            },
+        }
+    }
+
+    /// The entry that was emitted for a routine under `name`, in a module whose entries are all direct.
+    pub(super) fn within(
+        module: &str,
+        name: &str,
+        routine: &Routine,
+        target: &Target,
+    ) -> Option<Self> {
+        const HEADING: &str = "\n// direct, ";
+        let program = Program::direct(entry_name(name), routine, target);
+        let declaration = format!(".entry {}(", program.entry);
+        let text = module
+            .split(HEADING)
+            .find(|text| text.contains(&declaration))?;
+        Some(Program {
+            text: format!("{HEADING}{text}"),
+            ..program
         })
     }
 
@@ -175,6 +199,13 @@ impl Program {
         self.arguments
             .pack(bindings, dimensions.planes_per_block, block);
     }
+}
+
+fn entry_name(name: &str) -> String {
+    let plain = name
+        .chars()
+        .map(|c| if c.is_ascii_alphanumeric() { c } else { '_' });
+    "alfven_".chars().chain(plain).collect()
 }
 
 /// One module of entries with distinct names, in the oldest version of PTX that will do.

@@ -267,17 +267,32 @@ pub struct BoundConds {
     pub calls: Vec<Call>,
 }
 
-/// `ComputeSteps name(bounds) { calls }`
+/// `ComputeSteps name(bounds) { statements }`
 #[derive(Clone, Debug, PartialEq)]
 pub struct ComputeSteps {
-    /// The comment just above it.
-    pub doc: Option<String>,
-    /// Its name.
-    pub name: Ident,
+    /// Its name, its comment and its statements, as a function without parameters.
+    pub function: Function,
     /// The `BoundConds` it uses.
     pub bounds: Ident,
-    /// The kernel calls in order.
-    pub calls: Vec<Call>,
+}
+
+impl ComputeSteps {
+    /// From its parts, in the order of the text.
+    pub fn new(doc: Option<String>, name: Ident, bounds: Ident, body: Block) -> Self {
+        let (qualifiers, params) = (Qualifiers::default(), Vec::new());
+        ComputeSteps {
+            function: Function {
+                doc,
+                qualifiers,
+                is_kernel: false,
+                result: None,
+                name,
+                params,
+                body,
+            },
+            bounds,
+        }
+    }
 }
 
 /// `type intrinsic name(types)`: a function that the back end provides.

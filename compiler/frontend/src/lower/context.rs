@@ -23,7 +23,9 @@ pub enum Purpose {
     Kernel,
     /// A call in a `BoundConds`.
     Condition,
-    /// A default, a size or the arguments of a call.
+    /// The body of a `ComputeSteps`.
+    Steps,
+    /// A default or a size.
     Host,
 }
 
@@ -62,7 +64,11 @@ pub struct Context {
 
 impl Context {
     pub fn new(purpose: Purpose) -> Self {
-        let mut b = Builder::new();
+        let mut b = if purpose == Purpose::Steps {
+            Builder::for_steps()
+        } else {
+            Builder::new()
+        };
         Context {
             purpose,
             guard: b.constant(true),
@@ -83,8 +89,11 @@ impl Context {
     }
 
     pub fn remember(&mut self, key: Key, memo: Memo) {
-        self.memos.insert(key, memo);
-        self.memo_order.push(key);
+        // A step may assign to what the value was computed from.
+        if self.purpose != Purpose::Steps {
+            self.memos.insert(key, memo);
+            self.memo_order.push(key);
+        }
     }
 
     /// Forgets the values made since `mark`, which a loop's end hides.
@@ -230,7 +239,9 @@ impl<'a> Lowerer<'a> {
         let (results, cx) = self.whole_body(Purpose::Host, span, f);
         let body = passes::prune(&cx.b.finish(results?));
         let is_known = |op: &Op| match op {
-            Op::Source(source) => !source.is_fleeting(),
+            Op::Source(source) => {
+                !source.is_fleeting() && !matches!(source, Source::Step | Source::Time)
+            }
             Op::Loop | Op::Carried(_) | Op::Repeat(_) | Op::Fail { .. } => true,
             Op::Local { .. } => true,
             op => op.is_arithmetic() || op.local_array().is_some(),
@@ -241,7 +252,7 @@ impl<'a> Lowerer<'a> {
         let error = self
             .error_at(span, format!("{what} must be known on the host"))
             .note(
-                "it may use constants and parameters, but no vertex, field, output or `gmem` array",
+                "it may use constants and parameters, but no vertex, time, field, output or `gmem` array",
             );
         Err(self.report(error))
     }

@@ -53,6 +53,8 @@ struct Lowerer<'a> {
     /// The text that is being lowered, which errors point at.
     at: Span,
     findings: Findings,
+    /// What a `ComputeSteps` can call.
+    callable: declare::Callable<'a>,
 }
 
 /// Lowers a model that has no syntax errors. It is complete unless a diagnostic is an error.
@@ -75,6 +77,7 @@ pub fn lower(parsed: &Parsed, precision: Precision, tolerant: bool) -> (Model, V
         frames: vec![Frame::default()],
         at: Span::NOWHERE,
         findings: Findings::default(),
+        callable: Default::default(),
     };
     lowerer.collect_symbols();
     lowerer.declare_types();
@@ -82,6 +85,6 @@ pub fn lower(parsed: &Parsed, precision: Precision, tolerant: bool) -> (Model, V
     lowerer.lower_kernels(tolerant);
     lowerer.lower_bounds();
     lowerer.lower_steps(tolerant);
-    lowerer.list_aliases();
+    lowerer.list_constants();
     (lowerer.model, lowerer.findings.into_diagnostics())
 }

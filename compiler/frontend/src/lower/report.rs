@@ -91,7 +91,7 @@ impl Lowerer<'_> {
         if self.decided(guard) == Some(false) {
             return;
         }
-        if !self.host_can_rule_out(guard) {
+        if self.cx.purpose != Purpose::Steps && !self.host_can_rule_out(guard) {
             self.warn_user(format!(
                 "{message}, so a kernel that reaches this cannot run"
             ));
@@ -124,7 +124,7 @@ impl Lowerer<'_> {
     /// Refuses every launch, for a feature that gives no value to go on with.
     pub(super) fn abandon<T>(&mut self, feature: &str) -> Outcome<T> {
         let message = format!("{feature} is not supported");
-        if self.cx.purpose == Purpose::Host {
+        if matches!(self.cx.purpose, Purpose::Host | Purpose::Steps) {
             return self.fail(message);
         }
         let always = self.cx.b.constant(true);

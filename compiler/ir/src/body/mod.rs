@@ -16,11 +16,14 @@
 //!   there. It is no number: only a [`Place::Local`] may name it. A store to it is no effect that
 //!   anything else could see, so it counts only if a load follows.
 //! - A value defined inside a loop is invisible after it, except for the carried values.
+//!
+//! The body of a `ComputeSteps` runs once, on the host. Its [`Op::Command`]s happen in the order of
+//! the list, and a [`Op::Source`] or [`Op::Fetch`] there reads what holds at its place in the list.
 
 mod op;
 mod operators;
 
-pub use op::{Finish, Op, Place, Reduction, Side, Source};
+pub use op::{Command, Finish, Op, Place, Reduction, Side, Source};
 pub use operators::{Binary, Compare, Function, Unary};
 
 use crate::{Scalar, Type};

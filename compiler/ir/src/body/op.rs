@@ -1,7 +1,7 @@
 //! What an instruction does, and what it can name.
 
 use super::{Binary, Compare, Function, Offset, Unary, Value};
-use crate::{ArrayId, FieldId, ParameterId, Scalar};
+use crate::{ArrayId, BoundsId, FieldId, KernelId, ParameterId, Scalar, StepsId};
 use serde::{Deserialize, Serialize};
 
 /// What an instruction does.
@@ -74,6 +74,19 @@ pub enum Op {
     /// Refuses the launch unless `guard` is known on the host to be false. A routine has none.
     /// In a body that the host evaluates, it refuses the results if `guard` holds.
     Fail { message: String, guard: Value },
+    /// Has the runtime do something if `guard` holds. Only the body of a `ComputeSteps` has these.
+    Command {
+        command: Command,
+        operands: Vec<Value>,
+        guard: Value,
+    },
+    /// An element of an output, once the commands before it have ended; 0 unless `wanted` holds, so
+    /// that the host waits only where it must. Only the body of a `ComputeSteps` has these.
+    Fetch {
+        output: ArrayId,
+        index: Value,
+        wanted: Value,
+    },
     /// Opens a loop, and is followed by one or more `Carried`. The first is a `Bool`, and the
     /// instructions up to the matching `Repeat` run while it is true, perhaps not at all.
     Loop,
@@ -81,6 +94,23 @@ pub enum Op {
     Carried(Value),
     /// Closes a loop, giving all its carried values their next ones at once.
     Repeat(Vec<Value>),
+}
+
+/// What the body of a `ComputeSteps` can have the runtime do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Command {
+    /// Calls a kernel. The operands are its arguments, flattened.
+    Call(KernelId),
+    /// Runs another `ComputeSteps`, under its own conditions.
+    Run(StepsId),
+    /// Fills every ghost by a `BoundConds`.
+    Fill(BoundsId),
+    /// Sets a parameter or an input. The operands are its leaves.
+    Give(ParameterId),
+    /// Sets an element of an output. The operands are the index and the value.
+    Set(ArrayId),
+    /// Moves on to the next key of the random numbers.
+    Draw,
 }
 
 /// A value that is the same at every vertex, and that the host knows at launch.
@@ -98,15 +128,22 @@ pub enum Source {
     BoxEnd(u8),
     /// The outward normal of the region that a boundary condition is filling (`Int`).
     Normal(u8),
-    /// Whether this launch of a boundary condition is to set the field (`Bool`).
-    Governs(FieldId),
     /// The key of the random numbers, new for each kernel call and the same on all ranks (`Long`).
     RandomKey,
-    /// How many times this request has already run the `ComputeSteps` (`Int`).
+    /// How many times this request has already run the `ComputeSteps` (`Int`). A run is one request.
     Iteration,
+    /// The steps that the simulation has taken (`Long`).
+    Step,
+    /// The simulated time at the start of the step (`F64`).
+    Time,
 }
 
 impl Source {
+    /// Whether it can change from one step to the next although nobody sets anything.
+    pub fn is_timed(self) -> bool {
+        matches!(self, Source::Iteration | Source::Step | Source::Time)
+    }
+
     /// Whether it changes so often that no code should be specialised on it.
     pub fn is_fleeting(self) -> bool {
         matches!(
@@ -183,6 +220,29 @@ impl Place {
 }
 
 impl Op {
+    /// The field that it reads or writes, to be seen or renamed.
+    pub fn field_mut(&mut self) -> Option<&mut FieldId> {
+        match self {
+            Op::Tap { field, .. }
+            | Op::Previous(field)
+            | Op::Write { field, .. }
+            | Op::Load(Place::Field(field, ..))
+            | Op::Store {
+                place: Place::Field(field, ..),
+                ..
+            } => Some(field),
+            _ => None,
+        }
+    }
+
+    /// The memory that it loads or stores by index.
+    pub fn place(&self) -> Option<Place> {
+        match *self {
+            Op::Load(place) | Op::Store { place, .. } => Some(place),
+            _ => None,
+        }
+    }
+
     /// The same operation on other operands.
     pub fn map(&self, mut f: impl FnMut(Value) -> Value) -> Op {
         match *self {
@@ -255,6 +315,24 @@ impl Op {
                 message: message.clone(),
                 guard: f(guard),
             },
+            Op::Command {
+                command,
+                ref operands,
+                guard,
+            } => Op::Command {
+                command,
+                operands: operands.iter().copied().map(&mut f).collect(),
+                guard: f(guard),
+            },
+            Op::Fetch {
+                output,
+                index,
+                wanted,
+            } => Op::Fetch {
+                output,
+                index: f(index),
+                wanted: f(wanted),
+            },
             Op::Carried(initial) => Op::Carried(f(initial)),
             Op::Repeat(ref next) => Op::Repeat(next.iter().copied().map(f).collect()),
         }
@@ -294,7 +372,8 @@ impl Op {
             | Op::Write { guard, .. }
             | Op::Reduce { guard, .. }
             | Op::Print { guard, .. }
-            | Op::Fail { guard, .. } => Some(guard),
+            | Op::Fail { guard, .. }
+            | Op::Command { guard, .. } => Some(guard),
             _ => None,
         }
     }

@@ -4,8 +4,8 @@ mod rounding;
 mod simplify;
 
 use crate::{
-    ArrayId, Binary, Body, Compare, FieldId, Function, Inst, Location, Loss, Offset, Op, Place,
-    Scalar, Type, Unary, Value,
+    ArrayId, Binary, Body, Command, Compare, FieldId, Function, Inst, Location, Loss, Offset, Op,
+    Place, Scalar, Type, Unary, Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -18,6 +18,8 @@ pub struct Builder {
     known: FxHashMap<(Op, Type, u32), Value>,
     /// Changes whenever memory may have.
     epoch: u32,
+    /// Whether commands can change what the host knows, so that a source too is reused only within its epoch.
+    sources_change: bool,
     /// The keys of `known`, in order of definition.
     defined: Vec<(Op, Type, u32)>,
     /// For each open loop, how many keys were defined before it.
@@ -49,6 +51,14 @@ impl Builder {
     /// An empty body.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// An empty body of a `ComputeSteps`.
+    pub fn for_steps() -> Self {
+        Builder {
+            sources_change: true,
+            ..Self::default()
+        }
     }
 
     /// The instructions so far.
@@ -86,10 +96,10 @@ impl Builder {
         if let Some(value) = self.simplify(&op, ty) {
             return value;
         }
-        let epoch = if matches!(op, Op::Load(_)) {
-            self.epoch
-        } else {
-            0
+        let epoch = match op {
+            Op::Load(_) | Op::Fetch { .. } => self.epoch,
+            Op::Source(_) | Op::Entry { .. } if self.sources_change => self.epoch,
+            _ => 0,
         };
         let key = (op, ty, epoch);
         if let Some(&value) = self.known.get(&key) {
@@ -105,9 +115,18 @@ impl Builder {
     pub fn effect(&mut self, op: Op) {
         let guard = op.guard().expect("an effect has a guard");
         if self.as_constant(guard) != Some(false.into()) {
-            self.epoch += u32::from(matches!(op, Op::Store { .. }));
+            self.epoch += u32::from(matches!(op, Op::Store { .. } | Op::Command { .. }));
             self.append(op, Type::Bool);
         }
+    }
+
+    /// [`Op::Command`].
+    pub fn command(&mut self, command: Command, operands: Vec<Value>, guard: Value) {
+        self.effect(Op::Command {
+            command,
+            operands,
+            guard,
+        });
     }
 
     fn append(&mut self, op: Op, ty: Type) -> Value {

@@ -6,7 +6,7 @@ mod rewrite;
 mod specialise;
 
 pub use hoist::{Hoisted, hoist};
-pub use prune::prune;
+pub use prune::{keep_effects, prune};
 pub use rewrite::rewrite;
 pub use specialise::{Steering, flatten_axes};
 

@@ -33,6 +33,17 @@ pub fn prune(body: &Body) -> Body {
     super::checked("prune", Body { insts, results })
 }
 
+/// The body with only the effects that are wanted, and what they need.
+pub fn keep_effects(body: &Body, is_wanted: impl Fn(&Op) -> bool) -> Body {
+    let mut body = body.clone();
+    for inst in &mut body.insts {
+        if inst.op.has_outward_effect() && !is_wanted(&inst.op) {
+            inst.op = Op::Const(false.into());
+        }
+    }
+    prune(&body)
+}
+
 fn live_instructions(body: &Body) -> Vec<bool> {
     let ties = loop_ties(body);
     let mut live = vec![false; body.insts.len()];

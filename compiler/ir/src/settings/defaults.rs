@@ -2,7 +2,7 @@
 
 use super::evaluate::{self, Cell, Gap, Obstacle};
 use super::{Item, Known, Occasion, Result, SettingError, Settings};
-use crate::{Body, DataType, Model, Scalar, Type};
+use crate::{Body, DataType, Model, Op, Scalar, Type};
 
 impl Settings {
     /// Computes the results of a body that the host evaluates.
@@ -17,6 +17,27 @@ impl Settings {
                 Ok(()) => return Ok(()),
                 Err(Obstacle::Needs(needed)) => self.resolve(needed)?,
                 Err(Obstacle::Refused(message)) => return Err(SettingError(message)),
+            }
+        }
+    }
+
+    /// What an [`Op::Source`] or an [`Op::Entry`] of type `ty` reads. `index` is that of an entry.
+    pub fn read(&mut self, op: &Op, index: i32, ty: Type, occasion: &Occasion) -> Result<Known> {
+        loop {
+            let cell = match *op {
+                Op::Source(source) => self.source(source, ty, occasion),
+                Op::Entry { array, .. } => self.element(array, index, ty),
+                _ => unreachable!("{op:?} reads no setting"),
+            };
+            match cell.gap {
+                Some(Gap::Pending(needed)) => self.resolve(needed)?,
+                Some(Gap::Unset(item)) => {
+                    return Ok(Known {
+                        scalar: cell.scalar,
+                        unset: Some(item),
+                    });
+                }
+                None => return Ok(cell.scalar.into()),
             }
         }
     }

@@ -8,7 +8,7 @@ use super::defaults::unset_value;
 use super::{Item, Known, Settings};
 use crate::interpreter::{Address, Effect, Interpreter, Machine, Read};
 use crate::{
-    ArrayId, Binary, Body, Box3, FieldId, Inst, Op, Place, Scalar, Source, Type, Value, arithmetic,
+    ArrayId, Binary, Body, Box3, Inst, Op, Place, Scalar, Source, Type, Value, arithmetic,
 };
 
 /// What a host body can read besides the settings. See [`Source`].
@@ -18,14 +18,21 @@ pub struct Occasion<'a> {
     pub arguments: &'a [Known],
     /// The box that is launched.
     pub region: Box3,
-    /// The outward normal of a boundary condition.
-    pub normal: [i32; 3],
-    /// The fields that a boundary condition is to set.
-    pub governs: &'a [FieldId],
+    /// When the launch is.
+    pub moment: Moment,
+}
+
+/// The values that change by themselves as a simulation goes on. See [`Source`].
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Moment {
     /// The key of the random numbers.
     pub random_key: i64,
     /// How many times this request has already run the `ComputeSteps`.
     pub iteration: i32,
+    /// The steps that have been taken.
+    pub step: i64,
+    /// The time at the start of the step.
+    pub time: f64,
 }
 
 /// Why a value cannot be trusted. The later variant outweighs the earlier.
@@ -190,7 +197,7 @@ impl Machine for Host<'_> {
 }
 
 impl Settings {
-    fn source(&self, source: Source, ty: Type, occasion: &Occasion) -> Cell {
+    pub(super) fn source(&self, source: Source, ty: Type, occasion: &Occasion) -> Cell {
         match source {
             Source::Parameter(parameter, leaf) => {
                 self.leaf(Item::Parameter(parameter), leaf as usize, ty)
@@ -199,14 +206,16 @@ impl Settings {
             Source::Argument(index) => occasion.arguments[index as usize].into(),
             Source::BoxStart(axis) => Cell::whole(occasion.region.start[usize::from(axis)]),
             Source::BoxEnd(axis) => Cell::whole(occasion.region.end[usize::from(axis)]),
-            Source::Normal(axis) => Cell::whole(occasion.normal[usize::from(axis)]),
-            Source::Governs(field) => Cell::whole(occasion.governs.contains(&field)),
-            Source::RandomKey => Cell::whole(occasion.random_key),
-            Source::Iteration => Cell::whole(occasion.iteration),
+            // A boundary condition has its normal built in, and nothing else has one.
+            Source::Normal(_) => Cell::whole(0),
+            Source::RandomKey => Cell::whole(occasion.moment.random_key),
+            Source::Iteration => Cell::whole(occasion.moment.iteration),
+            Source::Step => Cell::whole(occasion.moment.step),
+            Source::Time => Cell::whole(occasion.moment.time),
         }
     }
 
-    fn element(&self, array: ArrayId, index: i32, ty: Type) -> Cell {
+    pub(super) fn element(&self, array: ArrayId, index: i32, ty: Type) -> Cell {
         let item = Item::Array(array);
         if !self.is_given(item) && self.model[array].default.is_none() {
             return Cell::whole(unset_value(ty)).lacking(Some(Gap::Unset(item)));

@@ -9,7 +9,7 @@ mod defaults;
 mod evaluate;
 mod losses;
 
-pub use evaluate::Occasion;
+pub use evaluate::{Moment, Occasion};
 
 use crate::{ArrayId, Body, Model, Op, ParameterId, Place, Scalar, Source};
 use defaults::is_switch;
@@ -18,7 +18,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 /// Something that the host sets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Item {
     /// A parameter or an input.
     Parameter(ParameterId),
@@ -49,7 +49,9 @@ impl Item {
             Op::Source(Source::Parameter(parameter, _) | Source::Given(parameter)) => {
                 Some(Item::Parameter(parameter))
             }
-            Op::Entry { array, .. } | Op::Load(Place::Array(array, ..)) => Some(Item::Array(array)),
+            Op::Entry { array, .. }
+            | Op::Fetch { output: array, .. }
+            | Op::Load(Place::Array(array, ..)) => Some(Item::Array(array)),
             _ => None,
         });
         Vec::from_iter(read.collect::<BTreeSet<_>>())

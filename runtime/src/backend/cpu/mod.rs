@@ -13,7 +13,7 @@ mod pool;
 mod tiles;
 
 use super::host::{self, CopyLists};
-use super::{Backend, BoxCopy, Buffer, CopyList, Description, Launch, Periodic, Prepared, Stream};
+use super::{Backend, BoxCopy, Buffer, CopyList, Description, Launch, Prepared, Stream, Target};
 use crate::{DeviceReport, Error, Result};
 use alfven_codegen::cpu::{self as codegen, InstructionSet, Spread};
 use alfven_ir::{Box3, Geometry, Routine};
@@ -191,8 +191,8 @@ impl Backend for Cpu {
         self.copies.release(list);
     }
 
-    fn periodic(&self) -> Periodic {
-        Periodic::StoresImages
+    fn target(&self) -> Target {
+        Target::CPU
     }
 
     fn prepare(&mut self, routines: &[(Arc<Routine>, Geometry)]) -> Result<Vec<Prepared>> {

@@ -10,8 +10,8 @@ mod tests;
 pub(crate) use driver::device_count;
 
 use super::{
-    Backend, BoxCopy, Buffer, Conclusion, CopyList, Description, Event, Launch, Periodic, Prepared,
-    Sharing, Stream,
+    Backend, BoxCopy, Buffer, Conclusion, CopyList, Description, Event, Launch, Prepared, Sharing,
+    Stream, Target,
 };
 use crate::{DeviceReport, Result};
 use alfven_ir::{Geometry, Routine};
@@ -57,6 +57,12 @@ impl Cuda {
     /// Sets how the routines prepared from now on get their schedules.
     pub fn preferring(mut self, preference: alfven_codegen::ptx::Preference) -> Self {
         self.routines.preference = preference;
+        self
+    }
+
+    /// Names the PTX that was built into the program.
+    pub fn with_embedded(mut self, module: &'static str) -> Self {
+        self.routines.embedded = module;
         self
     }
 
@@ -118,8 +124,12 @@ impl Backend for Cuda {
         self.copy_lists[list.0] = None;
     }
 
-    fn periodic(&self) -> Periodic {
-        Periodic::WrapsTaps
+    fn target(&self) -> Target {
+        Target::GPU
+    }
+
+    fn hold_launches(&mut self, holds: bool) -> Result<()> {
+        self.streams[Stream::MAIN.0].hold_launches(holds && std::env::var_os("NOGRAPH").is_none())
     }
 
     fn prepare(&mut self, routines: &[(Arc<Routine>, Geometry)]) -> Result<Vec<Prepared>> {
@@ -154,8 +164,10 @@ impl Backend for Cuda {
         self.routines.describe(routine)
     }
 
-    fn conclude(&mut self, stream: Stream, conclusion: &Conclusion) -> Result<()> {
-        self.support.conclude(&self.streams[stream.0], conclusion)
+    fn conclude(&mut self, stream: Stream, conclusions: &[Conclusion]) -> Result<()> {
+        conclusions
+            .iter()
+            .try_for_each(|conclusion| self.support.conclude(&self.streams[stream.0], conclusion))
     }
 
     fn create_stream(&mut self, urgent: bool) -> Result<Stream> {

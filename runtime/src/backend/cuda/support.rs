@@ -58,7 +58,7 @@ impl Support {
         let module = Module::new(device, ptx_support::module().as_bytes())?;
         let probe = module.function(ptx_support::PROBE, 0)?;
         // SAFETY: it has no parameter and touches nothing.
-        unsafe { probe.launch(stream, [1; 3], [1; 3], 0, &[]) }?;
+        unsafe { probe.launch(stream, [[1; 3]; 2], 0, &[], []) }?;
         stream.synchronize()?;
         Ok(Support {
             copy_4: module.function(&copy::entry(4), 0)?,
@@ -82,7 +82,15 @@ impl Support {
             let parameter = batch.parameters(table.address(), |number| buffers[number].address());
             let (grid, block) = ([batch.blocks(), 1, 1], [copy::BLOCK_THREADS, 1, 1]);
             // SAFETY: the batch lays out the parameter, and its boxes lie inside these buffers.
-            unsafe { kernel.launch(stream, grid, block, 0, &parameter) }?;
+            unsafe {
+                kernel.launch(
+                    stream,
+                    [grid, block],
+                    0,
+                    &parameter,
+                    buffers.iter().copied().chain([table]),
+                )
+            }?;
         }
         Ok(())
     }
@@ -92,8 +100,8 @@ impl Support {
             kind,
             ty,
             finish,
-            accumulators,
-            target,
+            ref accumulators,
+            ref target,
         } = conclusion;
         assert_ne!(ty, Type::Bool, "only numbers are reduced");
         let count = target.len() / ty.bytes();
@@ -110,8 +118,13 @@ impl Support {
         let (grid, block) = ([arguments.blocks(), 1, 1], [conclude::BLOCK_THREADS, 1, 1]);
         // SAFETY: both buffers hold `count` entries.
         unsafe {
-            self.conclude
-                .launch(stream, grid, block, 0, &arguments.bytes())
+            self.conclude.launch(
+                stream,
+                [grid, block],
+                0,
+                &arguments.bytes(),
+                [accumulators, target],
+            )
         }
     }
 }

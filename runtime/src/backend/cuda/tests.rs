@@ -68,7 +68,7 @@ fn failures_name_their_cause_and_leave_the_gpu_usable() -> Result<()> {
     );
     start.record(&gpu.streams[0])?;
     // SAFETY: it has no parameter and touches nothing.
-    unsafe { probe.launch(&gpu.streams[0], [9, 1, 1], [256, 1, 1], 60 << 10, &[]) }?;
+    unsafe { probe.launch(&gpu.streams[0], [[9, 1, 1], [256, 1, 1]], 60 << 10, &[], []) }?;
     end.record(&gpu.streams[0])?;
     assert!(end.milliseconds_since(&start)? > 0.0 && end.is_reached()?);
     Ok(())
@@ -130,13 +130,13 @@ fn sums_conclude_as_on_the_host() -> Result<()> {
     let (accumulators, target) = (&filled(&mut gpu, &sums)?, &gpu.allocate(expected.len())?);
     gpu.conclude(
         Stream::MAIN,
-        &Conclusion {
+        &[Conclusion {
             kind,
             ty,
             finish,
-            accumulators,
-            target,
-        },
+            accumulators: accumulators.clone(),
+            target: target.clone(),
+        }],
     )?;
     assert!(read(&mut gpu, Stream::MAIN, target)? == expected);
     assert!(read(&mut gpu, Stream::MAIN, accumulators)? == vec![0; sums.len()]);

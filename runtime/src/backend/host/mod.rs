@@ -100,8 +100,8 @@ pub fn conclude(conclusion: &Conclusion) {
         kind,
         ty,
         finish,
-        accumulators,
-        target,
+        ref accumulators,
+        ref target,
     } = conclusion;
     for index in 0..target.len() / ty.bytes() {
         with_accumulator(accumulators, accumulator::words(kind, ty), index, |words| {

@@ -40,15 +40,19 @@ Kernel normalise() { write(A, RATE / most) }
 BoundConds wrap { periodic(BOUNDARY_XYZ) }
 BoundConds lid { periodic(BOUNDARY_XY) ac_bc_sym(BOUNDARY_Z, A) ac_const_bc(BOUNDARY_Z, B, 0.5) }
 BoundConds odd { periodic(BOUNDARY_XY) ac_bc_sym(BOUNDARY_Z, A, -1) ac_bc_a2(BOUNDARY_Z, B) }
-BoundConds fixed { periodic(BOUNDARY_XY) ac_fixed_bc(BOUNDARY_Z) }
+
 #define STAGES first(0) second(0) first(1) second(1) first(2) second(2)
 ComputeSteps wrapped(wrap) { STAGES }
 ComputeSteps lidded(lid) { STAGES }
 ComputeSteps altered(odd) { STAGES }
-ComputeSteps kept(fixed) { STAGES }
+
 ComputeSteps euler(wrap) { rate() update() }
 ComputeSteps waiting(wrap) { rate() normalise() }
 "#;
+
+/// Once a model has such conditions, the ghosts of their fields are state under all others too.
+const KEEPING: &str = "BoundConds fixed { periodic(BOUNDARY_XY) ac_fixed_bc(BOUNDARY_Z) }
+ComputeSteps kept(fixed) { STAGES }";
 
 const CONF: &str = "AC_ngrid = {9,6,10}\nAC_allow_non_periodic_bcs_with_periodic_grid = True";
 
@@ -87,14 +91,15 @@ fn run(sim: &mut Sim, steps: &str) -> Verdict<(Vec<Array3<f64>>, [f64; 2], usize
 }
 
 fn check(device: Device, steps: &str, fused: usize) -> Verdict {
+    let model = &[MODEL, if steps == "kept" { KEEPING } else { "" }].concat();
     let (buffers, outputs, none) =
-        run(&mut set_up(MODEL, CONF, Device::Reference)?.build()?, steps)?;
+        run(&mut set_up(model, CONF, Device::Reference)?.build()?, steps)?;
     assert_eq!(none, 0);
     let expected = (buffers, outputs, fused);
     let mut overlapping = Distribution::default();
     overlapping.overlap = Some(true);
     on_ranks(
-        &set_up(MODEL, CONF, device)?.distribution(overlapping),
+        &set_up(model, CONF, device)?.distribution(overlapping),
         &[1, 3],
         |sim| {
             let found = run(sim, steps)?;

@@ -4,7 +4,7 @@
 //! parts share is computed twice. A cut is refused where a later part would read what an earlier one
 //! has overwritten: `previous`, or a field that may be updated in place.
 
-use alfven_ir::{FieldId, FieldUse, Footprint, Op, Routine, Value, derive::keep_effects};
+use alfven_ir::{FieldId, FieldUse, Footprint, Op, Routine, Value, passes::keep_effects};
 
 /// At most `parts` routines of about equal numbers of taps, whose footprints list the fields in the
 /// positions of the original's. `routine` has its reductions numbered.

@@ -15,7 +15,7 @@
 use super::plan::{Buffer, Head, Member, Plan};
 use super::reach::{Reach, reaches, writer};
 use crate::ptx::order::Residence;
-use alfven_ir::{Body, Builder, FieldId, Op, Routine, Side, Type, Value, derive::keep_effects};
+use alfven_ir::{Body, Builder, FieldId, Op, Routine, Side, Type, Value, passes::keep_effects};
 use rustc_hash::FxHashMap;
 
 /// One of a thread's vertices, counted from its first.

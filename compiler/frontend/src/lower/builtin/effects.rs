@@ -27,6 +27,10 @@ pub enum Effect {
 
 impl Lowerer<'_> {
     pub(super) fn check_in_kernel(&mut self, name: &str) -> Outcome<()> {
+        if self.is_in_steps() {
+            let error = self.error(format!("a `ComputeSteps` cannot use `{name}`"));
+            return Err(self.report(error.help("do that in a kernel, and call the kernel")));
+        }
         if self.cx.purpose != Purpose::Condition {
             return Ok(());
         }

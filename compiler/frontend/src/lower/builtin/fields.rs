@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use alfven_ir::{FieldId, Offset, Op, Place, Side, Source, Type, Value};
+use alfven_ir::{FieldId, Offset, Op, Place, Side, Type, Value};
 use rustc_hash::FxHashSet;
 
 use crate::lower::context::Purpose;
@@ -55,6 +55,7 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn fields_of(&mut self, handle: Value) -> Outcome<Vec<(FieldId, Value)>> {
+        self.check_not_in_steps("a field")?;
         let candidates = self.candidates(handle, self.model.fields.len(), "field")?;
         let checked = candidates.into_iter().map(|(number, is_this)| {
             let field = FieldId(number as u32);
@@ -120,6 +121,33 @@ impl Lowerer<'_> {
         self.cx
             .b
             .load(Place::Field(field, Side::In, index), self.real.ir())
+    }
+
+    /// A field at a constant number of vertices from this one.
+    pub(super) fn neighbour(&mut self, handle: &Val, steps: &[Val]) -> Outcome {
+        let (mut offset, width) = ([0; 3], self.model.ghost_width);
+        for (along, step) in offset.iter_mut().zip(steps) {
+            let step = self.index(step)?;
+            *along = match self.constant(step).map(|step| step.as_i32()) {
+                Some(step) if step.unsigned_abs() <= width => step as i8,
+                Some(step) => {
+                    let error = self.error(format!(
+                        "this reads {step} vertices away, but the ghost width is {width}"
+                    ));
+                    return Err(self.report(error.help(format!(
+                        "write `hostdefine STENCIL_ORDER ({})`",
+                        2 * u64::from(step.unsigned_abs())
+                    ))));
+                }
+                None => {
+                    let error = self.error("the offsets of a neighbour must be constants");
+                    return Err(self.report(
+                        error.help("read both neighbours, and choose between their values"),
+                    ));
+                }
+            };
+        }
+        self.read_field(handle, |this, field| Ok(this.tap(field, offset)))
     }
 
     pub(in crate::lower) fn value_of(&mut self, handle: &Val) -> Outcome {
@@ -190,11 +218,7 @@ impl Lowerer<'_> {
         value: Value,
     ) -> Outcome<()> {
         for (field, is_this) in self.fields_of(handle)? {
-            let mut guard = self.cx.b.and(self.cx.guard, is_this);
-            if self.cx.purpose == Purpose::Condition {
-                let governs = self.source(Source::Governs(field), Type::Bool);
-                guard = self.cx.b.and(guard, governs);
-            }
+            let guard = self.cx.b.and(self.cx.guard, is_this);
             let side = if self.model[field].auxiliary {
                 Side::In
             } else {

@@ -159,7 +159,30 @@ impl Lowerer<'_> {
     }
 
     /// A function of the call, the draw and the vertex's place in the whole grid, ghosts included.
+    /// A number that every vertex draws alike.
+    pub(super) fn shared_random(&mut self) -> Val {
+        let (key, one) = (self.source(Source::RandomKey, Type::Long), self.int(1));
+        let (b, draw) = (&mut self.cx.b, self.cx.state.shared_draws);
+        // No vertex has this index, so the number is none of those of `rand_uniform`.
+        let nowhere = b.constant(-1i64);
+        let number = math::random(b, key, draw, nowhere, self.real.ir());
+        if self.is_in_steps() {
+            self.cx
+                .b
+                .command(alfven_ir::Command::Draw, Vec::new(), self.cx.guard);
+        } else {
+            self.cx.state.shared_draws = self.cx.b.add(draw, one);
+        }
+        Val::Scalar(self.real, number)
+    }
+
     pub(super) fn random(&mut self) -> Outcome {
+        if self.is_in_steps() {
+            let error = self.error(
+                "`rand_uniform` draws a number for each vertex, and a `ComputeSteps` has no vertex",
+            );
+            return Err(self.report(error.help("`rand_shared()` draws one for the whole grid")));
+        }
         let (position, sizes) = (
             self.built_in("__global_vertex")?,
             self.built_in("AC_mgrid")?,

@@ -92,7 +92,7 @@ impl Lowerer<'_> {
             self.text(text)?.trim_end(),
         );
         let guard = self.cx.b.and(self.cx.guard, holds);
-        if self.cx.b.is_uniform(guard) {
+        if self.cx.b.is_uniform(guard) || self.is_in_steps() {
             self.refuse_if(guard, text.to_owned());
         } else {
             self.cx.b.effect(Op::Print {

@@ -31,6 +31,8 @@ pub enum Intrinsic {
     Sum,
     Size,
     Random,
+    SharedRandom,
+    Neighbour,
     Value,
     Previous,
     Write,
@@ -88,6 +90,8 @@ const INTRINSICS: &[(&str, Intrinsic)] = {
         ("size", Size),
         ("len", Size),
         ("rand_uniform", Random),
+        ("rand_shared", SharedRandom),
+        ("__neighbour", Neighbour),
         ("reduce_sum", Reduce(Reduction::Sum, Ending::Total)),
         ("reduce_min", Reduce(Reduction::Min, Ending::Total)),
         ("reduce_max", Reduce(Reduction::Max, Ending::Total)),
@@ -132,13 +136,13 @@ impl Intrinsic {
         match self {
             Unsupported | Ignore => (0, true),
             Extreme { .. } | Print => (1, true),
-            Random => (0, false),
+            Random | SharedRandom => (0, false),
             Maths(maths::Maths::Elementary(function)) => (function.arity(), false),
             Maths(_) | Sum | Size | Value | Previous | IsGlobal | CompileError | Warn | Refuse => {
                 (1, false)
             }
             Dot | Write | Reduce(..) | FailIf => (2, false),
-            KeepGhost => (4, false),
+            KeepGhost | Neighbour => (4, false),
             WriteAt => (5, false),
         }
     }
@@ -176,6 +180,8 @@ impl<'a> Lowerer<'a> {
             Intrinsic::Sum => self.decay(first.clone()).and_then(|val| self.total(&val)),
             Intrinsic::Size => Ok(Val::Scalar(Prim::Int, self.length(first)?)),
             Intrinsic::Random => self.random(),
+            Intrinsic::SharedRandom => Ok(self.shared_random()),
+            Intrinsic::Neighbour => self.neighbour(first, &arguments[1..]),
             Intrinsic::Value => self.value_of(first),
             Intrinsic::Previous => self.previous_of(first),
             Intrinsic::IsGlobal => self.is_global_output(first),
@@ -255,14 +261,26 @@ impl<'a> Lowerer<'a> {
 
     /// A call whose argument is a name and not a value.
     pub(super) fn special_form(&mut self, call: &'a Call) -> Option<Outcome> {
-        let ("ac_is_loaded", [argument]) = (&*call.callee.name, &call.args[..]) else {
-            return None;
+        let (form @ ("ac_is_loaded" | "__has_value"), [argument]) =
+            (&*call.callee.name, &call.args[..])
+        else {
+            return self.command(call);
         };
         let binding = match &argument.kind {
             ExprKind::Name(name) => self.global_binding(name),
             _ => None,
         };
         Some(match binding {
+            Some(Binding::Parameter(id, _))
+                if form == "__has_value" && self.model[id].default.is_none() =>
+            {
+                Ok(Val::Scalar(
+                    Prim::Bool,
+                    self.source(Source::Given(id), Type::Bool),
+                ))
+            }
+            // Whether the model has a global of that name, and it is not a parameter that was left unset.
+            _ if form == "__has_value" => Ok(self.number(Prim::Bool, binding.is_some())),
             Some(Binding::Parameter(id, _)) => Ok(Val::Scalar(
                 Prim::Bool,
                 self.source(Source::Given(id), Type::Bool),

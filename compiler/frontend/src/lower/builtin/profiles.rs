@@ -11,6 +11,7 @@ impl Lowerer<'_> {
         handle: Value,
         axes: Axes,
     ) -> Outcome<Vec<(ArrayId, Value)>> {
+        self.check_not_in_steps("a profile")?;
         let candidates = self.candidates(handle, self.storage.profiles.len(), "profile")?;
         let profiles = candidates
             .into_iter()

@@ -1,5 +1,6 @@
 //! Declarations and assignments.
 
+use alfven_ir::{Command, ParameterId, ParameterKind};
 use std::mem;
 use std::rc::Rc;
 
@@ -157,7 +158,9 @@ impl<'a> Lowerer<'a> {
                 let global = self.symbols.globals[index];
                 let is_alias =
                     global.is_const && global.level != Level::User || global.is_on_demand();
-                global.order < function.order && function.level == Level::User && !is_alias
+                let is_earlier =
+                    global.order < function.order && function.level == Level::User && !is_alias;
+                is_earlier || self.is_assigned_in_steps(global)
             }
             Some(Symbol::Enumerator(..)) => false,
             None => function.level == Level::User && self.storage.parts.contains_key(&**name),
@@ -171,6 +174,11 @@ impl<'a> Lowerer<'a> {
             return self.fail("this cannot be assigned to");
         };
         let slot = self.frame().find(name);
+        if let Some(Binding::Parameter(parameter, _)) =
+            self.global_binding(name).filter(|_| self.is_in_steps())
+        {
+            return self.assign_parameter(parameter, root, &steps, op, val);
+        }
         let mut old = match (slot, self.global_binding(name)) {
             (None, Some(Binding::Memory(array))) => Val::Memory(array),
             _ => self.expr_in_place(root)?,
@@ -230,6 +238,37 @@ impl<'a> Lowerer<'a> {
             _ => self.convert_in_place(new, &place.ty)?,
         };
         self.store(&place, &new)
+    }
+
+    /// An assignment to an input, in a `ComputeSteps`.
+    fn assign_parameter(
+        &mut self,
+        parameter: ParameterId,
+        root: &'a Expr,
+        steps: &[Step<'a>],
+        op: Option<BinaryOp>,
+        val: Val,
+    ) -> Outcome<()> {
+        if self.model[parameter].kind != ParameterKind::Input && !self.frame().is_prelude() {
+            let error = self.error_at(
+                root.span,
+                format!(
+                    "cannot assign to the parameter `{}`",
+                    self.model[parameter].name
+                ),
+            );
+            return Err(self.report(error.help("a `ComputeSteps` can assign to an `input` or an `output`; give a type to declare a local of this name")));
+        }
+        let mut whole = self.expr(root)?;
+        let old = steps
+            .iter()
+            .try_fold(whole.clone(), |part, step| self.step(part, step))?;
+        let new = self.updated(old, op, val)?;
+        self.put(&mut whole, steps, &new)?;
+        self.cx
+            .b
+            .command(Command::Give(parameter), whole.leaves(), self.cx.guard);
+        Ok(())
     }
 
     fn read_only_global(&self, name: &str, span: Span, old: &Val) -> Diagnostic {

@@ -31,6 +31,8 @@ pub struct State {
     pub pending: Pending,
     /// How many random numbers the vertex has drawn.
     pub draws: Value,
+    /// How many of those that all vertices share.
+    pub shared_draws: Value,
 }
 
 impl State {
@@ -39,6 +41,7 @@ impl State {
             locals: Locals::default(),
             pending: Rc::default(),
             draws,
+            shared_draws: draws,
         }
     }
 
@@ -47,6 +50,7 @@ impl State {
             locals: Locals::default(),
             pending: self.pending.clone(),
             draws: self.draws,
+            shared_draws: self.shared_draws,
         }
     }
 }
@@ -250,6 +254,7 @@ impl Lowerer<'_> {
         });
         let b = &mut self.cx.b;
         otherwise.draws = b.select(condition, then.draws, otherwise.draws);
+        otherwise.shared_draws = b.select(condition, then.shared_draws, otherwise.shared_draws);
         let never = b.constant(false);
         for (effect, arms) in differences(&then.pending, &otherwise.pending) {
             let [first, second] = arms.map(|arm| arm.map_or(never, |deferred| deferred.guard));
@@ -281,7 +286,8 @@ impl Lowerer<'_> {
         let before = self.cx.state.without_locals();
         let first = self.only_if(condition, then);
         let state = self.cx.state.without_locals();
-        (self.cx.state.pending, self.cx.state.draws) = (before.pending, before.draws);
+        let locals = mem::take(&mut self.cx.state.locals);
+        self.cx.state = State { locals, ..before };
         let opposite = self.cx.b.not(condition);
         let second = self.only_if(opposite, otherwise);
         self.merge_into_state(condition, state);

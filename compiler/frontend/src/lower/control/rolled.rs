@@ -24,7 +24,7 @@ impl Carried {
             .iter()
             .map(|local| local.with_leaves(&mut |_, leaf| f(leaf)))
             .collect();
-        let draws = f(self.state.draws);
+        let [draws, shared_draws] = [self.state.draws, self.state.shared_draws].map(&mut *f);
         let pending = self.state.pending.iter().map(|(&effect, deferred)| {
             (
                 effect,
@@ -44,6 +44,7 @@ impl Carried {
                 locals,
                 pending,
                 draws,
+                shared_draws,
             },
             returned,
         }

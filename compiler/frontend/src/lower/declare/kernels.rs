@@ -20,7 +20,8 @@ impl<'a> Lowerer<'a> {
             .iter()
             .filter(|kernel| kernel.level != Level::Prelude)
         {
-            self.lower_kernel(kernel, tolerant);
+            let lowered = self.lower_kernel(kernel, tolerant);
+            self.add_kernel(lowered);
         }
     }
 
@@ -28,7 +29,7 @@ impl<'a> Lowerer<'a> {
         &mut self,
         definition: &Rc<Definition<'a>>,
         tolerant: bool,
-    ) -> KernelId {
+    ) -> Kernel {
         let function = definition.function().expect("a kernel is a function");
         let mut arguments = Vec::new();
         let mut kernel = self.kernel(Purpose::Kernel, &function.name, |this| {
@@ -62,7 +63,7 @@ impl<'a> Lowerer<'a> {
         } else {
             self.findings.settle(errors);
         }
-        self.add_kernel(kernel)
+        kernel
     }
 
     pub(super) fn add_kernel(&mut self, kernel: Kernel) -> KernelId {

@@ -1,7 +1,8 @@
 //! The top level of a model: its names, types, globals, kernels and steps.
 
-mod aliases;
 mod assigned;
+mod bounds;
+mod constants;
 mod globals;
 mod handles;
 mod kernels;
@@ -11,4 +12,5 @@ mod steps;
 mod symbols;
 
 pub use globals::{Binding, Extent, Storage};
+pub use steps::Callable;
 pub use symbols::{Callee, Definition, Level, Symbol, Symbols};

@@ -1,141 +1,145 @@
-//! Lowers `BoundConds` and `ComputeSteps`.
+//! Lowers `ComputeSteps`.
+//!
+//! The body of one is lowered as that of a kernel is. A call of a kernel, of other steps or of conditions
+//! becomes a command, as does an assignment to an input or an output.
 
-use alfven_ir::{Body, Bounds, BoundsId, Call, Faces, KernelId, Op, Place, Steps, Value};
+use std::rc::Rc;
+
+use alfven_ir::{
+    ArrayId, ArrayKind, Body, BoundsId, Command, FieldId, Kernel, KernelId, ParameterId, Steps,
+    StepsId, Value, passes,
+};
 use rustc_hash::FxHashMap;
 
-use super::Level;
-use crate::ast::{self, Ident, Item};
-use crate::diagnostic::Diagnostic;
-use crate::lower::context::Purpose;
-use crate::lower::{Lowerer, Outcome};
+use super::symbols::Global;
+use super::{Callee, Definition, Level};
+use crate::ast::{self, Ident, Item, QualifierKind as Q};
+use crate::lower::context::{Frame, Purpose};
+use crate::lower::{Lowerer, Outcome, Val};
+use crate::source::Span;
+
+/// How deep `ComputeSteps` may run one another.
+const MOST_LEVELS: usize = 64;
+/// The name of the `ComputeSteps` that sets `AC_dt` as Astaroth's stock hosts do.
+const STOCK_TIME_STEP: &str = "__find_time_step";
+
+/// What a `ComputeSteps` can call, and the calls of the one in hand.
+#[derive(Default)]
+pub struct Callable<'a> {
+    kernels: FxHashMap<String, KernelId>,
+    steps: FxHashMap<&'a str, StepsId>,
+    /// The kernels that it calls, each with whether the user's own text does.
+    called: Vec<(Rc<Definition<'a>>, bool)>,
+    /// For each `ComputeSteps` so far, those that it runs, and where.
+    runs: Vec<Vec<(StepsId, Span)>>,
+}
 
 impl<'a> Lowerer<'a> {
-    /// The items that `pick` takes, without those that another of the same name hides.
-    fn standing<T>(&mut self, pick: impl Fn(&'a Item) -> Option<(&'a Ident, &'a T)>) -> Vec<&'a T> {
-        let mut items = Vec::new();
-        let mut seen = FxHashMap::default();
-        for (name, item) in self.parsed.model.items.iter().filter_map(pick) {
-            let (position, old) = *seen.entry(&name.name).or_insert((items.len(), name.span));
-            if position == items.len() {
-                items.push(item);
-            } else if self.replaces(name, old) {
-                items[position] = item;
-            }
-        }
-        items
-    }
-
-    pub(in crate::lower) fn lower_bounds(&mut self) {
-        let all = self.standing(|item| match item {
-            Item::BoundConds(bounds) => Some((&bounds.name, bounds)),
-            _ => None,
-        });
-        for definition in all {
-            let mut bounds = Bounds {
-                name: definition.name.name.to_string(),
-                origin: self.origin(definition.name.span, &None),
-                ..Bounds::default()
-            };
-            for call in &definition.calls {
-                let _ = self.lower_condition(call, &mut bounds);
-                self.findings.settle_all();
-            }
-            self.model.bounds.push(bounds);
-        }
-    }
-
-    fn faces(&mut self, call: &'a ast::Call) -> Outcome<Faces> {
-        const ADVICE: &str = "a boundary condition takes its faces first, such as `BOUNDARY_X`";
-        let Some(first) = call.args.first() else {
-            return self.fail(ADVICE);
-        };
-        if self.expr(first)?.ty().is_some_and(|ty| ty.is_handles()) {
-            return self.fail(ADVICE);
-        }
-        match self.constant_int(first, "the set of faces")? {
-            faces @ 0..64 => Ok(Faces(faces as u8)),
-            other => {
-                let error = self.error_at(first.span, format!("{other} is not a set of faces"));
-                Err(self.report(error))
-            }
-        }
-    }
-
-    fn lower_condition(&mut self, call: &'a ast::Call, bounds: &mut Bounds) -> Outcome<()> {
-        let faces = self.in_scratch(call.span, |this| this.faces(call))?;
-        self.at = call.span;
-        if &*call.callee.name == "periodic" {
-            bounds.periodic.0 |= faces.0;
-            return match call.args.len() {
-                1 => Ok(()),
-                _ => self.fail("`periodic` takes only the faces, and wraps every field"),
-            };
-        }
-        let mut kernel = self.kernel(Purpose::Condition, &call.callee, |this| {
-            this.move_to(call.span);
-            let arguments = this.arguments(&call.args)?;
-            // A function that has no parameter for the faces does not receive them.
-            let skipped = !this.takes(&call.callee.name, arguments.len())
-                && this.takes(&call.callee.name, arguments.len() - 1);
-            this.call(&call.callee, &arguments[usize::from(skipped)..])
-                .map(drop)
-        });
-        if self.model.ghost_width > 0 && !sets_a_field_or_fails(&kernel.body) {
-            let warning = Diagnostic::warning(call.span, "this boundary condition sets no field");
-            self.warn(
-                warning.note(
-                    "a condition governs the fields that it assigns, as in `F[i][j][k] = 0.0`",
-                ),
-            );
-        }
-        kernel.name = format!(
-            "{}_{}_{}",
-            bounds.name,
-            bounds.conditions.len(),
-            kernel.name
-        );
-        let at = kernel.origin.at;
-        bounds.conditions.push((
-            faces,
-            Call {
-                kernel: self.add_kernel(kernel),
-                arguments: Body::default(),
-                at,
-            },
-        ));
-        Ok(())
-    }
-
     pub(in crate::lower) fn lower_steps(&mut self, tolerant: bool) {
-        let all = self.standing(|item| match item {
-            Item::ComputeSteps(steps) => Some((&steps.name, steps)),
+        let mut all = self.standing(|item| match item {
+            Item::ComputeSteps(steps) => Some((&steps.function.name, steps)),
             _ => None,
         });
-        let named = KernelId::all(&self.model).filter(|&id| !self.model[id].is_condition);
-        let mut ids: FxHashMap<String, KernelId> =
-            named.map(|id| (self.model[id].name.clone(), id)).collect();
-        for definition in all {
-            // The library's steps may name conditions that only some models define.
-            if self.level_of(definition.name.span) != Level::User
-                && BoundsId::named(&self.model, &definition.bounds.name).is_none()
-            {
-                continue;
-            }
-            let bounds = self.bounds_named(&definition.bounds);
-            let mut calls = Vec::new();
-            for call in &definition.calls {
-                self.findings.settle_all();
-                calls.extend(self.lower_call(call, &mut ids, tolerant));
-            }
-            let origin = self.origin(definition.name.span, &definition.doc);
-            let name = definition.name.name.to_string();
-            self.model.steps.extend(bounds.map(|bounds| Steps {
-                name,
+        // The library's steps may name conditions that only some models define.
+        all.retain(|steps| {
+            self.level_of(steps.function.name.span) == Level::User
+                || BoundsId::named(&self.model, &steps.bounds.name).is_some()
+        });
+        let kernels = KernelId::all(&self.model).filter(|&id| !self.model[id].is_condition);
+        self.callable.kernels = kernels
+            .map(|id| (self.model[id].name.clone(), id))
+            .collect();
+        self.callable.steps = all
+            .iter()
+            .map(|steps| &*steps.function.name.name)
+            .zip((0..).map(StepsId))
+            .collect();
+
+        for ast::ComputeSteps { function, bounds } in all {
+            let bounds = self.bounds_named(bounds).ok();
+            let definition = Definition {
+                callee: Callee::Function(function),
+                level: self.level_of(function.name.span),
+                order: usize::MAX,
+                patterns: Default::default(),
+                mentions: Default::default(),
+            };
+            let body = self.steps_body(Rc::new(definition));
+            self.findings.settle_all();
+            self.finish_called_kernels(tolerant);
+            let origin = self.origin(function.name.span, &function.doc);
+            self.model.steps.push(Steps {
+                name: function.name.name.to_string(),
                 origin,
                 bounds,
-                calls,
-            }));
+                body,
+            });
         }
+        self.check_nesting();
+        self.add_stock_time_step(tolerant);
+    }
+
+    fn steps_body(&mut self, definition: Rc<Definition<'a>>) -> Body {
+        let function = definition.function().expect("steps are a function");
+        self.callable.runs.push(Vec::new());
+        let (result, cx) = self.apart(Purpose::Steps, function.name.span, |this| {
+            this.in_frame(Frame::of(definition, None), |this| {
+                this.function_body(function, Vec::new())
+            })
+        });
+        self.at = function.name.span;
+        if result.is_ok_and(|result| result != Val::Void) {
+            let _ =
+                self.fail::<()>("a `ComputeSteps` cannot return a value; assign it to an output");
+        }
+        self.verified(passes::prune(&cx.b.finish(Vec::new())))
+            .unwrap_or_default()
+    }
+
+    /// Lowers the prelude's kernels that have been called, and reports the faults of the library's.
+    fn finish_called_kernels(&mut self, tolerant: bool) {
+        for (definition, is_by_user) in std::mem::take(&mut self.callable.called) {
+            let kernel = self.callable.kernels[definition.name()];
+            if self.model[kernel].name.is_empty() {
+                self.model.kernels[kernel.index()] = self.lower_kernel(&definition, tolerant);
+            }
+            if is_by_user && !tolerant {
+                let faults = self
+                    .symbols
+                    .faults
+                    .remove(definition.name())
+                    .unwrap_or_default();
+                self.findings.settle(faults);
+            }
+        }
+    }
+
+    /// Adds the time step of Astaroth's stock hosts, if the model has what one of them looks for.
+    fn add_stock_time_step(&mut self, tolerant: bool) {
+        let has_parameter = |name| ParameterId::named(&self.model, name).is_some();
+        let has_velocity = ["VTXBUF_UUX", "VTXBUF_UUY", "VTXBUF_UUZ"]
+            .iter()
+            .all(|name| FieldId::named(&self.model, name).is_some());
+        let name = match () {
+            () if !has_parameter("AC_dt") => return,
+            () if self.callable.steps.contains_key("AC_calc_timestep") => {
+                "__time_step_from_outputs"
+            }
+            () if has_velocity && has_parameter("AC_cdt") => "__time_step_from_velocity",
+            () => return,
+        };
+        let definition = self.symbols.functions[name][0].clone();
+        let origin = self.origin(definition.ident().span, &None);
+        let body = self.steps_body(definition);
+        // The model may mean something else by those names. A run then finds `AC_dt` unset, and says so.
+        let is_sound = self.findings.take_errors().is_empty();
+        self.finish_called_kernels(tolerant);
+        self.model.steps.extend(is_sound.then(|| Steps {
+            name: STOCK_TIME_STEP.to_owned(),
+            origin,
+            bounds: None,
+            body,
+        }));
     }
 
     fn bounds_named(&mut self, name: &Ident) -> Outcome<BoundsId> {
@@ -146,52 +150,170 @@ impl<'a> Lowerer<'a> {
         })
     }
 
-    fn is_steps(&self, name: &str) -> bool {
-        let mut items = self.parsed.model.items.iter();
-        items.any(|item| matches!(item, Item::ComputeSteps(steps) if &*steps.name.name == name))
+    /// Refuses `ComputeSteps` that run themselves, or that are nested too deeply.
+    fn check_nesting(&mut self) {
+        let runs = std::mem::take(&mut self.callable.runs);
+        let mut levels: Vec<Option<usize>> = vec![None; runs.len()];
+        // Each round finds the depth of those that run only what has one.
+        for level in 0..MOST_LEVELS {
+            let is_next = |steps: &usize| {
+                levels[*steps].is_none()
+                    && runs[*steps]
+                        .iter()
+                        .all(|(inner, _)| levels[inner.index()].is_some())
+            };
+            Vec::from_iter((0..runs.len()).filter(is_next))
+                .into_iter()
+                .for_each(|steps| levels[steps] = Some(level));
+        }
+        let Some(first) = levels.iter().position(Option::is_none) else {
+            return;
+        };
+        let unsettled = |steps: usize| {
+            runs[steps]
+                .iter()
+                .find(|(inner, _)| levels[inner.index()].is_none())
+        };
+        let mut path = vec![first];
+        let error = loop {
+            let Some(&(inner, span)) = unsettled(path[path.len() - 1]) else {
+                let span = runs[first][0].1;
+                break self.error_at(
+                    span,
+                    format!("`ComputeSteps` are nested more than {MOST_LEVELS} deep here"),
+                );
+            };
+            let start = path.iter().position(|&steps| steps == inner.index());
+            path.push(inner.index());
+            if let Some(start) = start {
+                let names = Vec::from_iter(
+                    path[start..]
+                        .iter()
+                        .map(|&steps| format!("`{}`", self.model.steps[steps].name)),
+                );
+                let error = self.error_at(
+                    span,
+                    format!("recursion is not allowed: {}", names.join(" runs ")),
+                );
+                break error.help("repeat calls with `while` or `for`");
+            }
+        };
+        self.report(error);
+        self.findings.settle_all();
     }
 
-    fn lower_call(
-        &mut self,
-        call: &'a ast::Call,
-        ids: &mut FxHashMap<String, KernelId>,
-        tolerant: bool,
-    ) -> Outcome<Call> {
-        let name = &*call.callee.name;
-        let Some(definition) = self.symbols.kernels.get(name).cloned() else {
-            let error = match self.symbols.functions.get(name) {
-                Some(overloads) => self
-                    .error_at(call.callee.span, format!("`{name}` is not a kernel"))
-                    .related(overloads[0].ident().span, "defined here without `Kernel`"),
-                None if self.is_steps(name) => self
-                    .error_at(call.callee.span, format!("`{name}` is not a kernel"))
-                    .help("a `ComputeSteps` cannot call another; repeat its calls, or list both in `--step`"),
-                None => self
-                    .error_at(call.callee.span, format!("unknown kernel `{name}`"))
-                    .suggest(name, self.symbols.kernels.keys().copied()),
-            };
-            return Err(self.report(error));
-        };
-        let kernel = *ids
-            .entry(name.to_owned())
-            .or_insert_with(|| self.lower_kernel(&definition, tolerant));
-        if !tolerant && self.level_of(call.span) == Level::User {
-            let faults = self.symbols.faults.remove(name).unwrap_or_default();
-            self.findings.settle(faults);
+    pub(in crate::lower) fn is_in_steps(&self) -> bool {
+        self.cx.purpose == Purpose::Steps
+    }
+
+    /// Refuses `what`, which only a kernel can reach, in a `ComputeSteps`.
+    pub(in crate::lower) fn check_not_in_steps(&mut self, what: &str) -> Outcome<()> {
+        if !self.is_in_steps() {
+            return Ok(());
         }
+        let error = self
+            .error(format!("the host needs a value here, and cannot reach {what}"))
+            .note("a `ComputeSteps` may use constants, parameters, inputs and `global` outputs")
+            .help("have a kernel reduce what you need into a `global output`, as in `reduce_max(T, peak)`");
+        Err(self.report(error))
+    }
+
+    pub(in crate::lower) fn check_readable_in_steps(&mut self, array: ArrayId) -> Outcome<()> {
+        match self.model[array].kind {
+            ArrayKind::Device => self.check_not_in_steps("a `gmem` array"),
+            ArrayKind::Output { global: false }
+                if self.decided(self.cx.guard) != Some(false) && !self.frame().is_prelude() =>
+            {
+                let name = &self.model[array].name;
+                let error = self
+                    .error(format!(
+                        "each rank has its own `{name}`, so a `ComputeSteps` cannot read it"
+                    ))
+                    .note("the ranks would part ways")
+                    .help("declare it as a `global output`");
+                Err(self.report(error))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether an assignment to its name is meant for a global, wherever that is declared.
+    pub(in crate::lower) fn is_assigned_in_steps(&self, global: Global<'a>) -> bool {
+        let qualifiers = &global.declaration.qualifiers;
+        let is_stock =
+            self.frame().is_prelude() && &*global.declaration.declarator.name.name == "AC_dt";
+        self.is_in_steps()
+            && (is_stock
+                || (!self.frame().is_prelude()
+                    && (qualifiers.has(Q::Input) || qualifiers.has(Q::Output))))
+    }
+
+    /// Lowers a call in a `ComputeSteps`, unless it is that of a plain function.
+    pub(in crate::lower) fn command(&mut self, call: &'a ast::Call) -> Option<Outcome> {
+        let name = Some(&*call.callee.name).filter(|_| self.is_in_steps())?;
+        let is_function = self.symbols.functions.contains_key(name)
+            || crate::lower::builtin::find(name).is_some();
+        let command = match (
+            self.callable.steps.get(name),
+            BoundsId::named(&self.model, name),
+        ) {
+            _ if self.symbols.kernels.contains_key(name) => {
+                return Some(self.call_kernel(call).map(|()| Val::Void));
+            }
+            // Only a function takes arguments.
+            _ if is_function && !call.args.is_empty() => return None,
+            (Some(&steps), _) => {
+                self.callable.runs.last_mut()?.push((steps, call.span));
+                Command::Run(steps)
+            }
+            (None, Some(bounds)) => Command::Fill(bounds),
+            _ if is_function || self.symbols.types.contains_key(name) => return None,
+            _ => {
+                let known = self
+                    .symbols
+                    .kernels
+                    .keys()
+                    .chain(self.callable.steps.keys())
+                    .copied();
+                let known = known.chain(self.model.bounds.iter().map(|bounds| &*bounds.name));
+                let error = self
+                    .error_at(call.callee.span, format!("unknown kernel `{name}`"))
+                    .suggest(name, known);
+                return Some(Err(self.report(error)));
+            }
+        };
+        if !call.args.is_empty() {
+            let error = self.error_at(call.span, format!("`{name}` takes no arguments"));
+            return Some(Err(
+                self.report(error.help("assign to an `input` before the call"))
+            ));
+        }
+        self.cx.b.command(command, Vec::new(), self.cx.guard);
+        Some(Ok(Val::Void))
+    }
+
+    fn call_kernel(&mut self, call: &'a ast::Call) -> Outcome<()> {
+        let definition = self.symbols.kernels[&*call.callee.name].clone();
         let function = definition.function().expect("a kernel is a function");
+        let known = self.callable.kernels.get(definition.name()).copied();
+        // The prelude's kernels are lowered only once they have been called.
+        let kernel = known.unwrap_or_else(|| self.add_kernel(Kernel::default()));
+        self.callable
+            .kernels
+            .insert(definition.name().to_owned(), kernel);
+        self.callable
+            .called
+            .push((definition, self.level_of(call.span) == Level::User));
         // A kernel whose parameters could not be lowered refuses its launch, and takes no arguments.
         let arguments = match self.model[kernel].arguments.len() == function.params.len() {
-            true => self.host_body(call.span, "the arguments of a kernel", |this| {
-                this.launch_arguments(call, function)
-            })?,
-            false => Body::default(),
+            true => self.launch_arguments(call, function)?,
+            false => Vec::new(),
         };
-        Ok(Call {
-            kernel,
-            arguments,
-            at: self.location(call.span),
-        })
+        self.move_to(call.span);
+        self.cx
+            .b
+            .command(Command::Call(kernel), arguments, self.cx.guard);
+        Ok(())
     }
 
     fn launch_arguments(
@@ -211,12 +333,4 @@ impl<'a> Lowerer<'a> {
         }
         Ok(leaves)
     }
-}
-
-fn sets_a_field_or_fails(body: &Body) -> bool {
-    body.insts.iter().any(|inst| match inst.op {
-        Op::Store { place, .. } => matches!(place, Place::Field(..)),
-        Op::Fail { .. } => true,
-        _ => false,
-    })
 }

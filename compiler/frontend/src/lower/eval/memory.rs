@@ -1,6 +1,6 @@
 //! Indexing of what lives in memory: global arrays, fields and profiles.
 
-use alfven_ir::{ArrayId, ArrayKind, Binary, Op, Place, Side, Value};
+use alfven_ir::{ArrayId, ArrayKind, Binary, Command, Op, Place, Side, Value};
 
 use super::Step;
 use crate::ast::{BinaryOp, Expr};
@@ -140,7 +140,14 @@ impl<'a> Lowerer<'a> {
             self.check_writable(array, steps.is_empty())?;
         }
         let (cell, rest) = self.locate(base, steps)?;
-        let mut element = self.read_cell(&cell)?;
+        let mut element = match op {
+            // A step need not wait for an output that it only replaces.
+            None if self.is_in_steps() && rest.is_empty() => {
+                let never = self.cx.b.constant(false);
+                self.only_if(never, |this| this.read_cell(&cell))?
+            }
+            _ => self.read_cell(&cell)?,
+        };
         let old = self.follow(element.clone(), rest)?;
         let new = self.updated(old, op, val)?;
         let before = element.leaves();
@@ -153,12 +160,18 @@ impl<'a> Lowerer<'a> {
                 for ((index, value), _) in
                     stores.filter(|((_, new), old)| rest.is_empty() || new != old)
                 {
-                    let place = Place::Array(array, Side::In, index);
-                    self.cx.b.effect(Op::Store {
-                        place,
-                        value,
-                        guard: self.cx.guard,
-                    });
+                    let (place, guard) = (Place::Array(array, Side::In, index), self.cx.guard);
+                    match self.is_in_steps() {
+                        true => self
+                            .cx
+                            .b
+                            .command(Command::Set(array), vec![index, value], guard),
+                        false => self.cx.b.effect(Op::Store {
+                            place,
+                            value,
+                            guard,
+                        }),
+                    }
                 }
                 Ok(())
             }
@@ -176,10 +189,14 @@ impl<'a> Lowerer<'a> {
     }
 
     fn check_writable(&mut self, array: ArrayId, is_whole: bool) -> Outcome<()> {
+        let is_whole_array = is_whole && !self.storage.memory(array).extents.is_empty();
         let help = match self.model[array].kind {
-            ArrayKind::Device if is_whole && !self.storage.memory(array).extents.is_empty() => {
-                "assign to its elements"
+            ArrayKind::Device if self.is_in_steps() => {
+                return self.check_not_in_steps("a `gmem` array");
             }
+            ArrayKind::Output { .. } if self.is_in_steps() && !is_whole_array => return Ok(()),
+            ArrayKind::Output { .. } if self.is_in_steps() => "assign to its elements",
+            ArrayKind::Device if is_whole_array => "assign to its elements",
             ArrayKind::Device => return Ok(()),
             ArrayKind::Output { .. } => "an output is set by a reduction, such as `reduce_sum`",
             _ => "only `gmem` arrays can be changed by a kernel",
@@ -207,10 +224,21 @@ impl<'a> Lowerer<'a> {
         let ty = self.storage.memory(array).element.clone();
         self.cx.picked_elements += usize::from(self.model[array].kind != ArrayKind::Device);
         let indices = self.scalar_indices(array, index);
+        if self.is_in_steps() {
+            self.check_readable_in_steps(array)?;
+        }
         Ok(ty.build_numbered(|leaf, prim| {
             let index = indices[leaf];
             match self.model[array].kind {
                 ArrayKind::Parameter => self.cx.b.entry(array, index, prim.ir()),
+                _ if self.is_in_steps() => self.cx.b.push(
+                    Op::Fetch {
+                        output: array,
+                        index,
+                        wanted: self.cx.guard,
+                    },
+                    prim.ir(),
+                ),
                 _ => self
                     .cx
                     .b

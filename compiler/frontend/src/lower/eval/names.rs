@@ -6,7 +6,10 @@ use crate::lower::context::{Key, Memo, Purpose, Role};
 use crate::lower::declare::{Binding, Symbol};
 use crate::lower::{Lowerer, Outcome, Prim, Stop, Val};
 
-const VARIABLES: [&str; 7] = [
+const VARIABLES: [&str; 10] = [
+    "AC_ITERATION_NUMBER",
+    "AC_step",
+    "AC_time",
     "vertexIdx",
     "start",
     "end",
@@ -132,7 +135,22 @@ impl<'a> Lowerer<'a> {
     }
 
     fn variable(&mut self, name: &str) -> Outcome {
+        if matches!(name, "vertexIdx" | "__vertex" | "start" | "__start" | "end") {
+            self.check_not_in_steps("a vertex or its box")?;
+        }
         let count = match name {
+            "AC_step" => {
+                return Ok(Val::Scalar(
+                    Prim::Long,
+                    self.source(Source::Step, Type::Long),
+                ));
+            }
+            "AC_time" => {
+                return Ok(Val::Scalar(
+                    Prim::Double,
+                    self.source(Source::Time, Type::F64),
+                ));
+            }
             "vertexIdx" | "__vertex" => return Ok(self.per_axis(Op::Vertex)),
             "start" | "__start" => {
                 return Ok(self.per_axis(|axis| Op::Source(Source::BoxStart(axis))));

@@ -219,20 +219,24 @@ fn ray(input: Tokens<'_>) -> Res<'_, Item> {
 }
 
 fn steps<'a>(start: Tokens<'a>, input: Tokens<'a>) -> Res<'a, Item> {
-    let (rest, (name, bounds, calls)) =
-        (name, enclosed("(", name, ")"), braced(listed_call)).parse(input)?;
+    let (rest, (name, bounds, body)) =
+        (name, enclosed("(", name, ")"), block(listed_stmt)).parse(input)?;
     Ok((
         rest,
-        Item::ComputeSteps(ComputeSteps {
-            doc: doc::above(start),
-            name,
-            bounds,
-            calls,
-        }),
+        Item::ComputeSteps(ComputeSteps::new(doc::above(start), name, bounds, body)),
     ))
 }
 
 /// Some models put commas between the calls of a step.
+fn listed_stmt(input: Tokens<'_>) -> Res<'_, Vec<crate::ast::StmtKind>> {
+    if input.is_at_name() && input.peek(1).is("(") {
+        return listed_call
+            .map(|call| vec![crate::ast::StmtKind::Call(call)])
+            .parse(input);
+    }
+    stmt(input)
+}
+
 fn listed_call(input: Tokens<'_>) -> Res<'_, Call> {
     terminated(call, opt(sym(","))).parse(input)
 }

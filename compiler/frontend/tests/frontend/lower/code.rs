@@ -1,9 +1,7 @@
 //! The shape of the code that kernels lower to.
 
 use alfven_ir::passes::Steering;
-use alfven_ir::{
-    Body, Footprint, KernelId, Model, Op, ParameterId, Routine, Scalar, Source, interpreter,
-};
+use alfven_ir::{Body, Footprint, KernelId, Model, Op, ParameterId, Routine, Scalar, interpreter};
 
 use super::compiled;
 
@@ -165,18 +163,14 @@ fn a_format_is_rewritten_for_the_types_of_its_arguments() {
 }
 
 #[test]
-fn a_condition_stores_only_to_the_fields_that_its_launch_governs() {
+fn a_condition_reaches_fields_by_index() {
     let model = model(
         "wall(AcBoundary b) { F[0][0][0] = G } BoundConds b { periodic(BOUNDARY_XY) wall(BOUNDARY_Z) }",
     );
-    let (faces, call) = &model.bounds[0].conditions[0];
+    let (faces, kernel) = model.bounds[0].conditions[0];
     assert_eq!((model.bounds[0].periodic.0, faces.0), (15, 48));
-    let code = &model[call.kernel].body;
-    let guard = Footprint::of(code).fields[0].indexed[0].stores[0];
-    assert_eq!(
-        code[guard].op,
-        Op::Source(Source::Governs(alfven_ir::FieldId(0)))
-    );
+    let code = &model[kernel].body;
+    assert_eq!(Footprint::of(code).fields[0].indexed[0].stores.len(), 1);
     assert_eq!(Footprint::of(code).tap_count(), 0);
 }
 

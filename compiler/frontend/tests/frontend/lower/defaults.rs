@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use alfven_conf as conf;
-use alfven_ir::{Occasion, Settings};
+use alfven_ir::Settings;
 
 use super::compiled;
 
@@ -48,18 +48,6 @@ fn an_error_counts_in_a_default_that_has_a_loop() {
         Ok(Some(5.0))
     );
     assert!(first(&mut settings(&model, "area = -4"), "result").is_err());
-}
-
-#[test]
-fn an_error_counts_in_the_arguments_of_a_call() {
-    let model = format!(
-        "{ROOT} real area  Kernel k(real side) {{}}
-         BoundConds b {{ periodic(BOUNDARY_XYZ) }} ComputeSteps step(b) {{ k(root(area)) }}"
-    );
-    let mut settings = settings(&model, "area = -1");
-    let arguments = settings.model().steps[0].calls[0].arguments.clone();
-    let outcome = settings.evaluate(&arguments, &Occasion::default(), &mut Vec::new());
-    assert_eq!(outcome.unwrap_err().0, "no real root");
 }
 
 #[test]

@@ -34,7 +34,7 @@ real east(Field a) { return a[int3<(vertexIdx.x + 1), j, k>]; }
 Kernel solve(int step_number) { real3 v = previous(Field3<X, Y, Z>); ac_check_v2_bounds(); \
 { v.x = east(h); }; write(Field3<X, Y, Z>, v); }
 bounds periodic_bounds { periodic(BOUNDARY_XYZ) }
-steps step(periodic_bounds) { solve(0), solve(1), solve(2) }";
+steps step(periodic_bounds) { solve(0); solve(1); solve(2); }";
     assert_eq!(tree(model), expected);
 }
 

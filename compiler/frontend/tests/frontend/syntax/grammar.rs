@@ -131,7 +131,7 @@ intrinsic erf/1
 elemental f(Later s, real[] w, any) { return w[0]; }
 fixed_boundary Kernel k(Field F) { }
 bounds walls { periodic(X), wall(Z, A) }
-steps step(walls) { k(A), k(B[1]) }";
+steps step(walls) { k(A); k(B[1]); }";
     assert_eq!(tree(model), expected);
 }
 
@@ -145,7 +145,7 @@ fn comments_beside_a_definition_document_it() {
     let docs = items(&parsed).into_iter().map(|item| match item {
         Item::Global(global) => global.doc.as_deref(),
         Item::Function(function) => function.doc.as_deref(),
-        Item::ComputeSteps(steps) => steps.doc.as_deref(),
+        Item::ComputeSteps(steps) => steps.function.doc.as_deref(),
         _ => unreachable!(),
     });
     let docs: Vec<_> = docs.map(Option::unwrap_or_default).collect();

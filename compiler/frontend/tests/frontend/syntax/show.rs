@@ -13,7 +13,7 @@ pub fn name(item: &Item) -> &Ident {
         Item::Enum(enumeration) => &enumeration.name,
         Item::Ray(ray) => &ray.name,
         Item::BoundConds(bounds) => &bounds.name,
-        Item::ComputeSteps(steps) => &steps.name,
+        Item::ComputeSteps(steps) => &steps.function.name,
         Item::Intrinsic(intrinsic) => &intrinsic.name,
     }
 }
@@ -70,9 +70,9 @@ pub fn item(item: &Item) -> String {
         Item::Ray(it) => format!("ray {name}({})", list(&*it.direction, expr)),
         Item::BoundConds(it) => format!("bounds {name} {{ {} }}", list(&it.calls, call)),
         Item::ComputeSteps(it) => format!(
-            "steps {name}({}) {{ {} }}",
+            "steps {name}({}) {}",
             it.bounds.name,
-            list(&it.calls, call)
+            block(&it.function.body)
         ),
         Item::Intrinsic(it) => format!("intrinsic {name}/{}", it.params.len()),
     }

@@ -1,7 +1,9 @@
 //! From PTX to a launch.
 
+use super::graph::Shape;
 use super::status::{Status, call, text_in};
 use super::{Device, Opaque, Stream};
+use crate::backend::Buffer;
 use crate::{Error, Result};
 use cust::sys::CUfunction_attribute::*;
 use cust::sys::{CUfunc_st, CUjit_option, CUjitInputType, CUmod_st};
@@ -149,11 +151,13 @@ impl Module {
             .check("measure a kernel's local memory")?;
         }
         Ok(Function {
-            raw: Opaque(raw),
-            name: entry.to_owned(),
             registers: registers as u32,
             local_bytes: local_bytes as u32,
-            module: self.clone(),
+            loaded: Arc::new(Loaded {
+                raw: Opaque(raw),
+                name: entry.to_owned(),
+                module: self.clone(),
+            }),
         })
     }
 }
@@ -166,33 +170,60 @@ impl Drop for Module {
     }
 }
 
-/// A kernel that is ready to launch.
-#[derive(Debug)]
+/// A kernel that is ready to launch. It equals its clones.
+#[derive(Clone, Debug)]
 pub(crate) struct Function {
-    raw: Opaque<CUfunc_st>,
-    name: String,
+    loaded: Arc<Loaded>,
     /// For each thread.
     pub registers: u32,
     /// For each thread: spills and local arrays.
     pub local_bytes: u32,
+}
+
+#[derive(Debug)]
+struct Loaded {
+    raw: Opaque<CUfunc_st>,
+    name: String,
     module: Arc<Module>,
 }
 
+impl PartialEq for Function {
+    fn eq(&self, other: &Self) -> bool {
+        self.raw() == other.raw()
+    }
+}
+
+impl Eq for Function {}
+
+impl std::hash::Hash for Function {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.raw().hash(state);
+    }
+}
+
 impl Function {
+    pub(super) fn raw(&self) -> *mut CUfunc_st {
+        self.loaded.raw.0
+    }
+
+    pub(super) fn name(&self) -> &str {
+        &self.loaded.name
+    }
+
     /// How many blocks of this size one multiprocessor holds at once; 0 if it cannot be launched.
     pub fn resident_blocks(&self, threads: u32, shared_bytes: u32) -> Result<u32> {
-        self.module.device.enter()?;
+        self.loaded.module.device.enter()?;
         let mut blocks = 0;
         // SAFETY: the function is alive, and it writes one integer.
         unsafe {
             call!(cuOccupancyMaxActiveBlocksPerMultiprocessor(
                 &mut blocks,
-                self.raw.0,
+                self.raw(),
                 threads as i32,
                 shared_bytes as usize,
             ))
         }
-        .check(format_args!("find the occupancy of `{}`", self.name))?;
+        .check(format_args!("find the occupancy of `{}`", self.name()))?;
         Ok(blocks as u32)
     }
 
@@ -201,39 +232,34 @@ impl Function {
     /// # Safety
     ///
     /// The kernel has at most one parameter, of no more than `parameter.len()` bytes, and with
-    /// those bytes it touches only live buffers.
-    pub unsafe fn launch(
+    /// those bytes it touches only `buffers`.
+    pub unsafe fn launch<'a>(
         &self,
         stream: &Stream,
-        grid: [u32; 3],
-        block: [u32; 3],
+        [grid, block]: [[u32; 3]; 2],
         shared_bytes: u32,
         parameter: &[u8],
+        buffers: impl IntoIterator<Item = &'a Buffer>,
     ) -> Result<()> {
         if grid.contains(&0) {
             return Ok(());
         }
-        let mut parameters = [parameter.as_ptr().cast::<c_void>().cast_mut()];
-        // SAFETY: the caller vouches for the parameter, which the driver copies before it returns.
+        let shape = Shape {
+            function: self.clone(),
+            grid,
+            block,
+            shared_bytes,
+        };
+        let mut replay = stream.replay();
+        // SAFETY: the caller vouches for the parameter, and `enter` for the stream.
         unsafe {
-            call!(cuLaunchKernel(
-                self.raw.0,
-                grid[0],
-                grid[1],
-                grid[2],
-                block[0],
-                block[1],
-                block[2],
-                shared_bytes,
-                stream.enter()?,
-                parameters.as_mut_ptr(),
-                null_mut(),
-            ))
+            if replay.holds {
+                replay.hold(shape, parameter, buffers);
+                return Ok(());
+            }
+            drop(replay);
+            shape.launch(stream.enter()?, parameter)
         }
-        .check(format_args!(
-            "launch `{}` on {grid:?} blocks of {block:?} threads with {shared_bytes} shared bytes",
-            self.name
-        ))
     }
 }
 

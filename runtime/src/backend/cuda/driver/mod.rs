@@ -5,8 +5,10 @@
 
 mod code;
 mod device;
+mod graph;
 mod memory;
 mod queue;
+mod replay;
 mod status;
 
 pub(crate) use code::{Function, Module};

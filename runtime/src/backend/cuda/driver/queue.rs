@@ -1,5 +1,6 @@
 //! Streams, the copies that they queue, and events.
 
+use super::replay::Replay;
 use super::status::{Status, call};
 use super::{Device, IpcHandle, Opaque};
 use crate::Result;
@@ -8,11 +9,13 @@ use cust::sys::{
     CUevent_flags::*, CUevent_st, CUipcEventHandle, CUstream, CUstream_flags, CUstream_st,
 };
 use std::ffi::c_char;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// A queue of work that never waits for the default stream.
 #[derive(Debug)]
 pub(crate) struct Stream {
     raw: Opaque<CUstream_st>,
+    replay: Mutex<Replay>,
     device: Device,
 }
 
@@ -32,6 +35,7 @@ impl Stream {
         }
         Ok(Stream {
             raw: Opaque(raw),
+            replay: Mutex::default(),
             device: device.clone(),
         })
     }
@@ -109,9 +113,34 @@ impl Stream {
         self.synchronize()
     }
 
-    /// Makes its context current, and gives the driver's handle.
+    /// See [`crate::backend::Backend::hold_launches`].
+    pub fn hold_launches(&self, holds: bool) -> Result<()> {
+        let mut replay = self.replay();
+        let must_release = replay.holds && (!holds || replay.has_enough());
+        replay.holds = holds;
+        drop(replay);
+        if must_release {
+            self.enter().map(drop)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// How many graphs it has launched.
+    #[cfg(test)]
+    pub fn replays(&self) -> u64 {
+        self.replay().replays
+    }
+
+    pub(super) fn replay(&self) -> MutexGuard<'_, Replay> {
+        self.replay.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Makes its context current, queues the launches that it holds, and gives the driver's handle.
     pub(super) fn enter(&self) -> Result<CUstream> {
-        self.device.enter().map(|()| self.raw.0)
+        self.device.enter()?;
+        // SAFETY: the stream is alive, and its context has just been made current.
+        unsafe { self.replay().release(&self.device, self.raw.0) }.map(|()| self.raw.0)
     }
 }
 

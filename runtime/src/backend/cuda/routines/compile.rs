@@ -3,9 +3,10 @@
 use crate::backend::cuda::driver::{Device, Function};
 use crate::cache::{Cache, Key};
 use crate::{Error, Result};
-use alfven_codegen::ptx::{Grid, Program, Schedule, Target};
+use alfven_codegen::ptx::{Grid, Program, Schedule, Target, embedded};
 use alfven_ir::Routine;
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::JoinHandle;
 
@@ -50,6 +51,9 @@ pub(super) struct Candidate {
     routine: Arc<Routine>,
     grid: Grid,
     toolchain: Arc<Toolchain>,
+    /// Its code, if that was built into the program.
+    embedded: Option<Program>,
+    is_requested: AtomicBool,
     kernel: OnceLock<Result<Kernel>>,
 }
 
@@ -59,14 +63,24 @@ impl Candidate {
         routine: &Arc<Routine>,
         grid: Grid,
         schedule: Schedule,
+        module: &str,
     ) -> Arc<Self> {
         Arc::new(Candidate {
             schedule,
+            embedded: (schedule == Schedule::Direct)
+                .then(|| embedded::find(module, routine, &grid, &toolchain.target))
+                .flatten(),
             routine: routine.clone(),
             grid,
             toolchain: toolchain.clone(),
+            is_requested: AtomicBool::new(false),
             kernel: OnceLock::new(),
         })
+    }
+
+    /// Whether it has been given to the [`Background`].
+    pub fn is_requested(&self) -> bool {
+        self.is_requested.load(Relaxed)
     }
 
     /// Whether [`Candidate::kernel`] returns at once.
@@ -82,10 +96,16 @@ impl Candidate {
                 self.routine.name, self.schedule
             ))
         };
-        self.kernel
-            .get_or_init(|| self.compile())
-            .as_ref()
-            .map_err(explain)
+        // Others wait for the outcome, so even a panic must leave one.
+        let compile = || {
+            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.compile()));
+            outcome.unwrap_or_else(|_| {
+                Err(Error::Backend(
+                    "a bug in Alfven stopped its compiler".to_owned(),
+                ))
+            })
+        };
+        self.kernel.get_or_init(compile).as_ref().map_err(explain)
     }
 
     fn compile(&self) -> Result<Kernel> {
@@ -102,14 +122,20 @@ impl Candidate {
                  make them smaller, or use the CPU"
             )));
         }
-        let program = Program::new(
-            &self.routine.name,
-            &self.routine,
-            &self.grid,
-            target,
-            self.schedule,
-        )
-        .map_err(|reason| Error::Invalid(reason.to_owned()))?;
+        let emit = || {
+            Program::new(
+                &self.routine.name,
+                &self.routine,
+                &self.grid,
+                target,
+                self.schedule,
+            )
+        };
+        let program = self
+            .embedded
+            .clone()
+            .map_or_else(emit, Ok)
+            .map_err(|reason| Error::Invalid(reason.to_owned()))?;
         let ptx = program.module();
         let key = Key::new("cubin", &[identity.as_bytes(), ptx.as_bytes()]);
         let cubin = match cache.get(&key) {
@@ -144,6 +170,9 @@ struct Queue {
 impl Background {
     /// Has a candidate compiled soon. An error stays with the candidate.
     pub fn request(&mut self, candidate: &Arc<Candidate>) {
+        if candidate.is_requested.swap(true, Relaxed) {
+            return;
+        }
         let mut queue = self
             .queue
             .lock()

@@ -7,7 +7,7 @@ use super::compile::{Background, Candidate, Kernel, Toolchain};
 use crate::Result;
 use crate::backend::cuda::driver::Event;
 use crate::cache::Key;
-use alfven_codegen::ptx::Dimensions;
+use alfven_codegen::ptx::{Dimensions, Schedule};
 use alfven_ir::{Box3, Layout};
 use std::sync::Arc;
 
@@ -31,7 +31,7 @@ pub(super) struct Contest {
 
 struct Entry {
     candidate: Arc<Candidate>,
-    requested: bool,
+
     /// Once known: the launch, or none if the schedule cannot cover the box.
     dimensions: Option<Option<Dimensions>>,
     trials: Vec<[Event; 2]>,
@@ -107,7 +107,7 @@ impl Contest {
             .unwrap_or_default();
         let entry = |(number, candidate): (usize, &Arc<Candidate>)| Entry {
             candidate: candidate.clone(),
-            requested: false,
+
             dimensions: None,
             trials: Vec::new(),
             milliseconds: cached.get(number).copied().flatten(),
@@ -144,8 +144,10 @@ impl Contest {
         } else {
             None
         };
-        let chosen = match tried {
-            Some(tried) => tried,
+        let stand_in = self.stand_in()?;
+        let undecided = undecided || stand_in.is_some();
+        let chosen = match tried.or(stand_in) {
+            Some(chosen) => chosen,
             None => self.favourite(calls)?,
         };
         let entry = &self.entries[chosen];
@@ -159,6 +161,28 @@ impl Contest {
             trial: tried.and(entry.trials.last()),
             undecided,
         })
+    }
+
+    /// The direct schedule, for as long as no other has been compiled.
+    fn stand_in(&mut self) -> Result<Option<usize>> {
+        let mut compiled = self
+            .entries
+            .iter()
+            .enumerate()
+            .filter(|(_, entry)| entry.candidate.is_compiled());
+        let is_awaited =
+            |entry: &Entry| entry.candidate.is_requested() && !entry.candidate.is_compiled();
+        match (compiled.next(), compiled.next()) {
+            (Some((only, entry)), None)
+                if entry.candidate.schedule == Schedule::Direct
+                    && self.entries.iter().any(is_awaited) =>
+            {
+                self.entries[only]
+                    .dimensions(&self.layout, self.region)
+                    .map(|_| Some(only))
+            }
+            _ => Ok(None),
+        }
     }
 
     /// The fastest so far, or else the likeliest.
@@ -192,9 +216,7 @@ impl Contest {
         let is_open = |entry: &Entry| entry.milliseconds.is_none() && entry.calls() <= calls;
         let contenders = &mut self.entries[..self.contenders];
         for entry in contenders.iter_mut().filter(|entry| is_open(entry)) {
-            if !std::mem::replace(&mut entry.requested, true) {
-                background.request(&entry.candidate);
-            }
+            background.request(&entry.candidate);
         }
         // Loading code stalls the device, so trials wait for the last of it.
         if contenders

@@ -12,15 +12,21 @@ use compile::{Background, Candidate, Toolchain};
 use contest::Contest;
 use std::cell::Cell;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 /// A host that launches ever new boxes starts each contest anew past this many.
 const MOST_CONTESTS: usize = 256;
+
+/// Code from the cache is there sooner. After this long the direct schedule is compiled too, to serve meanwhile.
+const PATIENCE: Duration = Duration::from_millis(300);
 
 /// Every routine that a device has prepared. The methods are those of [`crate::backend::Backend`].
 pub(super) struct Routines {
     background: Background,
     toolchain: Arc<Toolchain>,
     pub preference: Preference,
+    /// The PTX that was built into the program, if any.
+    pub embedded: &'static str,
     prepared: Vec<Tunable>,
     /// Whether a launch was undecided since this was last asked.
     tuned_lately: Cell<bool>,
@@ -59,6 +65,20 @@ impl Tunable {
             })
     }
 
+    fn direct(&self) -> &Arc<Candidate> {
+        self.candidates
+            .iter()
+            .find(|candidate| candidate.schedule == Schedule::Direct)
+            .expect("direct is among them")
+    }
+
+    /// What can run now.
+    fn compiled(&self) -> Option<&Arc<Candidate>> {
+        [self.first_choice(), self.direct()]
+            .into_iter()
+            .find(|candidate| candidate.is_compiled())
+    }
+
     /// The likeliest candidate for a single call.
     fn first_choice(&self) -> &Arc<Candidate> {
         self.candidates
@@ -74,6 +94,7 @@ impl Routines {
             background: Background::default(),
             toolchain: Arc::new(Toolchain::new(device)),
             preference: Preference::Tuned,
+            embedded: "",
             prepared: Vec::new(),
             tuned_lately: Cell::new(false),
             parameter: Vec::new(),
@@ -92,7 +113,9 @@ impl Routines {
             }
             let candidates: Vec<_> = schedules
                 .into_iter()
-                .map(|schedule| Candidate::new(&self.toolchain, routine, grid, schedule))
+                .map(|schedule| {
+                    Candidate::new(&self.toolchain, routine, grid, schedule, self.embedded)
+                })
                 .collect();
             let tunable = Tunable {
                 routine: routine.clone(),
@@ -104,14 +127,19 @@ impl Routines {
             self.background.request(tunable.first_choice());
             self.prepared.push(tunable);
         }
-        (first..self.prepared.len())
-            .map(|number| {
-                self.prepared[number]
-                    .first_choice()
-                    .kernel()
-                    .map(|_| Prepared(number))
-            })
-            .collect()
+        let (new, began) = (&self.prepared[first..], Instant::now());
+        let mut has_stand_ins = self.preference != Preference::Tuned;
+        while new.iter().any(|tunable| tunable.compiled().is_none()) {
+            if began.elapsed() > PATIENCE && !std::mem::replace(&mut has_stand_ins, true) {
+                let waiting = new.iter().filter(|tunable| tunable.compiled().is_none());
+                waiting.for_each(|tunable| self.background.request(tunable.direct()));
+            }
+            std::thread::sleep(Duration::from_micros(200));
+        }
+        new.iter()
+            .filter_map(Tunable::compiled)
+            .try_for_each(|candidate| candidate.kernel().map(drop))?;
+        Ok((first..self.prepared.len()).map(Prepared).collect())
     }
 
     pub fn launch(&mut self, stream: &Stream, routine: Prepared, launch: &Launch) -> Result<()> {
@@ -178,10 +206,10 @@ impl Routines {
         unsafe {
             pick.kernel.function.launch(
                 stream,
-                dimensions.blocks,
-                dimensions.threads,
+                [dimensions.blocks, dimensions.threads],
                 program.shared_bytes,
                 &self.parameter,
+                launch.buffers(),
             )
         }?;
         pick.trial

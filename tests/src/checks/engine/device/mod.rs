@@ -256,12 +256,12 @@ fn a9_tuning_changes_no_data(device: Device) -> Verdict {
     Ok(())
 }
 
-/// It takes the interpreter, which has no schedules to try.
+/// It takes the CPU, which has no schedules to try.
 fn a9_trials_of_overlap_count_as_tuning(_: Device) -> Verdict {
     for overlap in [None, Some(true), Some(false)] {
         let mut distribution = Distribution::default();
         distribution.overlap = overlap;
-        let builder = set_up(MODEL, GRID, Device::Reference)?.distribution(distribution);
+        let builder = set_up(MODEL, GRID, Device::Cpu)?.distribution(distribution);
         on_ranks(&builder, &[2], |sim| {
             let mut tuning = Vec::new();
             for _ in 0..12 {
@@ -269,7 +269,8 @@ fn a9_trials_of_overlap_count_as_tuning(_: Device) -> Verdict {
                 tuning.push(sim.is_tuning());
                 assert!(!sim.is_tuning(), "nothing ran since it was asked");
             }
-            let trials = if overlap.is_none() { 8 } else { 0 };
+            // The first step has a plan of its own, since it allocates.
+            let trials = if overlap.is_none() { 1 + 8 } else { 0 };
             assert_eq!(tuning, Vec::from_iter((0..12).map(|step| step < trials)));
             Ok(())
         })?;

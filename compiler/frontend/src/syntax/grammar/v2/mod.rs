@@ -185,16 +185,21 @@ impl Translator {
             calls,
         }));
 
-        let calls = (0..3)
-            .map(|stage| build::invocation(SOLVE, vec![build::int(stage, span)], span))
-            .collect();
+        let stage = |number| Stmt {
+            kind: StmtKind::Call(build::invocation(
+                SOLVE,
+                vec![build::int(number, span)],
+                span,
+            )),
+            span,
+        };
+        let body = Block {
+            stmts: (0..3).map(stage).collect(),
+            span,
+        };
         let doc = Some("The three Runge-Kutta stages of `solve`.".to_owned());
-        model.items.push(Item::ComputeSteps(ComputeSteps {
-            doc,
-            name: build::ident("step", span),
-            bounds,
-            calls,
-        }));
+        let steps = ComputeSteps::new(doc, build::ident("step", span), bounds, body);
+        model.items.push(Item::ComputeSteps(steps));
     }
 }
 

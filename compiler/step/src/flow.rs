@@ -1,0 +1,94 @@
+//! Small questions about bodies, and joining them.
+
+use alfven_ir::{Body, Inst, Location, Op, Source, Type, Value};
+
+/// For each value, whether it is one that `is_seed` picks or is computed from one.
+pub(crate) fn dependents(body: &Body, is_seed: impl Fn(Value, &Op) -> bool) -> Vec<bool> {
+    let mut depends: Vec<bool> = body
+        .iter()
+        .map(|(value, inst)| is_seed(value, &inst.op))
+        .collect();
+    loop {
+        let (mut open, mut goes_round) = (Vec::new(), false);
+        for (value, inst) in body.iter() {
+            depends[value.index()] |= inst
+                .op
+                .operands()
+                .iter()
+                .any(|operand| depends[operand.index()]);
+            match &inst.op {
+                &Op::Store {
+                    place: alfven_ir::Place::Local(array, _),
+                    ..
+                } if depends[value.index()] => {
+                    goes_round |= !std::mem::replace(&mut depends[array.index()], true);
+                }
+                Op::Loop => open.push(value.index() + 1),
+                Op::Repeat(next) => {
+                    let first = open.pop().expect("a loop is open");
+                    // What decides the number of trips decides all that the loop carries.
+                    for (carried, next) in (first..).zip(next) {
+                        let is_reached = depends[next.index()] || depends[first];
+                        goes_round |= is_reached && !depends[carried];
+                        depends[carried] |= is_reached;
+                    }
+                }
+                _ => {}
+            }
+        }
+        if !goes_round {
+            return depends;
+        }
+    }
+}
+
+/// What a body reads from the host, without repeats, but for the corners of the launched box.
+pub(crate) fn sources(body: &Body) -> Vec<(Source, Type)> {
+    let mut seen = rustc_hash::FxHashSet::default();
+    let read = body.insts.iter().filter_map(|inst| match inst.op {
+        Op::Source(source) if !is_corner(source) && seen.insert(source) => Some((source, inst.ty)),
+        _ => None,
+    });
+    read.collect()
+}
+
+pub(crate) fn is_corner(source: Source) -> bool {
+    matches!(source, Source::BoxStart(_) | Source::BoxEnd(_))
+}
+
+/// Whether a body reads a source that `test` picks.
+pub(crate) fn reads(body: &Body, test: impl Fn(Source) -> bool) -> bool {
+    body.insts
+        .iter()
+        .any(|inst| matches!(inst.op, Op::Source(source) if test(source)))
+}
+
+/// Appends an instruction as it stands.
+pub(crate) fn push(body: &mut Body, op: Op, ty: Type, at: Location) -> Value {
+    body.insts.push(Inst { op, ty, at });
+    Value(body.insts.len() as u32 - 1)
+}
+
+/// Appends `other`, with each operation passed through `adapt`.
+pub(crate) fn append(body: &mut Body, other: &Body, mut adapt: impl FnMut(Op) -> Op) {
+    let start = body.insts.len() as u32;
+    for inst in &other.insts {
+        let op = adapt(inst.op.map(|value| Value(start + value.0)));
+        body.insts.push(Inst { op, ..*inst });
+    }
+}
+
+/// An operation that stands for a value which is already there. [`tidy`] removes it.
+pub(crate) fn same_as(value: Value) -> Op {
+    Op::Convert(value)
+}
+
+/// Takes an effect out of its place in a body.
+pub(crate) fn take_effect(inst: &mut Inst) -> Op {
+    std::mem::replace(&mut inst.op, Op::Const(false.into()))
+}
+
+/// Shares equal values, folds constants and removes what is unused.
+pub(crate) fn tidy(body: &Body) -> Body {
+    alfven_ir::passes::rewrite(body, |_, _, _| None)
+}

@@ -1,0 +1,686 @@
+//! Runs the body of a `ComputeSteps`, ahead of the device.
+//!
+//! In a [survey](super::survey) it runs without one. It then takes every way that a later step, or some
+//! result, could lead to, and goes round each loop once.
+
+use std::ops::Range;
+
+use alfven_ir::{
+    ArrayId, Binary, Command, Inst, Item, Known, Moment, Occasion, Op, Place, Scalar, Source,
+    StepsId, Type, Value, arithmetic,
+};
+
+use super::programs::Program;
+use super::spell::spell;
+use super::survey::{Notes, Trace};
+use super::{Host, Runner};
+use crate::Event;
+use crate::refusal::Refusal;
+
+/// A stretch is cut after this many events, so that planning it takes bounded time.
+const MOST_EVENTS: usize = 1024;
+
+/// How far a value of a survey can be trusted. In a real run every value is fixed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Certainty {
+    Fixed,
+    /// It is right for the first time, and may differ later.
+    Varying,
+    /// It is a guess.
+    Unknown,
+}
+
+#[derive(Clone, Copy)]
+struct Cell {
+    scalar: Scalar,
+    unset: Option<Item>,
+    certainty: Certainty,
+}
+
+impl Cell {
+    fn new(known: impl Into<Known>, certainty: Certainty) -> Self {
+        let Known { scalar, unset } = known.into();
+        Cell {
+            scalar,
+            unset,
+            certainty,
+        }
+    }
+
+    /// The same, where it also rests on `other`.
+    fn and(self, other: Cell) -> Self {
+        Cell {
+            unset: self.unset.or(other.unset),
+            certainty: self.certainty.max(other.certainty),
+            ..self
+        }
+    }
+}
+
+/// Lists that are kept between steps, so that a step allocates nothing.
+#[derive(Default)]
+pub(super) struct Scratch {
+    /// The values of the bodies that are running, outermost first.
+    cells: Vec<Cell>,
+    /// The elements of their local arrays, by the position of each among `cells`.
+    locals: rustc_hash::FxHashMap<usize, Vec<Cell>>,
+    carried: Vec<Cell>,
+    arguments: Vec<Known>,
+    scalars: Vec<Scalar>,
+    /// The elements of outputs that the host knows without asking the device.
+    outputs: Vec<(ArrayId, i32, Cell)>,
+}
+
+/// One `ComputeSteps` under way.
+#[derive(Clone, Copy)]
+struct Frame<'p> {
+    program: &'p Program,
+    /// Where its values start.
+    base: usize,
+    stencilled: Option<&'p [ArrayId]>,
+}
+
+pub(super) struct Interpreter<'a, R> {
+    host: &'a mut Host,
+    moment: Moment,
+    runner: &'a mut R,
+    notes: Option<&'a mut Notes>,
+    /// The calls up to the end of the last stretch.
+    made_calls: u64,
+    /// In a survey: the settings that have been assigned a guess, and whether the step may never get here.
+    guessed: Vec<Item>,
+    is_in_doubt: bool,
+}
+
+impl<'a, R: Runner> Interpreter<'a, R> {
+    pub fn new(
+        host: &'a mut Host,
+        moment: Moment,
+        runner: &'a mut R,
+        notes: Option<&'a mut Notes>,
+    ) -> Self {
+        host.scratch.cells.clear();
+        host.scratch.outputs.clear();
+        Interpreter {
+            made_calls: host.random.calls,
+            host,
+            moment,
+            runner,
+            notes,
+            guessed: Vec::new(),
+            is_in_doubt: false,
+        }
+    }
+
+    pub fn run(mut self, steps: StepsId) -> Result<Option<Scalar>, R::Error> {
+        let outcome = self
+            .steps(steps, None)
+            .and_then(|result| self.cut().map(|()| result));
+        if outcome.is_err() {
+            self.host.recorder.discard();
+            self.host.random.calls = self.made_calls;
+        }
+        outcome
+    }
+
+    fn steps(
+        &mut self,
+        steps: StepsId,
+        stencilled: Option<&[ArrayId]>,
+    ) -> Result<Option<Scalar>, R::Error> {
+        let Host {
+            programs,
+            settings,
+            recorder,
+            target,
+            scratch,
+            ..
+        } = &mut *self.host;
+        let program = &*programs.ready(steps, settings, recorder, *target)?;
+        let (base, length) = (scratch.cells.len(), program.body.insts.len());
+        scratch.cells.resize(
+            base + length,
+            Cell::new(Scalar::from(false), Certainty::Fixed),
+        );
+        recorder.begin();
+        let frame = Frame {
+            program,
+            base,
+            stencilled: stencilled.or(program.stencilled.as_deref()),
+        };
+        self.range(frame, 0..length)?;
+        let result = program
+            .body
+            .results
+            .first()
+            .map(|&result| self.needed(frame, result))
+            .transpose()?;
+        self.host.scratch.cells.truncate(base);
+        Ok(result.map(|cell| cell.scalar))
+    }
+
+    fn cell(&self, frame: Frame, value: Value) -> Cell {
+        self.host.scratch.cells[frame.base + value.index()]
+    }
+
+    /// A value that the step cannot do without.
+    fn needed(&mut self, frame: Frame, value: Value) -> Result<Cell, R::Error> {
+        let cell = self.cell(frame, value);
+        let Some(item) = cell.unset else {
+            return Ok(cell);
+        };
+        self.refuse(
+            Refusal::unset(self.host.settings.model(), &frame.program.title, item),
+            false,
+        )?;
+        Ok(Cell::new(cell.scalar, Certainty::Unknown))
+    }
+
+    /// Ends a real run. A survey takes a note and goes on.
+    fn refuse(&mut self, refusal: Refusal, rests_on_guess: bool) -> Result<(), R::Error> {
+        match &mut self.notes {
+            Some(notes) => notes
+                .refusals
+                .push((refusal, self.is_in_doubt || rests_on_guess)),
+            None => return Err(refusal.into()),
+        }
+        Ok(())
+    }
+
+    fn cut(&mut self) -> Result<(), R::Error> {
+        let Host {
+            recorder,
+            settings,
+            random,
+            ..
+        } = &mut *self.host;
+        recorder.cut(|stretch| match &mut self.notes {
+            Some(notes) => {
+                notes
+                    .traces
+                    .push(Trace::Stretch(stretch.clone(), self.is_in_doubt));
+                Ok(())
+            }
+            None => self.runner.submit(stretch, settings),
+        })?;
+        self.made_calls = random.calls;
+        Ok(())
+    }
+
+    fn trace(&mut self, trace: impl FnOnce(&Host) -> Trace) {
+        if let Some(notes) = &mut self.notes {
+            notes.traces.push(trace(self.host));
+        }
+    }
+
+    fn range(&mut self, frame: Frame, range: Range<usize>) -> Result<(), R::Error> {
+        let (body, mut position) = (&frame.program.body, range.start);
+        // In a survey, the guard of the branch that is open, and whether there was doubt outside it.
+        let mut branch: Option<(Value, bool)> = None;
+        while position < range.end {
+            let (value, inst) = (Value(position as u32), &body.insts[position]);
+            if let Some((guard, was_in_doubt)) = branch
+                && (inst.op == Op::Loop || inst.op.guard().is_some_and(|other| other != guard))
+            {
+                self.leave(was_in_doubt)?;
+                branch = None;
+            }
+            if inst.op == Op::Loop {
+                position = self.repeat(frame, position)?;
+            } else if let Some(guard) = inst.op.guard() {
+                let holds = self.needed(frame, guard)?;
+                if holds.certainty > Certainty::Fixed
+                    && branch.is_none()
+                    && matches!(inst.op, Op::Command { .. })
+                {
+                    branch = Some((guard, self.enter(frame, "if", guard, holds, inst)?));
+                }
+                if holds.scalar.as_bool() || holds.certainty > Certainty::Fixed {
+                    self.effect(frame, value, holds)?;
+                }
+            } else {
+                self.host.scratch.cells[frame.base + position] = self.compute(frame, value)?;
+            }
+            position += 1;
+        }
+        branch.map_or(Ok(()), |(_, was_in_doubt)| self.leave(was_in_doubt))
+    }
+
+    /// Opens a branch or a loop of a survey, and returns whether there was doubt before.
+    fn enter(
+        &mut self,
+        frame: Frame,
+        keyword: &str,
+        test: Value,
+        holds: Cell,
+        inst: &Inst,
+    ) -> Result<bool, R::Error> {
+        self.cut()?;
+        self.trace(|host| {
+            let model = host.settings.model();
+            Trace::Enter(
+                format!("{keyword} {}", spell(model, &frame.program.body, test)),
+                inst.at,
+            )
+        });
+        let is_sure = holds.scalar.as_bool() && holds.certainty < Certainty::Unknown;
+        let was_in_doubt = self.is_in_doubt;
+        self.is_in_doubt |= !is_sure;
+        Ok(was_in_doubt)
+    }
+
+    fn leave(&mut self, was_in_doubt: bool) -> Result<(), R::Error> {
+        self.cut()?;
+        self.trace(|_| Trace::Leave);
+        self.host
+            .scratch
+            .outputs
+            .iter_mut()
+            .for_each(|(.., cell)| cell.certainty = Certainty::Unknown);
+        self.is_in_doubt = was_in_doubt;
+        Ok(())
+    }
+
+    /// Runs the loop that opens at a position, and returns that of its end.
+    fn repeat(&mut self, frame: Frame, opening: usize) -> Result<usize, R::Error> {
+        let body = &frame.program.body;
+        let shape = body.loop_at(opening);
+        let (next, test) = (body.next_values(&shape), Value(shape.carried.start as u32));
+        let carried = frame.base + shape.carried.start..frame.base + shape.carried.end;
+        self.range(frame, shape.carried.clone())?;
+        let goes_on = self.needed(frame, test)?;
+        if self.notes.is_some()
+            && (goes_on.scalar.as_bool() || goes_on.certainty > Certainty::Fixed)
+        {
+            let doubt = |cells: &mut [Cell], least: Certainty| {
+                cells
+                    .iter_mut()
+                    .for_each(|cell| cell.certainty = cell.certainty.max(least))
+            };
+            let was_in_doubt = self.enter(
+                frame,
+                "repeat while",
+                next[0],
+                goes_on,
+                &body.insts[opening],
+            )?;
+            doubt(
+                &mut self.host.scratch.cells[carried.clone()],
+                Certainty::Varying,
+            );
+            self.range(frame, shape.carried.end..shape.repeat)?;
+            self.needed(frame, next[0])?;
+            self.leave(was_in_doubt)?;
+            doubt(&mut self.host.scratch.cells[carried], Certainty::Unknown);
+            return Ok(shape.repeat);
+        }
+        while self.needed(frame, test)?.scalar.as_bool() {
+            self.cut()?;
+            self.runner.go_round(body.insts[opening].at)?;
+            self.range(frame, shape.carried.end..shape.repeat)?;
+            self.cut()?;
+            let Scratch {
+                cells,
+                carried: moving,
+                ..
+            } = &mut self.host.scratch;
+            moving.clear();
+            moving.extend(next.iter().map(|next| cells[frame.base + next.index()]));
+            cells[carried.clone()].copy_from_slice(moving);
+        }
+        Ok(shape.repeat)
+    }
+
+    fn local_element(&mut self, frame: Frame, array: Value, index: Cell) -> Option<&mut Cell> {
+        let elements = self
+            .host
+            .scratch
+            .locals
+            .get_mut(&(frame.base + array.index()))?;
+        elements.get_mut(usize::try_from(index.scalar.as_i32()).ok()?)
+    }
+
+    fn compute(&mut self, frame: Frame, value: Value) -> Result<Cell, R::Error> {
+        let inst = &frame.program.body[value];
+        let get = |value| self.cell(frame, value);
+        Ok(match inst.op {
+            Op::Source(_) => self.read(inst, 0)?,
+            Op::Entry { index, .. } => {
+                let index = get(index);
+                self.read(inst, index.scalar.as_i32())?.and(index)
+            }
+            Op::Fetch {
+                output,
+                index,
+                wanted,
+            } => {
+                let (index, wanted) = (get(index), get(wanted));
+                match wanted.scalar.as_bool() || wanted.certainty > Certainty::Fixed {
+                    true => self
+                        .fetch(output, index.scalar.as_i32(), inst.ty)?
+                        .and(index),
+                    false => Cell::new(Scalar::zero(inst.ty), Certainty::Fixed),
+                }
+            }
+            Op::Carried(initial) => get(initial),
+            Op::Local { length } => {
+                let zero = Cell::new(Scalar::zero(inst.ty), Certainty::Fixed);
+                let elements = self
+                    .host
+                    .scratch
+                    .locals
+                    .entry(frame.base + value.index())
+                    .or_default();
+                elements.clear();
+                elements.resize(length as usize, zero);
+                zero
+            }
+            Op::Load(Place::Local(array, index)) => {
+                let (whole, index) = (get(array), get(index));
+                let element = self.local_element(frame, array, index).copied();
+                element.unwrap_or(whole).and(whole).and(index)
+            }
+            // What is not chosen may well be unset.
+            Op::Select(condition, a, b) => get(if get(condition).scalar.as_bool() {
+                a
+            } else {
+                b
+            })
+            .and(get(condition)),
+            Op::Binary(op @ (Binary::And | Binary::Or), a, b) if inst.ty == Type::Bool => {
+                let decides = |cell: &Cell| {
+                    cell.unset.is_none()
+                        && cell.certainty == Certainty::Fixed
+                        && cell.scalar.as_bool() == (op == Binary::Or)
+                };
+                [get(a), get(b)]
+                    .into_iter()
+                    .find(decides)
+                    .unwrap_or_else(|| self.arithmetic(frame, inst))
+            }
+            _ => self.arithmetic(frame, inst),
+        })
+    }
+
+    fn arithmetic(&self, frame: Frame, inst: &Inst) -> Cell {
+        let operands = std::cell::Cell::new(Cell::new(Scalar::from(false), Certainty::Fixed));
+        let scalar = arithmetic::evaluate(&inst.op, inst.ty, |operand| {
+            operands.set(operands.get().and(self.cell(frame, operand)));
+            self.cell(frame, operand).scalar
+        });
+        Cell {
+            scalar: scalar.expect("the front end leaves nothing else in a step"),
+            ..operands.get()
+        }
+    }
+
+    fn now(&self) -> Moment {
+        Moment {
+            random_key: self.host.random.key(),
+            ..self.moment
+        }
+    }
+
+    fn read(&mut self, inst: &Inst, index: i32) -> Result<Cell, R::Error> {
+        let occasion = Occasion {
+            moment: self.now(),
+            ..Occasion::default()
+        };
+        let known = self
+            .host
+            .settings
+            .read(&inst.op, index, inst.ty, &occasion)
+            .map_err(Refusal::from)?;
+        let certainty = match inst.op {
+            _ if self.notes.is_none() => Certainty::Fixed,
+            Op::Source(Source::Parameter(parameter, _))
+                if self.guessed.contains(&Item::Parameter(parameter)) =>
+            {
+                Certainty::Unknown
+            }
+            Op::Entry { array, .. } if self.guessed.contains(&Item::Array(array)) => {
+                Certainty::Unknown
+            }
+            Op::Source(source) if source.is_timed() || source == Source::RandomKey => {
+                Certainty::Varying
+            }
+            _ => Certainty::Fixed,
+        };
+        Ok(Cell::new(known, certainty))
+    }
+
+    fn fetch(&mut self, output: ArrayId, index: i32, ty: Type) -> Result<Cell, R::Error> {
+        if let Some(&(.., cell)) = self
+            .host
+            .scratch
+            .outputs
+            .iter()
+            .find(|known| (known.0, known.1) == (output, index))
+        {
+            return Ok(cell);
+        }
+        self.cut()?;
+        self.host
+            .recorder
+            .loaded
+            .iter_mut()
+            .for_each(|loaded| loaded.note_fetch(output));
+        let cell = match (&mut self.notes, usize::try_from(index)) {
+            (Some(notes), _) => {
+                notes.traces.push(Trace::Wait(output));
+                // Not zero, by which a step may well divide.
+                Cell::new(Scalar::from(1).convert(ty), Certainty::Unknown)
+            }
+            (None, Ok(element)) => {
+                let fetched = self
+                    .runner
+                    .fetch(output, element, &mut self.host.settings)?;
+                Cell::new(fetched.unwrap_or(Scalar::zero(ty)), Certainty::Fixed)
+            }
+            (None, Err(_)) => Cell::new(Scalar::zero(ty), Certainty::Fixed),
+        };
+        self.host.scratch.outputs.push((output, index, cell));
+        Ok(cell)
+    }
+
+    /// Gathers values that the step cannot do without, and says how certain they are.
+    fn gather(&mut self, frame: Frame, values: &[Value]) -> Result<Certainty, R::Error> {
+        let mut certainty = Certainty::Fixed;
+        self.host.scratch.scalars.clear();
+        for &value in values {
+            let cell = self.needed(frame, value)?;
+            certainty = certainty.max(cell.certainty);
+            self.host.scratch.scalars.push(cell.scalar);
+        }
+        Ok(certainty)
+    }
+
+    fn effect(&mut self, frame: Frame, value: Value, holds: Cell) -> Result<(), R::Error> {
+        let inst = &frame.program.body[value];
+        match &inst.op {
+            Op::Command {
+                command, operands, ..
+            } => self.command(frame, value, *command, operands)?,
+            Op::Print {
+                format, arguments, ..
+            } => {
+                self.gather(frame, arguments)?;
+                if self.notes.is_none() {
+                    self.cut()?;
+                    self.runner.print(
+                        format,
+                        &self.host.scratch.scalars,
+                        &mut self.host.settings,
+                    )?;
+                }
+            }
+            &Op::Store {
+                place: Place::Local(array, index),
+                value: new,
+                ..
+            } => {
+                let (index, new) = (self.needed(frame, index)?, self.cell(frame, new));
+                if let Some(element) = self.local_element(frame, array, index) {
+                    *element = new;
+                }
+                // Where a survey is unsure of a store, it is unsure of every element.
+                if holds.and(index).certainty > Certainty::Fixed || self.is_in_doubt {
+                    self.host.scratch.cells[frame.base + array.index()].certainty =
+                        Certainty::Unknown;
+                }
+            }
+            // A survey does not take a test that may fail some day for a fault.
+            Op::Fail { .. }
+                if !holds.scalar.as_bool()
+                    || holds.certainty == Certainty::Unknown
+                    || self.is_in_doubt => {}
+            Op::Fail { message, .. } => {
+                let at = self.host.settings.model().describe(inst.at);
+                self.refuse(
+                    Refusal::new(format!(
+                        "{at}: {} cannot go on: {message}",
+                        frame.program.title
+                    )),
+                    false,
+                )?;
+            }
+            op => unreachable!("the front end leaves no {op:?} in a step"),
+        }
+        if self.host.recorder.len() >= MOST_EVENTS {
+            self.cut()?;
+        }
+        Ok(())
+    }
+
+    fn command(
+        &mut self,
+        frame: Frame,
+        value: Value,
+        command: Command,
+        operands: &[Value],
+    ) -> Result<(), R::Error> {
+        let moment = self.now();
+        match command {
+            Command::Call(_) => self.call(frame, value, operands)?,
+            Command::Run(_)
+                if self
+                    .notes
+                    .as_mut()
+                    .is_some_and(|notes| notes.is_exhausted()) => {}
+            Command::Run(steps) => drop(self.steps(steps, frame.stencilled)?),
+            Command::Fill(bounds) => {
+                let outcome = self
+                    .host
+                    .recorder
+                    .fill(&mut self.host.settings, bounds, moment);
+                outcome.or_else(|refusal| self.refuse(refusal, false))?;
+            }
+            Command::Give(parameter) => {
+                let (certainty, changes) = (
+                    self.gather(frame, operands)?,
+                    &frame.program.changes[&value],
+                );
+                if self.notes.is_some() && (certainty == Certainty::Unknown || self.is_in_doubt) {
+                    self.guessed.extend(changes);
+                } else if self.notes.is_none()
+                    && changes.iter().any(|item| matches!(item, Item::Array(_)))
+                {
+                    // An array is uploaded when a launch needs it, so the launches so far must come first.
+                    self.cut()?;
+                    self.runner.drain(&mut self.host.settings)?;
+                }
+                let Host {
+                    settings,
+                    shaping,
+                    scratch,
+                    recorder,
+                    ..
+                } = &mut *self.host;
+                changes
+                    .iter()
+                    .for_each(|&item| recorder.push(Event::Changed(item)));
+                super::give(settings, shaping, parameter, &scratch.scalars)
+                    .or_else(|refusal| self.refuse(refusal, false))?;
+            }
+            Command::Set(output) => {
+                let certainty = self.gather(frame, operands)?;
+                let Host {
+                    scratch,
+                    recorder,
+                    settings,
+                    ..
+                } = &mut *self.host;
+                let (index, new) = (scratch.scalars[0].as_i32(), scratch.scalars[1]);
+                // Every output has a first element, and asking for its size allocates.
+                let length: usize = if index == 0 {
+                    1
+                } else {
+                    settings
+                        .extents(output)
+                        .map_err(Refusal::from)?
+                        .iter()
+                        .product()
+                };
+                if usize::try_from(index).is_ok_and(|index| index < length) {
+                    scratch
+                        .outputs
+                        .retain(|known| (known.0, known.1) != (output, index));
+                    // A later trip of a loop may find another value there.
+                    let least = if self.notes.is_some() {
+                        Certainty::Varying
+                    } else {
+                        Certainty::Fixed
+                    };
+                    scratch
+                        .outputs
+                        .push((output, index, Cell::new(new, certainty.max(least))));
+                    recorder.set(output, index as u32, new);
+                }
+            }
+            Command::Draw => self.host.random.calls += 1,
+        }
+        Ok(())
+    }
+
+    fn call(&mut self, frame: Frame, value: Value, operands: &[Value]) -> Result<(), R::Error> {
+        let (moment, callee) = (self.now(), frame.program.callees[&value]);
+        let Host {
+            scratch,
+            recorder,
+            settings,
+            random,
+            ..
+        } = &mut *self.host;
+        let cells = &scratch.cells[frame.base..];
+        scratch.arguments.clear();
+        scratch.arguments.extend(operands.iter().map(|operand| {
+            let Cell { scalar, unset, .. } = cells[operand.index()];
+            Known { scalar, unset }
+        }));
+        random.calls += 1;
+        let context = (frame.program.bounds, frame.stencilled.unwrap_or_default());
+        let refusal = match recorder.call(settings, (callee, &scratch.arguments), context, moment) {
+            Ok(call) => {
+                let reductions = &call.variant.footprint.reductions;
+                scratch.outputs.retain(|(output, ..)| {
+                    reductions
+                        .iter()
+                        .all(|reduction| reduction.target != *output)
+                });
+                return Ok(());
+            }
+            Err(refusal) => refusal,
+        };
+        let rests_on_guess =
+            crate::flow::reads(recorder.decisions(callee), |source| match source {
+                Source::Argument(number) => {
+                    cells[operands[number as usize].index()].certainty == Certainty::Unknown
+                }
+                Source::Parameter(parameter, _) => {
+                    self.guessed.contains(&Item::Parameter(parameter))
+                }
+                _ => false,
+            });
+        self.refuse(refusal, rests_on_guess)
+    }
+}

@@ -1,0 +1,357 @@
+//! Records calls in a stretch, each with the variant and the values that hold at the time.
+
+use std::sync::Arc;
+
+use alfven_ir::{
+    ArrayId, Body, BoundsId, Item, KernelId, Known, Model, Moment, Op, ParameterId, Settings,
+    Source,
+};
+
+use super::conditions::Conditions;
+use super::loaded::Loaded;
+use crate::grid::LOCAL_PARAMETERS;
+use crate::refusal::Result;
+use crate::stretch::Call;
+use crate::variant::{Role, Specialiser, in_role};
+use crate::walls::Fixed;
+use crate::{Event, Grid, Stretch};
+
+/// A kernel as some places of a step call it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Callee(usize);
+
+struct Called {
+    kernel: KernelId,
+    /// The code in place of the kernel's own, if it takes outputs itself.
+    code: Option<Body>,
+    /// Whether its arguments differ between ranks.
+    has_local_arguments: bool,
+    /// One for each role in which it has been needed.
+    roles: Vec<(Role, Specialiser)>,
+}
+
+pub(super) struct Recorder {
+    model: Arc<Model>,
+    pub grid: Grid,
+    pub fixed: Fixed,
+    /// The settings that differ between ranks, sorted.
+    local: Vec<Item>,
+    called: Vec<Called>,
+    /// By [`BoundsId`], once needed, and last those of a `ComputeSteps` that names none.
+    conditions: Vec<Option<Conditions>>,
+    stretch: Stretch,
+    /// The conditions that the stretch has named, and those that any stretch named last.
+    named: Option<Option<BoundsId>>,
+    pub latest: Option<Option<BoundsId>>,
+    /// Whether a `ComputeSteps` has started since the last call.
+    begins: bool,
+    pub loaded: Option<Loaded>,
+    /// The switches that decided a kernel although they are not set, and how many of them have been told.
+    unset_switches: Vec<(ParameterId, KernelId)>,
+    told_switches: usize,
+}
+
+fn is_among(items: &[Item], source: Source) -> bool {
+    matches!(source, Source::Parameter(parameter, _) if items.binary_search(&Item::Parameter(parameter)).is_ok())
+}
+
+impl Recorder {
+    pub fn new(settings: &Settings, grid: Grid) -> Result<Self> {
+        let model = settings.model().clone();
+        let names = LOCAL_PARAMETERS.iter().filter(|_| grid.is_split());
+        let local = names
+            .filter_map(|name| ParameterId::named(&model, name))
+            .map(Item::Parameter);
+        Ok(Recorder {
+            local: settings.with_dependents(&Vec::from_iter(local)),
+            fixed: Fixed::new(settings, &grid)?,
+            conditions: (0..=model.bounds.len()).map(|_| None).collect(),
+            called: Vec::new(),
+            stretch: Stretch::default(),
+            named: None,
+            latest: None,
+            begins: false,
+            loaded: None,
+            unset_switches: Vec::new(),
+            told_switches: 0,
+            model,
+            grid,
+        })
+    }
+
+    /// Whether an operation reads a setting that differs between ranks.
+    pub fn differs_between_ranks(&self, op: &Op) -> bool {
+        match *op {
+            Op::Source(source) => is_among(&self.local, source),
+            Op::Entry { array, .. } => self.local.binary_search(&Item::Array(array)).is_ok(),
+            _ => false,
+        }
+    }
+
+    pub fn callee(
+        &mut self,
+        kernel: KernelId,
+        code: Option<Body>,
+        has_local_arguments: bool,
+    ) -> Callee {
+        let is_it = |called: &Called| {
+            (called.kernel, &called.code, called.has_local_arguments)
+                == (kernel, &code, has_local_arguments)
+        };
+        Callee(self.called.iter().position(is_it).unwrap_or_else(|| {
+            self.called.push(Called {
+                kernel,
+                code,
+                has_local_arguments,
+                roles: Vec::new(),
+            });
+            self.called.len() - 1
+        }))
+    }
+
+    /// The position of a callee's specialiser for a role, which is made now if need be.
+    fn role(&mut self, callee: Callee, role: Role) -> usize {
+        let called = &mut self.called[callee.0];
+        called
+            .roles
+            .iter()
+            .position(|(other, _)| *other == role)
+            .unwrap_or_else(|| {
+                let declared = &self.model[called.kernel];
+                let flat = self.grid.ghosts().map(|layers| layers == 0);
+                let body = in_role(
+                    &self.model,
+                    called.code.as_ref().unwrap_or(&declared.body),
+                    role,
+                    flat,
+                );
+                let varies = |source| match source {
+                    Source::Argument(_) => called.has_local_arguments,
+                    _ => is_among(&self.local, source),
+                };
+                let specialiser = Specialiser::new(
+                    called.kernel,
+                    role,
+                    format!("`{}`", declared.name),
+                    body,
+                    varies,
+                );
+                called.roles.push((role, specialiser));
+                called.roles.len() - 1
+            })
+    }
+
+    /// Computes what a callee is specialised on.
+    pub fn decisions(&mut self, callee: Callee) -> &Body {
+        let position = self.role(callee, Role::Step);
+        self.called[callee.0].roles[position].1.decisions()
+    }
+
+    pub fn push(&mut self, event: Event) {
+        self.stretch.events.push(event);
+    }
+
+    pub fn len(&self) -> usize {
+        self.stretch.events.len()
+    }
+
+    pub fn set(&mut self, output: ArrayId, element: u32, value: alfven_ir::Scalar) {
+        let value = self.stretch.keep(&[value]);
+        self.push(Event::Set(output, element, value));
+    }
+
+    /// A `ComputeSteps` starts.
+    pub fn begin(&mut self) {
+        self.begins = true;
+    }
+
+    /// Ends the stretch, and hands it on unless it is empty.
+    pub fn cut<E>(&mut self, take: impl FnOnce(&Stretch) -> Result<(), E>) -> Result<(), E> {
+        let outcome = if self.stretch.events.is_empty() {
+            Ok(())
+        } else {
+            take(&self.stretch)
+        };
+        self.stretch.clear();
+        self.named = None;
+        outcome.inspect_err(|_| self.discard())
+    }
+
+    /// Drops the stretch. The changes that it told of are told again.
+    pub fn discard(&mut self) {
+        self.stretch.clear();
+        self.named = None;
+        self.conditions
+            .iter_mut()
+            .flatten()
+            .for_each(|conditions| conditions.announced_at = None);
+    }
+
+    /// Forgets all that was learnt from settings which no longer hold.
+    pub fn forget(&mut self) {
+        self.conditions
+            .iter_mut()
+            .flatten()
+            .for_each(Conditions::forget);
+        self.called
+            .iter_mut()
+            .flat_map(|called| &mut called.roles)
+            .for_each(|(_, specialiser)| specialiser.forget());
+    }
+
+    /// Names the conditions for what follows.
+    fn under(
+        &mut self,
+        settings: &mut Settings,
+        bounds: Option<BoundsId>,
+        moment: Moment,
+    ) -> Result<()> {
+        let place = &mut self.conditions[bounds.map_or(self.model.bounds.len(), BoundsId::index)];
+        let conditions = match place {
+            Some(conditions) => conditions,
+            None => place.insert(Conditions::new(bounds, settings, &self.grid, |source| {
+                is_among(&self.local, source)
+            })?),
+        };
+        let has_changed = conditions.update(
+            settings,
+            moment,
+            (&self.grid, &self.fixed),
+            &mut self.unset_switches,
+        )?;
+        if has_changed || self.named != Some(bounds) {
+            let values = self.stretch.keep(&conditions.values);
+            self.stretch
+                .events
+                .push(Event::Under(conditions.walls().clone(), values));
+        }
+        let announced_at = conditions.announced_at.replace(settings.epoch());
+        if has_changed || announced_at.is_none() {
+            let is_news = |item: &&Item| {
+                announced_at.is_none_or(|epoch| settings.changed_since(&[**item], epoch))
+            };
+            self.stretch.events.extend(
+                conditions
+                    .items
+                    .iter()
+                    .filter(is_news)
+                    .copied()
+                    .map(Event::Changed),
+            );
+        }
+        (self.named, self.latest) = (Some(bounds), Some(bounds));
+        Ok(())
+    }
+
+    fn enter(
+        &mut self,
+        settings: &mut Settings,
+        bounds: Option<BoundsId>,
+        moment: Moment,
+    ) -> Result<()> {
+        self.under(settings, bounds, moment)?;
+        if std::mem::take(&mut self.begins) {
+            self.push(Event::Begin);
+        }
+        Ok(())
+    }
+
+    /// Names the latest conditions again, so that ghosts which they have left out can be filled.
+    pub fn recall_conditions(&mut self, settings: &mut Settings, moment: Moment) -> Result<()> {
+        self.latest
+            .map_or(Ok(()), |bounds| self.under(settings, bounds, moment))
+    }
+
+    pub fn fill(
+        &mut self,
+        settings: &mut Settings,
+        bounds: BoundsId,
+        moment: Moment,
+    ) -> Result<()> {
+        self.begin();
+        self.enter(settings, Some(bounds), moment)?;
+        self.push(Event::Fill);
+        Ok(())
+    }
+
+    /// Records a call of a step. Its reductions into the profiles that are `stencilled` cover their ghosts.
+    pub fn call(
+        &mut self,
+        settings: &mut Settings,
+        (callee, arguments): (Callee, &[Known]),
+        (bounds, stencilled): (Option<BoundsId>, &[ArrayId]),
+        moment: Moment,
+    ) -> Result<&Call> {
+        let call = self.choose(settings, callee, Role::Step, arguments, moment)?;
+        self.enter(settings, bounds, moment)?;
+        let targets = call
+            .variant
+            .footprint
+            .reductions
+            .iter()
+            .map(|reduction| reduction.target);
+        let mut summed: Vec<ArrayId> = targets
+            .filter(|target| stencilled.contains(target))
+            .collect();
+        summed.dedup();
+        for profile in summed {
+            let sums = self.choose(
+                settings,
+                callee,
+                Role::GhostSums(profile),
+                arguments,
+                moment,
+            )?;
+            self.push(Event::Call(sums));
+        }
+        let call = match &mut self.loaded {
+            Some(loaded) => loaded.guard(&self.model, call, &mut self.stretch),
+            None => call,
+        };
+        self.push(Event::Call(call));
+        let Some(Event::Call(call)) = self.stretch.events.last() else {
+            unreachable!("it has just been added")
+        };
+        Ok(call)
+    }
+
+    pub fn by_hand(
+        &mut self,
+        settings: &mut Settings,
+        kernel: KernelId,
+        arguments: &[Known],
+        moment: Moment,
+    ) -> Result<()> {
+        let callee = self.callee(kernel, None, false);
+        let call = self.choose(settings, callee, Role::ByHand, arguments, moment)?;
+        self.recall_conditions(settings, moment)?;
+        self.push(Event::Call(call));
+        Ok(())
+    }
+
+    fn choose(
+        &mut self,
+        settings: &mut Settings,
+        callee: Callee,
+        role: Role,
+        arguments: &[Known],
+        moment: Moment,
+    ) -> Result<Call> {
+        let position = self.role(callee, role);
+        let (_, specialiser) = &mut self.called[callee.0].roles[position];
+        let choice = specialiser.choose(settings, arguments, moment, &mut self.unset_switches)?;
+        choice.refusal.clone().map_or(Ok(()), Err)?;
+        Ok(Call {
+            variant: choice.variant.clone(),
+            values: self.stretch.keep(&choice.values),
+        })
+    }
+
+    pub fn take_warnings(&mut self) -> impl Iterator<Item = String> {
+        let told = std::mem::replace(&mut self.told_switches, self.unset_switches.len());
+        self.unset_switches[told..].iter().map(|&(parameter, kernel)| {
+            let (name, kernel) = (&self.model[parameter].name, &self.model[kernel].name);
+            format!("`{kernel}` reads `{name}`, which is not set and so is false, or its enum's first constant")
+        })
+    }
+}

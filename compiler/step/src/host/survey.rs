@@ -1,0 +1,310 @@
+//! What steps will do, found out without a device: their plans, and all that would stop them.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+
+use alfven_ir::{
+    ArrayId, ArrayKind, Footprint, Item, Location, Model, Moment, Scalar, Settings, StepsId,
+};
+
+use super::interpreter::Interpreter;
+use super::{Host, Runner};
+use crate::plan::Text;
+use crate::refusal::{Refusal, Result};
+use crate::{Event, Plan, Planner, State, Stretch};
+
+/// Steps that run others twice over can take more stretches than anyone could look through.
+const MOST_NESTED_STEPS: usize = 10_000;
+/// Each round finds at least one more parameter that is not set.
+const MOST_ROUNDS: usize = 100;
+
+/// What the interpreter has met, in order.
+pub(super) enum Trace {
+    /// With whether the step may never get there.
+    Stretch(Stretch, bool),
+    Enter(String, Location),
+    Leave,
+    Wait(ArrayId),
+}
+
+#[derive(Default)]
+pub(super) struct Notes {
+    pub traces: Vec<Trace>,
+    /// Each with whether the step may never get there.
+    pub refusals: Vec<(Refusal, bool)>,
+    nested_steps: usize,
+}
+
+impl Notes {
+    /// Counts one more nested `ComputeSteps`, and says whether that is too many.
+    pub fn is_exhausted(&mut self) -> bool {
+        self.nested_steps += 1;
+        self.nested_steps > MOST_NESTED_STEPS
+    }
+}
+
+/// One thing that a step does.
+pub enum Sight {
+    /// The device carries out a plan.
+    Plan(Box<Plan>),
+    /// What follows, up to the matching [`Sight::Leave`], is under this condition or in this loop.
+    Enter(String, Location),
+    /// That ends.
+    Leave,
+    /// The host waits for an output.
+    Wait(ArrayId),
+}
+
+/// What some `ComputeSteps` will do when they run one after another.
+pub struct Survey {
+    /// For each of them.
+    pub sights: Vec<Vec<Sight>>,
+    /// What will stop them.
+    pub refusals: Vec<Refusal>,
+    /// What would, if they took a way that they may never take.
+    pub doubts: Vec<Refusal>,
+    /// What holds afterwards.
+    pub exit: State,
+}
+
+impl Survey {
+    /// The plans of one of them.
+    pub fn plans(&self, position: usize) -> impl Iterator<Item = &Plan> {
+        self.sights[position]
+            .iter()
+            .filter_map(|sight| match sight {
+                Sight::Plan(plan) => Some(&**plan),
+                _ => None,
+            })
+    }
+
+    /// What one of them does, as text.
+    pub fn text(&self, position: usize, model: &Model) -> String {
+        let (mut text, mut depth) = (String::new(), 1);
+        for sight in &self.sights[position] {
+            depth -= usize::from(matches!(sight, Sight::Leave));
+            let lines = match sight {
+                Sight::Plan(plan) => Text(plan, model).to_string(),
+                Sight::Enter(header, at) => format!("{header}, line {}:", at.line),
+                Sight::Leave => String::new(),
+                Sight::Wait(output) => format!("wait for {}", model[*output].name),
+            };
+            lines
+                .lines()
+                .for_each(|line| _ = writeln!(text, "{}{line}", "    ".repeat(depth)));
+            depth += usize::from(matches!(sight, Sight::Enter(..)));
+        }
+        text
+    }
+
+    fn note(&mut self, refusal: Refusal, is_in_doubt: bool) {
+        let is_same = |other: &Refusal| {
+            *other == refusal || (other.unset.is_some() && other.unset == refusal.unset)
+        };
+        if !is_in_doubt {
+            self.doubts.retain(|other| !is_same(other));
+        }
+        if !self.refusals.iter().chain(&self.doubts).any(is_same) {
+            if is_in_doubt {
+                &mut self.doubts
+            } else {
+                &mut self.refusals
+            }
+            .push(refusal);
+        }
+    }
+}
+
+impl Host {
+    /// Surveys `ComputeSteps`, each at its moment, and leaves all as it was. `filled` are the arrays that
+    /// have contents other than those of the settings.
+    pub fn survey(
+        &mut self,
+        planner: &Planner,
+        entry: &State,
+        runs: &[(StepsId, Moment)],
+        filled: &BTreeSet<ArrayId>,
+    ) -> Survey {
+        let (real, random, latest, loaded) = (
+            self.settings.clone(),
+            self.random,
+            self.recorder.latest,
+            self.recorder.loaded.clone(),
+        );
+        let mut survey = Survey {
+            sights: Vec::new(),
+            refusals: Vec::new(),
+            doubts: Vec::new(),
+            exit: entry.clone(),
+        };
+        let mut stood_in: Vec<Item> = Vec::new();
+        for round in 0..MOST_ROUNDS {
+            (survey.sights, survey.exit) = (Vec::new(), entry.clone());
+            let mut filled = filled.clone();
+            for &(steps, moment) in runs {
+                let mut notes = Notes::default();
+                let outcome =
+                    Interpreter::new(self, moment, &mut NoDevice, Some(&mut notes)).run(steps);
+                // Only the start of a run is kept from replacing loaded data.
+                self.recorder.loaded = None;
+                // A value that stands in for a missing one may fail a test that the real one passes.
+                let refusals = notes
+                    .refusals
+                    .into_iter()
+                    .chain(outcome.err().map(|refusal| (refusal, false)));
+                for (refusal, is_in_doubt) in
+                    refusals.filter(|(refusal, _)| round == 0 || refusal.unset.is_some())
+                {
+                    survey.note(refusal, is_in_doubt);
+                }
+                let sights = notes.traces.into_iter().filter_map(|trace| {
+                    look_at(trace, planner, &mut self.settings, &mut filled, &mut survey)
+                });
+                let sights = sights.collect();
+                survey.sights.push(sights);
+            }
+
+            (self.settings, self.random, self.recorder.latest) = (real.clone(), random, latest);
+            self.recorder.loaded = loaded.clone();
+            self.recorder.forget();
+            let unset = survey
+                .refusals
+                .iter()
+                .chain(&survey.doubts)
+                .filter_map(|refusal| refusal.unset);
+            let unset: Vec<Item> = unset
+                .filter(|item| matches!(item, Item::Parameter(_)))
+                .collect();
+            if unset.len() == stood_in.len() {
+                break;
+            }
+            stood_in = unset;
+            stood_in
+                .iter()
+                .for_each(|&item| stand_in(&mut self.settings, item));
+        }
+        self.settings = real;
+        survey
+    }
+}
+
+/// Gives a missing parameter some value, so that the next one that is missing comes to light.
+fn stand_in(settings: &mut Settings, item: Item) {
+    if let Item::Parameter(parameter) = item {
+        let ones = Vec::from_iter(
+            settings.model()[parameter]
+                .ty
+                .leaves()
+                .into_iter()
+                .map(|ty| Scalar::from(1).convert(ty)),
+        );
+        let _any_fault_shows_again = settings.give(parameter, &ones);
+    }
+}
+
+fn look_at(
+    trace: Trace,
+    planner: &Planner,
+    settings: &mut Settings,
+    filled: &mut BTreeSet<ArrayId>,
+    survey: &mut Survey,
+) -> Option<Sight> {
+    let (stretch, is_in_doubt) = match trace {
+        Trace::Stretch(stretch, is_in_doubt) => (stretch, is_in_doubt),
+        Trace::Enter(header, at) => return Some(Sight::Enter(header, at)),
+        Trace::Leave => return Some(Sight::Leave),
+        Trace::Wait(output) => return Some(Sight::Wait(output)),
+    };
+    let plans = match planner.plan(&stretch.events, &survey.exit) {
+        Ok(plan) => vec![plan],
+        Err(_) => plan_apart(&stretch.events, planner, survey, is_in_doubt),
+    };
+    let model = settings.model().clone();
+    for launch in plans.iter().flat_map(Plan::launches) {
+        for used in Footprint::of(&launch.body).arrays {
+            if used.indexed.iter().any(|side| !side.stores.is_empty()) {
+                filled.insert(used.array);
+            }
+            let outcome =
+                require_contents(settings, used.array, filled.contains(&used.array), || {
+                    format!("`{}`", launch.name(&model))
+                });
+            outcome.unwrap_or_else(|refusal| survey.note(refusal, is_in_doubt));
+        }
+    }
+    let plan = plans.into_iter().last()?;
+    survey.exit = plan.exit.clone();
+    Some(Sight::Plan(Box::new(plan)))
+}
+
+/// Plans each call of a stretch that is refused, so that every fault in it is found.
+fn plan_apart(
+    events: &[Event],
+    planner: &Planner,
+    survey: &mut Survey,
+    is_in_doubt: bool,
+) -> Vec<Plan> {
+    let (mut conditions, mut plans) = (None, Vec::new());
+    for event in events {
+        if matches!(event, Event::Under(..)) {
+            conditions = Some(event);
+        } else if matches!(event, Event::Call(_) | Event::Fill) {
+            let alone = Vec::from_iter(conditions.into_iter().chain([event]).cloned());
+            match planner.plan(&alone, &survey.exit.stale()) {
+                Ok(plan) => plans.push(plan),
+                Err(refusal) => survey.note(refusal, is_in_doubt),
+            }
+        }
+    }
+    plans
+}
+
+/// Refuses an array that a launch would read before anything has filled it.
+fn require_contents(
+    settings: &mut Settings,
+    array: ArrayId,
+    is_filled: bool,
+    reader: impl Fn() -> String,
+) -> Result<()> {
+    let model = settings.model().clone();
+    if matches!(
+        model[array].kind,
+        ArrayKind::Profile(_) | ArrayKind::Output { .. }
+    ) {
+        return Ok(());
+    }
+    settings.extents(array)?;
+    let unset = match settings.contents(array)? {
+        _ if is_filled => None,
+        Some(contents) => contents.iter().find_map(|element| element.unset),
+        None => Some(Item::Array(array)),
+    };
+    unset.map_or(Ok(()), |item| Err(Refusal::unset(&model, &reader(), item)))
+}
+
+/// A survey asks nothing of its runner.
+struct NoDevice;
+
+impl Runner for NoDevice {
+    type Error = Refusal;
+
+    fn submit(&mut self, _: &Stretch, _: &mut Settings) -> Result<()> {
+        unreachable!("a survey keeps its stretches")
+    }
+
+    fn drain(&mut self, _: &mut Settings) -> Result<()> {
+        unreachable!("a survey keeps its stretches")
+    }
+
+    fn fetch(&mut self, _: ArrayId, _: usize, _: &mut Settings) -> Result<Option<Scalar>> {
+        unreachable!("a survey guesses outputs")
+    }
+
+    fn print(&mut self, _: &str, _: &[Scalar], _: &mut Settings) -> Result<()> {
+        unreachable!("a survey prints nothing")
+    }
+
+    fn go_round(&mut self, _: Location) -> Result<()> {
+        unreachable!("a survey goes through a loop once")
+    }
+}

@@ -1,0 +1,39 @@
+//! Internal to Alfven: the step compiler. It needs no device, and sends no message.
+//!
+//! ```text
+//! ComputeSteps ─ Host ─► Stretch ─ place ghosts ─ number versions ─ fuse ─ assign buffers ─► Plan
+//! ```
+//!
+//! The [`Host`] runs the loops, conditions and assignments of a step ahead of the device, and records
+//! the calls that it meets. A [`Stretch`] is such a record: the calls up to the next point at which the
+//! host needs a result or goes round a loop. The [`Planner`] turns a stretch into a [`Plan`], which the
+//! runtime keeps and carries out whenever the same stretch comes again in the same [`State`].
+//!
+//! A step is not planned once and for all, because what a call needs depends on the way by which the step
+//! came to it, and on values that only the run knows. Within a stretch all of that is settled.
+//!
+//! Nothing here is covered by the promise of compatibility.
+
+mod flow;
+mod grid;
+mod host;
+mod passes;
+pub mod plan;
+mod reach;
+mod refusal;
+mod shared;
+mod state;
+mod stretch;
+mod variant;
+mod walls;
+
+pub use grid::{Grid, Share, axis_of, directions, face_name, spell_size};
+pub use host::{Data, Host, Randomness, Runner, Sight, Survey};
+pub use passes::{Periodic, Planner, Target};
+pub use plan::Plan;
+pub use reach::Reach;
+pub use refusal::Refusal;
+pub use shared::Shared;
+pub use state::State;
+pub use stretch::{Event, Stretch};
+pub use walls::Drift;

@@ -1,0 +1,366 @@
+//! Gives each write a new version, by the language's rules for swapping, and makes the launches.
+//!
+//! ```text
+//! call stage: taps U, previous U, writes U        launch stage: reads U.0, previous U.1, writes U.2
+//! call stage                                 =>   launch stage: reads U.2, previous U.0, writes U.3
+//! ```
+//!
+//! A field has no out buffer until it needs one. Until then a write replaces the in buffer, and the out
+//! buffer counts as zeros. Whether it has one is therefore part of what a program can see, and is settled
+//! here, before anything is fused.
+
+use std::collections::BTreeMap;
+
+use alfven_ir::{ArrayKind, Body, Box3, FieldId, FieldUse, Op, Side, Source, Swap, Type};
+
+use super::Planner;
+use super::ghosts::Work;
+use crate::plan::{
+    Application, Exchange, Holding, Launch, Node, Operand, Passage, Plan, Purpose, Version,
+};
+use crate::stretch::Call;
+use crate::variant::{Role, Variant};
+use crate::walls::{Job, Walls};
+use crate::{Shared, State, directions, flow};
+
+/// The jobs and the threads of one merged launch. More would overflow its parameter block, or an index.
+const MOST_MERGED: (usize, usize) = (64, 1 << 30);
+
+/// `state` has the ghosts as they are after the work, and all else as it was before.
+pub(super) fn number(planner: &Planner, work: Vec<Work>, state: State) -> Plan {
+    let plan = Plan {
+        nodes: Vec::new(),
+        versions: Vec::new(),
+        fields: Vec::new(),
+        repeats: false,
+        exit: state,
+    };
+    let mut numbering = Numbering {
+        planner,
+        plan,
+        fields: BTreeMap::new(),
+        walls: None,
+    };
+    work.into_iter().for_each(|work| numbering.add(work));
+    Plan {
+        fields: numbering.fields.into_values().collect(),
+        ..numbering.plan
+    }
+}
+
+struct Numbering<'a> {
+    planner: &'a Planner,
+    plan: Plan,
+    /// `last` holds each field's present versions.
+    fields: BTreeMap<FieldId, Passage>,
+    /// The conditions in force, and where their values start.
+    walls: Option<(Shared<Walls>, u32)>,
+}
+
+impl Numbering<'_> {
+    fn version(&mut self, field: FieldId, successor_of: Option<Version>) -> Version {
+        self.plan.versions.push(Holding {
+            field,
+            buffer: 0,
+            successor_of,
+        });
+        Version(self.plan.versions.len() as u32 - 1)
+    }
+
+    fn passage(&mut self, field: FieldId) -> &mut Passage {
+        if !self.fields.contains_key(&field) {
+            let first = (
+                self.version(field, None),
+                self.plan
+                    .exit
+                    .has_out(field)
+                    .then(|| self.version(field, None)),
+            );
+            let passage = Passage {
+                field,
+                gains_out: false,
+                gains_spares: 0,
+                first,
+                last: first,
+                trades: Vec::new(),
+            };
+            self.fields.insert(field, passage);
+        }
+        self.fields.get_mut(&field).expect("it has just been added")
+    }
+
+    /// The version in the in buffer.
+    fn newest(&mut self, field: FieldId) -> Version {
+        self.passage(field).last.0
+    }
+
+    /// The version in the out buffer, which is made now if there is none.
+    fn older(&mut self, field: FieldId) -> Version {
+        if let Some(older) = self.passage(field).last.1 {
+            return older;
+        }
+        let zeros = self.version(field, None);
+        self.plan.exit.fields[field.index()].has_out = true;
+        let passage = self.passage(field);
+        (passage.gains_out, passage.first.1, passage.last.1) = (true, Some(zeros), Some(zeros));
+        zeros
+    }
+
+    fn swap(&mut self, field: FieldId) {
+        if !self.planner.model[field].auxiliary {
+            let (newest, older) = (self.newest(field), self.older(field));
+            self.passage(field).last = (older, Some(newest));
+            self.plan.exit.fields[field.index()].is_zero = false;
+        }
+    }
+
+    fn add(&mut self, work: Work) {
+        let node = match work {
+            Work::Under(walls, values) => {
+                for field in FieldId::all(&self.planner.model) {
+                    let treatment = walls.treatment(field);
+                    let is_seen = treatment.has_walls()
+                        && self.planner.ghosts_are_state(&self.plan.exit, field);
+                    self.plan.exit.fields[field.index()].is_zero &=
+                        !(treatment.is_altered || is_seen);
+                }
+                return self.walls = Some((walls, values));
+            }
+            Work::Exchange { ghosts, from, rim } => {
+                let ghosts = ghosts
+                    .into_iter()
+                    .map(|(field, reach)| (self.newest(field), reach))
+                    .collect();
+                Node::Exchange(Exchange { ghosts, from, rim })
+            }
+            Work::Wrap(field, axes) => Node::Wrap(self.newest(field), axes),
+            Work::Conditions(jobs) => return self.conditions(jobs),
+            Work::Call(call, wrap) => return self.call(&call, wrap),
+            Work::Set(output, element, value) => Node::Set(output, element, value),
+            Work::Open(field, side) => {
+                if side == Side::Out && !self.planner.model[field].auxiliary {
+                    self.older(field);
+                }
+                return self.plan.exit.fields[field.index()].is_zero = false;
+            }
+            Work::Swap(field) => return self.swap(field),
+        };
+        self.plan.nodes.push(node);
+    }
+
+    fn conditions(&mut self, mut jobs: Vec<Job>) {
+        let (walls, values) = self
+            .walls
+            .clone()
+            .expect("the conditions are named before they are needed");
+        jobs.retain(|job| !walls.local_plane(job).is_empty());
+        let mut rest = &jobs[..];
+        while let Some(first) = rest.first() {
+            let mut threads = 0;
+            let fits = |job: &&Job| {
+                threads += walls.threads(job);
+                self.planner.target.launches_are_dear
+                    && walls.can_merge(job)
+                    && threads <= MOST_MERGED.1
+            };
+            let count = rest
+                .iter()
+                .take(MOST_MERGED.0)
+                .take_while(fits)
+                .count()
+                .max(1);
+            let group = rest.split_off(..count).expect("there are that many");
+            let (body, region) = if count == 1 {
+                (walls.code(first), walls.local_plane(first))
+            } else {
+                walls.merged(group)
+            };
+
+            let applications = group.iter().map(|job| Application {
+                condition: walls.walls[job.wall].variant.kernel,
+                normal: walls.walls[job.wall].normal,
+                versions: job.fields.iter().map(|&field| self.newest(field)).collect(),
+            });
+            let purpose = Purpose::Conditions(applications.collect());
+            let used = alfven_ir::Footprint::of(&body).fields;
+            let operands = used.iter().map(|used| {
+                let previous = used.touches(Side::Out).then(|| self.older(used.field));
+                (
+                    used.field,
+                    Operand {
+                        read: Some(self.newest(used.field)),
+                        previous,
+                        write: None,
+                    },
+                )
+            });
+            let launch = launch(
+                purpose,
+                body,
+                operands.collect(),
+                (&walls.sources, values),
+                region,
+            );
+            self.plan.nodes.push(Node::Launch(launch));
+        }
+    }
+
+    fn call(&mut self, call: &Call, wrap: [bool; 3]) {
+        let (variant, Planner { model, grid, .. }) = (&*call.variant, self.planner);
+        let operands: Vec<_> = variant
+            .footprint
+            .fields
+            .iter()
+            .map(|used| (used.field, self.operand(variant, used)))
+            .collect();
+        let on = |purpose, region| {
+            launch(
+                purpose,
+                variant.body.clone(),
+                operands.clone(),
+                (&variant.sources, call.values),
+                region,
+            )
+        };
+        if let Role::GhostSums(profile) = variant.role {
+            let ArrayKind::Profile(axes) = &model[profile].kind else {
+                unreachable!("only a profile has ghosts")
+            };
+            let regions = directions([0, 1, 2].map(|axis| axes.contains(&axis)));
+            let regions = regions
+                .map(|direction| grid.to_local(grid.region(direction).intersect(&grid.owned())));
+            let launches = regions
+                .filter(|region| !region.is_empty())
+                .map(|region| on(Purpose::GhostSums(variant.kernel), region));
+            return self.plan.nodes.extend(launches.map(Node::Launch));
+        }
+
+        let purpose = if variant.role == Role::ByHand {
+            Purpose::ByHand(variant.kernel)
+        } else {
+            Purpose::Calls(vec![variant.kernel])
+        };
+        let swap = variant.swap(model);
+        let written = variant
+            .footprint
+            .arrays
+            .iter()
+            .filter(|used| !used.indexed[Side::Out as usize].stores.is_empty());
+        let swapped_profiles = written
+            .filter(|_| swap != Swap::Nothing)
+            .map(|used| used.array)
+            .collect();
+        self.plan.nodes.push(Node::Launch(Launch {
+            wrap,
+            swapped_profiles,
+            ..on(purpose, grid.layout.interior_box())
+        }));
+
+        for &(field, operand) in &operands {
+            let Some(written) = operand.write else {
+                continue;
+            };
+            let passage = self.passage(field);
+            match passage.last.1 {
+                None => passage.last.0 = written,
+                Some(_) if swap == Swap::Written => passage.last = (written, Some(passage.last.0)),
+                Some(_) => passage.last.1 = Some(written),
+            }
+        }
+        if swap == Swap::Everything {
+            FieldId::all(model).for_each(|field| self.swap(field));
+        }
+    }
+
+    fn operand(&mut self, variant: &Variant, used: &FieldUse) -> Operand {
+        let (field, planner) = (used.field, self.planner);
+        let newest = self.newest(field);
+        let read = used.touches(Side::In).then_some(newest);
+        let [stores_in, stores_out] = used.indexed.each_ref().map(|side| !side.stores.is_empty());
+        let state = self.plan.exit.fields[field.index()];
+        let writes = used.write.is_some() || stores_out;
+        self.plan.exit.fields[field.index()].is_zero &= !(writes || stores_in);
+        if !used.touches(Side::Out) {
+            return Operand {
+                read,
+                previous: None,
+                write: None,
+            };
+        }
+
+        let is_apart = used.write.is_some()
+            && (used.reads_off_centre()
+                || used.indexed[Side::In as usize].any()
+                || taps_after_write(&variant.body, field));
+        let replaces_all =
+            variant.role == Role::Step && used.write.is_some_and(|guard| variant.always(guard));
+        let shows_old = !replaces_all
+            || used.previous
+            || used.indexed[Side::Out as usize].any()
+            || planner.ghosts_are_state(&self.plan.exit, field);
+        let is_unobserved = variant.swap(&planner.model) == Swap::Written
+            && !used.indexed.iter().any(|side| side.any())
+            && (state.is_zero || !planner.has_history[field.index()]);
+        let target = match (planner.model[field].auxiliary, is_apart) {
+            (true, false) => Some(newest),
+            // An auxiliary field has no out buffer, so a write that cannot be in place goes to a hidden one.
+            (true, true) => shows_old.then(|| {
+                let copy = self.version(field, None);
+                self.plan.nodes.push(Node::Copy(newest, copy));
+                copy
+            }),
+            (false, false) if !state.has_out && is_unobserved => Some(newest),
+            (false, _) => Some(self.older(field)),
+        };
+        Operand {
+            read,
+            previous: target.filter(|_| shows_old),
+            write: writes.then(|| self.version(field, target)),
+        }
+    }
+}
+
+pub(super) fn taps_after_write(body: &Body, field: FieldId) -> bool {
+    let mut later = body.insts.iter().skip_while(
+        |inst| !matches!(inst.op, Op::Write { field: written, .. } if written == field),
+    );
+    later.any(|inst| matches!(inst.op, Op::Tap { field: tapped, .. } if tapped == field))
+}
+
+/// A launch of code that speaks of the model's fields and sources. `operands` are sorted by field. The
+/// values of `sources` start at `values` in the stretch.
+fn launch(
+    purpose: Purpose,
+    mut body: Body,
+    operands: Vec<(FieldId, Operand)>,
+    (sources, values): (&[(Source, Type)], u32),
+    region: Box3,
+) -> Launch {
+    let positions: rustc_hash::FxHashMap<Source, u32> = sources
+        .iter()
+        .map(|&(source, _)| source)
+        .zip(values..)
+        .collect();
+    let mut inputs = Vec::new();
+    for inst in &mut body.insts {
+        if let Some(field) = inst.op.field_mut() {
+            *field = FieldId(operands.partition_point(|(other, _)| other < field) as u32);
+        } else if let Op::Source(source) = &mut inst.op
+            && !flow::is_corner(*source)
+        {
+            inputs.push(positions[source]);
+            *source = Source::Argument(inputs.len() as u32 - 1);
+        }
+    }
+    let operands = operands.into_iter().map(|(_, operand)| operand).collect();
+    Launch {
+        purpose,
+        body,
+        operands,
+        inputs,
+        region,
+        wrap: [false; 3],
+        swapped_profiles: Vec::new(),
+        apart_because: None,
+    }
+}

@@ -1,0 +1,260 @@
+//! The step IR: what the device does for one stretch of a step.
+//!
+//! # The rules
+//!
+//! - **A plan is a list of nodes, which run in order.** The loops and conditions of a step are the host's,
+//!   and lie between plans.
+//! - **A field's data are [`Version`]s.** A write makes a new version, and `previous` is an older one.
+//!   Nodes name versions and never buffers, so a pass may move or drop a write as long as every reader
+//!   still finds its version.
+//! - **Ghosts belong to their version, and are filled in place**, by exchanges and by launches of
+//!   conditions. A condition may also change the version's wall vertices. No pass moves a reader across them.
+//! - **A launch numbers its own operands.** In its code, field `n` is `operands[n]` and argument `n` is the
+//!   value of the stretch at `inputs[n]`.
+//! - **A write shares the buffer of its operand's `previous`**, if there is one. That is how the vertices
+//!   which it skips, and the ghosts which are state, keep what they held. It may also share the buffer of
+//!   its operand's `read`, if that is read only at the centre. No other two operands of a launch share a
+//!   buffer that is written.
+//! - **The reductions of a launch end with it**, except those at ghost vertices, which wait for their call.
+//! - **When a plan ends**, each field's newest version is in its first buffer, and the one that `previous`
+//!   reads, if it has one, in its second.
+//! - **All ranks make the same exchanges**, in the same order.
+//!
+//! [`verify`] checks those rules that a pass could break.
+
+mod code;
+mod text;
+mod verify;
+
+use alfven_ir::{ArrayId, Body, Box3, FieldId, KernelId};
+
+pub use code::{ArrayOperand, Code, routines};
+pub use text::Text;
+pub use verify::verify;
+
+use crate::{Reach, State};
+
+/// The work of one stretch.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// In order.
+    pub nodes: Vec<Node>,
+    /// By [`Version`].
+    pub versions: Vec<Holding>,
+    /// The fields that it touches, by rising id.
+    pub fields: Vec<Passage>,
+    /// Whether it is one launch of which a back end may do several runs in a row at once, with the ghosts
+    /// left to the back end and the buffers exchanged between the runs.
+    pub repeats: bool,
+    /// What holds afterwards.
+    pub exit: State,
+}
+
+/// A field's data between two writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Version(pub u32);
+
+/// What a version is, and where it lies.
+#[derive(Clone, Copy, Debug)]
+pub struct Holding {
+    /// Whose it is.
+    pub field: FieldId,
+    /// The position among the field's buffers, once they have grown as its [`Passage`] says.
+    pub buffer: u8,
+    /// The version whose buffer it would take if every call were a launch of its own.
+    pub(crate) successor_of: Option<Version>,
+}
+
+impl std::ops::Index<Version> for Plan {
+    type Output = Holding;
+
+    fn index(&self, version: Version) -> &Holding {
+        &self.versions[version.0 as usize]
+    }
+}
+
+/// What a plan does to the buffers of one field.
+#[derive(Clone, Debug)]
+pub struct Passage {
+    /// Which.
+    pub field: FieldId,
+    /// Whether it first gets an out buffer, full of zeros, as its second.
+    pub gains_out: bool,
+    /// The spare buffers that it then gets at the end of its list.
+    pub gains_spares: u8,
+    /// The versions in its in and its out buffer at the start.
+    pub first: (Version, Option<Version>),
+    /// The same at the end.
+    pub last: (Version, Option<Version>),
+    /// The pairs of buffers that trade places at the end, in this order.
+    pub trades: Vec<[u8; 2]>,
+}
+
+/// One piece of work.
+#[derive(Clone, Debug)]
+pub enum Node {
+    /// Fills ghosts with the vertices whose images they are, on this rank or another.
+    Exchange(Exchange),
+    /// Copies a version's periodic images along these axes, those of its other ghosts included.
+    Wrap(Version, [bool; 3]),
+    /// Makes a second version that equals the first, ghosts and all.
+    Copy(Version, Version),
+    /// Runs code on a box.
+    Launch(Launch),
+    /// An element of an output takes the value of the stretch at this position.
+    Set(ArrayId, u32, u32),
+}
+
+/// A filling of ghosts by copies.
+#[derive(Clone, Debug)]
+pub struct Exchange {
+    /// The ghosts of each version.
+    pub ghosts: Vec<(Version, Reach)>,
+    /// Where they come from.
+    pub from: Supply,
+    /// If the next call may start meanwhile, the ghosts for which the rim of its box must wait.
+    pub rim: Option<Reach>,
+}
+
+/// The vertices that an exchange copies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Supply {
+    /// Interior vertices, also across the ends of the periodic axes.
+    Interiors {
+        /// Those axes.
+        periodic: [bool; 3],
+    },
+    /// The vertices on and beyond walls, from the ranks whose conditions have set them.
+    Walls {
+        /// The axes without a wall.
+        periodic: [bool; 3],
+    },
+}
+
+/// Code on a box.
+#[derive(Clone, Debug)]
+pub struct Launch {
+    /// What it is for.
+    pub purpose: Purpose,
+    /// What each vertex does.
+    pub body: Body,
+    /// Its fields.
+    pub operands: Vec<Operand>,
+    /// The position of each of its arguments among the values of the stretch.
+    pub inputs: Vec<u32>,
+    /// In local indices. It may be empty on this rank.
+    pub region: Box3,
+    /// The periodic axes whose ghosts the back end looks after.
+    pub wrap: [bool; 3],
+    /// The profiles whose buffers trade places after it.
+    pub swapped_profiles: Vec<ArrayId>,
+    /// Why it is not part of the launch before it, where that launch is of a call too.
+    pub apart_because: Option<&'static str>,
+}
+
+/// Why a launch is made.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// These calls of a step, fused if there are several.
+    Calls(Vec<KernelId>),
+    /// A host program's launch, on a box and a stream of its own choice.
+    ByHand(KernelId),
+    /// A call's reductions into a profile, at ghost vertices.
+    GhostSums(KernelId),
+    /// Boundary conditions.
+    Conditions(Vec<Application>),
+}
+
+/// One condition on one plane.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Application {
+    /// Which.
+    pub condition: KernelId,
+    /// The outward normal.
+    pub normal: [i32; 3],
+    /// What it sets.
+    pub versions: Vec<Version>,
+}
+
+/// The versions behind one field of a launch's code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Operand {
+    /// What taps, loads and stores by index find.
+    pub read: Option<Version>,
+    /// What `previous` finds, and what a write leaves wherever it does not write.
+    pub previous: Option<Version>,
+    /// What a write makes.
+    pub write: Option<Version>,
+}
+
+impl Operand {
+    /// The versions whose buffers the two sides of the field are bound to.
+    pub fn sides(&self) -> [Version; 2] {
+        let out = self.write.or(self.previous);
+        [self.read.or(out), out.or(self.read)].map(|side| side.expect("an operand has a version"))
+    }
+}
+
+impl Node {
+    /// The versions that must be there when it starts.
+    pub(crate) fn uses(&self) -> Vec<Version> {
+        match self {
+            Node::Exchange(exchange) => exchange
+                .ghosts
+                .iter()
+                .map(|&(version, _)| version)
+                .collect(),
+            Node::Wrap(version, _) | Node::Copy(version, _) => vec![*version],
+            Node::Launch(launch) => launch
+                .operands
+                .iter()
+                .flat_map(|operand| [operand.read, operand.previous])
+                .flatten()
+                .collect(),
+            Node::Set(..) => Vec::new(),
+        }
+    }
+
+    /// The launch, if it is one that does calls of a step.
+    pub fn calls(&self) -> Option<&Launch> {
+        match self {
+            Node::Launch(
+                launch @ Launch {
+                    purpose: Purpose::Calls(_),
+                    ..
+                },
+            ) => Some(launch),
+            _ => None,
+        }
+    }
+}
+
+impl Plan {
+    /// Its launches, in order.
+    pub fn launches(&self) -> impl Iterator<Item = &Launch> {
+        self.nodes.iter().filter_map(|node| match node {
+            Node::Launch(launch) => Some(launch),
+            _ => None,
+        })
+    }
+
+    /// For each version, the position of the last node that needs it; past the end if it outlives the plan,
+    /// and none if nothing needs it.
+    pub(crate) fn last_uses(&self) -> Vec<Option<usize>> {
+        let mut last = vec![None; self.versions.len()];
+        for (position, node) in self.nodes.iter().enumerate() {
+            node.uses()
+                .into_iter()
+                .for_each(|version| last[version.0 as usize] = Some(position));
+        }
+        for version in self
+            .fields
+            .iter()
+            .flat_map(|passage| [Some(passage.last.0), passage.last.1])
+            .flatten()
+        {
+            last[version.0 as usize] = Some(self.nodes.len());
+        }
+        last
+    }
+}

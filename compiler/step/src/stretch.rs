@@ -1,0 +1,64 @@
+//! The record of what a step asks for, between two points at which the host must wait or loop.
+
+use alfven_ir::{ArrayId, FieldId, Item, Scalar, Side};
+
+use crate::Shared;
+use crate::variant::Variant;
+use crate::walls::Walls;
+
+/// Events in order, and the numbers that they use. A plan depends on the events alone.
+#[derive(Clone, Debug, Default)]
+pub struct Stretch {
+    /// What happens.
+    pub events: Vec<Event>,
+    /// Arguments, parameters and times, each as it was at its event.
+    pub values: Vec<Scalar>,
+}
+
+/// One thing that a step, or a host program, asks for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Event {
+    /// These boundary conditions hold from here on. What they read of the host starts at this value.
+    Under(Shared<Walls>, u32),
+    /// A `ComputeSteps` starts, so all ghosts count as stale.
+    Begin,
+    /// A kernel runs.
+    Call(Call),
+    /// Every ghost is filled.
+    Fill,
+    /// The host has changed something that a condition may read.
+    Changed(Item),
+    /// An element of an output takes the value at this position.
+    Set(ArrayId, u32, u32),
+    /// The host is about to read the ghosts of a field.
+    Look(FieldId),
+    /// The host is about to read a field at the vertices of neighbouring ranks.
+    Seams(FieldId),
+    /// A later call will index a field, and see its ghosts as they are.
+    Index(FieldId),
+    /// The host is about to change a buffer of a field. An out buffer is made if there is none.
+    Open(FieldId, Side),
+    /// The host exchanges the buffers of a field.
+    Swap(FieldId),
+}
+
+/// A call of a kernel.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Call {
+    pub(crate) variant: Shared<Variant>,
+    /// Where the values of the variant's sources start.
+    pub(crate) values: u32,
+}
+
+impl Stretch {
+    /// Appends values, and says where they start.
+    pub(crate) fn keep(&mut self, values: &[Scalar]) -> u32 {
+        self.values.extend_from_slice(values);
+        (self.values.len() - values.len()) as u32
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.events.clear();
+        self.values.clear();
+    }
+}

@@ -1,0 +1,212 @@
+//! Which fields have ghosts that are state.
+//!
+//! A ghost is state exactly when what it held before a refresh can be read after it: a condition reads it
+//! before setting it, or may leave it as it is. The answer holds for every `BoundConds` of the model and
+//! for any values of the parameters that can change, since one refresh may keep what another has set.
+
+use alfven_ir::{Binary, Body, Bounds, FieldId, Footprint, Model, Op, Type, Unary, Value};
+
+use super::facts::{Fixed, accesses};
+use crate::variant::{Role, in_role};
+use crate::{Grid, axis_of};
+
+/// With more tests than this, a set of guards is not searched for a case that it leaves out.
+const MOST_TESTS: usize = 10;
+
+/// For each field, whether its ghosts are state.
+pub(crate) fn kept_ghosts(model: &Model, grid: &Grid, fixed: &Fixed) -> Vec<bool> {
+    let flat = grid.ghosts().map(|layers| layers == 0);
+    let faces_of = |bounds: &Bounds| -> Vec<([i32; 3], Body)> {
+        let each = bounds
+            .conditions
+            .iter()
+            .flat_map(|&(faces, kernel)| faces.normals().map(move |normal| (normal, kernel)));
+        each.filter(|&(normal, _)| !flat[axis_of(normal)])
+            .map(|(normal, kernel)| {
+                let body = in_role(model, &model[kernel].body, Role::Condition(normal), flat);
+                (normal, fixed.at_face(&body, normal))
+            })
+            .collect()
+    };
+    let all: Vec<_> = model.bounds.iter().map(faces_of).collect();
+    let seen = seen_layers(model, all.iter().flatten());
+    let mut is_kept = vec![false; model.fields.len()];
+    for (bounds, faces) in model.bounds.iter().zip(&all) {
+        for (normal, code) in faces {
+            let mut keep = |field: FieldId| is_kept[field.index()] = true;
+            note_old_values(code, *normal, grid, &seen, &mut keep);
+            // Beside another face, a condition reads the other field's ghosts, which nothing may have set.
+            for field in read_for_others(code, *normal) {
+                let is_set_at = |face: [i32; 3]| {
+                    let (axis, is_high) = (axis_of(face), face[axis_of(face)] > 0);
+                    let governs = |(at, code): &([i32; 3], Body)| {
+                        *at == face && stored_fields(code).contains(&field)
+                    };
+                    flat[axis]
+                        || face[axis] * normal[axis] != 0
+                        || bounds.periodic.has(axis, is_high)
+                        || faces.iter().any(governs)
+                };
+                if !model[field].communicated
+                    || !alfven_ir::Faces(0b11_1111).normals().all(is_set_at)
+                {
+                    keep(field);
+                }
+            }
+        }
+    }
+    is_kept
+}
+
+fn stored_fields(code: &Body) -> Vec<FieldId> {
+    let stores =
+        |used: &&alfven_ir::FieldUse| used.indexed.iter().any(|side| !side.stores.is_empty());
+    Footprint::of(code)
+        .fields
+        .iter()
+        .filter(stores)
+        .map(|used| used.field)
+        .collect()
+}
+
+/// The fields from which a condition computes other fields.
+fn read_for_others(code: &Body, normal: [i32; 3]) -> Vec<FieldId> {
+    let mut read = Vec::new();
+    for field in stored_fields(code) {
+        let own = super::facts::setting(code, &[field]);
+        read.extend(
+            accesses(&own, axis_of(normal))
+                .map(|access| access.field)
+                .filter(|&other| other != field),
+        );
+    }
+    read
+}
+
+/// For each field, how many layers of ghosts anything reads beyond each face, by axis and side.
+fn seen_layers<'a>(
+    model: &Model,
+    conditions: impl Iterator<Item = &'a ([i32; 3], Body)>,
+) -> Vec<[[u32; 2]; 3]> {
+    let (mut seen, all) = (
+        vec![[[0; 2]; 3]; model.fields.len()],
+        [[model.ghost_width; 2]; 3],
+    );
+    let has_ghost_sums = model
+        .kernels
+        .iter()
+        .any(|kernel| !kernel.profile_stencils.is_empty());
+    for kernel in model.kernels.iter().filter(|kernel| !kernel.is_condition) {
+        let footprint = Footprint::of(&kernel.body);
+        let sums_ghosts = has_ghost_sums
+            && footprint
+                .reductions
+                .iter()
+                .any(|used| used.element.is_none());
+        for used in &footprint.fields {
+            for (axis, layers) in seen[used.field.index()].iter_mut().enumerate() {
+                let reach = if sums_ghosts {
+                    all[axis]
+                } else {
+                    used.reach(axis)
+                };
+                *layers = [0, 1].map(|side| layers[side].max(reach[side]));
+            }
+        }
+    }
+    for field in conditions.flat_map(|(normal, code)| read_for_others(code, *normal)) {
+        seen[field.index()] = all;
+    }
+    seen
+}
+
+/// Passes to `keep` each field of which one condition reads an old ghost, or may leave one.
+fn note_old_values(
+    code: &Body,
+    normal: [i32; 3],
+    grid: &Grid,
+    seen: &[[[u32; 2]; 3]],
+    keep: &mut impl FnMut(FieldId),
+) {
+    let axis = axis_of(normal);
+    let (ghosts, side) = (grid.region(normal), normal[axis]);
+    let ghosts = ghosts.start[axis]..ghosts.end[axis];
+    let mut stores: Vec<(FieldId, i32, Value)> = Vec::new();
+    let is_set = |stores: &[(FieldId, i32, Value)], field, layer| {
+        let there = stores
+            .iter()
+            .filter(|store| (store.0, store.1) == (field, layer));
+        one_always_holds(code, &Vec::from_iter(there.map(|store| store.2)))
+    };
+    for access in accesses(code, axis) {
+        match (
+            access.layer.filter(|_| access.is_local == [true; 3]),
+            access.stored,
+        ) {
+            (None, _) => keep(access.field),
+            (Some(layer), Some((_, guard))) if !access.is_in_loop => {
+                stores.push((access.field, layer, guard))
+            }
+            (Some(layer), None)
+                if ghosts.contains(&layer) && !is_set(&stores, access.field, layer) =>
+            {
+                keep(access.field)
+            }
+            _ => {}
+        }
+    }
+    let innermost = if side < 0 {
+        ghosts.end - 1
+    } else {
+        ghosts.start
+    };
+    for field in stored_fields(code) {
+        let layers = seen[field.index()][axis][usize::from(side > 0)] as i32;
+        if !(0..layers).all(|depth| is_set(&stores, field, innermost + side * depth)) {
+            keep(field);
+        }
+    }
+}
+
+/// Whether one of these guards holds however the tests in them turn out, as with `if` and `else`.
+fn one_always_holds(code: &Body, guards: &[Value]) -> bool {
+    /// The truth of a guard, where bit n of `case` is that of test n. It adds the tests that it meets.
+    fn holds(
+        code: &Body,
+        guard: Value,
+        case: u32,
+        tests: &mut Vec<Value>,
+        budget: &mut usize,
+    ) -> Option<bool> {
+        *budget = budget.checked_sub(1)?;
+        let mut of = |operand| holds(code, operand, case, tests, budget);
+        Some(match code[guard].op {
+            Op::Const(truth) => truth.as_bool(),
+            Op::Unary(Unary::Not, a) => !of(a)?,
+            Op::Binary(Binary::And, a, b) => of(a)? && of(b)?,
+            Op::Binary(Binary::Or, a, b) => of(a)? || of(b)?,
+            Op::Select(condition, a, b) if code[guard].ty == Type::Bool => match of(condition)? {
+                true => of(a)?,
+                false => of(b)?,
+            },
+            _ => {
+                let known = tests.iter().position(|&test| test == guard);
+                let position = known.unwrap_or(tests.len());
+                tests.extend(known.is_none().then_some(guard));
+                (position < MOST_TESTS).then(|| case >> position & 1 != 0)?
+            }
+        })
+    }
+
+    let (mut tests, mut case) = (Vec::new(), 0);
+    while case < 1 << tests.len().min(MOST_TESTS) {
+        if !guards
+            .iter()
+            .any(|&guard| holds(code, guard, case, &mut tests, &mut 256) == Some(true))
+        {
+            return false;
+        }
+        case += 1;
+    }
+    true
+}

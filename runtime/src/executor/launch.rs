@@ -1,0 +1,224 @@
+//! One launch: its slots, its buffers, and the end of its reductions.
+
+use super::Compiled;
+use crate::Result;
+use crate::backend::{self, Buffer, Stream};
+use crate::rank::Rank;
+use crate::storage::Storage;
+use alfven_ir::{Box3, Item, Known, Occasion, Scalar, Settings};
+use alfven_step::plan::{ArrayOperand, Launch, Plan};
+
+/// A launch of a plan, with the values that the host last computed for it.
+pub(super) struct Armed {
+    /// The position of its code.
+    pub compiled: usize,
+    inputs: Vec<Known>,
+    slots: Vec<Scalar>,
+    /// The arrays that its slots are computed from, once that is known.
+    arrays: Option<Vec<Item>>,
+    /// The epoch of the settings and the box for which the slots hold.
+    valid_for: Option<(u64, Box3)>,
+}
+
+/// Lists that are kept between launches, so that a step allocates nothing.
+#[derive(Default)]
+pub(super) struct Scratch {
+    results: Vec<Known>,
+    fields: Vec<[&'static Buffer; 2]>,
+    arrays: Vec<[&'static Buffer; 2]>,
+    accumulators: Vec<&'static Buffer>,
+}
+
+/// Where and how often a launch runs.
+#[derive(Clone, Copy)]
+pub(super) struct Aim {
+    pub stream: Stream,
+    /// In local indices.
+    pub region: Box3,
+    /// How many runs it may stand for. See [`crate::backend::Backend::launch_repeatedly`].
+    pub at_most: u64,
+}
+
+impl Armed {
+    pub fn new(compiled: usize) -> Self {
+        Armed {
+            compiled,
+            inputs: Vec::new(),
+            slots: Vec::new(),
+            arrays: None,
+            valid_for: None,
+        }
+    }
+
+    /// Whether its slots are those for these values of a stretch.
+    pub fn holds_for(
+        &self,
+        launch: &Launch,
+        values: &[Scalar],
+        region: Box3,
+        settings: &Settings,
+    ) -> bool {
+        let arrays = self.arrays.as_deref().unwrap_or_default();
+        self.valid_for
+            .is_some_and(|(epoch, then)| then == region && !settings.changed_since(arrays, epoch))
+            && launch
+                .inputs
+                .iter()
+                .zip(&self.inputs)
+                .all(|(&input, known)| values[input as usize] == known.scalar)
+    }
+
+    /// Computes the slots.
+    pub fn arm(
+        &mut self,
+        (launch, compiled): (&Launch, &Compiled),
+        values: &[Scalar],
+        region: Box3,
+        settings: &mut Settings,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let host = &compiled.code.routine.host;
+        self.arrays.get_or_insert_with(|| Item::read_by(host));
+        self.valid_for = None;
+        self.inputs.clear();
+        self.inputs.extend(
+            launch
+                .inputs
+                .iter()
+                .map(|&input| Known::from(values[input as usize])),
+        );
+        settings.evaluate(
+            host,
+            &Occasion {
+                arguments: &self.inputs,
+                region,
+                ..Occasion::default()
+            },
+            &mut scratch.results,
+        )?;
+        self.slots.clear();
+        self.slots
+            .extend(scratch.results.iter().map(|result| result.scalar));
+        self.valid_for = Some((settings.epoch(), region));
+        Ok(())
+    }
+}
+
+/// A launch whose slots are ready, and whose memory is there.
+#[derive(Clone, Copy)]
+pub(super) struct Bound<'a> {
+    pub plan: &'a Plan,
+    pub launch: &'a Launch,
+    pub armed: &'a Armed,
+    pub compiled: &'a Compiled,
+}
+
+impl Bound<'_> {
+    /// Brings what it reads of arrays up to date with the work before it.
+    pub fn begin(
+        self,
+        stream: Stream,
+        rank: &mut Rank,
+        storage: &mut Storage,
+        settings: &mut Settings,
+    ) -> Result<()> {
+        for &operand in &self.compiled.code.arrays {
+            match operand {
+                ArrayOperand::Array(array) => {
+                    storage.arrays(rank, settings).upload_assigned(array)?
+                }
+                ArrayOperand::SavedPrevious(profile) => storage
+                    .arrays(rank, settings)
+                    .save_previous(stream, profile)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Launches it, and returns how many runs that stood for.
+    pub fn run(
+        self,
+        aim: Aim,
+        rank: &mut Rank,
+        storage: &Storage,
+        scratch: &mut Scratch,
+    ) -> Result<u64> {
+        if aim.region.is_empty() {
+            return Ok(1);
+        }
+        let (
+            Compiled { code, prepared, .. },
+            Aim {
+                stream,
+                region,
+                at_most,
+            },
+        ) = (self.compiled, aim);
+        let footprint = &code.routine.footprint;
+        let mut fields: Vec<[&Buffer; 2]> = std::mem::take(&mut scratch.fields);
+        let mut arrays: Vec<[&Buffer; 2]> = std::mem::take(&mut scratch.arrays);
+        let mut accumulators: Vec<&Buffer> = std::mem::take(&mut scratch.accumulators);
+        let operands = footprint
+            .fields
+            .iter()
+            .map(|used| self.launch.operands[used.field.index()]);
+        fields.extend(operands.map(|operand| {
+            operand
+                .sides()
+                .map(|version| storage.fields.of(self.plan, version))
+        }));
+        arrays.extend(
+            code.arrays
+                .iter()
+                .map(|&operand| storage.arrays.sides(operand)),
+        );
+        accumulators.extend(
+            footprint
+                .reductions
+                .iter()
+                .map(|reduction| storage.accumulators.of(reduction)),
+        );
+
+        let launch = backend::Launch {
+            region,
+            slots: &self.armed.slots,
+            fields: &fields,
+            arrays: &arrays,
+            accumulators: &accumulators,
+        };
+        let runs = match at_most {
+            1 => rank.backend.launch(stream, *prepared, &launch).map(|()| 1),
+            _ => rank
+                .backend
+                .launch_repeatedly(stream, *prepared, &launch, at_most),
+        };
+        (scratch.fields, scratch.arrays, scratch.accumulators) =
+            (recycled(fields), recycled(arrays), recycled(accumulators));
+        runs
+    }
+
+    /// Ends its reductions, and swaps the profiles that it has written.
+    pub fn conclude(
+        self,
+        rank: &mut Rank,
+        storage: &mut Storage,
+        settings: &mut Settings,
+    ) -> Result<()> {
+        storage.conclude(
+            rank,
+            settings,
+            &self.compiled.code.routine,
+            &self.armed.slots,
+        )?;
+        self.launch
+            .swapped_profiles
+            .iter()
+            .for_each(|&profile| storage.arrays.swap(profile));
+        Ok(())
+    }
+}
+
+/// An empty list with the storage of `list`. It lets one allocation hold borrows of changing lifetimes.
+fn recycled<T, U>(list: Vec<T>) -> Vec<U> {
+    list.into_iter().map_while(|_| None).collect()
+}

@@ -1,0 +1,343 @@
+//! Going through the nodes of a plan: first all that can be refused, and then the work.
+
+use super::launch::{Aim, Bound};
+use super::overlap::Trial;
+use super::{Executor, Placement, Ready, Running, Task};
+use crate::backend::Stream;
+use crate::halo::{self, Split};
+use crate::rank::Rank;
+use crate::{Activity, Error, Result};
+use alfven_ir::{Box3, Routine, Settings};
+use alfven_step::Stretch;
+use alfven_step::plan::{ArrayOperand, Launch, Node, Plan, Purpose};
+use std::time::Instant;
+
+/// The box of a launch on this rank.
+fn region_of(launch: &Launch, by_hand: Option<Placement>, rank: &Rank) -> Box3 {
+    match (&launch.purpose, by_hand) {
+        (Purpose::ByHand(_), Some(placement)) => rank
+            .grid
+            .to_local(placement.region.intersect(&rank.grid.owned())),
+        _ => launch.region,
+    }
+}
+
+fn require_room_for_taps(routine: &Routine, region: Box3, rank: &Rank) -> Result<()> {
+    for axis in (0..3).filter(|&axis| rank.grid.ghosts()[axis] > 0 && !region.is_empty()) {
+        let [below, above] = routine.footprint.reach(axis).map(|reach| reach as i32);
+        if region.start[axis] < below || region.end[axis] + above > rank.grid.padded().end[axis] {
+            return Err(Error::Invalid(format!(
+                "from the box {:?} to {:?}, the stencils of `{}` reach beyond the ghosts along {}",
+                region.start,
+                region.end,
+                routine.name,
+                ["x", "y", "z"][axis]
+            )));
+        }
+    }
+    Ok(())
+}
+
+impl Running<'_> {
+    /// Whether the slots of a plan are those for the values of this stretch.
+    pub(super) fn is_armed(&self, plan: usize, stretch: &Stretch, settings: &Settings) -> bool {
+        let Ready { plan, tasks, .. } = &self.executor.plans[plan];
+        plan.nodes.iter().zip(tasks).all(|pair| match pair {
+            (Node::Launch(launch), Task::Launch(armed)) => {
+                armed.holds_for(launch, &stretch.values, launch.region, settings)
+            }
+            _ => true,
+        })
+    }
+
+    /// Computes the slots of a plan and makes sure of its memory. After an error, no data have changed.
+    pub(super) fn arm(
+        &mut self,
+        plan: usize,
+        stretch: &Stretch,
+        settings: &mut Settings,
+    ) -> Result<()> {
+        let Executor {
+            plans,
+            compiled,
+            scratch,
+            assigned,
+            ..
+        } = &mut *self.executor;
+        let Ready { plan, tasks, .. } = &mut plans[plan];
+        assigned.clear();
+        for (node, task) in plan.nodes.iter().zip(tasks) {
+            match (node, task) {
+                (Node::Launch(launch), Task::Launch(armed)) => {
+                    let (compiled, region) = (
+                        &compiled[armed.compiled],
+                        region_of(launch, self.by_hand, self.rank),
+                    );
+                    if let (Purpose::ByHand(_), Some(placement)) = (&launch.purpose, self.by_hand) {
+                        require_room_for_taps(&compiled.code.routine, placement.region, self.rank)?;
+                    }
+                    if !armed.holds_for(launch, &stretch.values, region, settings) {
+                        armed.arm(
+                            (launch, compiled),
+                            &stretch.values,
+                            region,
+                            settings,
+                            scratch,
+                        )?;
+                    }
+                    self.storage.provide(self.rank, settings, &compiled.code)?;
+                }
+                (&Node::Set(_, _, value), _) => assigned.push(stretch.values[value as usize]),
+                _ => {}
+            }
+        }
+        let Rank {
+            grid,
+            budget,
+            backend,
+            ..
+        } = &mut *self.rank;
+        self.storage.fields.grow(plan, grid, budget, &mut **backend)
+    }
+
+    /// Does the work of a plan that has been armed. It returns how many runs that stood for, up to `at_most`.
+    pub(super) fn walk(
+        &mut self,
+        position: usize,
+        at_most: u64,
+        settings: &mut Settings,
+    ) -> Result<u64> {
+        let stream = self.enter(position)?;
+        let (mut runs, mut sets) = (1, 0);
+        // While halos travel beside the inner box of a call: the rest of its box, and the trial of that.
+        let mut rim: Option<(usize, Trial)> = None;
+        for index in 0..self.executor.plans[position].plan.nodes.len() {
+            let Executor {
+                plans,
+                only,
+                assigned,
+                ..
+            } = &mut *self.executor;
+            let Ready { plan, tasks, .. } = &plans[position];
+            let computes = *only != Some(Activity::Communication);
+            match (&plan.nodes[index], &tasks[index]) {
+                (Node::Exchange(_), _) if *only == Some(Activity::Computation) => {}
+                (Node::Exchange(_), Task::Exchange(_, Some(_))) if computes => {
+                    rim = Some((index, self.overlap(position, index, settings)?))
+                }
+                (Node::Exchange(_), &Task::Exchange(exchange, _)) => {
+                    let Rank { halo, backend, .. } = &mut *self.rank;
+                    halo.exchange(&mut **backend, exchange, sources(plan, index, self.storage))?;
+                }
+                (Node::Wrap(version, _), Task::Copies(list)) => {
+                    self.rank.backend.run_copies(
+                        Stream::MAIN,
+                        *list,
+                        &[self.storage.fields.of(plan, *version)],
+                    )?;
+                }
+                (Node::Copy(from, to), _) => {
+                    let [from, to] =
+                        [from, to].map(|&version| self.storage.fields.of(plan, version));
+                    self.rank.backend.copy(Stream::MAIN, from, to)?;
+                }
+                (&Node::Set(output, element, _), _) => {
+                    self.storage
+                        .arrays
+                        .assign(output, element as usize, assigned[sets]);
+                    sets += 1;
+                }
+                (node, _) => {
+                    let rim = rim.take_if(|_| node.calls().is_some());
+                    runs = self.launch(position, index, (stream, at_most), rim, settings)?;
+                }
+            }
+        }
+        self.storage
+            .fields
+            .trade(&self.executor.plans[position].plan);
+        Ok(runs)
+    }
+
+    /// Orders a plan after the work that it must follow, and returns the stream for a host program's launch.
+    fn enter(&mut self, position: usize) -> Result<Stream> {
+        let Ready { plan, tasks, .. } = &self.executor.plans[position];
+        let stream = match (self.by_hand, &tasks[..]) {
+            (_, []) => return Ok(Stream::MAIN),
+            // Accumulators and copies of profiles serve one launch at a time.
+            (Some(placement), [Task::Launch(armed)])
+                if plan.fields.iter().all(|passage| passage.trades.is_empty()) =>
+            {
+                let code = &self.executor.compiled[armed.compiled].code;
+                let has_copy = code
+                    .arrays
+                    .iter()
+                    .any(|operand| matches!(operand, ArrayOperand::SavedPrevious(_)));
+                if has_copy || !code.routine.footprint.reductions.is_empty() {
+                    Stream::MAIN
+                } else {
+                    placement.stream
+                }
+            }
+            _ => Stream::MAIN,
+        };
+        self.rank.enter_stream(stream)?;
+        self.rank
+            .backend
+            .hold_launches(self.by_hand.is_none())
+            .map(|()| stream)
+    }
+
+    /// Runs an exchange, and perhaps beside it the inner box of the next call.
+    fn overlap(&mut self, position: usize, index: usize, settings: &mut Settings) -> Result<Trial> {
+        let Executor {
+            plans,
+            compiled,
+            scratch,
+            tried_overlap,
+            ..
+        } = &mut *self.executor;
+        let Ready { plan, tasks, .. } = &mut plans[position];
+        let call = index
+            + plan.nodes[index..]
+                .iter()
+                .position(|node| node.calls().is_some())
+                .expect("a rim has a call");
+        let [Task::Exchange(exchange, Some(overlap)), Task::Launch(armed)] =
+            tasks.get_disjoint_mut([index, call]).expect("they differ")
+        else {
+            unreachable!("tasks follow their nodes")
+        };
+        let (launch, compiled) = (
+            plan.nodes[call].calls().expect("it is a call"),
+            &compiled[armed.compiled],
+        );
+        let trial = overlap.begin(self.rank, tried_overlap, launch.region, compiled.prepared)?;
+        let (bound, exchange): (_, halo::Exchange) = (
+            Bound {
+                plan,
+                launch,
+                armed,
+                compiled,
+            },
+            *exchange,
+        );
+        let Some(Split { inner, .. }) = overlap.split(trial) else {
+            let Rank { halo, backend, .. } = &mut *self.rank;
+            return halo
+                .exchange(&mut **backend, exchange, sources(plan, index, self.storage))
+                .map(|()| trial);
+        };
+        bound.begin(Stream::MAIN, self.rank, self.storage, settings)?;
+        self.rank.halo.start(
+            &mut *self.rank.backend,
+            exchange,
+            sources(plan, index, self.storage),
+        )?;
+        bound.run(
+            Aim {
+                stream: Stream::MAIN,
+                region: *inner,
+                at_most: 1,
+            },
+            self.rank,
+            self.storage,
+            scratch,
+        )?;
+        self.rank.halo.finish(
+            &mut *self.rank.backend,
+            exchange,
+            sources(plan, index, self.storage),
+        )?;
+        Ok(trial)
+    }
+
+    /// Runs a launch, or what an overlap has left of it.
+    fn launch(
+        &mut self,
+        position: usize,
+        index: usize,
+        (stream, at_most): (Stream, u64),
+        rim: Option<(usize, Trial)>,
+        settings: &mut Settings,
+    ) -> Result<u64> {
+        let Executor {
+            plans,
+            compiled,
+            scratch,
+            only,
+            timed_since,
+            ..
+        } = &mut *self.executor;
+        let Ready { plan, tasks, .. } = &mut plans[position];
+        let (Node::Launch(launch), Task::Launch(armed)) = (&plan.nodes[index], &tasks[index])
+        else {
+            unreachable!("tasks follow their nodes")
+        };
+        let (code, region) = (armed.compiled, region_of(launch, self.by_hand, self.rank));
+        let bound = Bound {
+            plan,
+            launch,
+            armed,
+            compiled: &compiled[code],
+        };
+        let split = rim.and_then(|(exchange, trial)| match &tasks[exchange] {
+            Task::Exchange(_, overlap) => overlap.as_ref()?.split(trial),
+            _ => None,
+        });
+        if split.is_none() {
+            bound.begin(stream, self.rank, self.storage, settings)?;
+        }
+        let mut runs = 1;
+        for &region in split
+            .map_or(&[region][..], |split| &split.slabs)
+            .iter()
+            .filter(|_| *only != Some(Activity::Communication))
+        {
+            runs = bound.run(
+                Aim {
+                    stream,
+                    region,
+                    at_most,
+                },
+                self.rank,
+                self.storage,
+                scratch,
+            )?;
+        }
+        if matches!(launch.purpose, Purpose::Calls(_) | Purpose::ByHand(_)) {
+            bound.conclude(self.rank, self.storage, settings)?;
+        }
+        if let Some((exchange, trial)) = rim
+            && let Task::Exchange(_, Some(overlap)) = &mut tasks[exchange]
+        {
+            overlap.end(self.rank, trial)?;
+        }
+
+        let compiled = &mut compiled[code];
+        compiled.most_repeats = compiled.most_repeats.max(runs);
+        if let Some(since) = timed_since
+            .as_mut()
+            .filter(|_| matches!(launch.purpose, Purpose::Calls(_)))
+        {
+            self.rank.synchronize(None)?;
+            compiled.timed = (
+                compiled.timed.0 + std::mem::replace(since, Instant::now()).elapsed(),
+                compiled.timed.1 + 1,
+            );
+        }
+        Ok(runs)
+    }
+}
+
+/// The buffer of each field of the exchange at a node.
+fn sources<'a>(
+    plan: &'a Plan,
+    index: usize,
+    storage: &'a crate::storage::Storage,
+) -> impl Fn(usize) -> &'a crate::backend::Buffer {
+    let Node::Exchange(exchange) = &plan.nodes[index] else {
+        unreachable!("it is an exchange")
+    };
+    |nth| storage.fields.of(plan, exchange.ghosts[nth].0)
+}

@@ -1,0 +1,234 @@
+//! One rank's device, its links to the other ranks, and its streams.
+//!
+//! Work on a side stream follows all that the main stream held when it was queued, and the main
+//! stream's next work follows it. Side streams are not ordered among themselves.
+
+use crate::backend::{Backend, BoxCopy, Buffer, CopyList, Event, Stream, Strided};
+use crate::cluster::Cluster;
+use crate::halo::Halo;
+use crate::storage::{Budget, Fields, Storage};
+use crate::{Decomposition, Result};
+use alfven_ir::{Box3, Model};
+use alfven_step::Grid;
+use std::array::from_fn;
+use std::sync::Arc;
+
+/// What one rank computes with.
+pub(crate) struct Rank {
+    pub model: Arc<Model>,
+    pub grid: Grid,
+    pub decomposition: Decomposition,
+    pub budget: Budget,
+    streams: Streams,
+    /// The copies that fill a buffer's periodic images along some axes, once needed.
+    wrappings: Vec<([bool; 3], CopyList)>,
+    pub halo: Halo,
+    pub backend: Box<dyn Backend>,
+    pub cluster: Cluster,
+}
+
+/// Names queued copies, so that they can be waited for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Ticket(u64);
+
+struct InFlight {
+    ticket: Ticket,
+    stream: Stream,
+    done: Event,
+    list: CopyList,
+    /// Kept alive until the copies have ended, whatever their owners do.
+    _buffers: Vec<Buffer>,
+}
+
+#[derive(Default)]
+struct Streams {
+    /// The side streams with work that the main stream does not yet wait for.
+    forked: Vec<Stream>,
+    in_flight: Vec<InFlight>,
+    spare_events: Vec<Event>,
+    tickets: u64,
+}
+
+impl Rank {
+    /// Allocates the fields, and connects to the other ranks. Collective.
+    pub fn open(
+        model: &Arc<Model>,
+        grid: Grid,
+        decomposition: Decomposition,
+        cluster: Cluster,
+        mut backend: Box<dyn Backend>,
+    ) -> Result<(Self, Storage)> {
+        let count = model.fields.len();
+        let allocated = Budget::new(&*backend, &cluster).and_then(|mut budget| {
+            Ok((
+                Fields::allocate(count, &grid, &mut budget, &mut *backend)?,
+                budget,
+            ))
+        });
+        let (fields, budget) = cluster.comm.agree(allocated)?;
+        let halo = Halo::new(
+            &cluster,
+            &decomposition,
+            &mut *backend,
+            grid.layout,
+            count,
+            grid.element_bytes,
+        )?;
+        let (streams, wrappings) = Default::default();
+        let rank = Rank {
+            model: model.clone(),
+            grid,
+            decomposition,
+            budget,
+            streams,
+            wrappings,
+            halo,
+            backend,
+            cluster,
+        };
+        Ok((rank, Storage::new(model, fields)))
+    }
+
+    /// The [`Rank::periodic_copies`] of a whole buffer, ready to run.
+    pub fn wrapping(&mut self, axes: [bool; 3]) -> Result<CopyList> {
+        if let Some(&(_, list)) = self.wrappings.iter().find(|(known, _)| *known == axes) {
+            return Ok(list);
+        }
+        let copies = self.periodic_copies(axes, self.grid.layout.padded_box());
+        let list = self
+            .backend
+            .prepare_copies(&copies, self.grid.element_bytes)?;
+        self.wrappings.push((axes, list));
+        Ok(list)
+    }
+
+    /// The copies within one buffer that fill its ghosts along `axes` inside a local box, with this rank
+    /// as its own neighbour. They span the ghosts of the other axes.
+    pub fn periodic_copies(&self, axes: [bool; 3], within: Box3) -> Vec<BoxCopy> {
+        let layout = &self.grid.layout;
+        let (mut source, size) = (layout.padded_box(), layout.interior);
+        // An interior narrower than its ghosts has several images on each side.
+        let mut images = [0; 3];
+        for axis in (0..3).filter(|&axis| axes[axis]) {
+            (source.start[axis], source.end[axis]) =
+                (layout.ghosts[axis], layout.ghosts[axis] + size[axis]);
+            images[axis] = (layout.ghosts[axis] + size[axis] - 1) / size[axis];
+        }
+        let shifts = Box3::new(images.map(|count| -count), images.map(|count| count + 1));
+        let copy = |image: [i32; 3]| {
+            let shift: [i32; 3] = from_fn(|axis| image[axis] * size[axis]);
+            let to = source.shifted(shift).intersect(&within);
+            (image != [0; 3] && !to.is_empty()).then(|| BoxCopy {
+                from: Strided::in_field(0, layout, from_fn(|axis| to.start[axis] - shift[axis])),
+                to: Strided::in_field(0, layout, to.start),
+                size: to.size().map(|points| points as usize),
+            })
+        };
+        shifts.points().filter_map(copy).collect()
+    }
+
+    fn take_event(&mut self) -> Result<Event> {
+        self.streams
+            .spare_events
+            .pop()
+            .map_or_else(|| self.backend.create_event(), Ok)
+    }
+
+    /// Makes the later work of `waiter` follow the present work of `stream`.
+    fn order(&mut self, stream: Stream, waiter: Stream) -> Result<()> {
+        let event = self.take_event()?;
+        self.streams.spare_events.push(event);
+        self.backend.record(stream, event)?;
+        self.backend.wait_for(waiter, event)
+    }
+
+    /// Prepares to queue work on a stream. Not collective.
+    pub fn enter_stream(&mut self, stream: Stream) -> Result<()> {
+        if stream == Stream::MAIN {
+            return self.join_streams();
+        }
+        if !self.streams.forked.contains(&stream) {
+            self.streams.forked.push(stream);
+        }
+        self.order(Stream::MAIN, stream)
+    }
+
+    /// Makes the main stream's later work follow that of all others. Not collective.
+    pub fn join_streams(&mut self) -> Result<()> {
+        while let Some(stream) = self.streams.forked.pop() {
+            self.order(stream, Stream::MAIN)?;
+        }
+        Ok(())
+    }
+
+    /// Blocks until one stream, or every stream, of this rank is idle. Not collective.
+    pub fn synchronize(&mut self, stream: Option<Stream>) -> Result<()> {
+        self.backend.synchronize(stream)?;
+        self.retire_copies()
+    }
+
+    /// Queues copies of reals that run only once. Not collective.
+    pub fn queue_copies(
+        &mut self,
+        stream: Stream,
+        copies: &[BoxCopy],
+        buffers: &[&Buffer],
+    ) -> Result<Ticket> {
+        self.retire_copies()?;
+        self.streams.tickets += 1;
+        let ticket = Ticket(self.streams.tickets);
+        if !copies.is_empty() {
+            let (done, list) = (
+                self.take_event()?,
+                self.backend
+                    .prepare_copies(copies, self.grid.element_bytes)?,
+            );
+            let _buffers = buffers.iter().copied().cloned().collect();
+            self.streams.in_flight.push(InFlight {
+                ticket,
+                stream,
+                done,
+                list,
+                _buffers,
+            });
+            self.backend.run_copies(stream, list, buffers)?;
+            self.backend.record(stream, done)?;
+        }
+        Ok(ticket)
+    }
+
+    /// Blocks until queued copies have ended. Not collective.
+    pub fn wait(&mut self, ticket: Ticket) -> Result<()> {
+        self.retire_copies()?;
+        match self
+            .streams
+            .in_flight
+            .iter()
+            .find(|copies| copies.ticket == ticket)
+        {
+            Some(copies) => self.synchronize(Some(copies.stream)),
+            None => Ok(()),
+        }
+    }
+
+    fn retire_copies(&mut self) -> Result<()> {
+        for position in (0..self.streams.in_flight.len()).rev() {
+            if self
+                .backend
+                .has_reached(self.streams.in_flight[position].done)?
+            {
+                let ended = self.streams.in_flight.swap_remove(position);
+                self.backend.release_copies(ended.list);
+                self.streams.spare_events.push(ended.done);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Rank {
+    fn drop(&mut self) {
+        // Queued work uses the buffers. If the device has failed, there is none left to wait for.
+        let _ = self.backend.synchronize(None);
+    }
+}

@@ -1,0 +1,54 @@
+//! How long a step may go on once the run has been asked to stop.
+//!
+//! A run stops between steps, where it has a state to save. A loop that never ends would keep it from getting
+//! there, so a step that takes far longer than any before it is given up.
+
+use super::signals::{self, Listener};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+const LEAST_WAIT: Duration = Duration::from_millis(1500);
+/// How many times as long as the longest step so far a step may take.
+const LONGEST_STEPS: u32 = 10;
+
+#[derive(Clone)]
+pub(super) struct Patience {
+    signal: Option<signals::Latest>,
+    /// When the time on the wall clock runs out.
+    deadline: Option<Instant>,
+    /// In nanoseconds.
+    longest_step: Arc<AtomicU64>,
+}
+
+impl Patience {
+    pub fn new(listener: Option<&Listener>, deadline: Option<Instant>) -> Self {
+        Patience {
+            signal: listener.map(Listener::latest),
+            deadline,
+            longest_step: Arc::default(),
+        }
+    }
+
+    pub fn note_step(&self, time: Duration) {
+        self.longest_step.fetch_max(time.as_nanos() as u64, Relaxed);
+    }
+
+    /// What a loop asks before each trip. It gives the reason once the step is to be given up.
+    pub fn watchdog(&self) -> Box<dyn FnMut() -> Option<String> + Send> {
+        let (patience, mut asked_since) = (self.clone(), None);
+        Box::new(move || {
+            let signal = patience.signal.as_ref().and_then(signals::Latest::name);
+            let is_late = || {
+                patience
+                    .deadline
+                    .is_some_and(|deadline| Instant::now() >= deadline)
+            };
+            let cause = signal.or_else(|| is_late().then_some("the wall-clock limit"))?;
+            let waited = asked_since.get_or_insert_with(Instant::now).elapsed();
+            let allowed = LEAST_WAIT
+                .max(LONGEST_STEPS * Duration::from_nanos(patience.longest_step.load(Relaxed)));
+            (waited > allowed).then(|| format!("{:.1} s after {cause}", waited.as_secs_f64()))
+        })
+    }
+}

@@ -1,0 +1,131 @@
+//! What starts a run and what each step is, as `ComputeSteps` that string the listed items together.
+
+use super::listing::{self, Feed, Item};
+use super::{Run, conventions};
+use crate::engine::TimeStep;
+use crate::snapshot::StepOptions;
+use crate::{Error, Result};
+use alfven_ir::{Builder, Model, Origin, ParameterId, Steps, StepsId};
+use alfven_step::Host;
+use std::collections::BTreeSet;
+
+/// The two `ComputeSteps` of a run.
+pub(super) struct Recipe {
+    pub init: StepsId,
+    /// Its result is the time step, if there is one.
+    pub step: StepsId,
+    pub time_step: Option<TimeStep>,
+    /// The parameters that each step sets anew.
+    pub assigned: BTreeSet<ParameterId>,
+    /// Whether nothing starts the run, and nobody has asked for that.
+    pub lacks_init: bool,
+}
+
+impl Recipe {
+    /// Looks up what is named, and fills in the conventions. Without `options`, the caller takes the steps.
+    /// `left_to_host` are the parameters that an earlier run has set, and that so have no value of their own.
+    pub fn new(
+        run: &Run,
+        options: Option<&StepOptions>,
+        host: &mut Host,
+        left_to_host: &BTreeSet<ParameterId>,
+    ) -> Result<Self> {
+        let model = host.settings.model().clone();
+        let feeds = options.map_or(&run.steps.feeds, |options| &options.feeds);
+        let mut feeds = feeds
+            .iter()
+            .map(|(input, source)| Feed::new(&model, input, source))
+            .collect::<Result<Vec<_>>>()?;
+        let is_free = |host: &mut Host, feeds: &[Feed], name| {
+            conventions::is_left_to_host(host, left_to_host, name)
+                .filter(|&free| feeds.iter().all(|feed| feed.input != free))
+        };
+        feeds.extend(is_free(host, &feeds, "AC_current_time").map(Feed::of_time));
+
+        let step = match options.map(|options| &options.step) {
+            None => Vec::new(),
+            Some(Some(list)) => listing::items(host, list)?,
+            Some(None) => {
+                let finds_time_step = is_free(host, &feeds, "AC_dt").is_some();
+                conventions::step(host, finds_time_step)?
+            }
+        };
+        let init = listing::items(
+            host,
+            run.init.as_deref().unwrap_or(conventions::init(&model)),
+        )?;
+        let lacks_init = run.init.is_none() && init.is_empty() && options.is_some();
+        let init = add(
+            host,
+            "--init",
+            strung(&model, &init, &feeds).finish(Vec::new()),
+        );
+
+        let untimed = add(
+            host,
+            "--step",
+            strung(&model, &step, &feeds).finish(Vec::new()),
+        );
+        let assigned = host.assigned_by(untimed);
+        let time_step = match options.and_then(|options| options.time_step.as_deref()) {
+            Some(name) => {
+                Some(TimeStep::named(&model, name).ok_or_else(|| no_time_step(&model, name))?)
+            }
+            None => TimeStep::usual(&mut host.settings, &assigned),
+        };
+        let step = add(
+            host,
+            "--step",
+            TimeStep::finish(
+                time_step.filter(|_| options.is_some()),
+                &model,
+                strung(&model, &step, &feeds),
+            ),
+        );
+        Ok(Recipe {
+            init,
+            step,
+            time_step,
+            assigned,
+            lacks_init,
+        })
+    }
+}
+
+fn no_time_step(model: &Model, name: &str) -> Error {
+    let parameters = model
+        .parameters
+        .iter()
+        .filter(|parameter| !parameter.origin.library)
+        .map(|parameter| &parameter.name);
+    let known = parameters
+        .chain(model.arrays.iter().map(|array| &array.name))
+        .chain(model.constants.iter().map(|constant| &constant.name));
+    let hint = alfven_text::suggestion(name, known.map(String::as_str));
+    Error::Invalid(format!(
+        "the model has no parameter, input, output or `const real` `{name}` to take the time step from{hint}"
+    ))
+}
+
+fn add(host: &mut Host, name: &str, body: alfven_ir::Body) -> StepsId {
+    host.add_steps(Steps {
+        name: name.to_owned(),
+        origin: Origin::default(),
+        bounds: None,
+        body,
+    })
+}
+
+/// The items one after another. The inputs are fed before each, so that one can compute what the next is fed.
+fn strung(model: &Model, items: &[Item], feeds: &[Feed]) -> Builder {
+    let mut b = Builder::for_steps();
+    for item in items {
+        feeds
+            .iter()
+            .chain(&item.feeds)
+            .for_each(|feed| feed.give(model, &mut b));
+        let always = b.constant(true);
+        b.command(item.command, Vec::new(), always);
+    }
+    b
+}

@@ -1,0 +1,331 @@
+//! The start of a run: first all that can be found wrong without a device, and then the first state.
+
+use super::limits::{Limits, fixed_time_step};
+use super::load::Load;
+use super::recipe::Recipe;
+use super::{Run, conventions, progress};
+use crate::engine::Engine;
+use crate::snapshot::{Provenance, StepOptions};
+use crate::{Clock, Distribution, Error, Result};
+use alfven_ir::{ArrayId, Moment, ParameterId, Settings, StepsId};
+use alfven_step::{Data, Grid, Host, Plan, Planner, Refusal, State, Survey, Target, spell_size};
+use std::collections::BTreeSet;
+
+/// A run whose names, files and limits have been looked at.
+pub(super) struct Start {
+    pub recipe: Recipe,
+    pub limits: Limits,
+    /// What its snapshots say of how it steps.
+    pub provenance: Provenance,
+    /// Whether it puts other data in place of a snapshot's.
+    pub changes_snapshot: bool,
+    clock: Clock,
+    loads: Vec<Load>,
+    /// What will stop it.
+    refusals: Vec<Refusal>,
+    /// What the user must know, and what is only worth knowing.
+    differences: Vec<String>,
+    hints: Vec<String>,
+}
+
+impl Start {
+    /// Gives the host the parameters of the restart and of the loaded files. If `has_own_step`, the caller
+    /// takes the steps. Not collective.
+    fn new(
+        run: &Run,
+        host: &mut Host,
+        has_own_step: bool,
+        left_to_host: &BTreeSet<ParameterId>,
+    ) -> Result<Self> {
+        let model = host.settings.model().clone();
+        let (mut options, mut differences, mut clock) =
+            (run.steps.clone(), Vec::new(), Clock::default());
+        if let Some(snapshot) = &run.restart {
+            differences = snapshot.restore_settings(host)?;
+            clock = snapshot.clock();
+            if !has_own_step {
+                options = snapshot.step_options(
+                    &run.steps,
+                    conventions::step_list(&model).is_some(),
+                    &mut differences,
+                );
+            }
+        }
+        let (mut loads, mut refusals) = (Vec::new(), Vec::new());
+        for (name, file) in &run.loads {
+            match Load::open(host, name, file) {
+                Ok(load) => loads.push(load),
+                Err(error @ Error::Io { .. }) if run.loads.len() == 1 => return Err(error),
+                Err(error) => refusals.push(Refusal::new(error.to_string())),
+            }
+        }
+
+        let options = Some(options).filter(|_| !has_own_step);
+        let recipe = Recipe::new(run, options.as_ref(), host, left_to_host)?;
+        if let Some(snapshot) = &run.restart {
+            snapshot.restore_assigned(host, &recipe.assigned)?;
+            differences.extend(snapshot.differences(host));
+            let loaded = run.loads.iter().map(|(name, _)| format!("`{name}` is loaded in place of the snapshot's; `init` does not run, so nothing that it derives follows"));
+            differences.extend(loaded);
+        }
+        let dt = fixed_time_step(
+            recipe.time_step.filter(|_| !has_own_step),
+            &recipe.assigned,
+            &mut host.settings,
+        );
+        let has_time = has_own_step || recipe.time_step.is_some();
+        let limits =
+            Limits::new(run, &mut host.settings, clock, has_time, dt).or_else(|error| {
+                refusals.push(Refusal::new(error.to_string()));
+                Limits::new(&Run::new(), &mut host.settings, clock, has_time, None)
+            })?;
+        if run.restart.is_some() && run.count != Some(0) && limits.reached(clock).is_some() {
+            differences.push(format!(
+                "the snapshot is at step {} and time {}, so the run has reached its end already",
+                clock.step(),
+                clock.time()
+            ));
+        }
+
+        let hints = [
+            (
+                run.restart.is_none() && recipe.lacks_init && run.loads.is_empty(),
+                "the model has no `init`, so its fields start as zeros; see --init and --load",
+            ),
+            (
+                !has_time && run.out.is_some(),
+                "the model has no `dt`, so each step counts as a time of 1; --dt names the time step",
+            ),
+        ];
+        Ok(Start {
+            provenance: Provenance {
+                steps: options,
+                assigned: recipe.assigned.clone(),
+            },
+            changes_snapshot: run.restart.is_some() && !run.loads.is_empty(),
+            hints: hints
+                .into_iter()
+                .filter(|&(holds, _)| holds)
+                .map(|(_, hint)| hint.to_owned())
+                .collect(),
+            recipe,
+            limits,
+            clock,
+            loads,
+            refusals,
+            differences,
+        })
+    }
+
+    /// Surveys the start, unless the run restarts, and then two steps.
+    fn survey(
+        &self,
+        run: &Run,
+        host: &mut Host,
+        planner: &Planner,
+        state: &State,
+        mut filled: BTreeSet<ArrayId>,
+    ) -> Survey {
+        let model = host.settings.model().clone();
+        let named = run
+            .loads
+            .iter()
+            .map(|(name, _)| name.as_str())
+            .chain(run.restart.iter().flat_map(|snapshot| snapshot.arrays()));
+        filled.extend(named.filter_map(|name| ArrayId::named(&model, name)));
+        let first = self.clock.moment(self.clock.step());
+        let second = Moment {
+            iteration: first.iteration.wrapping_add(1),
+            step: first.step + 1,
+            ..first
+        };
+        let step = [first, second].map(|moment| (self.recipe.step, moment));
+        let init = run.restart.is_none().then_some((self.recipe.init, first));
+        let runs: Vec<(StepsId, Moment)> = init.into_iter().chain(step).collect();
+
+        host.keep_loaded(
+            self.loads
+                .iter()
+                .filter(|_| init.is_some())
+                .map(Load::data)
+                .collect::<Vec<Data>>(),
+        );
+        let mut survey = host.survey(planner, state, &runs, &filled);
+        host.release_loaded();
+        survey.refusals.splice(..0, self.refusals.iter().cloned());
+        survey
+    }
+}
+
+/// Tells the user, on one rank. It is not progress, so it is always shown.
+pub(super) fn tell(engine: &Engine, kind: &str, lines: impl IntoIterator<Item = String>) {
+    for line in lines.into_iter().filter(|_| engine.comm().rank() == 0) {
+        progress::show(&format!("{kind}: {line}\n"));
+    }
+}
+
+fn doubts(survey: &Survey) -> impl Iterator<Item = String> {
+    survey
+        .doubts
+        .iter()
+        .map(|doubt| format!("a step may be refused: {doubt}"))
+}
+
+impl Run {
+    /// Restarts, or else loads and runs `init`. If `has_own_step`, the caller takes the steps.
+    pub(super) fn start(&self, engine: &mut Engine, has_own_step: bool) -> Result<Start> {
+        let start = Start::new(self, &mut engine.host, has_own_step, &engine.assigned);
+        let start = engine.comm().agree(start)?;
+        engine.assigned.extend(&start.recipe.assigned);
+        let written = engine.arrays().written();
+        let survey = start.survey(
+            self,
+            &mut engine.host,
+            &engine.executor.planner,
+            &engine.executor.state,
+            written,
+        );
+        engine.comm().agree(Error::of_refusals(&survey.refusals))?;
+        tell(engine, "warning", doubts(&survey));
+        tell(
+            engine,
+            "note",
+            start
+                .differences
+                .iter()
+                .chain(start.hints.iter().filter(|_| self.progress))
+                .cloned(),
+        );
+
+        let prepared = engine.prepare(&survey);
+        engine.comm().agree(prepared)?;
+        engine.clock = start.clock;
+        if let Some(snapshot) = &self.restart {
+            let branching = snapshot.restore_data(engine)?;
+            tell(engine, "note", branching);
+        }
+        start.loads.iter().try_for_each(|load| load.store(engine))?;
+        if self.restart.is_none() {
+            engine
+                .host
+                .keep_loaded(start.loads.iter().map(Load::data).collect());
+            let outcome = engine
+                .run(|host, running, clock| host.run(start.recipe.init, clock.moment(0), running));
+            let notes = engine.host.release_loaded();
+            outcome?;
+            tell(engine, "note", notes);
+        }
+        Ok(start)
+    }
+
+    /// Finds out what the run would do on the first of `ranks`, without a device and without running anything.
+    #[doc(hidden)]
+    pub fn rehearse(
+        &self,
+        mut settings: Settings,
+        target: Target,
+        ranks: usize,
+        distribution: &Distribution,
+    ) -> Result<Rehearsal> {
+        let (size, ghosts) = Grid::shape(&mut settings)?;
+        let decomposition = crate::Decomposition::new(size, ghosts, ranks, distribution)?;
+        let grid = Grid::new(&mut settings, decomposition.share(0))?;
+        let mut host = Host::new(settings, grid, target)?;
+        let start = Start::new(self, &mut host, false, &BTreeSet::new())?;
+        let (planner, state) = (
+            Planner::new(&host),
+            State::new(host.settings.model().fields.len()),
+        );
+        let survey = start.survey(self, &mut host, &planner, &state, BTreeSet::new());
+        let warnings = doubts(&survey).chain(host.take_warnings()).collect();
+        Error::of_refusals(&survey.refusals)?;
+        Ok(Rehearsal {
+            grid,
+            target,
+            ranks,
+            has_init: self.restart.is_none(),
+            survey,
+            warnings,
+            notes: start.differences,
+        })
+    }
+
+    /// Whether there is anything to run every step.
+    #[doc(hidden)]
+    pub fn has_step(&self, model: &alfven_ir::Model) -> bool {
+        let earlier = self
+            .restart
+            .iter()
+            .map(|snapshot| snapshot.step_options(&StepOptions::default(), false, &mut Vec::new()));
+        conventions::step_list(model).is_some()
+            || earlier
+                .chain([self.steps.clone()])
+                .any(|options| options.step.is_some())
+    }
+}
+
+/// What a run would do.
+pub struct Rehearsal {
+    /// The grid, and the first rank's part of it.
+    pub grid: Grid,
+    target: Target,
+    ranks: usize,
+    /// Whether the survey starts with `init`. Two steps follow.
+    has_init: bool,
+    /// Its plans.
+    survey: Survey,
+    /// What may yet stop it, or is likely a slip.
+    pub warnings: Vec<String>,
+    /// How it would differ from the run that it restarts.
+    pub notes: Vec<String>,
+}
+
+impl Rehearsal {
+    /// The plans of a step that has settled in.
+    pub fn step(&self) -> impl Iterator<Item = &Plan> {
+        self.survey.plans(self.survey.sights.len() - 1)
+    }
+
+    /// What `alfven emit plan` prints.
+    pub fn text(&self, model: &alfven_ir::Model) -> String {
+        let device = match self.target {
+            Target {
+                is_literal: true, ..
+            } => "the interpreter",
+            Target {
+                launches_are_dear: true,
+                ..
+            } => "a GPU",
+            _ => "a CPU",
+        };
+        let mut text = format!("{} on {device}", spell_size(self.grid.size));
+        if self.ranks > 1 {
+            text += &format!(
+                ", the first of {} ranks, which has {}",
+                self.ranks,
+                spell_size(self.grid.layout.interior)
+            );
+        }
+        let buffers = self.survey.exit.buffers();
+        let megabytes = (buffers * self.grid.buffer_bytes()) as f64 / 1e6;
+        text += &format!("\nbuffers: {buffers}, of {megabytes:.1} MB in all\n");
+        let mut parts =
+            (0..self.survey.sights.len()).map(|position| self.survey.text(position, model));
+        let init = parts
+            .by_ref()
+            .take(self.has_init.into())
+            .collect::<String>();
+        let [first, later] = [(); 2].map(|()| parts.next().unwrap_or_default());
+        let first = if first == later { String::new() } else { first };
+        for (heading, part) in [
+            ("the start", init),
+            ("the first step", first),
+            ("each step", later),
+        ] {
+            if !part.is_empty() {
+                text += &format!("\n{heading}:\n{part}");
+            }
+        }
+        text
+    }
+}

@@ -1,0 +1,293 @@
+//! What a restart takes over of the settings of the run before, and how the two runs differ.
+//!
+//! The snapshot's parameters win over those that the simulation has, except those that the user has had it
+//! [forget](Snapshot::forget), and the limits of the run. Every difference is reported.
+
+use super::manifest::{self, Real, StepOptions};
+use super::{Snapshot, capture};
+use crate::engine::parameter_value;
+use crate::run::MODEL_LIMITS;
+use crate::{Error, Result};
+use alfven_conf as conf;
+use alfven_ir::{ArrayId, ArrayKind, Item, Model, ParameterId, ParameterKind, Scalar, Settings};
+use alfven_step::{Grid, Host};
+use std::collections::BTreeSet;
+
+/// A parameter's value as a manifest holds it, unless it is unset.
+fn json_of(settings: &mut Settings, parameter: ParameterId) -> Option<serde_json::Value> {
+    let leaves = parameter_value(settings, parameter).ok()?;
+    Some(manifest::to_json(
+        &leaves,
+        &settings.model()[parameter].ty.unsigned_leaves(),
+    ))
+}
+
+impl Snapshot {
+    pub(super) fn refusal(&self, why: impl std::fmt::Display) -> Error {
+        Error::Invalid(format!(
+            "cannot restart from {}: {why}",
+            self.path.display()
+        ))
+    }
+
+    /// The leaves that the snapshot has for a parameter.
+    fn leaves(&self, model: &Model, parameter: ParameterId) -> Result<Option<Vec<Scalar>>> {
+        let declared = &model[parameter];
+        let Some(text) = self
+            .manifest
+            .parameters
+            .get(&declared.name)
+            .map(manifest::to_conf)
+        else {
+            return Ok(None);
+        };
+        let values = conf::value(model, &declared.ty, &text)
+            .or_else(|_| conf::value(model, &declared.ty, &format!("[{text}]")));
+        values
+            .map(Some)
+            .map_err(|why| self.refusal(format!("it has {} = {text}: {why}", declared.name)))
+    }
+
+    /// The parameters that a restart gives again, with their values, and a note for each that thereby
+    /// overrules what the settings were given.
+    fn overruling(
+        &self,
+        settings: &mut Settings,
+    ) -> Result<(Vec<(ParameterId, Vec<Scalar>)>, Vec<String>)> {
+        let (model, mut given, mut notes) = (settings.model().clone(), Vec::new(), Vec::new());
+        for (name, text) in self.given() {
+            let Some(parameter) = ParameterId::named(&model, name) else {
+                continue;
+            };
+            let own = json_of(settings, parameter)
+                .filter(|_| settings.is_given(Item::Parameter(parameter)));
+            if own.is_some() && MODEL_LIMITS.contains(&name) {
+                continue;
+            }
+            if let Some(own) = own.filter(|own| Some(own) != self.manifest.parameters.get(name)) {
+                let own = manifest::to_conf(&own);
+                notes.push(format!("`{name}` keeps its value from the snapshot, {text}, and not that of the .conf, {own}; --set changes it"));
+            }
+            given.extend(
+                self.leaves(&model, parameter)?
+                    .map(|leaves| (parameter, leaves)),
+            );
+        }
+        // A `run_const` can only be compared, and its default may depend on the others.
+        given.sort_by_key(|&(parameter, _)| model[parameter].kind == ParameterKind::RunConstant);
+        Ok((given, notes))
+    }
+
+    /// Gives settings the snapshot's parameters before a simulation is built, and says which it overrules.
+    #[doc(hidden)]
+    pub fn overrule(&self, settings: &mut Settings) -> Result<Vec<String>> {
+        let (given, notes) = self.overruling(settings)?;
+        given
+            .iter()
+            .try_for_each(|(parameter, leaves)| settings.give(*parameter, leaves))?;
+        let size = ParameterId::named(settings.model(), "AC_ngrid")
+            .filter(|&size| !settings.is_given(Item::Parameter(size)));
+        size.map_or(Ok(()), |size| {
+            settings.give(size, &self.manifest.grid.size.map(Scalar::from))
+        })?;
+        Ok(notes)
+    }
+
+    /// Refuses a simulation of another shape, gives it the parameters, and says which that overrules.
+    pub(crate) fn restore_settings(&self, host: &mut Host) -> Result<Vec<String>> {
+        let model = host.settings.model().clone();
+        self.check_fit(&model, host.grid())
+            .map_err(|why| self.refusal(why))?;
+        let (given, mut notes) = self.overruling(&mut host.settings)?;
+        for (parameter, leaves) in given {
+            host.give(parameter, &leaves).map_err(|why| {
+                let name = &model[parameter].name;
+                self.refusal(format!(
+                    "it has {name} = {}: {why}",
+                    manifest::to_conf(&self.manifest.parameters[name])
+                ))
+            })?;
+        }
+        for entry in &self.manifest.arrays {
+            let Some(array) = ArrayId::named(&model, &entry.name) else {
+                continue;
+            };
+            if entry.checksums.len() == 1 && model[array].kind == ArrayKind::Parameter {
+                let length = host.settings.extents(array)?.iter().product();
+                let saved = self.read_elements(entry, 0, model[array].element, length)?;
+                let own = host
+                    .settings
+                    .contents(array)?
+                    .map(|own| Vec::from_iter(own.iter().map(|element| element.scalar)));
+                if host.settings.is_given(Item::Array(array)) && own.is_some_and(|own| own != saved)
+                {
+                    notes.push(format!("`{}` keeps its elements from the snapshot, and not those of the .conf; --set or --load changes them", entry.name));
+                }
+                host.settings.give_array(array, &saved);
+            }
+        }
+        Ok(notes)
+    }
+
+    /// Gives back the parameters that each step assigns, as the last step left them.
+    pub(crate) fn restore_assigned(
+        &self,
+        host: &mut Host,
+        assigned: &BTreeSet<ParameterId>,
+    ) -> Result<()> {
+        let model = host.settings.model().clone();
+        for &parameter in assigned
+            .iter()
+            .filter(|&&parameter| !self.forgotten.contains(&model[parameter].name))
+        {
+            if let Some(leaves) = self.leaves(&model, parameter)? {
+                host.give(parameter, &leaves)
+                    .map_err(|why| self.refusal(why))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_fit(&self, model: &Model, grid: &Grid) -> std::result::Result<(), String> {
+        let (saved, wanted) = (self.manifest.grid.size, grid.size);
+        if saved != wanted {
+            let [saved, wanted] = [saved, wanted].map(|[x, y, z]| format!("{{{x},{y},{z}}}"));
+            return Err(format!(
+                "its grid has the size AC_ngrid = {saved}, and this run's has {wanted}"
+            ));
+        }
+        let (saved, wanted) = (self.manifest.precision, Real::of(model.precision));
+        if saved != wanted {
+            return Err(format!(
+                "its precision is {}, and this run's is {}",
+                saved.ty(),
+                wanted.ty()
+            ));
+        }
+        let saved = BTreeSet::from_iter(self.fields());
+        let wanted = BTreeSet::from_iter(model.fields.iter().map(|field| field.name.as_str()));
+        match (
+            wanted.difference(&saved).next(),
+            saved.difference(&wanted).next(),
+        ) {
+            (Some(name), _) => Err(format!("it lacks the model's field `{name}`")),
+            (_, Some(name)) => Err(format!("it has a field `{name}`, which the model lacks")),
+            _ => Ok(()),
+        }
+    }
+
+    /// What a restart's steps are: what it is `given`, and else what the run before was. The model's own
+    /// step, if it `has_usual_step`, counts as given. Each change goes to `differences`.
+    pub(crate) fn step_options(
+        &self,
+        given: &StepOptions,
+        has_usual_step: bool,
+        differences: &mut Vec<String>,
+    ) -> StepOptions {
+        let Some(before) = &self.manifest.steps else {
+            return given.clone();
+        };
+        let mut now = given.clone();
+        if !has_usual_step {
+            now.step = now.step.or(before.step.clone());
+        }
+        let bare = |list: &Option<String>| {
+            list.as_deref()
+                .unwrap_or("step")
+                .replace(char::is_whitespace, "")
+        };
+        let is_same_step = bare(&now.step) == bare(&before.step);
+        if is_same_step {
+            now.time_step = now.time_step.or(before.time_step.clone());
+            let is_new = |(input, _): &&(String, String)| {
+                given.feeds.iter().all(|(other, _)| other != input)
+                    && !self.forgotten.contains(input)
+            };
+            now.feeds
+                .splice(..0, before.feeds.iter().filter(is_new).cloned());
+        }
+        let sorted = |options: &StepOptions| BTreeSet::from_iter(options.feeds.clone());
+        if !is_same_step || now.time_step != before.time_step || sorted(&now) != sorted(before) {
+            differences.push(format!(
+                "the run before had {before}, and this one has {now}"
+            ));
+        } else if now != *given {
+            differences.push(format!("as in the run before, this one has {now}"));
+        }
+        now
+    }
+
+    /// How the model and the parameters that a host now has differ from those of the run before.
+    pub(crate) fn differences(&self, host: &mut Host) -> Vec<String> {
+        let (model, mut found) = (host.settings.model().clone(), Vec::new());
+        if self.manifest.steps.is_none() && self.manifest.model_hash != capture::model_hash(&model)
+        {
+            found.push(
+                "the model, or the version of Alfven, has changed since the snapshot was taken"
+                    .to_owned(),
+            );
+        } else if self.manifest.model_hash != capture::model_hash(&model) {
+            found.push("the model has changed since the snapshot was taken".to_owned());
+        }
+        let arrays = self
+            .manifest
+            .arrays
+            .iter()
+            .filter(|entry| !entry.previous && ArrayId::named(&model, &entry.name).is_none());
+        let gone = self
+            .manifest
+            .given
+            .iter()
+            .filter(|name| ParameterId::named(&model, name).is_none());
+        found.extend(
+            gone.chain(arrays.map(|entry| &entry.name))
+                .map(|name| format!("the snapshot has `{name}`, which the model lacks")),
+        );
+
+        // A manifest has a built-in parameter only if it was given. The others follow from those.
+        let mut before = Settings::new(model.clone());
+        for parameter in ParameterId::all(&model) {
+            let _told_below = self
+                .leaves(&model, parameter)
+                .map(|leaves| leaves.map(|leaves| before.give(parameter, &leaves)));
+        }
+        for parameter in ParameterId::all(&model) {
+            let (declared, is_given) = (
+                &model[parameter],
+                host.settings.is_given(Item::Parameter(parameter)),
+            );
+            let saved = self.manifest.parameters.get(&declared.name).cloned();
+            if Grid::is_from_decomposition(&declared.name) || (saved.is_none() && !is_given) {
+                continue;
+            }
+            let [then, now] = [
+                saved.or_else(|| json_of(&mut before, parameter)),
+                json_of(&mut host.settings, parameter),
+            ];
+            if then != now {
+                let [then, now] = [then, now].map(|value| {
+                    value
+                        .as_ref()
+                        .map_or("not set".to_owned(), manifest::to_conf)
+                });
+                found.push(format!(
+                    "`{}` is {now}, and was {then} in the run before",
+                    declared.name
+                ));
+            }
+        }
+        let given_anew = self
+            .forgotten
+            .iter()
+            .filter(|name| ArrayId::named(&model, name).is_some());
+        found.extend(
+            given_anew.map(|name| format!("`{name}` does not take its elements from the snapshot")),
+        );
+        found
+    }
+
+    /// The names of the arrays, profiles and outputs that it holds.
+    pub(crate) fn arrays(&self) -> impl Iterator<Item = &str> {
+        self.manifest.arrays.iter().map(|entry| entry.name.as_str())
+    }
+}

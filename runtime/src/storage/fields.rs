@@ -1,0 +1,83 @@
+//! The buffers of the fields. Plans say how many each has, and which holds what.
+
+use super::Budget;
+use crate::Result;
+use crate::backend::{Backend, Buffer};
+use alfven_ir::FieldId;
+use alfven_step::Grid;
+use alfven_step::plan::{Plan, Version};
+
+/// For each field its in buffer, then its out buffer if it has one, then its spares.
+pub(crate) struct Fields(Vec<Vec<Buffer>>);
+
+impl Fields {
+    /// One buffer of zeros for each field.
+    pub fn allocate(
+        count: usize,
+        grid: &Grid,
+        budget: &mut Budget,
+        backend: &mut dyn Backend,
+    ) -> Result<Self> {
+        Ok(Fields(
+            allocate(count, grid, budget, backend)?
+                .into_iter()
+                .map(|buffer| vec![buffer])
+                .collect(),
+        ))
+    }
+
+    pub fn buffer(&self, field: FieldId, position: u8) -> &Buffer {
+        &self.0[field.index()][usize::from(position)]
+    }
+
+    /// Where a version lies while its plan runs.
+    pub fn of(&self, plan: &Plan, version: Version) -> &Buffer {
+        self.buffer(plan[version].field, plan[version].buffer)
+    }
+
+    /// Adds the buffers that a plan needs: all of them, or none.
+    pub fn grow(
+        &mut self,
+        plan: &Plan,
+        grid: &Grid,
+        budget: &mut Budget,
+        backend: &mut dyn Backend,
+    ) -> Result<()> {
+        let count = plan
+            .fields
+            .iter()
+            .map(|passage| usize::from(passage.gains_out) + usize::from(passage.gains_spares));
+        let mut new = allocate(count.sum(), grid, budget, backend)?.into_iter();
+        for passage in &plan.fields {
+            let buffers = &mut self.0[passage.field.index()];
+            buffers.splice(1..1, new.by_ref().take(passage.gains_out.into()));
+            buffers.extend(new.by_ref().take(passage.gains_spares.into()));
+        }
+        Ok(())
+    }
+
+    /// Puts the buffers in the order in which a plan leaves them.
+    pub fn trade(&mut self, plan: &Plan) {
+        for passage in &plan.fields {
+            passage
+                .trades
+                .iter()
+                .for_each(|&[a, b]| self.0[passage.field.index()].swap(a.into(), b.into()));
+        }
+    }
+}
+
+fn allocate(
+    count: usize,
+    grid: &Grid,
+    budget: &mut Budget,
+    backend: &mut dyn Backend,
+) -> Result<Vec<Buffer>> {
+    budget.require_buffers(grid, count)?;
+    let buffers = (0..count)
+        .map(|_| backend.allocate(grid.buffer_bytes()))
+        .collect::<Result<Vec<_>>>()?;
+    budget
+        .commit(count, grid.buffer_bytes(), String::new)
+        .map(|()| buffers)
+}

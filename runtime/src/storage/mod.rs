@@ -1,0 +1,45 @@
+//! The memory of a simulation on one rank: fields, arrays, and the accumulators of reductions.
+
+mod arrays;
+mod budget;
+mod fields;
+mod profiles;
+mod reductions;
+
+pub(crate) use arrays::{ArrayAccess, extents};
+pub(crate) use budget::Budget;
+pub(crate) use fields::Fields;
+pub(crate) use reductions::combine;
+
+use crate::rank::Rank;
+use alfven_ir::{Model, Settings};
+
+/// All of it.
+pub(crate) struct Storage {
+    pub fields: Fields,
+    pub arrays: arrays::Arrays,
+    pub accumulators: reductions::Accumulators,
+}
+
+impl Storage {
+    pub fn new(model: &Model, fields: Fields) -> Self {
+        Storage {
+            fields,
+            arrays: arrays::Arrays::new(model),
+            accumulators: Default::default(),
+        }
+    }
+
+    /// The arrays, with all that it takes to keep them up to date.
+    pub fn arrays<'a>(
+        &'a mut self,
+        rank: &'a mut Rank,
+        settings: &'a mut Settings,
+    ) -> ArrayAccess<'a> {
+        ArrayAccess {
+            arrays: &mut self.arrays,
+            rank,
+            settings,
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Merging a profile's accumulators over the ranks, none of which holds more than its own entries.
+//!
+//! The ranks that store the same entries reduce among themselves. Each then sends the entries that it
+//! answers for to the neighbours that store them as ghosts.
+
+use crate::cluster::Cluster;
+use crate::comm::{Flow, Message, tags};
+use crate::halo::neighbours;
+use crate::rank::Rank;
+use crate::{Combine, Result};
+use alfven_ir::Box3;
+use alfven_step::Grid;
+
+pub(super) struct Merge {
+    axes: Vec<u8>,
+    /// The ranks at the same coordinates along the profile's axes.
+    group: Cluster,
+    /// The receives, then the sends.
+    packets: Vec<Packet>,
+    /// Empty between merges.
+    in_flight: Vec<Message>,
+}
+
+struct Packet {
+    flow: Flow,
+    peer: usize,
+    entries: Vec<usize>,
+    bytes: Vec<u8>,
+}
+
+impl Merge {
+    fn new(
+        Rank {
+            cluster,
+            grid,
+            decomposition,
+            ..
+        }: &Rank,
+        axes: &[u8],
+    ) -> Result<Self> {
+        let rank = cluster.comm.rank();
+        let is_along = |axis: usize| axes.contains(&(axis as u8));
+        let own = decomposition.coordinate(rank);
+        let to_first = std::array::from_fn(|axis| {
+            if is_along(axis) {
+                0
+            } else {
+                -(own[axis] as isize)
+            }
+        });
+        let is_in_line = |&peer: &usize| {
+            peer != rank
+                && (0..3)
+                    .all(|axis| is_along(axis) || decomposition.coordinate(peer)[axis] == own[axis])
+        };
+        let peers: Vec<usize> = neighbours(decomposition, rank)
+            .into_iter()
+            .filter(is_in_line)
+            .collect();
+        let mut packets = Vec::new();
+        for (flow, &peer) in [Flow::Receive, Flow::Send]
+            .into_iter()
+            .flat_map(|flow| peers.iter().map(move |peer| (flow, peer)))
+        {
+            let (owner, reader) = if flow == Flow::Send {
+                (rank, peer)
+            } else {
+                (peer, rank)
+            };
+            let interior = decomposition.subdomain(reader);
+            let stored = Box3::new(
+                interior.start,
+                std::array::from_fn(|axis| interior.end[axis] + 2 * grid.ghosts()[axis]),
+            );
+            let entries = entries(
+                grid,
+                axes,
+                grid.to_local(
+                    grid.owned_with(decomposition.subdomain(owner))
+                        .intersect(&stored),
+                ),
+            );
+            packets.extend((!entries.is_empty()).then(|| Packet {
+                flow,
+                peer,
+                entries,
+                bytes: Vec::new(),
+            }));
+        }
+        let group = cluster.split(decomposition.displaced(rank, to_first))?;
+        Ok(Self {
+            axes: axes.to_vec(),
+            group,
+            in_flight: Vec::with_capacity(packets.len()),
+            packets,
+        })
+    }
+
+    fn run(
+        &mut self,
+        cluster: &Cluster,
+        words: &mut [u64],
+        width: usize,
+        combine: Combine,
+    ) -> Result<()> {
+        self.group.all_reduce(words, combine)?;
+        let (all, entry_bytes) = (bytemuck::cast_slice_mut::<_, u8>(words), 8 * width);
+        let place = |entry: usize| entry * entry_bytes..(entry + 1) * entry_bytes;
+        for packet in &mut self.packets {
+            let mut bytes = std::mem::take(&mut packet.bytes);
+            bytes.clear();
+            packet
+                .entries
+                .iter()
+                .for_each(|&entry| bytes.extend_from_slice(&all[place(entry)]));
+            self.in_flight.push(cluster.comm.start(
+                packet.flow,
+                packet.peer,
+                tags::PROFILE,
+                bytes,
+            )?);
+        }
+        for (packet, message) in self.packets.iter_mut().zip(self.in_flight.drain(..)) {
+            packet.bytes = message.wait()?;
+            for (&entry, bytes) in packet.entries.iter().zip(packet.bytes.chunks(entry_bytes)) {
+                all[place(entry)].copy_from_slice(bytes);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The local entries of a profile along `axes` that stand in a local box.
+fn entries(grid: &Grid, axes: &[u8], mut part: Box3) -> Vec<usize> {
+    for axis in (0..3).filter(|&axis| !axes.contains(&(axis as u8))) {
+        (part.start[axis], part.end[axis]) = (0, 1);
+    }
+    let slowest_first = || axes.iter().rev().map(|&axis| usize::from(axis));
+    let padded = grid.layout.padded();
+    let entry = |vertex: [i32; 3]| {
+        slowest_first().fold(0, |entry, axis| {
+            entry * padded[axis] as usize + vertex[axis] as usize
+        })
+    };
+    part.points().map(entry).collect()
+}
+
+/// Merges the ranks' accumulators of a profile, which are `width` words for each local entry.
+pub(super) fn merge(
+    merges: &mut Vec<Merge>,
+    rank: &Rank,
+    axes: &[u8],
+    words: &mut [u64],
+    width: usize,
+    combine: Combine,
+) -> Result<()> {
+    let known = merges.iter().position(|merge| merge.axes == axes);
+    let index = known.unwrap_or(merges.len());
+    if known.is_none() {
+        merges.push(Merge::new(rank, axes)?);
+    }
+    merges[index].run(&rank.cluster, words, width, combine)
+}
