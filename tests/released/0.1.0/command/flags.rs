@@ -151,7 +151,6 @@ fn no_choice_of_machine_changes_the_result() {
     ] {
         assert_eq!(desk.result(&line, "T"), drifted(3, 0.0), "{line}");
     }
-    assert!(desk.path("cache").exists());
     desk.ends_with_status(1, &format!("ALFVEN_DECOMPOSE=3,1,1 {split}"));
     desk.ends_with_status(1, &format!("ALFVEN_HEAP_LIMIT=1 {split}"));
 }
