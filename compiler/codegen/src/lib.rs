@@ -4,6 +4,7 @@
 
 mod box_copy;
 pub mod cpu;
+mod order;
 pub mod ptx;
 pub mod ptx_support;
 pub mod rust;

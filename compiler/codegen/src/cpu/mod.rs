@@ -12,7 +12,6 @@ pub mod frame;
 mod instruction_set;
 mod lower;
 mod neon;
-mod order;
 mod passes;
 mod prefetch;
 mod registers;
@@ -44,7 +43,7 @@ pub struct Program {
     pub frame: Frame,
     /// The most vector registers that a pass uses.
     pub registers: usize,
-    /// The most bytes that a pass keeps in the frame for want of registers.
+    /// The most bytes that a pass spills for each vector, for want of registers.
     pub spilled_bytes: usize,
 }
 
@@ -58,18 +57,19 @@ pub fn compile(routine: &Routine, layout: &Layout, set: InstructionSet) -> Optio
         InstructionSet::Neon => Box::new(neon::Neon::new(lanes)),
         _ => return None,
     };
-    let plan = passes::Plan::new(routine, &order::order(&routine.body).steps);
+    let plan = passes::Plan::new(routine);
     let mut frame = Frame::new(routine, bytes);
     let lowered = lower::lower(routine, layout, &plan, &mut frame);
     let held_bytes = plan.held_registers * bytes;
-    let (mut entries, mut registers, mut spilled_bytes) = (Vec::new(), 0, 0);
+    let (mut entries, mut registers, mut spilled_bytes, mut homes) = (Vec::new(), 0, 0, 0);
     for code in &lowered {
         entries.push(assembler.text().here());
         let usage = registers::assemble(code, &frame, held_bytes, &mut *assembler);
         registers = registers.max(usage.registers);
-        spilled_bytes = spilled_bytes.max(usage.spilled_bytes);
+        spilled_bytes = spilled_bytes.max(usage.spilled_bytes - usage.steady_bytes);
+        homes = homes.max(usage.spilled_bytes);
     }
-    frame.reserve_spills(spilled_bytes);
+    frame.reserve_spills(homes);
     let (code, passes) = assembler.finish(&entries);
     Some(Program {
         code,

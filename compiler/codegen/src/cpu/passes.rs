@@ -10,11 +10,17 @@
 //! A pass then fits the processor's cache of decoded instructions, and the rows that it is reading
 //! fit the first-level cache. The cuts lie where the fewest values must be held.
 
+use crate::order::{self, Effort, Residence};
 use alfven_ir::{Body, FieldId, Indexed, Op, Place, Precision, Routine, Side, Value};
 use rustc_hash::FxHashMap;
 
 /// A pass has about this many instructions at most.
 const LONGEST_PASS: usize = 600;
+/// More effort finds no faster order for MHD or WENO.
+const EFFORT: Effort = Effort {
+    plans: 2,
+    window: 128,
+};
 
 /// A routine's body in the order in which it is computed.
 pub struct Plan {
@@ -58,11 +64,31 @@ struct Life {
     last: usize,
 }
 
+/// Reads take registers only from their first use on, and writes happen at once.
+struct AsNeeded<'a>(&'a Routine);
+
+impl Residence for AsNeeded<'_> {
+    fn is_resident(&self, _: &Op) -> bool {
+        false
+    }
+
+    fn stays(&self, _: &Op) -> bool {
+        false
+    }
+
+    fn is_ordered(&self, write: &Op) -> bool {
+        let footprint = &self.0.footprint;
+        fixed_access(write).is_some_and(|(field, ..)| {
+            let used = &footprint.fields[footprint.field_position(field)];
+            used.indexed.iter().any(Indexed::any)
+        })
+    }
+}
+
 impl Plan {
-    /// `order` has all that stands outside loops, with each loop named by its opening.
-    pub fn new(routine: &Routine, order: &[Value]) -> Self {
+    pub fn new(routine: &Routine) -> Self {
         let (body, is_ambient) = (&routine.body, ambient_values(routine));
-        let mut order = order.to_vec();
+        let mut order = order::steps(body, &AsNeeded(routine), EFFORT);
         order.retain(|value| !is_ambient[value.index()]);
         let steps = with_kept_reads(body, &order);
         let lives = lives(body, &steps, &is_ambient);

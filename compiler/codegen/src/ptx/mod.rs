@@ -8,7 +8,6 @@ mod asm;
 mod direct;
 pub mod embedded;
 mod march;
-mod order;
 mod print;
 mod program;
 mod propose;
@@ -23,6 +22,7 @@ pub use propose::candidates;
 pub use schedule::{Keep, March, Preference, Schedule, Stream};
 pub use target::{Grid, Target};
 
+use crate::order;
 use alfven_ir::{FieldUse, KernelId, Model, Routine, Side};
 
 /// Each kernel of a model as it is for any call, on any grid.

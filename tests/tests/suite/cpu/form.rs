@@ -22,9 +22,11 @@ fn program(trial: &Trial, set: InstructionSet) -> Program {
 }
 
 #[test]
-fn mhd_takes_two_passes() {
+fn mhd_takes_two_passes_and_spills_little() {
     let program = mhd_stage(InstructionSet::Neon);
     assert_eq!(program.passes.len(), 2);
+    let [held, spilled] = [program.held_bytes, program.spilled_bytes].map(|bytes| bytes / 16);
+    assert!(held <= 20 && spilled <= 8, "{held} held, {spilled} spilled");
 }
 
 #[test]

@@ -18,6 +18,8 @@ use pointers::Pointers;
 pub struct Usage {
     pub registers: usize,
     pub spilled_bytes: usize,
+    /// The part of those that was spilled before the loop over the vectors, such as slots.
+    pub steady_bytes: usize,
 }
 
 /// Writes a pass as a function.
@@ -41,6 +43,7 @@ pub fn assemble(
         usage: Usage {
             registers: 0,
             spilled_bytes: 0,
+            steady_bytes: 0,
         },
         assembler,
     };
@@ -304,7 +307,10 @@ impl Allocator<'_> {
             let mut others = among(freedom.replaced).filter(|&operand| operands[operand] != id);
             let saves_copy = among(freedom.replaced).any(|operand| operands[operand] == id)
                 && !others.any(|operand| self.is_done(operands[operand]));
-            if saves_copy || idleness < self.idlest(operands).1 {
+            // The close of a loop needs the value, but not in a register.
+            let next = self.next_use(id).map(|next| self.code.insts[next].op);
+            let is_used_again = !matches!(next, None | Some(Op::Close(_)));
+            if saves_copy || (is_used_again && idleness < self.idlest(operands).1) {
                 self.fetch(id, operands);
             }
         }

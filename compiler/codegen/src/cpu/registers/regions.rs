@@ -55,6 +55,7 @@ impl Allocator<'_> {
             }
             (_, None) => {
                 if kind == Kind::Vectors {
+                    self.usage.steady_bytes = self.usage.spilled_bytes;
                     self.assembler.start_row();
                 }
                 self.assembler.text().bind(start);

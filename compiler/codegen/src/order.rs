@@ -1,5 +1,5 @@
-//! Orders a body so that few values are live at once. The assembler keeps roughly to the order that
-//! it is given.
+//! Orders a body so that few values are live at once. The GPU's assembler keeps roughly to the order
+//! that it is given, and the CPU's register allocator keeps to it exactly.
 //!
 //! A model computes all first derivatives, then all second ones, which would keep every tap alive in
 //! between. Here work moves up wherever that frees as many registers as it fills: single
@@ -28,6 +28,20 @@ pub trait Residence {
     fn is_by_product(&self, _write: &Op) -> bool {
         false
     }
+
+    /// Whether this write must keep its place among the loads and stores.
+    fn is_ordered(&self, _write: &Op) -> bool {
+        false
+    }
+}
+
+/// How hard to search for an order.
+#[derive(Clone, Copy)]
+pub struct Effort {
+    /// How many orders of the writes are tried, from 1 to 4.
+    pub plans: usize,
+    /// How far back the values may lie that a detour tries to be rid of. With a bound, time stays linear.
+    pub window: usize,
 }
 
 /// A body in its new order.
@@ -40,32 +54,11 @@ pub struct Ordered {
 /// Reorders `body`. Loads, stores, prints and loops keep their order, and staying writes come last.
 pub fn thrifty(body: &Body, residence: &impl Residence) -> Ordered {
     let units = split(body, residence);
-    let searches = units.len() <= LARGEST_SEARCHED_BODY;
-    let goals: Vec<usize> = (0..units.len())
-        .filter(|&unit| units[unit].is_goal)
-        .collect();
-    let mut plans = vec![(0..units.len()).collect(), goals.clone()];
-    if searches {
-        let half = goals.len() / 2;
-        plans.extend([
-            goals.iter().rev().copied().collect(),
-            [&goals[half..], &goals[..half]].concat(),
-        ]);
-    }
-    let attempt = |plan: &Vec<usize>| {
-        let mut placing = Placing::new(&units, searches);
-        plan.iter()
-            .copied()
-            .chain(0..units.len())
-            .for_each(|unit| placing.reach(unit));
-        (placing.peak, placing.order)
+    let (plans, window) = match units.len() {
+        ..=LARGEST_SEARCHED_BODY => (4, usize::MAX),
+        _ => (2, 0),
     };
-    let (peak, mut order) = plans
-        .iter()
-        .map(attempt)
-        .min_by_key(|(peak, _)| *peak)
-        .expect("there is a plan");
-    order.sort_by_key(|&unit| units[unit].stays);
+    let (peak, order) = search(&units, Effort { plans, window });
     let positions: Vec<usize> = order
         .iter()
         .flat_map(|&unit| units[unit].insts.clone())
@@ -74,6 +67,44 @@ pub fn thrifty(body: &Body, residence: &impl Residence) -> Ordered {
         body: permuted(body, &positions),
         peak,
     }
+}
+
+/// As [`thrifty`], but it gives the instructions outside loops in their new order, with each loop
+/// named by its opening.
+pub fn steps(body: &Body, residence: &impl Residence, effort: Effort) -> Vec<Value> {
+    let units = split(body, residence);
+    let (_, order) = search(&units, effort);
+    let first = |&unit: &usize| Value(units[unit].insts.start as u32);
+    order.iter().map(first).collect()
+}
+
+/// The thriftiest order that it finds, after its peak.
+fn search(units: &[Unit], effort: Effort) -> (u32, Vec<usize>) {
+    let goals: Vec<usize> = (0..units.len())
+        .filter(|&unit| units[unit].is_goal)
+        .collect();
+    let half = goals.len() / 2;
+    let plans = [
+        (0..units.len()).collect(),
+        goals.clone(),
+        goals.iter().rev().copied().collect(),
+        [&goals[half..], &goals[..half]].concat(),
+    ];
+    let attempt = |plan: &Vec<usize>| {
+        let mut placing = Placing::new(units, effort.window);
+        plan.iter()
+            .copied()
+            .chain(0..units.len())
+            .for_each(|unit| placing.reach(unit));
+        (placing.peak, placing.order)
+    };
+    let (peak, mut order) = plans[..effort.plans]
+        .iter()
+        .map(attempt)
+        .min_by_key(|(peak, _)| *peak)
+        .expect("there is a plan");
+    order.sort_by_key(|&unit| units[unit].stays);
+    (peak, order)
 }
 
 /// An instruction or a whole loop.
@@ -123,7 +154,7 @@ fn split(body: &Body, residence: &impl Residence) -> Vec<Unit> {
             matches!(
                 inst.op,
                 Op::Local { .. } | Op::Load(_) | Op::Store { .. } | Op::Print { .. }
-            )
+            ) || (matches!(op, Op::Write { .. }) && residence.is_ordered(op))
         });
         let bytes = if *op == Op::Loop {
             8
@@ -151,9 +182,11 @@ fn split(body: &Body, residence: &impl Residence) -> Vec<Unit> {
 /// One attempt at an order.
 struct Placing<'a> {
     units: &'a [Unit],
-    takes_detours: bool,
+    window: usize,
     order: Vec<usize>,
     placed: Vec<bool>,
+    /// Marks what one search has found. It is all false in between.
+    is_found: Vec<bool>,
     users_left: Vec<usize>,
     live: u32,
     peak: u32,
@@ -161,13 +194,14 @@ struct Placing<'a> {
 }
 
 impl<'a> Placing<'a> {
-    fn new(units: &'a [Unit], takes_detours: bool) -> Self {
+    fn new(units: &'a [Unit], window: usize) -> Self {
         let users_left = units.iter().map(|unit| unit.users.len()).collect();
         let mut placing = Placing {
             units,
-            takes_detours,
+            window,
             order: Vec::new(),
             placed: vec![false; units.len()],
+            is_found: vec![false; units.len()],
             users_left,
             live: 0,
             peak: 0,
@@ -183,7 +217,7 @@ impl<'a> Placing<'a> {
     fn reach(&mut self, goal: usize) {
         for unit in self.missing(&[goal], usize::MAX).unwrap_or_default() {
             self.place_with_followers(unit);
-            if self.takes_detours && self.order.len() >= self.next_search {
+            if self.order.len() >= self.next_search {
                 self.take_detours();
                 self.next_search = self.order.len() + DETOUR_INTERVAL;
             }
@@ -191,42 +225,40 @@ impl<'a> Placing<'a> {
     }
 
     /// The unplaced units that the goals need, in the order of the text, if there are at most `limit`.
-    fn missing(&self, goals: &[usize], limit: usize) -> Option<Vec<usize>> {
-        let mut found = Vec::new();
-        let mut pending: std::collections::BinaryHeap<usize> = goals
-            .iter()
-            .copied()
-            .filter(|&goal| !self.placed[goal])
-            .collect();
-        while let Some(unit) = pending.pop() {
-            if found.last() != Some(&unit) {
-                found.push(unit);
-                pending.extend(
-                    self.units[unit]
-                        .predecessors()
-                        .filter(|&needed| !self.placed[needed]),
-                );
+    fn missing(&mut self, goals: &[usize], limit: usize) -> Option<Vec<usize>> {
+        let (mut found, mut next) = (Vec::new(), 0);
+        let mut note = |found: &mut Vec<usize>, units: &[usize]| {
+            for &unit in units {
+                if !self.placed[unit] && !self.is_found[unit] {
+                    self.is_found[unit] = true;
+                    found.push(unit);
+                }
             }
-            if found.len() > limit {
-                return None;
-            }
+        };
+        note(&mut found, goals);
+        while next < found.len() && found.len() <= limit {
+            let unit = &self.units[found[next]];
+            note(&mut found, &unit.operands);
+            note(&mut found, unit.after.as_slice());
+            next += 1;
         }
-        found.reverse();
-        Some(found)
+        found.iter().for_each(|&unit| self.is_found[unit] = false);
+        (found.len() <= limit).then(|| {
+            found.sort_unstable();
+            found
+        })
     }
 
     fn take_detours(&mut self) {
-        let mut position = 0;
+        let mut position = self.order.len().saturating_sub(self.window);
         while let Some(&value) = self.order.get(position) {
             position += 1;
             if self.users_left[value] == 0 || self.units[value].width == 0 {
                 continue;
             }
             let (length, live, peak) = (self.order.len(), self.live, self.peak);
-            for unit in self
-                .missing(&self.units[value].users, LONGEST_DETOUR)
-                .unwrap_or_default()
-            {
+            let users = &self.units[value].users;
+            for unit in self.missing(users, LONGEST_DETOUR).unwrap_or_default() {
                 self.place_with_followers(unit);
             }
             if self.live >= live {
