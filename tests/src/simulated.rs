@@ -171,6 +171,8 @@ impl<'a> Mirror<'a> {
 }
 
 impl Backend for Simulated {
+    alfven::on_host_memory!(allocate, allocate_staging, upload, download, copy, conclude);
+
     fn report(&self) -> Result<DeviceReport> {
         Ok(host::memory_report("PTX simulator", 1))
     }

@@ -54,39 +54,26 @@ pub struct Description {
     pub spilled_bytes: Option<u32>,
 }
 
-/// A device. One thread drives it. The provided methods are those of a device that computes in the host's
-/// memory, at once.
+/// A device. One thread drives it. The provided methods are those of a device that does its work at once,
+/// and one whose memory is the host's gets the rest from [`crate::on_host_memory`].
 pub trait Backend: Send {
     /// What the device is.
     fn report(&self) -> Result<crate::DeviceReport>;
 
     /// Memory full of zeros, on the device.
-    fn allocate(&mut self, bytes: usize) -> Result<Buffer> {
-        host::allocate(bytes)
-    }
+    fn allocate(&mut self, bytes: usize) -> Result<Buffer>;
 
     /// Memory full of zeros that both the host and the device can reach; page-locked for a GPU.
-    fn allocate_staging(&mut self, bytes: usize) -> Result<Buffer> {
-        host::allocate(bytes)
-    }
+    fn allocate_staging(&mut self, bytes: usize) -> Result<Buffer>;
 
     /// Fills a buffer. `data` is free again on return.
-    fn upload(&mut self, _stream: Stream, data: &[u8], to: &Buffer) -> Result<()> {
-        host::upload(data, to);
-        Ok(())
-    }
+    fn upload(&mut self, stream: Stream, data: &[u8], to: &Buffer) -> Result<()>;
 
     /// Reads a buffer, after waiting for the stream.
-    fn download(&mut self, _stream: Stream, from: &Buffer, data: &mut [u8]) -> Result<()> {
-        host::download(from, data);
-        Ok(())
-    }
+    fn download(&mut self, stream: Stream, from: &Buffer, data: &mut [u8]) -> Result<()>;
 
     /// Copies between two buffers of one length that do not overlap.
-    fn copy(&mut self, _stream: Stream, from: &Buffer, to: &Buffer) -> Result<()> {
-        host::copy(from, to);
-        Ok(())
-    }
+    fn copy(&mut self, stream: Stream, from: &Buffer, to: &Buffer) -> Result<()>;
 
     /// Prepares copies of elements of 4 or 8 bytes, to be run many times.
     fn prepare_copies(&mut self, copies: &[BoxCopy], element_bytes: usize) -> Result<CopyList>;
@@ -143,10 +130,7 @@ pub trait Backend: Send {
     fn describe(&self, routine: Prepared) -> Description;
 
     /// Ends reductions without a trip to the host, in order.
-    fn conclude(&mut self, _stream: Stream, conclusions: &[Conclusion]) -> Result<()> {
-        conclusions.iter().for_each(host::conclude);
-        Ok(())
-    }
+    fn conclude(&mut self, stream: Stream, conclusions: &[Conclusion]) -> Result<()>;
 
     /// Another stream. An urgent one has the highest priority.
     fn create_stream(&mut self, _urgent: bool) -> Result<Stream> {

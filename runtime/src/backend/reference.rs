@@ -107,6 +107,8 @@ impl Machine for AtVertex<'_> {
 }
 
 impl Backend for Reference {
+    crate::on_host_memory!(allocate, allocate_staging, upload, download, copy, conclude);
+
     fn report(&self) -> Result<DeviceReport> {
         Ok(host::memory_report("reference interpreter", 1))
     }

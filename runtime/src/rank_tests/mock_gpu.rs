@@ -113,6 +113,8 @@ fn owned<const N: usize>(buffers: &[[&Buffer; N]]) -> Vec<[Buffer; N]> {
 }
 
 impl Backend for MockGpu {
+    crate::on_host_memory!(allocate, allocate_staging);
+
     fn report(&self) -> Result<DeviceReport> {
         let gpu = GpuReport {
             uuid: [self.uuid; 16],

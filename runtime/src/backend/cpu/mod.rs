@@ -159,6 +159,8 @@ fn processor_name() -> String {
 }
 
 impl Backend for Cpu {
+    crate::on_host_memory!(allocate, allocate_staging, upload, download, conclude);
+
     fn report(&self) -> Result<DeviceReport> {
         Ok(host::memory_report(
             &format!("{} with {}", processor_name(), self.set),

@@ -6,6 +6,7 @@
 
 mod copies;
 mod memory;
+mod methods;
 mod print;
 
 pub use alfven_ir::printf::format;
