@@ -8,5 +8,6 @@ mod order;
 pub mod ptx;
 pub mod ptx_support;
 pub mod rust;
+pub mod schedule;
 
 pub use box_copy::{BoxCopy, Strided};

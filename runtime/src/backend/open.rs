@@ -66,7 +66,7 @@ pub fn open(device: Device, request: &Request) -> Result<Box<dyn Backend>> {
         Device::Auto => Err(Error::Invalid("`auto` is no kind of device".to_owned())),
         Device::Cuda => open_cuda(request),
         Device::Cpu => open_cpu(request),
-        Device::Reference => Ok(Box::<Reference>::default()),
+        Device::Reference => open_reference(request),
     }
 }
 
@@ -92,7 +92,44 @@ fn open_cuda(_request: &Request) -> Result<Box<dyn Backend>> {
     ))
 }
 
+/// The interpreter has no schedule. It takes that of any other back end, so that a run can be
+/// repeated on it unchanged, but not a misspelt one.
+fn open_reference(request: &Request) -> Result<Box<dyn Backend>> {
+    let schedule = request.schedule.unwrap_or_default();
+    if schedule.parse::<alfven_codegen::ptx::Preference>().is_err() {
+        super::cpu::Schedule::parse(schedule)?;
+    }
+    Ok(Box::<Reference>::default())
+}
+
 fn open_cpu(request: &Request) -> Result<Box<dyn Backend>> {
     let cpu = super::cpu::Cpu::open(request.threads, request.schedule)?;
     Ok(Box::new(cpu))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_interpreter_takes_the_schedules_of_all_back_ends_and_no_other() {
+        for (schedule, is_one) in [
+            ("march:rows=2", true),
+            ("direct march:threads=32x4", true),
+            ("tuned", true),
+            ("drect", false),
+            ("march:rows=2,threads=32x4", false),
+        ] {
+            let request = Request {
+                threads: None,
+                schedule: Some(schedule),
+                choose_gpu: &|_| 0,
+            };
+            assert_eq!(
+                open(Device::Reference, &request).is_ok(),
+                is_one,
+                "{schedule}"
+            );
+        }
+    }
 }

@@ -1,16 +1,13 @@
 //! Schedules as data, and their spelling. None changes a bit of the result.
 
+use crate::schedule::{self, Settings};
 use std::fmt::{self, Display};
-use std::str::FromStr;
 
-/// How the vertices of a box are shared among threads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Schedule {
-    /// A thread for each vertex. It serves any routine.
-    Direct,
-    /// A tile that moves along z.
-    March(March),
-}
+/// A thread for each vertex, or a tile that moves along z.
+pub type Schedule = schedule::Schedule<March>;
+
+/// What the user asks of the choice among the schedules that the cost model proposes.
+pub type Preference = schedule::Preference<March>;
 
 /// The choices within the march schedule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -131,9 +128,16 @@ impl March {
             ("planes", self.planes.to_string()),
         ]
     }
+}
 
-    fn set(&mut self, setting: &str) -> Option<()> {
-        let (name, value) = setting.split_once('=')?;
+impl Settings for March {
+    fn advice() -> String {
+        let defaults = March::default().settings();
+        let defaults = defaults.map(|(name, value)| format!("{name}={value}"));
+        format!(", whose defaults are {}", defaults.join(","))
+    }
+
+    fn set(&mut self, name: &str, value: &str) -> Option<()> {
         let number = |text: &str, range: std::ops::RangeInclusive<u32>| {
             text.parse().ok().filter(|number| range.contains(number))
         };
@@ -191,61 +195,6 @@ impl Display for Schedule {
                 .collect::<Vec<_>>()
                 .join(",")
         )
-    }
-}
-
-impl FromStr for Schedule {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        if text == "direct" {
-            return Ok(Schedule::Direct);
-        }
-        let settings = text.strip_prefix("march:").ok_or_else(|| {
-            format!("`{text}` is no schedule: use `direct`, `march` or `march:SETTING=VALUE,...`")
-        })?;
-        let mut march = March::default();
-        for setting in settings.split(',') {
-            march.set(setting).ok_or_else(|| {
-                let defaults = March::default()
-                    .settings()
-                    .map(|(name, value)| format!("{name}={value}"))
-                    .join(",");
-                format!(
-                    "`{setting}` is no setting of the march schedule, whose defaults are {defaults}"
-                )
-            })?;
-        }
-        Ok(Schedule::March(march))
-    }
-}
-
-/// What the user asks of the choice of schedules.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Preference {
-    /// The fastest of those that the cost model proposes.
-    #[default]
-    Tuned,
-    /// The fastest march that it proposes, for each routine that can march.
-    March,
-    /// The fastest of these. A routine that none of them serves runs direct.
-    Among(Vec<Schedule>),
-}
-
-impl FromStr for Preference {
-    type Err = String;
-
-    /// `tuned`, `march`, or schedules with spaces between them.
-    fn from_str(text: &str) -> Result<Self, String> {
-        Ok(match text.trim() {
-            "" | "tuned" | "auto" => Preference::Tuned,
-            "march" => Preference::March,
-            list => Preference::Among(
-                list.split_whitespace()
-                    .map(str::parse)
-                    .collect::<Result<_, _>>()?,
-            ),
-        })
     }
 }
 

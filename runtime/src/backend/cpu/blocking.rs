@@ -2,6 +2,7 @@
 
 use super::tiles::Blocks;
 use crate::{Error, Result};
+use alfven_codegen::schedule::{self, Preference, Settings};
 use alfven_ir::{FieldUse, Geometry, Routine, Side};
 
 /// More calls in one sweep would save little.
@@ -19,31 +20,46 @@ pub enum Schedule {
     March { height: Option<i32>, calls: i32 },
 }
 
+/// The settings of `march:rows=16,fuse=3`.
+#[derive(Clone, Copy, Default)]
+struct Strips {
+    height: Option<i32>,
+    calls: Option<i32>,
+}
+
+impl Settings for Strips {
+    fn set(&mut self, name: &str, value: &str) -> Option<()> {
+        match (name, value.parse().ok()?) {
+            ("rows", rows @ 1..=1_000_000) => self.height = Some(rows),
+            ("fuse", fuse @ 1..100) if fuse % 2 == 1 => self.calls = Some(fuse),
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn advice() -> String {
+        " on the CPU, which has `rows=N` and `fuse=M`, with M odd and below 100".to_owned()
+    }
+}
+
 impl Schedule {
-    /// Reads `direct`, `march`, or such as `march:rows=16,fuse=3`.
+    /// Reads what `--schedule` says.
     pub fn parse(text: &str) -> Result<Self> {
-        let march = |settings: &str| {
-            let (mut height, mut calls) = (None, 1);
-            for setting in settings.split_terminator(',') {
-                let (name, number) = setting.split_once('=')?;
-                match (name, number.parse().ok()?) {
-                    ("rows", rows @ 1..=1_000_000) => height = Some(rows),
-                    ("fuse", fuse @ 1..100) if fuse % 2 == 1 => calls = fuse,
-                    _ => return None,
-                }
-            }
-            Some(Schedule::March { height, calls })
+        let march = |strips: Strips| Schedule::March {
+            height: strips.height,
+            calls: strips.calls.unwrap_or(1),
         };
-        let schedule = match text {
-            "direct" => Some(Schedule::Direct),
-            "march" => march(""),
-            _ => text.strip_prefix("march:").and_then(march),
-        };
-        schedule.ok_or_else(|| {
-            Error::Invalid(format!(
-                "`{text}` is no schedule of the CPU: use `direct`, `march` or `march:rows=N,fuse=M`, with M odd and below 100"
-            ))
-        })
+        match text.parse().map_err(Error::Invalid)? {
+            Preference::Tuned => Ok(Schedule::Free),
+            Preference::March => Ok(march(Strips::default())),
+            Preference::Among(list) => match list[..] {
+                [schedule::Schedule::Direct] => Ok(Schedule::Direct),
+                [schedule::Schedule::March(strips)] => Ok(march(strips)),
+                _ => Err(Error::Invalid(format!(
+                    "`{text}` names several schedules, and the CPU takes only one"
+                ))),
+            },
+        }
     }
 }
 
@@ -312,7 +328,7 @@ mod tests {
         };
         assert_eq!(Schedule::parse("march:rows=8,fuse=3").unwrap(), expected);
         for text in [
-            "",
+            "direct march:rows=2",
             "fast",
             "march:rows=0",
             "march:fuse=2",

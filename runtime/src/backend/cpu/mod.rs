@@ -17,7 +17,8 @@ use super::{Backend, BoxCopy, Buffer, CopyList, Description, Launch, Prepared, S
 use crate::{DeviceReport, Error, Result};
 use alfven_codegen::cpu::{self as codegen, InstructionSet, Spread};
 use alfven_ir::{Box3, Geometry, Routine};
-use blocking::{Schedule, Traffic};
+pub(super) use blocking::Schedule;
+use blocking::Traffic;
 use execute::Runnable;
 use native::Kernel;
 use pool::Pool;
@@ -81,10 +82,7 @@ impl Cpu {
                 "{threads} threads were asked for: choose from 1 to {MOST_THREADS}"
             )));
         }
-        let schedule = schedule
-            .map(Schedule::parse)
-            .transpose()?
-            .unwrap_or_default();
+        let schedule = Schedule::parse(schedule.unwrap_or_default())?;
         let set = chosen_set()?;
         if set != InstructionSet::Portable {
             native::require_permission()?;
