@@ -3,6 +3,9 @@
 use crate::{Error, Result};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+/// As much as a main thread has, since compiling recurses into nested loops.
+const STACK_BYTES: usize = 8 << 20;
+
 /// The calling thread, and others that help it.
 pub struct Pool {
     helpers: Option<rayon_core::ThreadPool>,
@@ -46,7 +49,8 @@ impl Pool {
     pub fn new(threads: usize) -> Result<Self> {
         let builder = rayon_core::ThreadPoolBuilder::new()
             .num_threads(threads - 1)
-            .thread_name(|number| format!("alfven-{number}"));
+            .thread_name(|number| format!("alfven-{number}"))
+            .stack_size(STACK_BYTES);
         let helpers = (threads > 1).then(|| builder.build()).transpose();
         let helpers = helpers
             .map_err(|cause| Error::Backend(format!("cannot start {threads} threads: {cause}")))?;

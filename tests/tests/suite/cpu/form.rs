@@ -5,7 +5,6 @@ use super::crowded::crowded;
 use alfven_codegen::cpu::{self, InstructionSet, Program};
 use alfven_frontend::{Input, Options};
 use alfven_ir::{Layout, Routine};
-use alfven_tests::trial::Trial;
 
 fn mhd_stage(set: InstructionSet) -> Program {
     let text = include_str!("../../../../examples/mhd/model.ac");
@@ -15,10 +14,6 @@ fn mhd_stage(set: InstructionSet) -> Program {
     let routine = Routine::new("stage", model.precision, &kernel.unwrap().body);
     let layout = Layout::new([128; 3], [3; 3], model.precision).unwrap();
     cpu::compile(&routine, &layout, set).unwrap()
-}
-
-fn program(trial: &Trial, set: InstructionSet) -> Program {
-    cpu::compile(&trial.routine(), &trial.geometry.layout, set).unwrap()
 }
 
 #[test]
@@ -69,7 +64,8 @@ mod x86 {
             (InstructionSet::Avx512, &[AVX512F, AVX512DQ, AVX512BW]),
         ] {
             for trial in &trials {
-                let code = decoded(&program(trial, set));
+                let code =
+                    decoded(&cpu::compile(&trial.routine(), &trial.geometry.layout, set).unwrap());
                 let starts = Vec::from_iter(code.iter().map(Instruction::ip));
                 for inst in &code {
                     let is_allowed = |need| plain.contains(need) || features.contains(need);

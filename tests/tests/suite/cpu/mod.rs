@@ -5,12 +5,14 @@ mod form;
 
 use alfven::__private::backend::cpu::Cpu;
 use alfven::__private::backend::reference::Reference;
+use alfven::__private::backend::{Backend, Launch, Stream, host};
 use alfven_codegen::cpu::{self, InstructionSet};
 use alfven_ir::{
-    ArrayId, Binary, Builder, Compare, FieldId, Finish, Function, Geometry, Layout, Op, Precision,
-    Reduction, Scalar, Type,
+    ArrayId, Binary, Box3, Builder, Compare, FieldId, Finish, Function, Geometry, Layout, Op,
+    Place, Precision, Reduction, Routine, Scalar, Side, Type,
 };
 use alfven_tests::trial::{self, Trial};
+use std::sync::Arc;
 
 fn check(trials: &[Trial], sets: &[InstructionSet], schedules: &[Option<&str>]) {
     let expected = trial::run(trials, &mut Reference::default()).unwrap();
@@ -225,4 +227,48 @@ fn passes_hand_on_values_of_every_type() {
         assert_eq!(program.unwrap().passes.len(), 3);
     }
     check(&trials, &InstructionSet::ALL, &[Some("direct")]);
+}
+
+#[test]
+fn a_kernel_may_have_tens_of_thousands_of_operations() {
+    let trial = resized(crowded::crowded(0, 14_000), [5, 2, 1], 1, Precision::F64);
+    assert!(trial.routine().body.insts.len() > 30_000);
+    check(&[trial], &[InstructionSet::best()], &[None]);
+}
+
+#[test]
+fn taps_and_loads_reach_across_huge_planes() {
+    let layout = Layout::new([8192, 8200, 1], [1; 3], Precision::F64).unwrap();
+    let (mut b, field) = (Builder::new(), FieldId(0));
+    let [below, above] = [-1, 1].map(|z| b.tap(field, [0, 0, z], Type::F64));
+    let [x, y, z] = [0, 1, 2].map(|axis| b.push(Op::Vertex(axis), Type::Int));
+    let index = [x, y, b.add(z, z)];
+    let loaded = b.load(Place::Field(field, Side::In, index), Type::F64);
+    let (value, guard) = (b.fma(below, above, loaded), b.constant(true));
+    b.effect(Op::Write {
+        field,
+        value,
+        guard,
+    });
+    let routine = Arc::new(Routine::new("far", Precision::F64, &b.finish(Vec::new())));
+    let wrap = [false; 3];
+
+    // Only the pages that are touched take memory.
+    let sides = [(); 2].map(|()| host::allocate(8 * layout.len).unwrap());
+    let at = |z| layout.index([8000, 8100, z]).unwrap();
+    host::store(&sides[0], at(0), 3.0.into());
+    host::store(&sides[0], at(2), 5.0.into());
+    let mut cpu = Cpu::open(Some(1), None).unwrap();
+    let prepared = cpu
+        .prepare(&[(routine, Geometry { layout, wrap })])
+        .unwrap();
+    let launch = Launch {
+        region: Box3::new([8000, 8100, 1], [8001, 8101, 2]),
+        slots: &[],
+        fields: &[sides.each_ref()],
+        arrays: &[],
+        accumulators: &[],
+    };
+    cpu.launch(Stream::MAIN, prepared[0], &launch).unwrap();
+    assert_eq!(host::load(&sides[1], Type::F64, at(1)), Some(20.0.into()));
 }

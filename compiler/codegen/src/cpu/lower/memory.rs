@@ -86,14 +86,11 @@ impl Lowering<'_> {
             let (index, size) = (self.value(index), self.number(Type::Int, padded[axis]));
             let is_inside = self.is_below(index, size);
             length = self.apply(And, &[is_inside, length]);
+            // A negative index has no row, and without its sign the product is one instruction.
             let index = self.convert(index, Type::Long);
+            let index = self.with(And, index, i64::from(u32::MAX));
             let pitch = self.number(Type::Long, self.pitch_bytes(axis));
-            // A negative index has no row, so the product may ignore its sign.
-            offsets.push(if self.pitch_bytes(axis) >> 32 == 0 {
-                self.apply(MulHalves, &[index, pitch])
-            } else {
-                self.binary(Binary::Mul, index, pitch)
-            });
+            offsets.push(self.binary(Binary::Mul, index, pitch));
         }
         let operands = [self.apply(Add, &offsets), self.word(Type::Long, origin)];
         (self.apply(Add, &operands), length)

@@ -419,3 +419,21 @@ fn patch(code: &mut [u8], distance: isize) {
     }
     (*before, *last) = (first.to_le_bytes(), second.to_le_bytes());
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_conditional_jump_beyond_its_reach_leaps_over_a_plain_one() {
+        let patched = |jump: u32, bytes_from_jump: isize| {
+            let mut code = [jump, NOTHING].map(u32::to_le_bytes);
+            patch(code.as_flattened_mut(), bytes_from_jump - 8);
+            code.map(u32::from_le_bytes)
+        };
+        // As GNU's assembler encodes `b.lt .-16`, then `b.ge .+8; b .+0x1ffffc`, and so on.
+        assert_eq!(patched(JUMP_IF_LESS, -16), [0x54ff_ff8b, NOTHING]);
+        assert_eq!(patched(JUMP_IF_LESS, 2 << 20), [0x5400_004a, 0x1407_ffff]);
+        assert_eq!(patched(JUMP_IF_ZERO, -2 << 20), [0xb500_0040, 0x17f7_ffff]);
+    }
+}
