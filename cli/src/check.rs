@@ -2,6 +2,7 @@
 
 use crate::model::Checked;
 use crate::{Result, note, print, run};
+use alfven::__private::backend::check_schedule;
 use alfven::__private::offers;
 use clap::Args;
 
@@ -25,6 +26,9 @@ pub fn check(Arguments { run: arguments }: &Arguments) -> Result<()> {
     let (simulation, restart) = (&arguments.simulation, arguments.restart.as_deref());
     let loaded = simulation.model.load(Checked::EveryKernel, restart)?;
     loaded.warn();
+    if let Some(schedule) = &simulation.schedule {
+        check_schedule(simulation.machine.backend, schedule)?;
+    }
     let model = loaded.settings.model();
     if loaded.describes_run {
         let mut run = arguments.complete(simulation.steps.run(&loaded), Default::default());

@@ -25,7 +25,7 @@ pub struct Arguments {
     #[arg(long, value_name = "N")]
     steps: Option<u64>,
     /// Stop at this simulated time
-    #[arg(long, value_name = "TIME")]
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
     until: Option<f64>,
     /// Stop after this long, such as 90s, 30m, 11.5h or 11:30:00; leave time for the last snapshot
     #[arg(long, value_name = "DURATION", value_parser = duration)]

@@ -25,7 +25,7 @@ pub struct Arguments {
     threads: Option<NonZeroUsize>,
     /// Force a schedule, such as `direct` or `march` [default: tuned]
     #[arg(long, value_name = "NAME", help_heading = "Machine")]
-    schedule: Option<String>,
+    pub schedule: Option<String>,
 }
 
 #[derive(Args)]

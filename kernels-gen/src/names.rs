@@ -64,10 +64,17 @@ pub(crate) fn module_of(model: &Ident) -> Ident {
     Ident::new(&format!("{name}_model"), Span::call_site())
 }
 
-/// The compiler makes up some names, such as `Profile<X>`, that are not identifiers.
+/// The compiler makes up some names, such as `Profile<X>`, that are not identifiers. Nor is `T₀`, which becomes `T0`.
 fn spellable(name: &str) -> String {
-    let name = name.replace(|letter: char| !letter.is_alphanumeric(), "_");
-    if name.starts_with(|first: char| !first.is_numeric()) {
+    let is_identifier =
+        |text: String| syn::parse_str::<Ident>(&text).is_ok_and(|ident| ident == text);
+    let spell = |letter: char| match letter {
+        '₀'..='₉' => char::from(b'0' + (u32::from(letter) - u32::from('₀')) as u8),
+        _ if letter.is_ascii_alphanumeric() || is_identifier(format!("x_{letter}")) => letter,
+        _ => '_',
+    };
+    let name: String = name.chars().map(spell).collect();
+    if is_identifier(format!("{name}_x")) {
         name
     } else {
         format!("_{name}")
@@ -98,6 +105,15 @@ mod tests {
             [
                 "self__", "self_", "r#type", "r#gen", "t", "T", "T_", "__", "a_b_"
             ]
+        );
+    }
+
+    #[test]
+    fn what_rust_cannot_spell_is_replaced() {
+        let given = Scope::of(["T₀", "ρ_gas", "u′", "∂t", "c₁", "c1"].into_iter());
+        assert_eq!(
+            Vec::from_iter(given.iter().map(Ident::to_string)),
+            ["T0", "ρ_gas", "u_", "_t", "c1", "c1_"]
         );
     }
 

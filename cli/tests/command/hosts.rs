@@ -33,17 +33,7 @@ fn outcome<const N: usize>(desk: &Desk, options: &str, fields: [&str; N]) -> [f6
 }
 
 fn npy(shape: &str, values: impl IntoIterator<Item = f32>) -> Vec<u8> {
-    let header = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': {shape}}}");
-    let start = [
-        &b"\x93NUMPY\x01\x00"[..],
-        &[header.len() as u8, 0],
-        header.as_bytes(),
-    ]
-    .concat();
-    start
-        .into_iter()
-        .chain(values.into_iter().flat_map(f32::to_le_bytes))
-        .collect()
+    crate::npy("<f4", shape, values.into_iter().map(f32::to_le_bytes))
 }
 
 #[test]

@@ -1,13 +1,17 @@
 //! Tests of the `alfven` command as a user runs it, and of `alfven::Run` as a program calls it.
 
 mod basics;
+mod checking;
+mod clock;
 mod hosts;
 mod library;
+mod loading;
 mod numbers;
 mod pictures;
 mod restart;
 mod stopping;
 mod storage;
+mod walls;
 
 use alfven::Snapshot;
 use std::fs;
@@ -30,6 +34,16 @@ impl Desk {
     fn new() -> Self {
         let desk = Desk(tempfile::tempdir().unwrap());
         desk.copy_in("tests/models", ".");
+        desk
+    }
+
+    /// With a model `m.ac`, which gains the periodic `BoundConds box`.
+    fn with_model(text: &str) -> Self {
+        let desk = Desk::new();
+        desk.write(
+            "m.ac",
+            format!("{text}\nBoundConds box {{ periodic(BOUNDARY_XYZ) }}"),
+        );
         desk
     }
 
@@ -81,6 +95,18 @@ impl Desk {
         String::from_utf8(output.stdout).unwrap()
     }
 
+    /// The messages of a command that must succeed, and say `note`.
+    #[track_caller]
+    fn notes(&self, line: &str, note: &str) -> String {
+        let output = self.command(line).output().unwrap();
+        let said = errors(&output);
+        assert!(
+            output.status.success() && said.contains(note),
+            "{line}\nlacks `{note}`: {said}"
+        );
+        said
+    }
+
     /// Checks that a command ends with status 1 and a message that holds `cause`.
     #[track_caller]
     fn refuses(&self, line: &str, cause: &str) {
@@ -123,6 +149,26 @@ impl Desk {
 
 fn errors(output: &Output) -> String {
     String::from_utf8_lossy(&output.stderr).into_owned()
+}
+
+/// A NumPy file with elements of a kind such as `<f8`.
+fn npy<const N: usize>(
+    kind: &str,
+    shape: &str,
+    elements: impl IntoIterator<Item = [u8; N]>,
+) -> Vec<u8> {
+    let header = format!("{{'descr': '{kind}', 'fortran_order': False, 'shape': {shape}}}");
+    let start = [
+        &b"\x93NUMPY\x01\x00"[..],
+        &[header.len() as u8, 0],
+        header.as_bytes(),
+    ];
+    Vec::from_iter(
+        start
+            .concat()
+            .into_iter()
+            .chain(elements.into_iter().flatten()),
+    )
 }
 
 /// The limit only tells a failure from a hang.

@@ -1,6 +1,6 @@
 //! Numbers at the edge of their type, and the grid's spacing, from the options to the snapshot.
 
-use super::{Desk, errors};
+use super::{Desk, errors, npy};
 
 const RUN: &str = "run m.ac --backend reference --steps 1 --set AC_ngrid={2,2,1}";
 
@@ -58,16 +58,7 @@ fn the_spacing_must_be_positive_unless_the_axis_is_flat() {
 fn a_loaded_file_is_held_whole_or_reported() {
     let desk = Desk::new();
     let save = |name: &str, values: [f64; 4]| {
-        let header = "{'descr': '<f8', 'fortran_order': False, 'shape': (2, 2)}";
-        let start = [
-            &b"\x93NUMPY\x01\x00"[..],
-            &[header.len() as u8, 0],
-            header.as_bytes(),
-        ];
-        desk.write(
-            name,
-            [&start.concat(), values.map(f64::to_le_bytes).as_flattened()].concat(),
-        );
+        desk.write(name, npy("<f8", "(2, 2)", values.map(f64::to_le_bytes)));
     };
     save("tiny.npy", [0.0, 1.0, 9e-48, 1.0]);
     save("large.npy", [4e9; 4]);
@@ -95,4 +86,25 @@ fn a_loaded_file_is_held_whole_or_reported() {
         &format!("{run} --load signed=large.npy"),
         "holds 4000000000",
     );
+}
+
+#[test]
+fn the_rms_of_the_series_neither_overflows_nor_underflows() {
+    let desk = Desk::with_model(
+        "Field U  real scale
+         Kernel step() { write(U, scale * (globalVertexIdx.x == AC_nmin.x ? -1.0 : 7.0)) }",
+    );
+    for (precision, scale) in [
+        ("f32", 1e25),
+        ("f32", 1e-30),
+        ("f64", 1e200),
+        ("f64", 1e-200),
+    ] {
+        desk.succeeds(&format!(
+            "{RUN} --precision {precision} --set scale={scale:e} --ranks 2 --out o --overwrite"
+        ));
+        let series = desk.text("o/series.csv");
+        let rms: f64 = series.trim().rsplit(',').next().unwrap().parse().unwrap();
+        assert!((rms / scale - 5.0).abs() < 1e-6, "{series}");
+    }
 }

@@ -183,7 +183,7 @@ impl<'a> Reader<'a> {
 
 /// What to say of a statement whose left side, `name`, is nothing that the model can be given.
 fn unknown(model: &Model, statement: &Statement, name: &str, suggests: bool) -> Fault {
-    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let is_word = alfven_text::continues_name;
     let is_known = |word: &&str| matches!(Target::named(model, word), Ok(Some(_)));
     let mut words = name.split(|c| !is_word(c)).filter(|word| !word.is_empty());
     let is_assignment = statement.sides().is_some();

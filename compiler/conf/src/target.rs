@@ -17,7 +17,7 @@ pub(super) enum Target<'a> {
 impl<'a> Target<'a> {
     /// Looks up `name` or `name.member`. It is an error if it exists and cannot be set.
     pub fn named(model: &'a Model, name: &str) -> Result<Option<Self>, String> {
-        if let Some(array) = ArrayId::named(model, name) {
+        if let Some(array) = ArrayId::named(model, model.spelt_in_full(name)) {
             return match model[array].kind {
                 ArrayKind::Parameter | ArrayKind::Device => Ok(Some(Target::Array(array))),
                 ArrayKind::Constant => Err(format!("`{name}` is a constant of the model")),
@@ -34,7 +34,10 @@ impl<'a> Target<'a> {
             _ => name,
         };
         let mut path = name.split('.');
-        let Some(parameter) = path.next().and_then(|root| ParameterId::named(model, root)) else {
+        let Some(parameter) = path
+            .next()
+            .and_then(|root| ParameterId::named(model, model.spelt_in_full(root)))
+        else {
             return Ok(None);
         };
         let (mut first, mut ty) = (0, &model[parameter].ty);

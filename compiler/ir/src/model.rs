@@ -84,6 +84,19 @@ impl Model {
             .map_or("<built-in>", String::as_str);
         format!("{file}:{}", at.line)
     }
+
+    /// The field, parameter or array that a name stands for. The first release dropped all but ASCII from
+    /// names, so its snapshots and `.conf` files have `_gas` for `ρ_gas`.
+    pub fn spelt_in_full<'a>(&'a self, name: &'a str) -> &'a str {
+        let names = (self.fields.iter().map(|field| field.name.as_str()))
+            .chain(self.parameters.iter().map(|parameter| &*parameter.name))
+            .chain(self.arrays.iter().map(|array| &*array.name));
+        let mut alike = names.filter(|full| full.chars().filter(char::is_ascii).eq(name.chars()));
+        match (alike.next(), alike.next()) {
+            (Some(only), None) => only,
+            _ => name,
+        }
+    }
 }
 
 /// Whether a name is one that the prelude keeps to itself, and that users are therefore not shown.

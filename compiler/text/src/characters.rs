@@ -19,11 +19,18 @@ pub fn is_invisible(c: char) -> bool {
         )
 }
 
-/// Whether it may start a name: `_`, or a Latin, Greek or Cyrillic letter. Raised, lowered and
-/// styled letters are left out, since they are notation.
+/// Whether it may start a name: `_`, a letter of any script, or a sign that physicists use as one. Raised
+/// letters are left out, since they are powers, and so are wide ones, which stand for ASCII.
 pub fn is_letter(c: char) -> bool {
-    let is_plain = matches!(c, 'A'..='z' | 'µ' | 'À'..='ɏ' | 'Ά'..='ҁ');
-    c == '_' || (is_plain && c.is_alphabetic())
+    let is_raised = matches!(c, 'ª' | 'º' | 'ʰ'..='ˮ' | 'ᴬ'..='ᵡ' | 'ᶛ'..='ᶿ' | 'ⁱ' | 'ⁿ');
+    let is_wide = matches!(c, '！'..='～');
+    matches!(c, '_' | '∂' | '∆' | '∇') || (c.is_alphabetic() && !is_raised && !is_wide)
+}
+
+/// Whether it may follow the start of a name, as in `T₀`, `u′` and `U∞`. Accents may be characters of their own.
+pub fn continues_name(c: char) -> bool {
+    is_letter(c)
+        || matches!(c, '0'..='9' | '₀'..='₉' | '′'..='‴' | '∞' | '\u{300}'..='\u{36f}' | '\u{20d7}')
 }
 
 /// What to write in place of a character, as advice.

@@ -6,6 +6,6 @@ mod characters;
 mod file;
 mod spelling;
 
-pub use characters::{cure, describe, is_invisible, is_letter};
+pub use characters::{continues_name, cure, describe, is_invisible, is_letter};
 pub use file::{MOST_BYTES, read, too_large};
 pub use spelling::{nearest, suggestion};

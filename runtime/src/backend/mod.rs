@@ -14,7 +14,7 @@ mod work;
 pub use alfven_codegen::{BoxCopy, Strided};
 pub use alfven_step::{Periodic, Target};
 pub use buffer::{Buffer, Memory};
-pub use open::{Device, Request, open};
+pub use open::{Device, Request, check_schedule, open};
 pub use work::{Conclusion, Launch};
 
 use crate::Result;

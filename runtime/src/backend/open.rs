@@ -92,14 +92,19 @@ fn open_cuda(_request: &Request) -> Result<Box<dyn Backend>> {
     ))
 }
 
-/// The interpreter has no schedule. It takes that of any other back end, so that a run can be
-/// repeated on it unchanged, but not a misspelt one.
 fn open_reference(request: &Request) -> Result<Box<dyn Backend>> {
-    let schedule = request.schedule.unwrap_or_default();
-    if schedule.parse::<alfven_codegen::ptx::Preference>().is_err() {
-        super::cpu::Schedule::parse(schedule)?;
-    }
+    check_schedule(Device::Reference, request.schedule.unwrap_or_default())?;
     Ok(Box::<Reference>::default())
+}
+
+/// Refuses a schedule that a kind of device does not have, without opening one. The interpreter takes that of
+/// any other back end, so that a run can be repeated on it unchanged, but not a misspelt one.
+pub fn check_schedule(device: Device, schedule: &str) -> Result<()> {
+    match (device, schedule.parse::<alfven_codegen::ptx::Preference>()) {
+        (Device::Cuda, Err(why)) => Err(Error::Invalid(why)),
+        (Device::Cpu, _) | (_, Err(_)) => super::cpu::Schedule::parse(schedule).map(drop),
+        _ => Ok(()),
+    }
 }
 
 fn open_cpu(request: &Request) -> Result<Box<dyn Backend>> {
@@ -121,6 +126,7 @@ mod tests {
             ("march:rows=2,threads=32x4", false),
         ] {
             let request = Request {
+                embedded: "",
                 threads: None,
                 schedule: Some(schedule),
                 choose_gpu: &|_| 0,

@@ -86,11 +86,8 @@ impl Engine {
         let (mut rank, mut storage) = Rank::open(&model, grid, decomposition, cluster, backend)?;
 
         // Every rank must fuse alike.
-        let mut shortage = [i64::MAX as u64
-            - rank
-                .budget
-                .room_for(grid.buffer_bytes())
-                .min(i64::MAX as u64)];
+        let own_room = rank.budget.room_for(grid.buffer_bytes());
+        let mut shortage = [(i64::MAX as u64).saturating_sub(own_room)];
         rank.cluster.all_reduce(&mut shortage, Combine::Max)?;
         let room = (i64::MAX as u64 - shortage[0])
             .try_into()
@@ -104,8 +101,6 @@ impl Engine {
             },
         );
         let mut host = rank.cluster.comm.agree(host.map_err(Error::from))?;
-        let checked = storage.arrays(&mut rank, &mut host.settings).check_given();
-        rank.cluster.comm.agree(checked)?;
         storage
             .arrays(&mut rank, &mut host.settings)
             .share_given_tables()?;

@@ -148,7 +148,7 @@ impl Engine {
     /// Launches a routine that only reduces, and returns its totals over all ranks.
     fn reduce<const N: usize>(
         &mut self,
-        (_, prepared): &(Arc<Routine>, Prepared),
+        (routine, prepared): &(Arc<Routine>, Prepared),
         (fields, slots, region): (&[FieldId], &[Scalar], Box3),
         kinds: [Reduction; N],
     ) -> Result<[f64; N]> {
@@ -156,6 +156,9 @@ impl Engine {
         let room = self.empty_accumulators(N)?;
         let accumulators: [Buffer; N] =
             std::array::from_fn(|position| room.slice(8 * ROOM * position, 8 * ROOM));
+        let arrays = routine.footprint.arrays.iter();
+        let arrays = arrays.map(|used| self.arrays().buffer(used.array));
+        let arrays: Vec<Buffer> = arrays.collect::<Result<_>>()?;
         let buffers: Vec<_> = fields
             .iter()
             .map(|&field| [self.storage.fields.buffer(field, 0); 2])
@@ -164,7 +167,7 @@ impl Engine {
             region,
             slots,
             fields: &buffers,
-            arrays: &[],
+            arrays: &Vec::from_iter(arrays.iter().map(|array| [array; 2])),
             accumulators: &accumulators.each_ref(),
         };
         self.rank.backend.launch(Stream::MAIN, *prepared, &launch)?;

@@ -2,8 +2,8 @@
 
 use super::parameter_value;
 use alfven_ir::{
-    ArrayId, ArrayKind, Body, Builder, Command, DataType, Model, Op, ParameterId, Settings, Source,
-    Steps, StepsId, Value,
+    ArrayId, ArrayKind, Body, Builder, Command, DataType, Item, Model, Op, ParameterId, Settings,
+    Source, Steps, StepsId, Value,
 };
 use alfven_step::Host;
 use std::collections::BTreeSet;
@@ -20,7 +20,7 @@ pub(crate) enum TimeStep {
 }
 
 impl TimeStep {
-    /// The parameter, the output or the constant of this name.
+    /// The parameter, the output or the constant of this name, if it is a number.
     pub fn named(model: &Model, name: &str) -> Option<Self> {
         let output = ArrayId::named(model, name)
             .filter(|&array| matches!(model[array].kind, ArrayKind::Output { .. }));
@@ -29,14 +29,17 @@ impl TimeStep {
             .iter()
             .position(|constant| constant.name == name);
         ParameterId::named(model, name)
+            .filter(|&parameter| matches!(model[parameter].ty.leaves()[..], [ty] if ty != alfven_ir::Type::Bool))
             .map(TimeStep::Parameter)
             .or(output.map(TimeStep::Output))
             .or(constant.map(TimeStep::Constant))
     }
 
-    /// The first real with a usual name that has a value, or is among those that the step has `assigned`.
+    /// The first real with a usual name that has a value, or gets one from those that are `assigned`.
     pub fn usual(settings: &mut Settings, assigned: &BTreeSet<ParameterId>) -> Option<Self> {
         let model = settings.model().clone();
+        let assigned = Vec::from_iter(assigned.iter().copied().map(Item::Parameter));
+        let assigned = settings.with_dependents(&assigned);
         USUAL_NAMES
             .iter()
             .filter_map(|name| TimeStep::named(&model, name))
@@ -44,7 +47,7 @@ impl TimeStep {
                 TimeStep::Output(output) => model[output].element.is_float(),
                 TimeStep::Parameter(parameter) => {
                     matches!(model[parameter].ty, DataType::Scalar(ty) if ty.is_float())
-                        && (assigned.contains(&parameter)
+                        && (assigned.contains(&Item::Parameter(parameter))
                             || parameter_value(settings, parameter).is_ok())
                 }
                 TimeStep::Constant(_) => true,

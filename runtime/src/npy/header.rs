@@ -52,6 +52,10 @@ impl Element {
         self.kind == b'f'
     }
 
+    pub fn is_unsigned(self) -> bool {
+        self.kind == b'u'
+    }
+
     pub fn decode(self, stored: &[u8], ty: Type) -> Scalar {
         let append = |bits: u64, &byte: &u8| bits << 8 | u64::from(byte);
         let bits = match self.big_endian {

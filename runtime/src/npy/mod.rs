@@ -89,6 +89,15 @@ impl NpyFile {
         self.header.element.is_float()
     }
 
+    pub fn holds_unsigned(&self) -> bool {
+        self.header.element.is_unsigned()
+    }
+
+    /// Whether its elements are stored as Alfven stores this type.
+    pub fn holds(&self, ty: Type) -> bool {
+        self.header.element == Element::of(ty)
+    }
+
     /// All elements in C order, as `ty`.
     pub fn read_all(&mut self, ty: Type) -> Result<Vec<u8>> {
         let mut extents: Vec<usize> = self

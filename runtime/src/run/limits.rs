@@ -108,6 +108,10 @@ impl Limits {
             last_step = Some(clock.step().saturating_add(DEFAULT_STEPS));
         }
 
+        if let Some(dt) = dt.filter(|dt| !dt.is_finite() && run.count != Some(0)) {
+            return Err(Error::NotFinite(format!("the time step is {dt}")));
+        }
+
         let rounding = if settings.model().precision == Precision::F32 {
             f32::EPSILON.into()
         } else {
@@ -139,11 +143,11 @@ impl Limits {
             }
             if time.is_finite()
                 && time + dt == time
-                && last_step.is_none()
+                && (last_step.is_none() || dt == 0.0)
                 && !goal.is_reached(clock)
             {
                 return Err(Error::Invalid(format!(
-                    "the time step is {dt:e}, which is too small ever to bring the time from {now} to {time}"
+                    "the time step is {dt:?}, which is too small ever to bring the time from {now} to {time}"
                 )));
             }
         }
@@ -167,7 +171,8 @@ impl Limits {
         let stands = |goal: Goal| {
             goal.heading * clock.dt() <= 0.0 || clock.time() + clock.dt() == clock.time()
         };
-        !clock.time().is_finite() || self.until.is_some_and(stands)
+        !clock.time().is_finite()
+            || (self.until.is_some_and(stands) && self.reached(clock).is_none())
     }
 
     /// Says why the run [is stuck](Limits::is_stuck).

@@ -21,6 +21,7 @@ impl Load {
     /// host may need it.
     pub fn open(host: &mut Host, name: &str, path: &Path) -> Result<Self> {
         let model = host.settings.model().clone();
+        let name = model.spelt_in_full(name);
         if let Some(field) = FieldId::named(&model, name) {
             open_field(host.grid(), name, path).map(|_| Load::Field(field, path.to_owned()))
         } else if let Some(array) = ArrayId::named(&model, name) {
@@ -143,27 +144,35 @@ fn read_elements(host: &mut Host, array: ArrayId, path: &Path) -> Result<Vec<Sca
         Type::Long
     };
     let values: Vec<Scalar> = elements::decode(&file.read_all(ty)?, ty).collect();
-    let held = |value: &Scalar| match declared.is_unsigned {
-        true => Scalar::from_bits(declared.element, value.as_integer(false) as u64),
-        false => value.convert(declared.element),
-    };
+    let element = declared.element;
     // A snapshot stores an unsigned array as the signed one with the same bits.
-    let is_changed = |value: &&Scalar| {
-        let readings = [false, declared.is_unsigned].map(|sign| held(value).as_integer(sign));
-        !readings.map(|whole| whole as f64).contains(&value.as_f64())
+    let is_own_form = declared.is_unsigned && file.holds(element);
+    let hold = |value: &Scalar| {
+        let whole = value.as_integer(file.holds_unsigned());
+        let held = match element {
+            Type::Int | Type::Long => Scalar::from_bits(element, whole as u64),
+            _ => value.convert(element),
+        };
+        let is_exact = held.as_integer(declared.is_unsigned && !is_own_form) == whole
+            && (!file.holds_reals() || whole as f64 == value.as_f64());
+        if element.is_float() || is_exact {
+            return Ok(held);
+        }
+        let value = if file.holds_reals() {
+            value.as_f64().to_string()
+        } else {
+            whole.to_string()
+        };
+        let ty = match element {
+            Type::Bool => "bool",
+            _ => element.integer_name(declared.is_unsigned),
+        };
+        let (path, name) = (path.display(), &declared.name);
+        Err(Error::Invalid(format!(
+            "{path} holds {value}, but the elements of `{name}` are of type {ty}"
+        )))
     };
-    if let Some(value) = values
-        .iter()
-        .find(is_changed)
-        .filter(|_| !declared.element.is_float())
-    {
-        let (path, name, ty) = (path.display(), &declared.name, declared.element);
-        return Err(Error::Invalid(format!(
-            "{path} holds {}, but the elements of `{name}` are of type {ty}",
-            value.as_f64()
-        )));
-    }
-    let values: Vec<Scalar> = values.iter().map(held).collect();
+    let values: Vec<Scalar> = values.iter().map(hold).collect::<Result<_>>()?;
     if is_whole {
         Ok(values)
     } else {

@@ -136,7 +136,7 @@ impl Run {
     }
 
     /// Fills a field, a profile or an array from a `.npy` file. The start of the run sees the data, and may
-    /// work on them, but it does not replace them.
+    /// work on them, but it does not replace them unread.
     pub fn load(mut self, name: impl Into<String>, file: impl Into<PathBuf>) -> Self {
         self.loads.push((name.into(), file.into()));
         self

@@ -15,8 +15,10 @@ pub(super) struct Recipe {
     /// Its result is the time step, if there is one.
     pub step: StepsId,
     pub time_step: Option<TimeStep>,
-    /// The parameters that each step sets anew.
+    /// The parameters that a step may assign to.
     pub assigned: BTreeSet<ParameterId>,
+    /// Those, and the ones that the start assigns to if it runs.
+    pub unsettled: BTreeSet<ParameterId>,
     /// Whether nothing starts the run, and nobody has asked for that.
     pub lacks_init: bool,
 }
@@ -67,11 +69,15 @@ impl Recipe {
             strung(&model, &step, &feeds).finish(Vec::new()),
         );
         let assigned = host.assigned_by(untimed);
+        let mut unsettled = assigned.clone();
+        if run.restart.is_none() {
+            unsettled.extend(host.assigned_by(init));
+        }
         let time_step = match options.and_then(|options| options.time_step.as_deref()) {
             Some(name) => {
                 Some(TimeStep::named(&model, name).ok_or_else(|| no_time_step(&model, name))?)
             }
-            None => TimeStep::usual(&mut host.settings, &assigned),
+            None => TimeStep::usual(&mut host.settings, &unsettled),
         };
         let step = add(
             host,
@@ -87,6 +93,7 @@ impl Recipe {
             step,
             time_step,
             assigned,
+            unsettled,
             lacks_init,
         })
     }
@@ -101,9 +108,12 @@ fn no_time_step(model: &Model, name: &str) -> Error {
     let known = parameters
         .chain(model.arrays.iter().map(|array| &array.name))
         .chain(model.constants.iter().map(|constant| &constant.name));
-    let hint = alfven_text::suggestion(name, known.map(String::as_str));
+    let hint = alfven_text::suggestion(
+        name,
+        known.map(String::as_str).filter(|&known| known != name),
+    );
     Error::Invalid(format!(
-        "the model has no parameter, input, output or `const real` `{name}` to take the time step from{hint}"
+        "the model has no parameter, input, output or `const real` `{name}` that holds one number, to take the time step from{hint}"
     ))
 }
 

@@ -5,7 +5,7 @@ use super::load::Load;
 use super::recipe::Recipe;
 use super::{Run, conventions, progress};
 use crate::engine::Engine;
-use crate::snapshot::{Provenance, StepOptions};
+use crate::snapshot::{Provenance, StepOptions, require_free};
 use crate::{Clock, Distribution, Error, Result};
 use alfven_ir::{ArrayId, Moment, ParameterId, Settings, StepsId};
 use alfven_step::{Data, Grid, Host, Plan, Planner, Refusal, State, Survey, Target, spell_size};
@@ -70,12 +70,15 @@ impl Start {
         }
         let dt = fixed_time_step(
             recipe.time_step.filter(|_| !has_own_step),
-            &recipe.assigned,
+            &recipe.unsettled,
             &mut host.settings,
         );
         let has_time = has_own_step || recipe.time_step.is_some();
         let limits =
             Limits::new(run, &mut host.settings, clock, has_time, dt).or_else(|error| {
+                if matches!(error, Error::NotFinite(_)) && refusals.is_empty() {
+                    return Err(error);
+                }
                 refusals.push(Refusal::new(error.to_string()));
                 Limits::new(&Run::new(), &mut host.settings, clock, has_time, None)
             })?;
@@ -132,7 +135,7 @@ impl Start {
             .iter()
             .map(|(name, _)| name.as_str())
             .chain(run.restart.iter().flat_map(|snapshot| snapshot.arrays()));
-        filled.extend(named.filter_map(|name| ArrayId::named(&model, name)));
+        filled.extend(named.filter_map(|name| ArrayId::named(&model, model.spelt_in_full(name))));
         let first = self.clock.moment(self.clock.step());
         let second = Moment {
             iteration: first.iteration.wrapping_add(1),
@@ -151,6 +154,11 @@ impl Start {
                 .collect::<Vec<Data>>(),
         );
         let mut survey = host.survey(planner, state, &runs, &filled);
+        if self.limits.reached(self.clock).is_some() {
+            // It takes no step, so only its start can stop it.
+            let start = host.survey(planner, state, &runs[..init.iter().len()], &filled);
+            (survey.refusals, survey.doubts) = (start.refusals, start.doubts);
+        }
         host.release_loaded();
         survey.refusals.splice(..0, self.refusals.iter().cloned());
         survey
@@ -231,7 +239,17 @@ impl Run {
         let decomposition = crate::Decomposition::new(size, ghosts, ranks, distribution)?;
         let grid = Grid::new(&mut settings, decomposition.share(0))?;
         let mut host = Host::new(settings, grid, target)?;
-        let start = Start::new(self, &mut host, false, &BTreeSet::new())?;
+        let mut start = Start::new(self, &mut host, false, &BTreeSet::new())?;
+        let restart = self.restart.as_ref();
+        let mut flaws = restart.map_or(Vec::new(), |snapshot| snapshot.flaws(&mut host));
+        flaws.extend(
+            self.out
+                .iter()
+                .filter_map(|out| require_free(out, self.folder, restart).err()),
+        );
+        start
+            .refusals
+            .extend(flaws.iter().map(|flaw| Refusal::new(flaw.to_string())));
         let (planner, state) = (
             Planner::new(&host),
             State::new(host.settings.model().fields.len()),

@@ -46,7 +46,11 @@ pub(super) fn model_hash(model: &Model) -> Hex {
         .bounds
         .iter()
         .map(|bounds| format!("{:?}{:?}", bounds.periodic, bounds.conditions));
-    manifest::hash(&kernels.chain(steps).chain(bounds).collect::<String>())
+    let arrays = model.arrays.iter().flat_map(|array| &array.default);
+    let code = kernels.chain(steps).chain(bounds);
+    manifest::hash(&String::from_iter(
+        code.chain(arrays.map(ToString::to_string)),
+    ))
 }
 
 /// What a snapshot says of the run that takes it.
@@ -54,7 +58,7 @@ pub(super) fn model_hash(model: &Model) -> Hex {
 pub(crate) struct Provenance {
     /// None if a program takes the steps itself.
     pub steps: Option<manifest::StepOptions>,
-    /// The parameters that each step sets anew.
+    /// The parameters that a step may assign to.
     pub assigned: std::collections::BTreeSet<ParameterId>,
 }
 
@@ -82,6 +86,7 @@ impl Capture {
             arrays: Vec::new(),
             parameters: Default::default(),
             given: Vec::new(),
+            assigned: Some(Vec::new()),
             outputs: Default::default(),
             random_seed: engine.host.random.seed,
             random_calls: engine.host.random.calls,
@@ -126,7 +131,13 @@ impl Capture {
                 declared.name.clone(),
                 manifest::to_json(&leaves, &declared.ty.unsigned_leaves()),
             );
-            if is_given && !provenance.assigned.contains(&parameter) {
+            if provenance.assigned.contains(&parameter) && engine.host.assigned.contains(&parameter)
+            {
+                self.manifest
+                    .assigned
+                    .get_or_insert_default()
+                    .push(declared.name.clone());
+            } else if is_given {
                 self.manifest.given.push(declared.name.clone());
             }
         }

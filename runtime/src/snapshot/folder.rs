@@ -78,10 +78,56 @@ pub(super) fn meant_by(given: &Path) -> PathBuf {
     newest.map_or_else(|| given.to_owned(), |step| run.join(name_of(step)))
 }
 
+fn unusable(path: &Path) -> impl FnOnce(io::Error) -> Error {
+    Error::io(format!("cannot use the folder {}", path.display()))
+}
+
+/// The steps of the snapshots that a run keeps, and of those in its way. It refuses to lose one unasked.
+fn sort_out(
+    path: &Path,
+    options: FolderOptions,
+    restart: Option<&Snapshot>,
+) -> Result<(Vec<u64>, Vec<u64>)> {
+    let is_own = |snapshot: &&Snapshot| {
+        let own = manifest_of(path, snapshot.clock().step());
+        own.is_some_and(|own| own.checksum == snapshot.manifest.checksum)
+    };
+    let resumed = restart.filter(is_own).map(|own| own.clock().step());
+    let mut kept = saved_steps(path).map_err(unusable(path))?;
+    let in_the_way = kept.split_off(kept.partition_point(|&step| Some(step) <= resumed));
+    let unfinished = fs::read_link(path.join(NEXT))
+        .ok()
+        .and_then(|name| step_of(&name));
+    if let Some(step) = in_the_way
+        .iter()
+        .rfind(|&&step| Some(step) != unfinished && !options.overwrite)
+    {
+        return Err(Error::Invalid(format!(
+            "{} already holds a run that reached step {step}: restart from {}, choose another folder, or ask \
+                 to overwrite it (--overwrite)",
+            path.display(),
+            path.join(LATEST).display()
+        )));
+    }
+    Ok((kept, in_the_way))
+}
+
+/// Refuses a folder that a run could not take, and touches nothing.
+pub(crate) fn require_free(
+    path: &Path,
+    options: FolderOptions,
+    restart: Option<&Snapshot>,
+) -> Result<()> {
+    match path.metadata() {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        _ => sort_out(path, options, restart).map(drop),
+    }
+}
+
 impl Folder {
     /// Locks the folder and clears the way, or refuses if that would lose a snapshot unasked.
     pub fn open(path: &Path, options: FolderOptions, restart: Option<&Snapshot>) -> Result<Self> {
-        let failed = || Error::io(format!("cannot use the folder {}", path.display()));
+        let failed = || unusable(path);
         let lock = fs::create_dir_all(path).and_then(|()| Lock::take(path));
         let Some(lock) = lock.map_err(failed())? else {
             return Err(Error::Invalid(format!(
@@ -89,27 +135,8 @@ impl Folder {
                 path.display()
             )));
         };
-        let is_own = |snapshot: &&Snapshot| {
-            let own = manifest_of(path, snapshot.clock().step());
-            own.is_some_and(|own| own.checksum == snapshot.manifest.checksum)
-        };
-        let resumed = restart.filter(is_own).map(|own| own.clock().step());
-        let mut kept = saved_steps(path).map_err(failed())?;
-        let in_the_way = kept.split_off(kept.partition_point(|&step| Some(step) <= resumed));
-        let unfinished = fs::read_link(path.join(NEXT))
-            .ok()
-            .and_then(|name| step_of(&name));
-        if let Some(step) = in_the_way
-            .iter()
-            .rfind(|&&step| Some(step) != unfinished && !options.overwrite)
-        {
-            return Err(Error::Invalid(format!(
-                "{} already holds a run that reached step {step}: restart from {}, choose another folder, or ask \
-                 to overwrite it (--overwrite)",
-                path.display(),
-                path.join(LATEST).display()
-            )));
-        }
+        let (kept, in_the_way) = sort_out(path, options, restart)?;
+        let resumed = kept.last().copied();
         let mut folder = Folder {
             path: path.to_owned(),
             options,

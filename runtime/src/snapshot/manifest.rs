@@ -31,6 +31,9 @@ pub(super) struct Manifest {
     pub parameters: BTreeMap<String, Value>,
     /// Those that a restart gives again. The others follow from them.
     pub given: Vec<String>,
+    /// Those that the steps have assigned to. The first release did not say.
+    #[serde(default)]
+    pub assigned: Option<Vec<String>>,
     /// For the reader. A restart takes outputs from `arrays`.
     pub outputs: BTreeMap<String, Value>,
     pub random_seed: u64,
@@ -218,7 +221,7 @@ impl Manifest {
             .arrays
             .iter()
             .map(|array| [&array.name, array.stem()]);
-        let is_plain = |letter: char| letter.is_alphanumeric() || "_-".contains(letter);
+        let is_plain = |letter: char| alfven_text::continues_name(letter) || letter == '-';
         let is_sound = (fields.chain(arrays).flatten()).all(|name| name.chars().all(is_plain))
             && manifest.grid.size.iter().all(|&points| points > 0)
             && manifest

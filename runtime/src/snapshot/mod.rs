@@ -27,7 +27,7 @@ mod xdmf;
 
 pub(crate) use capture::Provenance;
 pub(crate) use files::{replace_file, set_aside};
-pub(crate) use folder::FolderOptions;
+pub(crate) use folder::{FolderOptions, require_free};
 pub(crate) use manifest::StepOptions;
 pub(crate) use parts::HostCopy;
 pub(crate) use writer::Writer;

@@ -5,8 +5,9 @@ use super::parts::Placement;
 use super::{Snapshot, checksum, ghosts};
 use crate::engine::Engine;
 use crate::npy::NpyFile;
-use crate::{Result, elements};
-use alfven_ir::{ArrayId, ArrayKind, FieldId, Scalar, Side, Type};
+use crate::{Error, Result, elements, storage};
+use alfven_ir::{ArrayKind, FieldId, Scalar, Side, Type};
+use alfven_step::Host;
 
 impl Snapshot {
     /// Restores all but the settings, and tells of a seed that differs. After an error the simulation holds
@@ -36,6 +37,36 @@ impl Snapshot {
             }
         }
         Ok(branches.then(|| format!("the seed is {own}, and was {saved} in the run before, so other random numbers follow")))
+    }
+
+    /// What would stop [`Snapshot::restore_data`], as far as that shows without reading the fields.
+    pub(crate) fn flaws(&self, host: &mut Host) -> Vec<Error> {
+        let (model, grid) = (host.settings.model().clone(), *host.grid());
+        let fields = self.manifest.fields.iter().flat_map(|entry| {
+            [
+                Some(entry.file()),
+                entry.previous.map(|_| entry.previous_file()),
+            ]
+        });
+        let mut flaws = Vec::from_iter(
+            fields
+                .flatten()
+                .filter_map(|file| self.open_field(&file).err()),
+        );
+        for entry in self
+            .manifest
+            .arrays
+            .iter()
+            .filter(|entry| entry.checksums.len() == 1)
+        {
+            if let Some(array) = self.array_of(&model, entry) {
+                let read = storage::extents(&mut host.settings, &grid, array).and_then(|extents| {
+                    self.read_elements(entry, 0, model[array].element, extents.iter().product())
+                });
+                flaws.extend(read.err());
+            }
+        }
+        flaws
     }
 
     fn restore_fields(&self, engine: &mut Engine) -> Result<()> {
@@ -72,9 +103,7 @@ impl Snapshot {
 
     fn restore_array(&self, engine: &mut Engine, entry: &ArrayEntry) -> Result<()> {
         let (model, name) = (engine.model.clone(), &entry.name);
-        let Some(array) =
-            ArrayId::named(&model, name).filter(|&array| model[array].kind != ArrayKind::Constant)
-        else {
+        let Some(array) = self.array_of(&model, entry) else {
             return Ok(());
         };
         let copy = match self.manifest.process_grid {
@@ -142,5 +171,6 @@ impl Snapshot {
 }
 
 fn field_of(engine: &Engine, entry: &FieldEntry) -> FieldId {
-    FieldId::named(&engine.model, &entry.name).expect("the fields were compared")
+    FieldId::named(&engine.model, engine.model.spelt_in_full(&entry.name))
+        .expect("the fields were compared")
 }

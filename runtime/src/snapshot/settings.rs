@@ -3,15 +3,20 @@
 //! The snapshot's parameters win over those that the simulation has, except those that the user has had it
 //! [forget](Snapshot::forget), and the limits of the run. Every difference is reported.
 
-use super::manifest::{self, Real, StepOptions};
+use super::manifest::{self, ArrayEntry, Real, StepOptions};
 use super::{Snapshot, capture};
 use crate::engine::parameter_value;
 use crate::run::MODEL_LIMITS;
 use crate::{Error, Result};
 use alfven_conf as conf;
-use alfven_ir::{ArrayId, ArrayKind, Item, Model, ParameterId, ParameterKind, Scalar, Settings};
+use alfven_ir::{
+    ArrayId, ArrayKind, Item, Model, Op, ParameterId, ParameterKind, Place, Scalar, Settings,
+};
 use alfven_step::{Grid, Host};
 use std::collections::BTreeSet;
+
+/// A parameter with its leaves.
+type Given = (ParameterId, Vec<Scalar>);
 
 /// A parameter's value as a manifest holds it, unless it is unset.
 fn json_of(settings: &mut Settings, parameter: ParameterId) -> Option<serde_json::Value> {
@@ -22,6 +27,13 @@ fn json_of(settings: &mut Settings, parameter: ParameterId) -> Option<serde_json
     ))
 }
 
+fn is_set_by_kernels(model: &Model, array: ArrayId) -> bool {
+    let mut insts = model.kernels.iter().flat_map(|kernel| &kernel.body.insts);
+    insts.any(
+        |inst| matches!(inst.op, Op::Store { place: Place::Array(set, ..), .. } if set == array),
+    )
+}
+
 impl Snapshot {
     pub(super) fn refusal(&self, why: impl std::fmt::Display) -> Error {
         Error::Invalid(format!(
@@ -30,15 +42,28 @@ impl Snapshot {
         ))
     }
 
+    /// The value that the snapshot has for a parameter.
+    fn saved(&self, model: &Model, parameter: ParameterId) -> Option<&serde_json::Value> {
+        let (saved, name) = (&self.manifest.parameters, &model[parameter].name);
+        saved.get(name).or_else(|| {
+            let short = String::from_iter(name.chars().filter(char::is_ascii));
+            saved
+                .get(&short)
+                .filter(|_| model.spelt_in_full(&short) == name)
+        })
+    }
+
+    /// The array of the model that takes the elements of an entry, if there is one.
+    pub(super) fn array_of(&self, model: &Model, entry: &ArrayEntry) -> Option<ArrayId> {
+        ArrayId::named(model, model.spelt_in_full(&entry.name)).filter(|&array| {
+            model[array].kind != ArrayKind::Constant && !self.forgotten.contains(&model[array].name)
+        })
+    }
+
     /// The leaves that the snapshot has for a parameter.
     fn leaves(&self, model: &Model, parameter: ParameterId) -> Result<Option<Vec<Scalar>>> {
         let declared = &model[parameter];
-        let Some(text) = self
-            .manifest
-            .parameters
-            .get(&declared.name)
-            .map(manifest::to_conf)
-        else {
+        let Some(text) = self.saved(model, parameter).map(manifest::to_conf) else {
             return Ok(None);
         };
         let values = conf::value(model, &declared.ty, &text)
@@ -50,13 +75,13 @@ impl Snapshot {
 
     /// The parameters that a restart gives again, with their values, and a note for each that thereby
     /// overrules what the settings were given.
-    fn overruling(
-        &self,
-        settings: &mut Settings,
-    ) -> Result<(Vec<(ParameterId, Vec<Scalar>)>, Vec<String>)> {
+    fn overruling(&self, settings: &mut Settings) -> Result<(Vec<Given>, Vec<String>)> {
         let (model, mut given, mut notes) = (settings.model().clone(), Vec::new(), Vec::new());
         for (name, text) in self.given() {
-            let Some(parameter) = ParameterId::named(&model, name) else {
+            let name = model.spelt_in_full(name);
+            let is_wanted =
+                |&parameter: &ParameterId| !self.forgotten.contains(&model[parameter].name);
+            let Some(parameter) = ParameterId::named(&model, name).filter(is_wanted) else {
                 continue;
             };
             let own = json_of(settings, parameter)
@@ -64,7 +89,7 @@ impl Snapshot {
             if own.is_some() && MODEL_LIMITS.contains(&name) {
                 continue;
             }
-            if let Some(own) = own.filter(|own| Some(own) != self.manifest.parameters.get(name)) {
+            if let Some(own) = own.filter(|own| Some(own) != self.saved(&model, parameter)) {
                 let own = manifest::to_conf(&own);
                 notes.push(format!("`{name}` keeps its value from the snapshot, {text}, and not that of the .conf, {own}; --set changes it"));
             }
@@ -101,48 +126,63 @@ impl Snapshot {
         let (given, mut notes) = self.overruling(&mut host.settings)?;
         for (parameter, leaves) in given {
             host.give(parameter, &leaves).map_err(|why| {
-                let name = &model[parameter].name;
-                self.refusal(format!(
-                    "it has {name} = {}: {why}",
-                    manifest::to_conf(&self.manifest.parameters[name])
-                ))
+                let (name, value) = (&model[parameter].name, self.saved(&model, parameter));
+                let value = value.map(manifest::to_conf).unwrap_or_default();
+                self.refusal(format!("it has {name} = {value}: {why}"))
             })?;
         }
-        for entry in &self.manifest.arrays {
-            let Some(array) = ArrayId::named(&model, &entry.name) else {
-                continue;
-            };
-            if entry.checksums.len() == 1 && model[array].kind == ArrayKind::Parameter {
-                let length = host.settings.extents(array)?.iter().product();
-                let saved = self.read_elements(entry, 0, model[array].element, length)?;
-                let own = host
-                    .settings
-                    .contents(array)?
-                    .map(|own| Vec::from_iter(own.iter().map(|element| element.scalar)));
-                if host.settings.is_given(Item::Array(array)) && own.is_some_and(|own| own != saved)
-                {
-                    notes.push(format!("`{}` keeps its elements from the snapshot, and not those of the .conf; --set or --load changes them", entry.name));
-                }
-                host.settings.give_array(array, &saved);
-            }
+        for array in ArrayId::all(&model) {
+            notes.extend(self.restore_table(host, array)?);
         }
         Ok(notes)
     }
 
-    /// Gives back the parameters that each step assigns, as the last step left them.
+    /// Gives back an array of parameters, and says how it or a `gmem` array differs from what the host was given.
+    fn restore_table(&self, host: &mut Host, array: ArrayId) -> Result<Option<String>> {
+        let model = host.settings.model().clone();
+        let (name, kind) = (&model[array].name, &model[array].kind);
+        if !matches!(kind, ArrayKind::Parameter | ArrayKind::Device) {
+            return Ok(None);
+        }
+        let is_given = host.settings.is_given(Item::Array(array));
+        let mut entries = self.manifest.arrays.iter();
+        let Some(entry) = entries.find(|entry| self.array_of(&model, entry) == Some(array)) else {
+            let is_anew = is_given || self.forgotten.contains(name);
+            return Ok(
+                is_anew.then(|| format!("`{name}` does not take its elements from the snapshot"))
+            );
+        };
+        // What the .conf gives to an array that kernels set is only its first state.
+        let is_compared = is_given && !is_set_by_kernels(&model, array);
+        if entry.checksums.len() > 1 || !(is_compared || *kind == ArrayKind::Parameter) {
+            return Ok(None);
+        }
+        let length = host.settings.extents(array)?.iter().product();
+        let saved = self.read_elements(entry, 0, model[array].element, length)?;
+        let own = host.settings.contents(array)?.unwrap_or_default().iter();
+        let differs = is_compared && own.map(|element| element.scalar).ne(saved.iter().copied());
+        if *kind == ArrayKind::Parameter {
+            host.settings.give_array(array, &saved);
+        }
+        Ok(differs.then(|| format!("`{name}` keeps its elements from the snapshot, and not those of the .conf; --set or --load changes them")))
+    }
+
+    /// Of the parameters that a step `may_assign`, gives back those that the run before had assigned.
     pub(crate) fn restore_assigned(
         &self,
         host: &mut Host,
-        assigned: &BTreeSet<ParameterId>,
+        may_assign: &BTreeSet<ParameterId>,
     ) -> Result<()> {
         let model = host.settings.model().clone();
-        for &parameter in assigned
-            .iter()
-            .filter(|&&parameter| !self.forgotten.contains(&model[parameter].name))
-        {
-            if let Some(leaves) = self.leaves(&model, parameter)? {
+        for &parameter in may_assign {
+            let (name, assigned) = (&model[parameter].name, self.manifest.assigned.as_ref());
+            if assigned.is_none_or(|assigned| assigned.contains(name))
+                && !self.forgotten.contains(name)
+                && let Some(leaves) = self.leaves(&model, parameter)?
+            {
                 host.give(parameter, &leaves)
                     .map_err(|why| self.refusal(why))?;
+                host.assigned.insert(parameter);
             }
         }
         Ok(())
@@ -164,7 +204,7 @@ impl Snapshot {
                 wanted.ty()
             ));
         }
-        let saved = BTreeSet::from_iter(self.fields());
+        let saved = BTreeSet::from_iter(self.fields().map(|name| model.spelt_in_full(name)));
         let wanted = BTreeSet::from_iter(model.fields.iter().map(|field| field.name.as_str()));
         match (
             wanted.difference(&saved).next(),
@@ -229,16 +269,14 @@ impl Snapshot {
         } else if self.manifest.model_hash != capture::model_hash(&model) {
             found.push("the model has changed since the snapshot was taken".to_owned());
         }
-        let arrays = self
-            .manifest
-            .arrays
-            .iter()
-            .filter(|entry| !entry.previous && ArrayId::named(&model, &entry.name).is_none());
+        let arrays = self.manifest.arrays.iter().filter(|entry| {
+            !entry.previous && ArrayId::named(&model, model.spelt_in_full(&entry.name)).is_none()
+        });
         let gone = self
             .manifest
             .given
             .iter()
-            .filter(|name| ParameterId::named(&model, name).is_none());
+            .filter(|name| ParameterId::named(&model, model.spelt_in_full(name)).is_none());
         found.extend(
             gone.chain(arrays.map(|entry| &entry.name))
                 .map(|name| format!("the snapshot has `{name}`, which the model lacks")),
@@ -256,7 +294,7 @@ impl Snapshot {
                 &model[parameter],
                 host.settings.is_given(Item::Parameter(parameter)),
             );
-            let saved = self.manifest.parameters.get(&declared.name).cloned();
+            let saved = self.saved(&model, parameter).cloned();
             if Grid::is_from_decomposition(&declared.name) || (saved.is_none() && !is_given) {
                 continue;
             }
@@ -276,13 +314,6 @@ impl Snapshot {
                 ));
             }
         }
-        let given_anew = self
-            .forgotten
-            .iter()
-            .filter(|name| ArrayId::named(&model, name).is_some());
-        found.extend(
-            given_anew.map(|name| format!("`{name}` does not take its elements from the snapshot")),
-        );
         found
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use alfven_text::{is_invisible, is_letter};
+use alfven_text::{continues_name, is_invisible, is_letter};
 use rustc_hash::FxHashSet;
 
 use crate::source::Span;
@@ -136,20 +136,16 @@ fn blank(rest: &str) -> Option<usize> {
     }
 }
 
-fn continues_word(c: char) -> bool {
-    is_letter(c) || c.is_ascii_digit()
-}
-
 /// Whether `rest` starts with an invisible character inside what looks like one word.
 fn splits_word(before: &str, rest: &str) -> bool {
     let after = rest.strip_prefix(is_invisible);
-    after.is_some_and(|after| after.starts_with(continues_word)) && before.ends_with(continues_word)
+    after.is_some_and(|after| after.starts_with(continues_name)) && before.ends_with(continues_name)
 }
 
 fn token(rest: &str) -> (Kind, usize) {
     match rest.as_bytes() {
         _ if rest.starts_with(is_letter) => {
-            let end = rest.find(|c| !continues_word(c));
+            let end = rest.find(|c| !continues_name(c));
             (Kind::Name, end.unwrap_or(rest.len()))
         }
         [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => (Kind::Number, number_length(rest)),
@@ -171,7 +167,7 @@ fn number_length(text: &str) -> usize {
     let is_hex = matches!(text.as_bytes(), [b'0', b'x' | b'X', ..]);
     let continues = |&(at, c): &(usize, char)| match c {
         '+' | '-' => !is_hex && text[..at].ends_with(['e', 'E']),
-        _ => continues_word(c) || c == '.',
+        _ => continues_name(c) || c == '.',
     };
     let end = text.char_indices().find(|next| !continues(next));
     end.map_or(text.len(), |(at, _)| at)

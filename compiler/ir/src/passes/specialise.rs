@@ -47,11 +47,6 @@ impl Steering {
         }
     }
 
-    /// Where in the body each decision is taken.
-    pub fn values(&self) -> &[Value] {
-        &self.values
-    }
-
     /// The body that these were found in, for launches at which [`Steering::host`] gives `decisions`.
     pub fn specialise(&self, body: &Body, decisions: &[Scalar]) -> Body {
         rewrite(body, |b, value, _| {

@@ -22,7 +22,7 @@ const MOST_EVENTS: usize = 1024;
 
 /// How far a value of a survey can be trusted. In a real run every value is fixed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Certainty {
+pub(super) enum Certainty {
     Fixed,
     /// It is right for the first time, and may differ later.
     Varying,
@@ -87,9 +87,10 @@ pub(super) struct Interpreter<'a, R> {
     notes: Option<&'a mut Notes>,
     /// The calls up to the end of the last stretch.
     made_calls: u64,
-    /// In a survey: the settings that have been assigned a guess, and whether the step may never get here.
-    guessed: Vec<Item>,
+    /// In a survey, whether the step may never get here.
     is_in_doubt: bool,
+    /// The defaults that could not be computed. They count as unset, since the step may not need them.
+    failures: Vec<(Item, Refusal)>,
 }
 
 impl<'a, R: Runner> Interpreter<'a, R> {
@@ -107,8 +108,8 @@ impl<'a, R: Runner> Interpreter<'a, R> {
             moment,
             runner,
             notes,
-            guessed: Vec::new(),
             is_in_doubt: false,
+            failures: Vec::new(),
         }
     }
 
@@ -171,20 +172,30 @@ impl<'a, R: Runner> Interpreter<'a, R> {
         };
         self.refuse(
             Refusal::unset(self.host.settings.model(), &frame.program.title, item),
-            false,
+            cell.certainty == Certainty::Unknown,
         )?;
         Ok(Cell::new(cell.scalar, Certainty::Unknown))
     }
 
     /// Ends a real run. A survey takes a note and goes on.
     fn refuse(&mut self, refusal: Refusal, rests_on_guess: bool) -> Result<(), R::Error> {
+        let mut failures = self.failures.iter();
+        let failure = failures.rfind(|(item, _)| refusal.unset == Some(*item));
+        let refusal = failure.map_or(refusal, |(_, failure)| failure.clone());
         match &mut self.notes {
+            // A guess may well fail a test that the real value passes.
+            Some(_) if rests_on_guess && refusal.unset.is_none() => {}
             Some(notes) => notes
                 .refusals
                 .push((refusal, self.is_in_doubt || rests_on_guess)),
             None => return Err(refusal.into()),
         }
         Ok(())
+    }
+
+    fn certainty_of(&self, item: Item) -> Certainty {
+        let notes = self.notes.as_ref();
+        notes.map_or(Certainty::Fixed, |notes| notes.assignments.certainty(item))
     }
 
     fn cut(&mut self) -> Result<(), R::Error> {
@@ -308,8 +319,13 @@ impl<'a, R: Runner> Interpreter<'a, R> {
                 &mut self.host.scratch.cells[carried.clone()],
                 Certainty::Varying,
             );
+            let notes = self.notes.as_mut();
+            let mark = notes.map_or(0, |notes| notes.assignments.open_loop());
             self.range(frame, shape.carried.end..shape.repeat)?;
             self.needed(frame, next[0])?;
+            if let Some(notes) = &mut self.notes {
+                notes.assignments.close_loop(mark);
+            }
             self.leave(was_in_doubt)?;
             doubt(&mut self.host.scratch.cells[carried], Certainty::Unknown);
             return Ok(shape.repeat);
@@ -426,24 +442,28 @@ impl<'a, R: Runner> Interpreter<'a, R> {
             moment: self.now(),
             ..Occasion::default()
         };
-        let known = self
-            .host
-            .settings
-            .read(&inst.op, index, inst.ty, &occasion)
-            .map_err(Refusal::from)?;
-        let certainty = match inst.op {
+        let item = match inst.op {
+            Op::Source(Source::Parameter(parameter, _)) => Some(Item::Parameter(parameter)),
+            Op::Entry { array, .. } => Some(Item::Array(array)),
+            _ => None,
+        };
+        let outcome = self.host.settings.read(&inst.op, index, inst.ty, &occasion);
+        let known = match (outcome, item) {
+            (Err(failure), Some(item)) => {
+                self.failures.retain(|(other, _)| *other != item);
+                self.failures.push((item, failure.into()));
+                Known {
+                    scalar: Scalar::zero(inst.ty),
+                    unset: Some(item),
+                }
+            }
+            (outcome, _) => outcome.map_err(Refusal::from)?,
+        };
+        let certainty = match (&inst.op, item) {
             _ if self.notes.is_none() => Certainty::Fixed,
-            Op::Source(Source::Parameter(parameter, _))
-                if self.guessed.contains(&Item::Parameter(parameter)) =>
-            {
-                Certainty::Unknown
-            }
-            Op::Entry { array, .. } if self.guessed.contains(&Item::Array(array)) => {
-                Certainty::Unknown
-            }
-            Op::Source(source) if source.is_timed() || source == Source::RandomKey => {
-                Certainty::Varying
-            }
+            (_, Some(item)) => self.certainty_of(item),
+            (Op::Source(Source::RandomKey), _) => Certainty::Unknown,
+            (Op::Source(source), _) if source.is_timed() => Certainty::Varying,
             _ => Certainty::Fixed,
         };
         Ok(Cell::new(known, certainty))
@@ -460,11 +480,6 @@ impl<'a, R: Runner> Interpreter<'a, R> {
             return Ok(cell);
         }
         self.cut()?;
-        self.host
-            .recorder
-            .loaded
-            .iter_mut()
-            .for_each(|loaded| loaded.note_fetch(output));
         let cell = match (&mut self.notes, usize::try_from(index)) {
             (Some(notes), _) => {
                 notes.traces.push(Trace::Wait(output));
@@ -500,7 +515,7 @@ impl<'a, R: Runner> Interpreter<'a, R> {
         match &inst.op {
             Op::Command {
                 command, operands, ..
-            } => self.command(frame, value, *command, operands)?,
+            } => self.command(frame, value, (*command, operands), holds)?,
             Op::Print {
                 format, arguments, ..
             } => {
@@ -556,8 +571,8 @@ impl<'a, R: Runner> Interpreter<'a, R> {
         &mut self,
         frame: Frame,
         value: Value,
-        command: Command,
-        operands: &[Value],
+        (command, operands): (Command, &[Value]),
+        holds: Cell,
     ) -> Result<(), R::Error> {
         let moment = self.now();
         match command {
@@ -580,11 +595,13 @@ impl<'a, R: Runner> Interpreter<'a, R> {
                     self.gather(frame, operands)?,
                     &frame.program.changes[&value],
                 );
-                if self.notes.is_some() && (certainty == Certainty::Unknown || self.is_in_doubt) {
-                    self.guessed.extend(changes);
-                } else if self.notes.is_none()
-                    && changes.iter().any(|item| matches!(item, Item::Array(_)))
-                {
+                if let Some(notes) = &mut self.notes {
+                    let certainty = match self.is_in_doubt {
+                        true => Certainty::Unknown,
+                        false => certainty.max(holds.certainty),
+                    };
+                    notes.assignments.note(parameter, changes, certainty);
+                } else if changes.iter().any(|item| matches!(item, Item::Array(_))) {
                     // An array is uploaded when a launch needs it, so the launches so far must come first.
                     self.cut()?;
                     self.runner.drain(&mut self.host.settings)?;
@@ -600,7 +617,10 @@ impl<'a, R: Runner> Interpreter<'a, R> {
                     .iter()
                     .for_each(|&item| recorder.push(Event::Changed(item)));
                 super::give(settings, shaping, parameter, &scratch.scalars)
-                    .or_else(|refusal| self.refuse(refusal, false))?;
+                    .or_else(|refusal| self.refuse(refusal, certainty == Certainty::Unknown))?;
+                if self.notes.is_none() {
+                    self.host.assigned.insert(parameter);
+                }
             }
             Command::Set(output) => {
                 let certainty = self.gather(frame, operands)?;
@@ -671,16 +691,21 @@ impl<'a, R: Runner> Interpreter<'a, R> {
             }
             Err(refusal) => refusal,
         };
-        let rests_on_guess =
-            crate::flow::reads(recorder.decisions(callee), |source| match source {
-                Source::Argument(number) => {
-                    cells[operands[number as usize].index()].certainty == Certainty::Unknown
-                }
-                Source::Parameter(parameter, _) => {
-                    self.guessed.contains(&Item::Parameter(parameter))
-                }
-                _ => false,
-            });
+        let is_guess = |source| match source {
+            Source::Argument(number) => {
+                cells[operands[number as usize].index()].certainty == Certainty::Unknown
+            }
+            Source::Parameter(parameter, _) => self.notes.as_ref().is_some_and(|notes| {
+                notes.assignments.certainty(Item::Parameter(parameter)) == Certainty::Unknown
+            }),
+            _ => false,
+        };
+        let lacks_guess = |number: usize| {
+            let unset = cells[operands[number].index()].unset;
+            unset.is_some() && unset == refusal.unset && is_guess(Source::Argument(number as u32))
+        };
+        let rests_on_guess = crate::flow::reads(recorder.decisions(callee), is_guess)
+            || (0..operands.len()).any(lacks_guess);
         self.refuse(refusal, rests_on_guess)
     }
 }

@@ -1,7 +1,7 @@
 //! Keeps the start of a run from replacing the data that the user has loaded.
 //!
-//! A model's `init` usually lays down a field that the user may want to load instead, and then derives other
-//! things from it. So a write to loaded data is left out unless its value follows from those data:
+//! A model's `init` usually lays down a field that the user may want to load instead, and then works on it
+//! and derives other things from it. So writes to loaded data are left out until a call has read those data:
 //!
 //! ```text
 //! write(SPEED, 2000.0)                   write(SPEED, SPEED)           it would replace the data
@@ -11,7 +11,7 @@
 
 use std::collections::BTreeSet;
 
-use alfven_ir::{ArrayId, Body, FieldId, Model, Op, Place, Side, Source, Type};
+use alfven_ir::{ArrayId, Body, FieldId, Model, Op, Place, Type};
 
 use crate::stretch::Call;
 use crate::variant::Variant;
@@ -49,51 +49,28 @@ impl Data {
 /// What has been loaded, and what has come of it so far.
 #[derive(Clone)]
 pub(super) struct Loaded {
-    lineages: Vec<Lineage>,
+    all: BTreeSet<Data>,
+    /// Those that no call has read yet.
+    unread: BTreeSet<Data>,
     /// For each variant and the positions of the effects that were left out of it, what runs instead.
     guarded: Vec<(Shared<Variant>, Vec<usize>, Shared<Variant>)>,
     pub notes: Vec<String>,
 }
 
-#[derive(Clone)]
-struct Lineage {
-    loaded: Data,
-    /// All that follows from it, itself included.
-    derived: BTreeSet<Data>,
-    /// Whether the host has read some of that, so that any argument may follow from it.
-    reaches_host: bool,
-}
-
 impl Loaded {
     pub fn new(loaded: Vec<Data>) -> Self {
-        let lineage = |loaded| Lineage {
-            loaded,
-            derived: BTreeSet::from([loaded]),
-            reaches_host: false,
-        };
         Loaded {
-            lineages: loaded.into_iter().map(lineage).collect(),
+            all: BTreeSet::from_iter(loaded.iter().copied()),
+            unread: BTreeSet::from_iter(loaded),
             guarded: Vec::new(),
             notes: Vec::new(),
         }
     }
 
-    pub fn note_fetch(&mut self, output: ArrayId) {
-        for lineage in &mut self.lineages {
-            lineage.reaches_host |= lineage.derived.contains(&Data::Array(output));
-        }
-    }
-
     /// The call that takes the place of `call`.
     pub fn guard(&mut self, model: &Model, call: Call, stretch: &mut Stretch) -> Call {
-        let (variant, mut left_out) = (&call.variant, Vec::new());
-        for lineage in 0..self.lineages.len() {
-            let replacing = self.lineages[lineage].follow(&variant.body);
-            if !replacing.is_empty() {
-                self.note_companions(model, variant, lineage);
-            }
-            left_out.extend(replacing);
-        }
+        let variant = &call.variant;
+        let left_out = self.follow(model, variant);
         if left_out.is_empty() {
             return call;
         }
@@ -127,59 +104,49 @@ impl Loaded {
         }
     }
 
-    /// A kernel may compute other data from the very value that it would have given the loaded ones.
-    fn note_companions(&mut self, model: &Model, variant: &Variant, lineage: usize) {
-        let is_apart = |data: &Data| {
-            self.lineages.iter().all(|other| other.loaded != *data)
-                && !self.lineages[lineage].derived.contains(data)
-        };
-        let set = variant
-            .body
-            .insts
-            .iter()
-            .filter(|inst| inst.op.guard().is_some())
-            .filter_map(|inst| Data::of(&inst.op));
-        let companions: BTreeSet<Data> = set.filter(is_apart).collect();
-        let names = Vec::from_iter(
-            companions
-                .iter()
-                .map(|data| format!("`{}`", data.name(model))),
-        );
-        let note = format!(
-            "`{}` would set the loaded `{}`, and also sets {}, which will not follow the loaded data; \
-             whatever should follow them belongs in a later kernel",
-            model[variant.kernel].name,
-            self.lineages[lineage].loaded.name(model),
-            names.join(", ")
-        );
-        if !names.is_empty() && !self.notes.contains(&note) {
-            self.notes.push(note);
-        }
-    }
-}
-
-impl Lineage {
-    /// Adds what a call derives, and returns the positions of its effects that would replace the loaded data.
-    fn follow(&mut self, body: &Body) -> Vec<usize> {
-        let follows = flow::dependents(body, |_, op| match op {
-            Op::Source(Source::Argument(_)) => self.reaches_host,
-            _ => {
-                op.guard().is_none()
-                    && Data::of(op).is_some_and(|data| self.derived.contains(&data))
+    /// Notes what a call reads, and returns the positions of its effects that would replace unread data.
+    fn follow(&mut self, model: &Model, variant: &Variant) -> Vec<usize> {
+        let (body, kernel) = (&variant.body, &model[variant.kernel].name);
+        let (mut reads_data, mut set, mut replacing) = (false, BTreeSet::new(), Vec::new());
+        for (value, inst) in body.iter() {
+            match (Data::of(&inst.op), inst.op.guard()) {
+                (None, _) => {}
+                (Some(data), Some(_)) => {
+                    set.insert(data);
+                    if self.all.contains(&data) && !changes_only_some(body, &inst.op) {
+                        replacing.push((data, value.index()));
+                    }
+                }
+                // The loaded data are in the in buffer.
+                (Some(_), None) if matches!(inst.op, Op::Previous(_)) => reads_data = true,
+                (Some(data), None) => {
+                    reads_data = true;
+                    self.unread.remove(&data);
+                }
             }
-        });
-        let mut replacing = Vec::new();
-        for (effect, inst) in body.iter().filter(|(_, inst)| inst.op.guard().is_some()) {
-            let Some(data) = Data::of(&inst.op) else {
-                continue;
+        }
+        let companions = set.difference(&self.all);
+        let companions = Vec::from_iter(companions.map(|data| format!("`{}`", data.name(model))));
+        for &(data, _) in &replacing {
+            let name = data.name(model);
+            let note = match self.unread.contains(&data) {
+                // They may be computed from the very value that it would have given the loaded data.
+                true if !companions.is_empty() => format!(
+                    "`{kernel}` would set the loaded `{name}`, and also sets {}, which will not follow the loaded data; \
+                     whatever should follow them belongs in a later kernel",
+                    companions.join(", ")
+                ),
+                false if !reads_data => format!(
+                    "`{kernel}` replaces the loaded `{name}`, since an earlier kernel has read it"
+                ),
+                _ => continue,
             };
-            if follows[effect.index()] {
-                self.derived.insert(data);
-            } else if data == self.loaded && !changes_only_some(body, &inst.op) {
-                replacing.push(effect.index());
+            if !self.notes.contains(&note) {
+                self.notes.push(note);
             }
         }
-        replacing
+        replacing.retain(|(data, _)| self.unread.contains(data));
+        Vec::from_iter(replacing.into_iter().map(|(_, position)| position))
     }
 }
 
@@ -199,43 +166,23 @@ fn changes_only_some(body: &Body, op: &Op) -> bool {
     }
 }
 
-/// A write that is left out passes the old value on, so that `previous` comes to hold the loaded data too.
+/// A field's write that is left out passes the old value on, so that `previous` comes to hold the loaded data too.
+/// A profile's does not, since the swap would lose its loaded ghost entries.
 fn without(body: &Body, left_out: &[usize]) -> Body {
     let mut body = body.clone();
     for &position in left_out {
-        let (at, effect) = (
-            body.insts[position].at,
-            flow::take_effect(&mut body.insts[position]),
-        );
-        let guard = flow::push(&mut body, Op::Const(true.into()), Type::Bool, at);
-        let mut old = |op, like: alfven_ir::Value| {
-            let ty = body[like].ty;
-            flow::push(&mut body, op, ty, at)
-        };
-        let passing = match effect {
-            Op::Write { field, value, .. } => Op::Write {
+        let at = body.insts[position].at;
+        if let Op::Write { field, value, .. } = flow::take_effect(&mut body.insts[position]) {
+            let (ty, offset) = (body[value].ty, [0; 3]);
+            let value = flow::push(&mut body, Op::Tap { field, offset }, ty, at);
+            let guard = flow::push(&mut body, Op::Const(true.into()), Type::Bool, at);
+            let passing = Op::Write {
                 field,
-                value: old(
-                    Op::Tap {
-                        field,
-                        offset: [0; 3],
-                    },
-                    value,
-                ),
-                guard,
-            },
-            Op::Store {
-                place: place @ Place::Array(array, Side::Out, index),
                 value,
-                ..
-            } => Op::Store {
-                place,
-                value: old(Op::Load(Place::Array(array, Side::In, index)), value),
                 guard,
-            },
-            _ => continue,
-        };
-        flow::push(&mut body, passing, Type::Bool, at);
+            };
+            flow::push(&mut body, passing, Type::Bool, at);
+        }
     }
     flow::tidy(&body)
 }

@@ -1,5 +1,6 @@
 //! The host's side of a step: its loops, conditions and assignments, and the record of its calls.
 
+mod assignments;
 mod conditions;
 mod forward;
 mod interpreter;
@@ -82,6 +83,8 @@ pub struct Host {
     pub settings: Settings,
     /// The state of the random numbers.
     pub random: Randomness,
+    /// The parameters that steps have assigned to so far.
+    pub assigned: BTreeSet<ParameterId>,
     pub(crate) grid: Grid,
     pub(crate) target: Target,
     /// The parameters on which the storage rests.
@@ -93,12 +96,19 @@ pub struct Host {
 
 impl Host {
     /// `settings` are those that made `grid`.
-    pub fn new(settings: Settings, grid: Grid, target: Target) -> Result<Self> {
+    pub fn new(mut settings: Settings, grid: Grid, target: Target) -> Result<Self> {
+        // An array may have been given the wrong number of elements.
+        for array in ArrayId::all(settings.model()) {
+            if settings.is_given(Item::Array(array)) {
+                settings.contents(array)?;
+            }
+        }
         Ok(Host {
             shaping: crate::grid::shaping(&settings),
             programs: Programs::new(settings.model()),
             recorder: Recorder::new(&settings, grid)?,
             random: Randomness::default(),
+            assigned: BTreeSet::new(),
             scratch: Scratch::default(),
             settings,
             grid,
@@ -183,8 +193,7 @@ impl Host {
             .cut(|stretch| runner.submit(stretch, &mut self.settings))
     }
 
-    /// Until [`Host::release_loaded`], keeps calls from overwriting these data with values that do not
-    /// follow from them.
+    /// Until [`Host::release_loaded`], keeps calls from overwriting these data before any has read them.
     pub fn keep_loaded(&mut self, loaded: Vec<Data>) {
         self.recorder.loaded = Some(loaded::Loaded::new(loaded));
     }

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use alfven_ir::{
-    ArrayId, Body, BoundsId, Command, Item, Model, Op, ParameterId, Settings, Steps, StepsId, Value,
+    ArrayId, Body, BoundsId, Command, Item, Model, Op, ParameterId, ParameterKind, Settings,
+    Source, Steps, StepsId, Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -39,6 +40,31 @@ fn commands(body: &Body) -> impl Iterator<Item = Command> {
         Op::Command { command, .. } => Some(command),
         _ => None,
     })
+}
+
+/// The switches that decide what a step does although they are not set.
+fn unset_switches(settings: &Settings, body: &Body) -> Vec<ParameterId> {
+    let is_unset = |&parameter: &ParameterId| {
+        settings.has_unset_switch(parameter)
+            && settings.model()[parameter].kind != ParameterKind::Input
+    };
+    let steers = |&parameter: &ParameterId| {
+        let follows = flow::dependents(
+            body,
+            |_, op| matches!(*op, Op::Source(Source::Parameter(read, _)) if read == parameter),
+        );
+        body.iter().any(|(value, inst)| match inst.op {
+            Op::Loop => follows[value.index() + 1],
+            _ => inst.op.guard().is_some_and(|guard| follows[guard.index()]),
+        })
+    };
+    let read = Item::read_by(body)
+        .into_iter()
+        .filter_map(|item| match item {
+            Item::Parameter(parameter) => Some(parameter),
+            Item::Array(_) => None,
+        });
+    read.filter(is_unset).filter(steers).collect()
 }
 
 impl Programs {
@@ -141,6 +167,13 @@ impl Programs {
                     model.describe(inst.at)
                 )));
             }
+        }
+
+        for parameter in unset_switches(settings, &body) {
+            recorder.warn(format!(
+                "{title} reads `{}`, which is not set and so is false, or its enum's first constant",
+                model[parameter].name
+            ));
         }
 
         let has_calls = id.index() < self.declared || !callees.is_empty();

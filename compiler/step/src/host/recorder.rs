@@ -49,6 +49,7 @@ pub(super) struct Recorder {
     /// The switches that decided a kernel although they are not set, and how many of them have been told.
     unset_switches: Vec<(ParameterId, KernelId)>,
     told_switches: usize,
+    warnings: Vec<String>,
 }
 
 fn is_among(items: &[Item], source: Source) -> bool {
@@ -74,6 +75,7 @@ impl Recorder {
             loaded: None,
             unset_switches: Vec::new(),
             told_switches: 0,
+            warnings: Vec::new(),
             model,
             grid,
         })
@@ -347,11 +349,16 @@ impl Recorder {
         })
     }
 
+    pub fn warn(&mut self, warning: String) {
+        self.warnings.push(warning);
+    }
+
     pub fn take_warnings(&mut self) -> impl Iterator<Item = String> {
         let told = std::mem::replace(&mut self.told_switches, self.unset_switches.len());
-        self.unset_switches[told..].iter().map(|&(parameter, kernel)| {
+        self.warnings.extend(self.unset_switches[told..].iter().map(|&(parameter, kernel)| {
             let (name, kernel) = (&self.model[parameter].name, &self.model[kernel].name);
             format!("`{kernel}` reads `{name}`, which is not set and so is false, or its enum's first constant")
-        })
+        }));
+        self.warnings.drain(..)
     }
 }

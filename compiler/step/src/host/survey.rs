@@ -7,6 +7,7 @@ use alfven_ir::{
     ArrayId, ArrayKind, Footprint, Item, Location, Model, Moment, Scalar, Settings, StepsId,
 };
 
+use super::assignments::Assignments;
 use super::interpreter::Interpreter;
 use super::{Host, Runner};
 use crate::plan::Text;
@@ -32,6 +33,7 @@ pub(super) struct Notes {
     pub traces: Vec<Trace>,
     /// Each with whether the step may never get there.
     pub refusals: Vec<(Refusal, bool)>,
+    pub assignments: Assignments,
     nested_steps: usize,
 }
 
@@ -117,7 +119,8 @@ impl Survey {
 
 impl Host {
     /// Surveys `ComputeSteps`, each at its moment, and leaves all as it was. `filled` are the arrays that
-    /// have contents other than those of the settings.
+    /// have contents other than those of the settings. One that repeats the one before is in doubt, since
+    /// there may be no second step.
     pub fn survey(
         &mut self,
         planner: &Planner,
@@ -141,23 +144,39 @@ impl Host {
         for round in 0..MOST_ROUNDS {
             (survey.sights, survey.exit) = (Vec::new(), entry.clone());
             let mut filled = filled.clone();
-            for &(steps, moment) in runs {
-                let mut notes = Notes::default();
+            let mut assignments = Assignments::default();
+            for (position, &(steps, moment)) in runs.iter().enumerate() {
+                let is_repeat = position > 0 && runs[position - 1].0 == steps;
+                let assigned = self.assigned_by(steps).into_iter().map(Item::Parameter);
+                let assigned = Vec::from_iter(assigned);
+                assignments.begin(self.settings.with_dependents(&assigned));
+                let mut notes = Notes {
+                    assignments,
+                    ..Notes::default()
+                };
                 let outcome =
                     Interpreter::new(self, moment, &mut NoDevice, Some(&mut notes)).run(steps);
+                assignments = notes.assignments;
                 // Only the start of a run is kept from replacing loaded data.
                 self.recorder.loaded = None;
-                // A value that stands in for a missing one may fail a test that the real one passes.
-                let refusals = notes
-                    .refusals
-                    .into_iter()
-                    .chain(outcome.err().map(|refusal| (refusal, false)));
-                for (refusal, is_in_doubt) in
-                    refusals.filter(|(refusal, _)| round == 0 || refusal.unset.is_some())
-                {
-                    survey.note(refusal, is_in_doubt);
+                let failure = outcome.err().map(|refusal| (refusal, false));
+                for (refusal, is_in_doubt) in notes.refusals.into_iter().chain(failure) {
+                    let is_in_doubt = is_in_doubt || is_repeat;
+                    let counts = match refusal.unset {
+                        // It may have been assigned by the time that the step goes that way.
+                        Some(item) => !(is_in_doubt && assigned.contains(&item)),
+                        // A value that stands in for a missing one, or the time of a later step, is a guess.
+                        None => round == 0 && !is_repeat,
+                    };
+                    if counts {
+                        survey.note(refusal, is_in_doubt);
+                    }
                 }
                 let sights = notes.traces.into_iter().filter_map(|trace| {
+                    let trace = match trace {
+                        Trace::Stretch(stretch, _) if is_repeat => Trace::Stretch(stretch, true),
+                        trace => trace,
+                    };
                     look_at(trace, planner, &mut self.settings, &mut filled, &mut survey)
                 });
                 let sights = sights.collect();

@@ -29,11 +29,9 @@ impl Walls {
     /// A measure for each wall that alters a field.
     pub(crate) fn drifts(&self, field: FieldId) -> Vec<Drift> {
         let altering = self.of_field(field).filter(|(wall, governed)| {
-            let reads_only_fields =
-                wall.variant.footprint.arrays.is_empty() && !wall.facts.has_effects;
             governed.alters
                 && wall.refusal.is_none()
-                && reads_only_fields
+                && !wall.facts.has_effects
                 && wall.facts.local == [true; 3]
         });
         let drifts = altering.filter_map(|(wall, _)| {

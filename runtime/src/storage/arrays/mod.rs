@@ -131,16 +131,6 @@ pub(crate) fn extents(
 }
 
 impl ArrayAccess<'_> {
-    /// Refuses an array that was given the wrong number of elements.
-    pub fn check_given(&mut self) -> Result<()> {
-        for array in ArrayId::all(&self.rank.model) {
-            if self.settings.is_given(Item::Array(array)) {
-                self.settings.contents(array)?;
-            }
-        }
-        Ok(())
-    }
-
     /// See [`extents`]. Not collective.
     pub fn extents(&mut self, array: ArrayId) -> Result<Vec<usize>> {
         extents(self.settings, &self.rank.grid, array)
@@ -152,7 +142,7 @@ impl ArrayAccess<'_> {
     }
 
     /// The in buffer of an array, up to date. Not collective.
-    pub(super) fn buffer(&mut self, array: ArrayId) -> Result<Buffer> {
+    pub fn buffer(&mut self, array: ArrayId) -> Result<Buffer> {
         self.sync_array(array)?;
         self.upload_assigned(array)?;
         Ok(self.arrays.all[array.index()].sides()[0].clone())

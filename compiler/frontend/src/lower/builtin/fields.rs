@@ -55,7 +55,12 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn fields_of(&mut self, handle: Value) -> Outcome<Vec<(FieldId, Value)>> {
-        self.check_not_in_steps("a field")?;
+        if self.is_in_steps() {
+            let number = self.constant(handle).map(|number| number.as_i32() as usize);
+            let field = number.and_then(|number| self.model.fields.get(number));
+            let what = field.map(|field| format!("the field `{}`", field.name));
+            self.check_not_in_steps(what.as_deref().unwrap_or("a field"))?;
+        }
         let candidates = self.candidates(handle, self.model.fields.len(), "field")?;
         let checked = candidates.into_iter().map(|(number, is_this)| {
             let field = FieldId(number as u32);

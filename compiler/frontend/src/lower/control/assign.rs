@@ -163,6 +163,7 @@ impl<'a> Lowerer<'a> {
                 is_earlier || self.is_assigned_in_steps(global)
             }
             Some(Symbol::Enumerator(..)) => false,
+            None if self.is_in_steps() && is_clock(name) => true,
             None => function.level == Level::User && self.storage.parts.contains_key(&**name),
         };
         (self.frame().find(name).is_none() && !is_global).then_some(name)
@@ -274,6 +275,8 @@ impl<'a> Lowerer<'a> {
     fn read_only_global(&self, name: &str, span: Span, old: &Val) -> Diagnostic {
         let error = self.error_at(span, format!("cannot assign to the global `{name}`"));
         match old.ty() {
+            _ if self.is_in_steps() && is_clock(name) => error.help("the clock moves by itself, by the time step after each step"),
+            _ if self.is_in_steps() => error.help("a `ComputeSteps` can assign to an `input` or an `output`, and call a kernel that writes a field"),
             Some(ty) if ty.is_handles() => error.help(format!("use `write({name}, ...)` to give it a new value")),
             _ => error.help("globals other than `gmem` arrays are read-only; give a type to declare a local of this name"),
         }
@@ -389,4 +392,8 @@ fn is_integer_literal(expr: &Expr) -> bool {
         ExprKind::Unary(_, operand) => is_integer_literal(operand),
         kind => matches!(kind, ExprKind::Int(_)),
     }
+}
+
+fn is_clock(name: &str) -> bool {
+    matches!(name, "AC_step" | "AC_time")
 }

@@ -120,6 +120,10 @@ impl<'a> Lowerer<'a> {
 
     fn returned(&mut self, value: &'a Expr) -> Outcome {
         let val = self.expr_in_place(value)?;
+        if self.is_in_steps() && val == Val::Void {
+            let error = self.error_at(value.span, "`return` takes this call as its value");
+            return Err(self.report(error.help("to leave before the call, write `{ return }`")));
+        }
         let function = self
             .frame()
             .function

@@ -330,6 +330,13 @@ impl<'a> Lowerer<'a> {
             }
             return;
         }
+        // Models had functions of these names before the prelude did, and no call of theirs may change.
+        if ["neighbour", "neighbor"].contains(&new.name())
+            && new.level != Level::Prelude
+            && let Some(overloads) = self.symbols.functions.get_mut(new.name())
+        {
+            Rc::make_mut(overloads).retain(|old| old.level != Level::Prelude);
+        }
         // A hidden definition stays, since it may be elemental where the one that hides it is not.
         let is_code = |definition: &Definition| !matches!(definition.callee, Callee::Intrinsic(_));
         let repeats = |old: &&Rc<Definition>| {

@@ -3,7 +3,7 @@
 use alfven_ir::{EnumId, Op, ParameterKind, Source, Type, Value};
 
 use crate::lower::context::{Key, Memo, Purpose, Role};
-use crate::lower::declare::{Binding, Symbol};
+use crate::lower::declare::{Binding, Level, Symbol};
 use crate::lower::{Lowerer, Outcome, Prim, Stop, Val};
 
 const VARIABLES: [&str; 10] = [
@@ -18,6 +18,8 @@ const VARIABLES: [&str; 10] = [
     "NUM_FIELDS",
     "NUM_PROFILES",
 ];
+
+const VERTEX: &str = "a vertex or its box";
 
 impl<'a> Lowerer<'a> {
     pub(super) fn name(&mut self, name: &str) -> Outcome {
@@ -75,6 +77,17 @@ impl<'a> Lowerer<'a> {
                     "the constant `{}` has no value",
                     declarator.name.name
                 ));
+            }
+            // The fault is then in the user's text, and not in the prelude's.
+            Binding::Constant
+                if self.is_in_steps()
+                    && global.level == Level::Prelude
+                    && matches!(
+                        &*declarator.name.name,
+                        "globalVertexIdx" | "localCompdomainVertexIdx" | "tid"
+                    ) =>
+            {
+                return self.check_not_in_steps(VERTEX).map(|()| Val::Poison);
             }
             Binding::Constant => self.defining(&declarator.name, |this| {
                 this.at_top_level(|this| {
@@ -136,7 +149,7 @@ impl<'a> Lowerer<'a> {
 
     fn variable(&mut self, name: &str) -> Outcome {
         if matches!(name, "vertexIdx" | "__vertex" | "start" | "__start" | "end") {
-            self.check_not_in_steps("a vertex or its box")?;
+            self.check_not_in_steps(VERTEX)?;
         }
         let count = match name {
             "AC_step" => {

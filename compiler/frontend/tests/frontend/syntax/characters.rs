@@ -17,7 +17,8 @@ fn a_pasted_character_is_an_error_with_its_place_and_its_cure() {
         ("real x = 2π", "`AC_REAL_PI`"),
         ("real x = 30°", "spell this in ASCII"),
         ("real x = （1)", "write `(`"),
-        ("real x₀ = 1", "write `0`"),
+        ("real x = ₀", "write `0`"),
+        ("real x = yⁿ", "write `pow(x, n)`"),
         ("real x = 1\u{200b}0", "delete it"),
         ("real x = \u{fffd}1", "save the file as UTF-8"),
         ("\u{1b}[32mreal x", "colour codes"),
@@ -69,6 +70,18 @@ fn a_name_keeps_its_greek_or_accented_letters() {
             .replace("dt", "Δt")
             .replace("r_0", "ρ_0")
     );
+}
+
+#[test]
+fn a_name_may_have_subscripts_primes_and_the_letters_of_any_script() {
+    for name in [
+        "T₀", "cₛ", "xᵢ", "u′", "U∞", "∂t", "∇P", "ℏ_bar", "v\u{304}", "温度",
+    ] {
+        assert_eq!(
+            tree(&format!("real y = 2 * {name}")),
+            tree("real y = 2 * q").replace('q', name)
+        );
+    }
 }
 
 #[test]
