@@ -4,6 +4,7 @@ use std::{env, fs, io, path::Path};
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=cases");
+    println!("cargo::rerun-if-changed=../benchmarks/workloads");
     println!("cargo::rerun-if-changed=../docs/api.md");
     let page = fs::read_to_string("../docs/api.md")?;
     let blocks = page.split("```rust").skip(1);

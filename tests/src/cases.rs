@@ -1,5 +1,6 @@
 //! The models of `cases/`. Each folder has `model.ac`, `run.conf` and, in `expected/`, the fields after
 //! `init` and ten times `step`. They are embedded, so a new case is a new folder.
+//! The workloads of the benchmarks have the same form.
 
 use crate::checks::Verdict;
 use alfven::__private::{Dynamic, builder};
@@ -12,6 +13,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 static CASES: Dir = include_dir!("$CARGO_MANIFEST_DIR/cases");
+static WORKLOADS: Dir = include_dir!("$CARGO_MANIFEST_DIR/../benchmarks/workloads");
 
 /// How many steps lead to the expected fields.
 pub const STEPS: u64 = 10;
@@ -32,13 +34,19 @@ impl Case {
         CASES.dirs().map(Case)
     }
 
+    /// Every workload.
+    pub fn workloads() -> impl Iterator<Item = Case> {
+        WORKLOADS.dirs().map(Case)
+    }
+
     /// The name of its folder.
     pub fn name(self) -> &'static str {
         self.0.path().to_str().expect("the name is text")
     }
 
     fn text(self, file: &str) -> Verdict<&'static str> {
-        let text = CASES
+        let text = self
+            .0
             .get_file(self.0.path().join(file))
             .and_then(|file| file.contents_utf8());
         Ok(text.ok_or_else(|| format!("the case has no {file}"))?)
@@ -75,7 +83,8 @@ impl Case {
 
     /// Fails unless each expected field is within `tolerance` times its own greatest magnitude.
     pub fn verify(self, found: &Fields, tolerance: f64) -> Verdict {
-        let folder = CASES
+        let folder = self
+            .0
             .get_dir(self.0.path().join("expected"))
             .ok_or("the case has no expected/")?;
         for file in folder.files() {

@@ -3,6 +3,7 @@
 pub mod cases;
 pub mod checks;
 pub mod simulated;
+pub mod steps;
 #[cfg(test)]
 mod support_kernels;
 pub mod trial;

@@ -23,6 +23,13 @@ pub fn checks(device: Device) -> Vec<Check> {
             }
         }
     }
+    for workload in Case::workloads() {
+        let name = format!("workloads/{}", workload.name());
+        checks.push(Check::new(name, move |device| {
+            let builder = workload.builder(Precision::F64)?;
+            workload.verify(&in_each_schedule(device, builder, STEPS)?, 1e-12)
+        }));
+    }
     checks
 }
 

@@ -16,9 +16,11 @@ mod built_in;
 mod cases;
 pub mod engine;
 mod gallery;
+mod ghosts;
 mod kernels;
 mod language;
 pub mod print;
+mod random_steps;
 
 use alfven::Device;
 use libtest_mimic::{Arguments, Trial};
@@ -61,6 +63,8 @@ fn all(device: Device) -> Vec<Check> {
     all.extend(language::checks());
     all.extend(engine::checks());
     all.extend(gallery::checks(device));
+    all.extend(random_steps::checks(device));
+    all.extend(ghosts::checks(device));
     if device == Device::Cuda {
         all.extend(kernels::checks());
     }

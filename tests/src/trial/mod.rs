@@ -117,6 +117,6 @@ pub fn seeds(count: u64) -> Range<u64> {
 }
 
 /// Seeds take the precisions in turn.
-fn precision_of(seed: u64) -> Precision {
+pub(crate) fn precision_of(seed: u64) -> Precision {
     [Precision::F64, Precision::F32][seed as usize % 2]
 }

@@ -7,17 +7,17 @@ use alfven_tests::cases::{AWKWARD_SIZES, Case, Fields, STEPS};
 use alfven_tests::checks::Verdict;
 use alfven_tests::simulated::Simulated;
 
-fn for_each_case(check: impl Fn(usize, Case) -> Verdict) {
+fn for_each(cases: impl Iterator<Item = Case>, check: impl Fn(usize, Case) -> Verdict) {
     let failure = |(number, case): (usize, Case)| {
         Some(format!("{}: {}", case.name(), check(number, case).err()?))
     };
-    let failures: Vec<String> = Case::all().enumerate().filter_map(failure).collect();
+    let failures: Vec<String> = cases.enumerate().filter_map(failure).collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
 #[test]
 fn the_first_choice_of_schedules_gives_the_expected_results() {
-    for_each_case(|_, case| {
+    for_each(Case::all().chain(Case::workloads()), |_, case| {
         let builder = case
             .builder(Precision::F64)?
             .custom_backend(|| Box::new(Simulated::new(90, Preference::Tuned, 0)));
@@ -29,7 +29,7 @@ fn the_first_choice_of_schedules_gives_the_expected_results() {
 fn candidates_agree_with_the_interpreter(precision: Precision) {
     /// Enough for a launch that fuses three steps.
     const STEPS: u64 = 4;
-    for_each_case(|number, case| {
+    for_each(Case::all(), |number, case| {
         let turn = number + precision.bytes() / 4;
         let builder = case.resized(precision, AWKWARD_SIZES[turn % AWKWARD_SIZES.len()])?;
         let expected = Fields::after(builder.clone().device(Device::Reference), STEPS)?;

@@ -1,0 +1,39 @@
+//! Cuts a failing model down to the lines that the failure needs.
+
+use super::{Subject, Way, flaw};
+
+/// The least subject that we can find which is still flawed in this way, and its flaw.
+pub fn least(mut subject: Subject, mut last_flaw: String, way: &Way) -> (Subject, String) {
+    let (mut line, mut has_shrunk) = (0, false);
+    loop {
+        match without(&subject, line) {
+            Some(smaller) => match flaw_of(&smaller, way) {
+                Some(flaw) => (subject, last_flaw, has_shrunk) = (smaller, flaw, true),
+                None => line += 1,
+            },
+            None if has_shrunk => (line, has_shrunk) = (0, false),
+            None => return (subject, last_flaw),
+        }
+    }
+}
+
+fn flaw_of(subject: &Subject, way: &Way) -> Option<String> {
+    let model = subject.compile().ok()?;
+    let expected = Way::JUDGE.run(subject, &model).ok()?;
+    flaw(&expected, way.run(subject, &model))
+}
+
+/// Leaves out a line, with the block that it opens.
+fn without(subject: &Subject, line: usize) -> Option<Subject> {
+    let mut lines = Vec::from_iter(subject.source.lines());
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let depth = indent(lines.get(line)?);
+    let inside = lines[line + 1..].iter().take_while(|it| indent(it) > depth);
+    let end = line + 1 + inside.count();
+    let is_block = lines[line].matches('{').count() > lines[line].matches('}').count();
+    lines.drain(line..lines.len().min(end + usize::from(is_block)));
+    Some(Subject {
+        source: lines.join("\n"),
+        ..subject.clone()
+    })
+}
