@@ -3,6 +3,9 @@
 use alfven_ir::{Moment, Scalar, Type};
 use serde::{Deserialize, Serialize};
 
+/// The parameters that are a model's own limits on the steps and on the time.
+pub(crate) const MODEL_LIMITS: [&str; 2] = ["AC_max_steps", "AC_max_time"];
+
 /// How far a run has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Clock {

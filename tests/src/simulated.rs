@@ -16,6 +16,7 @@ pub struct Simulated {
     target: Target,
     preference: Preference,
     rank: usize,
+    embedded: Option<&'static str>,
     routines: Vec<Loaded>,
     copies: host::CopyLists,
 }
@@ -40,8 +41,17 @@ impl Simulated {
             target,
             preference,
             rank,
+            embedded: None,
             routines: Vec::new(),
             copies: host::CopyLists::default(),
+        }
+    }
+
+    /// A GPU that runs only the PTX that was built into a program, and fails where that lacks a routine.
+    pub fn embedded(module: &'static str) -> Self {
+        Simulated {
+            embedded: Some(module),
+            ..Simulated::new(90, Preference::Among(vec![Schedule::Direct]), 0)
         }
     }
 
@@ -52,8 +62,13 @@ impl Simulated {
         schedules.dedup();
         let mut programs = Vec::new();
         for schedule in schedules {
-            let program = Program::new(&routine.name, routine, &grid, &self.target, schedule)
-                .map_err(|cause| failure(schedule, cause))?;
+            let program = match self.embedded {
+                Some(module) => ptx::embedded::find(module, routine, &grid, &self.target)
+                    .ok_or("it is not built into the program"),
+                None => Program::new(&routine.name, routine, &grid, &self.target, schedule),
+            };
+            let program = program
+                .map_err(|cause| failure(schedule, format_args!("`{}`: {cause}", routine.name)))?;
             let module =
                 sim::Module::parse(&program.module()).map_err(|cause| failure(schedule, cause))?;
             programs.push((program, module));

@@ -8,6 +8,7 @@ mod library;
 mod loading;
 mod numbers;
 mod pictures;
+mod plans;
 mod restart;
 mod stopping;
 mod storage;

@@ -84,6 +84,33 @@ fn a_signal_ends_a_run_whose_first_step_never_ends() {
 }
 
 #[test]
+fn a_signal_or_the_wall_clock_ends_a_loop_that_never_ends() {
+    let desk = Desk::new();
+    desk.write(
+        "endless.ac",
+        "Field T
+        Kernel grow() { write(T, T + 1.0) }
+        BoundConds box { periodic(BOUNDARY_XYZ) }
+        ComputeSteps step(box) { grow()  while AC_step == 2 { grow() } }",
+    );
+    let run =
+        "run endless.ac --set AC_ngrid={4,1,1} --backend reference --ranks 2 --every 1 --quiet";
+    let mut command = desk.command(&format!("{run} --out out"));
+    let child = command.stderr(Stdio::piped()).spawn().unwrap();
+    wait_until(|| desk.path("out/step-000000002").exists());
+    // SAFETY: the child has not been waited for, so the id is still its own.
+    unsafe { libc::kill(child.id() as i32, libc::SIGTERM) };
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(1), "{}", errors(&output));
+    assert!(errors(&output).contains("the loop at endless.ac:4 had not ended"));
+    assert_eq!(desk.field("out", "T"), [2.0; 4]);
+    desk.refuses(
+        &format!("{run} --restart out --wall-time 0s"),
+        "after the wall-clock limit",
+    );
+}
+
+#[test]
 fn nan_ends_the_run_and_the_last_good_snapshot_stays() {
     let desk = Desk::new();
     let run = format!("{COUNTER} --set fails_at=9 --steps 50");

@@ -165,6 +165,12 @@ impl<M: Model> Simulation<M> {
         self.engine.comm().barrier()
     }
 
+    /// How many CUDA graphs this rank has launched.
+    #[doc(hidden)]
+    pub fn replays(&self) -> u64 {
+        self.engine.rank.backend.replays()
+    }
+
     /// The interior of the whole grid.
     pub fn interior(&self) -> Region {
         Region::of(self.engine.grid.interior())

@@ -93,6 +93,11 @@ pub trait Backend: Send {
         Ok(())
     }
 
+    /// How many times it has queued launches that it held back as one graph.
+    fn replays(&self) -> u64 {
+        0
+    }
+
     /// Compiles routines. Give it many at once, so that it can use all cores.
     fn prepare(&mut self, routines: &[(Arc<Routine>, Geometry)]) -> Result<Vec<Prepared>>;
 

@@ -1,6 +1,7 @@
 //! Where a run ends, and whether it can get there.
 
 use super::{Run, Stop};
+use crate::clock::MODEL_LIMITS;
 use crate::engine::{TimeStep, parameter_value};
 use crate::{Clock, Error, Result};
 use alfven_ir::{Occasion, ParameterId, Precision, Settings};
@@ -8,8 +9,6 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 const DEFAULT_STEPS: u64 = 100;
-/// The parameters that are a model's own limits on the steps and on the time.
-pub(crate) const MODEL_LIMITS: [&str; 2] = ["AC_max_steps", "AC_max_time"];
 
 /// The limits of one run. It ends at the first.
 #[derive(Clone, Copy)]

@@ -18,7 +18,6 @@ mod start;
 mod stepper;
 mod watch;
 
-pub(crate) use limits::MODEL_LIMITS;
 pub use listing::offers;
 pub use start::Rehearsal;
 pub use stepper::Stepper;

@@ -5,8 +5,8 @@
 
 use super::manifest::{self, ArrayEntry, Real, StepOptions};
 use super::{Snapshot, capture};
+use crate::clock::MODEL_LIMITS;
 use crate::engine::parameter_value;
-use crate::run::MODEL_LIMITS;
 use crate::{Error, Result};
 use alfven_conf as conf;
 use alfven_ir::{

@@ -105,10 +105,12 @@ fn a_ghost_that_its_condition_reads_is_state(tested: Tested) -> Verdict {
         vec![0.0],
     ]
     .concat();
+    // Each of the two buffers has ghosts of its own.
+    let mut out = vec![0.0; 10];
     for _ in 0..8 {
         (u[0], u[9]) = (0.5 * (u[0] + u[1]), 0.5 * (u[9] + u[8]));
-        let old = u.clone();
-        (1..9).for_each(|x| u[x] += 0.1 * (old[x - 1] - 2.0 * old[x] + old[x + 1]));
+        (1..9).for_each(|x| out[x] = u[x] + 0.1 * (u[x - 1] - 2.0 * u[x] + u[x + 1]));
+        std::mem::swap(&mut u, &mut out);
     }
     assert_close(&state.get("U"), &u[1..9]);
     Ok(())

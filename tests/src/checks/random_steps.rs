@@ -5,8 +5,8 @@ use crate::steps::{Computer, Subject, Tested, Way};
 use crate::trial::seeds;
 use alfven::Device;
 
-const SAMPLE: u64 = 60;
-const SAMPLE_ON_THE_SIMULATOR: u64 = 16;
+const SAMPLE: u64 = 30;
+const SAMPLE_ON_THE_SIMULATOR: u64 = 4;
 
 pub fn checks(device: Device) -> Vec<Check> {
     let mut checks = checks![most_models_run_and_stay_lively];

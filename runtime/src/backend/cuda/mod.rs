@@ -132,6 +132,10 @@ impl Backend for Cuda {
         self.streams[Stream::MAIN.0].hold_launches(holds && std::env::var_os("NOGRAPH").is_none())
     }
 
+    fn replays(&self) -> u64 {
+        self.streams[Stream::MAIN.0].replays()
+    }
+
     fn prepare(&mut self, routines: &[(Arc<Routine>, Geometry)]) -> Result<Vec<Prepared>> {
         self.routines.prepare(routines)
     }

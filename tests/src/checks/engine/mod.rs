@@ -1,5 +1,6 @@
 //! The runtime as a host program sees it, on small models whose results are known.
 
+mod control;
 mod device;
 mod fusion;
 mod numbers;
@@ -20,6 +21,7 @@ type Sim = Simulation<Dynamic>;
 /// The checks of all the modules.
 pub fn checks() -> Vec<Check> {
     let modules = [
+        control::checks(),
         device::checks(),
         fusion::checks(),
         numbers::checks(),

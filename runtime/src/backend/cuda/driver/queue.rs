@@ -127,7 +127,6 @@ impl Stream {
     }
 
     /// How many graphs it has launched.
-    #[cfg(test)]
     pub fn replays(&self) -> u64 {
         self.replay().replays
     }

@@ -52,7 +52,7 @@ pub(super) struct Candidate {
     grid: Grid,
     toolchain: Arc<Toolchain>,
     /// Its code, if that was built into the program.
-    embedded: Option<Program>,
+    pub embedded: Option<Program>,
     is_requested: AtomicBool,
     kernel: OnceLock<Result<Kernel>>,
 }

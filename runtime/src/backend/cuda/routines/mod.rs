@@ -249,9 +249,13 @@ impl Routines {
         let loads = kernel.map_or(String::new(), |kernel| {
             format!("{:.1} loads a point; ", kernel.program.loads_per_point)
         });
+        let origin = match best.embedded {
+            Some(_) => "; its PTX was built into the program",
+            None => "",
+        };
         Description {
             schedule: best.schedule.to_string(),
-            reason: loads + &choice,
+            reason: loads + &choice + origin,
             fused_calls: best.schedule.fused_calls(),
             registers: kernel.map(|kernel| kernel.function.registers),
             spilled_bytes: kernel.map(|kernel| kernel.function.local_bytes),
