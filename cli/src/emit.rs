@@ -101,7 +101,7 @@ pub fn emit(arguments: &Arguments) -> Result<()> {
         )),
         Language::Ir if is_planned => routines()?
             .iter()
-            .map(|(routine, _)| format!("{routine}\n"))
+            .map(|(routine, _)| format!("launch {}\n{routine}\n", routine.name))
             .collect(),
         Language::Ir => model.to_string(),
     };

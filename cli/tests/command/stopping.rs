@@ -94,8 +94,8 @@ fn a_signal_or_the_wall_clock_ends_a_loop_that_never_ends() {
         ComputeSteps step(box) { grow()  while AC_step == 2 { grow() } }",
     );
     let run =
-        "run endless.ac --set AC_ngrid={4,1,1} --backend reference --ranks 2 --every 1 --quiet";
-    let mut command = desk.command(&format!("{run} --out out"));
+        "run endless.ac --set AC_ngrid={4,1,1} --backend reference --ranks 2 --every 1 --out out";
+    let mut command = desk.command(run);
     let child = command.stderr(Stdio::piped()).spawn().unwrap();
     wait_until(|| desk.path("out/step-000000002").exists());
     // SAFETY: the child has not been waited for, so the id is still its own.

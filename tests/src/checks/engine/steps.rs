@@ -12,6 +12,7 @@ pub fn checks() -> Vec<Check> {
         many_steps_leave_what_single_steps_would,
         ghosts_that_taps_bypassed_can_still_be_seen,
         a_profile_under_a_stencil_has_ghosts,
+        a_stencil_finds_zero_beyond_the_ghosts_of_a_profile,
         previous_of_a_profile_is_from_before_the_kernel,
         a_decision_that_differs_between_ranks_is_safe,
         random_numbers_follow_seed_call_and_vertex,
@@ -199,6 +200,27 @@ fn a_profile_under_a_stencil_has_ghosts(device: Device) -> Verdict {
             read(sim, "B")?,
             tabulate(sim.interior(), |[_, _, z]| sums[z + 1])
         );
+        Ok(())
+    })
+}
+
+fn a_stencil_finds_zero_beyond_the_ghosts_of_a_profile(device: Device) -> Verdict {
+    let source = model(
+        "Field B
+        Profile<XY> FIRST, SECOND
+        Stencil west { [0][0][-2] = 1.0 }
+        Kernel count() { reduce_sum(1.0, FIRST) }
+        Kernel shift() { reduce_sum(east(FIRST) + 10.0 * west(FIRST), SECOND) }
+        Kernel spread() { write(B, east(SECOND) + 100.0 * west(SECOND)) }
+        ComputeSteps step(wrap) { count() shift() spread() }",
+    );
+    on_ranks(&set_up(&source, GRID, device)?, &[1, 4], |sim| {
+        advance(sim, "step", 1)?;
+        let second = |x: usize| 36.0 * (f64::from(x < 7) + 10.0 * f64::from(x >= 2));
+        let expected = tabulate(sim.interior(), |[x, ..]| {
+            second(x + 2) + 100.0 * second(x - 2)
+        });
+        assert_eq!(read(sim, "B")?, expected);
         Ok(())
     })
 }

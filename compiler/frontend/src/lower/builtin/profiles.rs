@@ -1,6 +1,6 @@
 //! Reads of profiles.
 
-use alfven_ir::{ArrayId, Offset, Place, Side, Value};
+use alfven_ir::{ArrayId, Compare, Offset, Place, Side, Value};
 
 use crate::lower::types::Axes;
 use crate::lower::{Lowerer, Outcome, Prim, Val};
@@ -53,7 +53,23 @@ impl Lowerer<'_> {
             b.add(vertex[axis], step)
         };
         let indices: Vec<Value> = axes.iter().map(along).collect();
-        self.profile_index(axes, &indices)
+        let (index, step) = (
+            self.profile_index(axes, &indices)?,
+            offset[usize::from(axes.0)],
+        );
+        if indices.len() == 1 || step == 0 {
+            return Ok(index);
+        }
+        // From a ghost vertex the step may leave the row, and the next row differs between ranks.
+        let length = self.built_in("AC_mlocal")?[usize::from(axes.0)];
+        let b = &mut self.cx.b;
+        let nowhere = b.constant(-1);
+        let [lower, higher] = match step < 0 {
+            true => [nowhere, indices[0]],
+            false => [indices[0], length],
+        };
+        let is_in_row = b.compare(Compare::Lt, lower, higher);
+        Ok(b.select(is_in_row, index, nowhere))
     }
 
     pub(super) fn profile_near(&mut self, profile: &Val, side: Side, offset: Offset) -> Outcome {
