@@ -16,7 +16,7 @@ pub(crate) fn routines(settings: Settings) -> Vec<(Routine, ptx::Grid)> {
     let (mut routines, mut others) = (Vec::new(), BTreeSet::from_iter(KernelId::all(&model)));
     if let Ok((grid, plans)) = plans(settings) {
         for launch in plans.iter().flat_map(Plan::launches) {
-            if let Purpose::Calls(kernels) = &launch.purpose {
+            if let Purpose::Calls { kernels, .. } = &launch.purpose {
                 others.retain(|kernel| !kernels.contains(kernel));
             }
         }

@@ -21,7 +21,6 @@ mod api;
     reason = "only `__private` exports it"
 )]
 mod backend;
-#[cfg(feature = "cuda")]
 mod cache;
 mod clock;
 mod cluster;

@@ -11,6 +11,9 @@ use alfven_codegen::ptx::{
 use alfven_ir::{Geometry, Routine};
 use std::sync::Arc;
 
+/// The most steps in a launch, unless the schedules say otherwise.
+const FUSED_STEPS: u32 = 3;
+
 /// A simulated GPU. Its memory, copies and the ends of its reductions are the host's.
 pub struct Simulated {
     target: Target,
@@ -24,7 +27,7 @@ pub struct Simulated {
 struct Loaded {
     routine: Arc<Routine>,
     geometry: Geometry,
-    /// The chosen schedule, then those to fall back on. The last is direct.
+    /// The chosen schedule, then those to fall back on. The last is direct, if that serves.
     programs: Vec<(Program, sim::Module)>,
 }
 
@@ -60,6 +63,7 @@ impl Simulated {
         let candidates = ptx::candidates(routine, &grid, &self.target, &self.preference);
         let mut schedules = vec![candidates[self.rank % candidates.len()], Schedule::Direct];
         schedules.dedup();
+        schedules.truncate(if routine.footprint.is_staged { 1 } else { 2 });
         let mut programs = Vec::new();
         for schedule in schedules {
             let program = match self.embedded {
@@ -86,24 +90,21 @@ fn failure(schedule: Schedule, cause: impl std::fmt::Display) -> Error {
 }
 
 impl Loaded {
-    /// Runs the first program that suits, and says how many calls that stood for.
-    fn launch(&self, launch: &Launch, at_most: u64) -> Result<u64> {
+    /// Runs the first program that suits.
+    fn launch(&self, launch: &Launch) -> Result<()> {
         launch.assert_fits(&self.routine, &self.geometry);
         if launch.region.is_empty() {
-            return Ok(1);
+            return Ok(());
         }
-        for (program, module) in &self.programs {
-            let calls = program.schedule.fused_calls().into();
-            match program.dimensions(&self.geometry.layout, launch.region, 1) {
-                Some(dimensions) if calls <= at_most => {
-                    return self
-                        .simulate(program, module, &dimensions, launch)
-                        .map(|()| calls);
-                }
-                _ => {}
-            }
-        }
-        unreachable!("the direct schedule covers any box")
+        let suited = self.programs.iter().find_map(|(program, module)| {
+            Some((
+                program,
+                module,
+                program.dimensions(&self.geometry.layout, launch.region, 1)?,
+            ))
+        });
+        let (program, module, dimensions) = suited.expect("some schedule covers the box");
+        self.simulate(program, module, &dimensions, launch)
     }
 
     fn simulate(
@@ -206,7 +207,17 @@ impl Backend for Simulated {
     }
 
     fn target(&self) -> backend::Target {
-        backend::Target::GPU
+        // Times mean nothing here, so all is fused that can be.
+        backend::Target::GPU.fusing_up_to(self.preference.fused_steps().or(Some(FUSED_STEPS)))
+    }
+
+    fn estimate(&self, routine: &Routine, geometry: &Geometry) -> Option<f64> {
+        ptx::estimate(
+            routine,
+            &Grid::of(geometry, routine.precision),
+            &self.target,
+            &self.preference,
+        )
     }
 
     fn prepare(&mut self, routines: &[(Arc<Routine>, Geometry)]) -> Result<Vec<Prepared>> {
@@ -218,17 +229,7 @@ impl Backend for Simulated {
     }
 
     fn launch(&mut self, _: Stream, routine: Prepared, launch: &Launch) -> Result<()> {
-        self.routines[routine.0].launch(launch, 1).map(drop)
-    }
-
-    fn launch_repeatedly(
-        &mut self,
-        _: Stream,
-        routine: Prepared,
-        launch: &Launch,
-        at_most: u64,
-    ) -> Result<u64> {
-        self.routines[routine.0].launch(launch, at_most)
+        self.routines[routine.0].launch(launch)
     }
 
     fn tile(&self, routine: Prepared) -> [i32; 3] {
@@ -240,7 +241,7 @@ impl Backend for Simulated {
         Description {
             schedule: schedule.to_string(),
             reason: "the test chose it".to_owned(),
-            fused_calls: schedule.fused_calls(),
+            fused_calls: 1,
             ..Description::default()
         }
     }

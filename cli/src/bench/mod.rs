@@ -66,10 +66,13 @@ fn measure(simulation: &mut Simulation, stepper: &mut Stepper, steps: u64) -> Re
         *batch = 1e3 * began.elapsed().as_secs_f64() / steps as f64;
     }
     let mut kernels = stepper.kernel_reports(simulation)?;
-    match &mut kernels[..] {
-        [(_, seconds)] => *seconds = Some(median(batches) / 1e3),
+    let mut launches = kernels
+        .iter_mut()
+        .filter(|(report, _)| report.schedule != "fused");
+    match (launches.next(), launches.next()) {
+        (Some((_, seconds)), None) => *seconds = Some(median(batches) / 1e3),
         _ => {
-            stepper.time_calls(simulation, few)?;
+            stepper.time_calls(simulation, steps.min(2 * FEW_STEPS))?;
             kernels = stepper.kernel_reports(simulation)?;
         }
     }

@@ -16,10 +16,9 @@ pub struct Strided {
 impl Strided {
     /// A box of a field that starts at the local vertex `corner`.
     pub fn in_field(buffer: usize, layout: &Layout, corner: [i32; 3]) -> Self {
-        let offset = layout.index(corner).expect("the corner is in the grid");
         Strided {
             buffer,
-            offset,
+            offset: layout.stored_at(corner),
             pitch: [layout.pitch[1], layout.pitch[2]],
         }
     }

@@ -323,7 +323,8 @@ impl<'a> Placing<'a> {
     }
 }
 
-fn permuted(body: &Body, order: &[usize]) -> Body {
+/// The body with its instructions in this order.
+pub fn permuted(body: &Body, order: &[usize]) -> Body {
     let mut renamed = vec![Value(0); body.insts.len()];
     for (new, &old) in order.iter().enumerate() {
         renamed[old] = Value(new as u32);

@@ -17,6 +17,8 @@ pub struct Footprint {
     pub reductions: Vec<ReductionUse>,
     /// Whether it prints.
     pub prints: bool,
+    /// Whether it reads values that other vertices compute.
+    pub is_staged: bool,
     /// The [`LocalMemory`] that each vertex needs.
     pub local_bytes: usize,
 }
@@ -42,7 +44,7 @@ impl Indexed {
 pub struct FieldUse {
     /// Which.
     pub field: FieldId,
-    /// The offsets read, sorted.
+    /// The offsets read, sorted, with those that are read through [`Op::Shifted`].
     pub taps: Vec<Offset>,
     /// Whether `previous` is read.
     pub previous: bool,
@@ -162,12 +164,23 @@ impl Footprint {
         let mut uses = Uses::default();
         let mut footprint = Footprint {
             local_bytes: LocalMemory::of(body).bytes,
+            is_staged: body.is_staged(),
             ..Footprint::default()
         };
-        for inst in &body.insts {
+        let needed_at = footprint
+            .is_staged
+            .then(|| crate::passes::needed_at(body, |_| false));
+        for (value, inst) in body.iter() {
             match inst.op {
                 _ if inst.op.local_array().is_some() => {}
-                Op::Tap { field, offset } => uses.field(field).taps.push(offset),
+                Op::Tap { field, offset } => {
+                    let vertices = needed_at
+                        .as_ref()
+                        .map_or(&[[0; 3]][..], |needed| &needed[value.index()]);
+                    uses.field(field)
+                        .taps
+                        .extend(vertices.iter().map(|&at| crate::passes::sum(at, offset)));
+                }
                 Op::Previous(field) => uses.field(field).previous = true,
                 Op::Write { field, guard, .. } => uses.field(field).write = Some(guard),
                 Op::Entry { array, index } => {

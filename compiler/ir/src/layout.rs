@@ -16,6 +16,8 @@ pub struct Layout {
     pub interior: [i32; 3],
     /// The ghost layers on each side; 0 along an inactive axis.
     pub ghosts: [i32; 3],
+    /// The layers beyond the ghosts, which only fused launches use. Their local indices lie outside the padded box.
+    pub margin: [i32; 3],
     /// From a vertex to the next along each axis. Along x it is 1.
     pub pitch: [usize; 3],
     /// Where the local vertex (0, 0, 0) lies.
@@ -27,9 +29,21 @@ pub struct Layout {
 impl Layout {
     /// The layout, or none if its indices or its size in bytes would overflow.
     pub fn new(interior: [i32; 3], ghosts: [i32; 3], precision: Precision) -> Option<Self> {
-        let line = ROW_ALIGNMENT / precision.bytes();
+        Layout::with_margin(interior, ghosts, [0; 3], precision)
+    }
+
+    /// The same with more layers beyond the ghosts.
+    pub fn with_margin(
+        interior: [i32; 3],
+        ghosts: [i32; 3],
+        margin: [i32; 3],
+        precision: Precision,
+    ) -> Option<Self> {
+        let (line, depth) = (ROW_ALIGNMENT / precision.bytes(), |axis: usize| {
+            ghosts[axis] + margin[axis]
+        });
         let padded =
-            |axis: usize| usize::try_from(interior[axis].checked_add(2 * ghosts[axis])?).ok();
+            |axis: usize| usize::try_from(interior[axis].checked_add(2 * depth(axis))?).ok();
         // A row of one vertex is not worth aligning.
         let row = if padded(0)? == 1 {
             1
@@ -37,12 +51,15 @@ impl Layout {
             padded(0)?.next_multiple_of(line)
         };
         let plane = row.checked_mul(padded(1)?)?;
-        let origin = (ghosts[0].max(1) as usize).next_multiple_of(line) - ghosts[0] as usize;
-        let len = plane.checked_mul(padded(2)?)?.checked_add(origin + line)?;
+        let first = (depth(0).max(1) as usize).next_multiple_of(line) - depth(0) as usize;
+        let len = plane.checked_mul(padded(2)?)?.checked_add(first + line)?;
+        let origin =
+            first + margin[0] as usize + margin[1] as usize * row + margin[2] as usize * plane;
         isize::try_from(len.checked_mul(precision.bytes())?).ok()?;
         Some(Layout {
             interior,
             ghosts,
+            margin,
             pitch: [1, row, plane],
             origin,
             len,
@@ -72,13 +89,15 @@ impl Layout {
 
     /// Where a local vertex lies, if there is such a vertex.
     pub fn index(&self, vertex: [i32; 3]) -> Option<usize> {
-        let padded = self.padded();
-        let step = |axis: usize| {
-            (0..padded[axis])
-                .contains(&vertex[axis])
-                .then(|| vertex[axis] as usize * self.pitch[axis])
-        };
-        Some(self.origin + step(0)? + step(1)? + step(2)?)
+        self.padded_box()
+            .contains(vertex)
+            .then(|| self.stored_at(vertex))
+    }
+
+    /// Where a local vertex, or one of the margin, lies.
+    pub fn stored_at(&self, vertex: [i32; 3]) -> usize {
+        let steps = (0..3).map(|axis| vertex[axis] as isize * self.pitch[axis] as isize);
+        self.origin.wrapping_add_signed(steps.sum())
     }
 }
 

@@ -120,6 +120,7 @@ impl Names<'_> {
             Op::Tap { field, offset } => return format!("tap {} {offset:?}", self.field(*field)),
             Op::Previous(field) => return format!("previous {}", self.field(*field)),
             Op::Entry { array, index } => return format!("entry {}[{index}]", self.array(*array)),
+            Op::Shifted { value, offset } => return format!("shifted {value} {offset:?}"),
             Op::Local { length } => return format!("local {length}"),
             Op::Load(place) => return format!("load {}", self.place(*place)),
             Op::Store { place, value, .. } => {

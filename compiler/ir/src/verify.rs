@@ -174,7 +174,7 @@ fn types_agree(body: &Body, inst: &Inst) -> bool {
             Op::Print { ref arguments, .. } => arguments
                 .iter()
                 .all(|&argument| !matches!(of(argument), Type::Bool | Type::F32)),
-            Op::Carried(initial) => of(initial) == ty,
+            Op::Carried(value) | Op::Shifted { value, .. } => of(value) == ty,
             Op::Fetch { index, wanted, .. } => (of(index), of(wanted)) == (Type::Int, Type::Bool),
             Op::Source(_)
             | Op::Slot(_)

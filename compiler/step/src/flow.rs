@@ -1,6 +1,8 @@
 //! Small questions about bodies, and joining them.
 
-use alfven_ir::{Body, Inst, Location, Op, Source, Type, Value};
+use alfven_ir::{
+    ArrayKind, Binary, Body, Inst, Location, Model, Op, ParameterId, Place, Source, Type, Value,
+};
 
 /// For each value, whether it is one that `is_seed` picks or is computed from one.
 pub(crate) fn dependents(body: &Body, is_seed: impl Fn(Value, &Op) -> bool) -> Vec<bool> {
@@ -18,7 +20,7 @@ pub(crate) fn dependents(body: &Body, is_seed: impl Fn(Value, &Op) -> bool) -> V
                 .any(|operand| depends[operand.index()]);
             match &inst.op {
                 &Op::Store {
-                    place: alfven_ir::Place::Local(array, _),
+                    place: Place::Local(array, _),
                     ..
                 } if depends[value.index()] => {
                     goes_round |= !std::mem::replace(&mut depends[array.index()], true);
@@ -61,6 +63,31 @@ pub(crate) fn reads(body: &Body, test: impl Fn(Source) -> bool) -> bool {
     body.insts
         .iter()
         .any(|inst| matches!(inst.op, Op::Source(source) if test(source)))
+}
+
+/// Whether a body sees nothing of its rank: no `local` source, no index but the global one, and no array that
+/// each rank has for itself.
+pub(crate) fn is_portable(body: &Body, model: &Model, local: &[Source]) -> bool {
+    let offset = ParameterId::named(model, crate::grid::RANK_OFFSET);
+    let is_global_index = |index: Value, step: Value| match (&body[index].op, &body[step].op) {
+        (&Op::Vertex(axis), &Op::Source(Source::Parameter(parameter, leaf))) => {
+            Some(parameter) == offset && leaf == axis.into()
+        }
+        _ => false,
+    };
+    let is_local = |value: &Value| match body[*value].op {
+        Op::Vertex(_) => true,
+        Op::Source(source) => local.contains(&source),
+        Op::Entry { array, .. } | Op::Load(Place::Array(array, ..)) => !matches!(
+            model[array].kind,
+            ArrayKind::Constant | ArrayKind::Output { global: true }
+        ),
+        _ => false,
+    };
+    body.insts.iter().all(|inst| match inst.op {
+        Op::Binary(Binary::Add, a, b) if is_global_index(a, b) || is_global_index(b, a) => true,
+        ref op => !op.operands().iter().any(is_local),
+    })
 }
 
 /// Appends an instruction as it stands.

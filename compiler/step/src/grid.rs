@@ -5,13 +5,14 @@
 use std::array::from_fn;
 use std::collections::BTreeSet;
 
-use alfven_ir::{Box3, Item, Layout, ParameterId, Scalar, Settings};
+use alfven_ir::{Box3, Item, Layout, ParameterId, Precision, Scalar, Settings};
 
 use crate::refusal::{Refusal, Result};
 
 /// The parameters that are given from the decomposition, and differ between ranks.
-pub(crate) const LOCAL_PARAMETERS: [&str; 3] =
-    ["AC_domain_coordinates", "AC_nlocal", "AC_multigpu_offset"];
+pub(crate) const LOCAL_PARAMETERS: [&str; 3] = ["AC_domain_coordinates", "AC_nlocal", RANK_OFFSET];
+/// From a local index to the global one.
+pub(crate) const RANK_OFFSET: &str = "AC_multigpu_offset";
 const PROCESS_GRID: &str = "AC_domain_decomposition";
 /// The other parameters on which the storage rests.
 const SHAPING_PARAMETERS: [&str; 4] = ["AC_ngrid", "AC_shear", "AC_nmin", PROCESS_GRID];
@@ -126,6 +127,25 @@ impl Grid {
             element_bytes: precision.bytes(),
             share,
         })
+    }
+
+    /// The same with room for deep exchanges: up to `depth(thickness)` layers in all, along each axis on which
+    /// ghosts travel and the thinnest subdomain has that thickness.
+    pub fn deepened(self, precision: Precision, depth: impl Fn(i32) -> i32) -> Self {
+        let Layout {
+            interior, ghosts, ..
+        } = self.layout;
+        let margin = from_fn(|axis| {
+            let depth = depth(self.thinnest(axis)).min(self.thinnest(axis));
+            let serves =
+                self.share.is_partitioned[axis] && ghosts[axis] > 0 && depth > ghosts[axis];
+            if serves { depth - ghosts[axis] } else { 0 }
+        });
+        let layout = Layout::with_margin(interior, ghosts, margin, precision);
+        Grid {
+            layout: layout.unwrap_or(self.layout),
+            ..self
+        }
     }
 
     /// `AC_periodic_grid`, if it is set.

@@ -29,7 +29,7 @@ mod walls;
 
 pub use grid::{Grid, Share, axis_of, directions, face_name, spell_size};
 pub use host::{Data, Host, Randomness, Runner, Sight, Survey};
-pub use passes::{Periodic, Planner, Target};
+pub use passes::{Batch, Estimate, Fusing, Fusion, Periodic, Planner, Target};
 pub use plan::Plan;
 pub use reach::Reach;
 pub use refusal::Refusal;

@@ -82,6 +82,23 @@ impl State {
             .sum()
     }
 
+    /// The buffers of one field.
+    pub fn buffers_of(&self, field: FieldId) -> usize {
+        self.fields[field.index()].buffers.into()
+    }
+
+    /// The same, with no buffer that only adds speed.
+    pub fn without_spares(&self) -> State {
+        let fields = self.fields.iter().map(|&field| FieldState {
+            buffers: 1 + u8::from(field.has_out),
+            ..field
+        });
+        State {
+            walls: self.walls.clone(),
+            fields: fields.collect(),
+        }
+    }
+
     /// The same, with every ghost stale.
     pub fn stale(&self) -> State {
         let fields = self.fields.iter().map(|&field| FieldState {

@@ -50,6 +50,20 @@ pub struct Call {
     pub(crate) values: u32,
 }
 
+impl Event {
+    /// The same, where the values of its stretch start at `first`.
+    pub(crate) fn with_values_from(&self, first: u32) -> Event {
+        let mut event = self.clone();
+        if let Event::Under(_, values)
+        | Event::Call(Call { values, .. })
+        | Event::Set(_, _, values) = &mut event
+        {
+            *values += first;
+        }
+        event
+    }
+}
+
 impl Stretch {
     /// Appends values, and says where they start.
     pub(crate) fn keep(&mut self, values: &[Scalar]) -> u32 {

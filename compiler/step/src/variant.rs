@@ -45,6 +45,8 @@ pub(crate) struct Variant {
     pub sources: Vec<(Source, Type)>,
     /// The fields that it stores to by index, or loads at other vertices.
     pub indexed: Vec<FieldId>,
+    /// Whether any rank that had the fields' data would get the same at a vertex as its owner.
+    pub is_portable: bool,
 }
 
 impl Variant {
@@ -65,6 +67,7 @@ impl Variant {
             role,
             footprint: Footprint::of(&body),
             sources: flow::sources(&body),
+            is_portable: false,
             indexed: Vec::from_iter(indexed.collect::<std::collections::BTreeSet<_>>()),
             body,
         }
@@ -111,6 +114,8 @@ pub(crate) struct Specialiser {
     title: String,
     body: Body,
     steering: Steering,
+    /// What it reads that differs between ranks.
+    local: Vec<Source>,
     /// All that any variant can read of the settings.
     pub items: Vec<Item>,
     /// Whether any variant can read something that changes by itself.
@@ -177,6 +182,12 @@ impl Specialiser {
             kernel,
             role,
             title,
+            local: Vec::from_iter(
+                flow::sources(&body)
+                    .into_iter()
+                    .map(|(source, _)| source)
+                    .filter(|&source| varies(source)),
+            ),
             steering: Steering::except(&body, varies),
             items: Item::read_by(&body),
             reads_moment: flow::reads(&body, |source| {
@@ -330,8 +341,10 @@ impl Specialiser {
             .find(|variant| variant.body == body)
             .cloned();
         let variant = twin.unwrap_or_else(|| {
-            self.distinct
-                .push(Shared::new(Variant::new(self.kernel, self.role, body)));
+            self.distinct.push(Shared::new(Variant {
+                is_portable: flow::is_portable(&body, model, &self.local),
+                ..Variant::new(self.kernel, self.role, body)
+            }));
             self.distinct[self.distinct.len() - 1].clone()
         });
         if self.outcomes.len() >= MOST_KEPT_DECISIONS {

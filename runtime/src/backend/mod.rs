@@ -12,7 +12,7 @@ pub mod reference;
 mod work;
 
 pub use alfven_codegen::{BoxCopy, Strided};
-pub use alfven_step::{Periodic, Target};
+pub use alfven_step::{Fusing, Periodic, Target};
 pub use buffer::{Buffer, Memory};
 pub use open::{Device, Request, check_schedule, open};
 pub use work::{Conclusion, Launch};
@@ -96,6 +96,12 @@ pub trait Backend: Send {
     /// How many times it has queued launches that it held back as one graph.
     fn replays(&self) -> u64 {
         0
+    }
+
+    /// The seconds that it expects a routine to take on the whole subdomain, if it can run it. Only a back end
+    /// that [fuses](Target::fusing) is asked.
+    fn estimate(&self, _routine: &Routine, _geometry: &Geometry) -> Option<f64> {
+        None
     }
 
     /// Compiles routines. Give it many at once, so that it can use all cores.

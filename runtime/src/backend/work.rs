@@ -58,8 +58,10 @@ impl Launch<'_> {
             .fields
             .iter()
             .any(|used| !used.taps.is_empty() || used.previous || used.write.is_some());
+        let is_staged = self.region == layout.interior_box() && footprint.is_staged;
         for axis in (0..3).filter(|_| is_at_vertices && !self.region.is_empty()) {
-            let [below, above] = if layout.ghosts[axis] == 0 {
+            // The march of a routine with stages keeps its own loads within the grid.
+            let [below, above] = if layout.ghosts[axis] == 0 || is_staged {
                 [0; 2]
             } else {
                 footprint.reach(axis).map(|reach| reach as i32)

@@ -28,7 +28,7 @@ pub use reports::KernelReport;
 pub(crate) use selection::Selection;
 pub(crate) use time_step::TimeStep;
 
-use crate::backend::{Buffer, Device, Stream};
+use crate::backend::{Backend, Buffer, Device, Stream};
 use crate::cluster::{BackendOptions, Cluster};
 use crate::executor::{Executor, Placement, Running};
 use crate::rank::Rank;
@@ -66,6 +66,26 @@ pub(crate) struct Engine {
     staging: Option<Buffer>,
 }
 
+/// Makes room for deep exchanges, if the back end fuses and every rank has memory to spare. Collective.
+fn with_margin(
+    grid: Grid,
+    model: &Model,
+    cluster: &Cluster,
+    backend: &dyn Backend,
+) -> Result<Grid> {
+    /// The buffers of each field, with its out buffer, its spares and a share of the packets.
+    const AMPLE_BUFFERS: u64 = 6;
+    let deep = backend.target().deepen(grid, model.precision);
+    let report = cluster.comm.agree(backend.report())?;
+    let wanted =
+        (AMPLE_BUFFERS * model.fields.len() as u64).saturating_mul(deep.buffer_bytes() as u64);
+    let mut is_short = [u64::from(
+        report.total_memory > 0 && report.free_memory < wanted,
+    )];
+    cluster.all_reduce(&mut is_short, Combine::Max)?;
+    Ok(if is_short == [0] { deep } else { grid })
+}
+
 impl Engine {
     /// Spreads the grid over the ranks, opens the back end and allocates the fields.
     pub fn new(
@@ -83,6 +103,7 @@ impl Engine {
         let grid = Grid::new(&mut settings, decomposition.share(cluster.comm.rank()));
         let grid = cluster.comm.agree(grid.map_err(Error::from))?;
         let (device, backend) = cluster.open_backend(options)?;
+        let grid = with_margin(grid, &model, &cluster, &*backend)?;
         let (mut rank, mut storage) = Rank::open(&model, grid, decomposition, cluster, backend)?;
 
         // Every rank must fuse alike.

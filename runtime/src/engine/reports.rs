@@ -3,8 +3,9 @@
 use super::Engine;
 use crate::Result;
 use crate::backend::Stream;
-use alfven_ir::StepsId;
-use alfven_step::plan::Purpose;
+use alfven_ir::{KernelId, StepsId};
+use alfven_step::plan::Launch;
+use alfven_step::{Plan, Sight, Stretch};
 use std::time::{Duration, Instant};
 
 /// How one call of a `ComputeSteps` runs on this rank. Its texts are for people, and their wording may change.
@@ -36,56 +37,91 @@ const COPIED_BYTES: u64 = 256 << 20;
 const TIMED_COPIES: u32 = 4;
 
 impl Engine {
-    /// A report for each call of a `ComputeSteps` once it has settled in, with the mean seconds of the call if
+    /// A report for each call of a `ComputeSteps` once it has settled in, with the least seconds of the call if
     /// launches have been timed. A call in a loop is reported once. Not collective.
     pub fn kernel_reports(&mut self, steps: StepsId) -> Result<Vec<(KernelReport, Option<f64>)>> {
         let survey = self.survey(&[(steps, self.clock.moment(0)), (steps, self.clock.moment(1))]);
         self.executor.compile(&mut self.rank, survey.plans(1))?;
         let mut reports = Vec::new();
-        for launch in survey.plans(1).flat_map(|plan| plan.launches()) {
-            let Purpose::Calls(kernels) = &launch.purpose else {
-                continue;
-            };
-            let (compiled, name) = (self.executor.code_of(launch), &self.model[kernels[0]].name);
-            let (description, routine) = (
-                self.rank.backend.describe(compiled.prepared),
-                &compiled.code.routine,
-            );
-            let report = KernelReport {
-                name: name.clone(),
-                schedule: description.schedule,
-                reason: description.reason,
-                fused_calls: if compiled.most_repeats > 1 {
-                    description.fused_calls.max(1)
-                } else {
-                    1
-                },
-                bytes_per_vertex: routine.footprint.reals_moved() * self.grid.element_bytes,
-                flops_per_vertex: routine.flops(),
-                taps_per_vertex: routine.footprint.tap_count(),
-                registers: description.registers,
-                spilled_bytes: description.spilled_bytes,
-            };
-            let (total, count) = compiled.timed;
-            let seconds = (count > 0).then(|| total.as_secs_f64() / f64::from(count));
-            reports.push((report, seconds));
-            reports.extend(kernels[1..].iter().map(|&kernel| {
-                let report = KernelReport {
-                    name: self.model[kernel].name.clone(),
-                    schedule: "fused".to_owned(),
-                    reason: format!("it reads only centres, so it runs within `{name}`, whose figures include it"),
-                    fused_calls: 1,
-                    ..KernelReport::default()
-                };
-                (report, seconds.map(|_| 0.0))
-            }));
+        for sight in &survey.sights[1] {
+            if let Sight::Plan(plain, stretch) = sight {
+                reports.extend(self.reports_of(plain, stretch));
+            }
         }
         Ok(reports)
     }
 
-    /// Whether calls have tried out schedules or overlap since this was last asked. Not collective.
+    /// What a call costs comes from the plain plan, and how it runs from the fusion that has been chosen.
+    fn reports_of(&self, plain: &Plan, stretch: &Stretch) -> Vec<(KernelReport, Option<f64>)> {
+        let (chosen, calls) = (self.executor.chosen(stretch), calls_of(plain));
+        let fusion = chosen.as_ref().map(|chosen| chosen.fusion);
+        let (plan, runs) = chosen
+            .as_ref()
+            .and_then(|chosen| chosen.plan)
+            .unwrap_or((plain, 1));
+        let steps = fusion.map_or(1, |fusion| fusion.runs);
+        // Where runs overlap, the first one starts in a way of its own.
+        let running = calls_of(plan)
+            .into_iter()
+            .skip(if runs > steps { calls.len() } else { 0 });
+        let mut reports = Vec::new();
+        for ((unfused, kernel, is_own_first), (launch, _, is_first)) in
+            calls.iter().copied().zip(running)
+        {
+            let mut report = KernelReport {
+                name: self.model[kernel].name.clone(),
+                fused_calls: steps,
+                ..KernelReport::default()
+            };
+            if is_own_first {
+                let routine = &self.executor.code_of(unfused).code.routine;
+                report.bytes_per_vertex = routine.footprint.reals_moved() * self.grid.element_bytes;
+                (report.flops_per_vertex, report.taps_per_vertex) =
+                    (routine.flops(), routine.footprint.tap_count());
+            }
+            let compiled = self.executor.code_of(launch);
+            let seconds = compiled.least_time.map(|time| {
+                if is_first {
+                    time.as_secs_f64() / f64::from(steps)
+                } else {
+                    0.0
+                }
+            });
+            if is_first {
+                let description = self.rank.backend.describe(compiled.prepared);
+                (report.schedule, report.reason) = (description.schedule, description.reason);
+                (report.registers, report.spilled_bytes) =
+                    (description.registers, description.spilled_bytes);
+                report.fused_calls *= if compiled.most_repeats > 1 {
+                    description.fused_calls.max(1)
+                } else {
+                    1
+                };
+                let obstacle = fusion
+                    .and_then(|fusion| fusion.obstacle_to(reports.len()))
+                    .or(launch.apart_because);
+                if let Some(obstacle) = obstacle.filter(|obstacle| !obstacle.is_empty()) {
+                    report.reason += &format!("; not fused with the call before it, as {obstacle}");
+                }
+            } else {
+                let first = &self.model[launch.kernels()[0]].name;
+                report.schedule = "fused".to_owned();
+                report.reason = format!("it runs within `{first}`, whose time includes it");
+            }
+            reports.push((report, seconds));
+        }
+        if let (Some((report, _)), Some(gain)) = (
+            reports.first_mut(),
+            chosen.and_then(|chosen| chosen.plan.and(chosen.gain)),
+        ) {
+            report.reason += &format!("; unfused, the step took {gain:.2} times as long");
+        }
+        reports
+    }
+
+    /// Whether calls have tried out schedules, fusions or overlap since this was last asked. Not collective.
     pub fn is_tuning(&mut self) -> bool {
-        std::mem::take(&mut self.executor.tried_overlap) | self.rank.backend.is_tuning()
+        std::mem::take(&mut self.executor.has_tuned) | self.rank.backend.is_tuning()
     }
 
     /// The bytes per second, read and written together, of a plain copy on the device. Not collective.
@@ -113,4 +149,16 @@ impl Engine {
         }
         Ok(4.0 * bytes as f64 / fastest.as_secs_f64())
     }
+}
+
+/// Each call of a plan: its launch, its kernel, and whether it is the first in that launch.
+fn calls_of(plan: &Plan) -> Vec<(&Launch, KernelId, bool)> {
+    let calls = plan.launches().flat_map(|launch| {
+        launch
+            .kernels()
+            .iter()
+            .enumerate()
+            .map(move |(nth, &kernel)| (launch, kernel, nth == 0))
+    });
+    calls.collect()
 }

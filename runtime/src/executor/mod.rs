@@ -3,8 +3,10 @@
 //! A stretch that has been met before, in the same state, finds its plan ready, with the code compiled and
 //! the exchanges prepared. It then costs no allocation, and little more than its launches.
 
+mod contest;
 mod launch;
 mod overlap;
+mod series;
 mod walk;
 
 use crate::backend::{CopyList, Prepared, Stream, host};
@@ -18,12 +20,11 @@ use alfven_step::{Event, Planner, Runner, Shared, State, Stretch};
 use launch::{Armed, Scratch};
 use overlap::Overlap;
 use rustc_hash::FxHashMap;
+use series::{Series, Waiting};
 use std::time::Duration;
 
 /// Beyond this many plans, the earlier ones are forgotten.
 const MOST_PLANS: usize = 2048;
-/// How many runs of a repeating plan wait for more. No back end does more of them at once.
-const MOST_WAITING: u64 = 16;
 
 /// Where a host program wants its launch.
 #[derive(Clone, Copy)]
@@ -39,8 +40,8 @@ pub(crate) struct Compiled {
     pub prepared: Prepared,
     /// The most runs that one launch of it has stood for.
     pub most_repeats: u64,
-    /// While launches are being timed: the sum of its times, each with the ghosts before it, and their number.
-    pub timed: (Duration, u32),
+    /// The least time that it took while launches were being timed, with the ghosts before it.
+    pub least_time: Option<Duration>,
 }
 
 /// A plan with what its nodes need in order to run.
@@ -79,12 +80,13 @@ pub(crate) struct Executor {
     pub state: Shared<State>,
     /// Every state so far, so that equal ones are the same.
     states: FxHashMap<State, Shared<State>>,
-    known: FxHashMap<Shared<State>, FxHashMap<Vec<Event>, usize>>,
+    /// The position of each stretch among the `series`.
+    known: FxHashMap<Vec<Event>, usize>,
+    series: Vec<Series>,
     plans: Vec<Ready>,
     routines: FxHashMap<CodeKey, usize>,
     pub compiled: Vec<Compiled>,
-    /// A repeating plan, and how many runs of it are due.
-    waiting: Option<(usize, u64)>,
+    waiting: Waiting,
     scratch: Scratch,
     /// The values that the plan in hand gives to outputs, in order.
     assigned: Vec<Scalar>,
@@ -94,8 +96,8 @@ pub(crate) struct Executor {
     pub timed_since: Option<std::time::Instant>,
     /// Asked before each trip of a loop. It gives the reason if the step is to be given up.
     pub watchdog: Option<Box<dyn FnMut() -> Option<String> + Send>>,
-    /// Whether a call has tried out overlap, or waited to, since this was last cleared.
-    pub tried_overlap: bool,
+    /// Whether overlap or fusion has been tried out, or has waited to be, since this was last cleared.
+    pub has_tuned: bool,
 }
 
 impl Executor {
@@ -108,13 +110,14 @@ impl Executor {
             plans: Vec::new(),
             routines: FxHashMap::default(),
             compiled: Vec::new(),
-            waiting: None,
+            waiting: Waiting::default(),
+            series: Vec::new(),
             scratch: Scratch::default(),
             assigned: Vec::new(),
             only: None,
             timed_since: None,
             watchdog: None,
-            tried_overlap: false,
+            has_tuned: false,
         }
     }
 
@@ -152,7 +155,7 @@ impl Executor {
                 code,
                 prepared,
                 most_repeats: 1,
-                timed: Default::default(),
+                least_time: None,
             }));
         self.routines.extend(keys);
         Ok(())
@@ -163,33 +166,48 @@ impl Executor {
         &self.compiled[self.routines[&key_of(launch)]]
     }
 
-    /// The position of the plan for these events in the present state, which is made now if need be.
-    fn plan_for(&mut self, events: &[Event], rank: &mut Rank) -> Result<usize> {
-        if let Some(&known) = self
-            .known
-            .get(&self.state)
-            .and_then(|plans| plans.get(events))
-        {
+    /// The position of a stretch among the series.
+    fn series_of(&mut self, stretch: &Stretch) -> usize {
+        self.known.get(&stretch.events).copied().unwrap_or_else(|| {
+            self.known.insert(stretch.events.clone(), self.series.len());
+            self.series.push(Series::new(stretch));
+            self.series.len() - 1
+        })
+    }
+
+    /// The position of the plain plan for a series in the present state, which is made now if need be.
+    fn plain_plan(&mut self, series: usize, rank: &mut Rank) -> Result<usize> {
+        if let Some(&known) = self.series[series].plans.get(&self.state) {
             return Ok(known);
         }
-        let plan = self.planner.plan(events, &self.state)?;
+        let plan = self
+            .planner
+            .plan(&self.series[series].events, &self.state)?;
         self.compile(rank, [&plan].into_iter())?;
+        let position = self.add(plan, rank)?;
+        self.series[series]
+            .plans
+            .insert(self.state.clone(), position);
+        Ok(position)
+    }
+
+    /// Makes ready a plan that has been compiled, and gives its position.
+    fn add(&mut self, plan: Plan, rank: &mut Rank) -> Result<usize> {
         let tasks = plan
             .nodes
             .iter()
             .map(|node| self.task(&plan, node, rank))
             .collect::<Result<_>>()?;
-        let exit = self
-            .states
-            .entry(plan.exit.clone())
-            .or_insert_with_key(|state| Shared::new(state.clone()))
-            .clone();
+        let exit = self.shared(plan.exit.clone());
         self.plans.push(Ready { plan, exit, tasks });
-        self.known
-            .entry(self.state.clone())
-            .or_default()
-            .insert(events.to_vec(), self.plans.len() - 1);
         Ok(self.plans.len() - 1)
+    }
+
+    fn shared(&mut self, state: State) -> Shared<State> {
+        self.states
+            .entry(state)
+            .or_insert_with_key(|state| Shared::new(state.clone()))
+            .clone()
     }
 
     fn task(&self, plan: &Plan, node: &Node, rank: &mut Rank) -> Result<Task> {
@@ -225,21 +243,6 @@ pub(crate) struct Running<'a> {
     pub by_hand: Option<Placement>,
 }
 
-impl Running<'_> {
-    /// Launches the runs that are waiting, but for `kept` of them.
-    fn launch_waiting(&mut self, kept: u64, settings: &mut Settings) -> Result<()> {
-        while let Some((plan, count)) = self.executor.waiting.take() {
-            // The last run is one by itself, which leaves both buffers as single runs would.
-            let done = self.walk(plan, (count - 1).max(1), settings)?;
-            self.executor.waiting = (done < count).then_some((plan, count - done));
-            if count - done <= kept {
-                break;
-            }
-        }
-        Ok(())
-    }
-}
-
 impl Runner for Running<'_> {
     type Error = Error;
 
@@ -249,34 +252,13 @@ impl Runner for Running<'_> {
             let Executor {
                 states,
                 known,
+                series,
                 plans,
                 ..
             } = &mut *self.executor;
-            (*states, *known, *plans) = Default::default();
+            (*states, *known, *series, *plans) = Default::default();
         }
-        let plan = self.executor.plan_for(&stretch.events, self.rank)?;
-        let earlier = match self.executor.waiting {
-            Some((waiting, count)) if waiting == plan && self.is_armed(plan, stretch, settings) => {
-                count
-            }
-            _ => {
-                self.launch_waiting(0, settings)?;
-                self.arm(plan, stretch, settings)?;
-                0
-            }
-        };
-        let Ready {
-            plan: Plan { repeats, .. },
-            exit,
-            ..
-        } = &self.executor.plans[plan];
-        let waits = *repeats && self.executor.timed_since.is_none();
-        (self.executor.state, self.executor.waiting) = (exit.clone(), Some((plan, earlier + 1)));
-        match waits {
-            true if earlier < MOST_WAITING => Ok(()),
-            true => self.launch_waiting(MOST_WAITING, settings),
-            false => self.launch_waiting(0, settings),
-        }
+        self.take(stretch, settings)
     }
 
     fn drain(&mut self, settings: &mut Settings) -> Result<()> {

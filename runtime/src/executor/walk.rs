@@ -7,8 +7,8 @@ use crate::backend::Stream;
 use crate::halo::{self, Split};
 use crate::rank::Rank;
 use crate::{Activity, Error, Result};
-use alfven_ir::{Box3, Routine, Settings};
-use alfven_step::Stretch;
+use alfven_ir::{Box3, Routine, Scalar, Settings};
+
 use alfven_step::plan::{ArrayOperand, Launch, Node, Plan, Purpose};
 use std::time::Instant;
 
@@ -39,22 +39,22 @@ fn require_room_for_taps(routine: &Routine, region: Box3, rank: &Rank) -> Result
 }
 
 impl Running<'_> {
-    /// Whether the slots of a plan are those for the values of this stretch.
-    pub(super) fn is_armed(&self, plan: usize, stretch: &Stretch, settings: &Settings) -> bool {
+    /// Whether the slots of a plan are those for these values of its stretch.
+    pub(super) fn is_armed(&self, plan: usize, values: &[Scalar], settings: &Settings) -> bool {
         let Ready { plan, tasks, .. } = &self.executor.plans[plan];
         plan.nodes.iter().zip(tasks).all(|pair| match pair {
             (Node::Launch(launch), Task::Launch(armed)) => {
-                armed.holds_for(launch, &stretch.values, launch.region, settings)
+                armed.holds_for(launch, values, launch.region, settings)
             }
             _ => true,
         })
     }
 
-    /// Computes the slots of a plan and makes sure of its memory. After an error, no data have changed.
+    /// Computes the slots of a plan and makes sure of its arrays. After an error, no data have changed.
     pub(super) fn arm(
         &mut self,
         plan: usize,
-        stretch: &Stretch,
+        values: &[Scalar],
         settings: &mut Settings,
     ) -> Result<()> {
         let Executor {
@@ -76,28 +76,32 @@ impl Running<'_> {
                     if let (Purpose::ByHand(_), Some(placement)) = (&launch.purpose, self.by_hand) {
                         require_room_for_taps(&compiled.code.routine, placement.region, self.rank)?;
                     }
-                    if !armed.holds_for(launch, &stretch.values, region, settings) {
-                        armed.arm(
-                            (launch, compiled),
-                            &stretch.values,
-                            region,
-                            settings,
-                            scratch,
-                        )?;
+                    if !armed.holds_for(launch, values, region, settings) {
+                        armed.arm((launch, compiled), values, region, settings, scratch)?;
                     }
                     self.storage.provide(self.rank, settings, &compiled.code)?;
                 }
-                (&Node::Set(_, _, value), _) => assigned.push(stretch.values[value as usize]),
+                (&Node::Set(_, _, value), _) => assigned.push(values[value as usize]),
                 _ => {}
             }
         }
+        Ok(())
+    }
+
+    /// Gets the buffers that a plan adds.
+    pub(super) fn grow(&mut self, plan: usize) -> Result<()> {
         let Rank {
             grid,
             budget,
             backend,
             ..
         } = &mut *self.rank;
-        self.storage.fields.grow(plan, grid, budget, &mut **backend)
+        self.storage.fields.grow(
+            &self.executor.plans[plan].plan,
+            grid,
+            budget,
+            &mut **backend,
+        )
     }
 
     /// Does the work of a plan that has been armed. It returns how many runs that stood for, up to `at_most`.
@@ -194,7 +198,7 @@ impl Running<'_> {
             plans,
             compiled,
             scratch,
-            tried_overlap,
+            has_tuned,
             ..
         } = &mut *self.executor;
         let Ready { plan, tasks, .. } = &mut plans[position];
@@ -212,7 +216,7 @@ impl Running<'_> {
             plan.nodes[call].calls().expect("it is a call"),
             &compiled[armed.compiled],
         );
-        let trial = overlap.begin(self.rank, tried_overlap, launch.region, compiled.prepared)?;
+        let trial = overlap.begin(self.rank, has_tuned, launch.region, compiled.prepared)?;
         let (bound, exchange): (_, halo::Exchange) = (
             Bound {
                 plan,
@@ -305,7 +309,7 @@ impl Running<'_> {
                 scratch,
             )?;
         }
-        if matches!(launch.purpose, Purpose::Calls(_) | Purpose::ByHand(_)) {
+        if matches!(launch.purpose, Purpose::Calls { .. } | Purpose::ByHand(_)) {
             bound.conclude(self.rank, self.storage, settings)?;
         }
         if let Some((exchange, trial)) = rim
@@ -316,15 +320,18 @@ impl Running<'_> {
 
         let compiled = &mut compiled[code];
         compiled.most_repeats = compiled.most_repeats.max(runs);
-        if let Some(since) = timed_since
-            .as_mut()
-            .filter(|_| matches!(launch.purpose, Purpose::Calls(_)))
-        {
+        if let Some(since) = timed_since.as_mut().filter(|_| {
+            matches!(
+                launch.purpose,
+                Purpose::Calls {
+                    is_lifted: false,
+                    ..
+                }
+            )
+        }) {
             self.rank.synchronize(None)?;
-            compiled.timed = (
-                compiled.timed.0 + std::mem::replace(since, Instant::now()).elapsed(),
-                compiled.timed.1 + 1,
-            );
+            let time = std::mem::replace(since, Instant::now()).elapsed();
+            compiled.least_time = Some(compiled.least_time.map_or(time, |least| least.min(time)));
         }
         Ok(runs)
     }

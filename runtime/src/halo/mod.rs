@@ -84,7 +84,9 @@ impl Halo {
         element_bytes: usize,
     ) -> Result<Self> {
         let rank = cluster.comm.rank();
-        let bytes = |from, to| plan::most_points(decomposition, from, to) * fields * element_bytes;
+        let bytes = |from, to| {
+            plan::most_points(decomposition, layout.margin, from, to) * fields * element_bytes
+        };
         let capacities: Vec<_> = plan::neighbours(decomposition, rank)
             .into_iter()
             .map(|peer| Capacity {

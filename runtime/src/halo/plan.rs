@@ -54,12 +54,21 @@ fn spans(
     let points = decomposition.grid[axis];
     let (mut next, end) = match sources {
         Supply::Interiors { periodic } if !periodic[axis] => (start.max(0), end.min(points)),
+        Supply::Deep { periodic } if !periodic[axis] => {
+            let ghosts = decomposition.ghosts[axis];
+            (start.max(-ghosts), end.min(points + ghosts))
+        }
         _ => (start, end),
+    };
+    let has_images = match sources {
+        Supply::Interiors { .. } => true,
+        Supply::Walls { .. } => false,
+        Supply::Deep { periodic } => periodic[axis],
     };
     let mut spans = Vec::new();
     while next < end {
         let (shift, slab, seam);
-        if let Supply::Interiors { .. } = sources {
+        if has_images {
             shift = next.rem_euclid(points) - next;
             slab = decomposition.slab_of(axis, next + shift);
             seam = decomposition.cut(axis, slab + 1) - shift;
@@ -153,13 +162,21 @@ pub(crate) fn pieces(
             }
         }));
     }
+    pieces.retain(|piece| sender != receiver || piece.from != piece.to);
     pieces
 }
 
 /// The most points of one field that any exchange sends from `sender` to `receiver`.
-pub(crate) fn most_points(decomposition: &Decomposition, sender: usize, receiver: usize) -> usize {
-    let everything = Reach::full(decomposition.ghosts);
-    let points = |sources| -> usize {
+pub(crate) fn most_points(
+    decomposition: &Decomposition,
+    margin: [i32; 3],
+    sender: usize,
+    receiver: usize,
+) -> usize {
+    let points = |sources, margin: [i32; 3]| -> usize {
+        let everything = Reach::full(std::array::from_fn(|axis| {
+            decomposition.ghosts[axis] + margin[axis]
+        }));
         let pieces = pieces(decomposition, sources, &everything, sender, receiver);
         pieces
             .iter()
@@ -167,7 +184,12 @@ pub(crate) fn most_points(decomposition: &Decomposition, sender: usize, receiver
             .map(|piece| piece.to.volume())
             .sum()
     };
-    points(ALL_PERIODIC).max(points(ALL_WALLS))
+    let deep = (0..8).filter(|_| margin != [0; 3]).map(|axes| {
+        let periodic = [1, 2, 4].map(|bit| axes & bit != 0);
+        points(Supply::Deep { periodic }, margin)
+    });
+    deep.chain([ALL_PERIODIC, ALL_WALLS].map(|sources| points(sources, [0; 3])))
+        .fold(0, usize::max)
 }
 
 /// The parts of a global box that lie on or beyond a wall, without overlap.
@@ -226,7 +248,7 @@ mod tests {
                 .iter()
                 .filter(|piece| piece.travels)
                 .map(|piece| piece.to.volume());
-            assert!(travelling.sum::<usize>() <= most_points(decomposition, sender, rank));
+            assert!(travelling.sum::<usize>() <= most_points(decomposition, [0; 3], sender, rank));
             for (from, to) in pieces
                 .iter()
                 .flat_map(|piece| piece.from.points().zip(piece.to.points()))
@@ -314,8 +336,8 @@ mod tests {
             ..Default::default()
         };
         let forced = Decomposition::new([8; 3], [1; 3], 1, &choices).unwrap();
-        assert_eq!(most_points(&forced, 0, 0), 2 * 10 * 10);
+        assert_eq!(most_points(&forced, [0; 3], 0, 0), 2 * 10 * 10);
         let plain = Decomposition::new([8; 3], [1; 3], 1, &Distribution::default()).unwrap();
-        assert_eq!(most_points(&plain, 0, 0), 0);
+        assert_eq!(most_points(&plain, [0; 3], 0, 0), 0);
     }
 }

@@ -238,6 +238,7 @@ impl Run {
         let (size, ghosts) = Grid::shape(&mut settings)?;
         let decomposition = crate::Decomposition::new(size, ghosts, ranks, distribution)?;
         let grid = Grid::new(&mut settings, decomposition.share(0))?;
+        let grid = target.deepen(grid, settings.model().precision);
         let mut host = Host::new(settings, grid, target)?;
         let mut start = Start::new(self, &mut host, false, &BTreeSet::new())?;
         let restart = self.restart.as_ref();

@@ -4,8 +4,8 @@ use super::Budget;
 use crate::Result;
 use crate::backend::{Backend, Buffer};
 use alfven_ir::FieldId;
-use alfven_step::Grid;
 use alfven_step::plan::{Plan, Version};
+use alfven_step::{Grid, State};
 
 /// For each field its in buffer, then its out buffer if it has one, then its spares.
 pub(crate) struct Fields(Vec<Vec<Buffer>>);
@@ -54,6 +54,16 @@ impl Fields {
             buffers.extend(new.by_ref().take(passage.gains_spares.into()));
         }
         Ok(())
+    }
+
+    /// Frees the buffers beyond those that a state counts.
+    pub fn trim(&mut self, state: &State, grid: &Grid, budget: &mut Budget) {
+        for (field, buffers) in self.0.iter_mut().enumerate() {
+            let freed = buffers
+                .drain(state.buffers_of(FieldId(field as u32))..)
+                .count();
+            budget.release(freed * grid.buffer_bytes());
+        }
     }
 
     /// Puts the buffers in the order in which a plan leaves them.

@@ -18,10 +18,23 @@ pub fn evaluate(function: Function, ty: Type, [a, b, c]: [u64; 3]) -> u64 {
         }
         (Function::Pack, _) => Type::U32.truncate(a) | b << 32,
         (Function::Convert(to, rounding), _) => convert(a, ty, to, rounding),
+        (Function::RoughReciprocal, _) => roughly(1.0 / roughly(f64::from_bits(a))).to_bits(),
+        (Function::RoughInverseRoot, _) => {
+            roughly(1.0 / roughly(f64::from_bits(a)).sqrt()).to_bits()
+        }
         (_, Type::F64) => double(function, a, b, c),
         (_, Type::F32) => single(function, a, b, c),
         _ => integer(function, ty, a, b, c),
     }
+}
+
+fn roughly(number: f64) -> f64 {
+    let kept = if number.is_subnormal() {
+        1 << 63
+    } else {
+        u64::MAX << 32
+    };
+    f64::from_bits(number.to_bits() & kept)
 }
 
 fn holds(comparison: Comparison, ordering: Option<Ordering>) -> u64 {

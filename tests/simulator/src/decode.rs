@@ -78,6 +78,18 @@ impl Decoder<'_> {
             .ty()
             .map_err(|_| format!("unknown instruction `{name}`, or no type"))?;
         let float = ty.is_float();
+        if ty == Type::F64
+            && ["rcp", "rsqrt"].contains(&name)
+            && self.flag("ftz")
+            && self.flag("approx")
+        {
+            let function = if name == "rcp" {
+                RoughReciprocal
+            } else {
+                RoughInverseRoot
+            };
+            return self.compute(function, ty, ty, &[ty]);
+        }
         let rounds = float && ["add", "sub", "mul", "div", "fma", "sqrt", "rcp"].contains(&name);
         if rounds && !self.flag("rn") {
             return Err("without `.rn` the rounding is not fixed".into());

@@ -154,6 +154,9 @@ pub enum Function {
     Div,
     Rem,
     Sqrt,
+    /// These two see and give only the high word, and take subnormal numbers as zeros.
+    RoughReciprocal,
+    RoughInverseRoot,
     Reciprocal,
     Neg,
     Abs,

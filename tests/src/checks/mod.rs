@@ -15,6 +15,7 @@ macro_rules! checks {
 mod built_in;
 mod cases;
 pub mod engine;
+mod fused;
 mod gallery;
 mod ghosts;
 mod kernels;
@@ -62,6 +63,7 @@ fn all(device: Device) -> Vec<Check> {
     all.extend(print::checks());
     all.extend(language::checks());
     all.extend(engine::checks());
+    all.extend(fused::checks(device));
     all.extend(gallery::checks(device));
     all.extend(random_steps::checks(device));
     all.extend(ghosts::checks(device));

@@ -12,7 +12,7 @@ mod tables;
 
 pub use random::random;
 pub use run::{Outcome, run};
-pub use schedules::{disagreements, schedules};
+pub use schedules::{disagreements, march, schedules};
 pub use stencils::stencils;
 pub use tables::tables;
 

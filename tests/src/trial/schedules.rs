@@ -10,15 +10,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 pub fn schedules(trial: &Trial, target: &Target, marches: usize) -> Vec<Schedule> {
     let (routine, grid) = (trial.routine(), Grid::of(&trial.geometry, trial.precision));
     let mut rng = Rng::with_seed((trial.body.insts.len() as u64) << 32 | trial.vertices() as u64);
-    let most_fused = (trial.launches as u32 - 1).max(1);
+
     let serves = |schedule: &Schedule| {
         let covers = |program: Program| {
             program
                 .dimensions(&trial.geometry.layout, trial.region, 1)
                 .is_some()
         };
-        schedule.fused_calls() <= most_fused
-            && Program::new("trial", &routine, &grid, target, *schedule).is_ok_and(covers)
+        Program::new("trial", &routine, &grid, target, *schedule).is_ok_and(covers)
     };
     let mut candidates = ptx::candidates(&routine, &grid, target, &Preference::Tuned);
     rng.shuffle(&mut candidates);
@@ -26,7 +25,7 @@ pub fn schedules(trial: &Trial, target: &Target, marches: usize) -> Vec<Schedule
         .into_iter()
         .filter(|&schedule| schedule != Schedule::Direct)
         .find(serves);
-    let tries = (0..10 * marches).map(|_| Schedule::March(march(&mut rng, most_fused.min(4))));
+    let tries = (0..10 * marches).map(|_| Schedule::March(march(&mut rng)));
     [Schedule::Direct]
         .into_iter()
         .chain(candidate)
@@ -48,9 +47,6 @@ pub fn disagreements(
         match found {
             Err(_) => Some("it panicked".to_owned()),
             Ok(Err(error)) => Some(error.to_string()),
-            Ok(Ok(found)) if schedule.fused_calls() > 1 && found[0].launches == trial.launches => {
-                Some("it never fused its calls".to_owned())
-            }
             Ok(Ok(found)) => found[0].difference(expected),
         }
     };
@@ -58,7 +54,8 @@ pub fn disagreements(
     schedules.iter().filter_map(describe).collect()
 }
 
-fn march(rng: &mut Rng, most_fused: u32) -> March {
+/// Any march, which may not serve a routine.
+pub fn march(rng: &mut Rng) -> March {
     fn among<T: Copy>(rng: &mut Rng, list: &[T]) -> T {
         list[rng.usize(..list.len())]
     }
@@ -81,7 +78,8 @@ fn march(rng: &mut Rng, most_fused: u32) -> March {
         queue: rng.bool(),
         stream: among(rng, &[Stream::Load, Stream::Early, Stream::Shared]),
         ahead: rng.u32(1..=3),
-        fuse: rng.u32(1..=most_fused),
+        along: among(rng, &[1, 2, 2]),
+        inline: among(rng, &[0, 4, 1000]),
         unroll: among(rng, &[1, 1, 2, 3]),
         planes: among(rng, &[0, 0, 1, 3, 8, 100]),
         parts: among(rng, &[1, 1, 2, 3]),

@@ -74,20 +74,8 @@ fn mhd_carries_the_lower_half_of_its_mixed_derivatives() {
 }
 
 #[test]
-fn heat_takes_four_steps_in_a_launch() {
-    let first = &programs("examples/heat/model.ac", &[], "diffuse", 90)[0];
-    assert_eq!(first.schedule.fused_calls(), 4);
-    assert!(first.loads_per_point < 2.0, "{}", first.loads_per_point);
-}
-
-#[test]
-fn the_wave_is_not_fused_and_loads_half_its_taps() {
+fn the_wave_loads_half_its_taps() {
     let programs = programs("examples/wave/model.ac", &[], "propagate", 90);
-    assert!(
-        programs
-            .iter()
-            .all(|program| program.schedule.fused_calls() == 1)
-    );
     assert_eq!(programs[0].loads_per_point, 15.0);
 }
 

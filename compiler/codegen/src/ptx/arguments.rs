@@ -35,6 +35,8 @@ const FIELDS: usize = PITCHES + 3 * 8;
 /// Where the parts of the block lie for one routine.
 #[derive(Clone, Copy, Debug)]
 pub struct Arguments {
+    /// The grid's axis behind each that is asked for.
+    pub axes: [usize; 3],
     real_bytes: usize,
     arrays: usize,
     accumulators: usize,
@@ -49,6 +51,7 @@ impl Arguments {
         let accumulators = arrays + 24 * footprint.arrays.len();
         let slots = accumulators + 16 * footprint.reductions.len();
         Arguments {
+            axes: [0, 1, 2],
             real_bytes: routine.precision.bytes(),
             arrays,
             accumulators,
@@ -98,7 +101,7 @@ impl Arguments {
     }
 
     pub fn triple(&self, asm: &mut Asm, triple: Triple, axis: usize) -> Reg {
-        load(asm, Type::Int, 12 * triple as usize + 4 * axis)
+        load(asm, Type::Int, 12 * triple as usize + 4 * self.axes[axis])
     }
 
     /// The size with ghosts.
@@ -116,7 +119,7 @@ impl Arguments {
     pub fn pitch(&self, asm: &mut Asm, axis: usize, ty: Type) -> Reg {
         match axis {
             0 => asm.constant(Scalar::from(self.real_bytes as i32).convert(ty)),
-            _ => load(asm, ty, PITCHES + 8 * axis),
+            _ => load(asm, ty, PITCHES + 8 * self.axes[axis]),
         }
     }
 

@@ -5,7 +5,9 @@
 mod arguments;
 mod arithmetic;
 mod asm;
+mod cost;
 mod direct;
+mod division;
 pub mod embedded;
 mod march;
 mod print;
@@ -13,12 +15,13 @@ mod program;
 mod propose;
 mod reduce;
 mod schedule;
+mod search;
 mod target;
 mod walk;
 
 pub use arguments::Bindings;
 pub use program::{Dimensions, Program};
-pub use propose::candidates;
+pub use propose::{candidates, estimate, seconds};
 pub use schedule::{Keep, March, Preference, Schedule, Stream};
 pub use target::{Grid, Target};
 

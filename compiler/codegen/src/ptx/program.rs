@@ -31,7 +31,7 @@ pub struct Program {
     pub schedule: Schedule,
     /// The dynamic shared memory of a block.
     pub shared_bytes: u32,
-    /// The reals that are loaded for each vertex and call, not counting rims and warm-up.
+    /// The reals that are loaded for each vertex, not counting rims and warm-up.
     pub loads_per_point: f64,
     text: String,
     prints: bool,
@@ -66,6 +66,9 @@ impl Program {
         };
         let (threads, blocks, program);
         match schedule {
+            Schedule::Direct if routine.footprint.is_staged => {
+                return Err("its stages need a march");
+            }
             Schedule::Direct => {
                 (threads, blocks) = (direct::THREADS, direct::emit(&mut asm, &mut entry, grid));
                 program = Program::direct(name, routine, target);
@@ -78,7 +81,7 @@ impl Program {
                     schedule,
                     shared_bytes: design.shared_bytes(),
                     loads_per_point: f64::from(design.loads())
-                        / f64::from(march.points[0] * march.points[1] * march.fuse),
+                        / f64::from(march.points[0] * march.points[1]),
                     coverage: Coverage::March(design.tiling()),
                     ..Program::direct(name, routine, target)
                 };
@@ -160,8 +163,9 @@ impl Program {
             Coverage::Direct { .. } => [1; 3],
             Coverage::March(Tiling {
                 written_tile: [x, y],
+                march,
                 ..
-            }) => [x, y, 1],
+            }) => march.turn([x, y, 1]),
         }
     }
 

@@ -1,18 +1,17 @@
-//! The cost model: proposes a few schedules from a routine's footprint, the likeliest first.
+//! Proposes a few schedules for a routine, the likeliest first.
 //!
-//! It walks lists of shapes, from those that give a thread the most work to those that ask least of
-//! it, and keeps the first whose planes fit in shared memory and whose values fit in registers. A
-//! march that spills is far slower than a more modest one.
+//! A fused routine, or one on a flat grid, gets those that the [`search`] finds. For a single stencil call
+//! we walk lists of shapes, from those that give a thread the most work to those that ask least of it, and keep
+//! the first whose planes fit in shared memory and whose values fit in registers.
 
-use super::march::{Design, can_fuse, can_overhang};
+use super::march::{Design, can_overhang};
 use super::schedule::{Keep, March, Stream};
 use super::{Grid, Preference, Schedule, Target};
+use super::{cost, search};
 use alfven_ir::{FieldUse, Routine};
 
-/// How many marches of single calls are proposed.
+/// How many marches are proposed.
 const MOST_MARCHES: usize = 8;
-/// How many are proposed for each number of fused calls.
-const MOST_FUSED: usize = 2;
 const MOST_PARTS: u32 = 16;
 /// The registers that a thread needs for addresses and counters.
 pub const BOOKKEEPING_REGISTERS: u32 = 28;
@@ -21,7 +20,7 @@ const MOST_LIGHT_TAPS: usize = 80;
 /// The loads between two fences, where registers are tight.
 const FENCE: u32 = 24;
 
-/// The schedules worth timing, each of which serves the routine. At least one stands for one call.
+/// The schedules worth timing, each of which serves the routine. Only a routine with stages may have none.
 pub fn candidates(
     routine: &Routine,
     grid: &Grid,
@@ -40,20 +39,18 @@ pub fn candidates(
             .filter(|schedule| proposer.serves(schedule))
             .collect(),
         _ => proposer
-            .fused()
-            .chain(proposer.single().take(MOST_MARCHES))
+            .marches()
+            .take(MOST_MARCHES)
             .map(Schedule::March)
             .collect(),
     };
-    if *preference == Preference::Tuned
-        || schedules.iter().all(|schedule| schedule.fused_calls() > 1)
-    {
+    if (*preference == Preference::Tuned || schedules.is_empty()) && !routine.footprint.is_staged {
         schedules.push(Schedule::Direct);
     }
     schedules
 }
 
-/// The first of the [`candidates`] that stands for one call, without the cost of finding the rest.
+/// The first of the [`candidates`], without the cost of finding the rest.
 pub fn likeliest(
     routine: &Routine,
     grid: &Grid,
@@ -69,10 +66,62 @@ pub fn likeliest(
         Preference::Among(list) => list
             .iter()
             .copied()
-            .find(|schedule| schedule.fused_calls() == 1 && proposer.serves(schedule)),
-        _ => proposer.single().next().map(Schedule::March),
+            .find(|schedule| proposer.serves(schedule)),
+        _ => proposer.marches().next().map(Schedule::March),
     };
     first.unwrap_or(Schedule::Direct)
+}
+
+/// The seconds that a routine is likely to take on the whole grid, if some schedule serves it.
+pub fn estimate(
+    routine: &Routine,
+    grid: &Grid,
+    target: &Target,
+    preference: &Preference,
+) -> Option<f64> {
+    let proposer = Proposer {
+        routine,
+        grid,
+        target,
+    };
+    let marches = match preference {
+        Preference::Among(list) if list.iter().any(|schedule| proposer.serves(schedule)) => {
+            return Some(0.0);
+        }
+        Preference::Among(_) => Vec::new(),
+        _ => search::best_shapes(routine, grid, target),
+    };
+    let direct = (!routine.footprint.is_staged).then(|| cost::direct(routine, grid, target));
+    marches
+        .first()
+        .map(|&(seconds, _)| seconds)
+        .into_iter()
+        .chain(direct)
+        .reduce(f64::min)
+}
+
+/// The seconds that a routine is likely to take on the whole grid in one schedule, if that serves it.
+pub fn seconds(routine: &Routine, grid: &Grid, target: &Target, schedule: Schedule) -> Option<f64> {
+    match schedule {
+        Schedule::Direct => Some(cost::direct(routine, grid, target)),
+        Schedule::March(march) => Design::new(routine, grid, target, march).ok()?.seconds(
+            routine,
+            grid,
+            target,
+            march.blocks,
+        ),
+    }
+}
+
+/// The reals in the widest vector that serves.
+pub(super) fn lanes(routine: &Routine, grid: &Grid) -> u32 {
+    let widest = 16 / routine.precision.bytes() as u32;
+    // Portable code must cover any box, and a box may start anywhere.
+    if can_overhang(routine) && *grid != Grid::PORTABLE {
+        widest
+    } else {
+        widest.min(grid.row_multiple as u32)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -85,10 +134,11 @@ struct Proposer<'a> {
 impl<'a> Proposer<'a> {
     fn serves(&self, schedule: &Schedule) -> bool {
         match schedule {
-            Schedule::Direct => true,
-            Schedule::March(march) => {
-                Design::new(self.routine, self.grid, self.target, *march).is_ok()
-            }
+            Schedule::Direct => !self.routine.footprint.is_staged,
+            Schedule::March(march) => Design::new(self.routine, self.grid, self.target, *march)
+                .is_ok_and(|design| {
+                    !self.routine.footprint.is_staged || design.tiling().covers_rows(self.grid)
+                }),
         }
     }
 
@@ -117,14 +167,17 @@ impl<'a> Proposer<'a> {
         fitted.map(|_| march).into_iter().chain(fenced)
     }
 
-    /// The reals in the widest vector that serves.
     fn lanes(&self) -> u32 {
-        let widest = 16 / self.routine.precision.bytes() as u32;
-        // Portable code must cover any box, and a box may start anywhere.
-        if can_overhang(self.routine) && *self.grid != Grid::PORTABLE {
-            widest
+        lanes(self.routine, self.grid)
+    }
+
+    fn marches(self) -> Box<dyn Iterator<Item = March> + 'a> {
+        let is_plain =
+            !self.routine.footprint.is_staged && self.grid.can_march[2] && self.grid.size[1] > 1;
+        if is_plain {
+            Box::new(self.single())
         } else {
-            widest.min(self.grid.row_multiple as u32)
+            Box::new(search::marches(self.routine, self.grid, self.target).into_iter())
         }
     }
 
@@ -277,55 +330,5 @@ impl<'a> Proposer<'a> {
             shape(8, 1, Keep::Column),
             shape(8, 1, Keep::Upper),
         ]
-    }
-
-    /// Large patches for each thread, since a thread's own results need no exchange.
-    fn fused(self) -> impl Iterator<Item = March> + 'a {
-        let reach = self
-            .routine
-            .footprint
-            .reach(0)
-            .into_iter()
-            .chain(self.routine.footprint.reach(1))
-            .fold(1, u32::max);
-        // Beyond a rim of four vertices, too much of a tile is computed in vain.
-        let depths = (2..=4)
-            .rev()
-            .filter(move |calls| (calls - 1) * reach <= 4 && can_fuse(self.routine, self.grid));
-        depths.flat_map(move |fuse| {
-            let shape = move |threads, points, blocks| March {
-                threads,
-                points,
-                blocks,
-                fuse,
-                keep: Keep::Column,
-                queue: true,
-                ahead: 2,
-                unroll: 2,
-                ..March::default()
-            };
-            let shapes = move |lanes: u32| {
-                [
-                    shape(
-                        [64 / lanes, 4 * lanes],
-                        [lanes, if lanes == 1 { 8 } else { 4 }],
-                        1,
-                    ),
-                    shape([32, 8], [lanes.min(2), 2], 2),
-                    shape([32, 8], [lanes.min(2), 2], 1),
-                ]
-            };
-            // Vectors that divide the rows serve some routines that wider ones cannot.
-            let widest = self.lanes();
-            let dividing = widest.min(self.grid.row_multiple as u32);
-            let narrower = (dividing < widest).then_some(dividing);
-            [widest]
-                .into_iter()
-                .chain(narrower)
-                .flat_map(shapes)
-                .chain([shape([32, 16], [1, 1], 1)])
-                .flat_map(move |march| self.fitting(march))
-                .take(MOST_FUSED)
-        })
     }
 }

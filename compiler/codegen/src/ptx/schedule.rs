@@ -12,6 +12,9 @@ pub type Preference = schedule::Preference<March>;
 /// The choices within the march schedule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct March {
+    /// The axis along which a block moves: 2 for z, or 1 for y. In the second case y and z trade places in all
+    /// that is said of a march.
+    pub along: usize,
     /// The threads of a block along x and y.
     pub threads: [u32; 2],
     /// The neighbouring vertices that one thread computes, along x and y.
@@ -24,8 +27,11 @@ pub struct March {
     pub stream: Stream,
     /// How many planes are on their way to shared memory at a time.
     pub ahead: u32,
-    /// How many calls of the routine one launch stands for.
+    /// If not 0, the user wants all calls fused that can be, with up to this many steps in a launch. The code
+    /// of a routine does not depend on it.
     pub fuse: u32,
+    /// A neighbour's value is computed again, and not passed on, if that takes at most this many operations.
+    pub inline: u32,
     /// Into how many parts the routine is split, each with planes and registers of its own.
     pub parts: u32,
     /// If not 0, the assembler may not move work across every so many loads from shared memory. Left
@@ -82,13 +88,15 @@ const STREAMS: [(Stream, &str); 3] = [
 impl Default for March {
     fn default() -> Self {
         March {
+            along: 2,
+            inline: 0,
             threads: [32, 8],
             points: [1, 1],
             keep: Keep::Upper,
             queue: false,
             stream: Stream::Load,
             ahead: 1,
-            fuse: 1,
+            fuse: 0,
             fence: 0,
             parts: 1,
             unroll: 1,
@@ -99,6 +107,12 @@ impl Default for March {
 }
 
 impl March {
+    /// Has the members for y and z trade places if the march is along y.
+    pub(super) fn turn<T>(&self, mut triple: [T; 3]) -> [T; 3] {
+        triple.swap(2, self.along);
+        triple
+    }
+
     /// The threads of a block.
     pub fn thread_count(&self) -> u32 {
         self.threads[0] * self.threads[1]
@@ -109,8 +123,9 @@ impl March {
         [0, 1].map(|axis| (self.threads[axis] * self.points[axis]) as i32)
     }
 
-    fn settings(&self) -> [(&'static str, String); 12] {
+    fn settings(&self) -> [(&'static str, String); 14] {
         [
+            ("along", ["x", "y", "z"][self.along].to_owned()),
             (
                 "threads",
                 format!("{}x{}", self.threads[0], self.threads[1]),
@@ -121,6 +136,7 @@ impl March {
             ("stream", STREAMS[self.stream as usize].1.to_owned()),
             ("ahead", self.ahead.to_string()),
             ("fuse", self.fuse.to_string()),
+            ("inline", self.inline.to_string()),
             ("parts", self.parts.to_string()),
             ("fence", self.fence.to_string()),
             ("unroll", self.unroll.to_string()),
@@ -153,7 +169,9 @@ impl Settings for March {
             "queue" => self.queue = value.parse().ok()?,
             "stream" => self.stream = STREAMS.iter().find(|(_, name)| *name == value)?.0,
             "ahead" => self.ahead = number(value, 1..=8)?,
-            "fuse" => self.fuse = number(value, 1..=8)?,
+            "fuse" => self.fuse = number(value, 0..=8)?,
+            "inline" => self.inline = number(value, 0..=1000)?,
+            "along" => self.along = 1 + ["y", "z"].iter().position(|axis| *axis == value)?,
             "parts" => self.parts = number(value, 1..=32)?,
             "fence" => self.fence = number(value, 0..=1024)?,
             "unroll" => self.unroll = number(value, 1..=8)?,
@@ -165,13 +183,20 @@ impl Settings for March {
     }
 }
 
-impl Schedule {
-    /// How many calls one launch stands for.
-    pub fn fused_calls(&self) -> u32 {
-        match self {
-            Schedule::Direct => 1,
-            Schedule::March(march) => march.fuse,
-        }
+impl Preference {
+    /// None if the choice is ours, or else the most steps that the user wants in one launch, which may be 0.
+    pub fn fused_steps(&self) -> Option<u32> {
+        let Preference::Among(schedules) = self else {
+            return None;
+        };
+        let steps = |schedule: &Schedule| {
+            if let Schedule::March(march) = schedule {
+                march.fuse
+            } else {
+                0
+            }
+        };
+        Some(schedules.iter().map(steps).fold(0, u32::max))
     }
 }
 
@@ -216,10 +241,10 @@ mod tests {
     #[test]
     fn a_bad_setting_is_named() {
         assert!(
-            "march:fuse=0"
+            "march:ahead=0"
                 .parse::<Schedule>()
                 .unwrap_err()
-                .starts_with("`fuse=0` is no setting")
+                .starts_with("`ahead=0` is no setting")
         );
         assert!(
             "sideways"

@@ -11,6 +11,14 @@ pub struct Target {
     pub shared_bytes: u32,
     /// How many multiprocessors it has.
     pub multiprocessors: u32,
+    /// Their clock.
+    pub megahertz: u32,
+    /// The operations on 64-bit floats that one of them starts in a cycle.
+    pub doubles_per_cycle: u32,
+    /// What a plain copy moves, read and written together.
+    pub gigabytes_per_second: u32,
+    /// The size of the second-level cache.
+    pub cache_bytes: u32,
 }
 
 /// The driver keeps this much shared memory for each block, from `sm_80` on.
@@ -27,18 +35,34 @@ impl Target {
 
     /// A typical GPU of a compute capability.
     pub fn typical(arch: u32) -> Self {
-        let (shared_kib, multiprocessors) = match arch {
-            ..75 => (96, 80),
-            75..80 => (64, 40),
-            80 | 87 => (163, 108),
-            90 | 100..110 => (227, 132),
-            _ => (99, 82),
+        let (
+            shared_kib,
+            multiprocessors,
+            megahertz,
+            doubles_per_cycle,
+            gigabytes_per_second,
+            cache_mib,
+        ) = match arch {
+            ..75 => (96, 80, 1530, 32, 800, 6),
+            75..80 => (64, 40, 1590, 2, 270, 4),
+            80 | 87 => (163, 108, 1410, 32, 1400, 40),
+            90 | 100..110 => (227, 132, 1980, 64, 3000, 50),
+            _ => (99, 82, 1700, 2, 840, 6),
         };
         Target {
             arch,
-            shared_bytes: shared_kib * 1024,
+            shared_bytes: shared_kib << 10,
             multiprocessors,
+            megahertz,
+            doubles_per_cycle,
+            gigabytes_per_second,
+            cache_bytes: cache_mib << 20,
         }
+    }
+
+    /// The operations on 32-bit floats that a multiprocessor starts in a cycle.
+    pub fn singles_per_cycle(&self) -> u32 {
+        if self.arch <= 80 { 64 } else { 128 }
     }
 
     /// The `.target` of the PTX: the oldest with all the instructions that it may use.
@@ -69,7 +93,7 @@ impl Target {
     }
 }
 
-/// A class of geometries that share their code. Sizes and pitches are arguments of each launch.
+/// What code and schedules depend on of a geometry. Sizes and pitches are arguments of each launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Grid {
     pub(super) wrap: [bool; 3],
@@ -77,7 +101,12 @@ pub struct Grid {
     pub(super) wraps_repeatedly: bool,
     /// 1, 2 or 4: a number that divides the length of a row.
     pub(super) row_multiple: i32,
-    pub(super) can_march: bool,
+    /// The layers beyond the ghosts.
+    pub(super) margin: [i32; 3],
+    /// By the axis of the march.
+    pub(super) can_march: [bool; 3],
+    /// Only the choice of schedules depends on it.
+    pub(super) size: [i32; 3],
 }
 
 impl Grid {
@@ -86,20 +115,39 @@ impl Grid {
         wrap: [false; 3],
         wraps_repeatedly: false,
         row_multiple: 1,
-        can_march: true,
+        margin: [0; 3],
+        can_march: [false, false, true],
+        size: [256; 3],
     };
 
     /// The class of a geometry. The routine must have no taps along its inactive axes.
     pub fn of(geometry: &Geometry, precision: Precision) -> Self {
         let layout = &geometry.layout;
         let wrap = [0, 1, 2].map(|axis| geometry.wrap[axis] && layout.ghosts[axis] > 0);
+        // The places within a plane have 32 bits.
+        let can_march = |along: usize, across: usize| {
+            let (padded, bytes) = (layout.padded(), |reals: usize| {
+                i32::try_from(reals * precision.bytes())
+            });
+            let extent = if padded[across] == 1 {
+                0
+            } else {
+                layout.pitch[across] * (padded[across] + 2 * layout.margin[across]) as usize
+            };
+            padded[0] > 1 && padded[along] > 1 && bytes(extent.max(layout.pitch[along])).is_ok()
+        };
         Grid {
             wrap,
             wraps_repeatedly: (0..3)
                 .any(|axis| wrap[axis] && layout.interior[axis] < layout.ghosts[axis]),
             row_multiple: 1 << layout.interior[0].trailing_zeros().min(2),
-            can_march: layout.padded().iter().all(|&size| size > 1)
-                && i32::try_from(layout.pitch[2] * precision.bytes()).is_ok(),
+            margin: layout.margin,
+            can_march: [false, can_march(1, 2), can_march(2, 1)],
+            size: layout.interior,
         }
+    }
+
+    pub(super) fn vertices(&self) -> f64 {
+        self.size.into_iter().map(f64::from).product()
     }
 }

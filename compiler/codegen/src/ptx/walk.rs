@@ -1,10 +1,10 @@
 //! Emits a body for one thread. The schedule says where taps come from and where writes go.
 
 use super::arguments::Arguments;
-use super::arithmetic;
 use super::asm::{Asm, At, Reg, bits, def, put};
 use super::print::Printer;
 use super::reduce::Reductions;
+use super::{arithmetic, division};
 use alfven_ir::{
     Body, FieldId, LocalMemory, LoopShape, Op, Place, Routine, Scalar, Side, Type, Value,
 };
@@ -30,6 +30,7 @@ pub struct Entry<'a> {
 impl Entry<'_> {
     /// Emits `body`, whose reductions have been through [`super::reduce::numbered`].
     pub fn walk(&mut self, asm: &mut Asm, body: &Body, vertices: &mut impl Vertices) {
+        let body = &division::gathered(body);
         let locals = LocalMemory::of(body);
         if locals.bytes > 0 {
             asm.line(format_args!(
@@ -73,6 +74,17 @@ impl<V: Vertices> Walk<'_, '_, V> {
                 let offset = self.locals.offset(Value(position as u32));
                 self.registers[position] =
                     Some(zeroed_local(asm, offset, length as usize * inst.ty.bytes()));
+            } else if let count @ 2.. = division::group_at(self.body, position) {
+                let group = Vec::from_iter(
+                    self.body.insts[position..][..count]
+                        .iter()
+                        .map(|inst| inst.op.clone()),
+                );
+                let results = division::emit(asm, &group, |value| self.get(value));
+                for (register, result) in self.registers[position..].iter_mut().zip(results) {
+                    *register = Some(result);
+                }
+                position += count - 1;
             } else if let Some(guard) = inst.op.guard() {
                 self.effect(asm, &inst.op, guard);
             } else {

@@ -136,6 +136,24 @@ impl Body {
         }
     }
 
+    /// The loop that an [`Op::Repeat`] closes.
+    pub fn loop_closed_by(&self, repeat: Value) -> LoopShape {
+        let openings = (0..repeat.index())
+            .rev()
+            .filter(|&position| self.insts[position].op == Op::Loop);
+        openings
+            .map(|opening| self.loop_at(opening))
+            .find(|shape| shape.repeat == repeat.index())
+            .expect("a loop is open")
+    }
+
+    /// Whether it has an [`Op::Shifted`], so that vertices must share their work or repeat it.
+    pub fn is_staged(&self) -> bool {
+        self.insts
+            .iter()
+            .any(|inst| matches!(inst.op, Op::Shifted { .. }))
+    }
+
     /// For each value, whether the host can compute it.
     pub fn uniform_values(&self) -> Vec<bool> {
         let mut uniform: Vec<bool> = Vec::with_capacity(self.insts.len());

@@ -34,6 +34,9 @@ pub enum Op {
     Call(Function, Vec<Value>),
     /// A field's in buffer near the vertex. Along an axis without ghosts the offset counts as 0.
     Tap { field: FieldId, offset: Offset },
+    /// What the vertex at `offset` computes for a value that stands outside any loop. Only fusion makes these.
+    /// Beyond a wall the result means nothing, and along an axis that wraps the taps of that vertex wrap.
+    Shifted { value: Value, offset: Offset },
     /// A field's out buffer at the vertex.
     Previous(FieldId),
     /// An element of an array that the host owns and no kernel changes; 0 if out of range.
@@ -260,6 +263,10 @@ impl Op {
             Op::Fma(a, b, c) => Op::Fma(f(a), f(b), f(c)),
             Op::Select(condition, a, b) => Op::Select(f(condition), f(a), f(b)),
             Op::Convert(a) => Op::Convert(f(a)),
+            Op::Shifted { value, offset } => Op::Shifted {
+                value: f(value),
+                offset,
+            },
             Op::Reinterpret(a) => Op::Reinterpret(f(a)),
             Op::Call(function, ref arguments) => {
                 Op::Call(function, arguments.iter().copied().map(f).collect())

@@ -273,6 +273,17 @@ impl Builder {
         self.push(Op::Entry { array, index }, element)
     }
 
+    /// [`Op::Shifted`], or what comes to the same.
+    pub fn shifted(&mut self, value: Value, offset: Offset) -> Value {
+        let (ty, further) = (self.ty(value), |own| crate::passes::sum(own, offset));
+        match self.body[value].op {
+            _ if offset == [0; 3] || self.is_uniform(value) => value,
+            Op::Tap { field, offset } => self.tap(field, further(offset), ty),
+            Op::Shifted { value, offset } => self.shifted(value, further(offset)),
+            _ => self.push(Op::Shifted { value, offset }, ty),
+        }
+    }
+
     /// [`Op::Local`].
     pub fn local(&mut self, length: u32, element: Type) -> Value {
         self.push(Op::Local { length }, element)

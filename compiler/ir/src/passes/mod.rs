@@ -1,11 +1,14 @@
 //! Transformations of bodies. None changes a bit of any result.
 
 mod hoist;
+mod inline;
 mod prune;
 mod rewrite;
 mod specialise;
 
 pub use hoist::{Hoisted, hoist};
+pub use inline::inline;
+pub(crate) use inline::{needed_at, sum};
 pub use prune::{keep_effects, prune};
 pub use rewrite::rewrite;
 pub use specialise::{Steering, flatten_axes};

@@ -47,8 +47,8 @@ impl Notes {
 
 /// One thing that a step does.
 pub enum Sight {
-    /// The device carries out a plan.
-    Plan(Box<Plan>),
+    /// The device carries out the plan of a stretch.
+    Plan(Box<Plan>, Stretch),
     /// What follows, up to the matching [`Sight::Leave`], is under this condition or in this loop.
     Enter(String, Location),
     /// That ends.
@@ -75,7 +75,7 @@ impl Survey {
         self.sights[position]
             .iter()
             .filter_map(|sight| match sight {
-                Sight::Plan(plan) => Some(&**plan),
+                Sight::Plan(plan, _) => Some(&**plan),
                 _ => None,
             })
     }
@@ -86,7 +86,7 @@ impl Survey {
         for sight in &self.sights[position] {
             depth -= usize::from(matches!(sight, Sight::Leave));
             let lines = match sight {
-                Sight::Plan(plan) => Text(plan, model).to_string(),
+                Sight::Plan(plan, _) => Text(plan, model).to_string(),
                 Sight::Enter(header, at) => format!("{header}, line {}:", at.line),
                 Sight::Leave => String::new(),
                 Sight::Wait(output) => format!("wait for {}", model[*output].name),
@@ -253,7 +253,7 @@ fn look_at(
     }
     let plan = plans.into_iter().last()?;
     survey.exit = plan.exit.clone();
-    Some(Sight::Plan(Box::new(plan)))
+    Some(Sight::Plan(Box::new(plan), stretch))
 }
 
 /// Plans each call of a stretch that is refused, so that every fault in it is found.

@@ -67,10 +67,11 @@ pub(super) fn assign(mut plan: Plan) -> Plan {
         );
         passage.gains_spares = held.len() as u8 - state.buffers - u8::from(passage.gains_out);
         state.buffers = held.len() as u8;
-        for (place, version) in [Some(passage.last.0), passage.last.1]
+        for (place, version) in passage
+            .outliving()
             .into_iter()
-            .flatten()
             .enumerate()
+            .filter_map(|(place, version)| Some((place, version?)))
         {
             let now = held
                 .iter()

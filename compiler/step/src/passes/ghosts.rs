@@ -46,7 +46,8 @@ pub(super) enum Work {
     Wrap(FieldId, [bool; 3]),
     /// Jobs that do not depend on each other.
     Conditions(Vec<Job>),
-    Call(Call, [bool; 3]),
+    /// With [`Launch::wrap`](crate::plan::Launch) and `cyclic`.
+    Call(Call, [bool; 3], Option<[bool; 3]>),
     Set(ArrayId, u32, u32),
     Open(FieldId, Side),
     Swap(FieldId),
@@ -320,14 +321,33 @@ impl Placer<'_> {
                     .keys()
                     .try_for_each(|&field| walls.require_depth(model, field))?;
                 self.refresh(demands, [false; 3], None)?;
-                self.work.push(Work::Call(call.clone(), [false; 3]));
+                self.work.push(Work::Call(call.clone(), [false; 3], None));
                 return Ok(());
             }
             Role::Step | Role::Condition(_) => self.prepare_for(variant)?,
         };
-        self.work.push(Work::Call(call.clone(), wrap));
+        self.work
+            .push(Work::Call(call.clone(), wrap, self.cyclic(variant)));
         self.note_changes(variant, wrap);
         Ok(())
+    }
+
+    /// See [`Launch::cyclic`](crate::plan::Launch). An axis goes round if no condition can tell its ghosts from images.
+    fn cyclic(&self, variant: &Variant) -> Option<[bool; 3]> {
+        let (walls, grid) = (self.state.walls.as_ref()?, &self.planner.grid);
+        let goes_round = |axis: usize| {
+            walls.unwalled()[axis]
+                && self
+                    .fields()
+                    .all(|field| walls.treatment(field).uniform[axis])
+        };
+        let cyclic = from_fn(|axis| walls.periodic[axis] && grid.ghosts()[axis] > 0);
+        let mut fields = variant.footprint.fields.iter();
+        let serves = variant.is_portable
+            && grid.layout.margin != [0; 3]
+            && !fields.any(|used| self.involves_literal(walls, used.field))
+            && (0..3).all(|axis| !cyclic[axis] || goes_round(axis));
+        serves.then_some(cyclic)
     }
 
     /// Refreshes what a call of a step reads, and returns the axes that are left to the back end.

@@ -1,13 +1,18 @@
 //! The passes from a stretch to a plan. Each is a pure function, and none changes a bit of any result.
 
 mod buffers;
+mod draft;
 mod fuse;
 mod ghosts;
 mod versions;
 
+pub use fuse::Fusion;
+
 use std::sync::Arc;
 
-use alfven_ir::{FieldId, Model, Op, Place, Side, Swap};
+use alfven_ir::{FieldId, Geometry, Model, Op, Place, Precision, Routine, Side, Swap};
+use draft::Draft;
+use fuse::Stages;
 
 use crate::refusal::Result;
 use crate::{Event, Grid, Host, Plan, State, plan};
@@ -21,6 +26,32 @@ pub enum Periodic {
     StoresImages,
 }
 
+/// Whether calls that read each other's neighbours, and whole steps, may share a launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fusing {
+    /// They may not.
+    Never,
+    /// Where it is faster.
+    Tuned,
+    /// Wherever they can, with up to this many steps in a launch.
+    Forced(u32),
+}
+
+/// The seconds that a back end expects a routine to take on the whole subdomain, if it can run it.
+pub type Estimate<'a> = &'a mut dyn FnMut(&Routine, &Geometry) -> Option<f64>;
+
+/// Runs of one stretch that follow each other.
+#[derive(Clone, Copy, Debug)]
+pub struct Batch<'a> {
+    /// Those of one run.
+    pub events: &'a [Event],
+    /// For each value of one run, whether it may differ between runs. A plan is given the values of all its
+    /// runs, one after another.
+    pub varies: &'a [bool],
+    /// Whether one more run is sure to follow, before the host looks at anything.
+    pub is_followed: bool,
+}
+
 /// What a back end can do, and what is dear on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Target {
@@ -31,6 +62,8 @@ pub struct Target {
     /// Whether it keeps to the language's rules as they are written, so that it can judge the others: every
     /// call, and every region of every refresh, is then a launch of its own.
     pub is_literal: bool,
+    /// How far it fuses.
+    pub fusing: Fusing,
     /// How many buffers of fields its memory holds.
     pub room: usize,
 }
@@ -41,6 +74,7 @@ impl Target {
         periodic: Periodic::WrapsTaps,
         launches_are_dear: false,
         is_literal: true,
+        fusing: Fusing::Never,
         room: usize::MAX,
     };
     /// A CPU with memory to spare.
@@ -52,9 +86,32 @@ impl Target {
     /// A GPU with memory to spare.
     pub const GPU: Target = Target {
         launches_are_dear: true,
+        fusing: Fusing::Tuned,
         is_literal: false,
         ..Target::REFERENCE
     };
+
+    /// The same, for a user who may have asked for up to so many steps in a launch, or with 0 for no fusion.
+    pub fn fusing_up_to(self, steps: Option<u32>) -> Self {
+        let fusing = match steps {
+            None => self.fusing,
+            Some(0) => Fusing::Never,
+            Some(steps) => Fusing::Forced(steps),
+        };
+        Target { fusing, ..self }
+    }
+
+    /// A grid with the margin that its fused launches may want.
+    pub fn deepen(&self, grid: Grid, precision: Precision) -> Grid {
+        const DEEPEST: i32 = 8;
+        grid.deepened(precision, |thickness| match self.fusing {
+            _ if self.periodic == Periodic::StoresImages => 0,
+            Fusing::Never => 0,
+            // Both ranks compute the layers at a seam, which must stay a small share.
+            Fusing::Tuned => DEEPEST.min(thickness / 16),
+            Fusing::Forced(_) => DEEPEST,
+        })
+    }
 }
 
 /// Makes the plans of one simulation.
@@ -83,21 +140,91 @@ impl Planner {
 
     /// The plan for these events, when `entry` holds before them.
     pub fn plan(&self, events: &[Event], entry: &State) -> Result<Plan> {
-        let (work, state) = ghosts::place(self, events, entry)?;
-        let plain = versions::number(self, work, state);
-        let fused = (!self.target.is_literal).then(|| fuse::fuse(self, plain.clone()));
-        let mut plan = checked("assigning buffers", buffers::assign(plain));
-        if let Some(fused) = fused.map(|fused| checked("fusing", buffers::assign(fused))) {
-            // Buffers that only add speed may take a quarter of what is left.
-            let (needed, wanted) = (plan.exit.buffers(), fused.exit.buffers());
-            if wanted.saturating_sub(needed) <= self.target.room.saturating_sub(needed) / 4 {
-                plan = fused;
-            } else {
-                fuse::note_lack_of_memory(&mut plan);
+        let draft = self.draft(events, entry)?;
+        let mut plan = self.finish(draft.clone());
+        if !self.target.is_literal {
+            let stages = Stages::new(self, draft);
+            let fused = stages
+                .fuse(&stages.plain_cuts())
+                .map(|fused| self.finish(fused));
+            match fused.filter(|fused| self.has_room(fused, &plan.exit)) {
+                Some(fused) => plan = fused,
+                None => note_lack_of_memory(&mut plan),
             }
         }
         plan.repeats = fuse::repeats(self, &plan, entry);
         Ok(plan)
+    }
+
+    /// How far it fuses.
+    pub fn fusing(&self) -> Fusing {
+        self.target.fusing
+    }
+
+    /// The fusions of a batch that may be faster than [`Planner::plan`], the likeliest first, and then that plan's own.
+    pub fn propose(&self, batch: Batch, entry: &State, estimate: Estimate) -> Result<Vec<Fusion>> {
+        fuse::propose(
+            |runs| self.unroll(batch, runs, entry),
+            batch.is_followed,
+            estimate,
+        )
+    }
+
+    /// The plan for some runs of a batch. There is none if they cannot be fused so, or memory is too short.
+    pub fn plan_fused(
+        &self,
+        batch: Batch,
+        runs: u32,
+        fusion: &Fusion,
+        entry: &State,
+    ) -> Result<Option<Plan>> {
+        let stages = self.unroll(batch, runs, entry)?;
+        let fused = stages.fuse(&fusion.cuts).map(|fused| self.finish(fused));
+        Ok(fused.filter(|fused| self.has_room(fused, &fused.exit.without_spares())))
+    }
+
+    fn draft(&self, events: &[Event], entry: &State) -> Result<Draft> {
+        let (work, state) = ghosts::place(self, events, entry)?;
+        Ok(versions::number(self, work, state))
+    }
+
+    fn unroll(&self, batch: Batch, runs: u32, entry: &State) -> Result<Stages<'_>> {
+        let count = batch.varies.len() as u32;
+        let events = (0..runs).flat_map(|run| {
+            batch
+                .events
+                .iter()
+                .map(move |event| event.with_values_from(run * count))
+        });
+        let mut draft = self.draft(&Vec::from_iter(events), entry)?;
+        if batch.is_followed {
+            draft.note_spent(&self.draft(batch.events, &draft.plan.exit)?);
+        }
+        // A value that is the same in every run is one argument, however many runs share a launch.
+        let first_of = |input: u32| {
+            if batch.varies[(input % count) as usize] {
+                input
+            } else {
+                input % count
+            }
+        };
+        Ok(Stages::new(self, draft).with_inputs((0..runs * count).map(first_of).collect()))
+    }
+
+    fn finish(&self, draft: Draft) -> Plan {
+        let plan = buffers::assign(draft.into_plan(self.target.launches_are_dear));
+        if cfg!(debug_assertions)
+            && let Err(flaw) = plan::verify(&plan)
+        {
+            panic!("bug in Alfven: {flaw}\n{plan:#?}");
+        }
+        plan
+    }
+
+    /// Buffers that only add speed may take a quarter of what is left.
+    fn has_room(&self, fused: &Plan, needed: &State) -> bool {
+        fused.exit.buffers().saturating_sub(needed.buffers())
+            <= self.target.room.saturating_sub(needed.buffers()) / 4
     }
 
     /// Whether a field's out buffer is part of the state of a run, since a kernel can see what it holds.
@@ -111,14 +238,18 @@ impl Planner {
     }
 }
 
-/// In a debug build, checks the work of the passes so far.
-fn checked(pass: &str, plan: Plan) -> Plan {
-    if cfg!(debug_assertions)
-        && let Err(flaw) = plan::verify(&plan)
+/// Says of the calls that would have been fused why they are not.
+fn note_lack_of_memory(plan: &mut Plan) {
+    for node in plan
+        .nodes
+        .iter_mut()
+        .filter(|node| node.calls().is_some())
+        .skip(1)
     {
-        panic!("bug in Alfven: after {pass}, {flaw}\n{plan:#?}");
+        if let plan::Node::Launch(launch) = node {
+            launch.apart_because = Some("memory is too short for the buffers that fusing takes");
+        }
     }
-    plan
 }
 
 /// For each field, whether a kernel could see its out buffer, whatever its arguments and the parameters.

@@ -14,20 +14,16 @@ use std::collections::BTreeMap;
 use alfven_ir::{ArrayKind, Body, Box3, FieldId, FieldUse, Op, Side, Source, Swap, Type};
 
 use super::Planner;
+use super::draft::{Draft, Piece, Wave};
 use super::ghosts::Work;
-use crate::plan::{
-    Application, Exchange, Holding, Launch, Node, Operand, Passage, Plan, Purpose, Version,
-};
+use crate::plan::{Exchange, Holding, Launch, Node, Operand, Passage, Plan, Purpose, Version};
 use crate::stretch::Call;
 use crate::variant::{Role, Variant};
 use crate::walls::{Job, Walls};
 use crate::{Shared, State, directions, flow};
 
-/// The jobs and the threads of one merged launch. More would overflow its parameter block, or an index.
-const MOST_MERGED: (usize, usize) = (64, 1 << 30);
-
 /// `state` has the ghosts as they are after the work, and all else as it was before.
-pub(super) fn number(planner: &Planner, work: Vec<Work>, state: State) -> Plan {
+pub(super) fn number(planner: &Planner, work: Vec<Work>, state: State) -> Draft {
     let plan = Plan {
         nodes: Vec::new(),
         versions: Vec::new(),
@@ -38,19 +34,25 @@ pub(super) fn number(planner: &Planner, work: Vec<Work>, state: State) -> Plan {
     let mut numbering = Numbering {
         planner,
         plan,
+        pieces: Vec::new(),
         fields: BTreeMap::new(),
         walls: None,
     };
     work.into_iter().for_each(|work| numbering.add(work));
-    Plan {
-        fields: numbering.fields.into_values().collect(),
-        ..numbering.plan
+    Draft {
+        plan: Plan {
+            fields: numbering.fields.into_values().collect(),
+            ..numbering.plan
+        },
+        pieces: numbering.pieces,
     }
 }
 
 struct Numbering<'a> {
     planner: &'a Planner,
     plan: Plan,
+    pieces: Vec<Piece>,
+
     /// `last` holds each field's present versions.
     fields: BTreeMap<FieldId, Passage>,
     /// The conditions in force, and where their values start.
@@ -82,6 +84,7 @@ impl Numbering<'_> {
                 gains_spares: 0,
                 first,
                 last: first,
+                is_spent: [false; 2],
                 trades: Vec::new(),
             };
             self.fields.insert(field, passage);
@@ -135,7 +138,7 @@ impl Numbering<'_> {
             }
             Work::Wrap(field, axes) => Node::Wrap(self.newest(field), axes),
             Work::Conditions(jobs) => return self.conditions(jobs),
-            Work::Call(call, wrap) => return self.call(&call, wrap),
+            Work::Call(call, wrap, cyclic) => return self.call(&call, wrap, cyclic),
             Work::Set(output, element, value) => Node::Set(output, element, value),
             Work::Open(field, side) => {
                 if side == Side::Out && !self.planner.model[field].auxiliary {
@@ -145,67 +148,42 @@ impl Numbering<'_> {
             }
             Work::Swap(field) => return self.swap(field),
         };
-        self.plan.nodes.push(node);
+        self.push(node);
     }
 
-    fn conditions(&mut self, mut jobs: Vec<Job>) {
+    fn conditions(&mut self, jobs: Vec<Job>) {
         let (walls, values) = self
             .walls
             .clone()
             .expect("the conditions are named before they are needed");
-        jobs.retain(|job| !walls.local_plane(job).is_empty());
-        let mut rest = &jobs[..];
-        while let Some(first) = rest.first() {
-            let mut threads = 0;
-            let fits = |job: &&Job| {
-                threads += walls.threads(job);
-                self.planner.target.launches_are_dear
-                    && walls.can_merge(job)
-                    && threads <= MOST_MERGED.1
-            };
-            let count = rest
-                .iter()
-                .take(MOST_MERGED.0)
-                .take_while(fits)
-                .count()
-                .max(1);
-            let group = rest.split_off(..count).expect("there are that many");
-            let (body, region) = if count == 1 {
-                (walls.code(first), walls.local_plane(first))
-            } else {
-                walls.merged(group)
-            };
-
-            let applications = group.iter().map(|job| Application {
-                condition: walls.walls[job.wall].variant.kernel,
-                normal: walls.walls[job.wall].normal,
-                versions: job.fields.iter().map(|&field| self.newest(field)).collect(),
-            });
-            let purpose = Purpose::Conditions(applications.collect());
-            let used = alfven_ir::Footprint::of(&body).fields;
-            let operands = used.iter().map(|used| {
-                let previous = used.touches(Side::Out).then(|| self.older(used.field));
-                (
-                    used.field,
-                    Operand {
-                        read: Some(self.newest(used.field)),
-                        previous,
-                        write: None,
-                    },
-                )
-            });
-            let launch = launch(
-                purpose,
-                body,
-                operands.collect(),
-                (&walls.sources, values),
-                region,
-            );
-            self.plan.nodes.push(Node::Launch(launch));
+        let mut operands = BTreeMap::new();
+        for job in &jobs {
+            let footprint = &walls.walls[job.wall].variant.footprint;
+            for field in walls.touched(job) {
+                let previous = footprint.fields[footprint.field_position(field)]
+                    .touches(Side::Out)
+                    .then(|| self.older(field));
+                let operand = operands.entry(field).or_insert(Operand {
+                    read: Some(self.newest(field)),
+                    previous,
+                    write: None,
+                });
+                operand.previous = operand.previous.or(previous);
+            }
         }
+        self.pieces.push(Piece::Wave(Wave {
+            walls,
+            values,
+            jobs,
+            operands,
+        }));
     }
 
-    fn call(&mut self, call: &Call, wrap: [bool; 3]) {
+    fn push(&mut self, node: Node) {
+        self.pieces.push(Piece::Node(node));
+    }
+
+    fn call(&mut self, call: &Call, wrap: [bool; 3], cyclic: Option<[bool; 3]>) {
         let (variant, Planner { model, grid, .. }) = (&*call.variant, self.planner);
         let operands: Vec<_> = variant
             .footprint
@@ -232,13 +210,18 @@ impl Numbering<'_> {
             let launches = regions
                 .filter(|region| !region.is_empty())
                 .map(|region| on(Purpose::GhostSums(variant.kernel), region));
-            return self.plan.nodes.extend(launches.map(Node::Launch));
+            return self
+                .pieces
+                .extend(launches.map(Node::Launch).map(Piece::Node));
         }
 
         let purpose = if variant.role == Role::ByHand {
             Purpose::ByHand(variant.kernel)
         } else {
-            Purpose::Calls(vec![variant.kernel])
+            Purpose::Calls {
+                kernels: vec![variant.kernel],
+                is_lifted: false,
+            }
         };
         let swap = variant.swap(model);
         let written = variant
@@ -250,8 +233,9 @@ impl Numbering<'_> {
             .filter(|_| swap != Swap::Nothing)
             .map(|used| used.array)
             .collect();
-        self.plan.nodes.push(Node::Launch(Launch {
+        self.push(Node::Launch(Launch {
             wrap,
+            cyclic,
             swapped_profiles,
             ..on(purpose, grid.layout.interior_box())
         }));
@@ -306,7 +290,7 @@ impl Numbering<'_> {
             // An auxiliary field has no out buffer, so a write that cannot be in place goes to a hidden one.
             (true, true) => shows_old.then(|| {
                 let copy = self.version(field, None);
-                self.plan.nodes.push(Node::Copy(newest, copy));
+                self.push(Node::Copy(newest, copy));
                 copy
             }),
             (false, false) if !state.has_out && is_unobserved => Some(newest),
@@ -329,7 +313,7 @@ pub(super) fn taps_after_write(body: &Body, field: FieldId) -> bool {
 
 /// A launch of code that speaks of the model's fields and sources. `operands` are sorted by field. The
 /// values of `sources` start at `values` in the stretch.
-fn launch(
+pub(super) fn launch(
     purpose: Purpose,
     mut body: Body,
     operands: Vec<(FieldId, Operand)>,
@@ -360,6 +344,7 @@ fn launch(
         inputs,
         region,
         wrap: [false; 3],
+        cyclic: None,
         swapped_profiles: Vec::new(),
         apart_because: None,
     }

@@ -30,7 +30,16 @@ impl Launch {
     pub fn name(&self, model: &Model) -> String {
         let name = |kernel: &alfven_ir::KernelId| model[*kernel].name.as_str();
         match &self.purpose {
-            Purpose::Calls(kernels) => Vec::from_iter(kernels.iter().map(name)).join("_and_"),
+            Purpose::Calls { kernels, .. } => {
+                let mut seen = rustc_hash::FxHashSet::default();
+                Vec::from_iter(
+                    kernels
+                        .iter()
+                        .filter(|&kernel| seen.insert(kernel))
+                        .map(name),
+                )
+                .join("_and_")
+            }
             Purpose::ByHand(kernel) | Purpose::GhostSums(kernel) => name(kernel).to_owned(),
             Purpose::Conditions(applications) => match &applications[..] {
                 [only] => name(&only.condition).to_owned(),

@@ -86,6 +86,8 @@ pub struct Passage {
     pub first: (Version, Option<Version>),
     /// The same at the end.
     pub last: (Version, Option<Version>),
+    /// For each of those two, whether the next plan is known to replace it unread, so that it need not be there.
+    pub is_spent: [bool; 2],
     /// The pairs of buffers that trade places at the end, in this order.
     pub trades: Vec<[u8; 2]>,
 }
@@ -129,6 +131,11 @@ pub enum Supply {
         /// The axes without a wall.
         periodic: [bool; 3],
     },
+    /// Any vertices as their owners hold them, those beyond walls too, and as far out as the margin.
+    Deep {
+        /// The axes that go round.
+        periodic: [bool; 3],
+    },
 }
 
 /// Code on a box.
@@ -146,6 +153,8 @@ pub struct Launch {
     pub region: Box3,
     /// The periodic axes whose ghosts the back end looks after.
     pub wrap: [bool; 3],
+    /// If this rank could also compute the vertices of others, after a deep exchange: the axes that go round.
+    pub cyclic: Option<[bool; 3]>,
     /// The profiles whose buffers trade places after it.
     pub swapped_profiles: Vec<ArrayId>,
     /// Why it is not part of the launch before it, where that launch is of a call too.
@@ -155,8 +164,13 @@ pub struct Launch {
 /// Why a launch is made.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Purpose {
-    /// These calls of a step, fused if there are several.
-    Calls(Vec<KernelId>),
+    /// Calls of a step.
+    Calls {
+        /// In order. Several are fused.
+        kernels: Vec<KernelId>,
+        /// Whether it does only their reductions, ahead of the rest.
+        is_lifted: bool,
+    },
     /// A host program's launch, on a box and a stream of its own choice.
     ByHand(KernelId),
     /// A call's reductions into a profile, at ghost vertices.
@@ -220,7 +234,7 @@ impl Node {
         match self {
             Node::Launch(
                 launch @ Launch {
-                    purpose: Purpose::Calls(_),
+                    purpose: Purpose::Calls { .. },
                     ..
                 },
             ) => Some(launch),
@@ -241,20 +255,81 @@ impl Plan {
     /// For each version, the position of the last node that needs it; past the end if it outlives the plan,
     /// and none if nothing needs it.
     pub(crate) fn last_uses(&self) -> Vec<Option<usize>> {
-        let mut last = vec![None; self.versions.len()];
-        for (position, node) in self.nodes.iter().enumerate() {
-            node.uses()
+        self.last_uses_by(self.nodes.iter().map(Node::uses))
+    }
+
+    /// The same, where `uses` stand for the nodes.
+    pub(crate) fn last_uses_by(
+        &self,
+        uses: impl ExactSizeIterator<Item = Vec<Version>>,
+    ) -> Vec<Option<usize>> {
+        let (mut last, end) = (vec![None; self.versions.len()], uses.len());
+        for (position, versions) in uses.enumerate() {
+            versions
                 .into_iter()
                 .for_each(|version| last[version.0 as usize] = Some(position));
         }
-        for version in self
-            .fields
-            .iter()
-            .flat_map(|passage| [Some(passage.last.0), passage.last.1])
-            .flatten()
-        {
-            last[version.0 as usize] = Some(self.nodes.len());
+        for version in self.fields.iter().flat_map(Passage::outliving).flatten() {
+            last[version.0 as usize] = Some(end);
         }
         last
+    }
+}
+
+impl Passage {
+    /// The versions that its in and its out buffer must hold at the end.
+    pub(crate) fn outliving(&self) -> [Option<Version>; 2] {
+        [
+            Some(self.last.0).filter(|_| !self.is_spent[0]),
+            self.last.1.filter(|_| !self.is_spent[1]),
+        ]
+    }
+}
+
+impl Launch {
+    /// The calls of a step that it does, if it does more than their reductions.
+    pub fn kernels(&self) -> &[KernelId] {
+        match &self.purpose {
+            Purpose::Calls {
+                kernels,
+                is_lifted: false,
+            } => kernels,
+            _ => &[],
+        }
+    }
+
+    /// Whether its stages read each other at other vertices. It then covers the whole subdomain at once.
+    pub fn is_staged(&self) -> bool {
+        self.body.is_staged()
+    }
+
+    /// Drops what the code does not use, and numbers the other operands anew.
+    pub(crate) fn without_idle_operands(mut self) -> Self {
+        let used = alfven_ir::Footprint::of(&self.body).fields;
+        for field in self
+            .body
+            .insts
+            .iter_mut()
+            .filter_map(|inst| inst.op.field_mut())
+        {
+            *field = FieldId(used.partition_point(|other| other.field < *field) as u32);
+        }
+        let operands = used.iter().map(|used| {
+            let Operand {
+                read,
+                previous,
+                write,
+            } = self.operands[used.field.index()];
+            let write = write.filter(|_| used.write.is_some());
+            Operand {
+                read: read.filter(|_| !used.taps.is_empty()),
+                previous: previous.filter(|_| used.previous || write.is_some()),
+                write,
+            }
+        });
+        Launch {
+            operands: operands.collect(),
+            ..self
+        }
     }
 }

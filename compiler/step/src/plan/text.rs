@@ -58,6 +58,7 @@ impl Text<'_> {
     fn exchange(&self, f: &mut Formatter, exchange: &Exchange) -> fmt::Result {
         let what = match exchange.from {
             Supply::Interiors { .. } => "exchange",
+            Supply::Deep { .. } => "exchange deep layers of",
             Supply::Walls { .. } => "exchange the walls of",
         };
         let ghosts = exchange
@@ -125,10 +126,15 @@ impl Text<'_> {
                 );
             }
             Purpose::ByHand(kernel) => writeln!(f, "launch {}", model[*kernel].name)?,
-            Purpose::Calls(kernels) => {
+            Purpose::Calls { kernels, is_lifted } => {
                 let names =
                     Vec::from_iter(kernels.iter().map(|&kernel| model[kernel].name.as_str()));
-                writeln!(f, "launch {}", names.join(" + "))?;
+                writeln!(
+                    f,
+                    "launch {}{}",
+                    if *is_lifted { "the reductions of " } else { "" },
+                    names.join(" + ")
+                )?;
             }
         }
         let footprint = Footprint::of(&launch.body);

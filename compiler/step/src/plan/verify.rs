@@ -28,10 +28,11 @@ pub fn verify(plan: &Plan) -> Result<(), String> {
             .trades
             .iter()
             .for_each(|&[a, b]| order.swap(a.into(), b.into()));
-        for (version, buffer) in [Some(passage.last.0), passage.last.1]
+        for (version, buffer) in passage
+            .outliving()
             .into_iter()
-            .flatten()
             .zip(order)
+            .filter_map(|(version, buffer)| Some((version?, buffer)))
         {
             require(
                 buffers.has(version) && plan[version].buffer == buffer,

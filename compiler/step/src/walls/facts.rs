@@ -126,6 +126,8 @@ pub(super) struct Governed {
     pub loads: Vec<(FieldId, Range<i32>)>,
     /// The parameters, arrays and outputs that it reads.
     pub items: Vec<Item>,
+    /// The fields that its code names, this one too.
+    pub touched: Vec<FieldId>,
     /// Whether it may change interior vertices.
     pub alters: bool,
 }
@@ -143,6 +145,8 @@ impl Governed {
 /// What a condition does at one face.
 #[derive(Debug)]
 pub(super) struct Facts {
+    /// The code [at the face](Fixed::at_face).
+    pub code: Body,
     pub governed: Vec<Governed>,
     /// The axes along which each vertex touches only its own index, so that columns are independent.
     pub local: [bool; 3],
@@ -172,9 +176,18 @@ impl Facts {
             _ => None,
         });
         let governed = stored.collect::<BTreeSet<_>>().into_iter().map(|field| {
-            let mut items = Item::read_by(&setting(body, &[field]));
+            let own = setting(body, &[field]);
+            let mut items = Item::read_by(&own);
             items.extend(Item::read_by(deciding));
-            Governed::of(&setting(&code, &[field]), field, axis, &interior, items)
+            let touched = alfven_ir::Footprint::of(&own)
+                .fields
+                .iter()
+                .map(|used| used.field)
+                .collect();
+            Governed {
+                touched,
+                ..Governed::of(&setting(&code, &[field]), field, axis, &interior, items)
+            }
         });
 
         let sees_box = flow::reads(body, flow::is_corner);
@@ -203,6 +216,7 @@ impl Facts {
             has_effects: reads(|source| source == Source::RandomKey)
                 || body.insts.iter().any(|inst| has_effect(&inst.op)),
             is_timed: reads(Source::is_timed),
+            code: code.clone(),
         }
     }
 
@@ -238,6 +252,7 @@ impl Governed {
             sets: 0..0,
             loads: Vec::new(),
             items,
+            touched: Vec::new(),
             alters: false,
         };
         for access in accesses(code, axis) {

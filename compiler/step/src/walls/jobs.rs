@@ -11,7 +11,7 @@
 //!     6 4 4 4 5           2 1 1 1 2
 //! ```
 
-use alfven_ir::{Box3, FieldId};
+use alfven_ir::{Body, Box3, FieldId, Op, Place, Side};
 use rustc_hash::FxHashMap;
 
 use super::{Level, Walls};
@@ -185,6 +185,48 @@ impl Walls {
                 None => jobs.push(job),
             }
         }
+    }
+
+    /// The fields that the code of a job names. Some may come twice.
+    pub(crate) fn touched(&self, job: &Job) -> impl Iterator<Item = FieldId> {
+        let facts = &self.walls[job.wall].facts;
+        job.fields
+            .iter()
+            .filter_map(|&field| facts.of_field(field))
+            .flat_map(|governed| governed.touched.iter().copied())
+    }
+
+    /// A job as a function of each column, for a tap at `offset`, unless it is no such function. That is its
+    /// code at the face and the columns that it sets, or nothing if it only repeats another job at periodic images.
+    pub(crate) fn as_map(&self, job: &Job, offset: [i32; 3]) -> Option<Option<(&Body, Box3)>> {
+        let (facts, mut plane) = (&self.walls[job.wall].facts, job.plane);
+        let (interior, unwalled) = (self.grid.interior(), self.unwalled());
+        let has_loop = facts.code.insts.iter().any(|inst| inst.op == Op::Loop);
+        let stores_out = facts
+            .code
+            .insts
+            .iter()
+            .any(|inst| matches!(inst.op.place(), Some(Place::Field(_, Side::Out, _))));
+        let sees_place = |axis: usize| {
+            axis != self.walls[job.wall].axis()
+                && !facts.uniform[axis]
+                && ((unwalled[axis] && offset[axis] != 0) || self.grid.is_split())
+        };
+        if facts.has_effects
+            || has_loop
+            || stores_out
+            || facts.local != [true; 3]
+            || (0..3).any(sees_place)
+        {
+            return None;
+        }
+        for axis in (0..3).filter(|&axis| unwalled[axis]) {
+            if plane.end[axis] <= interior.start[axis] || plane.start[axis] >= interior.end[axis] {
+                return Some(None);
+            }
+            (plane.start[axis], plane.end[axis]) = (i32::MIN / 2, i32::MAX / 2);
+        }
+        Some(Some((&facts.code, plane)))
     }
 
     /// This rank's part of a job's plane, in local indices.

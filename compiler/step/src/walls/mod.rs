@@ -68,7 +68,7 @@ impl Wall {
         }
     }
 
-    fn axis(&self) -> usize {
+    pub fn axis(&self) -> usize {
         axis_of(self.normal)
     }
 }

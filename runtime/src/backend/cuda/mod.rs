@@ -125,11 +125,15 @@ impl Backend for Cuda {
     }
 
     fn target(&self) -> Target {
-        Target::GPU
+        Target::GPU.fusing_up_to(self.routines.preference.fused_steps())
+    }
+
+    fn estimate(&self, routine: &Routine, geometry: &Geometry) -> Option<f64> {
+        self.routines.estimate(routine, geometry)
     }
 
     fn hold_launches(&mut self, holds: bool) -> Result<()> {
-        self.streams[Stream::MAIN.0].hold_launches(holds && std::env::var_os("NOGRAPH").is_none())
+        self.streams[Stream::MAIN.0].hold_launches(holds)
     }
 
     fn replays(&self) -> u64 {
@@ -143,17 +147,6 @@ impl Backend for Cuda {
     fn launch(&mut self, stream: Stream, routine: Prepared, launch: &Launch) -> Result<()> {
         self.routines
             .launch(&self.streams[stream.0], routine, launch)
-    }
-
-    fn launch_repeatedly(
-        &mut self,
-        stream: Stream,
-        routine: Prepared,
-        launch: &Launch,
-        at_most: u64,
-    ) -> Result<u64> {
-        self.routines
-            .launch_repeatedly(&self.streams[stream.0], routine, launch, at_most)
     }
 
     fn tile(&self, routine: Prepared) -> [i32; 3] {

@@ -39,7 +39,7 @@ fn a1_the_report_describes_the_gpu() -> Result<()> {
 #[ignore = "needs a GPU"]
 fn failures_name_their_cause_and_leave_the_gpu_usable() -> Result<()> {
     let mut gpu = Cuda::new(0)?;
-    let message = gpu.allocate(1 << 44).err().expect("too much").to_string();
+    let message = gpu.allocate(1 << 44).expect_err("too much").to_string();
     assert!(
         message.contains("17592186044416 bytes are needed"),
         "{message}"

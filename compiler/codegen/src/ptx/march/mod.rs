@@ -11,18 +11,20 @@ mod ports;
 mod reach;
 mod ring;
 mod split;
+mod stages;
 mod tile;
 mod tiling;
 mod trip;
 
-pub use plan::{can_fuse, can_overhang};
+pub use plan::can_overhang;
 pub use tiling::Tiling;
 
 use super::asm::{Asm, def, put};
+use super::cost::{Load, Work};
 use super::schedule::March;
 use super::walk::Entry;
 use super::{Grid, Target, order, reduce};
-use alfven_ir::{Routine, Scalar, Type};
+use alfven_ir::{Op, Routine, Scalar, Type, passes};
 use board::{Board, BoardShape};
 use marcher::Marcher;
 use plan::Plan;
@@ -53,11 +55,8 @@ impl Design {
         if routine.footprint.local_bytes > 0 {
             return Err("it keeps an array in local memory");
         }
-        let numbered = Routine {
-            body: reduce::numbered(&routine.body),
-            ..routine.clone()
-        };
-        let parts = split::split(&numbered, march.parts)?;
+        let (routine, grid) = (&turned(routine, &march)?, &turned_grid(grid, &march));
+        let parts = split::split(routine, march.parts)?;
         let parts = parts
             .iter()
             .map(|part| Part::new(part, Plan::new(routine, part, grid, target, march)?, target));
@@ -84,6 +83,20 @@ impl Design {
         self.parts.iter().map(peak).fold(0, u32::max)
     }
 
+    /// A quick guess at what the assembler will need beyond addresses: the carried values, those that are on their
+    /// way from global memory, and some room to compute in.
+    pub fn likely_registers(&self) -> u32 {
+        let likely = |part: &Part| {
+            let (march, words) = (&part.plan.march, part.plan.real_bytes as u32 / 4);
+            let is_streamed = |input: &&Input| matches!(input, Input::Global(..));
+            let streamed = part.trip.inputs.iter().filter(is_streamed).count() as u32;
+            let working =
+                10 + 3 * march.points[0] * march.points[1] + part.trip.outputs.len() as u32 / 8;
+            words * (streamed / 2 + working)
+        };
+        self.carried_registers() + self.parts.iter().map(likely).fold(0, u32::max)
+    }
+
     /// The shared memory of a block.
     pub fn shared_bytes(&self) -> u32 {
         self.parts.iter().map(Part::shared_bytes).fold(0, i64::max) as u32
@@ -99,6 +112,37 @@ impl Design {
         };
         let inputs = self.parts.iter().flat_map(|part| &part.trip.inputs);
         inputs.filter(is_load).count() as u32
+    }
+
+    /// What the cost model expects, if so many blocks share a multiprocessor.
+    pub fn seconds(
+        &self,
+        routine: &Routine,
+        grid: &Grid,
+        target: &Target,
+        resident: u32,
+    ) -> Option<f64> {
+        let tiling = self.tiling();
+        let dimensions = tiling.cover(grid.size, resident * target.multiprocessors)?;
+        let blocks: f64 = dimensions.blocks.into_iter().map(f64::from).product();
+        let (trips, warps) = (
+            f64::from(dimensions.planes_per_block) + tiling.start_up,
+            f64::from(tiling.march.thread_count() / 32),
+        );
+        let busiest = (blocks / f64::from(target.multiprocessors)).ceil();
+        let resident = busiest.min(resident.into());
+        let seconds = |part: &Part| {
+            let (fetched, in_flight) = part.fetched_bytes();
+            let load = Load {
+                work: part.work(fetched),
+                warp_trips: busiest * trips * warps,
+                resident_warps: resident * warps,
+                fetched_bytes: blocks * trips * fetched,
+                bytes_in_flight: (resident * in_flight).max(1.0),
+            };
+            load.seconds(routine, grid, target)
+        };
+        Some(self.parts.iter().map(seconds).sum())
     }
 
     pub fn tiling(&self) -> Tiling {
@@ -123,8 +167,36 @@ impl Design {
                 asm.line("// the next part takes over the shared memory");
                 put!(asm, "bar.sync", 0);
             }
-            part.emit(asm, entry, grid, target);
+            part.emit(asm, entry, &turned_grid(grid, &part.plan.march), target);
         }
+    }
+}
+
+/// Beyond this, inlining has gone too far.
+const MOST_INLINED_INSTRUCTIONS: usize = 8000;
+
+/// The routine as the march sees it: with its axes in the march's order, and its reductions numbered.
+fn turned(routine: &Routine, march: &March) -> Result<Routine, &'static str> {
+    let mut body = routine.body.clone();
+    if body.is_staged() {
+        body = passes::inline(&body, march.inline as usize, MOST_INLINED_INSTRUCTIONS)
+            .ok_or("too much would be inlined")?;
+    }
+    for inst in &mut body.insts {
+        match &mut inst.op {
+            Op::Tap { offset, .. } | Op::Shifted { offset, .. } => *offset = march.turn(*offset),
+            Op::Vertex(axis) => *axis = march.turn([0, 1, 2])[usize::from(*axis)],
+            _ => {}
+        }
+    }
+    Ok(split::with_body(routine, reduce::numbered(&body)))
+}
+
+fn turned_grid(grid: &Grid, march: &March) -> Grid {
+    Grid {
+        wrap: march.turn(grid.wrap),
+        margin: march.turn(grid.margin),
+        ..*grid
     }
 }
 
@@ -143,9 +215,7 @@ impl Part {
         let trip = Trip::new(routine, &plan);
         // Beyond the end of a periodic row, such a load does not bring the row's start.
         let crosses_seam = |input: &Input| match *input {
-            Input::Global((field, _), ..) => {
-                plan.march.fuse > 1 || routine.footprint.fields[field].reach(0) != [0; 2]
-            }
+            Input::Global((field, _), ..) => routine.footprint.fields[field].reach(0) != [0; 2],
             _ => false,
         };
         if plan.overhangs() && plan.has_seam() && trip.inputs.iter().any(crosses_seam) {
@@ -167,9 +237,11 @@ impl Part {
             .iter()
             .map(|ring| RingState::lead(plan, ring))
             .fold(0, i32::max);
+        let mut arguments = entry.arguments;
+        arguments.axes = plan.march.turn(arguments.axes);
         let tile = Tile::new(
             asm,
-            entry.arguments,
+            arguments,
             plan,
             grid,
             lead + plan.warm_up,
@@ -219,6 +291,65 @@ impl Part {
         marcher.trips_until(asm, marcher.tile.z_end, plan.march.unroll, |asm| {
             marcher.compute(asm, entry, &body)
         });
+    }
+
+    /// What a block fetches in a trip, and what it has on its way.
+    fn fetched_bytes(&self) -> (f64, f64) {
+        let plan = &self.plan;
+        let planes: i32 = plan
+            .rings
+            .iter()
+            .map(|ring| plan.plane_bytes(&ring.shape) * ring.members.len() as i32)
+            .sum();
+        let streamed = self
+            .trip
+            .inputs
+            .iter()
+            .filter(|input| matches!(input, Input::Global(..)))
+            .count() as i32;
+        let streamed = f64::from(streamed * plan.real_bytes * plan.march.thread_count() as i32);
+        let waits = if plan.march.stream == super::Stream::Early {
+            1.0
+        } else {
+            0.5
+        };
+        (
+            f64::from(planes) + streamed,
+            f64::from(planes * plan.march.ahead as i32) + waits * streamed,
+        )
+    }
+
+    /// What a thread does in a trip in which its block fetches so many bytes.
+    fn work(&self, fetched: f64) -> Work {
+        const BOOKKEEPING: f64 = 30.0;
+        let (plan, trip, real) = (&self.plan, &self.trip, f64::from(self.plan.real_bytes));
+        let lanes = plan.march.points[0] as i32;
+        let vectors = trip.inputs.iter().filter_map(|input| match *input {
+            Input::Shared(member, [x, y, height]) => {
+                Some((member, [x.div_euclid(lanes), y, height]))
+            }
+            _ => None,
+        });
+        let vectors = rustc_hash::FxHashSet::from_iter(vectors).len() as f64;
+        let passed = (trip.published
+            + trip
+                .inputs
+                .iter()
+                .filter(|input| matches!(input, Input::Published(..)))
+                .count()) as f64;
+        let stored = trip
+            .outputs
+            .iter()
+            .filter(|output| matches!(output, trip::Output::Field(..)))
+            .count() as f64;
+        let copied = fetched / f64::from(plan.march.thread_count()) + stored * real;
+        let moves = trip.carried.len() as f64 * real / 4.0 / f64::from(plan.march.unroll);
+        let arithmetic = Work::of(&trip.body);
+        Work {
+            others: arithmetic.others + vectors + passed + moves + copied / 4.0 + BOOKKEEPING,
+            near_bytes: (vectors * f64::from(lanes) + passed) * real + copied,
+            ..arithmetic
+        }
     }
 
     /// The heights at which global memory is touched.

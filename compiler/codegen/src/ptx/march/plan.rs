@@ -1,11 +1,11 @@
 //! Decides where each field's planes live, from the footprint alone.
 //!
-//! Heights count planes above the one that the block is writing. When calls are fused, each *stage*
-//! is one call, and works `lag` planes above the next.
+//! Heights count planes above the one that the block is writing.
 
+use super::stages::Stages;
 use crate::ptx::schedule::{Keep, March, Stream};
 use crate::ptx::{Grid, Target, reduce};
-use alfven_ir::{FieldUse, Op, Routine, Side};
+use alfven_ir::{Op, Routine, Side};
 
 /// The unit in which global memory is read.
 const SECTOR_BYTES: i32 = 32;
@@ -66,7 +66,7 @@ pub struct Plan {
     pub end_multiple: i32,
     /// The margin of a tile, along x and y, that only feeds later stages.
     pub rim: [i32; 2],
-    pub lag: i32,
+    pub stages: Stages,
     pub rings: Vec<Ring>,
     /// By field and side.
     pub supplies: Vec<[Supply; 2]>,
@@ -80,18 +80,14 @@ pub struct Plan {
 pub fn can_overhang(routine: &Routine) -> bool {
     routine.body.insts.iter().all(|inst| match &inst.op {
         Op::Write { guard, .. } => routine.body.constant(*guard) == Some(true.into()),
-        op => op.is_arithmetic() || matches!(op, Op::Tap { .. } | Op::Previous(_)),
+        op => {
+            op.is_arithmetic()
+                || matches!(
+                    op,
+                    Op::Tap { .. } | Op::Previous(_) | Op::Shifted { .. } | Op::Vertex(_)
+                )
+        }
     })
-}
-
-/// Whether one launch can stand for several calls of the routine.
-pub fn can_fuse(routine: &Routine, grid: &Grid) -> bool {
-    let fields = &routine.footprint.fields;
-    let feeds_back = |field: &FieldUse| field.write.is_some() && field.reads_off_centre();
-    grid.wrap == [true; 3]
-        && can_overhang(routine)
-        && !fields.iter().any(|field| field.previous)
-        && fields.iter().any(feeds_back)
 }
 
 fn is_off_axis(tap: &[i32; 3]) -> bool {
@@ -129,21 +125,8 @@ impl Plan {
             (piece, lanes)
         };
         check(whole, grid, target, &march, [chunk, widest])?;
-        let fed_back = || {
-            routine
-                .footprint
-                .fields
-                .iter()
-                .filter(|field| field.write.is_some())
-        };
-        let taps = || fed_back().flat_map(|field| field.taps.iter().map(|tap| tap.map(i32::from)));
-        // Another thread's result can be read only in the trip after it was computed.
-        let lag = taps()
-            .map(|tap| tap[2] + i32::from(is_off_axis(&tap)))
-            .fold(0, i32::max);
-        let later_stages = march.fuse as i32 - 1;
-        let [rim_x, rim_y] =
-            [0, 1].map(|axis| later_stages * taps().map(|tap| tap[axis].abs()).fold(0, i32::max));
+        let stages = Stages::of(&routine.body);
+        let [rim_x, rim_y] = stages.rim;
         let mut plan = Plan {
             march,
             real_bytes,
@@ -151,7 +134,7 @@ impl Plan {
             piece,
             end_multiple,
             rim: [round_up(rim_x, chunk), rim_y],
-            lag,
+            stages,
             rings: Vec::new(),
             supplies: Vec::new(),
             warm_up: 0,
@@ -160,34 +143,37 @@ impl Plan {
         if plan.written_tile().iter().any(|&size| size <= 0) {
             return Err("the tile is all rim");
         }
-        for (position, field) in routine.footprint.fields.iter().enumerate() {
-            let stages = if field.write.is_some() { 1 } else { march.fuse };
-            let heights: Vec<i32> = (0..stages).map(|stage| plan.height(stage)).collect();
-            let raised = |&height: &i32| {
-                field
-                    .taps
-                    .iter()
-                    .map(move |tap| [tap[0].into(), tap[1].into(), i32::from(tap[2]) + height])
-            };
-            let taps: Vec<[i32; 3]> = heights.iter().flat_map(raised).collect();
-            let previous = if field.previous {
-                vec![[0; 3]]
-            } else {
-                Vec::new()
-            };
+        // For each field, its taps at their heights, and the height of the lowest stage that has one.
+        let mut taps = vec![(Vec::new(), 0); routine.footprint.fields.len()];
+        for &height in &plan.stages.heights {
+            let needed = plan.stages.needed(&routine.body, height, |_| false);
+            for (_, inst) in routine
+                .body
+                .iter()
+                .filter(|(value, _)| needed[value.index()])
+            {
+                if let Op::Tap { field, offset } = inst.op {
+                    let ([x, y, z], (taps, centre)) = (
+                        offset.map(i32::from),
+                        &mut taps[routine.footprint.field_position(field)],
+                    );
+                    taps.push([x, y, z + height]);
+                    *centre = height;
+                }
+            }
+        }
+        for (position, (field, (taps, centre))) in
+            routine.footprint.fields.iter().zip(taps).enumerate()
+        {
+            let previous = Vec::from_iter(field.previous.then_some([0; 3]));
             let supplies = [
-                plan.supply((position, Side::In), &taps, plan.height(stages - 1)),
+                plan.supply((position, Side::In), &taps, centre),
                 plan.supply((position, Side::Out), &previous, 0),
             ];
             plan.supplies.push(supplies);
         }
-        plan.warm_up += later_stages * (lag - taps().map(|tap| tap[2]).fold(0, i32::min));
+        plan.warm_up += plan.stages.warm_up;
         Ok(plan)
-    }
-
-    /// The height of the plane that a stage computes.
-    pub fn height(&self, stage: u32) -> i32 {
-        (self.march.fuse - 1 - stage) as i32 * self.lag
     }
 
     /// Whether rows are periodic, and no whole number of chunks long.
@@ -358,7 +344,7 @@ fn check(
     let threads = march.thread_count();
     let refusals = [
         (
-            !grid.can_march,
+            !grid.can_march[march.along],
             "the grid is flat, or its planes are too large",
         ),
         (stores_to_fields, "it stores to a field by index"),
@@ -370,8 +356,8 @@ fn check(
             "it reduces to a profile",
         ),
         (
-            march.fuse > 1 && (march.parts > 1 || !can_fuse(routine, grid)),
-            "its calls cannot be fused",
+            march.parts > 1 && routine.footprint.is_staged,
+            "its stages cannot be cut into parts",
         ),
         (
             !threads.is_multiple_of(32) || threads > 1024,

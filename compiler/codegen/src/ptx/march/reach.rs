@@ -36,50 +36,48 @@ impl Reach {
     }
 }
 
-/// The stage whose results `stage` reads for this field, if not those in memory.
-pub fn writer(routine: &Routine, position: usize, stage: u32) -> Option<u32> {
-    routine.footprint.fields[position]
-        .write
-        .and(stage.checked_sub(1))
-}
-
-/// That of each value of the routine, in one stage.
-pub fn reaches(routine: &Routine, plan: &Plan, stage: u32) -> Vec<Reach> {
+/// That of each value of the routine, in the stage at a height.
+pub fn reaches(routine: &Routine, plan: &Plan, stage: i32) -> Vec<Reach> {
     let mut reaches: Vec<Reach> = Vec::with_capacity(routine.body.insts.len());
-    for inst in &routine.body.insts {
-        reaches.push(match inst.op {
-            Op::Tap { field, offset } => {
-                let position = routine.footprint.field_position(field);
-                let supply = plan.supplies[position][Side::In as usize];
-                let planes = supply.planes.map(|planes| plan.rings[planes.ring].shape);
-                let (lowest, highest) =
-                    match (writer(routine, position, stage), planes, supply.queue) {
-                        (Some(writer), ..) => (plan.height(writer) - 1, plan.height(writer) - 1),
-                        (None, Some(shape), _) => (supply.summed_below, shape.highest),
-                        (None, None, queue) => queue.map_or((0, 0), |(height, _)| (height, height)),
-                    };
-                let height = plan.height(stage) + i32::from(offset[2]);
-                Reach {
-                    shortfall: if offset[..2] == [0, 0] {
-                        i32::MAX
-                    } else {
-                        lowest - height
-                    },
-                    headroom: highest - height,
-                    depth: 0,
+    let of_tap = |[x, y, z]: [i32; 3], (lowest, highest): (i32, i32)| Reach {
+        shortfall: if [x, y] == [0, 0] {
+            i32::MAX
+        } else {
+            lowest - (stage + z)
+        },
+        headroom: highest - (stage + z),
+        depth: 0,
+    };
+    for (value, inst) in routine.body.iter() {
+        reaches.push(
+            match (plan.stages.source(&routine.body, value, stage), &inst.op) {
+                (Some((staged, offset)), _) => {
+                    let published = plan.stages.published_at(staged);
+                    of_tap(offset, (published, published))
                 }
-            }
-            ref op if op.is_arithmetic() => op
-                .operands()
-                .iter()
-                .map(|operand| reaches[operand.index()])
-                .fold(Reach::UNIFORM, |a, b| Reach {
-                    shortfall: a.shortfall.min(b.shortfall),
-                    headroom: a.headroom.min(b.headroom),
-                    depth: a.depth.max(b.depth + 1),
-                }),
-            _ => Reach::FIXED,
-        });
+                (None, &Op::Tap { field, offset }) => {
+                    let supply =
+                        plan.supplies[routine.footprint.field_position(field)][Side::In as usize];
+                    let planes = match supply.planes {
+                        Some(planes) => {
+                            (supply.summed_below, plan.rings[planes.ring].shape.highest)
+                        }
+                        None => supply.queue.map_or((0, 0), |(height, _)| (height, height)),
+                    };
+                    of_tap(offset.map(i32::from), planes)
+                }
+                (None, op) if op.is_arithmetic() => op
+                    .operands()
+                    .iter()
+                    .map(|operand| reaches[operand.index()])
+                    .fold(Reach::UNIFORM, |a, b| Reach {
+                        shortfall: a.shortfall.min(b.shortfall),
+                        headroom: a.headroom.min(b.headroom),
+                        depth: a.depth.max(b.depth + 1),
+                    }),
+                _ => Reach::FIXED,
+            },
+        );
     }
     reaches
 }

@@ -96,6 +96,11 @@ fn part(routine: &Routine, effects: &[Value]) -> Routine {
     let body = keep_effects(&routine.body, |op| {
         effects.iter().any(|&effect| routine.body[effect].op == *op)
     });
+    with_body(routine, body)
+}
+
+/// Other code for a routine, whose footprint lists the fields in the same positions.
+pub fn with_body(routine: &Routine, body: alfven_ir::Body) -> Routine {
     let mut footprint = Footprint::of(&body);
     let used = |field: FieldId| {
         footprint

@@ -9,6 +9,7 @@ use alfven_ir::Type::{Bool, Int, Long};
 pub struct Tile {
     pub arguments: Arguments,
     wrap: [bool; 3],
+    margin: [i32; 3],
     /// The thread's number in the block, and its place along x and y.
     pub thread: Reg,
     pub place: [Reg; 2],
@@ -79,6 +80,7 @@ impl Tile {
         let mut tile = Tile {
             arguments,
             wrap: grid.wrap,
+            margin: grid.margin,
             thread,
             place,
             corner,
@@ -126,6 +128,10 @@ impl Tile {
         if self.wrap[axis] {
             return asm.modulo(at, size);
         }
+        let ghosts = match self.margin[axis] {
+            0 => ghosts,
+            margin => def!(asm, Int, "add.s32", ghosts, margin),
+        };
         let (first, end) = (
             def!(asm, Int, "neg.s32", ghosts),
             def!(asm, Int, "add.s32", size, ghosts),

@@ -6,7 +6,7 @@ use alfven_ir::{Box3, Layout};
 /// How a march covers boxes.
 #[derive(Clone, Copy, Debug)]
 pub struct Tiling {
-    pub(super) march: March,
+    pub march: March,
     pub written_tile: [i32; 2],
     pub(super) sector: i32,
     pub(super) end_multiple: i32,
@@ -25,12 +25,18 @@ impl Tiling {
         {
             return None;
         }
-        let size = [
-            region.size()[0] + start % self.sector,
-            region.size()[1],
-            region.size()[2],
-        ]
-        .map(|size| size as u32);
+        let [width, height, depth] = region.size();
+        self.cover([width + start % self.sector, height, depth], places)
+    }
+
+    /// Whether it covers the whole of a grid.
+    pub fn covers_rows(&self, grid: &crate::ptx::Grid) -> bool {
+        grid.size[0] % self.end_multiple == 0 && self.cover(grid.size, 1).is_some()
+    }
+
+    /// The launch for a box of this size that starts on a sector.
+    pub fn cover(&self, size: [i32; 3], places: u32) -> Option<Dimensions> {
+        let size = self.march.turn(size).map(|size| size as u32);
         let [across, along] =
             [0, 1].map(|axis| size[axis].div_ceil(self.written_tile[axis] as u32));
         let cost = |planes: u32| {

@@ -12,8 +12,8 @@
 //!
 //! The result is a body whose taps and writes name *ports* in place of fields.
 
-use super::plan::{Buffer, Head, Member, Plan};
-use super::reach::{Reach, reaches, writer};
+use super::plan::{Buffer, Head, Member, Plan, Supply};
+use super::reach::{Reach, reaches};
 use crate::ptx::order::Residence;
 use alfven_ir::{Body, Builder, FieldId, Op, Routine, Side, Type, Value, passes::keep_effects};
 use rustc_hash::FxHashMap;
@@ -60,8 +60,11 @@ impl Trip {
         let mut builder = TripBuilder {
             routine,
             plan,
-            reaches: (0..plan.march.fuse)
-                .map(|stage| reaches(routine, plan, stage))
+            reaches: plan
+                .stages
+                .heights
+                .iter()
+                .map(|&stage| (stage, reaches(routine, plan, stage)))
                 .collect(),
             source: &routine.body,
             b: Builder::new(),
@@ -73,13 +76,19 @@ impl Trip {
             raised: FxHashMap::default(),
         };
         let [across, along] = plan.march.points.map(|points| points as i32);
-        for stage in 0..plan.march.fuse {
+        for &stage in &plan.stages.heights {
+            let needed = plan.stages.needed(&routine.body, stage, |value| {
+                builder.reaches[&stage][value.index()].is_carried(0)
+            });
             for point in (0..along).flat_map(|y| (0..across).map(move |x| [x, y])) {
-                builder.copy(Instance {
-                    stage,
-                    point,
-                    raised: 0,
-                });
+                builder.copy(
+                    Instance {
+                        stage,
+                        point,
+                        raised: 0,
+                    },
+                    &needed,
+                );
             }
         }
         builder.finish()
@@ -133,18 +142,24 @@ impl<T: Copy + Eq + std::hash::Hash> Numbered<T> {
 /// One copy of the routine.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Instance {
-    stage: u32,
+    /// The height of its stage.
+    stage: i32,
     point: Point,
     /// How far above the stage's own plane it is.
     raised: i32,
 }
 
-/// A value of one buffer: from memory, or as the given stage wrote it.
+/// A value at one vertex.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Sample {
-    buffer: Buffer,
-    writer: Option<u32>,
+    origin: Origin,
     at: [i32; 3],
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Origin {
+    Memory(Buffer),
+    Staged(Value),
 }
 
 /// What a register receives for the next trip.
@@ -159,14 +174,14 @@ struct TripBuilder<'a> {
     plan: &'a Plan,
     source: &'a Body,
     /// By stage.
-    reaches: Vec<Vec<Reach>>,
+    reaches: FxHashMap<i32, Vec<Reach>>,
     b: Builder,
     inputs: Numbered<Input>,
     outputs: Vec<Output>,
     carried: Numbered<(Carry, Type)>,
-    /// Each by stage, field and point, as are the keys of `produced`.
-    published: Numbered<(u32, usize, Point)>,
-    produced: FxHashMap<(u32, usize, Point), Value>,
+    /// Staged values, as are the keys of `produced`.
+    published: Numbered<(Value, Point)>,
+    produced: FxHashMap<(Value, Point), Value>,
     raised: FxHashMap<(Instance, Value), Value>,
 }
 
@@ -190,37 +205,28 @@ impl TripBuilder<'_> {
         self.input(Input::Carried(register), ty)
     }
 
-    /// Which instructions a copy needs: not those that only feed carried values.
-    fn needed(&self, stage: u32) -> Vec<bool> {
-        let mut needed = vec![false; self.source.insts.len()];
-        for (value, inst) in self.source.iter().rev() {
-            needed[value.index()] |= inst.op.guard().is_some()
-                || matches!(inst.op, Op::Loop | Op::Carried(_) | Op::Repeat(_));
-            if needed[value.index()] && !self.reaches[stage as usize][value.index()].is_carried(0) {
-                inst.op
-                    .operands()
-                    .iter()
-                    .for_each(|operand| needed[operand.index()] = true);
-            }
-        }
-        needed
-    }
-
-    fn copy(&mut self, instance: Instance) {
-        let (source, needed) = (self.source, self.needed(instance.stage));
+    fn copy(&mut self, instance: Instance, needed: &[bool]) {
+        let (source, stages) = (self.source, &self.plan.stages);
         let inside = self.input(Input::Inside(instance.point[1]), Type::Bool);
         let mut renamed = vec![Value(0); source.insts.len()];
         for (value, inst) in source.iter().filter(|(value, _)| needed[value.index()]) {
             let mut op = inst.op.map(|operand| renamed[operand.index()]);
             match &mut op {
+                _ if stages.source(source, value, instance.stage).is_some() => {
+                    renamed[value.index()] =
+                        self.leaf(instance, value).expect("it comes from a stage");
+                }
                 Op::Loop => {
                     let carried = source.loop_at(value.index()).carried;
                     let mut initial: Vec<Value> = source.insts[carried.clone()]
                         .iter()
                         .map(|inst| renamed[inst.op.operands()[0].index()])
                         .collect();
-                    // Points outside the box hold meaningless data, on which a loop might never end.
-                    initial[0] = self.b.and(initial[0], inside);
+                    // Points outside the box hold meaningless data, on which a loop might never end. Stages need
+                    // their rims, and have only the loops of elementary functions, which always do.
+                    if !source.is_staged() {
+                        initial[0] = self.b.and(initial[0], inside);
+                    }
                     renamed[carried].copy_from_slice(&self.b.begin_loop(&initial));
                 }
                 Op::Carried(_) => {}
@@ -229,7 +235,11 @@ impl TripBuilder<'_> {
                     field,
                     value,
                     guard,
-                } => self.write(instance, field, value, guard),
+                } => self.output(
+                    Output::Field(self.routine.footprint.field_position(field), instance.point),
+                    value,
+                    guard,
+                ),
                 Op::Store { guard, .. } | Op::Reduce { guard, .. } | Op::Print { guard, .. } => {
                     *guard = self.b.and(*guard, inside);
                     self.b.effect(op);
@@ -241,15 +251,12 @@ impl TripBuilder<'_> {
                 }
             }
         }
-    }
-
-    fn write(&mut self, instance: Instance, field: FieldId, value: Value, guard: Value) {
-        let position = self.routine.footprint.field_position(field);
-        if instance.stage + 1 == self.plan.march.fuse {
-            self.output(Output::Field(position, instance.point), value, guard);
-        } else {
+        for (value, _) in source
+            .iter()
+            .filter(|&(value, _)| stages.height_of(value) == Some(instance.stage))
+        {
             self.produced
-                .insert((instance.stage, position, instance.point), value);
+                .insert((value, instance.point), renamed[value.index()]);
         }
     }
 
@@ -261,7 +268,7 @@ impl TripBuilder<'_> {
             raised,
         } = instance;
         let inst = &self.source[value];
-        if self.reaches[stage as usize][value.index()].is_carried(raised) {
+        if self.reaches[&stage][value.index()].is_carried(raised) {
             return Some(self.carry(
                 Carry::Value(
                     Instance {
@@ -273,57 +280,56 @@ impl TripBuilder<'_> {
                 inst.ty,
             ));
         }
-        let (field, side, offset) = match inst.op {
-            Op::Vertex(axis) => {
-                return Some(self.input(
-                    Input::Vertex(axis.into(), [point[0], point[1], 0][usize::from(axis)]),
-                    Type::Int,
-                ));
-            }
-            Op::Tap { field, offset } => (field, Side::In, offset.map(i32::from)),
-            Op::Previous(field) => (field, Side::Out, [0; 3]),
-            _ => return None,
-        };
-        let position = self.routine.footprint.field_position(field);
-        let at = [
-            point[0] + offset[0],
-            point[1] + offset[1],
-            self.plan.height(stage) + raised + offset[2],
-        ];
+        let memory =
+            |field, side| Origin::Memory((self.routine.footprint.field_position(field), side));
+        let (origin, [x, y, z]) =
+            match (self.plan.stages.source(self.source, value, stage), &inst.op) {
+                (Some((staged, offset)), _) => (Origin::Staged(staged), offset),
+                (None, &Op::Vertex(axis)) => {
+                    let step = [point[0], point[1], stage + raised][usize::from(axis)];
+                    return Some(self.input(Input::Vertex(axis.into(), step), Type::Int));
+                }
+                (None, &Op::Tap { field, offset }) => {
+                    (memory(field, Side::In), offset.map(i32::from))
+                }
+                (None, &Op::Previous(field)) => (memory(field, Side::Out), [0; 3]),
+                _ => return None,
+            };
         Some(self.sample(Sample {
-            buffer: (position, side),
-            writer: writer(self.routine, position, stage),
-            at,
+            origin,
+            at: [point[0] + x, point[1] + y, stage + raised + z],
         }))
     }
 
     fn sample(&mut self, sample: Sample) -> Value {
-        let Sample {
-            buffer: (position, side),
-            writer,
-            at: [x, y, height],
-        } = sample;
+        let [x, y, height] = sample.at;
         let [across, along] = self.plan.march.points.map(|points| points as i32);
         let (thread, point) = (
             [x.div_euclid(across), y.div_euclid(along)],
             [x.rem_euclid(across), y.rem_euclid(along)],
         );
         let is_own = thread == [0, 0];
-        let supply = self.plan.supplies[position][side as usize];
-        let input = match (writer, supply.queue, supply.planes) {
-            (Some(writer), ..) if is_own && height == self.plan.height(writer) => {
-                return self.produced[&(writer, position, point)];
+        let input = match sample.origin {
+            Origin::Staged(value) => {
+                let newest = self.plan.stages.height_of(value).expect("it is staged");
+                if is_own && height == newest {
+                    return self.produced[&(value, point)];
+                }
+                (!is_own && height == self.plan.stages.published_at(value))
+                    .then(|| Input::Published(self.published.number((value, point)), thread))
             }
-            (Some(writer), ..) => (!is_own && height + 1 == self.plan.height(writer)).then(|| {
-                Input::Published(self.published.number((writer, position, point)), thread)
-            }),
-            (None, Some((newest, head)), _) if is_own => (height == newest).then_some(match head {
-                Head::Shared(member) => Input::Shared(member, sample.at),
-                Head::Global(buffer) => Input::Global(buffer, point, height),
-            }),
-            (None, _, planes) => planes
-                .filter(|planes| height >= self.plan.rings[planes.ring].shape.lowest)
-                .map(|planes| Input::Shared(planes, sample.at)),
+            Origin::Memory(buffer) => match self.plan.supplies[buffer.0][buffer.1 as usize] {
+                Supply {
+                    queue: Some((newest, head)),
+                    ..
+                } if is_own => (height == newest).then_some(match head {
+                    Head::Shared(member) => Input::Shared(member, sample.at),
+                    Head::Global(buffer) => Input::Global(buffer, point, height),
+                }),
+                Supply { planes, .. } => planes
+                    .filter(|planes| height >= self.plan.rings[planes.ring].shape.lowest)
+                    .map(|planes| Input::Shared(planes, sample.at)),
+            },
         };
         let real = self.routine.precision.real();
         match input {
@@ -354,18 +360,33 @@ impl TripBuilder<'_> {
 
     fn finish(mut self) -> Trip {
         let always = self.b.constant(true);
-        let mut register = 0;
-        // Each next value may ask for more carried ones.
-        while let Some(&(carry, _)) = self.carried.items.get(register) {
-            let next = match carry {
-                Carry::Sample(sample) => self.sample(sample),
-                Carry::Value(instance, value) => self.raised_value(instance, value),
+        let (mut register, mut slot) = (0, 0);
+        // Each next value may ask for more carried and published ones.
+        loop {
+            let (output, next) = if let Some(&(carry, _)) = self.carried.items.get(register) {
+                register += 1;
+                let next = match carry {
+                    Carry::Sample(sample) => self.sample(sample),
+                    Carry::Value(instance, value) => self.raised_value(instance, value),
+                };
+                (Output::Carried(register - 1), next)
+            } else if let Some(&(value, [x, y])) = self.published.items.get(slot) {
+                slot += 1;
+                let (origin, height) = (
+                    Origin::Staged(value),
+                    self.plan.stages.published_at(value) + 1,
+                );
+                (
+                    Output::Publish(slot - 1),
+                    self.sample(Sample {
+                        origin,
+                        at: [x, y, height],
+                    }),
+                )
+            } else {
+                break;
             };
-            self.output(Output::Carried(register), next, always);
-            register += 1;
-        }
-        for (number, key) in self.published.items.clone().into_iter().enumerate() {
-            self.output(Output::Publish(number), self.produced[&key], always);
+            self.output(output, next, always);
         }
         Trip {
             body: self.b.finish(Vec::new()),

@@ -20,6 +20,10 @@ pub(crate) struct Limits {
     /// The most bytes that a kernel can opt in to.
     pub shared_per_block: u32,
     pub l2_bytes: u32,
+    pub megahertz: u32,
+    /// How much faster arithmetic is on 32-bit floats.
+    pub singles_per_double: u32,
+    pub bus_gigabytes_per_second: u32,
     /// The newest CUDA release that the driver serves, such as 12080 for 12.8.
     pub driver_version: u32,
 }
@@ -261,6 +265,12 @@ fn limits(device: CUdevice) -> Result<Limits> {
         multiprocessors: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
         shared_per_block: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
         l2_bytes: get(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?,
+        megahertz: get(CU_DEVICE_ATTRIBUTE_CLOCK_RATE)? / 1000,
+        singles_per_double: get(CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)?,
+        // Each line carries two bits in a cycle.
+        bus_gigabytes_per_second: get(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)? / 1000
+            * get(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)?
+            / 4000,
         driver_version: driver_version as u32,
     })
 }

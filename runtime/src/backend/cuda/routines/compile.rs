@@ -3,7 +3,7 @@
 use crate::backend::cuda::driver::{Device, Function};
 use crate::cache::{Cache, Key};
 use crate::{Error, Result};
-use alfven_codegen::ptx::{Grid, Program, Schedule, Target, embedded};
+use alfven_codegen::ptx::{self, Grid, Program, Schedule, Target, embedded};
 use alfven_ir::Routine;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -27,6 +27,12 @@ impl Toolchain {
             arch: 10 * major + minor,
             shared_bytes: limits.shared_per_block,
             multiprocessors: limits.multiprocessors,
+            megahertz: limits.megahertz,
+            doubles_per_cycle: Target::typical(10 * major + minor).singles_per_cycle()
+                / limits.singles_per_double.max(1),
+            // A copy reaches about nine tenths of the bus's rate.
+            gigabytes_per_second: limits.bus_gigabytes_per_second * 9 / 10,
+            cache_bytes: limits.l2_bytes,
         };
         Toolchain {
             target,
@@ -76,6 +82,17 @@ impl Candidate {
             is_requested: AtomicBool::new(false),
             kernel: OnceLock::new(),
         })
+    }
+
+    /// What the cost model makes of it.
+    pub fn expected_seconds(&self) -> f64 {
+        ptx::seconds(
+            &self.routine,
+            &self.grid,
+            &self.toolchain.target,
+            self.schedule,
+        )
+        .unwrap_or(f64::NAN)
     }
 
     /// Whether it has been given to the [`Background`].

@@ -4,15 +4,17 @@
 //! data is touched for the sake of tuning. The times are cached, so a later run makes no trial.
 
 use super::compile::{Background, Candidate, Kernel, Toolchain};
-use crate::Result;
 use crate::backend::cuda::driver::Event;
 use crate::cache::Key;
+use crate::{Error, Result};
 use alfven_codegen::ptx::{Dimensions, Schedule};
 use alfven_ir::{Box3, Layout};
 use std::sync::Arc;
 
 /// The trials of each schedule, of which the fastest counts.
 const TRIALS: usize = 4;
+/// On a box this large, times vary so little that half as many do.
+const STEADY_VERTICES: usize = 1 << 24;
 /// Smaller boxes take no longer than a launch does.
 const LEAST_TUNED_VERTICES: usize = 32 * 32 * 32;
 /// A kernel that runs this seldom only sets a run up.
@@ -35,7 +37,6 @@ struct Entry {
     /// Once known: the launch, or none if the schedule cannot cover the box.
     dimensions: Option<Option<Dimensions>>,
     trials: Vec<[Event; 2]>,
-    /// For one call.
     milliseconds: Option<f32>,
 }
 
@@ -50,10 +51,6 @@ pub(super) struct Pick<'a> {
 }
 
 impl Entry {
-    fn calls(&self) -> u64 {
-        self.candidate.schedule.fused_calls().into()
-    }
-
     fn dimensions(&mut self, layout: &Layout, region: Box3) -> Result<Option<Dimensions>> {
         if self.dimensions.is_none() {
             let kernel = self.candidate.kernel()?;
@@ -72,7 +69,7 @@ impl Entry {
         for [before, after] in std::mem::take(&mut self.trials) {
             fastest = fastest.min(after.milliseconds_since(&before)?);
         }
-        self.milliseconds = Some(fastest / self.calls() as f32);
+        self.milliseconds = Some(fastest);
         Ok(())
     }
 }
@@ -126,21 +123,15 @@ impl Contest {
         self.region
     }
 
-    /// Chooses a schedule that stands for at most `calls` calls.
-    pub fn pick(
-        &mut self,
-        toolchain: &Toolchain,
-        background: &mut Background,
-        calls: u64,
-    ) -> Result<Pick<'_>> {
+    pub fn pick(&mut self, toolchain: &Toolchain, background: &mut Background) -> Result<Pick<'_>> {
         self.launches += 1;
         let is_tuned = self.contenders > 1 && self.region.volume() >= LEAST_TUNED_VERTICES;
         let undecided = is_tuned
             && self.entries[..self.contenders]
                 .iter()
-                .any(|entry| entry.milliseconds.is_none() && entry.calls() <= calls);
+                .any(|entry| entry.milliseconds.is_none());
         let tried = if undecided && self.launches > UNTUNED_LAUNCHES {
-            self.next_trial(toolchain, background, calls)?
+            self.next_trial(toolchain, background)?
         } else {
             None
         };
@@ -148,7 +139,7 @@ impl Contest {
         let undecided = undecided || stand_in.is_some();
         let chosen = match tried.or(stand_in) {
             Some(chosen) => chosen,
-            None => self.favourite(calls)?,
+            None => self.favourite()?,
         };
         let entry = &self.entries[chosen];
         let dimensions = entry
@@ -186,17 +177,19 @@ impl Contest {
     }
 
     /// The fastest so far, or else the likeliest.
-    fn favourite(&mut self, calls: u64) -> Result<usize> {
+    fn favourite(&mut self) -> Result<usize> {
         loop {
             let rank = |entry: &Entry| entry.milliseconds.unwrap_or(f32::INFINITY);
             let serving = self
                 .entries
                 .iter()
                 .enumerate()
-                .filter(|(_, entry)| entry.calls() <= calls && entry.dimensions != Some(None));
+                .filter(|(_, entry)| entry.dimensions != Some(None));
             let (best, _) = serving
                 .min_by(|(_, a), (_, b)| rank(a).total_cmp(&rank(b)))
-                .expect("direct covers any box");
+                .ok_or_else(|| {
+                    Error::Backend("no schedule of a fused launch fits this GPU".to_owned())
+                })?;
             if self.entries[best]
                 .dimensions(&self.layout, self.region)?
                 .is_some()
@@ -211,9 +204,8 @@ impl Contest {
         &mut self,
         toolchain: &Toolchain,
         background: &mut Background,
-        calls: u64,
     ) -> Result<Option<usize>> {
-        let is_open = |entry: &Entry| entry.milliseconds.is_none() && entry.calls() <= calls;
+        let is_open = |entry: &Entry| entry.milliseconds.is_none();
         let contenders = &mut self.entries[..self.contenders];
         for entry in contenders.iter_mut().filter(|entry| is_open(entry)) {
             background.request(&entry.candidate);
@@ -230,10 +222,15 @@ impl Contest {
                 entry.milliseconds = Some(f32::MAX);
             }
         }
+        let trials = if self.region.volume() < STEADY_VERTICES {
+            TRIALS
+        } else {
+            TRIALS / 2
+        };
         let untried = contenders
             .iter_mut()
             .enumerate()
-            .filter(|(_, entry)| is_open(entry) && entry.trials.len() < TRIALS);
+            .filter(|(_, entry)| is_open(entry) && entry.trials.len() < trials);
         if let Some((number, entry)) = untried.min_by_key(|(_, entry)| entry.trials.len()) {
             entry.trials.push([
                 Event::timed(&toolchain.device)?,
@@ -260,7 +257,7 @@ impl Contest {
         Ok(None)
     }
 
-    /// The schedules that were timed, with the milliseconds of one call, fastest first.
+    /// The schedules that were timed, with their milliseconds, fastest first.
     pub fn ranking(&self) -> Vec<(f32, &Candidate)> {
         let timed = self.entries.iter().filter_map(|entry| {
             Some((
@@ -281,9 +278,10 @@ impl Contest {
                 resident_blocks,
             } = candidate.kernel()?;
             eprintln!(
-                "tuned {} on {:?}: {milliseconds:.4} ms, {} registers, {} B local, {resident_blocks} blocks, {}",
+                "tuned {} on {:?}: {milliseconds:.4} ms, expected {:.4}, {} registers, {} B local, {resident_blocks} blocks, {}",
                 program.entry,
                 self.region.size(),
+                1e3 * candidate.expected_seconds(),
                 function.registers,
                 function.local_bytes,
                 program.schedule

@@ -4,8 +4,8 @@ mod compile;
 mod contest;
 
 use super::driver::{Device, Stream};
-use crate::Result;
 use crate::backend::{Buffer, Description, Launch, Prepared};
+use crate::{Error, Result};
 use alfven_codegen::ptx::{self, Bindings, Grid, Preference, Schedule};
 use alfven_ir::{Geometry, Routine};
 use compile::{Background, Candidate, Toolchain};
@@ -36,7 +36,7 @@ pub(super) struct Routines {
 struct Tunable {
     routine: Arc<Routine>,
     geometry: Geometry,
-    /// The `contenders`, then direct if it is not among them.
+    /// The `contenders`, then direct if it is not among them and can serve.
     candidates: Vec<Arc<Candidate>>,
     contenders: usize,
     /// One for each box that has been launched.
@@ -65,26 +65,22 @@ impl Tunable {
             })
     }
 
-    fn direct(&self) -> &Arc<Candidate> {
+    fn direct(&self) -> Option<&Arc<Candidate>> {
         self.candidates
             .iter()
             .find(|candidate| candidate.schedule == Schedule::Direct)
-            .expect("direct is among them")
     }
 
     /// What can run now.
     fn compiled(&self) -> Option<&Arc<Candidate>> {
-        [self.first_choice(), self.direct()]
+        [self.first_choice()]
             .into_iter()
+            .chain(self.direct())
             .find(|candidate| candidate.is_compiled())
     }
 
-    /// The likeliest candidate for a single call.
     fn first_choice(&self) -> &Arc<Candidate> {
-        self.candidates
-            .iter()
-            .find(|candidate| candidate.schedule.fused_calls() == 1)
-            .expect("direct is among them")
+        &self.candidates[0]
     }
 }
 
@@ -108,8 +104,14 @@ impl Routines {
             let mut schedules =
                 ptx::candidates(routine, &grid, &self.toolchain.target, &self.preference);
             let contenders = schedules.len();
-            if !schedules.contains(&Schedule::Direct) {
+            if !schedules.contains(&Schedule::Direct) && !routine.footprint.is_staged {
                 schedules.push(Schedule::Direct);
+            }
+            if schedules.is_empty() {
+                return Err(Error::Backend(format!(
+                    "no schedule serves `{}`",
+                    routine.name
+                )));
             }
             let candidates: Vec<_> = schedules
                 .into_iter()
@@ -132,7 +134,9 @@ impl Routines {
         while new.iter().any(|tunable| tunable.compiled().is_none()) {
             if began.elapsed() > PATIENCE && !std::mem::replace(&mut has_stand_ins, true) {
                 let waiting = new.iter().filter(|tunable| tunable.compiled().is_none());
-                waiting.for_each(|tunable| self.background.request(tunable.direct()));
+                waiting
+                    .filter_map(Tunable::direct)
+                    .for_each(|direct| self.background.request(direct));
             }
             std::thread::sleep(Duration::from_micros(200));
         }
@@ -142,17 +146,16 @@ impl Routines {
         Ok((first..self.prepared.len()).map(Prepared).collect())
     }
 
-    pub fn launch(&mut self, stream: &Stream, routine: Prepared, launch: &Launch) -> Result<()> {
-        self.launch_repeatedly(stream, routine, launch, 1).map(drop)
+    pub fn estimate(&self, routine: &Routine, geometry: &Geometry) -> Option<f64> {
+        ptx::estimate(
+            routine,
+            &Grid::of(geometry, routine.precision),
+            &self.toolchain.target,
+            &self.preference,
+        )
     }
 
-    pub fn launch_repeatedly(
-        &mut self,
-        stream: &Stream,
-        routine: Prepared,
-        launch: &Launch,
-        at_most: u64,
-    ) -> Result<u64> {
+    pub fn launch(&mut self, stream: &Stream, routine: Prepared, launch: &Launch) -> Result<()> {
         let Tunable {
             routine,
             geometry,
@@ -162,7 +165,7 @@ impl Routines {
         } = &mut self.prepared[routine.0];
         launch.assert_fits(routine, geometry);
         if launch.region.is_empty() {
-            return Ok(1);
+            return Ok(());
         }
         let contest = contests
             .iter()
@@ -180,7 +183,7 @@ impl Routines {
                 ));
                 contests.len() - 1
             });
-        let pick = contests[contest].pick(&self.toolchain, &mut self.background, at_most)?;
+        let pick = contests[contest].pick(&self.toolchain, &mut self.background)?;
         self.tuned_lately
             .set(self.tuned_lately.get() || pick.undecided);
 
@@ -212,9 +215,7 @@ impl Routines {
                 launch.buffers(),
             )
         }?;
-        pick.trial
-            .map_or(Ok(()), |[_, after]| after.record(stream))?;
-        Ok(program.schedule.fused_calls().into())
+        pick.trial.map_or(Ok(()), |[_, after]| after.record(stream))
     }
 
     pub fn tile(&self, routine: Prepared) -> [i32; 3] {
@@ -256,7 +257,7 @@ impl Routines {
         Description {
             schedule: best.schedule.to_string(),
             reason: loads + &choice + origin,
-            fused_calls: best.schedule.fused_calls(),
+            fused_calls: 1,
             registers: kernel.map(|kernel| kernel.function.registers),
             spilled_bytes: kernel.map(|kernel| kernel.function.local_bytes),
         }

@@ -1,0 +1,186 @@
+//! Searches the tiles of a march with the cost model: first their shapes, then how the best get their data.
+
+use super::march::Design;
+use super::propose::{BOOKKEEPING_REGISTERS, lanes};
+use super::schedule::{Keep, March, Stream};
+use super::{Grid, Target};
+use alfven_ir::Routine;
+use std::collections::BTreeSet;
+
+/// The shapes of which variations are tried.
+const MOST_SHAPES: usize = 6;
+const REGISTERS: u32 = 65_536;
+const MOST_REGISTERS: u32 = 255;
+
+/// Marches, each with the seconds that it is likely to take, the fastest first.
+type Ranking = Vec<(f64, March)>;
+
+/// The best variations of the best shapes. The shapes take turns, since the model may be wrong about any one.
+pub fn marches(routine: &Routine, grid: &Grid, target: &Target) -> Vec<March> {
+    let search = Search {
+        routine,
+        grid,
+        target,
+    };
+    let shapes = best_shapes(routine, grid, target);
+    let mut varied = in_parallel(&shapes, |&(_, shape)| {
+        let mut ranking = sorted(variations(shape).filter_map(|march| search.rate(march)));
+        // Settings that make no difference to this routine give the same time.
+        ranking.dedup_by_key(|&mut (seconds, _)| seconds);
+        ranking
+    });
+    varied.retain(|ranking| !ranking.is_empty());
+    varied.sort_by(|a, b| a[0].0.total_cmp(&b[0].0));
+    let nth = |nth: usize| {
+        varied
+            .iter()
+            .filter_map(move |ranking| Some(ranking.get(nth)?.1))
+    };
+    (0..MOST_SHAPES).flat_map(nth).collect()
+}
+
+/// The best of many shapes, each in the plainest variation that fits.
+pub fn best_shapes(routine: &Routine, grid: &Grid, target: &Target) -> Ranking {
+    let search = Search {
+        routine,
+        grid,
+        target,
+    };
+    let rate = |&shape: &March| {
+        let lean = March {
+            keep: Keep::Newest,
+            ahead: 1,
+            ..shape
+        };
+        search.rate(shape).or_else(|| search.rate(lean))
+    };
+    let mut ranking = sorted(in_parallel(&search.shapes(), rate).into_iter().flatten());
+    // Along y and along z a tile mostly does equally well, and one of them is enough.
+    let mut seen = BTreeSet::new();
+    ranking.retain(|(_, march)| seen.insert((march.threads, march.points, march.inline)));
+    ranking.truncate(MOST_SHAPES);
+    ranking
+}
+
+fn sorted(rated: impl Iterator<Item = (f64, March)>) -> Ranking {
+    let mut ranking = Vec::from_iter(rated);
+    ranking.sort_by(|a, b| a.0.total_cmp(&b.0));
+    ranking
+}
+
+fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let threads = std::thread::available_parallelism()
+        .map_or(1, usize::from)
+        .min(8);
+    std::thread::scope(|scope| {
+        let parts = items.chunks(items.len().div_ceil(threads).max(1));
+        let handles = Vec::from_iter(
+            parts.map(|part| scope.spawn(|| Vec::from_iter(part.iter().map(&work)))),
+        );
+        (handles
+            .into_iter()
+            .flat_map(|handle| handle.join().expect("rating a march does not panic")))
+        .collect()
+    })
+}
+
+struct Search<'a> {
+    routine: &'a Routine,
+    grid: &'a Grid,
+    target: &'a Target,
+}
+
+impl Search<'_> {
+    /// Tiles of many sizes, along each axis that serves.
+    fn shapes(&self) -> Vec<March> {
+        let Search { routine, grid, .. } = self;
+        let lanes = lanes(routine, grid);
+        let widths = BTreeSet::from([lanes, lanes.min(grid.row_multiple as u32), 1]);
+        let inlining: &[u32] = if routine.footprint.is_staged {
+            &[0, 1000]
+        } else {
+            &[0]
+        };
+        let mut shapes = Vec::new();
+        for along in [2, 1].into_iter().filter(|&along| grid.can_march[along]) {
+            let is_thin = grid.size[3 - along] == 1 || routine.footprint.reach(3 - along) == [0; 2];
+            let (threads, rows): (&[[u32; 2]], &[u32]) = match is_thin {
+                true => (&[[64, 1], [128, 1], [256, 1], [512, 1]], &[1]),
+                false => (
+                    &[[16, 16], [32, 8], [16, 24], [32, 12], [16, 32], [32, 16]],
+                    &[1, 2, 4],
+                ),
+            };
+            let points = Vec::from_iter(
+                widths
+                    .iter()
+                    .flat_map(|&across| rows.iter().map(move |&rows| [across, rows])),
+            );
+            for (&threads, &points) in threads
+                .iter()
+                .flat_map(|threads| points.iter().map(move |points| (threads, points)))
+            {
+                shapes.extend(inlining.iter().map(|&inline| March {
+                    along,
+                    threads,
+                    points,
+                    inline,
+                    keep: Keep::Column,
+                    queue: true,
+                    stream: Stream::Shared,
+                    ahead: 2,
+                    unroll: 2,
+                    ..March::default()
+                }));
+            }
+        }
+        shapes
+    }
+
+    /// The march with the best number of blocks on a multiprocessor, if one fits.
+    fn rate(&self, march: March) -> Option<(f64, March)> {
+        let Search {
+            routine,
+            grid,
+            target,
+        } = *self;
+        let design = Design::new(routine, grid, target, march)
+            .ok()
+            .filter(|design| design.tiling().covers_rows(grid))?;
+        let limit =
+            |blocks: u32| (REGISTERS / (blocks * march.thread_count()) / 8 * 8).min(MOST_REGISTERS);
+        let registers = BOOKKEEPING_REGISTERS + design.likely_registers();
+        let fits = |&blocks: &u32| {
+            blocks * march.thread_count() <= target.threads_per_multiprocessor()
+                && design.shared_bytes() <= target.shared_bytes_for(blocks)
+                && registers <= limit(blocks) + limit(blocks) / 8
+        };
+        let rate = |blocks: u32| {
+            // Each register that is spilled costs a store and a load in every trip.
+            let spilled =
+                f64::from(registers.saturating_sub(limit(blocks))) / f64::from(limit(blocks));
+            let seconds = design.seconds(routine, grid, target, blocks)? * (1.0 + 2.0 * spilled);
+            Some((seconds, March { blocks, ..march }))
+        };
+        (1..=(1024 / march.thread_count()).min(8))
+            .filter(fits)
+            .filter_map(rate)
+            .min_by(|a, b| a.0.total_cmp(&b.0))
+    }
+}
+
+/// The ways in which a tile of one shape can get its data.
+fn variations(shape: March) -> impl Iterator<Item = March> {
+    let ways = [Keep::Column, Keep::Newest]
+        .into_iter()
+        .flat_map(|keep| [Stream::Shared, Stream::Early].map(|stream| (keep, stream)));
+    ways.flat_map(move |(keep, stream)| {
+        [1, 2, 3].map(|ahead| March {
+            keep,
+            stream,
+            ahead,
+            blocks: 1,
+            ..shape
+        })
+    })
+}

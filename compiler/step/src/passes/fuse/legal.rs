@@ -1,0 +1,168 @@
+//! When calls may share a launch. A back end says only whether it can run the result, and how fast.
+
+use super::{Obstacle, Stages, has_stencil};
+use crate::passes::draft::Piece;
+use crate::passes::{Periodic, Planner};
+use crate::plan::{Launch, Node, Passage, Plan, Version};
+use crate::{State, flow};
+use alfven_ir::{ArrayId, Body, Finish, Footprint, Op, Place, Side};
+use std::ops::Range;
+
+/// What stands in the way of one launch for these stages, as far as their calls show it.
+pub(super) fn obstacle(all: &Stages, stages: &Range<usize>) -> Option<Obstacle> {
+    let (planner, pieces) = (all.planner, &all.draft.pieces[all.span(stages)]);
+    let calls = || pieces.iter().filter_map(Piece::call);
+    let (mut reduced, mut read_by_walls) = (Vec::<ArrayId>::new(), Vec::new());
+    for piece in pieces {
+        match piece {
+            Piece::Wave(wave) => {
+                let conditions = wave
+                    .jobs
+                    .iter()
+                    .map(|job| &wave.walls.walls[job.wall].variant.body);
+                read_by_walls.extend(conditions.flat_map(arrays_read));
+            }
+            Piece::Node(Node::Exchange(_)) => {}
+            _ => {
+                let Some(call) = piece.call() else {
+                    return Some("other work must come between");
+                };
+                if arrays_read(&call.body).any(|array| reduced.contains(&array)) {
+                    return Some("it waits for a reduction");
+                }
+                let earlier = reduced.len();
+                for inst in &call.body.insts {
+                    match inst.op {
+                        Op::Reduce {
+                            target,
+                            finish: Finish::AddedToOld,
+                            ..
+                        } if reduced[..earlier].contains(&target) => {
+                            return Some("it waits for a reduction");
+                        }
+                        Op::Reduce { target, .. } => reduced.push(target),
+                        _ => {}
+                    }
+                }
+            }
+        }
+    }
+    let stores_images = planner.target.periodic == Periodic::StoresImages;
+    let mut wraps = calls()
+        .filter(|call| stores_images || has_stencil(call))
+        .map(|call| call.wrap);
+    let has_two_ways = wraps
+        .next()
+        .is_some_and(|first| wraps.any(|other| other != first));
+    // Only the first call of a plain launch may keep its box, which tiles would not change.
+    let sees_box = calls()
+        .skip(1)
+        .any(|call| flow::reads(&call.body, flow::is_corner));
+    match () {
+        () if read_by_walls.iter().any(|array| reduced.contains(array)) => {
+            Some("a wall waits for a reduction")
+        }
+        () if has_two_ways || sees_box => Some("it must be launched in another way"),
+        () => calls().find_map(|call| hindrance(planner, &all.draft.plan, call)),
+    }
+}
+
+fn arrays_read(body: &Body) -> impl Iterator<Item = ArrayId> {
+    body.insts.iter().filter_map(|inst| match inst.op {
+        Op::Load(Place::Array(array, ..)) => Some(array),
+        _ => None,
+    })
+}
+
+/// What a call does besides reducing, and replacing fields at every vertex.
+pub(super) fn hindrance(planner: &Planner, plan: &Plan, call: &Launch) -> Option<Obstacle> {
+    let effect = call.body.insts.iter().find_map(|inst| match inst.op {
+        Op::Print { .. } => Some("a kernel prints"),
+        Op::Load(Place::Field(..))
+        | Op::Store {
+            place: Place::Field(..),
+            ..
+        } => Some("a kernel indexes a field"),
+        Op::Store {
+            place: Place::Array(..),
+            ..
+        } => Some("a kernel stores to an array"),
+        Op::Write { guard, .. } if call.body.constant(guard).is_none() => {
+            Some("only some vertices write")
+        }
+        _ => None,
+    });
+    let mut fields = call
+        .operands
+        .iter()
+        .map(|operand| plan[operand.sides()[0]].field);
+    effect.or(fields
+        .any(|field| planner.ghosts_are_state(&plan.exit, field))
+        .then_some("the ghosts of a field are state"))
+}
+
+/// What stands in the way of the code that joins these stages.
+pub(super) fn unfit_code(all: &Stages, stages: &Range<usize>, launch: &Launch) -> Option<Obstacle> {
+    let grid = &all.planner.grid;
+    if !launch.is_staged() {
+        let footprint = Footprint::of(&launch.body);
+        let is_within = |axis: usize| {
+            footprint
+                .reach(axis)
+                .iter()
+                .all(|&reach| reach as i32 <= grid.ghosts()[axis])
+        };
+        return (!(0..3).all(is_within)).then_some("its walls read too far");
+    }
+    // A tile also computes vertices whose data mean nothing, and a loop might never end on those.
+    let has_loop = stages.clone().any(|stage| {
+        all.call(stage)
+            .body
+            .insts
+            .iter()
+            .any(|inst| inst.op == Op::Loop)
+    });
+    match () {
+        () if has_loop => Some("a kernel has a loop"),
+        () if flow::reads(&launch.body, flow::is_corner) => {
+            Some("it must be launched in another way")
+        }
+        () if all.planner.target.periodic == Periodic::StoresImages => Some("it reads neighbours"),
+        () => None,
+    }
+}
+
+/// See [`Plan::repeats`].
+pub(in crate::passes) fn repeats(planner: &Planner, plan: &Plan, entry: &State) -> bool {
+    let Some(launch) = plan
+        .nodes
+        .first()
+        .and_then(Node::calls)
+        .filter(|_| plan.nodes.len() == 1)
+    else {
+        return false;
+    };
+    let alternates = |passage: &Passage| {
+        let is_its = |version: Version| plan[version].field == passage.field;
+        let mut operands = launch
+            .operands
+            .iter()
+            .filter(|operand| is_its(operand.sides()[Side::In as usize]));
+        match (
+            operands.next().and_then(|operand| operand.write),
+            operands.next(),
+        ) {
+            (_, Some(_)) => false,
+            (None, None) => passage.last == passage.first,
+            (Some(written), None) => {
+                passage.last == (written, Some(passage.first.0)) && passage.trades == [[0, 1]]
+            }
+        }
+    };
+    planner.target.periodic == Periodic::StoresImages
+        && plan.exit == *entry
+        && (0..3).all(|axis| launch.wrap[axis] || planner.grid.ghosts()[axis] == 0)
+        && Footprint::of(&launch.body).reductions.is_empty()
+        && hindrance(planner, plan, launch).is_none()
+        && plan.fields.iter().all(alternates)
+}

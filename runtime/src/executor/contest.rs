@@ -1,0 +1,311 @@
+//! Finds the fastest fusion of a stretch, on the run's own steps. All give the same bits, so they take turns.
+
+use alfven_step::{Fusion, Shared, State};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+/// A contender is timed this often, or twice if that has taken [`ENOUGH_SECONDS`]. Its least time counts.
+const TRIALS: u32 = 8;
+const ENOUGH_SECONDS: f64 = 4e-3;
+/// The steps that a batch leaves over get a fusion of their own once they have come this often.
+const REMAINDERS: u32 = 3;
+
+/// A fusion and the seconds of one run in it, as ranks and the cache pass them on.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Score {
+    pub runs: u32,
+    pub cuts: Vec<bool>,
+    pub seconds: Option<f64>,
+}
+
+pub(super) struct Contender {
+    pub fusion: Fusion,
+    /// Whether it is the plan that needs no contest.
+    pub is_plain: bool,
+    /// By the state at their start and their number of runs.
+    pub plans: FxHashMap<(Shared<State>, u32), usize>,
+    /// Of its plans, the longest that has run.
+    pub longest: Option<(u32, usize)>,
+    /// Whether it has turned out not to fit.
+    pub is_out: bool,
+    /// For one run, once its trials are over.
+    pub seconds: Option<f64>,
+    turns: u32,
+    /// The seconds of each trial, and its runs.
+    trials: Vec<(f64, u32)>,
+}
+
+pub(super) struct Contest {
+    /// In the cost model's order.
+    pub contenders: Vec<Contender>,
+    /// If not, the first that serves is taken.
+    is_timed: bool,
+    /// What earlier runs have measured.
+    known: Vec<Score>,
+    /// How often each number of runs has been left over.
+    remainders: FxHashMap<u32, u32>,
+}
+
+/// Whose turn it is.
+pub(super) struct Turn {
+    pub contender: usize,
+    pub is_trial: bool,
+    /// Whether a later turn may go another way.
+    pub is_undecided: bool,
+}
+
+impl Contest {
+    /// The last of the fusions is the plain one.
+    pub fn new(fusions: Vec<Fusion>, known: Vec<Score>, is_timed: bool) -> Self {
+        let count = fusions.len();
+        let mut contest = Contest {
+            contenders: Vec::new(),
+            is_timed: is_timed && count > 1,
+            known,
+            remainders: FxHashMap::default(),
+        };
+        for (number, fusion) in fusions.into_iter().enumerate() {
+            contest.enter(fusion, number + 1 == count);
+        }
+        contest
+    }
+
+    fn known_seconds(&self, fusion: &Fusion) -> Option<f64> {
+        self.known
+            .iter()
+            .find(|score| score.runs == fusion.runs && score.cuts == fusion.shape())?
+            .seconds
+    }
+
+    fn enter(&mut self, fusion: Fusion, is_plain: bool) {
+        self.contenders.push(Contender {
+            seconds: self.known_seconds(&fusion),
+            fusion,
+            is_plain,
+            plans: FxHashMap::default(),
+            longest: None,
+            is_out: false,
+            turns: 0,
+            trials: Vec::new(),
+        });
+    }
+
+    /// Whether anything but the plain plan can serve.
+    pub fn has_choice(&self) -> bool {
+        self.contenders
+            .iter()
+            .any(|contender| !contender.is_plain && !contender.is_out)
+    }
+
+    /// The contenders that are yet to be timed.
+    pub fn open(&self) -> impl Iterator<Item = &Contender> {
+        self.contenders
+            .iter()
+            .filter(|contender| self.is_timed && !contender.is_out && contender.seconds.is_none())
+    }
+
+    /// The fastest of the contenders that `serve`, or else the likeliest, with the shorter fusions last.
+    pub fn best(&self, serves: impl Fn(&Contender) -> bool) -> Option<usize> {
+        let rank = |contender: &Contender| {
+            (
+                contender.seconds.unwrap_or(f64::INFINITY),
+                contender.is_plain,
+                std::cmp::Reverse(contender.fusion.runs),
+            )
+        };
+        let serving = self
+            .contenders
+            .iter()
+            .enumerate()
+            .filter(|(_, contender)| !contender.is_out && serves(contender));
+        serving
+            .min_by(|a, b| {
+                rank(a.1)
+                    .partial_cmp(&rank(b.1))
+                    .expect("times are numbers")
+            })
+            .map(|(number, _)| number)
+    }
+
+    /// Chooses among the contenders that need at most so many runs.
+    pub fn turn(&mut self, available: u32, may_time: bool) -> Turn {
+        let awaits_remainder = may_time && self.note_remainder(available);
+        let serves = |contender: &Contender| contender.fusion.runs <= available;
+        let least_turns = self
+            .open()
+            .filter(|contender| may_time && serves(contender))
+            .map(|contender| contender.turns)
+            .min();
+        let is_next = |contender: &Contender| {
+            serves(contender)
+                && least_turns
+                    .is_none_or(|turns| contender.seconds.is_none() && contender.turns == turns)
+        };
+        let contender = self.best(is_next).expect("the plain plan always serves");
+        self.contenders[contender].turns += u32::from(least_turns.is_some());
+        Turn {
+            contender,
+            is_trial: least_turns.is_some(),
+            is_undecided: least_turns.is_some() || awaits_remainder,
+        }
+    }
+
+    /// Enters a fusion for fewer runs than a promising one takes, or says that it may yet do so.
+    fn note_remainder(&mut self, available: u32) -> bool {
+        let fastest = self
+            .contenders
+            .iter()
+            .filter_map(|contender| contender.seconds)
+            .fold(f64::INFINITY, f64::min);
+        let is_promising = |contender: &&Contender| {
+            !contender.is_out && contender.seconds.is_none_or(|seconds| seconds == fastest)
+        };
+        let Some(longer) = self
+            .contenders
+            .iter()
+            .filter(is_promising)
+            .find(|contender| contender.fusion.runs > available)
+        else {
+            return false;
+        };
+        let times = self.remainders.entry(available).or_default();
+        if *times >= REMAINDERS {
+            return false;
+        }
+        *times += 1;
+        let (is_due, shorter) = (
+            *times == REMAINDERS || !self.is_timed,
+            longer.fusion.shortened(available),
+        );
+        let is_new = self
+            .contenders
+            .iter()
+            .all(|other| (other.fusion.runs, other.fusion.shape()) != (available, shorter.shape()));
+        if is_new && !is_due && self.known_seconds(&shorter).is_none() {
+            return true;
+        }
+        self.remainders.insert(available, REMAINDERS);
+        if is_new {
+            self.enter(shorter, false);
+        }
+        false
+    }
+
+    /// Takes the time of some runs, and says whether that ends the contender's trials.
+    pub fn note_trial(&mut self, contender: usize, seconds: f64, runs: u32) -> bool {
+        let Contender {
+            trials,
+            seconds: result,
+            ..
+        } = &mut self.contenders[contender];
+        trials.push((seconds, runs));
+        let is_enough =
+            trials.len() >= 2 && trials.iter().map(|trial| trial.0).sum::<f64>() >= ENOUGH_SECONDS;
+        if is_enough || trials.len() >= TRIALS as usize {
+            *result = trials
+                .iter()
+                .map(|&(seconds, runs)| seconds / f64::from(runs))
+                .reduce(f64::min);
+        }
+        result.is_some()
+    }
+
+    /// All that has been measured, now or by earlier runs.
+    pub fn scores(&self) -> Vec<Score> {
+        let new = self
+            .contenders
+            .iter()
+            .filter(|contender| self.known_seconds(&contender.fusion).is_none());
+        let new = new
+            .filter(|contender| contender.seconds.is_some())
+            .map(|contender| Score::of(&contender.fusion, contender.seconds));
+        self.known.iter().cloned().chain(new).collect()
+    }
+}
+
+impl Score {
+    pub fn of(fusion: &Fusion, seconds: Option<f64>) -> Self {
+        Score {
+            runs: fusion.runs,
+            cuts: fusion.shape(),
+            seconds,
+        }
+    }
+
+    /// The fusion, without the reasons for its cuts.
+    pub fn fusion(&self) -> Fusion {
+        Fusion {
+            runs: self.runs,
+            cuts: self
+                .cuts
+                .iter()
+                .map(|&is_cut| is_cut.then_some(""))
+                .collect(),
+            stages: Vec::new(),
+            seconds: 0.0,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn steps(runs: u32) -> Fusion {
+        Score {
+            runs,
+            cuts: (0..runs).map(|stage| stage == 0).collect(),
+            seconds: None,
+        }
+        .fusion()
+    }
+
+    /// Takes turns until they are decided, and gives the runs of the last.
+    fn settle(contest: &mut Contest, available: u32, seconds_of_run: impl Fn(u32) -> f64) -> u32 {
+        loop {
+            let turn = contest.turn(available, true);
+            let runs = contest.contenders[turn.contender].fusion.runs;
+            if turn.is_trial {
+                contest.note_trial(turn.contender, seconds_of_run(runs) * f64::from(runs), runs);
+            } else if !turn.is_undecided {
+                return runs;
+            }
+        }
+    }
+
+    #[test]
+    fn the_fastest_wins_whatever_the_cost_model_expects() {
+        for winner in [1, 3, 4] {
+            let mut contest = Contest::new([4, 3, 1].map(steps).into(), Vec::new(), true);
+            assert_eq!(
+                settle(&mut contest, 16, |runs| if runs == winner {
+                    1e-6
+                } else {
+                    2e-6
+                }),
+                winner
+            );
+        }
+    }
+
+    #[test]
+    fn a_remainder_that_recurs_gets_its_own_fusion_and_a_later_run_makes_no_trial() {
+        let mut contest = Contest::new([6, 1].map(steps).into(), Vec::new(), true);
+        let seconds = |runs| 1e-3 / f64::from(runs);
+        assert_eq!(
+            [16, 4].map(|available| settle(&mut contest, available, seconds)),
+            [6, 4]
+        );
+        let mut later = Contest::new([6, 1].map(steps).into(), contest.scores(), true);
+        for (available, runs) in [(16, 6), (4, 4)] {
+            let turn = later.turn(available, true);
+            assert_eq!(
+                (
+                    later.contenders[turn.contender].fusion.runs,
+                    turn.is_undecided
+                ),
+                (runs, false)
+            );
+        }
+    }
+}

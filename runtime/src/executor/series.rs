@@ -1,0 +1,482 @@
+//! Runs of one stretch that follow each other. They wait for a while, so that they can share launches.
+//!
+//! ```text
+//! 20 steps, then the host looks:   [1 2 3 4] [5 6 7 8] [9 10 11 12] [13 14 15 16] [17 18 19] [20]
+//! ```
+//!
+//! A run that is *followed* by another need not store what that one replaces unread. The last run is always
+//! planned by itself, and leaves every buffer as single steps would have.
+
+use super::Running;
+use super::contest::{Contest, Score};
+use crate::cache::{Cache, Key};
+use crate::{Combine, Result};
+use alfven_ir::{Scalar, Settings};
+use alfven_step::{Batch, Event, Fusing, Plan, Shared, State, Stretch};
+use rustc_hash::FxHashMap;
+use std::time::Instant;
+
+/// The most runs that one plan, or one trial, stands for. Twice as many may wait.
+pub(super) const MOST_RUNS: u32 = 16;
+/// A stretch that runs this seldom only sets a run up.
+const UNFUSED_RUNS: u64 = 3;
+/// On smaller grids a launch takes no longer than the host needs to make it.
+const LEAST_FUSED_VERTICES: f64 = 32.0 * 32.0 * 32.0;
+
+/// What is known of a stretch.
+pub(super) struct Series {
+    pub events: Vec<Event>,
+    /// Its plain plan in each state.
+    pub plans: FxHashMap<Shared<State>, usize>,
+    /// For each of its values, whether that has ever differed from that of the run before.
+    varies: Vec<bool>,
+    runs: u64,
+    /// For a last run and for followed runs, each with the name of its times in the cache.
+    contests: [Option<(Contest, Key)>; 2],
+}
+
+/// The runs that have been checked, and not yet launched.
+#[derive(Default)]
+pub(super) struct Waiting {
+    series: usize,
+    /// The plain plan of the first.
+    plan: usize,
+    pub count: u32,
+    /// Those of each run, one after another.
+    pub values: Vec<Scalar>,
+}
+
+/// The fusion that serves a stretch, for `alfven bench`.
+pub(crate) struct Chosen<'a> {
+    pub fusion: &'a alfven_step::Fusion,
+    /// Its plan and the runs that this stands for, unless it is the plain one.
+    pub plan: Option<(&'a Plan, u32)>,
+    /// How much longer the plain plan took, if both were timed.
+    pub gain: Option<f64>,
+}
+
+impl Series {
+    pub fn new(stretch: &Stretch) -> Self {
+        Series {
+            events: stretch.events.clone(),
+            plans: FxHashMap::default(),
+            varies: vec![false; stretch.values.len()],
+            runs: 0,
+            contests: [None, None],
+        }
+    }
+
+    fn batch(&self, is_followed: bool) -> Batch<'_> {
+        Batch {
+            events: &self.events,
+            varies: &self.varies,
+            is_followed,
+        }
+    }
+}
+
+impl super::Executor {
+    /// How the runs of a stretch have mostly been fused, once that has been looked into.
+    pub fn chosen(&self, stretch: &Stretch) -> Option<Chosen<'_>> {
+        let series = &self.series[*self.known.get(&stretch.events)?];
+        let (contest, _) = series.contests.iter().flatten().last()?;
+        let best = &contest.contenders
+            [contest.best(|contender| contender.is_plain || contender.longest.is_some())?];
+        let plain = contest
+            .contenders
+            .iter()
+            .find(|contender| contender.is_plain)?;
+        Some(Chosen {
+            fusion: &best.fusion,
+            plan: best
+                .longest
+                .map(|(runs, plan)| (&self.plans[plan].plan, runs)),
+            gain: plain
+                .seconds
+                .zip(best.seconds)
+                .map(|(plain, best)| plain / best),
+        })
+    }
+}
+
+impl Running<'_> {
+    /// Checks a run of a stretch, and launches it now or later.
+    pub(super) fn take(&mut self, stretch: &Stretch, settings: &mut Settings) -> Result<()> {
+        let (waiting, count) = (&self.executor.waiting, stretch.values.len());
+        let is_same =
+            |series: &Series| series.events == stretch.events && series.varies.len() == count;
+        if waiting.count == 0 || !is_same(&self.executor.series[waiting.series]) {
+            self.launch_waiting(0, settings)?;
+            let series = self.executor.series_of(stretch);
+            (self.executor.waiting.series, self.executor.waiting.plan) =
+                (series, self.executor.plain_plan(series, self.rank)?);
+        }
+        let (plan, may_fuse) = (self.executor.waiting.plan, self.may_fuse());
+        self.arm(plan, &stretch.values, settings)?;
+
+        let super::Executor {
+            series,
+            waiting,
+            plans,
+            ..
+        } = &mut *self.executor;
+        let (series, plan) = (&mut series[waiting.series], &plans[plan].plan);
+        let before = &waiting.values[waiting.values.len().saturating_sub(count)..];
+        for ((varies, old), new) in series.varies.iter_mut().zip(before).zip(&stretch.values) {
+            if old != new && !std::mem::replace(varies, true) {
+                series.contests[1] = None;
+            }
+        }
+        waiting.values.extend_from_slice(&stretch.values);
+        (waiting.count, series.runs) = (waiting.count + 1, series.runs + 1);
+        let may_gain = may_fuse
+            && series.contests[1]
+                .as_ref()
+                .is_none_or(|(contest, _)| contest.has_choice());
+        // Lack of memory must stop the run that meets it.
+        let grows = plan.fields.iter().any(|passage| passage.gains_out);
+        match (plan.repeats || may_gain) && !(grows && waiting.count == 1) {
+            true if waiting.count <= 2 * MOST_RUNS => Ok(()),
+            true => self.launch_waiting(MOST_RUNS + 1, settings),
+            false => self.launch_waiting(0, settings),
+        }
+    }
+
+    /// Whether the waiting stretch is worth a contest. All ranks agree.
+    fn may_fuse(&self) -> bool {
+        let super::Executor {
+            planner,
+            series,
+            waiting,
+            ..
+        } = &*self.executor;
+        let vertices = || {
+            self.rank
+                .grid
+                .size
+                .into_iter()
+                .map(f64::from)
+                .product::<f64>()
+                / self.rank.cluster.comm.size() as f64
+        };
+        let is_wanted = match planner.fusing() {
+            Fusing::Never => false,
+            Fusing::Tuned => vertices() >= LEAST_FUSED_VERTICES,
+            Fusing::Forced(_) => true,
+        };
+        is_wanted
+            && self.by_hand.is_none()
+            && series[waiting.series]
+                .events
+                .iter()
+                .any(|event| matches!(event, Event::Call(_)))
+    }
+
+    /// Launches the runs that are waiting, until at most `kept` are left.
+    pub(super) fn launch_waiting(&mut self, kept: u32, settings: &mut Settings) -> Result<()> {
+        while self.executor.waiting.count > kept {
+            if let Err(error) = self.launch_some(settings) {
+                self.executor.waiting = Waiting::default();
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    fn launch_some(&mut self, settings: &mut Settings) -> Result<()> {
+        let count = self.executor.waiting.count;
+        let (is_followed, available) = (count > 1, (count - 1).clamp(1, MOST_RUNS));
+        let is_due = self.executor.series[self.executor.waiting.series].runs > UNFUSED_RUNS
+            || self.executor.planner.fusing() != Fusing::Tuned;
+        if !(is_due && self.may_fuse()) {
+            return self.launch_plain(available, settings).map(drop);
+        }
+        self.open_contest(is_followed)?;
+        let may_time = self.executor.timed_since.is_none()
+            && self.executor.only.is_none()
+            && self.rank.halo.phases.is_none();
+        let turn = self.contest(is_followed).turn(available, may_time);
+        self.executor.has_tuned |= turn.is_undecided;
+        if !turn.is_trial {
+            return self
+                .launch_as(turn.contender, is_followed, available, settings)
+                .map(drop);
+        }
+
+        self.executor.has_tuned |= self.rank.backend.is_tuning();
+        let (had_tuned, plans) = (
+            std::mem::take(&mut self.executor.has_tuned),
+            self.executor.plans.len(),
+        );
+        self.rank.synchronize(None)?;
+        let (began, mut done) = (Instant::now(), 0);
+        while done
+            + self.contest(is_followed).contenders[turn.contender]
+                .fusion
+                .runs
+            <= available
+        {
+            done += self.launch_as(turn.contender, is_followed, available - done, settings)?;
+        }
+        self.rank.synchronize(None)?;
+        let is_disturbed = self.rank.backend.is_tuning()
+            || self.executor.has_tuned
+            || self.executor.plans.len() > plans;
+        let mut worst = [began.elapsed().as_nanos() as u64, is_disturbed.into()];
+        self.executor.has_tuned |= had_tuned;
+        self.rank.cluster.all_reduce(&mut worst, Combine::Max)?;
+        if worst[1] == 0
+            && self
+                .contest(is_followed)
+                .note_trial(turn.contender, worst[0] as f64 / 1e9, done)
+        {
+            self.note_result(turn.contender, is_followed);
+        }
+        Ok(())
+    }
+
+    fn contest(&mut self, is_followed: bool) -> &mut Contest {
+        let contest = &mut self.executor.series[self.executor.waiting.series].contests
+            [usize::from(is_followed)];
+        &mut contest.as_mut().expect("it has been opened").0
+    }
+
+    /// Has the first rank propose fusions, unless it has, and compiles those that are to be timed.
+    fn open_contest(&mut self, is_followed: bool) -> Result<()> {
+        let (executor, comm) = (&*self.executor, &self.rank.cluster.comm);
+        let series = &executor.series[executor.waiting.series];
+        if series.contests[usize::from(is_followed)].is_some() {
+            return Ok(());
+        }
+        let (batch, backend, is_timed) = (
+            series.batch(is_followed),
+            &self.rank.backend,
+            executor.planner.fusing() == Fusing::Tuned,
+        );
+        let calls = executor.plans[executor.waiting.plan]
+            .plan
+            .nodes
+            .iter()
+            .filter_map(|node| node.calls());
+        let code = String::from_iter(
+            calls.map(|call| format!("{:?}\n{}", call.wrap, executor.code_of(call).code.routine)),
+        );
+        let setting = format!(
+            "{} {:?} {} {:?} {is_followed}",
+            backend.report()?.name,
+            self.rank.grid,
+            comm.size(),
+            batch.varies
+        );
+        let key = Key::new("fusion", &[code.as_bytes(), setting.as_bytes()]);
+        let (mut fusions, mut message) = (Vec::new(), Vec::new());
+        if comm.rank() == 0 {
+            let began = Instant::now();
+            // A later run that cannot be planned is refused when it comes.
+            fusions = executor
+                .planner
+                .propose(batch, &executor.state, &mut |routine, geometry| {
+                    backend.estimate(routine, geometry)
+                })
+                .unwrap_or_default();
+            log(|| {
+                format!(
+                    "found {} fusions in {:.3} s",
+                    fusions.len(),
+                    began.elapsed().as_secs_f64()
+                )
+            });
+            let cached = (is_timed && fusions.len() > 1)
+                .then(|| Cache::of_user().get(&key))
+                .flatten();
+            let known: Vec<Score> = cached
+                .and_then(|bytes| serde_json::from_slice(&bytes).ok())
+                .unwrap_or_default();
+            let proposed = Vec::from_iter(fusions.iter().map(|fusion| Score::of(fusion, None)));
+            message = serde_json::to_vec(&[proposed, known]).expect("scores can be written");
+        }
+        comm.broadcast(&mut message)?;
+        let [proposed, known]: [Vec<Score>; 2] =
+            serde_json::from_slice(&message).expect("the first rank wrote them");
+        if comm.rank() != 0 {
+            fusions = proposed.iter().map(Score::fusion).collect();
+        }
+        if fusions.is_empty() {
+            fusions.push(
+                Score {
+                    runs: 1,
+                    cuts: Vec::new(),
+                    seconds: None,
+                }
+                .fusion(),
+            );
+        }
+        let contest = Contest::new(fusions, known, is_timed);
+        let open = contest
+            .open()
+            .filter(|contender| !contender.is_plain)
+            .map(|contender| &contender.fusion);
+        let plans = Vec::from_iter(open.filter_map(|fusion| {
+            executor
+                .planner
+                .plan_fused(batch, fusion.runs_within(3), fusion, &executor.state)
+                .ok()?
+        }));
+        let _shows_again_at_its_turn = self.executor.compile(self.rank, plans.iter());
+        self.executor.series[self.executor.waiting.series].contests[usize::from(is_followed)] =
+            Some((contest, key));
+        Ok(())
+    }
+
+    /// Keeps the time of a contender, and after the last frees the buffers that the losers took.
+    fn note_result(&mut self, contender: usize, is_followed: bool) {
+        let series = &self.executor.series[self.executor.waiting.series];
+        let (contest, key) = series.contests[usize::from(is_followed)]
+            .as_ref()
+            .expect("it has been opened");
+        if self.rank.cluster.comm.rank() == 0 {
+            let (fusion, seconds) = (
+                &contest.contenders[contender].fusion,
+                contest.contenders[contender].seconds.unwrap_or_default(),
+            );
+            log(|| {
+                format!(
+                    "fused {fusion}{}: {:.4} ms a run, expected {:.4}",
+                    if is_followed { "" } else { " at the end" },
+                    1e3 * seconds,
+                    1e3 * fusion.seconds
+                )
+            });
+            Cache::of_user().put(
+                key,
+                &serde_json::to_vec(&contest.scores()).expect("scores can be written"),
+            );
+        }
+        if contest.open().next().is_none() {
+            self.executor.state = self.executor.shared(self.executor.state.without_spares());
+            self.storage
+                .fields
+                .trim(&self.executor.state, &self.rank.grid, &mut self.rank.budget);
+        }
+    }
+
+    /// Launches at most so many runs as a contender has them, and says how many.
+    fn launch_as(
+        &mut self,
+        contender: usize,
+        is_followed: bool,
+        available: u32,
+        settings: &mut Settings,
+    ) -> Result<u32> {
+        let state = self.executor.state.clone();
+        let own = &self.contest(is_followed).contenders[contender];
+        if own.is_plain || own.is_out {
+            return self.launch_plain(available, settings);
+        }
+        let runs = own.fusion.runs_within(available);
+        let plan = match own.plans.get(&(state.clone(), runs)) {
+            Some(&plan) => Some(plan),
+            None => self.fused_plan(contender, is_followed, runs),
+        };
+        let plan = plan.filter(|&plan| self.has_spares(plan));
+        let own = &mut self.contest(is_followed).contenders[contender];
+        let Some(plan) = plan else {
+            own.is_out = true;
+            return self.launch_plain(available, settings);
+        };
+        own.plans.insert((state, runs), plan);
+        own.longest = own.longest.max(Some((runs, plan)));
+        self.arm_waiting(plan, settings)?;
+        self.walk(plan, 1, settings)?;
+        Ok(self.pass(plan, runs))
+    }
+
+    /// The plan for some runs of a contender, if every rank has the memory and the code for it.
+    fn fused_plan(&mut self, contender: usize, is_followed: bool, runs: u32) -> Option<usize> {
+        let fusion = self.contest(is_followed).contenders[contender]
+            .fusion
+            .clone();
+        let (executor, batch) = (
+            &*self.executor,
+            self.executor.series[self.executor.waiting.series].batch(is_followed),
+        );
+        let plan = executor
+            .planner
+            .plan_fused(batch, runs, &fusion, &executor.state)
+            .ok()
+            .flatten();
+        let comm = self.rank.cluster.comm.clone();
+        let is_compiled = plan.as_ref().is_some_and(|plan| {
+            self.executor
+                .compile(self.rank, [plan].into_iter())
+                .inspect_err(|error| log(|| format!("dropped {fusion}: {error}")))
+                .is_ok()
+        });
+        let mut has_failed = [u64::from(!is_compiled)];
+        comm.all_reduce(&mut has_failed, Combine::Max).ok()?;
+        self.executor
+            .add(plan.filter(|_| has_failed == [0])?, self.rank)
+            .ok()
+    }
+
+    /// Gets the buffers of a fused plan on every rank, or on none.
+    fn has_spares(&mut self, plan: usize) -> bool {
+        if self.executor.plans[plan].exit.buffers() == self.executor.state.buffers() {
+            return true;
+        }
+        let grown = self.grow(plan);
+        let is_grown = self.rank.cluster.comm.agree(grown).is_ok();
+        if !is_grown {
+            self.storage
+                .fields
+                .trim(&self.executor.state, &self.rank.grid, &mut self.rank.budget);
+        }
+        is_grown
+    }
+
+    /// Launches one run in its plain plan, or as many as the back end can repeat at once.
+    fn launch_plain(&mut self, available: u32, settings: &mut Settings) -> Result<u32> {
+        let plan = self
+            .executor
+            .plain_plan(self.executor.waiting.series, self.rank)?;
+        self.arm_waiting(plan, settings)?;
+        self.grow(plan)?;
+        let (waiting, repeats) = (
+            &self.executor.waiting,
+            self.executor.plans[plan].plan.repeats && self.executor.timed_since.is_none(),
+        );
+        let count = waiting.values.len() / waiting.count as usize;
+        let is_alike =
+            |&run: &usize| repeats && self.is_armed(plan, &waiting.values[run * count..], settings);
+        let at_most = 1 + (1..available as usize).take_while(is_alike).count();
+        let runs = self.walk(plan, at_most as u64, settings)?;
+        Ok(self.pass(plan, runs as u32))
+    }
+
+    fn arm_waiting(&mut self, plan: usize, settings: &mut Settings) -> Result<()> {
+        let values = std::mem::take(&mut self.executor.waiting.values);
+        let outcome = self.arm(plan, &values, settings);
+        self.executor.waiting.values = values;
+        outcome
+    }
+
+    /// Notes that a plan has done so many of the waiting runs.
+    fn pass(&mut self, plan: usize, runs: u32) -> u32 {
+        let super::Executor {
+            waiting,
+            plans,
+            state,
+            ..
+        } = &mut *self.executor;
+        let count = waiting.values.len() / waiting.count as usize;
+        waiting.values.drain(..count * runs as usize);
+        (waiting.count, *state) = (waiting.count - runs, plans[plan].exit.clone());
+        runs
+    }
+}
+
+fn log(line: impl FnOnce() -> String) {
+    if std::env::var_os("ALFVEN_LOG_TUNING").is_some() {
+        eprintln!("{}", line());
+    }
+}
