@@ -210,6 +210,7 @@ impl Bound<'_> {
             &self.compiled.code.routine,
             &self.armed.slots,
         )?;
+        storage.share_written_profiles(rank, &self.compiled.code)?;
         self.launch
             .swapped_profiles
             .iter()

@@ -1,7 +1,7 @@
-//! Merging a profile's accumulators over the ranks, none of which holds more than its own entries.
+//! Keeping a profile the same on all ranks, none of which holds more than its own entries.
 //!
-//! The ranks that store the same entries reduce among themselves. Each then sends the entries that it
-//! answers for to the neighbours that store them as ghosts.
+//! After a reduction, the ranks that store the same entries merge their accumulators. After that or a
+//! write, each sends the entries that it answers for to the neighbours that store them as ghosts.
 
 use crate::cluster::Cluster;
 use crate::comm::{Flow, Message, tags};
@@ -96,7 +96,8 @@ impl Merge {
         })
     }
 
-    fn run(
+    /// Merges the ranks' accumulators, which are `width` words for each local entry.
+    pub fn reduce(
         &mut self,
         cluster: &Cluster,
         words: &mut [u64],
@@ -104,7 +105,16 @@ impl Merge {
         combine: Combine,
     ) -> Result<()> {
         self.group.all_reduce(words, combine)?;
-        let (all, entry_bytes) = (bytemuck::cast_slice_mut::<_, u8>(words), 8 * width);
+        self.fill_seams(cluster, bytemuck::cast_slice_mut(words), 8 * width)
+    }
+
+    /// Overwrites the local entries for which a neighbour answers.
+    pub fn fill_seams(
+        &mut self,
+        cluster: &Cluster,
+        all: &mut [u8],
+        entry_bytes: usize,
+    ) -> Result<()> {
         let place = |entry: usize| entry * entry_bytes..(entry + 1) * entry_bytes;
         for packet in &mut self.packets {
             let mut bytes = std::mem::take(&mut packet.bytes);
@@ -145,19 +155,16 @@ fn entries(grid: &Grid, axes: &[u8], mut part: Box3) -> Vec<usize> {
     part.points().map(entry).collect()
 }
 
-/// Merges the ranks' accumulators of a profile, which are `width` words for each local entry.
-pub(super) fn merge(
-    merges: &mut Vec<Merge>,
+/// The one of `merges` for a profile along `axes`, which is added if there is none.
+pub(super) fn along<'a>(
+    merges: &'a mut Vec<Merge>,
     rank: &Rank,
     axes: &[u8],
-    words: &mut [u64],
-    width: usize,
-    combine: Combine,
-) -> Result<()> {
+) -> Result<&'a mut Merge> {
     let known = merges.iter().position(|merge| merge.axes == axes);
     let index = known.unwrap_or(merges.len());
     if known.is_none() {
         merges.push(Merge::new(rank, axes)?);
     }
-    merges[index].run(&rank.cluster, words, width, combine)
+    Ok(&mut merges[index])
 }

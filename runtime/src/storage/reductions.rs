@@ -7,7 +7,7 @@ use crate::{Combine, Error, Result};
 use alfven_ir::{
     ArrayId, ArrayKind, Reduction, ReductionUse, Routine, Scalar, Settings, accumulator,
 };
-use alfven_step::plan::Code;
+use alfven_step::plan::{ArrayOperand, Code};
 
 /// Where the reductions of one kind into one target gather. It is empty between calls.
 struct Accumulator {
@@ -122,6 +122,37 @@ impl Storage {
         rank.backend
             .conclude(Stream::MAIN, &self.accumulators.conclusions)
     }
+
+    /// Completes the profiles that a launch has written with the entries that the neighbouring ranks wrote.
+    pub fn share_written_profiles(&mut self, rank: &mut Rank, code: &Code) -> Result<()> {
+        let model = rank.model.clone();
+        for (&operand, used) in code.arrays.iter().zip(&code.routine.footprint.arrays) {
+            let (ArrayOperand::Array(array), [_, out]) = (operand, &used.indexed) else {
+                continue;
+            };
+            let is_split = |&axis: &u8| {
+                rank.grid.layout.interior[usize::from(axis)] < rank.grid.size[usize::from(axis)]
+            };
+            if let ArrayKind::Profile(axes) = &model[array].kind
+                && !out.stores.is_empty()
+                && axes.iter().any(is_split)
+            {
+                let Accumulators { words, merges, .. } = &mut self.accumulators;
+                let [_, written] = self.arrays.sides(operand);
+                words.resize(written.len().div_ceil(8), 0);
+                let bytes = &mut bytemuck::cast_slice_mut(words)[..written.len()];
+                rank.join_streams()?;
+                rank.backend.download(Stream::MAIN, written, bytes)?;
+                profiles::along(merges, rank, axes)?.fill_seams(
+                    &rank.cluster,
+                    bytes,
+                    model[array].element.bytes(),
+                )?;
+                rank.backend.upload(Stream::MAIN, bytes, written)?;
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Accumulators {
@@ -146,14 +177,8 @@ impl Accumulators {
             words.chunks_mut(width).for_each(accumulator::normalise);
         }
         match (kind, reduction.element) {
-            (ArrayKind::Profile(axes), None) => profiles::merge(
-                &mut self.merges,
-                rank,
-                axes,
-                words,
-                width,
-                combine(reduction.kind),
-            )?,
+            (ArrayKind::Profile(axes), None) => profiles::along(&mut self.merges, rank, axes)?
+                .reduce(&rank.cluster, words, width, combine(reduction.kind))?,
             _ => rank.cluster.all_reduce(words, combine(reduction.kind))?,
         }
         rank.backend

@@ -13,6 +13,7 @@ pub fn checks() -> Vec<Check> {
         ghosts_that_taps_bypassed_can_still_be_seen,
         a_profile_under_a_stencil_has_ghosts,
         a_stencil_finds_zero_beyond_the_ghosts_of_a_profile,
+        a_stencil_on_a_written_profile_crosses_ranks,
         previous_of_a_profile_is_from_before_the_kernel,
         a_decision_that_differs_between_ranks_is_safe,
         random_numbers_follow_seed_call_and_vertex,
@@ -219,6 +220,26 @@ fn a_stencil_finds_zero_beyond_the_ghosts_of_a_profile(device: Device) -> Verdic
         let second = |x: usize| 36.0 * (f64::from(x < 7) + 10.0 * f64::from(x >= 2));
         let expected = tabulate(sim.interior(), |[x, ..]| {
             second(x + 2) + 100.0 * second(x - 2)
+        });
+        assert_eq!(read(sim, "B")?, expected);
+        Ok(())
+    })
+}
+
+fn a_stencil_on_a_written_profile_crosses_ranks(device: Device) -> Verdict {
+    let source = model(
+        "Field B
+        Profile<ZX> P
+        Kernel mark() { write(P, globalVertexIdx.x + 10.0 * globalVertexIdx.z) }
+        Kernel spread() { write(B, east(P) + 100.0 * up(P)) }
+        ComputeSteps step(wrap) { mark() spread() }",
+    );
+    on_ranks(&set_up(&source, GRID, device)?, &[1, 4, 6], |sim| {
+        advance(sim, "step", 1)?;
+        // No kernel writes the entries beyond the grid.
+        let entry = |x: usize, z: usize| f64::from(x < 7 && z < 8) * (x + 10 * z) as f64;
+        let expected = tabulate(sim.interior(), |[x, _, z]| {
+            entry(x + 2, z) + 100.0 * entry(x, z + 1)
         });
         assert_eq!(read(sim, "B")?, expected);
         Ok(())

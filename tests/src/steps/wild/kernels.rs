@@ -131,7 +131,7 @@ impl Author<'_> {
                 format!("{}[vertexIdx]", among(&scope.loaded)?)
             }
             17 | 18 if self.has(Feature::Profiles) => {
-                among(&["P", "Q", "along(P)", "previous(Q)"])?
+                among(&["P", "Q", "along(P)", "along(Q)", "previous(Q)"])?
             }
             19 if self.has(Feature::Random) => "rand_uniform()".to_owned(),
             20 => among(&["amount", "amount", "stage"])?,
