@@ -13,3 +13,8 @@ for features in "" cuda,mpi; do
     "root$features/bin/alfven" run mhd --steps 10 --backend cpu --out "out$features"
 done
 cmp out/latest/UX.npy outcuda,mpi/latest/UX.npy
+
+# One build serves every machine, so it must start where there is no driver, not even the toolkit's stub.
+if ldd rootcuda,mpi/bin/alfven | grep libcuda; then echo "the command needs the driver to start" >&2; exit 1; fi
+env -u LD_LIBRARY_PATH rootcuda,mpi/bin/alfven run mhd --steps 10 --out driverless
+cmp out/latest/UX.npy driverless/latest/UX.npy

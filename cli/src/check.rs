@@ -1,9 +1,7 @@
 //! `alfven check`.
 
-use crate::model::Checked;
-use crate::{Result, note, print, run};
-use alfven::__private::backend::check_schedule;
-use alfven::__private::offers;
+use crate::{Result, print, run, simulation};
+use alfven::Run;
 use clap::Args;
 
 const EXAMPLES: &str = "\
@@ -19,30 +17,11 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
     #[command(flatten)]
-    run: run::Arguments,
+    simulation: simulation::Arguments<run::Everything>,
 }
 
-pub fn check(Arguments { run: arguments }: &Arguments) -> Result<()> {
-    let (simulation, restart) = (&arguments.simulation, arguments.restart.as_deref());
-    let loaded = simulation.model.load(Checked::EveryKernel, restart)?;
-    loaded.warn();
-    if let Some(schedule) = &simulation.schedule {
-        check_schedule(simulation.machine.backend, schedule)?;
-    }
-    let model = loaded.settings.model();
-    if loaded.describes_run {
-        let mut run = arguments.complete(simulation.steps.run(&loaded), Default::default());
-        if !run.has_step(model) {
-            note(
-                "warning: the model has no `ComputeSteps step`, so a run needs --step; no step has been checked",
-            );
-            run = run.step("");
-        }
-        simulation.machine.rehearse(&run, &loaded)?;
-    }
-    print(format_args!(
-        "{}: ok\n{}",
-        simulation.model.model.display(),
-        offers(model)
-    ))
+pub fn check(Arguments { simulation }: &Arguments) -> Result<()> {
+    let (setup, run) = simulation.describe(Run::new())?;
+    let offers = setup.check(&run)?;
+    print(format_args!("{}: ok\n{offers}", simulation.model.display()))
 }

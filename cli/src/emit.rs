@@ -1,15 +1,12 @@
 //! `alfven emit`.
 
-use crate::model::{self, Checked};
-use crate::simulation::{Machine, Steps};
-use crate::{Result, print};
-use alfven::__private::step::plan;
-use alfven::Device;
-use alfven_codegen::{ptx, rust};
-use alfven_ir::Routine;
+use crate::options::Scope;
+use crate::{Result, print, simulation};
+use alfven::Run;
+use alfven::dynamic::{Code, NamedOption, Topic};
 use clap::{Args, ValueEnum};
 
-const OLDEST_ARCH: u32 = ptx::Target::OLDEST_ARCH;
+const OLDEST_ARCH: u32 = Code::OLDEST_ARCH;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Language {
@@ -37,18 +34,20 @@ pub struct Arguments {
     /// The GPU that the PTX is for
     #[arg(long, value_name = "sm_NN", default_value = "sm_80", value_parser = arch)]
     arch: u32,
-    /// Force a schedule for the PTX, such as `direct`
-    #[arg(long, value_name = "NAME")]
-    schedule: Option<String>,
     /// Print the code that a step launches with these parameters, specialised and fused, rather than every kernel
     #[arg(long)]
     planned: bool,
     #[command(flatten)]
-    model: model::Arguments,
-    #[command(flatten)]
-    steps: Steps,
-    #[command(flatten)]
-    machine: Machine,
+    simulation: simulation::Arguments<Planning>,
+}
+
+struct Planning;
+
+impl Scope for Planning {
+    fn takes(option: &NamedOption) -> bool {
+        matches!(option.topic, Topic::Model | Topic::Steps | Topic::Machine)
+            || option.name == "schedule"
+    }
 }
 
 fn arch(text: &str) -> std::result::Result<u32, String> {
@@ -62,48 +61,14 @@ fn arch(text: &str) -> std::result::Result<u32, String> {
 }
 
 pub fn emit(arguments: &Arguments) -> Result<()> {
-    let preference: ptx::Preference = arguments.schedule.as_deref().unwrap_or_default().parse()?;
-    let is_planned = arguments.planned || matches!(arguments.language, Language::Plan);
-    let loaded = arguments.model.load(
-        if is_planned {
-            Checked::KernelsThatRun
-        } else {
-            Checked::EveryKernel
-        },
-        None,
-    )?;
-    loaded.warn();
-    let (model, mut machine) = (loaded.settings.model(), arguments.machine.clone());
-    if matches!(
-        (arguments.language, machine.backend),
-        (Language::Rust, Device::Auto)
-    ) {
-        machine.backend = Device::Cpu;
-    }
-    let rehearse = || machine.rehearse(&arguments.steps.run(&loaded), &loaded);
-    let routines = || -> Result<Vec<(Routine, ptx::Grid)>> {
-        Ok(match is_planned {
-            true => {
-                let rehearsal = rehearse()?;
-                plan::routines(rehearsal.step(), model, &rehearsal.grid)
-                    .into_iter()
-                    .map(|(routine, geometry)| (routine, ptx::Grid::of(&geometry, model.precision)))
-                    .collect()
-            }
-            false => ptx::every_kernel(model),
-        })
-    };
     let code = match arguments.language {
-        Language::Plan => rehearse()?.text(model),
-        Language::Ptx => ptx::module(&routines()?, arguments.arch, &preference),
-        Language::Rust => rust::module(&Vec::from_iter(
-            routines()?.into_iter().map(|(routine, _)| routine),
-        )),
-        Language::Ir if is_planned => routines()?
-            .iter()
-            .map(|(routine, _)| format!("launch {}\n{routine}\n", routine.name))
-            .collect(),
-        Language::Ir => model.to_string(),
+        Language::Plan => Code::Plan,
+        Language::Ptx => Code::Ptx(arguments.arch),
+        Language::Rust => Code::Rust,
+        Language::Ir => Code::Ir,
     };
-    print(code.trim_end())
+    let is_planned = arguments.planned || code == Code::Plan;
+    let (mut setup, run) = arguments.simulation.describe(Run::new())?;
+    setup.option("tolerant", is_planned.to_string())?;
+    print(setup.emit(code, &run, is_planned)?.trim_end())
 }

@@ -68,7 +68,11 @@ pub(crate) fn all<'a>(
     );
     constants.sort_by_key(|constant| constant.origin.library);
     let mut scope = Scope::new(constants.iter().map(|constant| constant.name.as_str()));
-    constants.extend(groups(&model.fields).filter(|group| !scope.has(&group.name)));
+    let groups = model
+        .field_groups()
+        .into_iter()
+        .filter(|group| !scope.has(&group.name));
+    constants.extend(groups.map(|group| alias(model, &group)));
 
     let is_new = |alias: &Constant| {
         let is_same = |old: &Constant| {
@@ -207,31 +211,4 @@ fn host_define((name, value): (&str, i64)) -> Constant {
         ty: quote!(i64),
         value: quote!(#value),
     }
-}
-
-/// The fields of one declaration, such as `B_X`, `B_Y` and `B_Z`, as the array `B`.
-fn groups(fields: &[Field]) -> impl Iterator<Item = Constant> {
-    let numbered: Vec<(usize, &Field)> = fields.iter().enumerate().collect();
-    let stem = |field: &Field| Some(field.name.rsplit_once('_')?.0.to_owned());
-    let runs = numbered.chunk_by(|(_, a), (_, b)| a.origin.at == b.origin.at && stem(a) == stem(b));
-    let group = |run: &[(usize, &Field)]| {
-        let name = stem(run[0].1).filter(|name| !name.is_empty())?;
-        let suffixes = || run.iter().map(|(_, field)| &field.name[name.len() + 1..]);
-        let is_list = suffixes()
-            .enumerate()
-            .all(|(nth, suffix)| suffix == nth.to_string());
-        let (members, length) = (
-            run.iter().map(|&member| field(member).value),
-            Literal::usize_unsuffixed(run.len()),
-        );
-        (is_list || suffixes().eq(["X", "Y", "Z"])).then(|| Constant {
-            origin: run[0].1.origin.clone(),
-            kind: "fields",
-            signature: name.clone(),
-            name: name.clone(),
-            ty: quote!([::alfven::Field<Self>; #length]),
-            value: quote!([#(#members),*]),
-        })
-    };
-    runs.filter_map(group).collect::<Vec<_>>().into_iter()
 }

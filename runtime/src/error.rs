@@ -10,6 +10,15 @@ pub enum Error {
     /// A parameter, option, name or array given by the caller cannot be used.
     #[error("{0}")]
     Invalid(String),
+    /// The text of a model has a fault. The message shows the file, the line and the place in it.
+    #[error("{0}")]
+    Model(String),
+    /// The model has nothing of a name that was asked for, or that has no value.
+    #[error("{0}")]
+    Unknown(String),
+    /// A value that was given by name is of the wrong type.
+    #[error("{0}")]
+    Type(String),
     /// A back end or transport was asked for that this build or machine does not have.
     #[error("{0}")]
     Unavailable(String),
@@ -22,9 +31,13 @@ pub enum Error {
     /// A run has produced NaN or infinity.
     #[error("{0}")]
     NotFinite(String),
-    /// A step was given up, because a loop in it did not end after a signal or the limit on the wall clock.
+    /// A [`Monitor`](crate::Monitor) has stopped an `advance`. Or a step was given up, because a loop in it did
+    /// not end after such a request, a signal or the limit on the wall clock.
     #[error("{0}")]
     Interrupted(String),
+    /// The simulation refuses all further work, because a call was cut short and has left it half changed.
+    #[error("{0}")]
+    Broken(String),
     /// Another rank failed, and that rank reports the cause.
     #[error("stopped because rank {0} failed")]
     RankFailed(usize),
@@ -39,6 +52,16 @@ pub enum Error {
 }
 
 impl Error {
+    /// What a caught panic becomes. A binding to another language needs this, since a panic must not reach it.
+    pub fn of_panic(panic: &(dyn std::any::Any + Send)) -> Self {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let text = text.or(panic.downcast_ref::<&str>().copied());
+        Self::Broken(format!(
+            "a bug in Alfven stopped the call: {}",
+            text.unwrap_or("a panic")
+        ))
+    }
+
     /// One error that names all of these, if there are any.
     pub(crate) fn of_refusals(refusals: &[alfven_step::Refusal]) -> Result<()> {
         let messages = Vec::from_iter(refusals.iter().map(|refusal| refusal.message.as_str()));

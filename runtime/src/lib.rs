@@ -5,6 +5,7 @@
 //!
 //! - [`Simulation`] holds the model's data on a [`Device`], and steps, reads, writes and reduces it.
 //! - [`Run`] is the time loop of the `alfven` command, with its limits, time series and [`Snapshot`]s.
+//! - [`dynamic`] loads a model at run time, and does all of that by name.
 //! - [`run_ranks`] or `mpirun` spreads the same program over many ranks; [`Distribution`] says how.
 //!
 //! The features `cuda` and `mpi` add NVIDIA GPUs and MPI, and `plot` adds `Plot`, which draws pictures.
@@ -26,11 +27,13 @@ mod clock;
 mod cluster;
 mod comm;
 mod disk;
+pub mod dynamic;
 mod elements;
 mod engine;
 mod error;
 mod executor;
 mod halo;
+mod monitor;
 mod npy;
 #[cfg(feature = "plot")]
 mod plot;
@@ -40,6 +43,7 @@ mod rank_tests;
 mod report;
 mod run;
 mod snapshot;
+mod soundness;
 mod sparse;
 mod storage;
 mod survey;
@@ -59,10 +63,11 @@ pub use comm::{Communicator, Heading, Message, Peer, run_ranks};
 pub use engine::KernelReport;
 pub use error::{Error, Result};
 pub use halo::Activity;
+pub use monitor::{Monitor, Notice};
 pub use ndarray;
 #[cfg(feature = "plot")]
 pub use plot::{Colours, Cut, Plot};
 pub use report::{DeviceReport, GpuReport};
-pub use run::{Outcome, Run, Stop};
+pub use run::{Outcome, Progress, Run, Stop};
 pub use snapshot::Snapshot;
 pub use sparse::{SparseOptions, SparsePlan, Traffic, Wire};

@@ -1,10 +1,9 @@
-//! For generated code, the `alfven` command and Alfven's tests. Nothing here is covered by the promise
+//! For generated code and Alfven's tests. Nothing here is covered by the promise
 //! of compatibility.
 
 pub use crate::api::make::*;
 pub use crate::api::{Definition, Dynamic};
-pub use crate::run::{Rehearsal, Stepper, offers};
-pub use crate::survey::Survey;
+pub use crate::run::{Rehearsal, Stepper};
 pub use alfven_ir::{self as ir, Scalar};
 pub use alfven_step as step;
 

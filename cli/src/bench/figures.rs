@@ -1,7 +1,8 @@
 //! What `alfven bench` has measured, as text and as JSON.
 
 use crate::Result;
-use crate::simulation::{Simulation, grid_size};
+use crate::simulation::grid_size;
+use alfven::dynamic::Simulation;
 use alfven::{KernelReport, StepTimes};
 use serde_json::{Value, json};
 
@@ -48,7 +49,7 @@ impl Figures {
         self.roofline_share(bytes.sum(), median(self.batches))
     }
 
-    pub fn json(&self, simulation: &mut Simulation, steps: u64) -> Result<Value> {
+    pub fn json(&self, simulation: &Simulation, steps: u64) -> Result<Value> {
         let kernels = self.kernels.iter().map(|(kernel, milliseconds)| {
             json!({
                 "name": kernel.name,
@@ -69,9 +70,9 @@ impl Figures {
             "batches_ms_per_step": self.batches,
             "steps_per_batch": steps,
             "points_per_second": 1e3 * self.vertices / median(self.batches),
-            "grid": grid_size(simulation)?,
+            "grid": grid_size(simulation),
             "backend": simulation.device().to_string(),
-            "device": simulation.device_report()?.name,
+            "device": simulation.first_rank().device_report()?.name,
             "ranks": self.ranks,
             "parts": self.parts.map(|parts| {
                 let [compute, pack, transfer, wait] = milliseconds_of(parts);
@@ -83,7 +84,7 @@ impl Figures {
                     "bytes_sent_per_rank": parts.bytes_sent,
                 })
             }),
-            "memory_bytes_per_rank": simulation.memory_in_use(),
+            "memory_bytes_per_rank": simulation.first_rank().memory_in_use(),
             "copy_bytes_per_second": self.bandwidth,
             "roofline_share": self.step_share(),
             "kernels": Value::from_iter(kernels),

@@ -2,9 +2,11 @@
 
 mod figures;
 
-use crate::simulation::{self, Simulation, describe, grid_size};
+use crate::options::Scope;
+use crate::simulation::{self, speaks};
 use crate::{Result, print};
-use alfven::__private::Stepper;
+use alfven::dynamic::{Dynamic, NamedOption, Stepper, Topic};
+use alfven::{Run, Simulation};
 use clap::Args;
 use figures::{BATCHES, Figures, median};
 use std::num::NonZeroU64;
@@ -31,26 +33,43 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    simulation: simulation::Arguments,
+    simulation: simulation::Arguments<Stepping>,
+}
+
+struct Stepping;
+
+impl Scope for Stepping {
+    fn takes(option: &NamedOption) -> bool {
+        !matches!(option.topic, Topic::Run | Topic::Host)
+    }
 }
 
 pub fn bench(arguments: &Arguments) -> Result<()> {
-    arguments.simulation.on_ranks(None, |simulation, run| {
-        let mut stepper = run.stepper(simulation)?;
-        let figures = measure(simulation, &mut stepper, arguments.steps.get())?;
-        match simulation.communicator().rank() {
-            0 if arguments.json => print(figures.json(simulation, arguments.steps.get())?),
-            0 => print(format_args!(
-                "{}\n{}",
-                describe(simulation)?,
-                figures.text()
-            )),
-            _ => Ok(()),
-        }
-    })
+    let steps = arguments.steps.get();
+    arguments
+        .simulation
+        .simulate(Run::new(), |simulation, run| {
+            let figures = simulation.each(|rank| {
+                let mut stepper = run.stepper(rank)?;
+                measure(rank, &mut stepper, steps)
+            })?;
+            match speaks(simulation) {
+                true if arguments.json => print(figures[0].json(simulation, steps)?),
+                true => print(format_args!(
+                    "{}\n{}",
+                    simulation.describe()?,
+                    figures[0].text()
+                )),
+                false => Ok(()),
+            }
+        })
 }
 
-fn measure(simulation: &mut Simulation, stepper: &mut Stepper, steps: u64) -> Result<Figures> {
+fn measure(
+    simulation: &mut Simulation<Dynamic>,
+    stepper: &mut Stepper,
+    steps: u64,
+) -> alfven::Result<Figures> {
     let few = steps.min(FEW_STEPS);
     stepper.advance(simulation, few)?;
     let began = Instant::now();
@@ -84,14 +103,14 @@ fn measure(simulation: &mut Simulation, stepper: &mut Stepper, steps: u64) -> Re
         batches,
         kernels: kernels.collect(),
         bandwidth: Stepper::copy_bandwidth(simulation)?,
-        vertices: grid_size(simulation)?.into_iter().map(f64::from).product(),
+        vertices: simulation.interior().shape().iter().product::<usize>() as f64,
         ranks: simulation.communicator().size(),
         parts: (parts.bytes_sent > 0).then_some(parts),
     })
 }
 
 /// Whether any rank is still tuning, and still has time to. Collective.
-fn is_tuning(simulation: &mut Simulation, began: Instant) -> Result<bool> {
+fn is_tuning(simulation: &mut Simulation<Dynamic>, began: Instant) -> alfven::Result<bool> {
     simulation.synchronize()?;
     let is_tuning_here = simulation.is_tuning() && began.elapsed() < LONGEST_WARM_UP;
     let mut anywhere = [f64::from(is_tuning_here)];

@@ -11,12 +11,12 @@ mod target;
 mod text;
 
 pub use alfven_text::read;
+pub use target::Target;
 
 use alfven_ir::{DataType, Item, Model, ParameterId, Scalar, SettingError, Settings};
 use alfven_text::suggestion;
 use literal::quoted;
 use std::collections::BTreeMap;
-use target::Target;
 use text::{Statement, UnclosedComment};
 
 /// The most errors, and the most warnings, that one file is reported to have.
@@ -158,27 +158,47 @@ impl<'a> Reader<'a> {
     fn finish(self) -> Result<(), String> {
         let (whole, partial): (Vec<_>, Vec<_>) =
             (self.leaves.into_iter()).partition(|(_, leaves)| leaves.iter().all(Option::is_some));
-        for (parameter, mut leaves) in whole.into_iter().chain(partial) {
-            let name = Item::Parameter(parameter)
-                .name(self.settings.model())
-                .to_owned();
-            if leaves.contains(&None) {
-                let old = self.settings.value(parameter).map_err(|error| error.0)?;
-                for (leaf, old) in leaves.iter_mut().zip(old) {
-                    // `AC_nx` and its kin may come one at a time; the runtime checks the grid's size.
-                    if leaf.is_none() && old.unset.is_some() && name != "AC_ngrid" {
-                        return Err(format!("only some members of `{name}` have a value"));
-                    }
-                    leaf.get_or_insert(old.scalar);
-                }
-            }
-            let values: Vec<Scalar> = leaves.into_iter().flatten().collect();
+        for (parameter, leaves) in whole.into_iter().chain(partial) {
+            let values = completed(self.settings, parameter, leaves).map_err(|error| error.0)?;
             self.settings
                 .give(parameter, &values)
                 .map_err(|error| error.0)?;
         }
         Ok(())
     }
+}
+
+/// The leaves of a parameter, with those of `member` in place from the leaf `first` on.
+pub fn with_member(
+    settings: &mut Settings,
+    parameter: ParameterId,
+    first: usize,
+    member: &[Scalar],
+) -> Result<Vec<Scalar>, SettingError> {
+    let positions = 0..settings.model()[parameter].ty.leaves().len();
+    let leaves = positions.map(|leaf| member.get(leaf.wrapping_sub(first)).copied());
+    completed(settings, parameter, leaves.collect())
+}
+
+/// Fills the gaps with the values that the parameter has.
+fn completed(
+    settings: &mut Settings,
+    parameter: ParameterId,
+    mut leaves: Vec<Option<Scalar>>,
+) -> Result<Vec<Scalar>, SettingError> {
+    if leaves.contains(&None) {
+        let name = Item::Parameter(parameter).name(settings.model()).to_owned();
+        for (leaf, old) in leaves.iter_mut().zip(settings.value(parameter)?) {
+            // `AC_nx` and its kin may come one at a time; the runtime checks the grid's size.
+            if leaf.is_none() && old.unset.is_some() && name != "AC_ngrid" {
+                return Err(SettingError(format!(
+                    "only some members of `{name}` have a value"
+                )));
+            }
+            leaf.get_or_insert(old.scalar);
+        }
+    }
+    Ok(leaves.into_iter().flatten().collect())
 }
 
 /// What to say of a statement whose left side, `name`, is nothing that the model can be given.

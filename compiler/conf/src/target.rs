@@ -4,13 +4,18 @@ use super::literal::{self, quoted};
 use alfven_ir::{Array, ArrayId, ArrayKind, DataType, Loss, Model, ParameterId, Scalar, Type};
 
 /// Something that a statement can set.
-pub(super) enum Target<'a> {
+#[derive(Clone, Copy)]
+pub enum Target<'a> {
     /// A parameter or one of its members, which starts at the leaf `first`.
     Leaves {
+        /// The whole.
         parameter: ParameterId,
+        /// Where the member starts.
         first: usize,
+        /// The member's type.
         ty: &'a DataType,
     },
+    /// An array.
     Array(ArrayId),
 }
 

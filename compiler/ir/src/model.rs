@@ -97,6 +97,28 @@ impl Model {
             _ => name,
         }
     }
+
+    /// The fields of each declaration that makes several, such as `B_X`, `B_Y` and `B_Z` as `B`.
+    pub fn field_groups(&self) -> Vec<Alias> {
+        let stem = |field: FieldId| Some(self[field].name.rsplit_once('_')?.0);
+        let group = |run: &[FieldId]| {
+            let name = stem(run[0]).filter(|name| !name.is_empty())?;
+            let suffixes = || run.iter().map(|&field| &self[field].name[name.len() + 1..]);
+            let is_list = suffixes()
+                .enumerate()
+                .all(|(nth, suffix)| suffix == nth.to_string());
+            (is_list || suffixes().eq(["X", "Y", "Z"])).then(|| Alias {
+                name: name.to_owned(),
+                origin: self[run[0]].origin.clone(),
+                fields: run.to_vec(),
+                is_single: false,
+            })
+        };
+        let all = Vec::from_iter(FieldId::all(self));
+        let runs =
+            all.chunk_by(|&a, &b| self[a].origin.at == self[b].origin.at && stem(a) == stem(b));
+        runs.filter_map(group).collect()
+    }
 }
 
 /// Whether a name is one that the prelude keeps to itself, and that users are therefore not shown.

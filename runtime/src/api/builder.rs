@@ -4,7 +4,8 @@ use super::{Data, Definition, Model, Parameter, Simulation};
 use crate::backend::Backend;
 use crate::cluster::BackendOptions;
 use crate::engine::Engine;
-use crate::{Communicator, Device, Distribution, Error, Result};
+use crate::monitor::Sink;
+use crate::{Communicator, Device, Distribution, Error, Monitor, Notice, Result};
 use alfven_conf as conf;
 use alfven_ir::{ParameterId, Scalar, Settings};
 use std::marker::PhantomData;
@@ -32,6 +33,7 @@ pub struct Builder<M> {
     communicator: Option<Communicator>,
     distribution: Option<Distribution>,
     seed: Option<u64>,
+    sink: Sink,
     marker: PhantomData<fn() -> M>,
 }
 
@@ -43,6 +45,7 @@ impl<M> Clone for Builder<M> {
             options: self.options.clone(),
             communicator: self.communicator.clone(),
             distribution: self.distribution.clone(),
+            sink: self.sink.clone(),
             ..*self
         }
     }
@@ -61,6 +64,7 @@ impl<M: Model> Builder<M> {
             communicator: None,
             distribution: None,
             seed: None,
+            sink: Sink::default(),
             marker: PhantomData,
         }
     }
@@ -130,7 +134,13 @@ impl<M: Model> Builder<M> {
         self
     }
 
-    /// Starts from settings of the same model that are ready. For the `alfven` command.
+    /// Who hears the warnings and the progress, and may stop the steps. By default they go to standard error.
+    pub fn monitor(mut self, monitor: Arc<dyn Monitor>) -> Self {
+        self.sink = Sink(Some(monitor));
+        self
+    }
+
+    /// Starts from settings of the same model that are ready.
     #[doc(hidden)]
     pub fn with_settings(mut self, settings: Settings) -> Self {
         self.base = settings;
@@ -153,13 +163,21 @@ impl<M: Model> Builder<M> {
     /// If a value is bad, the grid's size is missing, the device is not there, or the grid does not fit.
     pub fn build(self) -> Result<Simulation<M>> {
         static BUILT: AtomicU64 = AtomicU64::new(0);
-        let comm = self.communicator.map_or_else(Communicator::world, Ok)?;
+        let comm = self
+            .communicator
+            .map_or_else(Communicator::world, Ok)?
+            .heard_by(self.sink);
         let distribution = comm.agree(self.distribution.map_or_else(Distribution::from_env, Ok))?;
         let mut settings = self.base;
         for setting in self.settings {
             comm.agree(apply(setting, &mut settings, &comm))?;
         }
-        warn(&settings.take_range_warnings(), &comm);
+        comm.tell(
+            settings
+                .take_range_warnings()
+                .into_iter()
+                .map(Notice::Warning),
+        );
         let mut engine = Box::new(Engine::new(settings, &comm, &distribution, &self.options)?);
         let mut seed = [
             Scalar::from(self.seed.unwrap_or(0) as i64),
@@ -193,12 +211,7 @@ fn apply(setting: Setting, settings: &mut Settings, comm: &Communicator) -> Resu
 }
 
 fn apply_conf(name: &str, text: &str, settings: &mut Settings, comm: &Communicator) -> Result<()> {
-    warn(&conf::apply(settings, text, name)?, comm);
+    let warnings = conf::apply(settings, text, name)?;
+    comm.tell(warnings.into_iter().map(Notice::Warning));
     Ok(())
-}
-
-fn warn(warnings: &[String], comm: &Communicator) {
-    for warning in warnings.iter().filter(|_| comm.rank() == 0) {
-        eprintln!("warning: {warning}");
-    }
 }

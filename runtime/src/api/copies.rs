@@ -74,6 +74,7 @@ impl<M: Model> Simulation<M> {
 
     /// Part of a field, on every rank. Ghosts hold what last filled them; they are not refreshed.
     pub fn read_part(&mut self, field: Field<M>, part: impl Into<Part>) -> Result<Array3<M::Real>> {
+        let _call = self.engine.soundness.enter()?;
         let (part, engine) = (part.into(), &mut *self.engine);
         let (field, selection) = (field.id(&engine.model)?, part.inside(&engine.grid)?);
         filled(part.shape(), engine.model.precision, |data| {
@@ -88,6 +89,7 @@ impl<M: Model> Simulation<M> {
         part: impl Into<Part>,
         data: impl AsArray<'a, M::Real, Ix3>,
     ) -> Result<()> {
+        let _call = self.engine.soundness.enter()?;
         let (part, data): (Part, ArrayView3<_>) = (part.into(), data.into());
         let (field, selection) = (
             field.id(&self.engine.model)?,
@@ -104,6 +106,7 @@ impl<M: Model> Simulation<M> {
 
     /// This rank's [`subdomain`](Self::subdomain) of a field. A rank may call it alone.
     pub fn read_local(&mut self, field: Field<M>) -> Result<Array3<M::Real>> {
+        let _call = self.engine.soundness.enter()?;
         let (shape, engine) = (self.subdomain().shape(), &mut *self.engine);
         let (field, own) = (field.id(&engine.model)?, engine.grid.subdomain());
         filled(shape, engine.model.precision, |data| {
@@ -117,6 +120,7 @@ impl<M: Model> Simulation<M> {
         field: Field<M>,
         data: impl AsArray<'a, M::Real, Ix3>,
     ) -> Result<()> {
+        let _call = self.engine.soundness.enter()?;
         let (field, data): (_, ArrayView3<_>) = (field.id(&self.engine.model)?, data.into());
         self.communicator().agree(self.require_shape(
             field,
@@ -130,6 +134,7 @@ impl<M: Model> Simulation<M> {
 
     /// The interior of a field on rank 0, and none on the other ranks.
     pub fn gather(&mut self, field: Field<M>) -> Result<Option<Array3<M::Real>>> {
+        let _call = self.engine.soundness.enter()?;
         let (shape, engine) = (self.interior().shape(), &mut *self.engine);
         let (field, own, bytes) = (
             field.id(&engine.model)?,
@@ -153,6 +158,7 @@ impl<M: Model> Simulation<M> {
 
     /// Sets the interior of a field from the array of rank 0. The other ranks may pass none.
     pub fn scatter(&mut self, field: Field<M>, data: Option<ArrayView3<M::Real>>) -> Result<()> {
+        let _call = self.engine.soundness.enter()?;
         let field = field.id(&self.engine.model)?;
         let is_sender = self.communicator().rank() == 0;
         let shape = data.as_ref().map_or(&[][..], |data| data.shape());
@@ -196,6 +202,10 @@ impl<M: Model> Simulation<M> {
         to: Field<M>,
         to_part: impl Into<Part>,
     ) -> Result<()> {
+        let _calls = [
+            source.engine.soundness.enter()?,
+            self.engine.soundness.enter()?,
+        ];
         let (source, engine) = (&mut *source.engine, &mut *self.engine);
         let from = (
             from.id(&source.model)?,
@@ -208,6 +218,7 @@ impl<M: Model> Simulation<M> {
     /// An array or a profile. Its axes are in the reverse of the model's order, so that the fastest is last.
     /// A profile spans the whole grid with its ghosts.
     pub fn read_array<T: Element>(&mut self, array: Array<M, T>) -> Result<ArrayD<T>> {
+        let _call = self.engine.soundness.enter()?;
         let array = array.id(&self.engine.model)?;
         let shape = self.engine.arrays().shape(array)?;
         let values = self
@@ -245,6 +256,7 @@ impl<M: Model> Simulation<M> {
         start: usize,
         data: &[T],
     ) -> Result<()> {
+        let _call = self.engine.soundness.enter()?;
         let array = array.id(&self.engine.model)?;
         let values: Vec<Scalar> = data.iter().map(|value| value.to_scalar()).collect();
         self.engine.write_array(array, Side::In, start, &values)

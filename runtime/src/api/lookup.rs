@@ -79,7 +79,6 @@ impl<M: Model> Simulation<M> {
     }
 
     /// The `BoundConds` of this name.
-    #[doc(hidden)]
     pub fn bounds(&self, name: &str) -> Result<Bounds<M>> {
         position("BoundConds", name, &self.engine.model.bounds, |bounds| {
             Some(&bounds.name)
@@ -88,7 +87,6 @@ impl<M: Model> Simulation<M> {
     }
 
     /// The parameter or input of this name, if it holds a `T`.
-    #[doc(hidden)]
     pub fn parameter<T: Data>(&self, name: &str) -> Result<Parameter<M, T>> {
         let parameters = &self.engine.model.parameters;
         let index = position("parameter", name, parameters, |parameter| {
@@ -99,7 +97,6 @@ impl<M: Model> Simulation<M> {
     }
 
     /// The kernel of this name, if its arguments are an `A`.
-    #[doc(hidden)]
     pub fn kernel<A: Data>(&self, name: &str) -> Result<Kernel<M, A>> {
         let kernels = &self.engine.model.kernels;
         let index = position("kernel", name, kernels, |kernel| {
@@ -116,7 +113,6 @@ impl<M: Model> Simulation<M> {
     }
 
     /// The output of this name, if it is one `T`.
-    #[doc(hidden)]
     pub fn output<T: Element>(&self, name: &str) -> Result<Output<M, T>> {
         let arrays = &self.engine.model.arrays;
         let is_output = |array: &alfven_ir::Array| {
@@ -130,7 +126,6 @@ impl<M: Model> Simulation<M> {
     }
 
     /// The array or profile of this name, if its elements are `T`s.
-    #[doc(hidden)]
     pub fn array<T: Element>(&self, name: &str) -> Result<Array<M, T>> {
         let arrays = &self.engine.model.arrays;
         let index = position("array", name, arrays, |array| {

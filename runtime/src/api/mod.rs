@@ -24,7 +24,7 @@ pub use reduce::{Quantity, Statistic};
 pub use region::{Faces, Parity, Part, Region};
 
 use crate::engine::Engine;
-use crate::{Communicator, Decomposition, Device, DeviceReport, KernelReport, Result};
+use crate::{Clock, Communicator, Decomposition, Device, DeviceReport, KernelReport, Result};
 use alfven_ir::{FieldId, Scalar, Side};
 use std::fmt;
 use std::marker::PhantomData;
@@ -35,6 +35,8 @@ use std::marker::PhantomData;
 /// order. Indices and arrays refer to the whole grid, so a program does not change with the rank count.
 ///
 /// Methods queue their work and may return before the device has done it. Those that return data wait.
+///
+/// After a panic in one of its methods, it refuses further work with [`Error::Broken`](crate::Error::Broken).
 pub struct Simulation<M: Model> {
     engine: Box<Engine>,
     /// Tells its streams and host buffers from those of other simulations.
@@ -62,8 +64,9 @@ impl<M: Model> Simulation<M> {
 
     /// Runs a `ComputeSteps` once, such as the one that sets the simulation up. It is no step of the clock.
     pub fn run(&mut self, steps: Steps<M>) -> Result<()> {
+        let _call = self.engine.soundness.enter()?;
         let steps = steps.id(&self.engine.model)?;
-        self.engine.advance(steps, 1, false)
+        crate::run::advance(&mut self.engine, steps, 1, false)
     }
 
     /// Runs a `ComputeSteps` `count` times. The result is that of `count` calls of [`run`](Self::run),
@@ -74,12 +77,14 @@ impl<M: Model> Simulation<M> {
     /// If a kernel reads a parameter that is not set, or ghosts that no boundary condition fills. Nothing
     /// has run by then, unless the step had to wait for an output or go round a loop to get there.
     pub fn advance(&mut self, steps: Steps<M>, count: u64) -> Result<()> {
+        let _call = self.engine.soundness.enter()?;
         let steps = steps.id(&self.engine.model)?;
-        self.engine.advance(steps, count, true)
+        crate::run::advance(&mut self.engine, steps, count, true)
     }
 
     /// Fills the ghosts of all communicated fields from a `BoundConds`.
     pub fn apply(&mut self, bounds: Bounds<M>) -> Result<()> {
+        let _call = self.engine.soundness.enter()?;
         let bounds = bounds.id(&self.engine.model)?;
         self.engine.apply_bounds(bounds)
     }
@@ -90,6 +95,7 @@ impl<M: Model> Simulation<M> {
     /// # Errors
     /// If it changes a `run_const` or the shape of the grid. Those belong in the [`Builder`].
     pub fn set<V: Variable<M>>(&mut self, variable: V, value: V::Value) -> Result<()> {
+        let _call = self.engine.soundness.enter()?;
         self.scalars.clear();
         value.flatten(&mut |leaf| self.scalars.push(leaf));
         self.engine.comm().take_from_first_rank(&mut self.scalars)?;
@@ -108,6 +114,7 @@ impl<M: Model> Simulation<M> {
     /// # Errors
     /// If it has neither a value nor a default.
     pub fn get<V: Variable<M>>(&mut self, variable: V) -> Result<V::Value> {
+        let _call = self.engine.soundness.enter()?;
         let leaves = match variable.item(&self.engine.model)? {
             alfven_ir::Item::Parameter(parameter) => self.engine.parameter(parameter)?,
             alfven_ir::Item::Array(output) => self.engine.arrays().read(output, Side::In)?,
@@ -132,12 +139,14 @@ impl<M: Model> Simulation<M> {
 
     /// Exchanges the in and out buffers of a field. Nothing is copied.
     pub fn swap(&mut self, field: Field<M>) -> Result<()> {
+        let _call = self.engine.soundness.enter()?;
         let field = field.id(&self.engine.model)?;
         self.engine.swap(field)
     }
 
     /// Exchanges the in and out buffers of a profile.
     pub fn swap_profile(&mut self, profile: Profile<M>) -> Result<()> {
+        let _call = self.engine.soundness.enter()?;
         let profile = profile.id(&self.engine.model)?;
         self.engine.swap_profile(profile)
     }
@@ -161,6 +170,7 @@ impl<M: Model> Simulation<M> {
 
     /// Waits until every stream of every rank is idle.
     pub fn synchronize(&mut self) -> Result<()> {
+        let _call = self.engine.soundness.enter()?;
         self.engine.synchronize(None)?;
         self.engine.comm().barrier()
     }
@@ -169,6 +179,11 @@ impl<M: Model> Simulation<M> {
     #[doc(hidden)]
     pub fn replays(&self) -> u64 {
         self.engine.rank.backend.replays()
+    }
+
+    /// The steps that [`advance`](Self::advance) and a [`Run`](crate::Run) have taken, and the time.
+    pub fn clock(&self) -> Clock {
+        self.engine.clock
     }
 
     /// The interior of the whole grid.
@@ -219,6 +234,7 @@ impl<M: Model> Simulation<M> {
 
     /// How each call of a `ComputeSteps` runs, and what it costs.
     pub fn kernel_reports(&mut self, steps: Steps<M>) -> Result<Vec<KernelReport>> {
+        let _call = self.engine.soundness.enter()?;
         let steps = steps.id(&self.engine.model)?;
         Ok(self
             .engine
@@ -231,6 +247,11 @@ impl<M: Model> Simulation<M> {
     fn ids(&self, fields: &[Field<M>]) -> Result<Vec<FieldId>> {
         let model = &self.engine.model;
         fields.iter().map(|field| field.id(model)).collect()
+    }
+
+    /// The untyped core, to look at.
+    pub(crate) fn core(&self) -> &Engine {
+        &self.engine
     }
 
     /// The untyped core, for the rest of this crate.

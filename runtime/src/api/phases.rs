@@ -31,6 +31,7 @@ impl<M: Model> Simulation<M> {
         steps: u64,
         work: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<StepTimes> {
+        let _call = self.engine.soundness.enter()?;
         self.synchronize()?;
         self.engine.rank.halo.phases = Some(Default::default());
         let began = Instant::now();

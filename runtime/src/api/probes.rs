@@ -51,6 +51,7 @@ impl<M: Model> Simulation<M> {
         positions: &[[f64; 3]],
         wire: Wire,
     ) -> Result<Probes<M>> {
+        let _call = self.engine.soundness.enter()?;
         let fields = self.batch_of(fields)?;
         let points = self.engine.points(fields, positions, wire)?;
         Ok(Probes {
@@ -62,6 +63,7 @@ impl<M: Model> Simulation<M> {
 
     /// The fields at the points, by trilinear interpolation, indexed `[point, field]`. On every rank.
     pub fn sample(&mut self, probes: &mut Probes<M>) -> Result<Array2<f64>> {
+        let _call = self.engine.soundness.enter()?;
         self.require_own("set of probes", probes.simulation)?;
         let shape = [probes.points.count, probes.points.fields.len()];
         let values = self.engine.sample(&mut probes.points)?;
@@ -77,6 +79,7 @@ impl<M: Model> Simulation<M> {
         probes: &mut Probes<M>,
         amounts: impl AsArray<'a, f64, Ix2>,
     ) -> Result<()> {
+        let _call = self.engine.soundness.enter()?;
         self.require_own("set of probes", probes.simulation)?;
         let amounts: ArrayView2<f64> = amounts.into();
         let (given, wanted) = (
@@ -110,6 +113,7 @@ impl<M: Model> Simulation<M> {
         direction: [f64; 3],
         wire: Wire,
     ) -> Result<Projection<M>> {
+        let _call = self.engine.soundness.enter()?;
         let fields = self.batch_of(fields)?;
         let lines = self.engine.sightlines(fields, direction, wire)?;
         Ok(Projection {
@@ -124,6 +128,7 @@ impl<M: Model> Simulation<M> {
     /// Along z an image is indexed `[y, x]`, along y `[z, x]`, and along x `[z, y]`. For an integral,
     /// multiply by the length of a line between two planes.
     pub fn project(&mut self, projection: &mut Projection<M>) -> Result<Array3<f64>> {
+        let _call = self.engine.soundness.enter()?;
         self.require_own("projection", projection.simulation)?;
         let ([width, height], batch) = (projection.lines.size, projection.lines.fields.len());
         let sums = self.engine.project(&mut projection.lines)?;

@@ -4,6 +4,7 @@ use super::{Data, Faces, Field, Kernel, Model, Parity, Part, Real, Region, Simul
 use crate::backend::{self, Buffer, host};
 use crate::engine::{Engine, Selection};
 use crate::rank::Ticket;
+use crate::soundness::Call;
 use crate::{Error, Result};
 use alfven_ir::FieldId;
 use ndarray::{ArrayView3, ArrayViewMut3};
@@ -73,6 +74,7 @@ pub struct Queue<'a, M: Model> {
 impl<M: Model> Simulation<M> {
     /// A new stream. On a CPU, work is done at once on any stream.
     pub fn create_stream(&mut self) -> Result<Stream> {
+        let _call = self.engine.soundness.enter()?;
         let stream = self.engine.rank.backend.create_stream(false)?;
         Ok(Stream {
             simulation: self.identity,
@@ -97,6 +99,7 @@ impl<M: Model> Simulation<M> {
 
     /// A buffer of zeros for asynchronous copies. For a GPU it is page-locked.
     pub fn host_buffer(&mut self, shape: [usize; 3]) -> Result<HostBuffer<M::Real>> {
+        let _call = self.engine.soundness.enter()?;
         let element_bytes = size_of::<M::Real>();
         if element_bytes != self.engine.grid.element_bytes {
             return Err(Error::Invalid(
@@ -122,6 +125,7 @@ impl<M: Model> Simulation<M> {
 
     /// Waits for a copy to end, and returns its buffer.
     pub fn wait(&mut self, transfer: Transfer<M::Real>) -> Result<HostBuffer<M::Real>> {
+        let _call = self.engine.soundness.enter()?;
         self.require_own("transfer", transfer.buffer.simulation)?;
         self.engine.rank.wait(transfer.ticket)?;
         Ok(transfer.buffer)
@@ -138,10 +142,13 @@ impl<M: Model> Simulation<M> {
 }
 
 impl<M: Model> Queue<'_, M> {
-    fn stream(&self) -> Result<backend::Stream> {
+    fn enter(&self) -> Result<(Call, backend::Stream)> {
         self.simulation
             .require_own("stream", self.stream.simulation)?;
-        Ok(self.stream.stream)
+        Ok((
+            self.simulation.engine.soundness.enter()?,
+            self.stream.stream,
+        ))
     }
 
     fn select(&self, field: Field<M>, part: Part) -> Result<(FieldId, Selection)> {
@@ -156,7 +163,7 @@ impl<M: Model> Queue<'_, M> {
         arguments: A,
         region: impl Into<Region>,
     ) -> Result<()> {
-        let stream = self.stream()?;
+        let (_call, stream) = self.enter()?;
         let Simulation {
             engine, scalars, ..
         } = self.simulation;
@@ -171,7 +178,7 @@ impl<M: Model> Queue<'_, M> {
 
     /// As [`Simulation::fill_periodic`].
     pub fn fill_periodic(&mut self, fields: &[Field<M>], region: impl Into<Region>) -> Result<()> {
-        let (stream, fields) = (self.stream()?, self.simulation.ids(fields)?);
+        let ((_call, stream), fields) = (self.enter()?, self.simulation.ids(fields)?);
         let engine = &mut self.simulation.engine;
         let region = region.into().inside(&engine.grid)?;
         engine.fill_periodic(stream, &fields, region)
@@ -185,7 +192,7 @@ impl<M: Model> Queue<'_, M> {
         parity: Parity,
         region: impl Into<Region>,
     ) -> Result<()> {
-        let (stream, fields) = (self.stream()?, self.simulation.ids(fields)?);
+        let ((_call, stream), fields) = (self.enter()?, self.simulation.ids(fields)?);
         let engine = &mut self.simulation.engine;
         let region = region.into().inside(&engine.grid)?;
         let sign = match parity {
@@ -203,7 +210,7 @@ impl<M: Model> Queue<'_, M> {
         to: Field<M>,
         to_part: impl Into<Part>,
     ) -> Result<()> {
-        let stream = self.stream()?;
+        let (_call, stream) = self.enter()?;
         let from = self.select(from, from_part.into())?;
         let to = self.select(to, to_part.into())?;
         self.simulation
@@ -239,7 +246,7 @@ impl<M: Model> Queue<'_, M> {
         buffer: HostBuffer<M::Real>,
         queue: fn(&mut Engine, backend::Stream, FieldId, &Selection, &Buffer) -> Result<Ticket>,
     ) -> Result<Transfer<M::Real>> {
-        let stream = self.stream()?;
+        let (_call, stream) = self.enter()?;
         let (field, selection) = self.select(field, part)?;
         let simulation = &mut *self.simulation;
         simulation.require_own("host buffer", buffer.simulation)?;
@@ -256,7 +263,7 @@ impl<M: Model> Queue<'_, M> {
 
     /// Waits until this stream is idle.
     pub fn synchronize(&mut self) -> Result<()> {
-        let stream = self.stream()?;
+        let (_call, stream) = self.enter()?;
         self.simulation.engine.synchronize(Some(stream))
     }
 }

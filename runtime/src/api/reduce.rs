@@ -73,6 +73,7 @@ impl<M: Model> Simulation<M> {
         statistic: Statistic,
         quantity: impl Into<Quantity<M>>,
     ) -> Result<M::Real> {
+        let _call = self.engine.soundness.enter()?;
         let (quantity, fields) = match quantity.into() {
             Quantity::Scalar(field) => (engine::Quantity::Scalar, vec![field]),
             Quantity::Vector(components) => (engine::Quantity::Length, components.to_vec()),

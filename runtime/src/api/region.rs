@@ -25,7 +25,7 @@ impl Region {
         [2, 1, 0].map(|axis| self.end[axis].saturating_sub(self.start[axis]))
     }
 
-    pub(super) fn of(region: Box3) -> Self {
+    pub(crate) fn of(region: Box3) -> Self {
         let unsigned = |corner: [i32; 3]| corner.map(|index| index as usize);
         Region {
             start: unsigned(region.start),
@@ -34,7 +34,7 @@ impl Region {
     }
 
     /// The same box, if it lies in the grid.
-    pub(super) fn inside(self, grid: &Grid) -> Result<Box3> {
+    pub(crate) fn inside(self, grid: &Grid) -> Result<Box3> {
         let Region { start, end } = self;
         let limit = Region::of(grid.padded()).end;
         if !(0..3).all(|axis| start[axis] <= end[axis] && end[axis] <= limit[axis]) {

@@ -173,6 +173,16 @@ pub trait Backend: Send {
         Ok(())
     }
 
+    /// Blocks until the device is idle, also of the work of other libraries in this process.
+    fn wait_for_others(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// For a GPU, its number among those that the process sees.
+    fn ordinal(&self) -> Option<u32> {
+        None
+    }
+
     /// How to share device memory and events with other processes. A host back end has no need:
     /// its buffers may be any memory that the host maps.
     fn sharing(&mut self) -> Option<&mut dyn Sharing> {

@@ -2,8 +2,8 @@
 
 use super::Cluster;
 use crate::backend::{self, Backend, Request};
-use crate::{Device, Error, Result};
-use std::sync::Arc;
+use crate::{Device, Error, Notice, Result};
+use std::sync::{Arc, Once};
 
 /// Makes a back end that the runtime does not know, such as a simulator.
 pub(crate) type BackendMaker = Arc<dyn Fn() -> Box<dyn Backend> + Send + Sync>;
@@ -64,8 +64,11 @@ impl Cluster {
             };
             // A rank that was told its device keeps it.
             if let Some((next, name)) = slower {
+                // A sweep over parameters may build thousands of simulations.
+                static SAID: [Once; 2] = [Once::new(), Once::new()];
                 if self.comm.rank() == 0 {
-                    eprintln!("note: using {name}, because {cause}");
+                    let note = Notice::Note(format!("using {name}, because {cause}"));
+                    SAID[usize::from(next == Device::Cpu)].call_once(|| self.comm.tell([note]));
                 }
                 device = next;
             }

@@ -63,9 +63,11 @@ impl Cluster {
             &format!("{grid:?} and {ghosts:?}"),
         )?;
         let mut decomposition = Decomposition::new(grid, ghosts, self.comm.size(), &self.choices)?;
-        decomposition.arrangement = decomposition
-            .arrangement
-            .in_node_blocks(&self.topology.nodes);
+        if !self.choices.keeps_order {
+            decomposition.arrangement = decomposition
+                .arrangement
+                .in_node_blocks(&self.topology.nodes);
+        }
         Ok(decomposition)
     }
 

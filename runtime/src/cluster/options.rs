@@ -23,6 +23,8 @@ pub struct Distribution {
     /// Host names or node numbers, in the order in which the nodes take blocks of the process grid.
     /// `ALFVEN_NODE_ORDER`, with commas.
     pub node_order: Vec<String>,
+    /// Whether the ranks take the subdomains in their own order, and no node a block of them.
+    pub keeps_order: bool,
     /// Makes one machine pose as several. `ALFVEN_POSE`.
     pub pose: Option<Pose>,
     /// Whether exchange buffers in host memory ask for huge pages. `ALFVEN_HUGE_PAGES`: `on` or `off`.
@@ -42,6 +44,7 @@ impl Distribution {
             transport: variable("ALFVEN_TRANSPORT", str::parse)?,
             overlap: variable("ALFVEN_OVERLAP", auto_or_switch)?,
             node_order: variable("ALFVEN_NODE_ORDER", list)?,
+            keeps_order: false,
             pose: variable("ALFVEN_POSE", |text| text.parse().map(Some))?,
             huge_pages: variable("ALFVEN_HUGE_PAGES", switch)?,
             heap_limit: variable("ALFVEN_HEAP_LIMIT", |text| {

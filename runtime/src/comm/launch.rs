@@ -6,12 +6,13 @@ use super::{Communicator, Seat};
 use crate::{Error, Result};
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 const MOST_THREAD_RANKS: usize = 1024;
 /// As much as a main thread has, since a rank runs what `main` otherwise would.
-const STACK_BYTES: usize = 8 << 20;
+pub(super) const STACK_BYTES: usize = 8 << 20;
 /// Long enough for a launcher to end the job after rank 0 has reported a fault that all ranks met.
 const TIME_FOR_RANK_0_TO_REPORT: Duration = Duration::from_secs(3);
 
@@ -36,6 +37,16 @@ impl Communicator {
     /// If a launcher started several processes, but the `mpi` feature is off or MPI has not joined them.
     /// `ALFVEN_INDEPENDENT=1` says that each is meant to run alone.
     pub fn world() -> Result<Self> {
+        let world = Self::world_without_hook()?;
+        #[cfg(feature = "mpi")]
+        if world.as_mpi().is_some() {
+            super::mpi::abort_on_panic();
+        }
+        Ok(world)
+    }
+
+    /// The same for a guest in a program of another language, which decides itself what ends its job.
+    pub(crate) fn world_without_hook() -> Result<Self> {
         if let Some(world) = THREAD_WORLD.with_borrow(Clone::clone) {
             return Ok(world);
         }
@@ -51,8 +62,7 @@ impl Communicator {
         }
     }
 
-    /// The words before a command that start as many processes as this group has. For the `alfven` command.
-    #[doc(hidden)]
+    /// The words before a command that start as many processes as this group has, such as `mpirun -n 8`.
     pub fn launcher(&self) -> Vec<String> {
         let launch = Launch::of_process().ok().filter(|_| !self.is_one_process());
         launch.map_or_else(Vec::new, |launch| launch.command(self.size()))
@@ -68,7 +78,25 @@ impl Communicator {
     /// If this thread may not call MPI, or MPI has been finalized.
     #[cfg(feature = "mpi")]
     pub fn from_mpi(communicator: &impl mpi::topology::Communicator) -> Self {
+        super::mpi::abort_on_panic();
         super::mpi::adopt(communicator).unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    /// The ranks of a communicator of a program in any language, by the integer that stands for it in Fortran.
+    /// `MPI_Comm_c2f` gives that in C. Collective.
+    ///
+    /// The program starts and finalizes MPI, and no hook for panics is installed. MPI itself ends the job if the
+    /// integer is no communicator's.
+    ///
+    /// # Errors
+    /// If the `mpi` feature is off, MPI is not running, or the communicator is null or joins two groups.
+    pub fn from_fortran_handle(handle: i32) -> Result<Self> {
+        #[cfg(feature = "mpi")]
+        return super::mpi::adopt_handle(handle);
+        #[cfg(not(feature = "mpi"))]
+        Err(Error::Unavailable(format!(
+            "this build cannot use the MPI communicator {handle}: build it with `--features mpi`"
+        )))
     }
 }
 
@@ -116,17 +144,34 @@ pub fn run_ranks<T: Send, E: Send + From<Error>>(
     program: impl Fn(Communicator) -> Result<T, E> + Sync,
 ) -> Result<Vec<T>, E> {
     let world = Communicator::world()?;
-    if ranks == 1 || ranks == world.size() {
-        return run_in_place(world, program).map(|result| vec![result]);
+    match threads_for(&world, ranks) {
+        Ok(Some((job, worlds))) => run_threads(&job, worlds, program),
+        Ok(None) => run_in_place(world, program).map(|result| vec![result]),
+        Err(refusal) => run_in_place(world, |_| Err(refusal.into())),
     }
+}
+
+/// A job of `ranks` threads with the communicator of each, or none if `world` already has the ranks.
+pub(super) fn threads_for(
+    world: &Communicator,
+    ranks: usize,
+) -> Result<Option<(Arc<Job>, Vec<Communicator>)>> {
     let refusal = match world.size() {
+        size if ranks == 1 || ranks == size => return Ok(None),
         1 if (1..=MOST_THREAD_RANKS).contains(&ranks) => {
-            return run_threads(&world, ranks, program);
+            let job = Job::new(ranks);
+            let communicator = |rank| Communicator {
+                fabric: job.fabric(rank),
+                seat: world.seat.divided(rank, ranks),
+                ..world.clone()
+            };
+            let communicators = (0..ranks).map(communicator).collect();
+            return Ok(Some((job, communicators)));
         }
         1 => format!("one process runs 1 to {MOST_THREAD_RANKS} ranks, not {ranks}"),
         size => format!("{ranks} ranks were asked for, but the job already has {size}"),
     };
-    run_in_place(world, |_| Err(Error::Invalid(refusal).into()))
+    Err(Error::Invalid(refusal))
 }
 
 fn run_in_place<T, E>(
@@ -143,30 +188,26 @@ fn run_in_place<T, E>(
 }
 
 fn run_threads<T: Send, E: Send + From<Error>>(
-    parent: &Communicator,
-    ranks: usize,
+    job: &Job,
+    worlds: Vec<Communicator>,
     program: impl Fn(Communicator) -> Result<T, E> + Sync,
 ) -> Result<Vec<T>, E> {
-    let (job, program) = (&Job::new(ranks), &program);
-    let run_rank = move |rank| {
-        let world = Communicator {
-            seat: parent.seat.divided(rank, ranks),
-            ..Communicator::over(job.fabric(rank))
-        };
+    let program = &program;
+    let run_rank = move |rank, world: Communicator| {
         THREAD_WORLD.set(Some(world.clone()));
         let outcome = catch_unwind(AssertUnwindSafe(|| program(world)));
         job.end(rank, !matches!(outcome, Ok(Ok(_))));
         outcome
     };
     let mut outcomes: Vec<_> = std::thread::scope(|scope| {
-        let start = |rank| {
+        let start = |(rank, world)| {
             let thread = std::thread::Builder::new().name(format!("rank {rank}"));
             let started = thread
                 .stack_size(STACK_BYTES)
-                .spawn_scoped(scope, move || run_rank(rank));
+                .spawn_scoped(scope, move || run_rank(rank, world));
             started.inspect_err(|_| job.end(rank, true))
         };
-        let threads: Vec<_> = (0..ranks).map(start).collect();
+        let threads: Vec<_> = worlds.into_iter().enumerate().map(start).collect();
         let outcomes = threads.into_iter().map(|thread| match thread {
             Ok(thread) => thread.join().and_then(|outcome| outcome),
             Err(cause) => Ok(Err(Error::io("cannot start a rank")(cause).into())),

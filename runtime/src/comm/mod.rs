@@ -9,6 +9,7 @@ mod message;
 mod mpi;
 mod records;
 mod seat;
+mod team;
 mod threads;
 
 pub(crate) use fabric::{Combine, Flow, GpuAwareness, Request, Transfer, wait_until};
@@ -18,8 +19,10 @@ pub use message::{Heading, Message, Peer};
 pub(crate) use mpi::MpiGroup;
 pub(crate) use records::Record;
 pub(crate) use seat::{Seat, allowed_cores};
+pub(crate) use team::Team;
 
-use crate::{Error, Result};
+use crate::monitor::Sink;
+use crate::{Error, Notice, Result};
 use alfven_ir::{Reduction, Type, accumulator};
 use fabric::Fabric;
 use std::sync::Arc;
@@ -46,6 +49,8 @@ pub struct Communicator {
     fabric: Arc<dyn Fabric>,
     piece_bytes: usize,
     seat: Seat,
+    /// Every part of a simulation has a communicator, and so can be heard through this.
+    sink: Sink,
 }
 
 impl std::fmt::Debug for Communicator {
@@ -60,6 +65,7 @@ impl Communicator {
             fabric,
             piece_bytes: PIECE_BYTES,
             seat: Seat::default(),
+            sink: Sink::default(),
         }
     }
 
@@ -135,7 +141,10 @@ impl Communicator {
             ))),
         };
         let fabric = self.fabric.split(narrow(colour)?, narrow(key)?)?;
-        Ok(Self { fabric, ..*self })
+        Ok(Self {
+            fabric,
+            ..self.clone()
+        })
     }
 
     fn reduce(&self, values: &mut [f64], kind: Reduction, combine: Combine) -> Result<()> {
@@ -212,6 +221,22 @@ impl Communicator {
     /// The lowest rank that can share memory with the caller. Collective.
     pub(crate) fn first_on_node(&self) -> Result<usize> {
         self.fabric.first_on_node()
+    }
+
+    /// The same ranks, whose notices go to `sink`, as do those of the groups that are made from them.
+    pub(crate) fn heard_by(self, sink: Sink) -> Self {
+        Self { sink, ..self }
+    }
+
+    pub(crate) fn sink(&self) -> &Sink {
+        &self.sink
+    }
+
+    /// Tells the user what all ranks know, and so only on rank 0.
+    pub(crate) fn tell(&self, notices: impl IntoIterator<Item = Notice>) {
+        for notice in notices.into_iter().filter(|_| self.rank() == 0) {
+            self.sink.tell(notice);
+        }
     }
 
     pub(crate) fn seat(&self) -> Seat {

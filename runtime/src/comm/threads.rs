@@ -15,6 +15,8 @@ pub(super) struct Job {
     inboxes: Vec<Mutex<Vec<End>>>,
     ended: Vec<AtomicBool>,
     first_failure: OnceLock<usize>,
+    /// Whether a thread has given up waiting for one that had ended.
+    has_waited_in_vain: AtomicBool,
     /// Hands out tickets and group numbers.
     counter: AtomicU64,
 }
@@ -36,6 +38,7 @@ impl Job {
                 .collect(),
             ended: (0..threads).map(|_| AtomicBool::new(false)).collect(),
             first_failure: OnceLock::new(),
+            has_waited_in_vain: AtomicBool::new(false),
             counter: AtomicU64::new(1),
         })
     }
@@ -57,6 +60,14 @@ impl Job {
             self.first_failure.get_or_init(|| thread);
         }
         self.ended[thread].store(true, Ordering::Release);
+    }
+
+    /// Lets threads that have all ended go on, and says whether one of them waited for another in vain.
+    pub fn begin_again(&self) -> bool {
+        self.ended
+            .iter()
+            .for_each(|ended| ended.store(false, Ordering::Release));
+        self.has_waited_in_vain.swap(false, Ordering::Relaxed)
     }
 
     pub fn first_failure(&self) -> Option<usize> {
@@ -184,10 +195,13 @@ impl Fabric for ThreadGroup {
         }
         match self.job.first_failure() {
             Some(thread) => Err(Error::RankFailed(thread)),
-            None if peer_has_ended => Err(Error::Communication(format!(
-                "rank {peer} has finished, but rank {} waits for it: do all ranks make the same calls?",
-                self.threads[self.rank]
-            ))),
+            None if peer_has_ended => {
+                self.job.has_waited_in_vain.store(true, Ordering::Relaxed);
+                Err(Error::Communication(format!(
+                    "rank {peer} has finished, but rank {} waits for it: do all ranks make the same calls?",
+                    self.threads[self.rank]
+                )))
+            }
             None => Ok(None),
         }
     }

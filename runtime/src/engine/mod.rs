@@ -13,6 +13,7 @@
 
 mod builtin;
 mod fills;
+mod frame;
 mod probes;
 mod projection;
 mod reports;
@@ -22,6 +23,7 @@ mod time_step;
 mod transfer;
 
 pub(crate) use builtin::{Measure, Quantity};
+pub(crate) use frame::Frame;
 pub(crate) use probes::Points;
 pub(crate) use projection::Sightlines;
 pub use reports::KernelReport;
@@ -32,14 +34,17 @@ use crate::backend::{Backend, Buffer, Device, Stream};
 use crate::cluster::{BackendOptions, Cluster};
 use crate::executor::{Executor, Placement, Running};
 use crate::rank::Rank;
+use crate::run::{History, Stride};
+use crate::soundness::Soundness;
 use crate::storage::{ArrayAccess, Storage};
-use crate::{Clock, Combine, Communicator, Distribution, Error, Result};
+use crate::{Clock, Combine, Communicator, Distribution, Error, Notice, Result};
 use alfven_ir::{
     ArrayId, BoundsId, Box3, Builder, Command, FieldId, Item, KernelId, Known, Model, Moment,
     ParameterId, Scalar, Settings, Side, Steps, StepsId,
 };
 use alfven_step::{Event, Grid, Host, Planner, Runner, Survey, Target};
 use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
 use std::sync::Arc;
 
 /// One rank's part of a simulation.
@@ -54,6 +59,12 @@ pub(crate) struct Engine {
     pub assigned: BTreeSet<ParameterId>,
     /// Whether the user has chosen the seed, which then wins over that of a snapshot.
     pub has_own_seed: bool,
+    /// Whether any rank has a [`crate::Monitor`], so that steps are taken in batches.
+    pub is_monitored: bool,
+    /// The size of those batches, for each `ComputeSteps` that has needed several.
+    pub strides: HashMap<StepsId, Stride>,
+    pub soundness: Soundness,
+    pub history: History,
     pub host: Host,
     pub executor: Executor,
     /// Dropped before the storage, since queued work uses the buffers.
@@ -125,7 +136,13 @@ impl Engine {
         storage
             .arrays(&mut rank, &mut host.settings)
             .share_given_tables()?;
+        let mut is_monitored = [comm.sink().0.is_some().into()];
+        rank.cluster.all_reduce(&mut is_monitored, Combine::Max)?;
         Ok(Engine {
+            is_monitored: is_monitored != [0],
+            strides: HashMap::new(),
+            soundness: Soundness::default(),
+            history: History::default(),
             executor: Executor::new(Planner::new(&host), &model),
             clock: Clock::default(),
             assigned: BTreeSet::new(),
@@ -184,13 +201,8 @@ impl Engine {
     }
 
     fn show_warnings(&mut self) {
-        for warning in self
-            .host
-            .take_warnings()
-            .filter(|_| self.rank.cluster.comm.rank() == 0)
-        {
-            eprintln!("warning: {warning}");
-        }
+        let warnings = self.host.take_warnings().map(Notice::Warning);
+        self.rank.cluster.comm.tell(warnings);
     }
 
     /// Finds out what these `ComputeSteps` will do when they run one after another.
@@ -223,8 +235,15 @@ impl Engine {
         self.tell(indexed.into_iter().map(Event::Index))
     }
 
-    /// Runs a `ComputeSteps` for a host program. It may return before the device has finished.
-    pub fn advance(&mut self, steps: StepsId, count: u64, moves_clock: bool) -> Result<()> {
+    /// Runs a `ComputeSteps` for a host program, once for each value of `AC_ITERATION_NUMBER`. It may return
+    /// before the device has finished.
+    pub fn advance(
+        &mut self,
+        steps: StepsId,
+        iterations: Range<u64>,
+        moves_clock: bool,
+    ) -> Result<()> {
+        let count = iterations.end - iterations.start;
         let timed = match self.timed.get(&steps) {
             Some(&timed) => timed,
             None if count == 0 => return Ok(()),
@@ -237,7 +256,7 @@ impl Engine {
             }
         };
         self.run(|host, running, clock| {
-            for iteration in 0..count {
+            for iteration in iterations {
                 let length = host.run(
                     if moves_clock { timed } else { steps },
                     clock.moment(iteration),
@@ -341,7 +360,7 @@ impl Engine {
     }
 
     /// The same, for a caller that will change it. It sends no message.
-    fn buffer_to_change(&mut self, field: FieldId, side: Side) -> Result<Buffer> {
+    pub fn buffer_to_change(&mut self, field: FieldId, side: Side) -> Result<Buffer> {
         self.tell([Event::Open(field, side)])?;
         self.buffer(field, side)
     }

@@ -2,8 +2,8 @@
 
 use super::parameter_value;
 use alfven_ir::{
-    ArrayId, ArrayKind, Body, Builder, Command, DataType, Item, Model, Op, ParameterId, Settings,
-    Source, Steps, StepsId, Value,
+    ArrayId, ArrayKind, Body, Builder, Command, DataType, Item, Model, Op, Origin, ParameterId,
+    Settings, Source, Steps, StepsId, Value,
 };
 use alfven_step::Host;
 use std::collections::BTreeSet;
@@ -90,29 +90,17 @@ impl TimeStep {
     }
 }
 
-/// A `ComputeSteps` that runs `steps` and gives the time step. Only a model that reads the time needs it,
-/// and the others are spared the wait for an output.
+/// A `ComputeSteps` that runs `steps` and gives the time step.
 pub(super) fn with_length(host: &mut Host, steps: StepsId) -> StepsId {
     let model = host.settings.model().clone();
-    let mut bodies = model
-        .kernels
-        .iter()
-        .map(|kernel| &kernel.body)
-        .chain(model.steps.iter().map(|steps| &steps.body));
-    if !bodies.any(|body| {
-        body.insts
-            .iter()
-            .any(|inst| inst.op == Op::Source(Source::Time))
-    }) {
-        return steps;
-    }
     let (assigned, mut b) = (host.assigned_by(steps), Builder::for_steps());
     let always = b.constant(true);
     b.command(Command::Run(steps), Vec::new(), always);
     let body = TimeStep::finish(TimeStep::usual(&mut host.settings, &assigned), &model, b);
     host.add_steps(Steps {
-        body,
+        name: "advance".to_owned(),
+        origin: Origin::default(),
         bounds: None,
-        ..model[steps].clone()
+        body,
     })
 }

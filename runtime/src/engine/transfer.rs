@@ -126,7 +126,8 @@ impl Engine {
         Ok(())
     }
 
-    fn buffer_to_read(
+    /// A buffer of a field, with the ghosts that are due if the selection has any. Then it is collective.
+    pub fn buffer_to_read(
         &mut self,
         field: FieldId,
         side: Side,
@@ -151,10 +152,9 @@ impl Engine {
         selection: &Selection,
         data: &mut [u8],
     ) -> Result<()> {
-        // A rank that owns none of the vertices must still take part in filling their ghosts.
-        self.buffer_to_read(field, side, selection)?;
         let (bytes, owned) = (self.grid.element_bytes, self.grid.owned());
         if self.comm().size() == 1 {
+            self.buffer_to_read(field, side, selection)?;
             return selection.pieces(owned, 0).try_for_each(|(piece, place)| {
                 self.read_box(
                     field,
@@ -164,13 +164,37 @@ impl Engine {
                 )
             });
         }
-        let mut own = Vec::new();
-        for (piece, _) in selection.pieces(owned, 0) {
+        let own = self.read_owned(field, side, selection)?;
+        self.assemble(selection, &self.comm().all_gather(&own)?, data)
+    }
+
+    /// The selected vertices that this rank owns, packed.
+    pub fn read_owned(
+        &mut self,
+        field: FieldId,
+        side: Side,
+        selection: &Selection,
+    ) -> Result<Vec<u8>> {
+        // A rank that owns none of the vertices must still take part in filling their ghosts.
+        self.buffer_to_read(field, side, selection)?;
+        let (bytes, mut own) = (self.grid.element_bytes, Vec::new());
+        for (piece, _) in selection.pieces(self.grid.owned(), 0) {
             let filled = own.len();
             own.resize(filled + piece.volume() * bytes, 0);
             self.read_box(field, side, piece, &mut own[filled..])?;
         }
-        for (rank, part) in self.comm().all_gather(&own)?.iter().enumerate() {
+        Ok(own)
+    }
+
+    /// Puts what [`Engine::read_owned`] has given on each rank in its place. Not collective.
+    pub fn assemble(
+        &self,
+        selection: &Selection,
+        parts: &[Vec<u8>],
+        data: &mut [u8],
+    ) -> Result<()> {
+        let bytes = self.grid.element_bytes;
+        for (rank, part) in parts.iter().enumerate() {
             let pieces = selection.pieces(
                 self.grid
                     .owned_with(self.rank.decomposition.subdomain(rank)),

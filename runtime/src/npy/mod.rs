@@ -47,6 +47,8 @@ pub(crate) struct NpyFile {
     file: File,
     path: PathBuf,
     header: Header,
+    /// A warning, if the latest read met a number that its type could not hold.
+    pub loss: Option<String>,
 }
 
 impl NpyFile {
@@ -68,6 +70,7 @@ impl NpyFile {
                 file,
                 path: path.to_owned(),
                 header,
+                loss: None,
             })
         };
         open().map_err(Error::reading(path))
@@ -183,12 +186,8 @@ impl NpyFile {
                 }
             }
         }
-        if let Some((exact, loss)) = first_loss {
-            eprintln!(
-                "warning: {} holds {exact}, which {loss}",
-                self.path.display()
-            );
-        }
+        let path = self.path.display();
+        self.loss = first_loss.map(|(exact, loss)| format!("{path} holds {exact}, which {loss}"));
         Ok(())
     }
 

@@ -254,7 +254,7 @@ fn split(list: &str) -> Vec<&str> {
 }
 
 /// What a model declares for a host to run, set and read.
-pub fn offers(model: &Model) -> String {
+pub(crate) fn offers(model: &Model) -> String {
     let steps = model
         .steps
         .iter()
@@ -302,7 +302,8 @@ pub fn offers(model: &Model) -> String {
     }
 }
 
-fn signature(model: &Model, kernel: &ir::Kernel) -> String {
+/// A kernel with the types and the names of its arguments.
+pub(crate) fn signature(model: &Model, kernel: &ir::Kernel) -> String {
     let arguments = kernel
         .arguments
         .iter()
@@ -310,7 +311,8 @@ fn signature(model: &Model, kernel: &ir::Kernel) -> String {
     format!("{}({})", kernel.name, Vec::from_iter(arguments).join(", "))
 }
 
-fn type_name(model: &Model, ty: &DataType) -> String {
+/// A type as a model spells it.
+pub(crate) fn type_name(model: &Model, ty: &DataType) -> String {
     match ty {
         DataType::Scalar(ty) if *ty == model.precision.real() => "real".to_owned(),
         DataType::Scalar(ty) => ty.to_string(),

@@ -4,7 +4,7 @@ use crate::engine::Engine;
 use crate::npy::{self, NpyFile, spell_shape};
 use crate::snapshot::HostCopy;
 use crate::storage;
-use crate::{Error, Result, elements};
+use crate::{Error, Notice, Result, elements};
 use alfven_ir::{ArrayId, ArrayKind, FieldId, Scalar, Side, Type};
 use alfven_step::{Data, Grid, Host};
 use std::path::{Path, PathBuf};
@@ -13,7 +13,8 @@ use std::path::{Path, PathBuf};
 pub(super) enum Load {
     /// It is read when it is stored, each rank its own part.
     Field(FieldId, PathBuf),
-    Array(ArrayId, Vec<Scalar>),
+    /// With a warning, if its type cannot hold one of the numbers.
+    Array(ArrayId, Vec<Scalar>, Option<String>),
 }
 
 impl Load {
@@ -25,7 +26,8 @@ impl Load {
         if let Some(field) = FieldId::named(&model, name) {
             open_field(host.grid(), name, path).map(|_| Load::Field(field, path.to_owned()))
         } else if let Some(array) = ArrayId::named(&model, name) {
-            let values = read_elements(host, array, path)?;
+            let mut file = NpyFile::open(path)?;
+            let values = read_elements(host, array, path, &mut file)?;
             match model[array].kind {
                 ArrayKind::Constant => {
                     return Err(Error::Invalid(format!("`{name}` is a constant")));
@@ -33,7 +35,7 @@ impl Load {
                 ArrayKind::Parameter => host.settings.give_array(array, &values),
                 _ => {}
             }
-            Ok(Load::Array(array, values))
+            Ok(Load::Array(array, values, file.loss))
         } else {
             let fields = Vec::from_iter(model.fields.iter().map(|field| field.name.as_str()));
             let hint = alfven_text::suggestion(
@@ -53,7 +55,7 @@ impl Load {
     pub fn data(&self) -> Data {
         match *self {
             Load::Field(field, _) => Data::Field(field),
-            Load::Array(array, _) => Data::Array(array),
+            Load::Array(array, ..) => Data::Array(array),
         }
     }
 
@@ -67,7 +69,10 @@ impl Load {
                         .agree(read_part(engine, &engine.model[*field].name, path))?;
                 engine.write_box(*field, Side::In, engine.grid.subdomain(), &part)
             }
-            Load::Array(array, values) => engine.write_array(*array, Side::In, 0, values),
+            Load::Array(array, values, loss) => {
+                engine.comm().tell(loss.clone().map(Notice::Warning));
+                engine.write_array(*array, Side::In, 0, values)
+            }
         }
     }
 }
@@ -106,13 +111,22 @@ fn read_part(engine: &Engine, name: &str, path: &Path) -> Result<HostCopy> {
     let mut file = open_field(&engine.grid, name, path)?;
     let (part, ty) = (engine.grid.own_part(), engine.model.precision.real());
     let mut data = HostCopy::new(part.volume() * ty.bytes())?;
-    file.read_box(engine.grid.size, part, ty, &mut data)
-        .map(|()| data)
+    file.read_box(engine.grid.size, part, ty, &mut data)?;
+    if let Some(loss) = file.loss {
+        // Only this rank has read this part.
+        engine.comm().sink().tell(Notice::Warning(loss));
+    }
+    Ok(data)
 }
 
-fn read_elements(host: &mut Host, array: ArrayId, path: &Path) -> Result<Vec<Scalar>> {
+fn read_elements(
+    host: &mut Host,
+    array: ArrayId,
+    path: &Path,
+    file: &mut NpyFile,
+) -> Result<Vec<Scalar>> {
     let (model, grid) = (host.settings.model().clone(), *host.grid());
-    let (declared, mut file) = (&model[array], NpyFile::open(path)?);
+    let declared = &model[array];
     let shape = Vec::from_iter(
         storage::extents(&mut host.settings, &grid, array)?
             .into_iter()
@@ -132,7 +146,7 @@ fn read_elements(host: &mut Host, array: ArrayId, path: &Path) -> Result<Vec<Sca
         return Err(mismatch(
             &declared.name,
             path,
-            &file,
+            file,
             if axes.is_empty() { &shape } else { &interior },
         ));
     }

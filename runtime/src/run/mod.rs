@@ -3,10 +3,13 @@
 //! [`start`] checks a run and brings it to its first state. Its [`recipe`] says what a step is, from the
 //! user's [`listing`] or by [`conventions`]; [`session`] decides what happens between steps.
 
+mod advance;
 mod conventions;
+mod history;
 mod limits;
 mod listing;
 mod load;
+mod pace;
 mod patience;
 mod progress;
 mod recipe;
@@ -18,14 +21,19 @@ mod start;
 mod stepper;
 mod watch;
 
-pub use listing::offers;
+pub(crate) use advance::advance;
+pub(crate) use history::{History, restore};
+pub(crate) use listing::{offers, signature, type_name};
+pub(crate) use pace::Stride;
+pub use progress::Progress;
+pub(crate) use recipe::listed;
 pub use start::Rehearsal;
 pub use stepper::Stepper;
 
 use crate::Clock;
 use crate::snapshot::FolderOptions;
 use crate::snapshot::StepOptions;
-use crate::{Model, Result, Simulation, Snapshot};
+use crate::{Error, Model, Result, Simulation, Snapshot};
 use limits::Limits;
 use patience::Patience;
 use session::Session;
@@ -56,6 +64,11 @@ pub struct Run {
     steps: StepOptions,
     loads: Vec<(String, PathBuf)>,
     restart: Option<Snapshot>,
+    standing: Option<Box<history::Standing>>,
+    /// When the time on the wall clock began, if that was before the run.
+    began: Option<Instant>,
+    /// An option that was set by name, and means nothing without a folder.
+    needs_folder: Option<&'static str>,
     count: Option<u64>,
     until: Option<f64>,
     wall_time: Option<Duration>,
@@ -80,6 +93,8 @@ pub enum Stop {
     WallTime,
     /// It got the signal of this name.
     Signal(&'static str),
+    /// Its [`Monitor`](crate::Monitor) asked it to stop.
+    Request,
 }
 
 /// How a run ended.
@@ -173,6 +188,14 @@ impl Run {
         }
     }
 
+    /// Counts the [`wall_time`](Self::wall_time) from an earlier moment, such as the start of the program.
+    pub fn began_at(self, moment: Instant) -> Self {
+        Run {
+            began: Some(moment),
+            ..self
+        }
+    }
+
     /// Stops on SIGINT, SIGTERM or SIGUSR1 to any rank. The program's own handlers return afterwards.
     pub fn stop_on_signals(self) -> Self {
         Run {
@@ -189,7 +212,7 @@ impl Run {
         }
     }
 
-    /// Shows progress and hints on standard error.
+    /// Shows progress and hints, on standard error or to the simulation's [`Monitor`](crate::Monitor).
     pub fn show_progress(self) -> Self {
         Run {
             progress: true,
@@ -234,6 +257,25 @@ impl Run {
         self
     }
 
+    pub(crate) fn with_progress(self, progress: bool) -> Self {
+        Run { progress, ..self }
+    }
+
+    pub(crate) fn also_init(mut self, list: &str) -> Self {
+        extend_list(&mut self.init, list);
+        self
+    }
+
+    pub(crate) fn also_step(mut self, list: &str) -> Self {
+        extend_list(&mut self.steps.step, list);
+        self
+    }
+
+    pub(crate) fn needing_folder_for(mut self, option: Option<&'static str>) -> Self {
+        self.needs_folder = self.needs_folder.or(option);
+        self
+    }
+
     /// Runs to the first limit.
     ///
     /// # Errors
@@ -272,44 +314,53 @@ impl Run {
         has_own_step: bool,
         mut advance: impl FnMut(&mut Simulation<M>, &Stepper, u64, Limits) -> Result<()>,
     ) -> Result<Outcome> {
-        let began = Instant::now();
+        let _call = simulation.engine().soundness.enter()?;
+        if let Some(option) = self.needs_folder.filter(|_| self.out.is_none()) {
+            return Err(Error::Invalid(format!(
+                "the option `{option}` needs the option `out`"
+            )));
+        }
+        let began = self.began.unwrap_or_else(Instant::now);
         let listener = self.signals.then(signals::Listener::new).transpose()?;
         let patience = Patience::new(
             listener.as_ref(),
             self.wall_time.and_then(|limit| began.checked_add(limit)),
+            simulation.communicator().sink(),
         );
-        simulation.engine().executor.watchdog = Some(patience.watchdog());
-        let outcome = self
-            .start(simulation.engine(), has_own_step)
-            .and_then(|start| {
-                let (stepper, limits) = (
-                    Stepper {
-                        step: start.recipe.step,
-                    },
-                    start.limits,
-                );
-                let mut session = Session::open(self, simulation.engine(), start, began, listener)?;
-                loop {
-                    if let Some(stop) = session.stop {
-                        return session.finish(stop);
-                    }
-                    let (before, batch_began) = (simulation.engine().clock.step(), Instant::now());
-                    advance(simulation, &stepper, session.next_batch(), limits)
-                        .map_err(|error| session.explain(simulation.engine(), error))?;
-                    let steps = simulation.engine().clock.step() - before;
-                    session.conclude_batch(simulation.engine(), steps, batch_began)?;
-                    patience.note_step(batch_began.elapsed().div_f64(steps.max(1) as f64));
+        patience.guard(simulation, Simulation::engine, |simulation, patience| {
+            let start = self.start(simulation.engine(), has_own_step)?;
+            let (stepper, limits) = (
+                Stepper {
+                    step: start.recipe.step,
+                },
+                start.limits,
+            );
+            let mut session = Session::open(self, simulation.engine(), start, began, listener)?;
+            loop {
+                if let Some(stop) = session.stop {
+                    return session.finish(stop);
                 }
-            });
-        simulation.engine().executor.watchdog = None;
-        outcome
+                let (before, batch_began) = (simulation.engine().clock.step(), Instant::now());
+                advance(simulation, &stepper, session.next_batch(), limits)
+                    .map_err(|error| session.explain(simulation.engine(), error))?;
+                let steps = simulation.engine().clock.step() - before;
+                session.conclude_batch(simulation.engine(), steps, batch_began)?;
+                patience.note_step(batch_began.elapsed().div_f64(steps.max(1) as f64));
+            }
+        })
     }
 
     /// Brings a simulation to its first state, for a caller that times the steps.
-    #[doc(hidden)]
     pub fn stepper<M: Model>(&self, simulation: &mut Simulation<M>) -> Result<Stepper> {
         self.start(simulation.engine(), false).map(|start| Stepper {
             step: start.recipe.step,
         })
     }
+}
+
+fn extend_list(list: &mut Option<String>, more: &str) {
+    *list = Some(
+        list.take()
+            .map_or_else(|| more.to_owned(), |first| format!("{first},{more}")),
+    );
 }

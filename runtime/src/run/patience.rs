@@ -4,8 +4,11 @@
 //! there, so a step that takes far longer than any before it is given up.
 
 use super::signals::{self, Listener};
+use crate::Result;
+use crate::engine::Engine;
+use crate::monitor::Sink;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 const LEAST_WAIT: Duration = Duration::from_millis(1500);
@@ -17,16 +20,20 @@ pub(super) struct Patience {
     signal: Option<signals::Latest>,
     /// When the time on the wall clock runs out.
     deadline: Option<Instant>,
+    sink: Sink,
     /// In nanoseconds.
     longest_step: Arc<AtomicU64>,
+    has_run_out: Arc<AtomicBool>,
 }
 
 impl Patience {
-    pub fn new(listener: Option<&Listener>, deadline: Option<Instant>) -> Self {
+    pub fn new(listener: Option<&Listener>, deadline: Option<Instant>, sink: &Sink) -> Self {
         Patience {
             signal: listener.map(Listener::latest),
             deadline,
+            sink: sink.clone(),
             longest_step: Arc::default(),
+            has_run_out: Arc::default(),
         }
     }
 
@@ -34,8 +41,33 @@ impl Patience {
         self.longest_step.fetch_max(time.as_nanos() as u64, Relaxed);
     }
 
+    /// Does `work` with the watchdog set in the engine of `owner`.
+    pub fn guard<S, T>(
+        &self,
+        owner: &mut S,
+        engine_of: fn(&mut S) -> &mut Engine,
+        work: impl FnOnce(&mut S, &Self) -> Result<T>,
+    ) -> Result<T> {
+        // A run whose steps call `advance` keeps its own, which hears all that the inner one would.
+        let is_outermost = engine_of(owner).executor.watchdog.is_none();
+        if is_outermost {
+            engine_of(owner).executor.watchdog = Some(self.watchdog());
+        }
+        let outcome = work(owner, self);
+        let engine = engine_of(owner);
+        if is_outermost {
+            engine.executor.watchdog = None;
+        }
+        if self.has_run_out.load(Relaxed) && engine.comm().size() > 1 {
+            engine
+                .soundness
+                .lose("its ranks gave up a step at different places");
+        }
+        outcome
+    }
+
     /// What a loop asks before each trip. It gives the reason once the step is to be given up.
-    pub fn watchdog(&self) -> Box<dyn FnMut() -> Option<String> + Send> {
+    fn watchdog(&self) -> Box<dyn FnMut() -> Option<String> + Send> {
         let (patience, mut asked_since) = (self.clone(), None);
         Box::new(move || {
             let signal = patience.signal.as_ref().and_then(signals::Latest::name);
@@ -44,10 +76,13 @@ impl Patience {
                     .deadline
                     .is_some_and(|deadline| Instant::now() >= deadline)
             };
-            let cause = signal.or_else(|| is_late().then_some("the wall-clock limit"))?;
+            let cause = signal
+                .or_else(|| is_late().then_some("the wall-clock limit"))
+                .or_else(|| patience.sink.wants_stop().then_some("the request to stop"))?;
             let waited = asked_since.get_or_insert_with(Instant::now).elapsed();
             let allowed = LEAST_WAIT
                 .max(LONGEST_STEPS * Duration::from_nanos(patience.longest_step.load(Relaxed)));
+            patience.has_run_out.store(waited > allowed, Relaxed);
             (waited > allowed).then(|| format!("{:.1} s after {cause}", waited.as_secs_f64()))
         })
     }

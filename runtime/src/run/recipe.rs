@@ -99,6 +99,16 @@ impl Recipe {
     }
 }
 
+/// A `ComputeSteps` that runs the items of a list.
+pub(crate) fn listed(host: &mut Host, list: &str) -> Result<StepsId> {
+    let (model, items) = (host.settings.model().clone(), listing::items(host, list)?);
+    Ok(add(
+        host,
+        list,
+        strung(&model, &items, &[]).finish(Vec::new()),
+    ))
+}
+
 fn no_time_step(model: &Model, name: &str) -> Error {
     let parameters = model
         .parameters

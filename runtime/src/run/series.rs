@@ -70,7 +70,8 @@ impl Series {
             }
         }
         let path = run.join(FILE);
-        let file = (engine.comm().rank() == 0).then(|| SeriesFile::open(&path, &columns, earlier));
+        let file = (engine.comm().rank() == 0)
+            .then(|| SeriesFile::open(&path, &columns, earlier, engine.comm().sink()));
         let file = engine
             .comm()
             .agree(file.transpose().map_err(Error::writing(&path)))?;

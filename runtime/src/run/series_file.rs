@@ -4,6 +4,8 @@
 //! where they are for as long as it computes the same again. The rest move to [`REPLACED`], so that the
 //! file ends up as that of an unbroken run.
 
+use crate::Notice;
+use crate::monitor::Sink;
 use crate::snapshot::{replace_file, set_aside};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
@@ -32,7 +34,12 @@ pub(super) struct SeriesFile {
 
 impl SeriesFile {
     /// Starts the file with the rows of `earlier`, if that has the same columns.
-    pub fn open(path: &Path, columns: &[String], earlier: Option<Earlier>) -> io::Result<Self> {
+    pub fn open(
+        path: &Path,
+        columns: &[String],
+        earlier: Option<Earlier>,
+        sink: &Sink,
+    ) -> io::Result<Self> {
         let header = columns.join(",") + "\n";
         let mut history = None;
         if let Some(earlier) = earlier {
@@ -42,12 +49,11 @@ impl SeriesFile {
         let is_own = |file: &Path| path.canonicalize().ok() == file.canonicalize().ok();
         if !history.as_ref().is_some_and(|(file, _)| is_own(file)) {
             if path.exists() {
-                let kept = set_aside(path)?;
-                eprintln!(
-                    "note: this run does not continue the series in its folder, or has other columns; \
+                sink.tell(Notice::Note(format!(
+                    "this run does not continue the series in its folder, or has other columns; \
                      the old rows are in {}",
-                    kept.display()
-                );
+                    set_aside(path)?.display()
+                )));
             }
             replace_file(path, |file| match &history {
                 Some((rows, length)) => {
@@ -160,7 +166,7 @@ mod tests {
                 let (step, physics) = (random.u64(0..6), random.u8(0..2));
                 let file = path.clone();
                 let earlier = (step > 0).then_some(Earlier { file, step });
-                let mut series = SeriesFile::open(&path, &columns, earlier)?;
+                let mut series = SeriesFile::open(&path, &columns, earlier, &Sink::default())?;
                 let rows = (step..step + random.u64(1..5)).map(|at| format!("{at},{physics}\n"));
                 let rows = Vec::from_iter(rows);
                 for row in &rows {

@@ -1,22 +1,19 @@
 //! The loop of a run: batches of steps, and between them the watch, the series, snapshots and the limits.
 
 use super::limits::Limits;
-use super::progress::Progress;
+use super::pace::Stride;
+use super::progress::Meter;
 use super::series::{self, Cadence, Earlier, Series};
 use super::signals::{self, Listener};
-use super::start::{Start, tell};
+use super::start::Start;
 use super::watch::{self, Watch};
 use super::{Outcome, Run, Stop};
 use crate::engine::Engine;
 use crate::snapshot::Writer;
-use crate::{Clock, Combine, Error, Result};
+use crate::{Clock, Combine, Error, Notice, Result};
 use std::num::NonZeroU64;
 use std::time::Instant;
 
-/// About how long a batch lasts, and so how soon a signal is heard.
-const BATCH_SECONDS: f64 = 0.25;
-/// Batches grow by at most this factor, since the first ones say little about the pace.
-const BATCH_GROWTH: u64 = 8;
 /// A wall that is off by less than this share of its field, or this many roundings, is as its condition has it.
 const HARMLESS_DRIFT: (f64, f64) = (1e-10, 100.0);
 
@@ -36,9 +33,8 @@ pub(super) struct Session<'a> {
     listener: Option<Listener>,
     records: Option<Records>,
     watch: Watch,
-    progress: Option<Progress>,
-    /// The most steps of a batch.
-    stride: u64,
+    progress: Option<Meter>,
+    stride: Stride,
     /// Whether a wall has been found off what its condition says.
     has_told_of_wall: bool,
     pub stop: Option<Stop>,
@@ -63,31 +59,28 @@ impl<'a> Session<'a> {
             listener,
             records: None,
             watch: Watch::new(clock.step()),
-            progress: (run.progress && engine.comm().rank() == 0).then(Progress::new),
-            stride: 1,
+            progress: run.progress.then(|| Meter::new(engine.comm(), true)),
+            stride: Stride::default(),
             has_told_of_wall: false,
             stop: limits.reached(clock),
         };
         // A start that is broken already must not displace an earlier run.
         let statistics = session.inspect(engine)?;
         if let Some(out) = &run.out {
-            let writer = Writer::open(
-                engine,
-                out,
-                run.folder,
-                run.restart.as_ref(),
-                start.provenance,
-            )?;
+            let writer = Writer::open(engine, out, run.folder, run.earlier(), start.provenance)?;
+            let is_saved_step = run
+                .earlier()
+                .is_some_and(|saved| saved.clock().step() == clock.step());
             if let Some(saved) = writer
                 .newest()
-                .filter(|_| start.changes_snapshot && session.stop.is_some())
+                .filter(|_| start.changes_snapshot && is_saved_step && session.stop.is_some())
             {
                 return Err(Error::Invalid(format!(
-                    "the run takes no step, so the loaded data would have to replace {}; give another folder to save them in",
+                    "the run takes no step, so the new data would have to replace {}; give another folder to save them in",
                     saved.display()
                 )));
             }
-            let earlier = run.restart.as_ref().map(|snapshot| {
+            let earlier = run.earlier().map(|snapshot| {
                 // The snapshot may be a copy of one in this folder, whose own series then goes on.
                 let continued = writer.newest().and_then(|_| out.canonicalize().ok());
                 let file = match continued {
@@ -120,7 +113,7 @@ impl<'a> Session<'a> {
             .filter(|_| self.records.is_some())
             .map(to_multiple);
         let to_end = self.limits.last_step.map(|last| last - step);
-        recorded.chain(to_end).fold(self.stride, u64::min)
+        recorded.chain(to_end).fold(self.stride.0, u64::min)
     }
 
     /// Does what is due after a batch of `steps` that began at `batch_began`.
@@ -141,17 +134,25 @@ impl<'a> Session<'a> {
             self.limits.wall_time.is_some_and(is_over).into(),
             self.watch.is_due(self.clock.step()).into(),
             self.records.as_ref().is_some_and(is_busy).into(),
+            engine.comm().sink().wants_stop().into(),
         ];
         engine.comm().all_reduce(&mut news, Combine::Max)?;
-        let [nanoseconds, signal, is_late, is_watch_due, is_writing] = news;
-        let fitting = (BATCH_SECONDS * 1e9 * steps as f64 / nanoseconds.max(1) as f64) as u64;
-        self.stride = fitting.clamp(1, self.stride.saturating_mul(BATCH_GROWTH));
+        let [
+            nanoseconds,
+            signal,
+            is_late,
+            is_watch_due,
+            is_writing,
+            is_asked,
+        ] = news;
+        self.stride.adjust(steps, nanoseconds);
         if let Some(records) = self.records.as_mut().filter(|_| is_writing == 0) {
             records.writer.finish()?;
         }
         self.stop = (self.limits.reached(self.clock))
             .or((signal != 0).then(|| Stop::Signal(signals::name(signal as i32))))
-            .or((is_late != 0).then_some(Stop::WallTime));
+            .or((is_late != 0).then_some(Stop::WallTime))
+            .or((is_asked != 0).then_some(Stop::Request));
 
         let has_bad_pace = self.limits.is_stuck(self.clock);
         let must_look =
@@ -209,7 +210,7 @@ impl<'a> Session<'a> {
 
     /// Writes a row and a snapshot if they are due. Neither holds a state that failed the watch.
     fn record(&mut self, engine: &mut Engine, statistics: Option<Vec<[f64; 3]>>) -> Result<()> {
-        let is_new = self.clock != self.first || self.run.restart.is_none();
+        let is_new = self.clock != self.first || self.run.earlier().is_none();
         let is_saved = self.stop.is_some()
             || self
                 .run
@@ -277,7 +278,7 @@ impl<'a> Session<'a> {
             alfven_step::face_name(axis, drift.normal[axis]),
             bounds.map_or("", |bounds| &bounds.name)
         );
-        tell(engine, "warning", [warning]);
+        engine.comm().tell([Notice::Warning(warning)]);
         self.has_told_of_wall = true;
         Ok(())
     }

@@ -3,7 +3,7 @@
 //! A run hears the request between steps. Until it has finished its first, it has nothing to save, so if
 //! it does not get there soon, SIGINT and SIGTERM end the process as they would have without us.
 
-use super::progress;
+use crate::monitor::show;
 use crate::{Error, Result};
 use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1, SIGXFSZ};
 use signal_hook::iterator::{Handle, Signals};
@@ -99,7 +99,7 @@ fn listen(mut signals: Signals, heard: &Heard, fatal: &[i32]) {
         // SIGUSR1 is a queue's early warning, which leaves time for a slow start.
         if signal != SIGUSR1 && fatal.contains(&signal) && never_starts() {
             let name = name(signal);
-            progress::show(&format!(
+            show(&format!(
                 "ended by {name} before the first step was over, with nothing to save\n"
             ));
             let _ = emulate_default_handler(signal);

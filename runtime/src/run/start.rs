@@ -3,10 +3,10 @@
 use super::limits::{Limits, fixed_time_step};
 use super::load::Load;
 use super::recipe::Recipe;
-use super::{Run, conventions, progress};
+use super::{Run, conventions};
 use crate::engine::Engine;
 use crate::snapshot::{Provenance, StepOptions, require_free};
-use crate::{Clock, Distribution, Error, Result};
+use crate::{Clock, Distribution, Error, Notice, Result};
 use alfven_ir::{ArrayId, Moment, ParameterId, Settings, StepsId};
 use alfven_step::{Data, Grid, Host, Plan, Planner, Refusal, State, Survey, Target, spell_size};
 use std::collections::BTreeSet;
@@ -24,22 +24,27 @@ pub(super) struct Start {
     /// What will stop it.
     refusals: Vec<Refusal>,
     /// What the user must know, and what is only worth knowing.
-    differences: Vec<String>,
+    pub differences: Vec<String>,
     hints: Vec<String>,
 }
 
 impl Start {
     /// Gives the host the parameters of the restart and of the loaded files. If `has_own_step`, the caller
     /// takes the steps. Not collective.
-    fn new(
+    pub fn new(
         run: &Run,
         host: &mut Host,
         has_own_step: bool,
         left_to_host: &BTreeSet<ParameterId>,
     ) -> Result<Self> {
         let model = host.settings.model().clone();
-        let (mut options, mut differences, mut clock) =
-            (run.steps.clone(), Vec::new(), Clock::default());
+        let (mut options, mut differences, mut clock) = (
+            run.steps.clone(),
+            Vec::new(),
+            run.standing
+                .as_ref()
+                .map_or_else(Clock::default, |standing| standing.clock),
+        );
         if let Some(snapshot) = &run.restart {
             differences = snapshot.restore_settings(host)?;
             clock = snapshot.clock();
@@ -105,7 +110,11 @@ impl Start {
                 steps: options,
                 assigned: recipe.assigned.clone(),
             },
-            changes_snapshot: run.restart.is_some() && !run.loads.is_empty(),
+            changes_snapshot: (run.earlier().is_some() && !run.loads.is_empty())
+                || run
+                    .standing
+                    .as_ref()
+                    .is_some_and(|standing| standing.history.has_changed),
             hints: hints
                 .into_iter()
                 .filter(|&(holds, _)| holds)
@@ -165,13 +174,6 @@ impl Start {
     }
 }
 
-/// Tells the user, on one rank. It is not progress, so it is always shown.
-pub(super) fn tell(engine: &Engine, kind: &str, lines: impl IntoIterator<Item = String>) {
-    for line in lines.into_iter().filter(|_| engine.comm().rank() == 0) {
-        progress::show(&format!("{kind}: {line}\n"));
-    }
-}
-
 fn doubts(survey: &Survey) -> impl Iterator<Item = String> {
     survey
         .doubts
@@ -194,23 +196,20 @@ impl Run {
             written,
         );
         engine.comm().agree(Error::of_refusals(&survey.refusals))?;
-        tell(engine, "warning", doubts(&survey));
-        tell(
-            engine,
-            "note",
-            start
-                .differences
-                .iter()
-                .chain(start.hints.iter().filter(|_| self.progress))
-                .cloned(),
-        );
+        engine.comm().tell(doubts(&survey).map(Notice::Warning));
+        let hints = start.hints.iter().filter(|_| self.progress);
+        let notes = start.differences.iter().chain(hints).cloned();
+        engine.comm().tell(notes.map(Notice::Note));
 
         let prepared = engine.prepare(&survey);
         engine.comm().agree(prepared)?;
         engine.clock = start.clock;
+        engine.history.origin = self.earlier().cloned();
+        engine.history.steps = start.provenance.steps.clone();
+        engine.history.note_written();
         if let Some(snapshot) = &self.restart {
             let branching = snapshot.restore_data(engine)?;
-            tell(engine, "note", branching);
+            engine.comm().tell(branching.map(Notice::Note));
         }
         start.loads.iter().try_for_each(|load| load.store(engine))?;
         if self.restart.is_none() {
@@ -221,7 +220,7 @@ impl Run {
                 .run(|host, running, clock| host.run(start.recipe.init, clock.moment(0), running));
             let notes = engine.host.release_loaded();
             outcome?;
-            tell(engine, "note", notes);
+            engine.comm().tell(notes.into_iter().map(Notice::Note));
         }
         Ok(start)
     }
@@ -270,8 +269,7 @@ impl Run {
     }
 
     /// Whether there is anything to run every step.
-    #[doc(hidden)]
-    pub fn has_step(&self, model: &alfven_ir::Model) -> bool {
+    pub(crate) fn has_step(&self, model: &alfven_ir::Model) -> bool {
         let earlier = self
             .restart
             .iter()

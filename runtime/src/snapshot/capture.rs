@@ -1,6 +1,6 @@
 //! Copies all state of a simulation to the host, so that it can step on while the copy is written.
 
-use super::manifest::{self, ArrayEntry, FieldEntry, Grid, Hex, Manifest, Real};
+use super::manifest::{self, ArrayEntry, FieldEntry, Hex, Manifest, Real};
 use super::names::Stems;
 use super::parts::{HostCopy, Placement};
 use super::{checksum, ghosts};
@@ -77,11 +77,7 @@ impl Capture {
             model_hash,
             clock,
             precision: Real::of(engine.model.precision),
-            grid: Grid {
-                size: engine.grid.size,
-                spacing: triple(engine, "AC_ds", 1.0),
-                origin: triple(engine, "AC_first_gridpoint", 0.0),
-            },
+            grid: engine.frame(),
             fields: Vec::new(),
             arrays: Vec::new(),
             parameters: Default::default(),
@@ -227,21 +223,4 @@ impl Capture {
         }
         Ok(sum)
     }
-}
-
-/// A built-in `real3`, with `otherwise` for what is unset or not finite.
-fn triple(engine: &mut Engine, name: &str, otherwise: f64) -> [f64; 3] {
-    let leaves = engine
-        .host
-        .settings
-        .named(name)
-        .ok()
-        .flatten()
-        .unwrap_or_default();
-    let member = |axis: usize| leaves.get(axis).map(|leaf| leaf.as_f64());
-    [0, 1, 2].map(|axis| {
-        member(axis)
-            .filter(|value| value.is_finite())
-            .unwrap_or(otherwise)
-    })
 }

@@ -11,7 +11,8 @@ use super::lock::Lock;
 use super::manifest::{self, Manifest};
 use super::{Snapshot, xdmf};
 use crate::disk::Disk;
-use crate::{Error, Result};
+use crate::monitor::Sink;
+use crate::{Error, Notice, Result};
 use std::collections::VecDeque;
 use std::hash::{BuildHasher, RandomState};
 use std::num::NonZeroUsize;
@@ -39,6 +40,7 @@ pub(super) struct Folder {
     steps: VecDeque<u64>,
     /// None if the files must be written anew.
     index: Option<Index>,
+    sink: Sink,
     has_warned: bool,
     _lock: Lock,
 }
@@ -126,7 +128,12 @@ pub(crate) fn require_free(
 
 impl Folder {
     /// Locks the folder and clears the way, or refuses if that would lose a snapshot unasked.
-    pub fn open(path: &Path, options: FolderOptions, restart: Option<&Snapshot>) -> Result<Self> {
+    pub fn open(
+        path: &Path,
+        options: FolderOptions,
+        restart: Option<&Snapshot>,
+        sink: Sink,
+    ) -> Result<Self> {
         let failed = || unusable(path);
         let lock = fs::create_dir_all(path).and_then(|()| Lock::take(path));
         let Some(lock) = lock.map_err(failed())? else {
@@ -142,6 +149,7 @@ impl Folder {
             options,
             steps: kept.into(),
             index: None,
+            sink,
             has_warned: false,
             _lock: lock,
         };
@@ -272,7 +280,9 @@ impl Folder {
     fn warn(&mut self, action: &str, error: &io::Error) {
         if !std::mem::replace(&mut self.has_warned, true) {
             let path = self.path.display();
-            eprintln!("warning: cannot {action} in {path}: {error}; the run goes on");
+            self.sink.tell(Notice::Warning(format!(
+                "cannot {action} in {path}: {error}; the run goes on"
+            )));
         }
     }
 }

@@ -1,6 +1,7 @@
 //! `manifest.json`: what a snapshot holds, and all of its state that is not an array.
 
 use crate::clock::{Clock, SavedClock};
+use crate::engine::Frame;
 use alfven_ir::{Precision, Scalar, Type};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -24,7 +25,7 @@ pub(super) struct Manifest {
     #[serde(flatten, with = "SavedClock")]
     pub clock: Clock,
     pub precision: Real,
-    pub grid: Grid,
+    pub grid: Frame,
     pub fields: Vec<FieldEntry>,
     pub arrays: Vec<ArrayEntry>,
     /// The parameters and inputs that the model declares or that were given.
@@ -112,14 +113,6 @@ impl Real {
             Type::F64
         }
     }
-}
-
-/// Each triple is in x, y, z order.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct Grid {
-    pub size: [i32; 3],
-    pub spacing: [f64; 3],
-    pub origin: [f64; 3],
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

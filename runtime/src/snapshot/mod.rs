@@ -114,8 +114,17 @@ impl Snapshot {
         self.manifest.grid.origin
     }
 
-    /// Whether the model's `real` had 32 bits. For the `alfven` command.
-    #[doc(hidden)]
+    /// The positions of the vertices along x, y and z.
+    pub fn coordinates(&self) -> [Vec<f64>; 3] {
+        self.manifest.grid.coordinates()
+    }
+
+    /// What a step was, if the snapshot says so.
+    pub(crate) fn steps(&self) -> Option<&StepOptions> {
+        self.manifest.steps.as_ref()
+    }
+
+    /// Whether the model's `real` had 32 bits.
     pub fn is_single_precision(&self) -> bool {
         self.manifest.precision.ty() == Type::F32
     }

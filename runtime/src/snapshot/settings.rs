@@ -104,8 +104,7 @@ impl Snapshot {
     }
 
     /// Gives settings the snapshot's parameters before a simulation is built, and says which it overrules.
-    #[doc(hidden)]
-    pub fn overrule(&self, settings: &mut Settings) -> Result<Vec<String>> {
+    pub(crate) fn overrule(&self, settings: &mut Settings) -> Result<Vec<String>> {
         let (given, notes) = self.overruling(settings)?;
         given
             .iter()

@@ -9,7 +9,7 @@ use super::parts::{HostCopy, Placement};
 use super::{Snapshot, checksum, verify};
 use crate::disk::Disk;
 use crate::engine::Engine;
-use crate::{Clock, Combine, Communicator, Error, Result};
+use crate::{Clock, Combine, Communicator, Error, Notice, Result};
 use alfven_ir::Model;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver};
@@ -45,11 +45,10 @@ impl Writer {
         provenance: capture::Provenance,
     ) -> Result<Self> {
         let comm = engine.comm().split(0, engine.comm().rank())?;
-        let folder = (comm.rank() == 0).then(|| Folder::open(run, options, restart));
+        let folder =
+            (comm.rank() == 0).then(|| Folder::open(run, options, restart, comm.sink().clone()));
         let folder = comm.agree(folder.transpose())?;
-        if comm.rank() == 0 {
-            note_renamed_fields(&engine.model);
-        }
+        comm.tell(renamed_fields(&engine.model));
         let mut continues = [folder.as_ref().is_some_and(Folder::continues).into()];
         comm.all_reduce(&mut continues, Combine::Max)?;
         Ok(Writer {
@@ -128,15 +127,14 @@ impl Writer {
     }
 }
 
-fn note_renamed_fields(model: &Model) {
-    for (field, stem) in model.fields.iter().zip(Stems::of(model).fields) {
-        if let Some(stem) = stem {
-            eprintln!(
-                "note: `{}` is saved as {stem}.npy, since another field's name differs from it only in case",
-                field.name
-            );
-        }
-    }
+fn renamed_fields(model: &Model) -> impl Iterator<Item = Notice> {
+    let stems = model.fields.iter().zip(Stems::of(model).fields);
+    stems.filter_map(|(field, stem)| {
+        Some(Notice::Note(format!(
+            "`{}` is saved as {}.npy, since another field's name differs from it only in case",
+            field.name, stem?
+        )))
+    })
 }
 
 impl Drop for Writer {

@@ -88,7 +88,8 @@ impl Links {
 pub(super) fn notify(comm: &Communicator, notice: &str) {
     static SAID: Once = Once::new();
     if comm.rank() == 0 {
-        SAID.call_once(|| eprintln!("note: {notice}; taking a slower way"));
+        let note = crate::Notice::Note(format!("{notice}; taking a slower way"));
+        SAID.call_once(|| comm.tell([note]));
     }
 }
 

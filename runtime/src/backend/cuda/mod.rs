@@ -200,6 +200,14 @@ impl Backend for Cuda {
         }
     }
 
+    fn wait_for_others(&mut self) -> Result<()> {
+        self.device.synchronize()
+    }
+
+    fn ordinal(&self) -> Option<u32> {
+        Some(self.device.ordinal())
+    }
+
     fn sharing(&mut self) -> Option<&mut dyn Sharing> {
         Some(self)
     }

@@ -17,7 +17,12 @@ fn filled(gpu: &mut Cuda, bytes: &[u8]) -> Result<Buffer> {
 #[test]
 fn a_missing_gpu_is_an_error_that_says_why() {
     let message = Cuda::new(1000).err().expect("no such GPU").to_string();
-    let causes = ["stub library", "no CUDA GPU", "there is no GPU 1000"];
+    let causes = [
+        "no NVIDIA driver",
+        "stub library",
+        "no CUDA GPU",
+        "there is no GPU 1000",
+    ];
     assert!(
         causes.iter().any(|cause| message.contains(cause)),
         "{message}"

@@ -7,6 +7,8 @@ mod gpus;
 mod start;
 mod turns;
 
+pub(super) use start::abort_on_panic;
+
 use super::fabric::{Combine, Fabric, Flow, GpuAwareness, Ticket, Transfer, wait_until};
 use super::{Communicator, Seat};
 use crate::{Error, Result};
@@ -61,9 +63,36 @@ pub(super) fn adopt(communicator: &impl mpi::topology::Communicator) -> Result<C
     Ok(ranks)
 }
 
+/// The same, by Fortran's name for it.
+pub(super) fn adopt_handle(handle: i32) -> Result<Communicator> {
+    use mpi::raw::FromRaw;
+    if !mpi::environment::is_initialized() {
+        return Err(Error::Unavailable(
+            "MPI has not been started, or the program uses another MPI library than Alfven was built with".into(),
+        ));
+    }
+    let turn = turns::take()?;
+    // SAFETY: MPI is running and we have the turn. The copy is new, ours to free, and of one group.
+    let own = unsafe {
+        let (theirs, mut joins_groups) = (ffi::RSMPI_Comm_f2c(handle), 0);
+        if theirs != ffi::RSMPI_COMM_NULL {
+            ffi::MPI_Comm_test_inter(theirs, &mut joins_groups);
+        }
+        if theirs == ffi::RSMPI_COMM_NULL || joins_groups != 0 {
+            return Err(Error::Invalid(
+                "the MPI communicator is null, or joins two groups".into(),
+            ));
+        }
+        let mut copy = ffi::RSMPI_COMM_NULL;
+        ffi::MPI_Comm_dup(theirs, &mut copy);
+        MpiGroup::new(SimpleCommunicator::from_raw(copy), false)
+    };
+    drop(turn);
+    adopt(&*own.communicator)
+}
+
 /// A copy, so that our messages never meet the program's.
 fn copy_of(communicator: &impl mpi::topology::Communicator, is_ours: bool) -> Result<Communicator> {
-    start::abort_on_panic();
     let _turn = turns::take()?;
     let group = MpiGroup::new(communicator.duplicate(), is_ours);
     Ok(Communicator::over(Arc::new(group)))

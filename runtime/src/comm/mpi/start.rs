@@ -41,7 +41,7 @@ pub(super) fn unless_running() -> Result<bool> {
     Ok(true)
 }
 
-pub(super) fn abort_on_panic() {
+pub(crate) fn abort_on_panic() {
     static INSTALLED: Once = Once::new();
     INSTALLED.call_once(|| {
         let report = std::panic::take_hook();

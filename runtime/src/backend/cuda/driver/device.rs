@@ -43,6 +43,7 @@ struct Context {
 
 /// How many GPUs this process sees. None is an error that says why.
 pub(crate) fn device_count() -> Result<u32> {
+    super::library::require()?;
     let mut count = 0;
     // SAFETY: the driver may be initialised many times, and writes one integer.
     unsafe {
@@ -99,6 +100,17 @@ impl Device {
 
     pub fn limits(&self) -> &Limits {
         &self.0.limits
+    }
+
+    pub fn ordinal(&self) -> u32 {
+        self.0.ordinal
+    }
+
+    /// Waits for all work in its primary context, whoever queued it.
+    pub fn synchronize(&self) -> Result<()> {
+        self.enter()?;
+        // SAFETY: a context is current.
+        unsafe { call!(cuCtxSynchronize()) }.check(format_args!("finish the work queued on {self}"))
     }
 
     /// The same in every process, unlike the ordinal.

@@ -6,6 +6,7 @@
 mod code;
 mod device;
 mod graph;
+mod library;
 mod memory;
 mod queue;
 mod replay;

@@ -1,25 +1,21 @@
 //! Calls into the driver, and what their results mean.
 //!
 //! cust declares each function as returning `CUresult`, a Rust enum that lacks the newer codes, and
-//! to receive one of those would be undefined. [`call!`] therefore takes the function and its
-//! parameter types from cust, and reads the result as the C `int` that it is.
+//! to receive one of those would be undefined. And a program that names one of the functions cannot start
+//! without the driver. [`call!`] therefore takes only the parameter types from cust, looks the function up
+//! in the loaded [`library`], and reads the result as the C `int` that it is.
 
+use super::library;
 use crate::{Error, Result};
 use cust::sys::CUresult;
 use std::ffi::{CStr, c_char};
-
-unsafe extern "C" {
-    // cust's declarations of these take the enum as well.
-    fn cuGetErrorName(error: i32, name: *mut *const c_char) -> i32;
-    fn cuGetErrorString(error: i32, text: *mut *const c_char) -> i32;
-}
 
 /// A pointer to a function of the driver.
 pub(super) trait DriverFunction {
     /// The same with an integer result.
     type Plain;
 
-    fn plain(self) -> Self::Plain;
+    fn at(address: usize) -> Self::Plain;
 }
 
 macro_rules! driver_functions {
@@ -27,9 +23,10 @@ macro_rules! driver_functions {
         impl<$($parameter),*> DriverFunction for unsafe extern "C" fn($($parameter),*) -> CUresult {
             type Plain = unsafe extern "C" fn($($parameter),*) -> i32;
 
-            fn plain(self) -> Self::Plain {
-                // SAFETY: both are function pointers, and the C function does return an `int`.
-                unsafe { std::mem::transmute::<Self, Self::Plain>(self) }
+            fn at(address: usize) -> Self::Plain {
+                let pointer = std::ptr::with_exposed_provenance::<()>(address);
+                // SAFETY: the address is that of a function, and to call it is unsafe in its turn.
+                unsafe { std::mem::transmute::<*const (), Self::Plain>(pointer) }
             }
         }
         driver_functions!(@shorter $($parameter)*);
@@ -40,13 +37,24 @@ macro_rules! driver_functions {
 
 driver_functions!(A B C D E F G H I J K);
 
+/// The function at an address, with the type that `_declared` would give. That closure is never called, so
+/// it is not compiled, and the linker never sees the name in it.
+pub(super) fn typed<F: DriverFunction>(address: usize, _declared: impl FnOnce() -> F) -> F::Plain {
+    F::at(address)
+}
+
 /// Calls a function of `cust::sys`, inside the caller's `unsafe` block, and gives its [`Status`].
 macro_rules! call {
     (@inferred $argument:expr) => { _ };
     ($name:ident($($argument:expr),* $(,)?)) => {{
-        use $crate::backend::cuda::driver::status::{DriverFunction, Status};
-        let function: unsafe extern "C" fn($(call!(@inferred $argument)),*) -> _ = cust::sys::$name;
-        Status(function.plain()($($argument),*))
+        use $crate::backend::cuda::driver::{library, status::{Status, typed}};
+        static ADDRESS: std::sync::LazyLock<Option<usize>> =
+            std::sync::LazyLock::new(|| library::address(stringify!($name)));
+        let declared = || -> unsafe extern "C" fn($(call!(@inferred $argument)),*) -> _ { cust::sys::$name };
+        match *ADDRESS {
+            Some(address) => Status(typed(address, declared)($($argument),*)),
+            None => Status::NO_SUCH_FUNCTION,
+        }
     }};
 }
 pub(super) use call;
@@ -59,6 +67,8 @@ pub(super) struct Status(pub i32);
 impl Status {
     pub const SUCCESS: Status = Status(0);
     pub const OUT_OF_MEMORY: Status = Status(CUresult::CUDA_ERROR_OUT_OF_MEMORY as i32);
+    /// `CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER`, which cust lacks.
+    pub const NO_SUCH_FUNCTION: Status = Status(36);
     pub const NO_DEVICE: Status = Status(CUresult::CUDA_ERROR_NO_DEVICE as i32);
     pub const NOT_READY: Status = Status(CUresult::CUDA_ERROR_NOT_READY as i32);
     pub const PEER_ALREADY_ENABLED: Status =
@@ -109,7 +119,10 @@ impl Status {
     }
 
     /// The stub library has no such texts.
-    fn text(self, look_up: unsafe extern "C" fn(i32, *mut *const c_char) -> i32) -> Option<String> {
+    fn text(self, function: &str) -> Option<String> {
+        // cust's declarations of these take the enum as well.
+        type LookUp = unsafe extern "C" fn(i32, *mut *const c_char) -> CUresult;
+        let look_up = LookUp::at(library::address(function)?);
         let mut text = std::ptr::null();
         // SAFETY: both functions take any code, and store null or a pointer to a static C string.
         unsafe {
@@ -122,8 +135,8 @@ impl Status {
 impl std::fmt::Display for Status {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let cause = self.advice().map(str::to_owned);
-        let cause = cause.or_else(|| self.text(cuGetErrorString));
-        let name = self.text(cuGetErrorName);
+        let cause = cause.or_else(|| self.text("cuGetErrorString"));
+        let name = self.text("cuGetErrorName");
         write!(
             f,
             "{} ({} {})",

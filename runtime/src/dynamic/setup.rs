@@ -1,0 +1,458 @@
+//! From a path or a text to a simulation: finds and compiles the model, and gathers its parameters.
+
+use super::catalogue::{Catalogue, element_type};
+use super::simulation::VALUES;
+use super::value::{Converter, require_shape};
+use super::{Declaration, Dynamic, NamedOption, Simulation, Value};
+use crate::api::Definition;
+use crate::monitor::Sink;
+use crate::{
+    Builder, Communicator, Device, Distribution, Error, Monitor, Notice, ProcessGrid, Result, Run,
+    Snapshot, Transport,
+};
+use alfven_conf::{self as conf, Target};
+use alfven_frontend::{Input, Options};
+use alfven_ir::{ArrayId, Model, Precision, Scalar, Settings};
+use std::ffi::OsStr;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+const MODEL_FILE: &str = "model.ac";
+const CONF_FILE: &str = "run.conf";
+
+/// Describes a [`Simulation`]: its model, its parameters, and what it runs on.
+///
+/// Parameters come from the `.conf` files, then from the snapshot of the option `restart`, then from the
+/// option `set`, and last from [`set`](Self::set). The default is a model with nothing in it.
+#[derive(Clone)]
+pub struct Setup {
+    source: Input,
+    pub(super) choices: Choices,
+    values: Vec<(String, Value)>,
+    world: Option<Communicator>,
+    pub(super) sink: Sink,
+    /// Kept until an option changes.
+    compiled: Option<Compiled>,
+}
+
+/// What the options have chosen.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Choices {
+    pub conf: Vec<PathBuf>,
+    pub set: Vec<(String, String)>,
+    pub include: Vec<PathBuf>,
+    pub define: Vec<String>,
+    pub precision: Option<Precision>,
+    pub tolerant: bool,
+    pub restart: Option<PathBuf>,
+    pub seed: Option<u64>,
+    pub device: Device,
+    pub ranks: Option<NonZeroUsize>,
+    pub process_grid: Option<ProcessGrid>,
+    pub position: Option<[usize; 3]>,
+    pub transport: Option<Transport>,
+    pub threads: Option<NonZeroUsize>,
+    pub schedule: Option<String>,
+    pub gpu: Option<usize>,
+}
+
+#[derive(Clone)]
+struct Compiled {
+    model: Arc<Model>,
+    catalogue: Arc<Catalogue>,
+    restart: Option<Snapshot>,
+    warnings: Vec<String>,
+}
+
+/// A compiled model with its parameters.
+pub(super) struct Loaded {
+    pub settings: Settings,
+    restart: Option<Snapshot>,
+    catalogue: Arc<Catalogue>,
+    /// Of the arrays that were given, which can be checked only once the grid is split.
+    shapes: Vec<(ArrayId, Vec<usize>)>,
+}
+
+/// A value of [`Setup::set`], in the model's types.
+struct Given<'a> {
+    target: Target<'a>,
+    scalars: Vec<Scalar>,
+    shape: Vec<usize>,
+}
+
+impl Default for Setup {
+    fn default() -> Self {
+        Setup::of_text("")
+    }
+}
+
+impl Setup {
+    /// For an `.ac` file, or a folder with `model.ac` and, if present, `run.conf`.
+    pub fn of(model: impl Into<PathBuf>) -> Self {
+        Setup::new(Input::Path(model.into()))
+    }
+
+    /// For a model that is given as text. Messages call it `model.ac`, and its includes start from the
+    /// working directory.
+    pub fn of_text(text: impl Into<String>) -> Self {
+        Setup::new(Input::Text {
+            name: MODEL_FILE.to_owned(),
+            text: text.into(),
+            folder: Some(".".into()),
+        })
+    }
+
+    fn new(source: Input) -> Self {
+        Setup {
+            source,
+            choices: Choices::default(),
+            values: Vec::new(),
+            world: None,
+            sink: Sink::default(),
+            compiled: None,
+        }
+    }
+
+    /// Sets one of the [options](NamedOption::all) by its name, as in `option("backend", "cpu")`.
+    pub fn option(&mut self, name: &str, value: impl AsRef<OsStr>) -> Result<()> {
+        self.compiled = None;
+        NamedOption::named(name)?.set_up(&mut self.choices, value.as_ref())
+    }
+
+    /// Gives a value to a parameter, a member such as `wind.x`, an input or an array. It is checked when the
+    /// simulation is built. Under MPI the value of rank 0 wins, unless it is an array's.
+    pub fn set(&mut self, name: impl Into<String>, value: impl Into<Value>) {
+        self.values.push((name.into(), value.into()));
+    }
+
+    /// The same, but it refuses a wrong name or type at once. The model is compiled to find out.
+    pub fn try_set(&mut self, name: &str, value: impl Into<Value>) -> Result<()> {
+        let value = value.into();
+        self.compiled()?.convert(name, &value, &mut Vec::new())?;
+        self.set(name, value);
+        Ok(())
+    }
+
+    /// The ranks that share the grid. By default they are those of `mpirun`, or else the option `ranks`
+    /// makes them from threads. Unlike [`Communicator::world`], that default installs no hook for panics.
+    pub fn communicator(&mut self, communicator: &Communicator) {
+        self.world = Some(communicator.clone());
+    }
+
+    /// See [`Builder::monitor`].
+    pub fn monitor(&mut self, monitor: Arc<dyn Monitor>) {
+        self.sink = Sink(Some(monitor));
+    }
+
+    /// What the model has. It is compiled to find out.
+    pub fn declarations(&mut self) -> Result<&[Declaration]> {
+        Ok(&self.compiled()?.catalogue.all)
+    }
+
+    fn compiled(&mut self) -> Result<&Compiled> {
+        let compiled = self.compiled.take().map_or_else(|| self.compile(), Ok)?;
+        Ok(self.compiled.insert(compiled))
+    }
+
+    /// Opens the devices and allocates the fields. They start as zeros, or as the snapshot of the option
+    /// `restart` has them. Under MPI it is collective.
+    pub fn build(&self) -> Result<Simulation> {
+        let (mut simulation, restart) = self.allocate()?;
+        restart.map_or(Ok(()), |snapshot| simulation.restore(&snapshot))?;
+        Ok(simulation)
+    }
+
+    /// For a simulation that exists for one run, as in `alfven run`. It leaves a restart to that run, which
+    /// then knows its own steps when it compares them with the snapshot's.
+    pub fn build_for(&self, run: Run) -> Result<(Simulation, Run)> {
+        let (simulation, restart) = self.allocate()?;
+        Ok((simulation, restart.into_iter().fold(run, Run::restart)))
+    }
+
+    fn allocate(&self) -> Result<(Simulation, Option<Snapshot>)> {
+        let world = self.world()?;
+        let Loaded {
+            settings,
+            restart,
+            catalogue,
+            shapes,
+        } = self.load(&world)?;
+        let (choices, model) = (&self.choices, settings.model().clone());
+        let mut builder = Builder::<Dynamic>::new(Definition {
+            model,
+            ..Definition::default()
+        })
+        .with_settings(settings)
+        .distribution(world.agree(choices.distribution())?)
+        .device(choices.device);
+        builder = choices.seed.into_iter().fold(builder, Builder::seed);
+        builder = choices.gpu.into_iter().fold(builder, Builder::gpu);
+        builder = choices
+            .threads
+            .map(NonZeroUsize::get)
+            .into_iter()
+            .fold(builder, Builder::threads);
+        builder = choices.schedule.iter().fold(builder, Builder::schedule);
+        builder = self.sink.0.iter().cloned().fold(builder, Builder::monitor);
+        let simulation = Simulation::new(
+            &choices.arranged(world)?,
+            choices.ranks(),
+            catalogue,
+            |comm| {
+                let mut rank = builder.clone().communicator(comm).build()?;
+                let engine = rank.engine();
+                let checked = shapes.iter().try_for_each(|(array, given)| {
+                    let wanted = engine.arrays().shape(*array)?;
+                    require_shape(&engine.model[*array].name, given, &wanted)
+                });
+                comm.agree(checked).map(|()| rank)
+            },
+        )?;
+        Ok((simulation, restart))
+    }
+
+    pub(super) fn world(&self) -> Result<Communicator> {
+        let world = self
+            .world
+            .clone()
+            .map_or_else(Communicator::world_without_hook, Ok)?;
+        Ok(world.heard_by(self.sink.clone()))
+    }
+
+    /// Whether the parameters are meant to be those of a whole run.
+    pub(super) fn describes_run(&self) -> bool {
+        self.choices.restart.is_some()
+            || !self.conf_files().is_empty()
+            || self.assigned().any(|name| name.starts_with("AC_ngrid"))
+    }
+
+    fn assigned(&self) -> impl Iterator<Item = &str> {
+        let spelt = self.choices.set.iter().map(|(name, _)| name.as_str());
+        spelt.chain(self.values.iter().map(|(name, _)| name.as_str()))
+    }
+
+    /// Compiles the model and gathers its parameters. Collective, so that a job reports a fault once.
+    pub(super) fn load(&self, world: &Communicator) -> Result<Loaded> {
+        let compiled = world.agree(self.compiled.clone().map_or_else(|| self.compile(), Ok))?;
+        let mut notices = Vec::from_iter(compiled.warnings.iter().cloned().map(Notice::Warning));
+        let names = Vec::from_iter(self.values.iter().map(|(name, _)| name.as_str()));
+        world.require_equal("which parameters are set", &names.join(", "))?;
+        let convert = |(name, value): &(String, Value)| compiled.convert(name, value, &mut notices);
+        let mut given: Vec<Given> = world.agree(self.values.iter().map(convert).collect())?;
+        for given in given
+            .iter_mut()
+            .filter(|given| matches!(given.target, Target::Leaves { .. }))
+        {
+            world.take_from_first_rank(&mut given.scalars)?;
+        }
+        let loaded = world.agree(self.gather(&compiled, given, &mut notices))?;
+        world.tell(notices);
+        Ok(loaded)
+    }
+
+    fn compile(&self) -> Result<Compiled> {
+        let restart = self
+            .choices
+            .restart
+            .as_ref()
+            .map(Snapshot::open)
+            .transpose()?;
+        let saved = restart
+            .as_ref()
+            .filter(|snapshot| snapshot.is_single_precision());
+        let options = Options {
+            precision: self
+                .choices
+                .precision
+                .or(saved.map(|_| Precision::F32))
+                .unwrap_or(Precision::F64),
+            include_dirs: self.choices.include.clone(),
+            defines: self.choices.define.clone(),
+            tolerant: self.choices.tolerant,
+        };
+        let source = match &self.source {
+            Input::Path(path) => &Input::Path(model_file(path)?),
+            text => text,
+        };
+        let alfven_frontend::Compiled { model, report, .. } =
+            alfven_frontend::compile(source, &options)
+                .map_err(|report| Error::Model(report.to_string()))?;
+        let rendered = report
+            .diagnostics
+            .iter()
+            .map(|warning| warning.render(&report.sources));
+        Ok(Compiled {
+            catalogue: Arc::new(Catalogue::of(&model)),
+            model: Arc::new(model),
+            restart,
+            warnings: rendered
+                .map(|text| text.trim_start_matches("warning: ").trim_end().to_owned())
+                .collect(),
+        })
+    }
+
+    fn conf_files(&self) -> Vec<PathBuf> {
+        match &self.source {
+            Input::Path(path) if self.choices.conf.is_empty() => {
+                Vec::from_iter(Some(path.join(CONF_FILE)).filter(|file| file.exists()))
+            }
+            _ => self.choices.conf.clone(),
+        }
+    }
+
+    fn gather(
+        &self,
+        compiled: &Compiled,
+        given: Vec<Given>,
+        notices: &mut Vec<Notice>,
+    ) -> Result<Loaded> {
+        let (mut settings, mut restart) = (
+            Settings::new(compiled.model.clone()),
+            compiled.restart.clone(),
+        );
+        for file in self.conf_files() {
+            let text = conf::read(&file).map_err(Error::reading(&file))?;
+            let warnings = conf::apply(&mut settings, &text, &file.display().to_string())?;
+            notices.extend(warnings.into_iter().map(Notice::Warning));
+        }
+        if let Some(snapshot) = &mut restart {
+            self.assigned().for_each(|name| snapshot.forget(name));
+            notices.extend(
+                snapshot
+                    .overrule(&mut settings)?
+                    .into_iter()
+                    .map(Notice::Note),
+            );
+            // Where only a member is set, the others have come from the snapshot by now.
+            let members = self.assigned().filter_map(|name| name.split_once('.'));
+            members.for_each(|(name, _)| snapshot.forget(name));
+        }
+        for (name, value) in &self.choices.set {
+            let warnings = conf::assign(&mut settings, &format!("{name}={value}"))?;
+            notices.extend(warnings.into_iter().map(Notice::Warning));
+        }
+        let mut shapes = Vec::new();
+        for Given {
+            target,
+            scalars,
+            shape,
+        } in given
+        {
+            match target {
+                Target::Array(array) => {
+                    settings.give_array(array, &scalars);
+                    shapes.retain(|&(earlier, _)| earlier != array);
+                    shapes.push((array, shape));
+                }
+                Target::Leaves {
+                    parameter, first, ..
+                } => {
+                    let whole = conf::with_member(&mut settings, parameter, first, &scalars)?;
+                    settings.give(parameter, &whole)?;
+                }
+            }
+        }
+        notices.extend(
+            settings
+                .take_range_warnings()
+                .into_iter()
+                .map(Notice::Warning),
+        );
+        Ok(Loaded {
+            settings,
+            restart,
+            catalogue: compiled.catalogue.clone(),
+            shapes,
+        })
+    }
+}
+
+impl Loaded {
+    /// The run, from the snapshot if there is one.
+    pub fn starting(&self, run: &Run) -> Run {
+        self.restart.iter().cloned().fold(run.clone(), Run::restart)
+    }
+}
+
+impl Compiled {
+    fn convert(&self, name: &str, value: &Value, notices: &mut Vec<Notice>) -> Result<Given<'_>> {
+        let target = Target::named(&self.model, name).map_err(Error::Invalid)?;
+        let target = target.ok_or_else(|| self.catalogue.lack(name, &VALUES[..3]))?;
+        let mut converter = Converter::new(&self.model, name);
+        let scalars = match target {
+            Target::Leaves { ty, .. } => converter.scalars(ty, value)?,
+            Target::Array(array) => converter.elements(&element_type(&self.model[array]), value)?,
+        };
+        notices.extend(converter.warning.map(Notice::Warning));
+        Ok(Given {
+            target,
+            scalars,
+            shape: value.shape(),
+        })
+    }
+}
+
+/// The `.ac` file that a path stands for.
+fn model_file(path: &Path) -> Result<PathBuf> {
+    if !path.metadata().map_err(Error::reading(path))?.is_dir() {
+        return Ok(path.to_owned());
+    }
+    Some(path.join(MODEL_FILE))
+        .filter(|inside| inside.exists())
+        .ok_or_else(|| {
+            Error::Invalid(format!(
+                "the folder {} has no {MODEL_FILE}; name the .ac file itself",
+                path.display()
+            ))
+        })
+}
+
+impl Choices {
+    pub fn ranks(&self) -> usize {
+        self.ranks.map_or(1, NonZeroUsize::get)
+    }
+
+    pub fn distribution(&self) -> Result<Distribution> {
+        let mut distribution = Distribution::from_env()?;
+        distribution.process_grid = self.process_grid.unwrap_or(distribution.process_grid);
+        distribution.transport = self.transport.unwrap_or(distribution.transport);
+        distribution.keeps_order = self.position.is_some();
+        Ok(distribution)
+    }
+
+    /// Numbers the ranks so that each gets the subdomain that it has asked for. Collective.
+    fn arranged(&self, world: Communicator) -> Result<Communicator> {
+        let Some(position @ [x, y, z]) = self.position else {
+            return Ok(world);
+        };
+        let number = match self.process_grid {
+            Some(ProcessGrid::Exactly(extent))
+                if (0..3).any(|axis| position[axis] >= extent[axis]) =>
+            {
+                Err(format!(
+                    "the position {position:?} lies outside the process grid {extent:?}"
+                ))
+            }
+            Some(ProcessGrid::Exactly(extent))
+                if extent.into_iter().try_fold(1, usize::checked_mul) != Some(world.size()) =>
+            {
+                Err(format!(
+                    "the process grid {extent:?} does not have one place for each of the {} processes",
+                    world.size()
+                ))
+            }
+            Some(ProcessGrid::Exactly([_, ny, nz])) => Ok((x * ny + y) * nz + z),
+            _ => Err(
+                "a position needs the extent of the process grid, as `decompose` gives it"
+                    .to_owned(),
+            ),
+        };
+        let number = world.agree(number.map_err(Error::Invalid))?;
+        let arranged = world.split(0, number)?;
+        world.require(arranged.rank() == number, || {
+            Error::Invalid("two processes have the same position in the process grid".to_owned())
+        })?;
+        Ok(arranged)
+    }
+}

@@ -1,0 +1,124 @@
+//! Runs that go on from where a simulation stands, for a program that keeps it between them.
+
+use super::start::Start;
+use super::{Outcome, Run};
+use crate::engine::Engine;
+use crate::snapshot::StepOptions;
+use crate::{Clock, Error, Model, Notice, Result, Simulation, Snapshot};
+use std::path::PathBuf;
+
+/// What has happened to a simulation so far.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct History {
+    /// The snapshot that it last wrote, or came from.
+    pub(super) origin: Option<Snapshot>,
+    /// Whether its state may differ from that.
+    pub(super) has_changed: bool,
+    has_written_fields: bool,
+    /// What a step was in its last run.
+    pub(super) steps: Option<StepOptions>,
+}
+
+impl History {
+    pub fn note_change(&mut self) {
+        self.has_changed = true;
+    }
+
+    /// The program has written to a field, which `init` must not undo.
+    pub fn note_written(&mut self) {
+        (self.has_changed, self.has_written_fields) = (true, true);
+    }
+}
+
+/// Where a run that does not start afresh finds its simulation.
+#[derive(Clone, Debug)]
+pub(super) struct Standing {
+    pub clock: Clock,
+    pub history: History,
+}
+
+impl Run {
+    /// The snapshot whose folder and series the run may continue.
+    pub(super) fn earlier(&self) -> Option<&Snapshot> {
+        self.restart.as_ref().or(self
+            .standing
+            .as_ref()
+            .and_then(|standing| standing.history.origin.as_ref()))
+    }
+
+    fn standing_at(&self, engine: &Engine) -> Run {
+        let (clock, history) = (engine.clock, engine.history.clone());
+        let inherited = history
+            .steps
+            .clone()
+            .filter(|_| self.steps == StepOptions::default());
+        Run {
+            init: Some(String::new()),
+            steps: inherited.unwrap_or_else(|| self.steps.clone()),
+            standing: Some(Box::new(Standing { clock, history })),
+            ..self.clone()
+        }
+    }
+
+    /// Executes it from the present state, unless there is none yet or it names its own start. Collective.
+    pub(crate) fn go_on<M: Model>(&self, simulation: &mut Simulation<M>) -> Result<Outcome> {
+        let engine = simulation.engine();
+        let has_begun = engine.history.has_written_fields
+            || engine.host.random.calls > 0
+            || engine.clock.step() > 0;
+        let outcome = match has_begun && self.init.is_none() && self.restart.is_none() {
+            true => self.standing_at(engine).execute(simulation),
+            false => self.execute(simulation),
+        }?;
+        remember(simulation.engine(), &outcome).map(|()| outcome)
+    }
+
+    /// Saves the present state in the run's folder, and takes no step. Collective.
+    pub(crate) fn save<M: Model>(&self, simulation: &mut Simulation<M>) -> Result<PathBuf> {
+        let run = self.standing_at(simulation.engine()).steps(0).allow_nan();
+        let outcome = match simulation.engine().history.steps {
+            Some(_) => run.execute(simulation),
+            None => run.execute_with(simulation, |_, _| Ok(0.0)),
+        }?;
+        remember(simulation.engine(), &outcome)?;
+        outcome
+            .snapshot
+            .ok_or_else(|| Error::Invalid("a snapshot needs a folder".to_owned()))
+    }
+}
+
+fn remember(engine: &mut Engine, outcome: &Outcome) -> Result<()> {
+    if let Some(path) = &outcome.snapshot {
+        engine.history.origin = Some(engine.comm().agree(Snapshot::open(path))?);
+        engine.history.has_changed = false;
+    }
+    Ok(())
+}
+
+/// Brings a simulation to the state of a snapshot, without asking yet whether its step can run. Collective.
+pub(crate) fn restore(engine: &mut Engine, snapshot: &Snapshot) -> Result<()> {
+    let steps = snapshot.steps().cloned();
+    let run = Run {
+        steps: steps.clone().unwrap_or_default(),
+        ..Run::new().init("").steps(0).restart(snapshot.clone())
+    };
+    let start = Start::new(&run, &mut engine.host, steps.is_none(), &engine.assigned);
+    let start = engine.comm().agree(start)?;
+    engine.assigned.extend(&start.recipe.assigned);
+    engine.clock = snapshot.clock();
+    let branching = snapshot.restore_data(engine)?;
+    engine.comm().tell(
+        start
+            .differences
+            .into_iter()
+            .chain(branching)
+            .map(Notice::Note),
+    );
+    engine.history = History {
+        origin: Some(snapshot.clone()),
+        has_changed: false,
+        has_written_fields: true,
+        steps,
+    };
+    Ok(())
+}

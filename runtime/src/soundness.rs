@@ -1,0 +1,45 @@
+//! A simulation that a panic has passed through may be half changed, so it refuses further work.
+
+use crate::{Error, Result};
+use std::sync::{Arc, OnceLock};
+
+/// What has broken a simulation, if anything has. Clones share it.
+#[derive(Clone, Default)]
+pub(crate) struct Soundness(Arc<OnceLock<&'static str>>);
+
+/// Lives as long as one call.
+pub(crate) struct Call {
+    soundness: Soundness,
+    /// A call from a destructor is not to blame for the panic that is under way.
+    was_panicking: bool,
+}
+
+impl Soundness {
+    pub fn require(&self) -> Result<()> {
+        self.0.get().map_or(Ok(()), |cause| {
+            Err(Error::Broken(format!(
+                "this simulation cannot go on, since {cause}; make a new one, or restart from a snapshot"
+            )))
+        })
+    }
+
+    pub fn enter(&self) -> Result<Call> {
+        self.require().map(|()| Call {
+            soundness: self.clone(),
+            was_panicking: std::thread::panicking(),
+        })
+    }
+
+    /// The first cause is kept.
+    pub fn lose(&self, cause: &'static str) {
+        let _ = self.0.set(cause);
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        if std::thread::panicking() && !self.was_panicking {
+            self.soundness.lose("an earlier call panicked");
+        }
+    }
+}
