@@ -14,6 +14,7 @@ mod reductions;
 mod simulations;
 mod sparse;
 mod steady_state;
+mod streams;
 mod tiers;
 #[cfg(feature = "mpi")]
 mod whole_jobs;

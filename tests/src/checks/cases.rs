@@ -18,7 +18,7 @@ pub fn checks(device: Device) -> Vec<Check> {
             checks.push(check.quick_if(precision == Precision::F64));
             if device == Device::Cuda {
                 checks.push(Check::new(name + "/tuning", move |device| {
-                    tuning_changes_no_bit(device, case, precision)
+                    a9_tuning_changes_no_bit(device, case, precision)
                 }));
             }
         }
@@ -63,7 +63,7 @@ fn in_each_schedule(device: Device, builder: Builder<Dynamic>, steps: u64) -> Ve
 }
 
 /// On a grid that is large enough to be tuned, every candidate computes some of the steps.
-fn tuning_changes_no_bit(device: Device, case: Case, precision: Precision) -> Verdict {
+fn a9_tuning_changes_no_bit(device: Device, case: Case, precision: Precision) -> Verdict {
     const BATCH: u64 = 12;
     let builder = case.resized(precision, [132, 45, 38])?.device(device);
     let (mut tuned, mut direct) = (start(builder.clone())?, start(builder.schedule("direct"))?);
@@ -75,6 +75,12 @@ fn tuning_changes_no_bit(device: Device, case: Case, precision: Precision) -> Ve
         }
         Fields::of(&mut direct)?.require_same(&format!("batch {batch}"), Fields::of(&mut tuned))?;
         if !tuned.is_tuning() {
+            let reports = tuned.kernel_reports(tuned.steps("step")?)?;
+            let has_won = |report: &alfven::KernelReport| report.reason.contains("fastest of");
+            assert!(
+                batch > 0 && reports.iter().any(has_won),
+                "no trial ran: {reports:?}"
+            );
             return Ok(());
         }
         std::thread::sleep(Duration::from_millis(100));

@@ -27,6 +27,7 @@ pub fn checks() -> Vec<Check> {
         a_shared_random_number_is_one_for_the_grid_and_new_each_time,
         a_neighbour_is_given_as_x_y_z,
         a_step_can_end_the_run,
+        a_choice_that_differs_between_ranks_is_refused,
         small_steps_are_replayed_as_graphs_on_a_gpu,
     ]
 }
@@ -231,4 +232,13 @@ fn small_steps_are_replayed_as_graphs_on_a_gpu(device: Device) -> Verdict {
     let ((expected, _), (found, replays)) = (run(Device::Reference)?, run(device)?);
     assert_eq!(replays > 0, device == Device::Cuda, "{replays} replays");
     expected.require_same("replayed", Ok(found))
+}
+
+fn a_choice_that_differs_between_ranks_is_refused(device: Device) -> Verdict {
+    let model = "ComputeSteps step(box) { if AC_multigpu_offset.z == 0 { add(1.0) } }";
+    let builder = set_up(&format!("{OPENING}{model}"), CONF, device)?;
+    on_ranks(&builder, &[4], |sim| {
+        assert_refused(advance(sim, "step", 1), &["`step`", "between ranks"]);
+        Ok(())
+    })
 }

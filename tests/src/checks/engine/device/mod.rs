@@ -20,7 +20,7 @@ pub fn checks() -> Vec<Check> {
         a5_uniforms_change_in_stream_order,
         a7_one_stream_or_all_are_waited_for,
         a8_substeps_on_boxes_make_a_runge_kutta_step,
-        a9_tuning_changes_no_data,
+        a_report_gives_the_traffic_and_the_schedule_of_a_kernel,
         a9_trials_of_overlap_count_as_tuning,
     ];
     let others = [
@@ -231,28 +231,19 @@ fn a8_substeps_on_boxes_make_a_runge_kutta_step(device: Device) -> Verdict {
     })
 }
 
-fn a9_tuning_changes_no_data(device: Device) -> Verdict {
-    let run = |device| -> Verdict<_> {
-        let mut sim = set_up(MODEL, "AC_ngrid = {19,12,13}", device)?.build()?;
-        put_labels(&mut sim, "U")?;
-        advance(&mut sim, "step", 60)?;
-        let reports = sim.kernel_reports(sim.steps("step")?)?;
-        assert_eq!(
-            (
-                &*reports[0].name,
-                reports[0].bytes_per_vertex,
-                reports[0].taps_per_vertex
-            ),
-            ("leap", 24, 3)
-        );
-        assert!(!reports[0].schedule.is_empty());
-        let now = read(&mut sim, "U")?;
-        sim.swap(sim.field("U")?)?;
-        Ok([now, read(&mut sim, "U")?])
-    };
-    let expected = run(Device::Reference)?;
-    // The second run finds what the first has cached.
-    assert!(run(device)? == expected && run(device)? == expected);
+fn a_report_gives_the_traffic_and_the_schedule_of_a_kernel(device: Device) -> Verdict {
+    let mut sim = set_up(MODEL, GRID, device)?.build()?;
+    advance(&mut sim, "step", 3)?;
+    let report = sim.kernel_reports(sim.steps("step")?)?.remove(0);
+    assert_eq!(
+        (
+            &*report.name,
+            report.bytes_per_vertex,
+            report.taps_per_vertex
+        ),
+        ("leap", 24, 3)
+    );
+    assert!(!report.schedule.is_empty());
     Ok(())
 }
 
