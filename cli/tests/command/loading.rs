@@ -10,6 +10,8 @@ const MODEL: &str = "
     Kernel idle() {}
     Kernel lay_down() { write(SPEED, 100.0) }
     Kernel lay_down_both() { speed = 100.0  write(SPEED, speed)  write(MODULUS, speed * speed) }
+    Kernel derive_and_lay_down() { write(MODULUS, SPEED * SPEED)  write(SPEED, 100.0) }
+    Kernel mask() { write(SPEED, value(SPEED))  if globalVertexIdx.x == AC_nmin.x { write(SPEED, 0.0) } }
     Kernel halve() { write(SPEED, 0.5 * SPEED) }
     Kernel shift() { write(SPEED, neighbour(SPEED, 1, 0, 0)) }
     Kernel derive() { write(MODULUS, SPEED * SPEED) }
@@ -39,6 +41,11 @@ fn init_works_on_loaded_data_in_place_of_its_own() {
             "lay_down,halve,derive",
             [SPEEDS.map(|v| v / 2.0), squares.map(|v| v / 4.0)],
         ),
+        ("derive_and_lay_down", [SPEEDS, squares]),
+        (
+            "lay_down,mask",
+            [[0.0, 2.0, 3.0, 4.0, 0.0, 6.0, 7.0, 8.0], [0.0; 8]],
+        ),
         ("lay_down,shift", [shifted, [0.0; 8]]),
         ("lay_down,derive,copy_back", [squares, squares]),
         (
@@ -65,10 +72,10 @@ fn what_cannot_follow_loaded_data_is_noted() {
         "also sets `MODULUS`, which will not follow",
     );
     assert_eq!(desk.field("o", "SPEED"), SPEEDS);
-    desk.notes(
-        &format!("{load} --init derive,lay_down"),
-        "`lay_down` replaces the loaded `SPEED`",
-    );
+    for kernel in ["lay_down", "derive_and_lay_down", "copy_back"] {
+        let note = format!("`{kernel}` replaces the loaded `SPEED`");
+        desk.notes(&format!("{load} --init derive,{kernel}"), &note);
+    }
     desk.notes(
         &format!("{load} --restart o --out next"),
         "`init` does not run",

@@ -1,7 +1,7 @@
 //! Keeps the start of a run from replacing the data that the user has loaded.
 //!
 //! A model's `init` usually lays down a field that the user may want to load instead, and then works on it
-//! and derives other things from it. So writes to loaded data are left out until a call has read those data:
+//! and derives other things from it. So a write that would replace loaded data is left out, until a call has read them:
 //!
 //! ```text
 //! write(SPEED, 2000.0)                   write(SPEED, SPEED)           it would replace the data
@@ -107,45 +107,53 @@ impl Loaded {
     /// Notes what a call reads, and returns the positions of its effects that would replace unread data.
     fn follow(&mut self, model: &Model, variant: &Variant) -> Vec<usize> {
         let (body, kernel) = (&variant.body, &model[variant.kernel].name);
-        let (mut reads_data, mut set, mut replacing) = (false, BTreeSet::new(), Vec::new());
+        // The loaded data are in the in buffer.
+        let read_by = |op: &Op| {
+            let is_read = op.guard().is_none() && !matches!(op, Op::Previous(_));
+            Data::of(op).filter(|data| is_read && self.all.contains(data))
+        };
+        let read = BTreeSet::from_iter(body.insts.iter().filter_map(|inst| read_by(&inst.op)));
+        let follows = flow::dependents(body, |_, op| read_by(op).is_some());
+        let (mut set, mut following, mut replacing) =
+            (BTreeSet::new(), BTreeSet::new(), Vec::new());
         for (value, inst) in body.iter() {
-            match (Data::of(&inst.op), inst.op.guard()) {
-                (None, _) => {}
-                (Some(data), Some(_)) => {
-                    set.insert(data);
-                    if self.all.contains(&data) && !changes_only_some(body, &inst.op) {
-                        replacing.push((data, value.index()));
-                    }
-                }
-                // The loaded data are in the in buffer.
-                (Some(_), None) if matches!(inst.op, Op::Previous(_)) => reads_data = true,
-                (Some(data), None) => {
-                    reads_data = true;
-                    self.unread.remove(&data);
-                }
+            let Some(data) = Data::of(&inst.op).filter(|_| inst.op.guard().is_some()) else {
+                continue;
+            };
+            set.insert(data);
+            if follows[value.index()] {
+                following.insert(data);
+            }
+            if self.all.contains(&data) && !changes_only_some(body, &inst.op) {
+                replacing.push((data, value.index()));
             }
         }
-        let companions = set.difference(&self.all);
+        replacing.retain(|(data, _)| !(read.contains(data) && following.contains(data)));
+
+        let companions = set
+            .difference(&self.all)
+            .filter(|data| !following.contains(data));
         let companions = Vec::from_iter(companions.map(|data| format!("`{}`", data.name(model))));
         for &(data, _) in &replacing {
             let name = data.name(model);
             let note = match self.unread.contains(&data) {
+                true if companions.is_empty() => continue,
                 // They may be computed from the very value that it would have given the loaded data.
-                true if !companions.is_empty() => format!(
+                true => format!(
                     "`{kernel}` would set the loaded `{name}`, and also sets {}, which will not follow the loaded data; \
                      whatever should follow them belongs in a later kernel",
                     companions.join(", ")
                 ),
-                false if !reads_data => format!(
+                false => format!(
                     "`{kernel}` replaces the loaded `{name}`, since an earlier kernel has read it"
                 ),
-                _ => continue,
             };
             if !self.notes.contains(&note) {
                 self.notes.push(note);
             }
         }
         replacing.retain(|(data, _)| self.unread.contains(data));
+        self.unread.retain(|data| !read.contains(data));
         Vec::from_iter(replacing.into_iter().map(|(_, position)| position))
     }
 }
