@@ -106,6 +106,10 @@ fn a_run_that_cannot_reach_its_end_says_so() {
     let desk = desk_with("real dt", "");
     for command in [RUN, &RUN.replace("run", "check")] {
         desk.refuses(&format!("{command} --set dt=1e-25 --until 1"), "too small");
+        desk.refuses(
+            &format!("{command} --set dt=1 --until nan"),
+            "the time is NaN",
+        );
         desk.refuses(&format!("{command} --set dt=nan"), "the time step is NaN");
     }
 }

@@ -88,9 +88,12 @@ impl Limits {
         has_time: bool,
         dt: Option<f64>,
     ) -> Result<Self> {
-        if run.until.is_some_and(|time| time.is_nan() || !has_time) {
+        if run.until.is_some_and(f64::is_nan) {
+            return Err(Error::Invalid("the limit on the time is NaN".to_owned()));
+        }
+        if run.until.is_some() && !has_time {
             return Err(Error::Invalid(
-                "a limit on the time needs a number, and a time step: name the parameter or output that holds it (--dt NAME)".to_owned(),
+                "a limit on the time needs a time step: name the parameter or output that holds it (--dt NAME)".to_owned(),
             ));
         }
         let (mut last_step, mut until) = (
