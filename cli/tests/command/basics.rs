@@ -169,6 +169,24 @@ fn check_and_emit_need_no_conf() {
 }
 
 #[test]
+fn emit_does_not_repeat_a_stencil_for_each_field_that_a_kernel_could_be_given() {
+    let offsets = (0..125).map(|n| [n / 25 - 2, n / 5 % 5 - 2, n % 5 - 2]);
+    let taps = Vec::from_iter(offsets.map(|[x, y, z]| format!("[{x}][{y}][{z}] = 0.5")));
+    for kernel in [
+        "k(Field f) { write(f, wide(f)) }",
+        "k(int n) { write(F[n], wide(F[n])) }",
+        "k() { write(F[0], wide(F[which + 1])) }",
+    ] {
+        let stencil = taps.join(", ");
+        let desk = Desk::with_model(&format!(
+            "Field F[30]  int which  Stencil wide {{ {stencil} }}  Kernel {kernel}"
+        ));
+        let code = desk.succeeds("emit ptx m.ac --schedule direct");
+        assert_eq!(code.matches("ld.global").count(), 125, "{kernel}");
+    }
+}
+
+#[test]
 fn a_new_model_runs_and_nothing_is_written_over() {
     let desk = Desk::new();
     desk.succeeds("new '3 \"blobs\"' --rust");

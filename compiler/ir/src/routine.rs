@@ -46,7 +46,9 @@ impl Routine {
 
     /// A kernel as it is for any call and any parameters. A `Field` argument would repeat each of its taps for
     /// every field of the model, so the fields stand in for such arguments in the order of their declaration.
+    /// If there are still too many taps, so does one field for each that the host chooses, as in `F[n]`.
     pub fn of_kernel(model: &Model, kernel: KernelId) -> Self {
+        const MOST_TAPS: usize = 2048;
         let (kernel, mut fields) = (&model[kernel], (0..model.fields.len() as i32).cycle());
         let mut handles = Vec::new();
         for (_, ty) in &kernel.arguments {
@@ -54,15 +56,22 @@ impl Routine {
                 handles.push((*leaf == DataType::Field).then(|| fields.next()).flatten())
             });
         }
-        if handles.iter().all(Option::is_none) {
-            return Routine::new(&kernel.name, model.precision, &kernel.body);
+        let mut body = kernel.body.clone();
+        if handles.iter().any(Option::is_some) {
+            body = passes::rewrite(&body, |b, _, op| match *op {
+                Op::Source(Source::Argument(number)) => {
+                    handles[number as usize].map(|field| b.constant(field))
+                }
+                _ => None,
+            });
         }
-        let body = passes::rewrite(&kernel.body, |b, _, op| match *op {
-            Op::Source(Source::Argument(number)) => {
-                handles[number as usize].map(|field| b.constant(field))
-            }
-            _ => None,
-        });
+        let taps = body
+            .insts
+            .iter()
+            .filter(|inst| matches!(inst.op, Op::Tap { .. }));
+        if taps.count() > MOST_TAPS {
+            body = passes::fix_choices(&body);
+        }
         Routine::new(&kernel.name, model.precision, &body)
     }
 

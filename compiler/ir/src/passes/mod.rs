@@ -11,7 +11,7 @@ pub use inline::inline;
 pub(crate) use inline::{needed_at, sum};
 pub use prune::{keep_effects, prune};
 pub use rewrite::rewrite;
-pub use specialise::{Steering, flatten_axes};
+pub use specialise::{Steering, fix_choices, flatten_axes};
 
 use crate::{Body, Op, math};
 

@@ -10,7 +10,8 @@
 
 use super::hoist::{frontier, host_part};
 use super::rewrite;
-use crate::{Body, Op, Scalar, Source, Type, Value};
+use crate::{Body, Compare, Op, Scalar, Source, Type, Value};
+use std::collections::BTreeMap;
 
 /// The uniform values that decide what a kernel does: its conditions and the bounds of its loops.
 #[derive(Clone, Debug)]
@@ -84,6 +85,26 @@ fn loop_bounds(body: &Body, uniform: &[bool]) -> Vec<bool> {
         }
     }
     is_bound
+}
+
+/// Gives each value by which the host chooses among many things one of its choices, and not all the same.
+pub fn fix_choices(body: &Body) -> Body {
+    const MANY: usize = 8;
+    let mut choices: BTreeMap<Value, Vec<Scalar>> = BTreeMap::new();
+    for decision in Steering::of(body).values {
+        if let Op::Compare(Compare::Eq, chooser, choice) = body[decision].op {
+            let known = choices.entry(chooser).or_default();
+            known.extend(body.constant(choice));
+        }
+    }
+    choices.retain(|_, choices| choices.len() >= MANY);
+    let pick = |(turn, (chooser, choices)): (usize, (Value, Vec<Scalar>))| {
+        (chooser, choices[turn % choices.len()])
+    };
+    let picked = BTreeMap::from_iter(choices.into_iter().enumerate().map(pick));
+    rewrite(body, |b, value, _| {
+        picked.get(&value).map(|&choice| b.constant(choice))
+    })
 }
 
 /// Drops the offsets of taps along the axes that have no ghosts.
