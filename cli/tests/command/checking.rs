@@ -56,6 +56,20 @@ fn all_faults_are_listed_at_once() {
 }
 
 #[test]
+fn neither_an_unset_array_nor_a_missing_file_hides_another_fault() {
+    let desk = Desk::with_model(
+        "Field U  real first, weights[3], more[2]  real3 wind  input real last
+         Kernel add(real x) { write(U, first + weights[1] + wind.x + more[0] + x) }
+         ComputeSteps step(box) { add(last) }",
+    );
+    let causes = ["`first`", "`weights`", "`more`", "`wind`", "`last`"];
+    assert_names(&refusal(&desk, GRID), &causes);
+    for cause in ["none.npy", "`first`"] {
+        desk.refuses(&format!("check {GRID} --load U=none.npy"), cause);
+    }
+}
+
+#[test]
 fn every_bad_line_of_a_conf_is_listed() {
     let desk = Desk::with_model("Field T  real a, b  int c  Kernel step() { write(T, a + b + c) }");
     desk.write("a.conf", "a = 0,5\nb = 2\u{d7}3\nc = 3000000000\n");

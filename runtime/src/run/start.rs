@@ -23,6 +23,8 @@ pub(super) struct Start {
     loads: Vec<Load>,
     /// What will stop it.
     refusals: Vec<Refusal>,
+    /// Why its only file cannot be read. A run reports that as the error that it is, and a check among the rest.
+    unreadable: Option<Error>,
     /// What the user must know, and what is only worth knowing.
     pub differences: Vec<String>,
     hints: Vec<String>,
@@ -56,11 +58,11 @@ impl Start {
                 );
             }
         }
-        let (mut loads, mut refusals) = (Vec::new(), Vec::new());
+        let (mut loads, mut refusals, mut unreadable) = (Vec::new(), Vec::new(), None);
         for (name, file) in &run.loads {
             match Load::open(host, name, file) {
                 Ok(load) => loads.push(load),
-                Err(error @ Error::Io { .. }) if run.loads.len() == 1 => return Err(error),
+                Err(error @ Error::Io { .. }) if run.loads.len() == 1 => unreadable = Some(error),
                 Err(error) => refusals.push(Refusal::new(error.to_string())),
             }
         }
@@ -125,6 +127,7 @@ impl Start {
             clock,
             loads,
             refusals,
+            unreadable,
             differences,
         })
     }
@@ -185,6 +188,7 @@ impl Run {
     /// Restarts, or else loads and runs `init`. If `has_own_step`, the caller takes the steps.
     pub(super) fn start(&self, engine: &mut Engine, has_own_step: bool) -> Result<Start> {
         let start = Start::new(self, &mut engine.host, has_own_step, &engine.assigned);
+        let start = start.and_then(|mut start| start.unreadable.take().map_or(Ok(start), Err));
         let start = engine.comm().agree(start)?;
         engine.assigned.extend(&start.recipe.assigned);
         let written = engine.arrays().written();
@@ -242,6 +246,7 @@ impl Run {
         let mut start = Start::new(self, &mut host, false, &BTreeSet::new())?;
         let restart = self.restart.as_ref();
         let mut flaws = restart.map_or(Vec::new(), |snapshot| snapshot.flaws(&mut host));
+        flaws.extend(start.unreadable.take());
         flaws.extend(
             self.out
                 .iter()

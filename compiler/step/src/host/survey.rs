@@ -191,9 +191,7 @@ impl Host {
                 .iter()
                 .chain(&survey.doubts)
                 .filter_map(|refusal| refusal.unset);
-            let unset: Vec<Item> = unset
-                .filter(|item| matches!(item, Item::Parameter(_)))
-                .collect();
+            let unset = Vec::from_iter(unset);
             if unset.len() == stood_in.len() {
                 break;
             }
@@ -209,15 +207,20 @@ impl Host {
 
 /// Gives a missing parameter some value, so that the next one that is missing comes to light.
 fn stand_in(settings: &mut Settings, item: Item) {
-    if let Item::Parameter(parameter) = item {
-        let ones = Vec::from_iter(
-            settings.model()[parameter]
-                .ty
-                .leaves()
-                .into_iter()
-                .map(|ty| Scalar::from(1).convert(ty)),
-        );
-        let _any_fault_shows_again = settings.give(parameter, &ones);
+    let (model, one) = (settings.model().clone(), Scalar::from(1));
+    match item {
+        Item::Parameter(parameter) => {
+            let leaves = model[parameter].ty.leaves().into_iter();
+            let ones = Vec::from_iter(leaves.map(|ty| one.convert(ty)));
+            let _any_fault_shows_again = settings.give(parameter, &ones);
+        }
+        Item::Array(array) if model[array].kind == ArrayKind::Parameter => {
+            if let Ok(extents) = settings.extents(array) {
+                settings.give_array(array, &vec![one; extents.iter().product()]);
+            }
+        }
+        // Only a launch reads it, so it hides nothing.
+        Item::Array(_) => {}
     }
 }
 
