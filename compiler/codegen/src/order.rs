@@ -6,7 +6,7 @@
 //! instructions at once, and every so often all that is needed to be rid of some live value. A few
 //! orders of the writes are tried in this way, and the thriftiest wins.
 
-use alfven_ir::{Body, Inst, Op, Value};
+use alfven_ir::{Body, Inst, Op, Place, Value};
 use std::ops::Range;
 
 /// How many units may move up to be rid of one value.
@@ -134,6 +134,14 @@ fn split(body: &Body, residence: &impl Residence) -> Vec<Unit> {
     let mut units: Vec<Unit> = Vec::new();
     let mut unit_of: Vec<usize> = Vec::with_capacity(body.insts.len());
     let mut last_ordered = None;
+    // A tap sees the data from before the kernel, so it must stay ahead of the stores to its field.
+    let stored = Vec::from_iter(body.insts.iter().filter_map(|inst| match inst.op {
+        Op::Store {
+            place: Place::Field(field, ..),
+            ..
+        } => Some(field),
+        _ => None,
+    }));
     while let Some(Inst { op, ty, .. }) = body.insts.get(unit_of.len()) {
         let (first, this) = (unit_of.len(), units.len());
         let insts = body.extent(first);
@@ -150,11 +158,11 @@ fn split(body: &Body, residence: &impl Residence) -> Vec<Unit> {
         operands
             .iter()
             .for_each(|&operand| units[operand].users.push(this));
-        let is_ordered = body.insts[insts.clone()].iter().any(|inst| {
-            matches!(
-                inst.op,
-                Op::Local { .. } | Op::Load(_) | Op::Store { .. } | Op::Print { .. }
-            ) || (matches!(op, Op::Write { .. }) && residence.is_ordered(op))
+        let is_ordered = body.insts[insts.clone()].iter().any(|inst| match inst.op {
+            Op::Local { .. } | Op::Load(_) | Op::Store { .. } | Op::Print { .. } => true,
+            Op::Tap { field, .. } | Op::Previous(field) => stored.contains(&field),
+            Op::Write { .. } => residence.is_ordered(op),
+            _ => false,
         });
         let bytes = if *op == Op::Loop {
             8

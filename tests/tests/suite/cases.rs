@@ -5,6 +5,7 @@ use alfven_codegen::ptx::Preference;
 use alfven_ir::Precision;
 use alfven_tests::cases::{AWKWARD_SIZES, Case, Fields, STEPS};
 use alfven_tests::checks::Verdict;
+use alfven_tests::checks::engine::{advance, set_up};
 use alfven_tests::simulated::Simulated;
 
 fn for_each(cases: impl Iterator<Item = Case>, check: impl Fn(usize, Case) -> Verdict) {
@@ -74,4 +75,25 @@ fn a_missing_step_is_noticed() {
             .require_same("on time", Fields::after(builder, STEPS))
             .is_err()
     );
+}
+
+#[test]
+fn a_tap_sees_what_a_field_held_before_the_kernel_stored_to_it() -> Verdict {
+    let model = "Field F\nglobal output real total
+        Kernel fill() { write(F, 3.0) }
+        Kernel poke() {
+            F[vertexIdx] = 1.0
+            reduce_sum(2.0 * F, total)
+        }
+        BoundConds wrap { periodic(BOUNDARY_XYZ) }
+        ComputeSteps step(wrap) { fill() poke() }";
+    let builder = set_up(model, "AC_ngrid = {4,4,4}", Device::Reference)?;
+    let simulated = || Box::new(Simulated::new(90, Preference::Tuned, 0)) as _;
+    let mut simulation = builder.custom_backend(simulated).build()?;
+    advance(&mut simulation, "step", 1)?;
+    assert_eq!(
+        simulation.get::<f64>(simulation.output("total")?)?,
+        64.0 * 6.0
+    );
+    Ok(())
 }

@@ -54,11 +54,15 @@ impl Work {
         work
     }
 
+    pub fn instructions(self) -> f64 {
+        self.doubles + self.others
+    }
+
     /// The cycles that a multiprocessor spends on a warp.
     fn cycles(self, target: &Target) -> f64 {
         let bounds = [
             self.doubles * WARP / f64::from(target.doubles_per_cycle),
-            (self.doubles + self.others) / SCHEDULERS,
+            self.instructions() / SCHEDULERS,
             self.near_bytes * WARP / SHARED_BYTES_PER_CYCLE,
         ];
         softly_greatest(bounds)

@@ -17,6 +17,8 @@ const MOST_PARTS: u32 = 16;
 pub const BOOKKEEPING_REGISTERS: u32 = 28;
 /// Above this many taps a routine is bound by shared memory and arithmetic, not by global memory.
 const MOST_LIGHT_TAPS: usize = 80;
+/// About as many as the cache of a multiprocessor holds.
+const CACHED_INSTRUCTIONS: u32 = 3000;
 /// The loads between two fences, where registers are tight.
 const FENCE: u32 = 24;
 
@@ -183,7 +185,10 @@ impl<'a> Proposer<'a> {
 
     fn single(self) -> impl Iterator<Item = March> + 'a {
         let footprint = &self.routine.footprint;
-        let quick = if !footprint.fields.iter().any(FieldUse::reads_off_centre) {
+        let instructions = cost::Work::of(&self.routine.body).instructions() as u32;
+        let quick = if instructions > CACHED_INSTRUCTIONS {
+            self.long(instructions.div_ceil(CACHED_INSTRUCTIONS) + 1)
+        } else if !footprint.fields.iter().any(FieldUse::reads_off_centre) {
             self.pointwise()
         } else if footprint.tap_count() <= MOST_LIGHT_TAPS {
             self.light()
@@ -302,6 +307,22 @@ impl<'a> Proposer<'a> {
                 ..base
             },
         ]
+    }
+
+    /// One large block on a multiprocessor. Its warps keep step, and so fetch each instruction together.
+    fn long(&self, most_parts: u32) -> Vec<March> {
+        let shape = |threads, parts| March {
+            threads,
+            parts,
+            keep: Keep::Column,
+            ..March::default()
+        };
+        let parts = [most_parts, most_parts - 1]
+            .into_iter()
+            .filter(|&parts| parts <= MOST_PARTS);
+        parts
+            .flat_map(|parts| [[32, 12], [32, 16]].map(|threads| shape(threads, parts)))
+            .collect()
     }
 
     /// Rows of 128 bytes, the narrowest without bank conflicts, so that tiles can be nearly square.

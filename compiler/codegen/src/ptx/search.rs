@@ -52,7 +52,13 @@ pub fn best_shapes(routine: &Routine, grid: &Grid, target: &Target) -> Ranking {
             ahead: 1,
             ..shape
         };
-        search.rate(shape).or_else(|| search.rate(lean))
+        let unqueued = March {
+            queue: false,
+            ..shape
+        };
+        [shape, unqueued, lean]
+            .into_iter()
+            .find_map(|march| search.rate(march))
     };
     let mut ranking = sorted(in_parallel(&search.shapes(), rate).into_iter().flatten());
     // Along y and along z a tile mostly does equally well, and one of them is enough.
