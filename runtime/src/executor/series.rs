@@ -20,8 +20,6 @@ use std::time::Instant;
 pub(super) const MOST_RUNS: u32 = 16;
 /// A stretch that runs this seldom only sets a run up.
 const UNFUSED_RUNS: u64 = 3;
-/// On smaller grids a launch takes no longer than the host needs to make it.
-const LEAST_FUSED_VERTICES: f64 = 32.0 * 32.0 * 32.0;
 
 /// What is known of a stretch.
 pub(super) struct Series {
@@ -150,21 +148,7 @@ impl Running<'_> {
             waiting,
             ..
         } = &*self.executor;
-        let vertices = || {
-            self.rank
-                .grid
-                .size
-                .into_iter()
-                .map(f64::from)
-                .product::<f64>()
-                / self.rank.cluster.comm.size() as f64
-        };
-        let is_wanted = match planner.fusing() {
-            Fusing::Never => false,
-            Fusing::Tuned => vertices() >= LEAST_FUSED_VERTICES,
-            Fusing::Forced(_) => true,
-        };
-        is_wanted
+        planner.fusing() != Fusing::Never
             && self.by_hand.is_none()
             && series[waiting.series]
                 .events

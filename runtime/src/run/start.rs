@@ -7,7 +7,9 @@ use super::{Run, conventions};
 use crate::engine::Engine;
 use crate::snapshot::{Provenance, StepOptions, require_free};
 use crate::{Clock, Distribution, Error, Notice, Result};
-use alfven_ir::{ArrayId, Moment, ParameterId, Settings, StepsId};
+use alfven_codegen::ptx;
+use alfven_ir::{ArrayId, Geometry, Moment, ParameterId, Routine, Settings, StepsId};
+use alfven_step::plan::Text;
 use alfven_step::{Data, Grid, Host, Plan, Planner, Refusal, State, Survey, Target, spell_size};
 use std::collections::BTreeSet;
 
@@ -267,7 +269,9 @@ impl Run {
             target,
             ranks,
             has_init: self.restart.is_none(),
+            planner,
             survey,
+            fused: Vec::new(),
             warnings,
             notes: start.differences,
         })
@@ -294,8 +298,11 @@ pub struct Rehearsal {
     ranks: usize,
     /// Whether the survey starts with `init`. Two steps follow.
     has_init: bool,
+    planner: Planner,
     /// Its plans.
     survey: Survey,
+    /// The fused plans that a GPU is likely to choose for a step, each with the steps that it stands for.
+    fused: Vec<(Plan, u32)>,
     /// What may yet stop it, or is likely a slip.
     pub warnings: Vec<String>,
     /// How it would differ from the run that it restarts.
@@ -305,7 +312,25 @@ pub struct Rehearsal {
 impl Rehearsal {
     /// The plans of a step that has settled in.
     pub fn step(&self) -> impl Iterator<Item = &Plan> {
-        self.survey.plans(self.survey.sights.len() - 1)
+        let fused = self.fused.iter().map(|(plan, _)| plan);
+        self.survey.plans(self.survey.sights.len() - 1).chain(fused)
+    }
+
+    /// Adds the fusions that the cost model favours on a typical GPU of a compute capability.
+    pub fn fused_for(self, arch: u32, preference: &ptx::Preference) -> Self {
+        let gpu = ptx::Target::typical(arch);
+        let mut estimate = |routine: &Routine, geometry: &Geometry| {
+            ptx::estimate(
+                routine,
+                &ptx::Grid::of(geometry, routine.precision),
+                &gpu,
+                preference,
+            )
+        };
+        Rehearsal {
+            fused: self.survey.fusions(&self.planner, &mut estimate),
+            ..self
+        }
     }
 
     /// What `alfven emit plan` prints.
@@ -347,6 +372,14 @@ impl Rehearsal {
             if !part.is_empty() {
                 text += &format!("\n{heading}:\n{part}");
             }
+        }
+        for (plan, steps) in &self.fused {
+            text += &match steps {
+                1 => "\nfused, if that proves faster:\n".to_owned(),
+                _ => format!("\n{steps} steps fused, if that proves faster:\n"),
+            };
+            let lines = Text(plan, model).to_string();
+            text.extend(lines.lines().map(|line| format!("    {line}\n")));
         }
         text
     }

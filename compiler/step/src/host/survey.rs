@@ -12,7 +12,7 @@ use super::interpreter::Interpreter;
 use super::{Host, Runner};
 use crate::plan::Text;
 use crate::refusal::{Refusal, Result};
-use crate::{Event, Plan, Planner, State, Stretch};
+use crate::{Batch, Estimate, Event, Fusing, Plan, Planner, State, Stretch};
 
 /// Steps that run others twice over can take more stretches than anyone could look through.
 const MOST_NESTED_STEPS: usize = 10_000;
@@ -78,6 +78,44 @@ impl Survey {
                 Sight::Plan(plan, _) => Some(&**plan),
                 _ => None,
             })
+    }
+
+    /// The fused plans that are likely to beat those of the last of them, if it runs again and again like the one
+    /// before it. Each comes with the number of runs that it stands for.
+    pub fn fusions(&self, planner: &Planner, estimate: Estimate) -> Vec<(Plan, u32)> {
+        let stretches = |sights| {
+            Vec::from_iter(<[Sight]>::iter(sights).filter_map(|sight| match sight {
+                Sight::Plan(plan, stretch) => Some((&plan.exit, stretch)),
+                _ => None,
+            }))
+        };
+        let (Fusing::Tuned | Fusing::Forced(_), [.., before, last]) =
+            (planner.fusing(), &self.sights[..])
+        else {
+            return Vec::new();
+        };
+        let (earlier, mut entry, mut fusions) = (stretches(before), &self.exit, Vec::new());
+        for (position, (exit, stretch)) in stretches(last).into_iter().enumerate() {
+            let old = earlier
+                .get(position)
+                .map_or(&[][..], |(_, stretch)| &stretch.values);
+            let values = stretch.values.iter().enumerate();
+            let varies = Vec::from_iter(values.map(|(nth, value)| old.get(nth) != Some(value)));
+            let batch = Batch {
+                events: &stretch.events,
+                varies: &varies,
+                is_followed: last.len() == 1,
+            };
+            if let Ok([likeliest, .., plain]) = planner.propose(batch, entry, estimate).as_deref()
+                && likeliest.seconds < plain.seconds
+                && let runs = likeliest.runs_within(2)
+                && let Ok(Some(plan)) = planner.plan_fused(batch, runs, likeliest, entry)
+            {
+                fusions.push((plan, runs));
+            }
+            entry = exit;
+        }
+        fusions
     }
 
     /// What one of them does, as text.

@@ -156,9 +156,17 @@ impl Planner {
         Ok(plan)
     }
 
-    /// How far it fuses.
+    /// How far it fuses. It is the same on every rank.
     pub fn fusing(&self) -> Fusing {
-        self.target.fusing
+        /// On smaller subdomains a launch takes no longer than the host needs to make it.
+        const LEAST_VERTICES: f64 = 32.0 * 32.0 * 32.0;
+        let vertices: f64 = (0..3)
+            .map(|axis| f64::from(self.grid.thinnest(axis)))
+            .product();
+        match self.target.fusing {
+            Fusing::Tuned if vertices < LEAST_VERTICES => Fusing::Never,
+            fusing => fusing,
+        }
     }
 
     /// The fusions of a batch that may be faster than [`Planner::plan`], the likeliest first, and then that plan's own.
