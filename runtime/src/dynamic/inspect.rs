@@ -11,6 +11,9 @@ use alfven_codegen::{ptx, rust};
 use alfven_ir::Routine;
 use alfven_step::{Target, plan};
 
+/// The GPU whose figures decide which fusions a plan shows: an H100.
+const PLANNED_ARCH: u32 = 90;
+
 const NO_CUDA: &str = "\
 not in this build: cargo install --path cli --features cuda";
 const NO_MPI: &str = "\
@@ -70,7 +73,14 @@ impl Setup {
             (_, chosen) => chosen,
         };
         let model = loaded.settings.model();
-        let rehearse = || self.rehearse(&loaded.starting(run), &loaded, device);
+        let arch = match code {
+            Code::Ptx(arch) => arch,
+            _ => PLANNED_ARCH,
+        };
+        let rehearse = || {
+            let rehearsal = self.rehearse(&loaded.starting(run), &loaded, device);
+            rehearsal.map(|rehearsal| rehearsal.fused_for(arch, &preference))
+        };
         let routines = || -> Result<Vec<(Routine, ptx::Grid)>> {
             if !is_planned {
                 return Ok(ptx::every_kernel(model));

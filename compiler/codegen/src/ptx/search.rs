@@ -1,7 +1,7 @@
 //! Searches the tiles of a march with the cost model: first their shapes, then how the best get their data.
 
 use super::march::Design;
-use super::propose::{BOOKKEEPING_REGISTERS, lanes};
+use super::propose::lanes;
 use super::schedule::{Keep, March, Stream};
 use super::{Grid, Target};
 use alfven_ir::Routine;
@@ -9,6 +9,8 @@ use std::collections::BTreeSet;
 
 /// The shapes of which variations are tried.
 const MOST_SHAPES: usize = 6;
+/// What the assembler takes beyond the values, for the addresses and counters of many stages.
+const OVERHEAD_REGISTERS: u32 = 40;
 const REGISTERS: u32 = 65_536;
 const MOST_REGISTERS: u32 = 255;
 
@@ -24,7 +26,8 @@ pub fn marches(routine: &Routine, grid: &Grid, target: &Target) -> Vec<March> {
     };
     let shapes = best_shapes(routine, grid, target);
     let mut varied = in_parallel(&shapes, |&(_, shape)| {
-        let mut ranking = sorted(variations(shape).filter_map(|march| search.rate(march)));
+        let mut ranking =
+            sorted(variations(shape).filter_map(|march| search.rate(march, exact_registers)));
         // Settings that make no difference to this routine give the same time.
         ranking.dedup_by_key(|&mut (seconds, _)| seconds);
         ranking
@@ -36,7 +39,15 @@ pub fn marches(routine: &Routine, grid: &Grid, target: &Target) -> Vec<March> {
             .iter()
             .filter_map(move |ranking| Some(ranking.get(nth)?.1))
     };
-    (0..MOST_SHAPES).flat_map(nth).collect()
+    let mut marches = Vec::from_iter((0..MOST_SHAPES).flat_map(nth));
+    // An estimate has promised that one serves, even if it spills.
+    marches.extend(
+        shapes
+            .first()
+            .filter(|_| varied.is_empty())
+            .map(|&(_, shape)| shape),
+    );
+    marches
 }
 
 /// The best of many shapes, each in the plainest variation that fits.
@@ -58,7 +69,7 @@ pub fn best_shapes(routine: &Routine, grid: &Grid, target: &Target) -> Ranking {
         };
         [shape, unqueued, lean]
             .into_iter()
-            .find_map(|march| search.rate(march))
+            .find_map(|march| search.rate(march, Design::likely_registers))
     };
     let mut ranking = sorted(in_parallel(&search.shapes(), rate).into_iter().flatten());
     // Along y and along z a tile mostly does equally well, and one of them is enough.
@@ -66,6 +77,11 @@ pub fn best_shapes(routine: &Routine, grid: &Grid, target: &Target) -> Ranking {
     ranking.retain(|(_, march)| seen.insert((march.threads, march.points, march.inline)));
     ranking.truncate(MOST_SHAPES);
     ranking
+}
+
+/// It takes a search for an order, so it is asked only of the best shapes.
+fn exact_registers(design: &Design) -> u32 {
+    design.likely_registers().max(design.registers())
 }
 
 fn sorted(rated: impl Iterator<Item = (f64, March)>) -> Ranking {
@@ -144,7 +160,7 @@ impl Search<'_> {
     }
 
     /// The march with the best number of blocks on a multiprocessor, if one fits.
-    fn rate(&self, march: March) -> Option<(f64, March)> {
+    fn rate(&self, march: March, registers: fn(&Design) -> u32) -> Option<(f64, March)> {
         let Search {
             routine,
             grid,
@@ -155,7 +171,7 @@ impl Search<'_> {
             .filter(|design| design.tiling().covers_rows(grid))?;
         let limit =
             |blocks: u32| (REGISTERS / (blocks * march.thread_count()) / 8 * 8).min(MOST_REGISTERS);
-        let registers = BOOKKEEPING_REGISTERS + design.likely_registers();
+        let registers = OVERHEAD_REGISTERS + registers(&design);
         let fits = |&blocks: &u32| {
             blocks * march.thread_count() <= target.threads_per_multiprocessor()
                 && design.shared_bytes() <= target.shared_bytes_for(blocks)
@@ -177,12 +193,18 @@ impl Search<'_> {
 
 /// The ways in which a tile of one shape can get its data.
 fn variations(shape: March) -> impl Iterator<Item = March> {
-    let ways = [Keep::Column, Keep::Newest]
+    let keeps = [
+        (Keep::Column, true),
+        (Keep::Column, false),
+        (Keep::Newest, true),
+    ];
+    let ways = keeps
         .into_iter()
         .flat_map(|keep| [Stream::Shared, Stream::Early].map(|stream| (keep, stream)));
-    ways.flat_map(move |(keep, stream)| {
+    ways.flat_map(move |((keep, queue), stream)| {
         [1, 2, 3].map(|ahead| March {
             keep,
+            queue,
             stream,
             ahead,
             blocks: 1,
