@@ -11,7 +11,7 @@ use super::{cost, search};
 use alfven_ir::{FieldUse, Routine};
 
 /// How many marches are proposed.
-const MOST_MARCHES: usize = 8;
+const MOST_MARCHES: usize = 9;
 const MOST_PARTS: u32 = 16;
 /// The registers that a thread needs for addresses and counters.
 pub const BOOKKEEPING_REGISTERS: u32 = 28;

@@ -30,6 +30,11 @@ pub fn marches(routine: &Routine, grid: &Grid, target: &Target) -> Vec<March> {
             sorted(variations(shape).filter_map(|march| search.rate(march, exact_registers)));
         // Settings that make no difference to this routine give the same time.
         ranking.dedup_by_key(|&mut (seconds, _)| seconds);
+        // The model is least sure of how values are best streamed, so the other way comes second.
+        let stream = ranking.first().map(|(_, best)| best.stream);
+        if let Some(other) = ranking.iter().position(|(_, march)| Some(march.stream) != stream) {
+            ranking[1..=other].rotate_right(1);
+        }
         ranking
     });
     varied.retain(|ranking| !ranking.is_empty());
