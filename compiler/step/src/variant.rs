@@ -51,11 +51,7 @@ pub(crate) struct Variant {
 
 impl Variant {
     pub fn new(kernel: KernelId, role: Role, body: Body) -> Self {
-        let is_here = |index: [Value; 3]| {
-            (0..3).all(|axis| body[index[usize::from(axis)]].op == Op::Vertex(axis))
-        };
-        let indexed = body.insts.iter().filter_map(|inst| match inst.op {
-            Op::Load(Place::Field(field, _, index)) if !is_here(index) => Some(field),
+        let stored = body.insts.iter().filter_map(|inst| match inst.op {
             Op::Store {
                 place: Place::Field(field, ..),
                 ..
@@ -68,7 +64,9 @@ impl Variant {
             footprint: Footprint::of(&body),
             sources: flow::sources(&body),
             is_portable: false,
-            indexed: Vec::from_iter(indexed.collect::<std::collections::BTreeSet<_>>()),
+            indexed: Vec::from_iter(std::collections::BTreeSet::from_iter(
+                stored.chain(loaded_elsewhere(&body)),
+            )),
             body,
         }
     }
@@ -86,6 +84,17 @@ impl Variant {
             Swap::Nothing
         }
     }
+}
+
+/// The fields that a body loads by index at other vertices than its own. Some may come twice.
+pub(crate) fn loaded_elsewhere(body: &Body) -> impl Iterator<Item = FieldId> {
+    let is_here = |index: [Value; 3]| {
+        (0..3).all(|axis| body[index[usize::from(axis)]].op == Op::Vertex(axis))
+    };
+    body.insts.iter().filter_map(move |inst| match inst.op {
+        Op::Load(Place::Field(field, _, index)) if !is_here(index) => Some(field),
+        _ => None,
+    })
 }
 
 /// What a set of decisions leads to.

@@ -32,7 +32,10 @@ pub fn marches(routine: &Routine, grid: &Grid, target: &Target) -> Vec<March> {
         ranking.dedup_by_key(|&mut (seconds, _)| seconds);
         // The model is least sure of how values are best streamed, so the other way comes second.
         let stream = ranking.first().map(|(_, best)| best.stream);
-        if let Some(other) = ranking.iter().position(|(_, march)| Some(march.stream) != stream) {
+        if let Some(other) = ranking
+            .iter()
+            .position(|(_, march)| Some(march.stream) != stream)
+        {
             ranking[1..=other].rotate_right(1);
         }
         ranking

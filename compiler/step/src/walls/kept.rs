@@ -1,13 +1,17 @@
 //! Which fields have ghosts that are state.
 //!
 //! A ghost is state exactly when what it held before a refresh can be read after it: a condition reads it
-//! before setting it, or may leave it as it is. The answer holds for every `BoundConds` of the model and
+//! before setting it, or may leave it as it is, or a kernel reads it without a refresh.
+//! The answer holds for every `BoundConds` of the model and
 //! for any values of the parameters that can change, since one refresh may keep what another has set.
 
-use alfven_ir::{Binary, Body, Bounds, FieldId, Footprint, Model, Op, Type, Unary, Value};
+use alfven_ir::{
+    ArrayKind, Binary, Body, Bounds, Command, FieldId, FieldUse, Footprint, Inst, Model, Op, Place,
+    Source, Type, Unary, Value, passes,
+};
 
 use super::facts::{Fixed, accesses};
-use crate::variant::{Role, in_role};
+use crate::variant::{Role, in_role, loaded_elsewhere};
 use crate::{Grid, axis_of};
 
 /// With more tests than this, a set of guards is not searched for a case that it leaves out.
@@ -31,6 +35,9 @@ pub(crate) fn kept_ghosts(model: &Model, grid: &Grid, fixed: &Fixed) -> Vec<bool
     let all: Vec<_> = model.bounds.iter().map(faces_of).collect();
     let seen = seen_layers(model, all.iter().flatten());
     let mut is_kept = vec![false; model.fields.len()];
+    for field in read_unrefreshed(model) {
+        is_kept[field.index()] = true;
+    }
     for (bounds, faces) in model.bounds.iter().zip(&all) {
         for (normal, code) in faces {
             let mut keep = |field: FieldId| is_kept[field.index()] = true;
@@ -58,9 +65,46 @@ pub(crate) fn kept_ghosts(model: &Model, grid: &Grid, fixed: &Fixed) -> Vec<bool
     is_kept
 }
 
+/// The fields whose ghosts a call in some `ComputeSteps` may read as they are: by index, or to sum them into the
+/// ghosts of a profile. What they hold may date from before that `ComputeSteps` has first been met.
+fn read_unrefreshed(model: &Model) -> Vec<FieldId> {
+    let has_ghost_sums = (model.kernels.iter()).any(|kernel| !kernel.profile_stencils.is_empty());
+    let is_ghost_sum = |op: &Op| matches!(*op, Op::Reduce { target, .. } if has_ghost_sums && matches!(model[target].kind, ArrayKind::Profile(_)));
+    let may_read =
+        |inst: &Inst| matches!(inst.op, Op::Load(Place::Field(..))) || is_ghost_sum(&inst.op);
+    let mut fields = Vec::new();
+    for (steps, inst) in model
+        .steps
+        .iter()
+        .flat_map(|steps| steps.body.insts.iter().map(move |inst| (steps, inst)))
+    {
+        let Op::Command {
+            command: Command::Call(kernel),
+            ref operands,
+            ..
+        } = inst.op
+        else {
+            continue;
+        };
+        if !model[kernel].body.insts.iter().any(may_read) {
+            continue;
+        }
+        let body = passes::rewrite(&model[kernel].body, |b, _, op| match *op {
+            Op::Source(Source::Argument(number)) => {
+                Some(b.constant(steps.body.constant(*operands.get(number as usize)?)?))
+            }
+            _ => None,
+        });
+        fields.extend(loaded_elsewhere(&body));
+        let summed = Footprint::of(&passes::keep_effects(&body, is_ghost_sum)).fields;
+        let is_unrefreshed = |used: &&FieldUse| used.previous || !model[used.field].communicated;
+        fields.extend(summed.iter().filter(is_unrefreshed).map(|used| used.field));
+    }
+    fields
+}
+
 fn stored_fields(code: &Body) -> Vec<FieldId> {
-    let stores =
-        |used: &&alfven_ir::FieldUse| used.indexed.iter().any(|side| !side.stores.is_empty());
+    let stores = |used: &&FieldUse| used.indexed.iter().any(|side| !side.stores.is_empty());
     Footprint::of(code)
         .fields
         .iter()

@@ -217,9 +217,25 @@ impl Joiner<'_> {
                 side(&call.operands[field.index()]).expect("what is used has a version")
             };
             match inst.op.map(|operand| renamed[operand.index()]) {
-                Op::Write { field, value, .. } => self
-                    .made
-                    .push((version(field, |operand| operand.write), value)),
+                Op::Write {
+                    field,
+                    mut value,
+                    guard,
+                } => {
+                    if self.b.as_constant(guard) != Some(true.into()) {
+                        let old = self.read(
+                            version(field, |operand| operand.previous),
+                            Site {
+                                offset: [0; 3],
+                                within,
+                            },
+                            now,
+                        )?;
+                        value = self.b.select(guard, value, old);
+                    }
+                    self.made
+                        .push((version(field, |operand| operand.write), value));
+                }
                 op @ Op::Reduce { .. } => reductions.push(op),
                 Op::Loop => {
                     let carried = body.loop_at(value.index()).carried;

@@ -74,7 +74,7 @@ fn arrays_read(body: &Body) -> impl Iterator<Item = ArrayId> {
     })
 }
 
-/// What a call does besides reducing, and replacing fields at every vertex.
+/// What a call does besides reducing, and writing fields.
 pub(super) fn hindrance(planner: &Planner, plan: &Plan, call: &Launch) -> Option<Obstacle> {
     let effect = call.body.insts.iter().find_map(|inst| match inst.op {
         Op::Print { .. } => Some("a kernel prints"),
@@ -87,9 +87,6 @@ pub(super) fn hindrance(planner: &Planner, plan: &Plan, call: &Launch) -> Option
             place: Place::Array(..),
             ..
         } => Some("a kernel stores to an array"),
-        Op::Write { guard, .. } if call.body.constant(guard).is_none() => {
-            Some("only some vertices write")
-        }
         _ => None,
     });
     let mut fields = call
@@ -164,5 +161,10 @@ pub(in crate::passes) fn repeats(planner: &Planner, plan: &Plan, entry: &State) 
         && (0..3).all(|axis| launch.wrap[axis] || planner.grid.ghosts()[axis] == 0)
         && Footprint::of(&launch.body).reductions.is_empty()
         && hindrance(planner, plan, launch).is_none()
+        && Footprint::of(&launch.body)
+            .fields
+            .iter()
+            .filter_map(|used| used.write)
+            .all(|guard| launch.body.constant(guard).is_some())
         && plan.fields.iter().all(alternates)
 }
