@@ -1,12 +1,15 @@
-"""Times Alfven on a GPU beside baseline.cu, and rewrites the GPU figures of docs/performance.md.
+"""Times Alfven on a GPU beside its peers, and rewrites the GPU figures of docs/performance.md.
 
-usage: gpu.py [ALFVEN]    (default: target/release/alfven, built with --features cuda; needs nvcc)
+usage: gpu.py [ALFVEN]    (default: target/release/alfven, built with --features cuda)
+
+It needs nvcc, and PyTorch with CUDA.
 """
 
 import json
 import math
 import os
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -16,6 +19,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs/performance.md"
+WORKLOADS = ROOT / "benchmarks/workloads"
 TIME_STEPS = {"mhd": 1e-4, "heat": 1e-5, "wave": 1e-3}
 
 
@@ -59,6 +63,12 @@ ODD_GRID = (250, 246, 254)
 FIELDS_AND_ORDERS = [(8, 6), (16, 6), (24, 6), (8, 8), (8, 10), (24, 10)]
 
 
+TORCH_PEERS = ["gray_scott", "elastic", "hdiff"]
+ON_TWO_RANKS = ["gray_scott", "heat_walls"]
+SMALL_GRIDS = {name: cube(64) for name in ("elastic", "heat_walls", "cg", "stokes")}
+SMALL_GRIDS["shallow"] = (512, 512, 1)
+
+
 def output_of(*command: str | Path) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
@@ -68,25 +78,31 @@ class Bench:
         self.alfven, self.scratch = alfven, scratch
         self.times: dict[Job, float] = {}
         self.device = ""
+        self.bandwidth = 0.0
         for precision, real in (("f64", "double"), ("f32", "float")):
             options = ["-O3", "-std=c++17", "-arch=native", f"-DREAL={real}"]
             output_of("nvcc", *options, ROOT / "benchmarks/baseline.cu", "-o", scratch / precision)
 
     def arguments(self, job: Job) -> list[str]:
+        choices = ["--backend=cuda", f"--precision={job.precision}", f"--steps={job.steps}"]
+        grid = "AC_ngrid={{{},{},{}}}".format(*job.grid)
+        if (WORKLOADS / job.model).is_dir():
+            return [str(WORKLOADS / job.model), *choices, f"--set={grid}", *job.options]
         model = ROOT / (
             f"examples/{job.model}/model.ac"
             if job.model in TIME_STEPS
             else f"benchmarks/models/{job.model}.ac"
         )
-        settings = ["AC_ngrid={{{},{},{}}}".format(*job.grid), f"AC_len={{{math.tau},5,7}}"]
+        settings = [grid, f"AC_len={{{math.tau},5,7}}"]
         settings += [f"dt={TIME_STEPS[job.model]}"] if job.model in TIME_STEPS else []
-        choices = ["--backend=cuda", f"--precision={job.precision}", f"--steps={job.steps}"]
         return [str(model), *choices, *(f"--set={setting}" for setting in settings), *job.options]
 
     def ours(self, job: Job) -> float:
         if job not in self.times:
             figures = json.loads(output_of(self.alfven, "bench", "--json", *self.arguments(job)))
             self.times[job], self.device = figures["ms_per_step"], figures["device"]
+            if figures["ranks"] == 1:
+                self.bandwidth = max(self.bandwidth, figures["copy_bytes_per_second"])
             print(
                 job,
                 figures["batches_ms_per_step"],
@@ -100,6 +116,14 @@ class Bench:
             self.scratch / job.precision, job.model, str(job.grid[0]), str(job.steps)
         )
         return float(report.split(": ")[1].split()[0])
+
+    def torch(self, job: Job) -> float:
+        start = self.scratch / job.model
+        output_of(self.alfven, "run", WORKLOADS / job.model, "--steps=0", "--out", start)
+        peer = ROOT / "benchmarks/torch_peer.py"
+        return float(
+            output_of(sys.executable, peer, job.model, start / "latest", *map(str, job.grid))
+        )
 
     def seconds(self, cache: str, *arguments: str) -> float:
         """The wall time of a command, with the caches in the named folder."""
@@ -149,6 +173,74 @@ def beside_baseline(bench: Bench) -> str:
         for label, (theirs, ours) in times.items()
     ]
     return table("model | `baseline.cu`, ms | Alfven, ms | share", rows)
+
+
+def workload_jobs() -> list[tuple[Job, int]]:
+    """Each with the bytes for each point of one pass over its state."""
+    listed = json.loads((WORKLOADS / "workloads.json").read_text())
+    return [
+        (
+            Job(each["name"], tuple(each["grid"]), 20 if each["name"] == "weno" else 100),
+            each["state_bytes"],
+        )
+        for each in listed
+    ]
+
+
+def spell(grid: tuple[int, int, int]) -> str:
+    x, y, z = grid
+    return f"{x}³" if x == y == z else f"{x}²" + (f" × {z}" if z > 1 else "")
+
+
+def workloads(bench: Bench) -> str:
+    times = {job: bench.ours(job) for job, _ in workload_jobs()}
+    rows, ratios = [], []
+    for job, state_bytes in workload_jobs():
+        floor = 1e3 * state_bytes * job.points / bench.bandwidth
+        ratios.append(times[job] / floor)
+        peer = f"{bench.torch(job):.3f}" if job.model in TORCH_PEERS else ""
+        rows.append(
+            f"`{job.model}` {spell(job.grid)} | {floor:.3f} | {times[job]:.3f} | **{ratios[-1]:.2f}** "
+            f"| {peer} | {bench.ours(job.in_f32()):.3f}"
+        )
+    rows.append(f"geometric mean | | | **{statistics.geometric_mean(ratios):.2f}** | |")
+    head = "workload, f64 | floor, ms | Alfven, ms | over the floor | `torch.compile`, ms | Alfven in f32, ms"
+    return table(head, rows)
+
+
+def two_ranks(bench: Bench) -> str:
+    rows = []
+    for job in (job for job, _ in workload_jobs() if job.model in ON_TWO_RANKS):
+        both = bench.ours(replace(job, options=("--ranks=2",)))
+        rows.append(f"`{job.model}` {spell(job.grid)} | {both:.3f} | {bench.ours(job) / both:.0%}")
+    return table("two ranks that share the card | ms | of one rank's speed", rows)
+
+
+def small_grids(bench: Bench) -> str:
+    rows = [
+        f"`{model}` {spell(grid)} | {1e3 * bench.ours(Job(model, grid, 2000)):.1f}"
+        for model, grid in SMALL_GRIDS.items()
+    ]
+    return table("small grid, f64 | µs a step", rows)
+
+
+def starts(bench: Bench) -> str:
+    """The time of `bench` includes 80 steps after the tuning."""
+    firsts, tunings = {}, {}
+    for job, _ in workload_jobs():
+        firsts[job.model] = bench.seconds(
+            f"first-{job.model}", "run", *bench.arguments(replace(job, steps=1))
+        )
+        tunings[job.model] = bench.seconds(
+            f"all-{job.model}", "bench", *bench.arguments(replace(job, steps=16))
+        )
+    rows = [
+        f"{label} | {min(times.values()):.1f} | {max(times.values()):.1f}, for `{max(times, key=times.__getitem__)}`"
+        for label, times in (("the end of the first step", firsts), ("the end of tuning", tunings))
+    ]
+    return table(
+        "from the command, with empty caches, to | least of the workloads, s | most, s", rows
+    )
 
 
 def odd_grids(bench: Bench) -> str:
@@ -212,12 +304,24 @@ def main() -> None:
     alfven = sys.argv[1] if len(sys.argv) > 1 else str(ROOT / "target/release/alfven")
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(alfven, Path(scratch))
-        parts = (beside_baseline, odd_grids, variations, large_models, others)
-        tables = [part(bench) for part in parts]
+        parts = (
+            beside_baseline,
+            workloads,
+            two_ranks,
+            small_grids,
+            starts,
+            odd_grids,
+            variations,
+            large_models,
+            others,
+        )
+        tables = []
+        for part in parts:
+            tables.append(part(bench))
+            print(tables[-1], end="\n\n", flush=True)
     figures = "\n\n".join(
         [f"On one {bench.device}:", "![The shares as bars](performance.svg)", *tables]
     )
-    print(figures)
     marked = re.compile(r"(?<=<!-- gpu\.py -->\n).*?(?=<!-- end -->)", re.DOTALL)
     PAGE.write_text(marked.sub(lambda _: figures + "\n", PAGE.read_text(), count=1))
 
