@@ -29,6 +29,10 @@ pub fn checks(device: Device) -> Vec<Check> {
         a_ghost_that_its_condition_reads_is_state,
     );
     add(
+        "an_index_finds_no_image_that_nothing_has_asked_for",
+        an_index_finds_no_image_that_nothing_has_asked_for,
+    );
+    add(
         "ghosts_follow_what_their_conditions_read",
         ghosts_follow_what_their_conditions_read,
     );
@@ -140,5 +144,19 @@ fn ghosts_follow_what_their_conditions_read(tested: Tested) -> Verdict {
         assert_close(&state.get("D1"), &before);
         assert_close(&state.get("D2"), &after);
     }
+    Ok(())
+}
+
+/// A load by index is no refresh, so it finds the zeros that the ghosts start with.
+fn an_index_finds_no_image_that_nothing_has_asked_for(tested: Tested) -> Verdict {
+    let model = "Field F, G
+        Kernel fill() { write(F, 1.0) }
+        Kernel look() { write(G, F[vertexIdx + int3(1, 0, 0)]) }
+        BoundConds wrap { periodic(BOUNDARY_XYZ) }
+        ComputeSteps init(wrap) { fill() }
+        ComputeSteps step(wrap) { look() }";
+    let subject = Subject::new(&format!("{OPENING}{model}"), "AC_ngrid = {4,1,1}", 1);
+    let state = everywhere(&subject, tested, &[[2, 1, 1]])?;
+    assert_close(&state.get("G"), &[1.0, 1.0, 1.0, 0.0]);
     Ok(())
 }

@@ -490,16 +490,11 @@ impl Placer<'_> {
             walls.require_runnable(field)?;
             wanted.insert(field, jobs);
             for &read in &walls.treatment(field).reads {
-                match self.planner.model[read].communicated {
-                    true => pending.push((
-                        read,
-                        Demand {
-                            level: Level::All,
-                            reach: everywhere,
-                        },
-                    )),
-                    false => seams.push(read),
-                }
+                let (level, reach) = (Level::All, everywhere);
+                let is_communicated = self.planner.model[read].communicated;
+                pending.extend(is_communicated.then_some((read, Demand { level, reach })));
+                // A store by index leaves a field fresh, and yet changes what other ranks hold of it.
+                seams.extend((!is_communicated || self.state.is_indexed(read)).then_some(read));
             }
         }
         self.seams(seams);
