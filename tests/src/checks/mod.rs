@@ -14,6 +14,7 @@ macro_rules! checks {
 
 mod built_in;
 mod cases;
+mod division;
 pub mod engine;
 mod fused;
 mod gallery;
@@ -62,6 +63,7 @@ fn all(device: Device) -> Vec<Check> {
     all.extend(built_in::checks());
     all.extend(print::checks());
     all.extend(language::checks());
+    all.extend(division::checks());
     all.extend(engine::checks());
     all.extend(fused::checks(device));
     all.extend(gallery::checks(device));

@@ -91,9 +91,7 @@ fn a_tap_sees_what_a_field_held_before_the_kernel_stored_to_it() -> Verdict {
     let simulated = || Box::new(Simulated::new(90, Preference::Tuned, 0)) as _;
     let mut simulation = builder.custom_backend(simulated).build()?;
     advance(&mut simulation, "step", 1)?;
-    assert_eq!(
-        simulation.get::<f64>(simulation.output("total")?)?,
-        64.0 * 6.0
-    );
+    let total: f64 = simulation.get(simulation.output("total")?)?;
+    assert_eq!(total, 64.0 * 6.0);
     Ok(())
 }
