@@ -8,8 +8,11 @@ use alfven::{DeviceReport, Result};
 use alfven_ir::{Geometry, Routine};
 use std::sync::Arc;
 
-#[derive(Default)]
-pub struct GpuHabits(Reference);
+/// The interpreter declines a fused launch whose first stage covers more vertices.
+const MOST_VERTICES: i32 = 6000;
+
+/// It fuses all that it can, with up to this many steps in a launch, or with 0 no stencil calls.
+pub struct GpuHabits(pub Reference, pub u32);
 
 impl Backend for GpuHabits {
     alfven::on_host_memory!(allocate, allocate_staging, upload, download, copy, conclude);
@@ -31,7 +34,16 @@ impl Backend for GpuHabits {
     }
 
     fn target(&self) -> Target {
-        Target::GPU
+        Target::GPU.fusing_up_to(Some(self.1))
+    }
+
+    fn estimate(&self, routine: &Routine, geometry: &Geometry) -> Option<f64> {
+        let along = |axis: usize| {
+            let [below, above] = routine.footprint.reach(axis);
+            geometry.layout.interior[axis] + (below + above) as i32
+        };
+        let is_affordable = (0..3).map(along).product::<i32>() <= MOST_VERTICES;
+        (is_affordable || !routine.footprint.is_staged).then_some(0.0)
     }
 
     fn prepare(&mut self, routines: &[(Arc<Routine>, Geometry)]) -> Result<Vec<Prepared>> {

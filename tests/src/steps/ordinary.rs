@@ -8,7 +8,7 @@ use super::{Interlude, Subject};
 
 const STENCILS: usize = 3;
 /// About how many vertices the judge visits for each kernel of the chain.
-const MOST_WORK: i32 = 20_000;
+const MOST_WORK: i32 = 8_000;
 
 /// How the last kernel of the chain moves the state on.
 #[derive(Clone, Copy, PartialEq)]
@@ -82,11 +82,11 @@ impl<'a> Author<'a> {
             2 => [false; 3],
             _ => [(); 3].map(|()| dice.one_in(2)),
         };
-        let spans_tiles = dice.one_in(8);
+        let spans_tiles = dice.one_in(12);
         let shape = Shape::random(dice, periodic, |dimensions| match dimensions {
             1 if spans_tiles => [600, 1, 1],
-            2 if spans_tiles => [140, 40, 1],
-            _ if spans_tiles => [70, 20, 12],
+            2 if spans_tiles => [140, 24, 1],
+            _ if spans_tiles => [70, 14, 9],
             1 => [40, 1, 1],
             2 => [19, 13, 1],
             _ => [11, 8, 7],

@@ -13,14 +13,20 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 const MOST_RANKS: usize = 8;
+/// Schedules that fuse all that fits their tiles, which a GPU would not do by itself on a small grid.
+const FUSING: [&str; 3] = [
+    "march:threads=32x16,fuse=3 march:along=y,threads=64x1,fuse=3",
+    "march:threads=16x8,fuse=2 march:along=y,threads=32x1,fuse=2",
+    "march:threads=16x8,points=2x2,fuse=4 march:along=y,threads=32x1,points=2x1,fuse=4",
+];
 
 /// A back end.
 #[derive(Clone, Copy, Debug)]
 pub enum Computer {
     /// One of the product's, with a schedule if one is forced.
     Device(Device, Option<&'static str>),
-    /// The interpreter, with the plans of a GPU.
-    GpuHabits,
+    /// The interpreter, with the plans of a GPU that has up to this many steps in a launch.
+    GpuHabits(u32),
     /// Simulated PTX for a compute capability, in that candidate among those of a schedule.
     Simulated(u32, &'static str, usize),
 }
@@ -46,19 +52,27 @@ impl Tested {
     /// Its back ends, with the usual one first.
     pub fn computers(self, dice: &Dice) -> [Computer; 3] {
         match self {
-            Tested::Device(Device::Cuda) => {
-                [None, Some("march"), Some("direct")].map(|it| Computer::Device(Device::Cuda, it))
-            }
+            Tested::Device(Device::Cuda) => [
+                None,
+                Some(dice.pick(&FUSING)),
+                Some(dice.pick(&["march", "direct", FUSING[0]])),
+            ]
+            .map(|it| Computer::Device(Device::Cuda, it)),
             Tested::Device(device) => [
                 Computer::Device(device, None),
-                Computer::GpuHabits,
-                Way::JUDGE.place.computer,
+                Computer::GpuHabits(dice.pick(&[1, 2, 3, 4])),
+                dice.pick(&[
+                    Way::JUDGE.place.computer,
+                    Computer::GpuHabits(0),
+                    Computer::GpuHabits(3),
+                ]),
             ],
-            Tested::Simulator => {
-                [("march", 0), ("march", dice.below(8)), ("direct", 0)].map(|(schedule, rank)| {
-                    Computer::Simulated(dice.pick(&[75, 80, 90]), schedule, rank)
-                })
-            }
+            Tested::Simulator => [
+                (dice.pick(&FUSING), 0),
+                ("march", dice.below(8)),
+                ("direct", 0),
+            ]
+            .map(|(schedule, rank)| Computer::Simulated(dice.pick(&[75, 80, 90]), schedule, rank)),
         }
     }
 }
@@ -141,7 +155,9 @@ impl Place {
         let builder = match self.computer {
             Computer::Device(device, None) => plain.device(device),
             Computer::Device(device, Some(schedule)) => plain.device(device).schedule(schedule),
-            Computer::GpuHabits => plain.custom_backend(|| Box::new(GpuHabits::default())),
+            Computer::GpuHabits(steps) => {
+                plain.custom_backend(move || Box::new(GpuHabits(Default::default(), steps)))
+            }
             Computer::Simulated(arch, schedule, candidate) => plain.custom_backend(move || {
                 let preference = schedule.parse().expect("the schedule is known");
                 Box::new(Simulated::new(arch, preference, candidate))
@@ -184,7 +200,7 @@ impl Way {
         }
     }
 
-    /// Two ways on one rank, two on several, and one with a restart.
+    /// Two ways on one rank, two on several, and one with a restart. The simulator is slow, and gets two in all.
     pub(super) fn assorted(
         subject: &Subject,
         model: &Arc<Model>,
@@ -211,6 +227,10 @@ impl Way {
             batch: dice.pick(&[1, 2, 3, 5, u64::MAX, u64::MAX]),
             peeks: dice.one_in(4),
         };
+        if tested == Tested::Simulator {
+            let other = anywhere(dice.pick(&computers));
+            return Ok(vec![Way::plain(usual), driven(other)]);
+        }
         // A run that writes a snapshot has no interlude.
         let latest = subject.interlude.as_ref().map_or(subject.steps, |it| it.0);
         Ok(vec![

@@ -1,5 +1,7 @@
 //! The reference back end: the interpreter, one vertex after another. Other back ends must match it.
 
+mod staged;
+
 use super::host::{self, CopyLists};
 use super::{Backend, BoxCopy, Buffer, CopyList, Description, Launch, Prepared, Stream, Target};
 use crate::{DeviceReport, Result};
@@ -17,6 +19,9 @@ pub struct Reference {
 /// Runs a routine on host memory, with taps that wrap.
 fn run(routine: &Routine, geometry: &Geometry, launch: &Launch) {
     launch.assert_fits(routine, geometry);
+    if routine.footprint.is_staged || geometry.layout.margin != [0; 3] {
+        return staged::run(routine, geometry, launch);
+    }
     let mut interpreter = Interpreter::new(&routine.body);
     for vertex in launch.region.points() {
         interpreter.run(&mut AtVertex {
