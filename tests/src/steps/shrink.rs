@@ -5,9 +5,10 @@ use super::{Subject, Way, flaw};
 /// The least subject that we can find which is still flawed in this way, and its flaw.
 pub fn least(mut subject: Subject, mut last_flaw: String, way: &Way) -> (Subject, String) {
     let (mut line, mut has_shrunk) = (0, false);
+    let is_refused = matches!(subject.outcome(&Way::JUDGE), Ok(Err(_)));
     loop {
         match without(&subject, line) {
-            Some(smaller) => match flaw_of(&smaller, way) {
+            Some(smaller) => match flaw_of(&smaller, way, is_refused) {
                 Some(flaw) => (subject, last_flaw, has_shrunk) = (smaller, flaw, true),
                 None => line += 1,
             },
@@ -17,10 +18,11 @@ pub fn least(mut subject: Subject, mut last_flaw: String, way: &Way) -> (Subject
     }
 }
 
-fn flaw_of(subject: &Subject, way: &Way) -> Option<String> {
+/// A model that the judge has only now come to refuse, or to accept, would show some other flaw.
+fn flaw_of(subject: &Subject, way: &Way, is_refused: bool) -> Option<String> {
     let model = subject.compile().ok()?;
     let expected = Way::JUDGE.run(subject, &model).ok()?;
-    flaw(&expected, way.run(subject, &model))
+    (expected.is_err() == is_refused).then(|| flaw(&expected, way.run(subject, &model)))?
 }
 
 /// Leaves out a line, with the block that it opens.
