@@ -36,6 +36,10 @@ pub fn checks(device: Device) -> Vec<Check> {
         "ghosts_follow_what_their_conditions_read",
         ghosts_follow_what_their_conditions_read,
     );
+    add(
+        "a_profile_sums_the_ghosts_of_previous",
+        a_profile_sums_the_ghosts_of_previous,
+    );
     checks
 }
 
@@ -158,5 +162,22 @@ fn an_index_finds_no_image_that_nothing_has_asked_for(tested: Tested) -> Verdict
     let subject = Subject::new(&format!("{OPENING}{model}"), "AC_ngrid = {4,1,1}", 1);
     let state = everywhere(&subject, tested, &[[2, 1, 1]])?;
     assert_close(&state.get("G"), &[1.0, 1.0, 1.0, 0.0]);
+    Ok(())
+}
+
+/// The profile is under a stencil, so its sums are formed at the ghosts too, and find those of the step before.
+fn a_profile_sums_the_ghosts_of_previous(tested: Tested) -> Verdict {
+    let model = "
+        Field F, D
+        Profile<X> P
+        Kernel clear() { write(F, 0.0) }
+        Kernel grow() { write(F, F + 1.0) reduce_sum(previous(F), P) }
+        Kernel look() { write(D, derx(P)) }
+        BoundConds walls { ac_bc_sym(BOUNDARY_X, F, 1) }
+        ComputeSteps init(walls) { clear() }
+        ComputeSteps step(walls) { grow() look() }";
+    let subject = Subject::new(&format!("{OPENING}{model}"), ROD, 4);
+    let state = everywhere(&subject, tested, &[[2, 1, 1]])?;
+    assert_close(&state.get("P"), &[2.0; 10]);
     Ok(())
 }
