@@ -1,0 +1,132 @@
+"""Opens a run's folder or one snapshot as a lazy dataset: `open_dataset("out", engine="alfven")`."""
+
+import csv
+import io
+import os
+from collections.abc import Container, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray
+from xarray.backends import BackendArray, BackendEntrypoint
+from xarray.core import indexing
+
+from . import _options
+from ._arrays import Array
+from ._errors import FileError, InvalidValueError
+from ._native import Snapshot
+
+_MANIFEST = "manifest.json"
+_SERIES = "series.csv"
+
+
+class _Field(BackendArray):
+    """One field of some snapshots, indexed [time, z, y, x]."""
+
+    def __init__(self, name: str, snapshots: Sequence[Snapshot], shape: Sequence[int]) -> None:
+        self._name, self._snapshots = name, snapshots
+        self.shape = (len(snapshots), *shape)
+        self.dtype = np.dtype("f4" if snapshots[0].is_single_precision() else "f8")
+
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:  # noqa: ANN401
+        support = indexing.IndexingSupport.OUTER
+        return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
+
+    def _read(self, key: tuple[int | slice | Array, ...]) -> Array:
+        picked = [np.arange(size)[index] for size, index in zip(self.shape, key, strict=True)]
+        times, z, y, x = map(np.atleast_1d, picked)
+        values = np.empty((times.size, z.size, y.size, x.size), self.dtype)
+        if values.size:
+            across = [(int(axis.min()), int(axis.max()) + 1) for axis in (x, y)]
+            rows, columns = _within(y), _within(x)
+            # Plane by plane, so that it needs little memory beside the result.
+            for time, plane in np.ndindex(times.size, z.size):
+                ranges = [*across, (int(z[plane]), int(z[plane]) + 1)]
+                read = self._snapshots[int(times[time])].read(self._name, ranges)
+                values[time, plane] = read[0, rows][:, columns]
+        return values.reshape([axis.size for axis in picked if axis.ndim])
+
+
+def _within(indices: Array) -> Array | slice:
+    """The same indices, for the span from the least to the greatest of them."""
+    return slice(None) if np.all(np.diff(indices) == 1) else indices - indices.min()
+
+
+def _free_name(name: str, suffix: str, taken: Container[object]) -> str:
+    return f"{name}.{suffix}" if name in taken else name
+
+
+def _add_snapshots(dataset: xarray.Dataset, snapshots: Sequence[Snapshot]) -> None:
+    first = snapshots[0]
+    axes, names = first.coordinates(), first.fields()
+    for other in snapshots:
+        if other.coordinates() != axes or set(other.fields()) != set(names):
+            steps = f"{first.clock()[0]} and {other.clock()[0]}"
+            raise InvalidValueError(
+                f"the snapshots of steps {steps} differ in their grid or their fields; open each alone"
+            )
+    clocks = [snapshot.clock() for snapshot in snapshots]
+    dataset.coords.update(dict(zip("xyz", axes, strict=True)))
+    dataset.coords["time"] = [time for _, time in clocks]
+    dataset.coords["step"] = "time", [step for step, _ in clocks]
+    shape = [len(axis) for axis in reversed(axes)]
+    for name in names:
+        lazy = indexing.LazilyIndexedArray(_Field(name, snapshots, shape))
+        encoding = {"preferred_chunks": {"time": 1}}
+        variable = xarray.Variable(("time", "z", "y", "x"), lazy, encoding=encoding)
+        dataset[_free_name(name, "field", dataset.variables)] = variable
+
+
+def _add_series(dataset: xarray.Dataset, file: Path) -> None:
+    try:
+        # A run that is under way may have written half a row.
+        header, *rows = csv.reader(io.StringIO(file.read_text("utf-8").rpartition("\n")[0] + "\n"))
+        table = np.array(rows, float).reshape(len(rows), len(header))
+    except OSError as error:
+        raise FileError(f"cannot read {file}: {error}") from None
+    except (ValueError, csv.Error) as error:
+        raise InvalidValueError(f"{file} is damaged: {error}") from None
+    if not header:
+        return
+    if header[:2] != ["step", "time"]:
+        raise InvalidValueError(f"{file} is damaged: it does not start with `step,time`")
+    steps, times, *columns = table.T
+    dataset.coords[along := _free_name("series_time", "series", dataset.variables)] = times
+    dataset.coords[_free_name("series_step", "series", dataset.variables)] = (
+        along,
+        steps.astype(int),
+    )
+    for name, column in zip(header[2:], columns, strict=True):
+        dataset[_free_name(name, "output", dataset.variables)] = along, column
+
+
+class Backend(BackendEntrypoint):
+    """Reads a field only when, and only where, it is used."""
+
+    description = "Open the folder of an Alfven run, or one of its snapshots"
+    open_dataset_parameters = ("filename_or_obj", "drop_variables")
+
+    def open_dataset(
+        self, filename_or_obj: object, *, drop_variables: str | Iterable[str] | None = None
+    ) -> xarray.Dataset:
+        path, dataset = Path(_options.path(filename_or_obj, "the engine")), xarray.Dataset()
+        path = path.expanduser()
+        if (path / _MANIFEST).exists():
+            _add_snapshots(dataset, [Snapshot(path)])
+            dataset = dataset.isel(time=0)
+        else:
+            snapshots, has_series = Snapshot.all_in(path), (path / _SERIES).exists()
+            if not snapshots and not has_series:
+                raise InvalidValueError(f"{path} is neither the folder of a run nor a snapshot")
+            if snapshots:
+                _add_snapshots(dataset, snapshots)
+            if has_series:
+                _add_series(dataset, path / _SERIES)
+        return dataset.drop_vars(drop_variables or [], errors="ignore")
+
+    def guess_can_open(self, filename_or_obj: object) -> bool:
+        if not isinstance(filename_or_obj, str | os.PathLike):
+            return False
+        marks = ("fields.xdmf", "latest/fields.xdmf", "run.xdmf")
+        return any(os.path.exists(os.path.join(filename_or_obj, mark)) for mark in marks)
