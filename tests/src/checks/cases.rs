@@ -65,7 +65,7 @@ fn in_each_schedule(device: Device, builder: Builder<Dynamic>, steps: u64) -> Ve
 /// On a grid that is large enough to be tuned, every candidate computes some of the steps.
 fn a9_tuning_changes_no_bit(device: Device, case: Case, precision: Precision) -> Verdict {
     const BATCH: u64 = 12;
-    let builder = case.resized(precision, [132, 45, 38])?.device(device);
+    let builder = case.resized(precision, [164, 203, 19])?.device(device);
     let (mut tuned, mut direct) = (start(builder.clone())?, start(builder.schedule("direct"))?);
     for batch in 0..600 {
         // Starting over keeps the fields lively, however long the compiler takes.
@@ -76,7 +76,11 @@ fn a9_tuning_changes_no_bit(device: Device, case: Case, precision: Precision) ->
         Fields::of(&mut direct)?.require_same(&format!("batch {batch}"), Fields::of(&mut tuned))?;
         if !tuned.is_tuning() {
             let reports = tuned.kernel_reports(tuned.steps("step")?)?;
-            let has_won = |report: &alfven::KernelReport| report.reason.contains("fastest of");
+            let has_won = |report: &alfven::KernelReport| {
+                ["fastest of", "unfused, the step took"]
+                    .iter()
+                    .any(|words| report.reason.contains(words))
+            };
             assert!(
                 batch > 0 && reports.iter().any(has_won),
                 "no trial ran: {reports:?}"

@@ -55,15 +55,18 @@ pub(in crate::passes) fn propose<'a>(
         *cut = Some(joined.err().unwrap_or(TOO_SLOW));
     }
     let stages = Vec::from_iter((0..count).filter(|&stage| !all.call(stage).kernels().is_empty()));
-    let plain = Fusion {
+    let mut plain = Fusion {
         runs: 1,
         stages,
-        seconds: costs.of_cuts(&all, first, &plain).unwrap_or(f64::INFINITY),
+        seconds: f64::INFINITY,
         cuts: plain,
     };
     if !could_join {
         return Ok(vec![plain]);
     }
+    plain.seconds = costs
+        .of_cuts(&all, first, &plain.cuts)
+        .unwrap_or(f64::INFINITY);
     let mut fusions = Vec::from_iter(
         (first..first + starts)
             .filter_map(|start| costs.best_cuts(&all, start))
