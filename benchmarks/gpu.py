@@ -79,6 +79,7 @@ class Bench:
         self.times: dict[Job, float] = {}
         self.device = ""
         self.bandwidth = 0.0
+        os.environ["ALFVEN_CACHE_DIR"] = str(scratch / "cache")
         for precision, real in (("f64", "double"), ("f32", "float")):
             options = ["-O3", "-std=c++17", "-arch=native", f"-DREAL={real}"]
             output_of("nvcc", *options, ROOT / "benchmarks/baseline.cu", "-o", scratch / precision)
@@ -225,14 +226,14 @@ def small_grids(bench: Bench) -> str:
 
 
 def starts(bench: Bench) -> str:
-    """The time of `bench` includes 80 steps after the tuning."""
+    """It must come first, while the cache is empty. The time of `bench` includes 80 steps after the tuning."""
     firsts, tunings = {}, {}
     for job, _ in workload_jobs():
         firsts[job.model] = bench.seconds(
             f"first-{job.model}", "run", *bench.arguments(replace(job, steps=1))
         )
         tunings[job.model] = bench.seconds(
-            f"all-{job.model}", "bench", *bench.arguments(replace(job, steps=16))
+            "cache", "bench", *bench.arguments(replace(job, steps=16))
         )
     rows = [
         f"{label} | {min(times.values()):.1f} | {max(times.values()):.1f}, for `{max(times, key=times.__getitem__)}`"
@@ -305,11 +306,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(alfven, Path(scratch))
         parts = (
+            starts,
             beside_baseline,
             workloads,
             two_ranks,
             small_grids,
-            starts,
             odd_grids,
             variations,
             large_models,
@@ -319,8 +320,9 @@ def main() -> None:
         for part in parts:
             tables.append(part(bench))
             print(tables[-1], end="\n\n", flush=True)
+    heading = f"On one {bench.device}, with {len(os.sched_getaffinity(0))} CPU cores:"
     figures = "\n\n".join(
-        [f"On one {bench.device}:", "![The shares as bars](performance.svg)", *tables]
+        [heading, "![The shares as bars](performance.svg)", *tables[1:], tables[0]]
     )
     marked = re.compile(r"(?<=<!-- gpu\.py -->\n).*?(?=<!-- end -->)", re.DOTALL)
     PAGE.write_text(marked.sub(lambda _: figures + "\n", PAGE.read_text(), count=1))
