@@ -76,6 +76,7 @@ pub trait Assembler {
     fn remaining(&mut self, to: Register);
     fn store_lanes(&mut self, ty: Type, to: Address, from: Register, mask: Option<Register>);
     fn point(&mut self, operands: [Operand; 3], stride: usize, otherwise: Address);
+    fn point_to(&mut self, address: Address);
     fn move_lanes(&mut self, ty: Type, stores: bool, addresses: Address, values: Address);
     fn request(&mut self, number: usize);
     fn prefetch(&mut self, row: Address, kind: prefetch::Kind);

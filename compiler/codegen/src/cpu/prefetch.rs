@@ -10,8 +10,11 @@ use rustc_hash::FxHashSet;
 
 /// A loop that reads no more rows than this needs no help.
 const FEW_ROWS: usize = 8;
-/// How many rows a processor's own prefetcher follows.
-const FOLLOWED_ROWS: usize = 32;
+/// How many rows a processor's own prefetcher follows in time: with AVX2, as measured on AMD's Zen 3, and with
+/// AVX-512, as on Intel's Xeon.
+const FOLLOWED_ROWS: [usize; 2] = [16, 32];
+/// The lines of the first-level cache that may be fetched early, for all rows together.
+const EARLY_LINES: usize = 256;
 
 /// One prefetch in the loop along x. Each is for the row at `offset` from the one being computed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,8 +27,8 @@ pub struct Prefetch {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
-    /// Of every cache line, into the first-level cache.
-    Lines,
+    /// Of every cache line, into the first-level cache, so many lines ahead.
+    Lines(i32),
     /// Of the first lines of every page, after which the processor carries on.
     Pages,
     /// Of this many rows at the start of the strip, which its first row in the next plane will all
@@ -34,13 +37,18 @@ pub enum Kind {
 }
 
 /// The prefetches of each pass of a routine's kernel.
-pub fn prefetches(routine: &Routine, passes: &[Vec<Step>]) -> Vec<Vec<Prefetch>> {
+pub fn prefetches(
+    routine: &Routine,
+    passes: &[Vec<Step>],
+    register_bytes: usize,
+) -> Vec<Vec<Prefetch>> {
     let rows_of = |used| tapped_rows(used).len() + usize::from(uses_out(used));
-    let rows = routine.footprint.fields.iter().map(rows_of).sum();
+    let rows: usize = routine.footprint.fields.iter().map(rows_of).sum();
+    let lines = Kind::Lines((EARLY_LINES / rows.max(1)).clamp(2, 6) as i32);
     let of_pass = |steps: &Vec<Step>| match rows {
         0..=FEW_ROWS => Vec::new(),
-        rows if rows <= FOLLOWED_ROWS => {
-            let touched = touched_rows(routine, steps);
+        rows if rows <= FOLLOWED_ROWS[usize::from(register_bytes == 64)] => {
+            let touched = touched_rows(routine, steps, lines);
             let is_ours = |lead: &Prefetch| {
                 touched
                     .iter()
@@ -48,7 +56,7 @@ pub fn prefetches(routine: &Routine, passes: &[Vec<Step>]) -> Vec<Vec<Prefetch>>
             };
             leads(routine).into_iter().filter(is_ours).collect()
         }
-        _ => touched_rows(routine, steps),
+        _ => touched_rows(routine, steps, lines),
     };
     passes.iter().map(of_pass).collect()
 }
@@ -58,7 +66,7 @@ fn uses_out(used: &FieldUse) -> bool {
 }
 
 /// One for each row that some steps read or write, in the order in which they first do.
-fn touched_rows(routine: &Routine, steps: &[Step]) -> Vec<Prefetch> {
+fn touched_rows(routine: &Routine, steps: &[Step], kind: Kind) -> Vec<Prefetch> {
     let (body, mut seen, mut rows) = (&routine.body, FxHashSet::default(), Vec::new());
     for &step in steps {
         let (Step::Do(itself) | Step::Keep(itself)) = step;
@@ -70,7 +78,7 @@ fn touched_rows(routine: &Routine, steps: &[Step]) -> Vec<Prefetch> {
                     field,
                     side,
                     offset: [0, y, z],
-                    kind: Kind::Lines,
+                    kind,
                 });
             }
         }

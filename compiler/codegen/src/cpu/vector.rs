@@ -102,6 +102,8 @@ pub enum Op {
         stride: usize,
         otherwise: usize,
     },
+    /// Takes the address in this word of the frame, in place of one that is found so.
+    PointTo(usize),
     /// For each lane in the row, copies an element from the address in the first letter to the second
     /// letter, or the other way if it `stores`. In the letter a `Bool` is an `Int`.
     MoveLanes {

@@ -137,6 +137,13 @@ impl Lowering<'_> {
     /// Points to the high (0) or low (1) words for one register of a vector, and reads them.
     fn read_tally(&mut self, tally: Tally, half: usize, part: usize, ty: Type) -> (Memory, Lanes) {
         let words = self.frame.tally(tally.reduction);
+        if self.routine.footprint.reductions[tally.reduction]
+            .element
+            .is_some()
+        {
+            self.effect(vector::Op::PointTo(words[half]), ty, &[]);
+            return self.read_pointed(0, ty);
+        }
         let start = self.word(Type::Long, words[half]);
         let mut bounds = [tally.entry, self.word(Type::Int, words[2])];
         let (mut stride, mut offset) = (8 * TALLY_WIDTH, 0);
@@ -149,6 +156,10 @@ impl Lowering<'_> {
             otherwise: SINK_ADDRESS,
         };
         self.effect(point, ty, &[start, bounds[0], bounds[1]].map(Lanes::low));
+        self.read_pointed(offset, ty)
+    }
+
+    fn read_pointed(&mut self, offset: usize, ty: Type) -> (Memory, Lanes) {
         let memory = Memory::Pointed(offset);
         let old = self.effect(vector::Op::Load(memory), ty, &[]);
         (memory, Lanes::whole(ty, old))

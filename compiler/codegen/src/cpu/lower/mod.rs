@@ -26,7 +26,10 @@ pub fn lower(routine: &Routine, layout: &Layout, plan: &Plan, frame: &mut Frame)
     let reductions: Vec<Value> = reductions.map(|(value, _)| value).collect();
     let locals = LocalMemory::of(&routine.body);
     let mut kept = FxHashSet::default();
-    let passes = plan.passes.iter().zip(prefetches(routine, &plan.passes));
+    let passes = plan
+        .passes
+        .iter()
+        .zip(prefetches(routine, &plan.passes, frame.register_bytes()));
     let lower = |(steps, prefetches): (&Vec<Step>, Vec<Prefetch>)| {
         let lowering = Lowering {
             routine,

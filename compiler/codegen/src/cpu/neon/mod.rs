@@ -295,6 +295,10 @@ impl Assembler for Neon {
         self.put(SELECT_IF_BELOW, &[POINTED, POINTED, SECOND]);
     }
 
+    fn point_to(&mut self, address: Address) {
+        self.access(Access::load(8), POINTED, address);
+    }
+
     fn move_lanes(&mut self, ty: Type, stores: bool, addresses: Address, values: Address) {
         let (bytes, lane_bytes, end) = (ty.bytes(), ty.bytes().max(4), self.text.label());
         for lane in 0..self.lanes as i32 {

@@ -119,6 +119,7 @@ impl Allocator<'_> {
                 let from = [0, 1, 2].map(|operand| self.operand(operands[operand]));
                 (self.assembler).point(from, stride, Address::word(otherwise));
             }
+            Op::PointTo(word) => self.assembler.point_to(Address::word(word)),
             Op::MoveLanes { stores } => {
                 let [addresses, values] = [0, 1].map(|n| Address::word(self.frame.letter(n)));
                 self.assembler.move_lanes(ty, stores, addresses, values);

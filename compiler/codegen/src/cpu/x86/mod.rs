@@ -376,6 +376,10 @@ impl Assembler for X86 {
         put!(self, Cmovae_r64_rm64, POINTED, otherwise);
     }
 
+    fn point_to(&mut self, address: Address) {
+        put!(self, Mov_r64_rm64, POINTED, address);
+    }
+
     fn move_lanes(&mut self, ty: Type, stores: bool, addresses: Address, values: Address) {
         let (element, value) = (
             sum(RAX, Named::None, 1, 0),
@@ -409,7 +413,7 @@ impl Assembler for X86 {
 
     fn prefetch(&mut self, row: Address, kind: prefetch::Kind) {
         match kind {
-            prefetch::Kind::Lines => put!(self, Prefetcht0_m8, row.plus(128)),
+            prefetch::Kind::Lines(ahead) => put!(self, Prefetcht0_m8, row.plus(64 * ahead)),
             prefetch::Kind::Pages => {
                 // The first 512 bytes of each page are fetched from 1024 bytes away.
                 put!(self, Lea_r64_m, RAX, row.plus(1024));
