@@ -1,8 +1,8 @@
-"""Times Alfven's CPU back end beside Devito, over a rising number of threads, and on several ranks.
+"""Times Alfven's CPU back end on the three benchmarks and the workloads, beside Devito and another build.
 
 Build the command first with `cargo build --release`. The result is Markdown tables.
-What is compared takes turns for some rounds, since a shared machine changes its speed by the minute.
-Devito needs over two minutes to set MHD up; `--models heat wave` leaves that out.
+What is compared takes turns for some rounds, and its fastest round counts, since other work on a shared
+machine only adds time. Devito needs over two minutes to set MHD up; `--models` can leave that out.
 """
 
 import argparse
@@ -14,7 +14,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -25,18 +25,29 @@ Timer = Callable[[], float]
 
 @dataclass(frozen=True)
 class Case:
-    side: int
-    dt: float
+    folder: Path
+    grid: Sequence[int]
     steps: int
-    target: float
-    """How many times Devito's speed we mean to have."""
+    settings: Sequence[str] = ()
 
 
-CASES = {
-    "heat": Case(side=256, dt=1e-5, steps=50, target=1.3),
-    "wave": Case(side=256, dt=1e-3, steps=20, target=1.5),
-    "mhd": Case(side=128, dt=1e-4, steps=3, target=5.0),
+def example(name: str, side: int, dt: float, steps: int) -> Case:
+    return Case(ROOT / "examples" / name, [side] * 3, steps, ["--set", f"dt={dt}"])
+
+
+WORKLOADS = {
+    name: Case(ROOT / "benchmarks" / "workloads" / name, listed["cpu_grid"], 20)
+    for listed in json.loads((ROOT / "benchmarks" / "workloads" / "workloads.json").read_text())
+    for name in [listed["name"]]
 }
+WORKLOADS["weno"] = replace(WORKLOADS["weno"], steps=3)
+CASES = {
+    "heat": example("heat", side=256, dt=1e-5, steps=50),
+    "wave": example("wave", side=256, dt=1e-3, steps=20),
+    "mhd": example("mhd", side=128, dt=1e-4, steps=3),
+    **WORKLOADS,
+}
+IN_DEVITO = ["heat", "wave", "mhd", "elastic"]
 
 
 def output(command: Sequence[object], variables: Mapping[str, str]) -> str:
@@ -55,9 +66,8 @@ def output(command: Sequence[object], variables: Mapping[str, str]) -> str:
 
 def model_options(model: str, threads: int) -> list[object]:
     case = CASES[model]
-    grid = f"AC_ngrid={{{case.side},{case.side},{case.side}}}"
-    settings = ["--set", grid, "--set", f"dt={case.dt}"]
-    return [ROOT / "examples" / model, "--backend", "cpu", "--threads", threads, *settings]
+    grid = f"AC_ngrid={{{','.join(map(str, case.grid))}}}"
+    return [case.folder, "--backend", "cpu", "--threads", threads, "--set", grid, *case.settings]
 
 
 def alfven_ms(
@@ -77,7 +87,7 @@ def first_step_seconds(alfven: Path, model: str, threads: int) -> float:
 @contextmanager
 def devito(python: Path, model: str, threads: int) -> Iterator[Timer]:
     case = CASES[model]
-    command = [python, ROOT / "benchmarks" / "devito_peer.py", model, case.side, case.steps]
+    command = [python, ROOT / "benchmarks" / "devito_peer.py", model, case.grid[0], case.steps]
     try:
         peer = subprocess.Popen(
             [str(word) for word in command],
@@ -108,13 +118,13 @@ def take_turns(timers: Sequence[Timer], rounds: int) -> list[Sequence[float]]:
 
 
 def milliseconds(times: Sequence[float]) -> str:
-    return f"{statistics.median(times):.1f}"
+    return f"{min(times):.1f}"
 
 
 def ratio(times: Sequence[float], others: Sequence[float]) -> str:
-    """The median over the rounds, and the range."""
+    """That of the fastest rounds, and its range within a round."""
     ratios = [time / other for time, other in zip(times, others)]
-    return f"{statistics.median(ratios):.2f}× ({min(ratios):.2f} to {max(ratios):.2f})"
+    return f"{min(times) / min(others):.2f}× ({min(ratios):.2f} to {max(ratios):.2f})"
 
 
 def table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -126,9 +136,11 @@ def parse_options() -> argparse.Namespace:
     cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--alfven", type=Path, default=ROOT / "target" / "release" / "alfven")
+    parser.add_argument("--baseline", type=Path, metavar="ALFVEN", help="another build to time")
     parser.add_argument("--devito", type=Path, metavar="PYTHON", help="a Python that has Devito")
     parser.add_argument("--models", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--threads", type=int, default=cores, help="default: all cores")
+    parser.add_argument("--scaling", action="store_true", help="also time fewer threads, and ranks")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--mpirun", action="store_true", help="needs a build with the mpi feature")
     options = parser.parse_args()
@@ -139,22 +151,36 @@ def parse_options() -> argparse.Namespace:
 
 def compare_models(options: argparse.Namespace) -> None:
     threads: int = options.threads
-    counts = sorted({threads, *(1 << power for power in range(threads.bit_length()))})
-    rows = []
-    for model in options.models:
-        case = CASES[model]
-        timers: list[Timer] = [partial(alfven_ms, options.alfven, model, n) for n in counts]
-        with ExitStack() as stack:
-            if options.devito:
-                timers.append(stack.enter_context(devito(options.devito, model, threads)))
-            times = take_turns(timers, options.rounds)
-        speed = [ratio(times[-1], times[-2])] if options.devito else ["not run", ""]
-        start = f"{first_step_seconds(options.alfven, model, threads):.1f} s"
-        name = f"{model} {case.side}³"
-        rows.append([name, *map(milliseconds, times), *speed, f"{case.target}×", start])
+    powers = range(threads.bit_length() if options.scaling else 0)
+    counts = sorted({threads, *(1 << power for power in powers)})
     ours = [f"{count} thread{'s' * (count > 1)}" for count in counts]
-    print("Milliseconds per step, f64:\n")
-    print(table(["model", *ours, "Devito", "speed", "target", "first step"], rows))
+    peers = [name for name in ["baseline", "Devito"] if vars(options)[name.lower()]]
+    rows, gains = [], []
+    for model in options.models:
+        timers: dict[str, Timer] = {
+            name: partial(alfven_ms, options.alfven, model, n) for name, n in zip(ours, counts)
+        }
+        if options.baseline:
+            timers["baseline"] = partial(alfven_ms, options.baseline, model, threads)
+        with ExitStack() as stack:
+            if options.devito and model in IN_DEVITO:
+                timers["Devito"] = stack.enter_context(devito(options.devito, model, threads))
+            times = dict(zip(timers, take_turns(list(timers.values()), options.rounds)))
+        own = times[ours[-1]]
+        row = [model, " × ".join(map(str, CASES[model].grid))]
+        row += [milliseconds(times[name]) for name in ours]
+        for peer in map(times.get, peers):
+            row += [milliseconds(peer), ratio(peer, own)] if peer else ["", ""]
+        rows.append([*row, f"{first_step_seconds(options.alfven, model, threads):.1f} s"])
+        if options.baseline and model in WORKLOADS:
+            gains.append(min(times["baseline"]) / min(own))
+    head = ["model", "grid", *ours, *(cell for peer in peers for cell in [peer, "our speed"])]
+    print(f"Milliseconds per step, f64:\n\n{table([*head, 'first step'], rows)}")
+    if gains:
+        mean = statistics.geometric_mean(gains)
+        print(
+            f"\nOver {len(gains)} workloads, {mean:.2f} times the baseline's speed (geometric mean)."
+        )
 
 
 def compare_ranks(options: argparse.Namespace) -> None:
@@ -173,7 +199,7 @@ def compare_ranks(options: argparse.Namespace) -> None:
 def main() -> None:
     options = parse_options()
     compare_models(options)
-    if "mhd" in options.models and options.threads > 1:
+    if (options.scaling or options.mpirun) and "mhd" in options.models and options.threads > 1:
         compare_ranks(options)
 
 
