@@ -1,6 +1,6 @@
 //! The seam between the runtime and a device. All else is written once, above it.
 //!
-//! Work is queued on a stream and runs in that stream's order. The host back ends do it at once.
+//! Work is queued on a stream and runs in that stream's order. The interpreter does it at once.
 
 mod buffer;
 pub mod cpu;
@@ -34,7 +34,7 @@ impl Stream {
 pub struct Event(pub usize);
 
 /// A routine that is ready to launch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Prepared(pub usize);
 
 /// A list of box copies that is ready to run.
@@ -48,7 +48,7 @@ pub struct Description {
     pub schedule: String,
     /// Why that one.
     pub reason: String,
-    /// How many calls one launch stands for.
+    /// How many of its launches the back end does as one.
     pub fused_calls: u32,
     pub registers: Option<u32>,
     pub spilled_bytes: Option<u32>,
@@ -87,7 +87,7 @@ pub trait Backend: Send {
     /// What it can do, and what is dear on it. The runtime fills in the room that its memory has.
     fn target(&self) -> Target;
 
-    /// With `true`, the launches of a plan follow, and may be held back in order to be replayed with those
+    /// With `true`, the launches of a plan follow, and may be held back in order to be replayed or fused with those
     /// around them. With `false`, all that is held back is queued. Any other work on a stream does that too.
     fn hold_launches(&mut self, _holds: bool) -> Result<()> {
         Ok(())
@@ -109,23 +109,6 @@ pub trait Backend: Send {
 
     /// Runs a routine. A back end may tune itself on these launches.
     fn launch(&mut self, stream: Stream, routine: Prepared, launch: &Launch) -> Result<()>;
-
-    /// Does the work of between 1 and `at_most` launches with a swap of the written fields between
-    /// them, and returns how many. The last results are in the out buffers, and the caller swaps once.
-    /// After more than one, the in buffers of the written fields hold nothing of use, so the caller
-    /// ends with a plain launch.
-    ///
-    /// The caller offers this only for a plan that [repeats](alfven_step::Plan::repeats), and with the same
-    /// slots throughout. The back end does as many as it is able to, and as pays.
-    fn launch_repeatedly(
-        &mut self,
-        stream: Stream,
-        routine: Prepared,
-        launch: &Launch,
-        _at_most: u64,
-    ) -> Result<u64> {
-        self.launch(stream, routine, launch).map(|()| 1)
-    }
 
     /// The multiples, counted from the start of the interior, on which a routine's tiles begin.
     fn tile(&self, _routine: Prepared) -> [i32; 3] {

@@ -92,11 +92,7 @@ impl Engine {
                 (report.schedule, report.reason) = (description.schedule, description.reason);
                 (report.registers, report.spilled_bytes) =
                     (description.registers, description.spilled_bytes);
-                report.fused_calls *= if compiled.most_repeats > 1 {
-                    description.fused_calls.max(1)
-                } else {
-                    1
-                };
+                report.fused_calls *= description.fused_calls.max(1);
                 let obstacle = fusion
                     .and_then(|fusion| fusion.obstacle_to(reports.len()))
                     .or(launch.apart_because);

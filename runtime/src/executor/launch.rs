@@ -29,16 +29,6 @@ pub(super) struct Scratch {
     accumulators: Vec<&'static Buffer>,
 }
 
-/// Where and how often a launch runs.
-#[derive(Clone, Copy)]
-pub(super) struct Aim {
-    pub stream: Stream,
-    /// In local indices.
-    pub region: Box3,
-    /// How many runs it may stand for. See [`crate::backend::Backend::launch_repeatedly`].
-    pub at_most: u64,
-}
-
 impl Armed {
     pub fn new(compiled: usize) -> Self {
         Armed {
@@ -135,25 +125,19 @@ impl Bound<'_> {
         Ok(())
     }
 
-    /// Launches it, and returns how many runs that stood for.
+    /// Launches it on a box of local indices.
     pub fn run(
         self,
-        aim: Aim,
+        stream: Stream,
+        region: Box3,
         rank: &mut Rank,
         storage: &Storage,
         scratch: &mut Scratch,
-    ) -> Result<u64> {
-        if aim.region.is_empty() {
-            return Ok(1);
+    ) -> Result<()> {
+        if region.is_empty() {
+            return Ok(());
         }
-        let (
-            Compiled { code, prepared, .. },
-            Aim {
-                stream,
-                region,
-                at_most,
-            },
-        ) = (self.compiled, aim);
+        let Compiled { code, prepared, .. } = self.compiled;
         let footprint = &code.routine.footprint;
         let mut fields: Vec<[&Buffer; 2]> = std::mem::take(&mut scratch.fields);
         let mut arrays: Vec<[&Buffer; 2]> = std::mem::take(&mut scratch.arrays);
@@ -186,15 +170,10 @@ impl Bound<'_> {
             arrays: &arrays,
             accumulators: &accumulators,
         };
-        let runs = match at_most {
-            1 => rank.backend.launch(stream, *prepared, &launch).map(|()| 1),
-            _ => rank
-                .backend
-                .launch_repeatedly(stream, *prepared, &launch, at_most),
-        };
+        let outcome = rank.backend.launch(stream, *prepared, &launch);
         (scratch.fields, scratch.arrays, scratch.accumulators) =
             (recycled(fields), recycled(arrays), recycled(accumulators));
-        runs
+        outcome
     }
 
     /// Ends its reductions, and swaps the profiles that it has written.

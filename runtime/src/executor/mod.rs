@@ -38,8 +38,6 @@ pub(crate) struct Placement {
 pub(crate) struct Compiled {
     pub code: Code,
     pub prepared: Prepared,
-    /// The most runs that one launch of it has stood for.
-    pub most_repeats: u64,
     /// The least time that it took while launches were being timed, with the ghosts before it.
     pub least_time: Option<Duration>,
 }
@@ -154,7 +152,6 @@ impl Executor {
             .extend(compiled.map(|((code, _), prepared)| Compiled {
                 code,
                 prepared,
-                most_repeats: 1,
                 least_time: None,
             }));
         self.routines.extend(keys);

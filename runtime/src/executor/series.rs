@@ -133,7 +133,7 @@ impl Running<'_> {
                 .is_none_or(|(contest, _)| contest.has_choice());
         // Lack of memory must stop the run that meets it.
         let grows = plan.fields.iter().any(|passage| passage.gains_out);
-        match (plan.repeats || may_gain) && !(grows && waiting.count == 1) {
+        match may_gain && !(grows && waiting.count == 1) {
             true if waiting.count <= 2 * MOST_RUNS => Ok(()),
             true => self.launch_waiting(MOST_RUNS + 1, settings),
             false => self.launch_waiting(0, settings),
@@ -173,7 +173,7 @@ impl Running<'_> {
         let is_due = self.executor.series[self.executor.waiting.series].runs > UNFUSED_RUNS
             || self.executor.planner.fusing() != Fusing::Tuned;
         if !(is_due && self.may_fuse()) {
-            return self.launch_plain(available, settings).map(drop);
+            return self.launch_plain(settings).map(drop);
         }
         self.open_contest(is_followed)?;
         let may_time = self.executor.timed_since.is_none()
@@ -355,7 +355,7 @@ impl Running<'_> {
         let state = self.executor.state.clone();
         let own = &self.contest(is_followed).contenders[contender];
         if own.is_plain || own.is_out {
-            return self.launch_plain(available, settings);
+            return self.launch_plain(settings);
         }
         let runs = own.fusion.runs_within(available);
         let plan = match own.plans.get(&(state.clone(), runs)) {
@@ -366,12 +366,12 @@ impl Running<'_> {
         let own = &mut self.contest(is_followed).contenders[contender];
         let Some(plan) = plan else {
             own.is_out = true;
-            return self.launch_plain(available, settings);
+            return self.launch_plain(settings);
         };
         own.plans.insert((state, runs), plan);
         own.longest = own.longest.max(Some((runs, plan)));
         self.arm_waiting(plan, settings)?;
-        self.walk(plan, 1, settings)?;
+        self.walk(plan, settings)?;
         Ok(self.pass(plan, runs))
     }
 
@@ -418,23 +418,15 @@ impl Running<'_> {
         is_grown
     }
 
-    /// Launches one run in its plain plan, or as many as the back end can repeat at once.
-    fn launch_plain(&mut self, available: u32, settings: &mut Settings) -> Result<u32> {
+    /// Launches one run in its plain plan.
+    fn launch_plain(&mut self, settings: &mut Settings) -> Result<u32> {
         let plan = self
             .executor
             .plain_plan(self.executor.waiting.series, self.rank)?;
         self.arm_waiting(plan, settings)?;
         self.grow(plan)?;
-        let (waiting, repeats) = (
-            &self.executor.waiting,
-            self.executor.plans[plan].plan.repeats && self.executor.timed_since.is_none(),
-        );
-        let count = waiting.values.len() / waiting.count as usize;
-        let is_alike =
-            |&run: &usize| repeats && self.is_armed(plan, &waiting.values[run * count..], settings);
-        let at_most = 1 + (1..available as usize).take_while(is_alike).count();
-        let runs = self.walk(plan, at_most as u64, settings)?;
-        Ok(self.pass(plan, runs as u32))
+        self.walk(plan, settings)?;
+        Ok(self.pass(plan, 1))
     }
 
     fn arm_waiting(&mut self, plan: usize, settings: &mut Settings) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Going through the nodes of a plan: first all that can be refused, and then the work.
 
-use super::launch::{Aim, Bound};
+use super::launch::Bound;
 use super::overlap::Trial;
 use super::{Executor, Placement, Ready, Running, Task};
 use crate::backend::Stream;
@@ -39,17 +39,6 @@ fn require_room_for_taps(routine: &Routine, region: Box3, rank: &Rank) -> Result
 }
 
 impl Running<'_> {
-    /// Whether the slots of a plan are those for these values of its stretch.
-    pub(super) fn is_armed(&self, plan: usize, values: &[Scalar], settings: &Settings) -> bool {
-        let Ready { plan, tasks, .. } = &self.executor.plans[plan];
-        plan.nodes.iter().zip(tasks).all(|pair| match pair {
-            (Node::Launch(launch), Task::Launch(armed)) => {
-                armed.holds_for(launch, values, launch.region, settings)
-            }
-            _ => true,
-        })
-    }
-
     /// Computes the slots of a plan and makes sure of its arrays. After an error, no data have changed.
     pub(super) fn arm(
         &mut self,
@@ -104,15 +93,10 @@ impl Running<'_> {
         )
     }
 
-    /// Does the work of a plan that has been armed. It returns how many runs that stood for, up to `at_most`.
-    pub(super) fn walk(
-        &mut self,
-        position: usize,
-        at_most: u64,
-        settings: &mut Settings,
-    ) -> Result<u64> {
+    /// Does the work of a plan that has been armed.
+    pub(super) fn walk(&mut self, position: usize, settings: &mut Settings) -> Result<()> {
         let stream = self.enter(position)?;
-        let (mut runs, mut sets) = (1, 0);
+        let mut sets = 0;
         // While halos travel beside the inner box of a call: the rest of its box, and the trial of that.
         let mut rim: Option<(usize, Trial)> = None;
         for index in 0..self.executor.plans[position].plan.nodes.len() {
@@ -153,14 +137,14 @@ impl Running<'_> {
                 }
                 (node, _) => {
                     let rim = rim.take_if(|_| node.calls().is_some());
-                    runs = self.launch(position, index, (stream, at_most), rim, settings)?;
+                    self.launch(position, index, stream, rim, settings)?;
                 }
             }
         }
         self.storage
             .fields
             .trade(&self.executor.plans[position].plan);
-        Ok(runs)
+        Ok(())
     }
 
     /// Orders a plan after the work that it must follow, and returns the stream for a host program's launch.
@@ -238,16 +222,7 @@ impl Running<'_> {
             exchange,
             sources(plan, index, self.storage),
         )?;
-        bound.run(
-            Aim {
-                stream: Stream::MAIN,
-                region: *inner,
-                at_most: 1,
-            },
-            self.rank,
-            self.storage,
-            scratch,
-        )?;
+        bound.run(Stream::MAIN, *inner, self.rank, self.storage, scratch)?;
         self.rank.halo.finish(
             &mut *self.rank.backend,
             exchange,
@@ -261,10 +236,10 @@ impl Running<'_> {
         &mut self,
         position: usize,
         index: usize,
-        (stream, at_most): (Stream, u64),
+        stream: Stream,
         rim: Option<(usize, Trial)>,
         settings: &mut Settings,
-    ) -> Result<u64> {
+    ) -> Result<()> {
         let Executor {
             plans,
             compiled,
@@ -292,22 +267,12 @@ impl Running<'_> {
         if split.is_none() {
             bound.begin(stream, self.rank, self.storage, settings)?;
         }
-        let mut runs = 1;
         for &region in split
             .map_or(&[region][..], |split| &split.slabs)
             .iter()
             .filter(|_| *only != Some(Activity::Communication))
         {
-            runs = bound.run(
-                Aim {
-                    stream,
-                    region,
-                    at_most,
-                },
-                self.rank,
-                self.storage,
-                scratch,
-            )?;
+            bound.run(stream, region, self.rank, self.storage, scratch)?;
         }
         if matches!(launch.purpose, Purpose::Calls { .. } | Purpose::ByHand(_)) {
             bound.conclude(self.rank, self.storage, settings)?;
@@ -319,7 +284,6 @@ impl Running<'_> {
         }
 
         let compiled = &mut compiled[code];
-        compiled.most_repeats = compiled.most_repeats.max(runs);
         if let Some(since) = timed_since.as_mut().filter(|_| {
             matches!(
                 launch.purpose,
@@ -333,7 +297,7 @@ impl Running<'_> {
             let time = std::mem::replace(since, Instant::now()).elapsed();
             compiled.least_time = Some(compiled.least_time.map_or(time, |least| least.min(time)));
         }
-        Ok(runs)
+        Ok(())
     }
 }
 

@@ -19,6 +19,8 @@ const FUSING: [&str; 3] = [
     "march:threads=16x8,fuse=2 march:along=y,threads=32x1,fuse=2",
     "march:threads=16x8,points=2x2,fuse=4 march:along=y,threads=32x1,points=2x1,fuse=4",
 ];
+/// With these, even a small grid has the CPU interleave the rows of many launches.
+const SMALLEST_TILES: &str = "march:columns=1,rows=1,planes=1,fuse=12";
 
 /// A back end.
 #[derive(Clone, Copy, Debug)]
@@ -200,7 +202,7 @@ impl Way {
         }
     }
 
-    /// Two ways on one rank, two on several, and one with a restart. The simulator is slow, and gets two in all.
+    /// Two or three ways on one rank, two on several, and one with a restart. The simulator is slow, and gets two in all.
     pub(super) fn assorted(
         subject: &Subject,
         model: &Arc<Model>,
@@ -233,7 +235,7 @@ impl Way {
         }
         // A run that writes a snapshot has no interlude.
         let latest = subject.interlude.as_ref().map_or(subject.steps, |it| it.0);
-        Ok(vec![
+        let mut ways = vec![
             Way::plain(usual),
             Way::plain(second),
             driven(Place::spread(usual, size, dice)),
@@ -246,7 +248,14 @@ impl Way {
                 is_a_run: true,
                 ..driven(anywhere(dice.pick(&computers)))
             },
-        ])
+        ];
+        if tested == Tested::Device(Device::Cpu) {
+            ways.push(Way::plain(Computer::Device(
+                Device::Cpu,
+                Some(SMALLEST_TILES),
+            )));
+        }
+        Ok(ways)
     }
 
     /// It fails on a panic, and on any error but a refusal of the model.

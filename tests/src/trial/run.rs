@@ -10,8 +10,6 @@ use std::sync::Arc;
 
 /// What came of a trial.
 pub struct Outcome {
-    /// How many launches it took: fewer than it asked for, if the back end fused some.
-    pub launches: u64,
     /// All that it left in memory, in named parts.
     parts: Vec<(String, Vec<Scalar>)>,
 }
@@ -90,7 +88,7 @@ impl Session<'_> {
             targets.push(self.buffer(&contents[..length])?);
         }
         let slots = trial.on_host(&self.routine.host);
-        let launches = self.launch(&slots, &mut fields, &arrays, &accumulators)?;
+        self.launch(&slots, &mut fields, &arrays, &accumulators)?;
 
         let mut parts = Vec::new();
         for (used, sides) in footprint.fields.iter().zip(&fields) {
@@ -121,21 +119,19 @@ impl Session<'_> {
             self.backend.conclude(Stream::MAIN, &[conclusion])?;
             parts.push((format!("{used:?}"), self.read(target, used.ty)?));
         }
-        Ok(Outcome { launches, parts })
+        Ok(Outcome { parts })
     }
 
-    /// Offers the back end to fuse launches, and ends with a plain one, as the runtime does.
-    /// Returns the number of launches.
+    /// Lets the back end hold the launches, as the runtime does.
     fn launch(
         &mut self,
         slots: &[Scalar],
         fields: &mut [[Buffer; 2]],
         arrays: &[[Buffer; 2]],
         accumulators: &[Buffer],
-    ) -> Result<u64> {
-        let (mut left, mut launches) = (self.trial.launches, 0);
-        while left > 0 {
-            launches += 1;
+    ) -> Result<()> {
+        self.backend.hold_launches(self.trial.launches > 1)?;
+        for _ in 0..self.trial.launches {
             let launch = Launch {
                 region: self.trial.region,
                 slots,
@@ -149,23 +145,12 @@ impl Session<'_> {
                     .collect::<Vec<_>>(),
                 accumulators: &accumulators.iter().collect::<Vec<_>>(),
             };
-            left -= match left {
-                1 => self
-                    .backend
-                    .launch(Stream::MAIN, self.prepared, &launch)
-                    .map(|()| 1)?,
-                _ => self.backend.launch_repeatedly(
-                    Stream::MAIN,
-                    self.prepared,
-                    &launch,
-                    left - 1,
-                )?,
-            };
+            self.backend.launch(Stream::MAIN, self.prepared, &launch)?;
             let uses = self.routine.footprint.fields.iter().zip(&mut *fields);
             uses.filter(|(used, _)| used.write.is_some())
                 .for_each(|(_, sides)| sides.reverse());
         }
-        Ok(launches)
+        self.backend.hold_launches(false)
     }
 
     /// A field's two buffers; in some trials one and the same, where the runtime might share them.

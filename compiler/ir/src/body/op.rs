@@ -353,7 +353,7 @@ impl Op {
     }
 
     /// Visits them. This allocates only for an operation that itself holds a list or a text.
-    pub(crate) fn for_each_operand(&self, mut visit: impl FnMut(Value)) {
+    pub fn for_each_operand(&self, mut visit: impl FnMut(Value)) {
         self.map(|operand| {
             visit(operand);
             operand

@@ -152,7 +152,6 @@ impl Planner {
                 None => note_lack_of_memory(&mut plan),
             }
         }
-        plan.repeats = fuse::repeats(self, &plan, entry);
         Ok(plan)
     }
 

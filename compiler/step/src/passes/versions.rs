@@ -28,7 +28,6 @@ pub(super) fn number(planner: &Planner, work: Vec<Work>, state: State) -> Draft 
         nodes: Vec::new(),
         versions: Vec::new(),
         fields: Vec::new(),
-        repeats: false,
         exit: state,
     };
     let mut numbering = Numbering {

@@ -43,9 +43,6 @@ pub struct Plan {
     pub versions: Vec<Holding>,
     /// The fields that it touches, by rising id.
     pub fields: Vec<Passage>,
-    /// Whether it is one launch of which a back end may do several runs in a row at once, with the ghosts
-    /// left to the back end and the buffers exchanged between the runs.
-    pub repeats: bool,
     /// What holds afterwards.
     pub exit: State,
 }

@@ -208,9 +208,6 @@ impl Display for Text<'_> {
                 Node::Set(output, ..) => writeln!(f, "set {}", model[*output].name)?,
             }
         }
-        if plan.repeats {
-            writeln!(f, "several steps may share that launch")?;
-        }
         Ok(())
     }
 }

@@ -1,344 +1,363 @@
-//! Chooses the sizes of a sweep, from a routine's footprint and the size of the cache.
+//! Chooses the sizes of a sweep, from what its calls touch and the size of a cache.
 
-use super::tiles::Blocks;
-use crate::{Error, Result};
-use alfven_codegen::schedule::{self, Preference, Settings};
-use alfven_ir::{FieldUse, Geometry, Routine, Side};
+use super::tiles::{Blocks, Shape, X_GRAIN, ceiling, grain};
+use alfven_ir::Layout;
+use std::array::from_fn;
 
-/// More calls in one sweep would save little.
-const MOST_CALLS: i32 = 11;
+/// A thread is worth waking for about this many operations on vertices.
+const WORK_PER_THREAD: usize = 200_000;
+/// A tile has at least this many vertices if it can, to repay the calls of its kernels.
+const LEAST_TILE: i32 = 2048;
+/// Starting a row costs as much as moving this many reals, since the prefetchers have to find it.
+const ROW_START: i32 = 96;
 
-/// What `--schedule` asks for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Schedule {
-    /// The choice is ours.
-    #[default]
-    Free,
-    /// Whole planes, one after another.
-    Direct,
-    /// Strips that march along z, perhaps with a given height.
-    March { height: Option<i32>, calls: i32 },
-}
-
-/// The settings of `march:rows=16,fuse=3`.
-#[derive(Clone, Copy, Default)]
-struct Strips {
-    height: Option<i32>,
-    calls: Option<i32>,
-}
-
-impl Settings for Strips {
-    fn set(&mut self, name: &str, value: &str) -> Option<()> {
-        match (name, value.parse().ok()?) {
-            ("rows", rows @ 1..=1_000_000) => self.height = Some(rows),
-            ("fuse", fuse @ 1..100) if fuse % 2 == 1 => self.calls = Some(fuse),
-            _ => return None,
-        }
-        Some(())
-    }
-
-    fn advice() -> String {
-        " on the CPU, which has `rows=N` and `fuse=M`, with M odd and below 100".to_owned()
-    }
-}
-
-impl Schedule {
-    /// Reads what `--schedule` says.
-    pub fn parse(text: &str) -> Result<Self> {
-        let march = |strips: Strips| Schedule::March {
-            height: strips.height,
-            calls: strips.calls.unwrap_or(1),
-        };
-        match text.parse().map_err(Error::Invalid)? {
-            Preference::Tuned => Ok(Schedule::Free),
-            Preference::March => Ok(march(Strips::default())),
-            Preference::Among(list) => match list[..] {
-                [schedule::Schedule::Direct] => Ok(Schedule::Direct),
-                [schedule::Schedule::March(strips)] => Ok(march(strips)),
-                _ => Err(Error::Invalid(format!(
-                    "`{text}` names several schedules, and the CPU takes only one"
-                ))),
-            },
-        }
-    }
-}
-
-/// The bytes of second-level cache that a thread can count on.
-pub fn cache_bytes() -> usize {
-    let read = |name: &str| {
-        std::fs::read_to_string(format!("/sys/devices/system/cpu/cpu0/cache/index2/{name}")).ok()
-    };
-    let found = || {
-        let kibibytes: usize = read("size")?.trim().strip_suffix('K')?.parse().ok()?;
-        let sharers: u32 = read("shared_cpu_map")?
-            .chars()
-            .filter_map(|digit| digit.to_digit(16))
-            .map(u32::count_ones)
-            .sum();
-        (kibibytes << 10).checked_div(sharers as usize)
-    };
-    found().unwrap_or(512 << 10).max(128 << 10)
-}
-
-/// A routine on a grid, as far as its traffic with memory goes.
+/// Calls on one box, as far as their traffic with memory goes. Walls add little, and are left out.
+#[derive(Clone)]
 pub struct Traffic {
-    /// How far the taps reach either way.
-    pub reach: [i32; 3],
-    buffers: Vec<BufferUse>,
+    size: [i32; 3],
     element_bytes: usize,
-    can_fuse: bool,
+    pub calls: usize,
+    /// Those on each vertex.
+    operations: usize,
+    /// By buffer.
+    windows: Vec<Option<Window>>,
+    /// How far the last call trails the first, along each axis.
+    lag: [i32; 3],
+    is_periodic: [bool; 3],
 }
 
+/// The part of a buffer that is in use. Each member counts vertices behind the first call, along each axis.
 #[derive(Clone, Copy)]
-struct BufferUse {
-    /// How many more rows and planes than those computed the taps reach.
-    halo: [i32; 2],
-    is_written: bool,
-    /// Whether it changes places with another between calls.
-    is_swapped: bool,
+struct Window {
+    front: [i32; 3],
+    back: [i32; 3],
+    /// How far the last write is behind, if there is one.
+    written: Option<[i32; 3]>,
+    /// The most that one call reaches beyond its own vertices.
+    halo: [i32; 3],
+}
+
+impl Window {
+    fn span(&self, axis: usize) -> i32 {
+        self.back[axis] - self.front[axis]
+    }
 }
 
 impl Traffic {
-    pub fn new(routine: &Routine, geometry: &Geometry) -> Self {
-        let (footprint, ghosts) = (&routine.footprint, geometry.layout.ghosts);
-        let active = |axis: usize, reach: [u32; 2]| {
-            reach.map(|reach| if ghosts[axis] > 0 { reach as i32 } else { 0 })
-        };
-        let mut buffers = Vec::new();
-        for field in &footprint.fields {
-            let is_swapped = field.write.is_some();
-            let halo = [1, 2].map(|axis| active(axis, field.reach(axis)).iter().sum());
-            let [input, output] =
-                [(halo, false), ([0; 2], is_swapped)].map(|(halo, is_written)| BufferUse {
-                    halo,
-                    is_written,
-                    is_swapped,
-                });
-            buffers.extend(field.touches(Side::In).then_some(input));
-            buffers.extend(field.touches(Side::Out).then_some(output));
-        }
-        let is_local = |field: &FieldUse| field.indexed.iter().all(|indexed| !indexed.any());
-        let stores_arrays = footprint
-            .arrays
-            .iter()
-            .flat_map(|array| &array.indexed)
-            .any(|indexed| !indexed.stores.is_empty());
+    pub fn new(size: [i32; 3], element_bytes: usize) -> Self {
         Traffic {
-            reach: [0, 1, 2].map(|axis| {
-                active(axis, footprint.reach(axis))
-                    .into_iter()
-                    .fold(0, i32::max)
-            }),
-            buffers,
-            element_bytes: routine.precision.bytes(),
-            can_fuse: footprint.fields.iter().all(is_local)
-                && !stores_arrays
-                && footprint.reductions.is_empty()
-                && !footprint.prints
-                && (0..3).all(|axis| ghosts[axis] == 0 || geometry.wrap[axis]),
+            size,
+            element_bytes,
+            calls: 0,
+            operations: 0,
+            windows: Vec::new(),
+            lag: [0; 3],
+            is_periodic: [false; 3],
         }
     }
 
-    /// The bytes that a strip keeps in use while it marches.
-    fn working_set(&self, blocks: Blocks, size: [i32; 3]) -> usize {
-        let trail = (blocks.calls - 1) * self.reach[2];
-        let rows = |buffer: &BufferUse| {
-            let planes = (1 + trail + buffer.halo[1]).min(size[2] + buffer.halo[1]);
-            let halo = if blocks.calls > 1 && buffer.is_swapped {
-                2 * self.reach[1]
-            } else {
-                buffer.halo[0]
-            };
-            planes as usize * (blocks.height as usize + halo as usize / 2)
-        };
-        let row_bytes =
-            blocks.width as usize * self.element_bytes + if self.reach[0] > 0 { 128 } else { 0 };
-        self.buffers.iter().map(rows).sum::<usize>() * row_bytes
-    }
-
-    /// The reals that pass to or from memory for each vertex and call, if the working set fits.
-    pub fn reals_moved(&self, blocks: Blocks) -> f64 {
-        let moved = |buffer: &BufferUse| {
-            let is_fused = blocks.calls > 1;
-            let rows = blocks.height + buffer.halo[0] + (blocks.calls - 1) * self.reach[1];
-            f64::from(rows)
-                * if buffer.is_written || (is_fused && buffer.is_swapped) {
-                    2.0
+    /// Appends a call.
+    pub fn add(&mut self, layout: &Layout, shape: &Shape, operations: usize) {
+        let buffers = shape.touches.iter().map(|touch| touch.buffer + 1);
+        self.windows
+            .resize(buffers.fold(self.windows.len(), usize::max), None);
+        let lag: [i32; 3] = from_fn(|axis| {
+            let lags = shape.touches.iter().filter_map(|touch| {
+                let window = self.windows[touch.buffer]?;
+                let awaited = if touch.writes {
+                    window.back
                 } else {
-                    1.0
-                }
-        };
-        self.buffers.iter().map(moved).sum::<f64>()
-            / f64::from(blocks.height)
-            / f64::from(blocks.calls)
-    }
-
-    /// The highest strip that fits, if one row does.
-    fn highest(&self, width: i32, calls: i32, size: [i32; 3], cache: usize) -> Option<Blocks> {
-        let heights = (1..=size[1].min(512)).rev();
-        let mut strips = heights.map(|height| Blocks {
-            width,
-            height,
-            calls,
+                    window.written?
+                };
+                Some(awaited[axis] + touch.offsets[axis][1])
+            });
+            let grain = grain(axis, layout.padded()[axis]);
+            ceiling(lags.fold(0, i32::max), grain) * grain
         });
-        // The rest is for what is being fetched, and for sets that fill early.
-        strips.find(|&blocks| self.working_set(blocks, size) <= cache * 5 / 8)
+        for touch in &shape.touches {
+            let [back, front] =
+                [0, 1].map(|end| from_fn(|axis| lag[axis] - touch.offsets[axis][end]));
+            let new = Window {
+                front,
+                back,
+                written: None,
+                halo: [0; 3],
+            };
+            let window = self.windows[touch.buffer].get_or_insert(new);
+            for axis in 0..3 {
+                window.front[axis] = window.front[axis].min(front[axis]);
+                window.back[axis] = window.back[axis].max(back[axis]);
+                window.halo[axis] = window.halo[axis].max(new.span(axis));
+                self.lag[axis] = self.lag[axis].max(lag[axis]);
+                self.is_periodic[axis] |= touch.images[axis];
+            }
+            window.written = touch.writes.then_some(back).or(window.written);
+        }
+        (self.calls, self.operations) = (self.calls + 1, self.operations + operations);
     }
 
-    /// The blocks for a single call on a box of this size.
-    pub fn single(&self, schedule: Schedule, size: [i32; 3], cache: usize) -> Blocks {
-        let whole = Blocks {
-            width: size[0],
-            height: size[1],
-            calls: 1,
+    fn windows(&self) -> impl Iterator<Item = &Window> {
+        self.windows.iter().flatten()
+    }
+
+    /// Tiles march along z, unless the planes have nothing to do with each other.
+    fn march(&self) -> usize {
+        1 + usize::from(self.windows().any(|window| window.span(2) > 0))
+    }
+
+    /// The bytes that stay in use while a tile marches.
+    fn working_set(&self, tile: [i32; 3]) -> usize {
+        let march = self.march();
+        let vertices = |window: &Window| {
+            let along = |axis: usize| match axis {
+                0 => tile[0] + X_GRAIN * window.halo[0].min(1),
+                _ if axis == march => {
+                    (tile[axis] + window.span(axis)).min(self.size[axis] + window.halo[axis])
+                }
+                _ => tile[axis] + window.halo[axis] / 2,
+            };
+            (0..=march)
+                .map(|axis| along(axis) as usize)
+                .product::<usize>()
         };
-        match schedule {
-            Schedule::Direct => whole,
-            Schedule::March {
-                height: Some(height),
-                ..
-            } => Blocks { height, ..whole },
-            _ => {
-                // Short rows defeat the prefetchers, so they are cut only to gain a useful height.
-                let wanted = (2 * self.reach[1]).clamp(1, size[1]);
-                let widths = std::iter::successors(Some(size[0]), |&width| {
-                    (width >= 256).then_some(width / 2)
-                });
-                let mut fitting = widths
-                    .clone()
-                    .filter_map(|width| self.highest(width, 1, size, cache));
-                let narrowest = Blocks {
-                    width: widths.last().unwrap_or(size[0]),
-                    height: wanted,
-                    calls: 1,
-                };
-                fitting
-                    .find(|blocks| blocks.height >= wanted)
-                    .unwrap_or(narrowest)
-            }
+        self.windows().map(vertices).sum::<usize>() * self.element_bytes
+    }
+
+    /// The reals that pass to or from memory for each vertex, if the working set fits the cache.
+    pub fn reals_moved(&self, tile: [i32; 3]) -> f64 {
+        let moved = |window: &Window| {
+            let overlap = |axis: usize| {
+                f64::from(window.span(axis) + [ROW_START, 0][axis]) / f64::from(tile[axis])
+            };
+            let cut = (0..self.march()).filter(|&axis| tile[axis] < self.size[axis]);
+            let ways = 1 + i32::from(window.written.is_some());
+            cut.map(|axis| 1.0 + overlap(axis)).product::<f64>() * f64::from(ways)
+        };
+        self.windows().map(moved).sum()
+    }
+
+    /// The tile of this width and height, which is one step of the march unless that is very little.
+    fn deepened(&self, width: i32, height: i32) -> [i32; 3] {
+        match self.march() {
+            1 => [width, ceiling(LEAST_TILE, width), 1],
+            _ if height < self.size[1] || self.calls == 1 => [width, height, 1],
+            _ => [
+                width,
+                height,
+                ceiling(LEAST_TILE, width.saturating_mul(height)),
+            ],
         }
     }
 
-    /// The blocks for an odd number of calls, from 3 up to `at_most`, if that saves traffic.
-    pub fn fused(
-        &self,
-        schedule: Schedule,
-        size: [i32; 3],
-        cache: usize,
-        at_most: i32,
-    ) -> Option<Blocks> {
-        match schedule {
-            _ if !self.can_fuse || at_most < 3 => None,
-            Schedule::March { height, calls } if calls > 1 => {
-                let (width, calls) = (size[0], calls.min((at_most - 1) | 1));
-                let fitting = || {
-                    self.highest(width, calls, size, cache)
-                        .map_or(1, |blocks| blocks.height)
-                };
-                Some(Blocks {
-                    width,
-                    height: height.unwrap_or_else(fitting),
-                    calls,
-                })
+    /// Whole rows, and then shorter ones.
+    fn widths(&self) -> impl Iterator<Item = i32> + use<> {
+        std::iter::successors(Some(self.size[0]), |&width| {
+            (width >= 256).then_some(ceiling(width, 2))
+        })
+    }
+
+    /// The highest tile of a width that fits a cache, if any does.
+    fn highest(&self, width: i32, cache: usize) -> Option<[i32; 3]> {
+        let heights = (1..=if self.march() == 1 {
+            1
+        } else {
+            self.size[1].min(512)
+        })
+            .rev();
+        // The rest is for what is being fetched, and for sets that fill early.
+        heights
+            .map(|height| self.deepened(width, height))
+            .find(|&tile| self.working_set(tile) <= cache * 5 / 8)
+    }
+
+    /// The tile that fits a cache and moves the least.
+    pub fn best_tile(&self, cache: usize) -> Option<[i32; 3]> {
+        let tiles = self.widths().filter_map(|width| self.highest(width, cache));
+        tiles.min_by(|&a, &b| self.reals_moved(a).total_cmp(&self.reals_moved(b)))
+    }
+
+    /// The tile for a call that is by itself. Rows are cut only to gain a useful height.
+    pub fn lone_tile(&self, cache: usize) -> [i32; 3] {
+        let wanted = self
+            .windows()
+            .map(|window| window.halo[1])
+            .fold(1, i32::max)
+            .min(self.size[1]);
+        let mut fitting = self.widths().filter_map(|width| self.highest(width, cache));
+        let narrowest = self.deepened(self.widths().last().unwrap_or(self.size[0]), wanted);
+        fitting
+            .find(|tile| self.march() == 1 || tile[1] >= wanted)
+            .unwrap_or(narrowest)
+    }
+
+    /// The vertices' worth of time that the threads take for some cells and their seams, if those do not meet.
+    fn makespan(&self, cells: [i32; 3], threads: i32) -> Option<f64> {
+        // The number and the mean width of the cells and of the seams.
+        let mut zones = [[(0, 0.0); 2]; 3];
+        for (axis, zones) in zones.iter_mut().enumerate() {
+            let (count, lag) = (cells[axis], self.lag[axis]);
+            let seams = if count > 1 && lag > 0 {
+                count - i32::from(!self.is_periodic[axis])
+            } else {
+                0
+            };
+            let width = ceiling(self.size[axis], count);
+            if seams > 0 && self.size[axis] / count < 2 * (lag + grain(axis, self.size[axis])) {
+                return None;
             }
-            Schedule::Free => {
-                let single = self.single(schedule, size, cache);
-                let counts = (3..=at_most.min(MOST_CALLS)).step_by(2);
-                let choices = counts.filter_map(|calls| self.highest(size[0], calls, size, cache));
-                let best =
-                    choices.min_by(|&a, &b| self.reals_moved(a).total_cmp(&self.reals_moved(b)));
-                best.filter(|&best| self.reals_moved(best) < 0.8 * self.reals_moved(single))
-            }
-            _ => None,
+            // What lies across an edge is fetched by both sides.
+            let shared = self
+                .windows()
+                .map(|window| window.span(axis))
+                .fold(0, i32::max);
+            let own = f64::from(width) - f64::from(lag * seams) / f64::from(count);
+            *zones = [
+                (count, own + 0.25 * f64::from(shared)),
+                (seams, 1.25 * f64::from(lag)),
+            ];
         }
+        let mut phases = [(0, 0.0); 4];
+        for kinds in 0..8usize {
+            let zones = [0, 1, 2].map(|axis| zones[axis][kinds >> axis & 1]);
+            let jobs: i32 = zones.iter().map(|zone| zone.0).product();
+            let phase = &mut phases[kinds.count_ones() as usize];
+            *phase = (
+                phase.0 + jobs,
+                phase.1 + f64::from(jobs) * zones.iter().map(|zone| zone.1).product::<f64>(),
+            );
+        }
+        let rounds = |&(jobs, work): &(i32, f64)| {
+            work / f64::from(jobs.max(1)) * f64::from(ceiling(jobs, threads))
+        };
+        Some(phases.iter().map(rounds).sum())
+    }
+
+    /// The cells with which up to so many threads finish first, and how long that is for each vertex.
+    /// Rows are cut only as a last resort.
+    fn cells(&self, threads: usize) -> ([i32; 3], f64) {
+        let (size, vertices) = (
+            self.size,
+            self.size
+                .map(|size| size as usize)
+                .iter()
+                .product::<usize>(),
+        );
+        let threads =
+            (vertices.saturating_mul(self.operations) / WORK_PER_THREAD).clamp(1, threads) as i32;
+        let along_x =
+            (threads / size[1].saturating_mul(size[2])).clamp(1, ceiling(size[0], X_GRAIN));
+        let choices = [threads, 2 * threads].into_iter().flat_map(|jobs| {
+            (1..=jobs.min(size[1])).map(move |y| [along_x, y, (jobs / y).min(size[2])])
+        });
+        let timed = choices
+            .chain([[1; 3]])
+            .filter_map(|cells| Some((cells, self.makespan(cells, threads)? / vertices as f64)));
+        timed
+            .min_by(|a, b| a.1.total_cmp(&b.1))
+            .expect("one cell has no seams")
+    }
+
+    /// How much longer the threads take for these calls together than for such calls apart, because of seams.
+    pub fn delay(&self, threads: usize) -> f64 {
+        let apart = Traffic {
+            lag: [0; 3],
+            windows: Vec::new(),
+            ..*self
+        };
+        self.cells(threads).1 / apart.cells(threads).1
+    }
+
+    pub fn blocks(&self, tile: [i32; 3], threads: usize) -> Blocks {
+        let (mut cells, march) = (self.cells(threads).0, self.march());
+        // Where tiles need not wait for each other, they are cells, so that an idle thread can take one.
+        if cells != [1; 3] && self.lag == [0; 3] {
+            let strip = match march {
+                1 => ceiling(32 * LEAST_TILE, tile[0]).max(32),
+                _ => tile[1],
+            };
+            cells[0] = cells[0].max(ceiling(self.size[0], tile[0]));
+            cells[1] *= ceiling(ceiling(self.size[1], cells[1]), strip);
+        }
+        if cells != [1; 3] && march == 1 {
+            cells[2] = self.size[2].min(8 * cells[2]);
+        }
+        Blocks { cells, tile, march }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::super::tiles::Touch;
     use super::*;
-    use alfven_ir::{Builder, FieldId, Layout, Op, Precision, Type};
+    use alfven_ir::Precision;
 
     const MEBIBYTE: usize = 1 << 20;
 
-    /// A kernel that updates each of some fields from a star of taps.
-    fn star(fields: u32, reach: i8, size: [i32; 3], wrap: bool) -> Traffic {
-        let mut b = Builder::new();
-        let guard = b.constant(true);
-        for field in (0..fields).map(FieldId) {
-            let offsets =
-                (-reach..=reach).flat_map(|step| [[step, 0, 0], [0, step, 0], [0, 0, step]]);
-            let taps: Vec<_> = offsets
-                .map(|offset| b.tap(field, offset, Type::F64))
-                .collect();
-            let value = taps.into_iter().reduce(|sum, tap| b.add(sum, tap)).unwrap();
-            b.effect(Op::Write {
-                field,
-                value,
-                guard,
-            });
+    /// Calls that each update some fields from their neighbours, on a periodic grid.
+    fn steps(calls: usize, fields: usize, reach: i32, size: [i32; 3]) -> Traffic {
+        let ghosts = size.map(|size| reach * i32::from(size > 1));
+        let layout = Layout::new(size, ghosts, Precision::F64).unwrap();
+        let mut traffic = Traffic::new(size, 8);
+        for call in 0..calls {
+            let touch = |buffer: usize| {
+                let writes = buffer % 2 != call % 2;
+                let offsets = ghosts.map(|reach| if writes { [0; 2] } else { [-reach, reach] });
+                Touch {
+                    buffer,
+                    offsets,
+                    writes,
+                    images: [writes; 3],
+                }
+            };
+            let touches = (0..2 * fields).map(touch).collect();
+            traffic.add(
+                &layout,
+                &Shape {
+                    region: layout.interior_box(),
+                    touches,
+                },
+                20,
+            );
         }
-        let layout = Layout::new(size, [reach.into(); 3], Precision::F64).unwrap();
-        let routine = Routine::new("star", Precision::F64, &b.finish(Vec::new()));
-        Traffic::new(
-            &routine,
-            &Geometry {
-                layout,
-                wrap: [wrap; 3],
-            },
-        )
+        traffic
     }
 
     #[test]
     fn fusing_a_small_stencil_saves_most_of_its_traffic() {
-        let (size, heat) = ([256; 3], star(1, 1, [256; 3], true));
-        assert!(heat.reals_moved(heat.single(Schedule::Free, size, MEBIBYTE)) < 3.1);
-        let fused = heat.fused(Schedule::Free, size, MEBIBYTE, 100).unwrap();
-        assert!(heat.reals_moved(fused) < 0.8, "{fused:?}");
-        for at_most in 1..20 {
-            let calls = heat
-                .fused(Schedule::Free, size, MEBIBYTE, at_most)
-                .map_or(1, |blocks| blocks.calls);
-            assert!(calls % 2 == 1 && calls <= at_most);
+        for size in [[256; 3], [8192, 8192, 1]] {
+            let [one, nine] = [1, 9].map(|calls| steps(calls, 1, 1, size));
+            assert!((3.0..3.3).contains(&one.reals_moved(one.lone_tile(MEBIBYTE))));
+            assert!(nine.reals_moved(nine.best_tile(MEBIBYTE).unwrap()) < 9.0 * 0.8);
         }
     }
 
     #[test]
-    fn walls_and_wide_stencils_are_not_fused() {
-        for traffic in [star(1, 1, [256; 3], false), star(8, 3, [256; 3], true)] {
-            assert_eq!(traffic.fused(Schedule::Free, [256; 3], MEBIBYTE, 100), None);
-        }
+    fn wide_stencils_on_many_fields_do_not_fit() {
+        assert_eq!(steps(3, 8, 3, [256; 3]).best_tile(MEBIBYTE), None);
     }
 
     #[test]
     fn strips_fit_the_cache_and_only_long_rows_are_cut() {
         for (side, is_cut) in [(128, false), (1024, true)] {
-            let traffic = star(8, 3, [side; 3], true);
-            let blocks = traffic.single(Schedule::Free, [side; 3], MEBIBYTE);
-            assert!(blocks.height >= 6 && traffic.working_set(blocks, [side; 3]) < MEBIBYTE);
-            assert_eq!(blocks.width < side, is_cut);
+            let traffic = steps(1, 8, 3, [side; 3]);
+            let tile = traffic.lone_tile(MEBIBYTE);
+            assert!(tile[1] >= 6 && traffic.working_set(tile) < MEBIBYTE);
+            assert_eq!(tile[0] < side, is_cut);
         }
     }
 
     #[test]
-    fn schedules_are_read_or_refused() {
-        let expected = Schedule::March {
-            height: Some(8),
-            calls: 3,
-        };
-        assert_eq!(Schedule::parse("march:rows=8,fuse=3").unwrap(), expected);
-        for text in [
-            "direct march:rows=2",
-            "fast",
-            "march:rows=0",
-            "march:fuse=2",
-            "march:rows",
-            "march:ahead=1",
+    fn every_thread_gets_a_cell() {
+        for size in [
+            [256; 3],
+            [4096, 4096, 1],
+            [1, 1 << 10, 1 << 10],
+            [1 << 24, 1, 1],
         ] {
-            assert!(
-                matches!(Schedule::parse(text), Err(Error::Invalid(_))),
-                "{text}"
-            );
+            for (threads, calls) in [(1, 1), (2, 8), (6, 1), (64, 1), (64, 4)] {
+                let count: i32 = steps(calls, 1, 2, size).cells(threads).0.iter().product();
+                assert_eq!(count as usize % threads, 0, "{size:?}");
+            }
         }
     }
 }

@@ -1,8 +1,12 @@
 //! The CPU back end: native kernels on the cores of the host.
 //!
-//! Each kernel is compiled to machine code when it is prepared, by [`alfven_codegen::cpu`].
+//! Each kernel is compiled to machine code when it is prepared, by [`alfven_codegen::cpu`]. The launches of plans
+//! wait in a `queue`, whose `course` divides them into sweeps over `tiles` that stay in the cache.
 
 mod blocking;
+mod caches;
+mod contest;
+mod course;
 mod executable;
 mod execute;
 mod images;
@@ -10,45 +14,36 @@ mod interpreted;
 mod native;
 mod outbox;
 mod pool;
+mod queue;
+mod report;
+mod schedule;
+mod stage;
 mod tiles;
+mod touches;
 
 use super::host::{self, CopyLists};
-use super::{Backend, BoxCopy, Buffer, CopyList, Description, Launch, Prepared, Stream, Target};
+use super::{
+    Backend, BoxCopy, Buffer, Conclusion, CopyList, Description, Event, Launch, Prepared, Stream,
+    Target,
+};
 use crate::{DeviceReport, Error, Result};
-use alfven_codegen::cpu::{self as codegen, InstructionSet, Spread};
-use alfven_ir::{Box3, Geometry, Routine};
-pub(super) use blocking::Schedule;
-use blocking::Traffic;
-use execute::Runnable;
-use native::Kernel;
+use alfven_codegen::cpu::{self as codegen, InstructionSet};
+use alfven_ir::{Geometry, Routine};
 use pool::Pool;
+use queue::Queue;
+pub(super) use schedule::Schedule;
+use stage::Runnable;
 use std::sync::Arc;
-use tiles::{Blocks, Sweep};
 
 /// More threads than this are a mistake.
 const MOST_THREADS: usize = 4096;
-/// A thread is worth waking for about this many operations on vertices.
-const WORK_PER_THREAD: usize = 200_000;
 
 /// The back end.
 pub struct Cpu {
     set: InstructionSet,
-    pool: Pool,
-    schedule: Schedule,
-    cache_bytes: usize,
-    routines: Vec<Ready>,
+    queue: Queue,
+    holds_launches: bool,
     copies: CopyLists,
-}
-
-struct Ready {
-    routine: Arc<Routine>,
-    geometry: Geometry,
-    /// None if it is interpreted.
-    kernel: Option<Kernel>,
-    traffic: Traffic,
-    entry_spreads: Vec<Spread>,
-    /// The blocks of the launch with the most calls so far.
-    largest: Option<Blocks>,
 }
 
 /// The instruction set that `ALFVEN_CPU_VECTORS` names, or else the best.
@@ -89,10 +84,8 @@ impl Cpu {
         }
         Ok(Cpu {
             set,
-            pool: Pool::new(threads)?,
-            schedule,
-            cache_bytes: blocking::cache_bytes(),
-            routines: Vec::new(),
+            queue: Queue::new(Pool::new(threads)?, schedule),
+            holds_launches: false,
             copies: CopyLists::default(),
         })
     }
@@ -100,51 +93,6 @@ impl Cpu {
     /// The same with another instruction set, if the processor has it.
     pub fn with_vectors(self, set: InstructionSet) -> Option<Self> {
         set.is_available().then_some(Cpu { set, ..self })
-    }
-
-    /// How to run up to `at_most` calls on a region that is not empty.
-    fn plan(&self, ready: &Ready, region: Box3, at_most: u64) -> ([i32; 3], Blocks) {
-        let (size, traffic) = (region.size(), &ready.traffic);
-        let work = region
-            .volume()
-            .saturating_mul(ready.routine.body.insts.len());
-        let cells = tiles::cells(
-            size,
-            traffic.reach,
-            (work / WORK_PER_THREAD).clamp(1, self.pool.threads()),
-        );
-        let at_most = tiles::most_calls(size, traffic.reach, cells)
-            .min(at_most.try_into().unwrap_or(i32::MAX));
-        let fused = traffic.fused(self.schedule, size, self.cache_bytes, at_most);
-        (
-            cells,
-            fused.unwrap_or_else(|| traffic.single(self.schedule, size, self.cache_bytes)),
-        )
-    }
-
-    fn run(&mut self, prepared: Prepared, launch: &Launch, at_most: u64) -> u64 {
-        let ready = &self.routines[prepared.0];
-        let (routine, geometry) = (&*ready.routine, &ready.geometry);
-        if launch.region.is_empty() {
-            return 1;
-        }
-        let (cells, blocks) = self.plan(ready, launch.region, at_most);
-        let sweep = Sweep::new(launch.region, ready.traffic.reach, cells, blocks);
-        let runnable = Runnable {
-            routine,
-            geometry,
-            entry_spreads: &ready.entry_spreads,
-            kernel: ready.kernel.as_ref(),
-        };
-        // SAFETY: `prepare` made the kernel for this routine and layout.
-        unsafe { runnable.run(&self.pool, launch, &sweep) };
-        let largest = &mut self.routines[prepared.0].largest;
-        *largest = Some(
-            largest
-                .filter(|largest| largest.calls >= blocks.calls)
-                .unwrap_or(blocks),
-        );
-        blocks.calls as u64
     }
 }
 
@@ -157,19 +105,32 @@ fn processor_name() -> String {
 }
 
 impl Backend for Cpu {
-    crate::on_host_memory!(allocate, allocate_staging, upload, download, conclude);
+    crate::on_host_memory!(allocate, allocate_staging);
 
     fn report(&self) -> Result<DeviceReport> {
         Ok(host::memory_report(
             &format!("{} with {}", processor_name(), self.set),
-            self.pool.threads() as u32,
+            self.queue.pool.threads() as u32,
         ))
+    }
+
+    fn upload(&mut self, _: Stream, data: &[u8], to: &Buffer) -> Result<()> {
+        self.queue.flush();
+        host::upload(data, to);
+        Ok(())
+    }
+
+    fn download(&mut self, _: Stream, from: &Buffer, data: &mut [u8]) -> Result<()> {
+        self.queue.flush();
+        host::download(from, data);
+        Ok(())
     }
 
     fn copy(&mut self, _: Stream, from: &Buffer, to: &Buffer) -> Result<()> {
         const PIECE: usize = 1 << 20;
         assert_eq!(from.len(), to.len());
-        self.pool.run(from.len().div_ceil(PIECE), |pieces| {
+        self.queue.flush();
+        self.queue.pool.run(from.len().div_ceil(PIECE), |pieces| {
             for start in pieces.map(|piece| piece * PIECE) {
                 let len = PIECE.min(from.len() - start);
                 host::copy(&from.slice(start, len), &to.slice(start, len));
@@ -183,6 +144,7 @@ impl Backend for Cpu {
     }
 
     fn run_copies(&mut self, _: Stream, list: CopyList, buffers: &[&Buffer]) -> Result<()> {
+        self.queue.flush();
         self.copies.run(list, buffers);
         Ok(())
     }
@@ -195,83 +157,59 @@ impl Backend for Cpu {
         Target::CPU
     }
 
-    fn prepare(&mut self, routines: &[(Arc<Routine>, Geometry)]) -> Result<Vec<Prepared>> {
-        let first = self.routines.len();
-        let mut kernels = native::compile(&self.pool, routines, self.set)?.into_iter();
-        for (routine, geometry) in routines {
-            self.routines.push(Ready {
-                routine: routine.clone(),
-                geometry: *geometry,
-                kernel: kernels.next(),
-                traffic: Traffic::new(routine, geometry),
-                entry_spreads: codegen::entry_spreads(routine),
-                largest: None,
-            });
+    fn hold_launches(&mut self, holds: bool) -> Result<()> {
+        self.holds_launches = holds;
+        if !holds {
+            self.queue.flush();
         }
-        Ok((first..self.routines.len()).map(Prepared).collect())
-    }
-
-    fn launch(&mut self, _: Stream, routine: Prepared, launch: &Launch) -> Result<()> {
-        self.run(routine, launch, 1);
         Ok(())
     }
 
-    fn launch_repeatedly(
-        &mut self,
-        _: Stream,
-        prepared: Prepared,
-        launch: &Launch,
-        at_most: u64,
-    ) -> Result<u64> {
-        let Ready {
-            routine, geometry, ..
-        } = &self.routines[prepared.0];
-        let writes = routine
-            .footprint
-            .fields
-            .iter()
-            .filter(|field| field.write.is_some());
-        // Whether a field swaps although its write is switched off is for the caller to say.
-        let is_plain = execute::written_fields(routine, launch).len() == writes.count()
-            && launch.region == geometry.layout.interior_box();
-        Ok(self.run(prepared, launch, if is_plain { at_most } else { 1 }))
+    fn prepare(&mut self, routines: &[(Arc<Routine>, Geometry)]) -> Result<Vec<Prepared>> {
+        let mut kernels = native::compile(&self.queue.pool, routines, self.set)?.into_iter();
+        let add = |(routine, geometry): &(Arc<Routine>, Geometry)| {
+            let runnable = Runnable {
+                routine: routine.clone(),
+                geometry: *geometry,
+                entry_spreads: codegen::entry_spreads(routine),
+                kernel: kernels.next(),
+            };
+            // SAFETY: the kernels come in the order of the routines.
+            unsafe { self.queue.add(runnable) }
+        };
+        Ok(routines.iter().map(add).collect())
+    }
+
+    fn launch(&mut self, _: Stream, routine: Prepared, launch: &Launch) -> Result<()> {
+        if !launch.region.is_empty() {
+            self.queue.launch(routine, launch, self.holds_launches);
+        }
+        Ok(())
     }
 
     fn tile(&self, _: Prepared) -> [i32; 3] {
-        [16, 1, 1]
+        [tiles::X_GRAIN, 1, 1]
+    }
+
+    fn is_tuning(&self) -> bool {
+        self.queue.has_tuned.take()
     }
 
     fn describe(&self, prepared: Prepared) -> Description {
-        let ready = &self.routines[prepared.0];
-        let interior = ready.geometry.layout.interior_box();
-        let blocks = ready
-            .largest
-            .unwrap_or_else(|| self.plan(ready, interior, 1).1);
-        let Blocks {
-            width,
-            height,
-            calls,
-        } = blocks;
-        let name = if self.schedule == Schedule::Direct {
-            "direct".to_owned()
-        } else {
-            format!("march:rows={height},fuse={calls}")
-        };
-        let reason = match self.schedule {
-            Schedule::Free => format!(
-                "such strips fit {} KiB of cache and move {:.1} reals for each vertex",
-                self.cache_bytes >> 10,
-                ready.traffic.reals_moved(blocks)
-            ),
-            _ => "it was asked for".to_owned(),
-        };
-        let program = ready.kernel.as_ref().map(|kernel| &kernel.program);
-        Description {
-            schedule: format!("{name}, rows of {width}, {}", self.set),
-            reason,
-            fused_calls: calls as u32,
-            registers: program.map(|program| program.registers as u32),
-            spilled_bytes: program.map(|program| program.spilled_bytes as u32),
-        }
+        report::describe(&self.queue, prepared, self.set)
+    }
+
+    fn conclude(&mut self, _: Stream, conclusions: &[Conclusion]) -> Result<()> {
+        self.queue.conclude(conclusions);
+        Ok(())
+    }
+
+    fn record(&mut self, stream: Stream, _: Event) -> Result<()> {
+        self.synchronize(Some(stream))
+    }
+
+    fn synchronize(&mut self, _: Option<Stream>) -> Result<()> {
+        self.queue.flush();
+        Ok(())
     }
 }

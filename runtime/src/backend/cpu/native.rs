@@ -4,11 +4,11 @@ use super::executable::Executable;
 use super::outbox::Outbox;
 use super::pool::Pool;
 use super::tiles::Rows;
-use crate::backend::{Buffer, Launch, host};
+use crate::backend::{Launch, host};
 use crate::{Error, Result};
 use alfven_codegen::cpu::{self, InstructionSet, Program, Request, frame};
 use alfven_ir::{Geometry, Layout, Op, Routine, Scalar, Side, Value, arithmetic};
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::sync::{Arc, OnceLock};
 
 /// Passes take turns when they hold about this much, which stays in the caches.
@@ -22,10 +22,10 @@ macro_rules! functions {
         type Pass = unsafe extern $convention fn(frame: *mut u64);
 
         /// # Safety
-        /// The worker must be the one whose kernel is calling.
-        unsafe extern $convention fn serve(worker: *mut Worker, request: usize) {
-            // SAFETY: the worker waits for its kernel, and holds no reference to itself meanwhile.
-            unsafe { (*worker).serve(request) }
+        /// The caller must be the one whose kernel is calling.
+        unsafe extern $convention fn serve(caller: *mut Caller, request: usize) {
+            // SAFETY: the caller waits for its kernel, and holds no reference to itself meanwhile.
+            unsafe { (*caller).worker.serve(request, (*caller).outbox) }
         }
     };
 }
@@ -87,16 +87,40 @@ pub fn compile(
 }
 
 thread_local! {
-    /// The memory of this thread's last frame.
-    static SPARE_FRAME: Cell<Vec<u64>> = const { Cell::new(Vec::new()) };
+    /// The memory of this thread's earlier frames.
+    static SPARE_FRAMES: RefCell<Vec<Vec<u64>>> = const { RefCell::new(Vec::new()) };
 }
 
-/// A kernel at work on one thread.
+/// The words of a frame that one launch sets, each with its position.
+pub type Arguments = Vec<(usize, u64)>;
+
+impl Kernel {
+    pub fn arguments(&self, routine: &Routine, layout: &Layout, launch: &Launch) -> Arguments {
+        let (places, mut words) = (&self.program.frame, Vec::new());
+        let origin = (layout.origin * routine.precision.bytes()) as u64;
+        for (field, sides) in launch.fields.iter().enumerate() {
+            words.extend([Side::In, Side::Out].map(|side| {
+                let buffer = address(host::pointer(sides[side as usize]));
+                (places.origin(field, side), buffer + origin)
+            }));
+        }
+        let slots = launch.slots.iter().enumerate();
+        words.extend(slots.map(|(slot, value)| (places.slot(slot), value.bits())));
+        for (array, sides) in launch.arrays.iter().enumerate() {
+            let [input, output] = sides.map(|side| address(host::pointer(side)));
+            let length = sides[0].len() / routine.footprint.arrays[array].element.bytes();
+            let length = length.min(i32::MAX as usize) as u64;
+            words.extend(places.array(array).into_iter().zip([input, output, length]));
+        }
+        words
+    }
+}
+
+/// A kernel at work on one thread, for any number of launches.
 pub struct Worker<'a> {
     kernel: &'a Kernel,
     routine: &'a Routine,
     layout: &'a Layout,
-    outbox: Outbox<'a>,
     memory: Vec<u64>,
     /// Where the frame starts in that.
     start: usize,
@@ -106,21 +130,27 @@ pub struct Worker<'a> {
     locals: usize,
 }
 
+/// Who serves the requests of a kernel.
+struct Caller<'a, 'b, 'c> {
+    worker: &'a mut Worker<'b>,
+    outbox: &'a mut Outbox<'c>,
+}
+
 fn address<T>(pointer: *const T) -> u64 {
     pointer.expose_provenance() as u64
 }
 
+impl Drop for Worker<'_> {
+    fn drop(&mut self) {
+        SPARE_FRAMES.with_borrow_mut(|spare| spare.push(std::mem::take(&mut self.memory)));
+    }
+}
+
 impl<'a> Worker<'a> {
-    pub fn new(
-        kernel: &'a Kernel,
-        routine: &'a Routine,
-        layout: &'a Layout,
-        launch: &Launch,
-        mut outbox: Outbox<'a>,
-    ) -> Self {
+    pub fn new(kernel: &'a Kernel, routine: &'a Routine, layout: &'a Layout) -> Self {
         let (places, held_bytes) = (&kernel.program.frame, kernel.program.held_bytes);
         let turn = (HELD_BYTES / held_bytes.max(1)).max(SHORTEST_TURN);
-        let mut memory = SPARE_FRAME.take();
+        let mut memory = SPARE_FRAMES.with_borrow_mut(Vec::pop).unwrap_or_default();
         let local_bytes = routine.footprint.local_bytes * kernel.program.lanes;
         let locals = places.words + turn * held_bytes / 8;
         memory.resize(memory.len().max(8 + locals + local_bytes / 8), 0);
@@ -129,25 +159,10 @@ impl<'a> Worker<'a> {
         words[..places.image.len()].copy_from_slice(&places.image);
         words[frame::SERVE] = address(serve as *const ());
         words[frame::ROW_BYTES] = (layout.pitch[1] * routine.precision.bytes()) as u64;
-        for (slot, value) in launch.slots.iter().enumerate() {
-            words[places.slot(slot)] = value.bits();
-        }
-        for (array, sides) in launch.arrays.iter().enumerate() {
-            let bytes = routine.footprint.arrays[array].element.bytes();
-            let [input, output, length] = places.array(array);
-            [words[input], words[output]] = sides.map(|side| address(host::pointer(side)));
-            words[length] = (sides[0].len() / bytes).min(i32::MAX as usize) as u64;
-        }
-        for (reduction, ([high, low], entries)) in outbox.tallies().enumerate() {
-            let tally = [address(high), address(low), entries as u64];
-            (places.tally(reduction).into_iter().zip(tally))
-                .for_each(|(at, word)| words[at] = word);
-        }
         Worker {
             kernel,
             routine,
             layout,
-            outbox,
             memory,
             start,
             turn,
@@ -155,38 +170,28 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// Hands over what the kernel has gathered.
-    pub fn finish(self) {
-        self.outbox.deliver();
-        SPARE_FRAME.set(self.memory);
-    }
-
-    /// Computes some rows on these buffers.
+    /// Computes some rows of a launch.
     ///
     /// # Safety
-    /// The kernel must be the routine's, for this layout. The launch, with these fields, must fit the
-    /// routine, and the rows must be in its region and be this thread's.
-    pub unsafe fn compute(&mut self, fields: &[[&Buffer; 2]], rows: Rows) {
-        let (program, bytes) = (&self.kernel.program, self.routine.precision.bytes());
-        let words = &mut self.memory[self.start..];
-        for (field, sides) in fields.iter().enumerate() {
-            for side in [Side::In, Side::Out] {
-                let buffer = address(host::pointer(sides[side as usize]));
-                words[program.frame.origin(field, side)] =
-                    buffer + (self.layout.origin * bytes) as u64;
-            }
+    /// The kernel must be the routine's, for this layout. The arguments and the outbox must be those of a launch
+    /// that fits the routine and whose buffers are alive, and the rows must be in its region and be this thread's.
+    pub unsafe fn compute(&mut self, arguments: &Arguments, outbox: &mut Outbox, rows: Rows) {
+        let (program, words) = (&self.kernel.program, &mut self.memory[self.start..]);
+        arguments.iter().for_each(|&(at, word)| words[at] = word);
+        for (reduction, ([high, low], entries)) in outbox.tallies().enumerate() {
+            let tally = [address(high), address(low), entries as u64];
+            (program.frame.tally(reduction).into_iter().zip(tally))
+                .for_each(|(at, word)| words[at] = word);
         }
         let height = (rows.y[1] - rows.y[0]) as u64;
         words[frame::STRIP_END] = rows.y[1] as u64;
         words[frame::STRIP_BACK] = (height * words[frame::ROW_BYTES]).wrapping_neg();
-        let width = (rows.x[1] - rows.x[0]) as usize;
-        let [columns, lines] = match program.passes.len() {
-            1 => [width, height as usize],
-            _ => [
-                self.turn * program.lanes,
-                (self.turn / width.div_ceil(program.lanes)).max(1),
-            ],
-        };
+        if let [only] = program.passes[..] {
+            // SAFETY: the caller vouches for the rows, and a single pass holds nothing.
+            return unsafe { self.call(only, outbox, rows) };
+        }
+        let vectors = ((rows.x[1] - rows.x[0]) as usize).div_ceil(program.lanes);
+        let [columns, lines] = [self.turn * program.lanes, (self.turn / vectors).max(1)];
         let pieces = |[start, end]: [i32; 2], size: usize| {
             let starts = (start..end).step_by(size);
             starts.map(move |first| [first, first + (size as i32).min(end - first)])
@@ -195,7 +200,7 @@ impl<'a> Worker<'a> {
             for x in pieces(rows.x, columns) {
                 for &pass in &program.passes {
                     // SAFETY: the caller vouches for the rows, and the frame holds a turn's values.
-                    unsafe { self.call(pass, Rows { x, y, ..rows }) };
+                    unsafe { self.call(pass, outbox, Rows { x, y, ..rows }) };
                 }
             }
         }
@@ -203,7 +208,7 @@ impl<'a> Worker<'a> {
 
     /// # Safety
     /// As for [`Worker::compute`], and the rows must not be empty or exceed a turn.
-    unsafe fn call(&mut self, pass: usize, Rows { x, y, z }: Rows) {
+    unsafe fn call(&mut self, pass: usize, outbox: &mut Outbox, Rows { x, y, z }: Rows) {
         let (kernel, pitch, start) = (self.kernel, self.layout.pitch, self.start);
         let first = x[0] as usize + y[0] as usize * pitch[1] + z as usize * pitch[2];
         let words = &mut self.memory[start..];
@@ -211,23 +216,28 @@ impl<'a> Worker<'a> {
         [words[frame::WIDTH], words[frame::X_END]] = [(x[1] - x[0]) as u64, x[1] as u64];
         [words[frame::Y], words[frame::Y_END]] = [y[0] as u64, y[1] as u64];
         words[frame::Z] = z as u64;
-        let worker = &raw mut *self;
+        let locals = self.locals;
+        let mut caller = Caller {
+            worker: self,
+            outbox,
+        };
+        let caller = &raw mut caller;
         // SAFETY: the frame is in the worker's memory, and is whole once its addresses are in place.
         // The code is a pass of this kernel, and is mapped as long as that lives. A vector that
         // overhangs a row reads the layout's margin.
         unsafe {
-            let words = (*worker).memory.as_mut_ptr().add(start);
-            *words.add(frame::CONTEXT) = address(worker);
+            let words = (*caller).worker.memory.as_mut_ptr().add(start);
+            *words.add(frame::CONTEXT) = address(caller);
             *words.add(frame::ZEROS_ADDRESS) = address(words.add(frame::ZEROS));
             *words.add(frame::SINK_ADDRESS) = address(words.add(frame::SINK));
             *words.add(frame::HELD_ADDRESS) = address(words.add(kernel.program.frame.words));
-            *words.add(frame::LOCALS_ADDRESS) = address(words.add((*worker).locals));
+            *words.add(frame::LOCALS_ADDRESS) = address(words.add(locals));
             let code = kernel.executable.start(kernel.piece).add(pass);
             std::mem::transmute::<*const u8, Pass>(code)(words);
         }
     }
 
-    fn serve(&mut self, request: usize) {
+    fn serve(&mut self, request: usize, outbox: &mut Outbox) {
         let (program, body) = (&self.kernel.program, &self.routine.body);
         let (places, words) = (&program.frame, &mut self.memory[self.start..]);
         for lane in 0..program.lanes {
@@ -240,7 +250,7 @@ impl<'a> Worker<'a> {
                 _ if letter(0) == 0 => {}
                 Request::Reduce { reduction, values } => {
                     for value in (2..2 + values).map(letter) {
-                        self.outbox.reduce(reduction, letter(1) as i32, value);
+                        outbox.reduce(reduction, letter(1) as i32, value);
                     }
                 }
                 Request::Print(print) => {
@@ -254,7 +264,7 @@ impl<'a> Worker<'a> {
                         |(&value, n): (&Value, _)| Scalar::from_bits(body[value].ty, letter(n));
                     let scalars: Vec<Scalar> = arguments.iter().zip(2..).map(scalar).collect();
                     let vertex = [letter(1), words[frame::Y], words[frame::Z]];
-                    (self.outbox).print(vertex.map(|index| index as i32), format, &scalars);
+                    outbox.print(vertex.map(|index| index as i32), format, &scalars);
                 }
             }
         }

@@ -1,6 +1,6 @@
 //! What a thread gathers during a launch: contributions to reductions, and prints.
 
-use crate::backend::{Launch, host};
+use crate::backend::{Buffer, host};
 use alfven_codegen::cpu::Spread;
 use alfven_codegen::cpu::frame::{TALLY_MARGIN, TALLY_WIDTH};
 use alfven_ir::{Reduction, Routine, Scalar, Type, accumulator};
@@ -14,29 +14,40 @@ const ADDITIONS_BETWEEN_CARRIES: usize = 1 << 30;
 /// A print's vertex, with z first, and its text.
 type Printed = ([i32; 3], String);
 
-/// Where the threads of one launch deliver.
+/// Where the threads of one launch deliver. It has accumulators of its own, since the next launch into the same
+/// ones may be under way before this one's have been concluded.
 pub struct Inbox<'a> {
     routine: &'a Routine,
-    launch: &'a Launch<'a>,
+    accumulators: &'a [Buffer],
     entry_spreads: &'a [Spread],
-    /// Whoever holds this may also change the launch's accumulators.
     state: Mutex<Delivered>,
 }
 
 #[derive(Default)]
 struct Delivered {
+    /// The accumulators of each reduction.
+    totals: Vec<Vec<u64>>,
     additions: usize,
     prints: Vec<Printed>,
 }
 
 impl<'a> Inbox<'a> {
-    pub fn new(routine: &'a Routine, launch: &'a Launch<'a>, entry_spreads: &'a [Spread]) -> Self {
-        Inbox {
+    pub fn new(
+        routine: &'a Routine,
+        accumulators: &'a [Buffer],
+        entry_spreads: &'a [Spread],
+    ) -> Self {
+        let inbox = Inbox {
             routine,
-            launch,
+            accumulators,
             entry_spreads,
             state: Mutex::default(),
-        }
+        };
+        let shapes = (0..accumulators.len()).map(|reduction| inbox.shape(reduction));
+        inbox.lock().totals = shapes
+            .map(|(words, entries)| vec![0; words * entries])
+            .collect();
+        inbox
     }
 
     fn lock(&self) -> MutexGuard<'_, Delivered> {
@@ -47,40 +58,47 @@ impl<'a> Inbox<'a> {
     fn shape(&self, reduction: usize) -> (usize, usize) {
         let used = &self.routine.footprint.reductions[reduction];
         let words = accumulator::words(used.kind, used.ty);
-        let entries = self.launch.accumulators[reduction].len() / (8 * words);
+        let entries = self.accumulators[reduction].len() / (8 * words);
         (words, if used.element.is_some() { 1 } else { entries })
     }
 
-    /// Two reductions may share a buffer, so the lock is borrowed for one at a time.
     fn accumulator<'b>(
         &self,
-        _lock: &'b mut Delivered,
+        lock: &'b mut Delivered,
         reduction: usize,
         entry: usize,
     ) -> Option<&'b mut [u64]> {
-        let (words, entries) = self.shape(reduction);
-        let start = host::pointer(self.launch.accumulators[reduction]).cast::<u64>();
-        assert!(start.is_aligned());
-        // SAFETY: the words lie in the buffer, and the lock keeps all others from them.
-        (entry < entries)
-            .then(|| unsafe { std::slice::from_raw_parts_mut(start.add(entry * words), words) })
+        lock.totals[reduction]
+            .chunks_mut(self.shape(reduction).0)
+            .nth(entry)
     }
 
     fn carry(&self, lock: &mut Delivered) {
-        for reduction in 0..self.entry_spreads.len() {
-            let (words, entries) = self.shape(reduction);
-            for entry in (0..entries).filter(|_| words > 1) {
-                self.accumulator(lock, reduction, entry)
-                    .map(accumulator::normalise);
-            }
+        for (reduction, totals) in lock.totals.iter_mut().enumerate() {
+            let (words, _) = self.shape(reduction);
+            totals
+                .chunks_mut(words)
+                .filter(|_| words > 1)
+                .for_each(accumulator::normalise);
         }
         lock.additions = 0;
     }
 
-    /// Ends the launch, after every outbox has.
+    /// Ends the launch, after every outbox has: adds to its accumulators, and prints.
     pub fn close(self) {
         let mut lock = self.lock();
-        self.carry(&mut lock);
+        for (reduction, totals) in lock.totals.iter().enumerate() {
+            let kind = self.routine.footprint.reductions[reduction].kind;
+            let (words, _) = self.shape(reduction);
+            for (entry, total) in totals.chunks(words).enumerate() {
+                host::with_accumulator(&self.accumulators[reduction], words, entry, |sum| {
+                    accumulator::merge(kind, sum, total);
+                    if words > 1 {
+                        accumulator::normalise(sum);
+                    }
+                });
+            }
+        }
         lock.print();
     }
 }

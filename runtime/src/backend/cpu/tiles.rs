@@ -1,22 +1,21 @@
-//! The order in which rows are computed. It is a pure function of boxes and sizes.
+//! The order in which the rows of several launches are computed. It is a pure function of boxes and sizes.
 //!
-//! The region is cut into a cell for each thread. A cell is swept in strips of rows, each of which
-//! marches along z, so that the planes which its taps reach stay in the cache.
-//!
-//! Several calls of a kernel can share one sweep, in the two buffers that single calls use. Each
-//! call trails the one before by the taps' reach, in y and in z. It cannot come as near to the edge
-//! of the cell, so the cell shrinks from call to call, and later phases fill the seams:
+//! The launches of a sweep are its *stages*. The grid is cut into *cells*, which threads take, and each cell into
+//! *tiles*, which follow one another. A tile does its part of every stage, so that a stage finds in the cache
+//! what the one before has made. A vertex must wait for all earlier work that touches what it touches. It
+//! therefore moves to the latest tile of that work, or, if some is in another cell, to the *seam* between the cells:
 //!
 //! ```text
-//! call 2   s s c c c c s s s s c c c c s s     c: the first phase
-//! call 1   s c c c c c c s s c c c c c c s     s: a later one; the outer seam is periodic
-//! call 0   c c c c c c c c c c c c c c c c
+//! stage 2   0 1 1 1 2 2 2 s s s s 3 4 4 4 5 5 5     0 1 2: the tiles of one cell
+//! stage 1   0 0 1 1 1 2 2 2 s s 3 3 4 4 4 5 5 5     3 4 5: those of the next
+//! stage 0   0 0 0 1 1 1 2 2 2 3 3 3 3 4 4 4 5 5     s: their seam, which waits for both
 //! ```
 //!
-//! A call overwrites a value just when all that read it are done, because those are the values
-//! that the call itself needs. So both buffers end as single calls would leave them.
+//! Each axis is worked out by itself, and a tile is a product of three such parts. Walls and periodic images need
+//! no rule of their own, since they too are reads and writes. No vertex is computed twice and no buffer is added,
+//! so all memory ends as the launches would have left it one by one.
 
-use alfven_ir::Box3;
+use alfven_ir::{Box3, Layout};
 
 /// Half-open ranges of local vertices in one plane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,196 +25,319 @@ pub struct Rows {
     pub z: i32,
 }
 
-/// The sizes of a sweep.
+/// What each vertex of a stage does to one buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Touch {
+    /// The buffers of a sweep are numbered from 0.
+    pub buffer: usize,
+    /// The least and the greatest offset from the vertex, along each axis.
+    pub offsets: [[i32; 2]; 3],
+    pub writes: bool,
+    /// The axes along which it also writes the periodic images.
+    pub images: [bool; 3],
+}
+
+/// A stage, as far as its order among others goes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Shape {
+    /// It is not empty.
+    pub region: Box3,
+    pub touches: Vec<Touch>,
+}
+
+/// The sizes of a sweep. Any are right, but not all are fast.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Blocks {
-    /// The most vertices of a strip along x. Several calls need whole rows.
-    pub width: i32,
-    /// The most rows of a strip.
-    pub height: i32,
-    /// How many calls share the sweep.
-    pub calls: i32,
+    /// How many there are along each axis.
+    pub cells: [i32; 3],
+    /// The most vertices of a tile along each axis.
+    pub tile: [i32; 3],
+    /// The axis, y or z, along which tiles follow each other first.
+    pub march: usize,
 }
 
-/// A range along an axis, whose ends move with each call.
-#[derive(Clone, Copy, Debug)]
-struct Band {
-    ends: [i32; 2],
-    /// How far each end moves inward.
-    shrinks: i32,
-}
+/// Cuts along x are multiples of this, so that vectors stay aligned.
+pub const X_GRAIN: i32 = 16;
+/// A longer axis is worked out in coarser grains.
+const MOST_GRAINS: i32 = 1 << 14;
 
-impl Band {
-    fn at(self, call: i32) -> [i32; 2] {
-        [
-            self.ends[0] + call * self.shrinks,
-            self.ends[1] - call * self.shrinks,
-        ]
-    }
-
-    /// All that the first call's position passes through while the others trail it by `reach`.
-    fn swept(self, calls: i32, reach: i32) -> std::ops::Range<i32> {
-        self.ends[0]..self.at(calls - 1)[1] + (calls - 1) * reach
-    }
-}
-
-/// The work of one thread at one time.
-#[derive(Clone, Copy, Debug)]
-pub struct Tile {
-    x: [i32; 2],
-    y: Band,
-    z: Band,
-}
-
-/// How to compute a region.
-#[derive(Clone, Debug)]
-pub struct Sweep {
-    region: Box3,
-    blocks: Blocks,
-    reach: [i32; 3],
-    /// A phase begins when the one before has ended. Its tiles are independent.
-    pub phases: Vec<Vec<Tile>>,
-}
-
-/// Cuts are multiples of this along x, so that vectors stay aligned.
-const X_GRAIN: i32 = 32;
-
-/// `count` nearly equal ranges, of which none is empty.
-fn cut(start: i32, end: i32, count: i32, grain: i32) -> impl Iterator<Item = [i32; 2]> + Clone {
-    let grains = i64::from(ceiling(end - start, grain));
-    let edge = move |part: i32| {
-        let offset = grains * i64::from(part) / i64::from(count) * i64::from(grain);
-        start + offset.min(i64::from(end - start)) as i32
-    };
-    (0..count)
-        .map(move |part| [edge(part), edge(part + 1)])
-        .filter(|range| range[0] < range[1])
-}
-
-fn ceiling(size: i32, most: i32) -> i32 {
+pub fn ceiling(size: i32, most: i32) -> i32 {
     (size as u32).div_ceil(most as u32) as i32
 }
 
-/// How many cells to make along each axis: the fewest vertices for the busiest thread, counting
-/// those that its taps reach. Rows are cut only as a last resort.
-pub fn cells(size: [i32; 3], reach: [i32; 3], threads: usize) -> [i32; 3] {
-    let threads = threads as i32;
-    let along_x = (threads / size[1].saturating_mul(size[2])).clamp(1, ceiling(size[0], X_GRAIN));
-    let choices = (1..=threads.min(size[1])).map(|y| [along_x, y, (threads / y).min(size[2])]);
-    let burden = |cells: &[i32; 3]| {
-        [1, 2]
-            .map(|axis| i64::from(ceiling(size[axis], cells[axis]) + reach[axis]))
-            .iter()
-            .product::<i64>()
-    };
-    choices.min_by_key(burden).expect("a region has a row")
+/// The vertices that share their place in the order, along an axis of this size.
+pub fn grain(axis: usize, size: i32) -> i32 {
+    [X_GRAIN, 1, 1][axis] * ceiling(ceiling(size, [X_GRAIN, 1, 1][axis]), MOST_GRAINS)
 }
 
-/// The most calls that can share a sweep before the seams of a cell would meet.
-pub fn most_calls(size: [i32; 3], reach: [i32; 3], cells: [i32; 3]) -> i32 {
-    let along = |axis: usize| {
-        (size[axis] / cells[axis])
-            .checked_div(2 * reach[axis])
-            .map_or(i32::MAX, |more| more + 1)
+/// `count` nearly equal ranges, less those that would be empty.
+fn cut([start, end]: [i32; 2], count: i32) -> impl Iterator<Item = [i32; 2]> {
+    let count = count.min(end - start);
+    let edge = move |part: i32| {
+        start + (i64::from(end - start) * i64::from(part) / i64::from(count)) as i32
     };
-    if cells[0] > 1 {
-        1
-    } else {
-        along(1).min(along(2))
-    }
+    (0..count).map(move |part| [edge(part), edge(part + 1)])
 }
 
-impl Sweep {
-    /// For more than one call the region must be periodic along every axis with a reach, and
-    /// [`most_calls`] must allow it.
-    pub fn new(region: Box3, reach: [i32; 3], cells: [i32; 3], blocks: Blocks) -> Self {
-        let range =
-            |axis: usize, count, grain| cut(region.start[axis], region.end[axis], count, grain);
-        let bands = |axis: usize, is_seam: bool| -> Vec<Band> {
-            let band = |ends: [i32; 2]| match is_seam {
-                false => Band {
-                    ends,
-                    shrinks: reach[axis],
-                },
-                true => Band {
-                    ends: [ends[0]; 2],
-                    shrinks: -reach[axis],
-                },
-            };
-            let exists = !is_seam || (blocks.calls > 1 && reach[axis] > 0);
-            range(axis, cells[axis], 1)
-                .filter(|_| exists)
-                .map(band)
-                .collect()
+/// When some work is done, as seen along one axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Turn {
+    BeforeAll,
+    Tile {
+        cell: u32,
+        tile: u32,
+    },
+    /// At the lower end of this cell.
+    Seam(u32),
+    /// After two seams, which run at the same time.
+    Never,
+}
+
+/// A stage's part of a tile, along one axis.
+#[derive(Clone, Copy, Debug)]
+struct Piece {
+    stage: usize,
+    range: [i32; 2],
+}
+
+/// A cell or a seam along one axis. The pieces of each tile are in the order of their stages.
+#[derive(Debug)]
+struct Zone {
+    is_seam: bool,
+    tiles: Vec<Vec<Piece>>,
+}
+
+/// One axis in grains, which are counted from the first that anything touches.
+struct Ruler {
+    axis: usize,
+    layout: Layout,
+    grain: i32,
+    /// The first vertex of grain 0.
+    origin: i32,
+    /// For each grain, its turn if nothing holds it up, and the nearest seam.
+    homes: Vec<(Turn, u32)>,
+    zones: Vec<Zone>,
+}
+
+impl Ruler {
+    fn new(axis: usize, layout: &Layout, shapes: &[Shape], blocks: &Blocks) -> Self {
+        let regions = || shapes.iter().map(|shape| shape.region);
+        let largest = regions()
+            .max_by_key(Box3::volume)
+            .expect("there is a stage");
+        let (start, size) = (largest.start[axis], largest.size()[axis]);
+        let [low, high] = match shapes {
+            [_] => [start, start + size],
+            _ => [0, layout.padded()[axis]],
         };
-        let single = blocks.calls == 1;
-        let columns = if single {
-            cells[0].max(ceiling(region.size()[0], blocks.width))
-        } else {
-            1
-        };
-        let phase = |[y_is_seam, z_is_seam]: [bool; 2]| {
-            let mut tiles = Vec::new();
-            for z in bands(2, z_is_seam) {
-                for y in bands(1, y_is_seam) {
-                    // The strips of a single call are independent, so an idle thread can take one.
-                    let strips = if single {
-                        ceiling(y.ends[1] - y.ends[0], blocks.height)
-                    } else {
-                        0
-                    };
-                    let strips =
-                        cut(y.ends[0], y.ends[1], strips, 1).map(|ends| Band { ends, ..y });
-                    for y in strips.chain((!single).then_some(y)) {
-                        tiles.extend(range(0, columns, X_GRAIN).map(|x| Tile { x, y, z }));
-                    }
+        let grain = grain(axis, high - low);
+        let below = ceiling(start - low, grain);
+        let count = below + ceiling(high - start, grain);
+
+        let (mut homes, mut zones) = (Vec::new(), Vec::new());
+        let inside = [below, below + ceiling(size, grain)];
+        let cells = Vec::from_iter(cut(inside, blocks.cells[axis]));
+        for (cell, &[first, end]) in (0..).zip(&cells) {
+            let tiles = ceiling(end - first, ceiling(blocks.tile[axis], grain));
+            let mut ends = Vec::from_iter(cut([first, end], tiles).map(|[_, end]| end));
+            if end == inside[1] {
+                // All that waits for the end of the axis gathers in a tile of its own.
+                if shapes.len() > 1 && tiles > 1 {
+                    ends.insert(ends.len() - 1, end - 1);
+                }
+                *ends.last_mut().expect("a cell has a tile") = count;
+            }
+            for (tile, &end_of_tile) in (0..).zip(&ends) {
+                for at in homes.len() as i32..end_of_tile {
+                    let seam = (cell + u32::from(2 * at >= first + end)) % cells.len() as u32;
+                    homes.push((Turn::Tile { cell, tile }, seam));
                 }
             }
-            tiles
-        };
-        let phases = [[false, false], [true, false], [false, true], [true, true]].map(phase);
-        let phases = phases
-            .into_iter()
-            .filter(|tiles| !tiles.is_empty())
-            .collect();
-        Sweep {
-            region,
-            blocks,
-            reach,
-            phases,
+            let zone = |is_seam, tiles| Zone {
+                is_seam,
+                tiles: vec![Vec::new(); tiles],
+            };
+            zones.extend([zone(false, ends.len()), zone(true, 1)]);
+        }
+        Ruler {
+            axis,
+            layout: *layout,
+            grain,
+            origin: start - below * grain,
+            homes,
+            zones,
         }
     }
 
-    /// Visits a tile's rows in order, each with the number of its call.
-    pub fn visit(&self, tile: &Tile, mut compute: impl FnMut(i32, Rows)) {
-        let (calls, [_, reach_y, reach_z]) = (self.blocks.calls, self.reach);
-        let (start, size) = (self.region.start, self.region.size());
-        let swept = tile.y.swept(calls, reach_y);
-        for strip in cut(
-            swept.start,
-            swept.end,
-            ceiling(swept.end - swept.start, self.blocks.height),
-            1,
-        ) {
-            for leading_z in tile.z.swept(calls, reach_z) {
-                for call in 0..calls {
-                    let (z, [z_start, z_end]) = (leading_z - call * reach_z, tile.z.at(call));
-                    if !(z_start..z_end).contains(&z) {
-                        continue;
-                    }
-                    let [low, high] = tile.y.at(call);
-                    let [low, high] = [
-                        low.max(strip[0] - call * reach_y),
-                        high.min(strip[1] - call * reach_y),
-                    ];
-                    // Only the outer seam leaves the region, and only downward.
-                    let z = if z < start[2] { z + size[2] } else { z };
-                    let below = [low, high.min(start[1])].map(|y| y + size[1]);
-                    for y in [below, [low.max(start[1]), high]] {
-                        if y[0] < y[1] {
-                            compute(call, Rows { x: tile.x, y, z });
+    /// The earliest turn for a grain that is before neither of these.
+    fn later(&self, a: Turn, b: Turn, at: usize) -> Turn {
+        use Turn::*;
+        match (a, b) {
+            (BeforeAll, other) | (other, BeforeAll) => other,
+            (Tile { cell, tile }, Tile { cell: its, tile: b }) if cell == its => Tile {
+                cell,
+                tile: tile.max(b),
+            },
+            (Tile { .. }, Tile { .. }) => Seam(self.homes[at].1),
+            (Tile { .. }, other) | (other, Tile { .. }) => other,
+            _ if a == b => a,
+            _ => Never,
+        }
+    }
+
+    /// The grains of those vertices of a range that exist.
+    fn grains(&self, [start, end]: [i32; 2]) -> std::ops::Range<usize> {
+        let (start, end) = ((start - self.origin).max(0), (end - self.origin).max(0));
+        (start / self.grain) as usize..self.homes.len().min(ceiling(end, self.grain) as usize)
+    }
+
+    /// Each grain of a region, with the vertices that the region has in it.
+    fn parts(&self, region: Box3) -> impl Iterator<Item = (usize, [i32; 2])> + use<> {
+        let (origin, grain) = (self.origin, self.grain);
+        let (start, end) = (region.start[self.axis], region.end[self.axis]);
+        self.grains([start, end]).map(move |at| {
+            let first = origin + at as i32 * grain;
+            (at, [first.max(start), first.saturating_add(grain).min(end)])
+        })
+    }
+
+    /// The grains that the vertices of a range touch.
+    fn touched(&self, touch: &Touch, [start, end]: [i32; 2]) -> impl Iterator<Item = usize> {
+        let (axis, layout) = (self.axis, &self.layout);
+        let ([least, greatest], period) = (touch.offsets[axis], layout.interior[axis]);
+        let turns = ceiling(layout.ghosts[axis], period) * i32::from(touch.images[axis]);
+        (-turns..=turns).flat_map(move |turn| {
+            let range = [start + least, end + greatest].map(|edge| edge + turn * period);
+            let range = range.map(|edge| edge.clamp(0, layout.padded()[axis]));
+            self.grains(range).filter(move |_| range[0] < range[1])
+        })
+    }
+
+    /// Deals the stages into zones and tiles, or says how many of them can be.
+    fn deal(mut self, shapes: &[Shape]) -> Result<Vec<Zone>, usize> {
+        let has_order = shapes.len() > 1
+            && self.homes.first().map(|home| home.0) != self.homes.last().map(|home| home.0);
+        let touches_of =
+            |shape: &'_ Shape| Vec::from_iter(shape.touches.iter().copied().filter(|_| has_order));
+        let buffers = shapes
+            .iter()
+            .flat_map(touches_of)
+            .map(|touch| touch.buffer + 1);
+        // For each grain of each buffer, the turns of its last write and of its last use.
+        let mut history =
+            vec![vec![[Turn::BeforeAll; 2]; self.homes.len()]; buffers.max().unwrap_or(0)];
+        for (stage, shape) in shapes.iter().enumerate() {
+            let touches = touches_of(shape);
+            let turn_of = |(at, range): (usize, [i32; 2])| {
+                let awaited = touches.iter().flat_map(|touch| {
+                    let history = &history[touch.buffer];
+                    (self.touched(touch, range)).map(|at| history[at][usize::from(touch.writes)])
+                });
+                let turn = awaited.fold(self.homes[at].0, |a, b| self.later(a, b, at));
+                (range, turn)
+            };
+            for (range, turn) in Vec::from_iter(self.parts(shape.region).map(turn_of)) {
+                for touch in &touches {
+                    for at in self.touched(touch, range) {
+                        for last in &mut history[touch.buffer][at][usize::from(!touch.writes)..] {
+                            *last = self.later(*last, turn, at);
                         }
                     }
+                }
+                let pieces = match turn {
+                    Turn::Tile { cell, tile } => {
+                        &mut self.zones[2 * cell as usize].tiles[tile as usize]
+                    }
+                    Turn::Seam(cell) => &mut self.zones[2 * cell as usize + 1].tiles[0],
+                    Turn::BeforeAll | Turn::Never => return Err(stage),
+                };
+                match pieces.last_mut() {
+                    Some(last) if last.stage == stage && last.range[1] == range[0] => {
+                        last.range[1] = range[1]
+                    }
+                    _ => pieces.push(Piece { stage, range }),
+                }
+            }
+        }
+        for zone in &mut self.zones {
+            zone.tiles.retain(|pieces| !pieces.is_empty());
+        }
+        self.zones.retain(|zone| !zone.tiles.is_empty());
+        Ok(self.zones)
+    }
+}
+
+/// The work of one thread at one time: a zone along each axis.
+pub type Job = [usize; 3];
+
+/// How to compute some stages.
+#[derive(Debug)]
+pub struct Sweep {
+    zones: [Vec<Zone>; 3],
+    march: usize,
+    /// A phase begins when the one before has ended. Its jobs are independent.
+    pub phases: Vec<Vec<Job>>,
+}
+
+impl Sweep {
+    /// Where there are several stages, their regions must lie in the layout. If their seams would meet, the
+    /// error is a number of stages that may fit, which is at least 1.
+    pub fn new(layout: &Layout, shapes: &[Shape], blocks: &Blocks) -> Result<Self, usize> {
+        let along = |axis| Ruler::new(axis, layout, shapes, blocks).deal(shapes);
+        let zones = [along(0)?, along(1)?, along(2)?];
+        let mut phases = vec![Vec::new(); 4];
+        for job in Box3::new([0; 3], zones.each_ref().map(|zones| zones.len() as i32)).points() {
+            let job = job.map(|zone| zone as usize);
+            phases[(0..3)
+                .filter(|&axis| zones[axis][job[axis]].is_seam)
+                .count()]
+            .push(job);
+        }
+        phases.retain(|jobs| !jobs.is_empty());
+        Ok(Sweep {
+            zones,
+            march: blocks.march,
+            phases,
+        })
+    }
+
+    /// Visits a job's rows in order, each with the position of its stage.
+    pub fn visit(&self, job: Job, mut compute: impl FnMut(usize, Rows)) {
+        let [along_x, along_y, along_z] = [0, 1, 2].map(|axis| &self.zones[axis][job[axis]].tiles);
+        let mut tile = |mut x: &[Piece], y: &[Piece], mut z: &[Piece]| {
+            for y in y {
+                let earlier = |pieces: &[Piece]| {
+                    pieces
+                        .iter()
+                        .take_while(|piece| piece.stage < y.stage)
+                        .count()
+                };
+                (x, z) = (&x[earlier(x)..], &z[earlier(z)..]);
+                let is_same = |piece: &&Piece| piece.stage == y.stage;
+                for z in z
+                    .iter()
+                    .take_while(is_same)
+                    .flat_map(|z| z.range[0]..z.range[1])
+                {
+                    for x in x.iter().take_while(is_same) {
+                        compute(
+                            y.stage,
+                            Rows {
+                                x: x.range,
+                                y: y.range,
+                                z,
+                            },
+                        );
+                    }
+                }
+            }
+        };
+        let (outer, inner) = [(along_z, along_y), (along_y, along_z)][self.march - 1];
+        for x in along_x {
+            for outer in outer {
+                for inner in inner {
+                    let (y, z) = [(inner, outer), (outer, inner)][self.march - 1];
+                    tile(x, y, z);
                 }
             }
         }
@@ -225,80 +347,120 @@ impl Sweep {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use alfven_ir::Precision;
+    use fastrand::Rng;
+    use rustc_hash::FxHashMap;
 
-    /// Follows a sweep with the tiles of each phase in a random order, and checks that every vertex
-    /// finds its neighbours as single calls would leave them: done with the call before, and with no later one.
-    fn check(region: Box3, reach: [i32; 3], sweep: &Sweep, random: &mut fastrand::Rng) {
-        let size = region.size();
-        let index = |point: [i32; 3]| {
-            let [x, y, z] =
-                [0, 1, 2].map(|axis| (point[axis] - region.start[axis]).rem_euclid(size[axis]));
-            (x + size[0] * (y + size[1] * z)) as usize
+    const BUFFERS: usize = 4;
+
+    /// A call on the interior, or a wall, which reads some buffers and writes another.
+    fn random_shape(layout: &Layout, images: [bool; 3], random: &mut Rng) -> Shape {
+        let (written, mut region) = (random.usize(..BUFFERS), layout.interior_box());
+        let touch = |buffer, offsets, writes, images| Touch {
+            buffer,
+            offsets,
+            writes,
+            images,
         };
-        let taps = Box3::new([0, -reach[1], -reach[2]], [1, reach[1] + 1, reach[2] + 1]);
-        let mut calls_done = vec![0; region.volume()];
-        for mut tiles in sweep.phases.clone() {
-            random.shuffle(&mut tiles);
-            for tile in tiles {
-                sweep.visit(&tile, |call, Rows { x, y, z }| {
-                    for point in Box3::new([x[0], y[0], z], [x[1], y[1], z + 1]).points() {
-                        assert!(region.contains(point));
-                        assert_eq!(calls_done[index(point)], call);
-                        for tap in taps.shifted(point).points().filter(|_| point[0] == x[0]) {
-                            assert!(
-                                (call..=call + 1).contains(&calls_done[index(tap)]),
-                                "{sweep:?}"
-                            );
+        let (axis, mut read) = (random.usize(..3), [[0; 2]; 3]);
+        if !images[axis] && layout.ghosts[axis] > 0 && random.bool() {
+            region = layout.padded_box();
+            let (plane, inward) = [(0, 1), (region.end[axis] - 1, -1)][random.usize(..2)];
+            (region.start[axis], region.end[axis]) = (plane, plane + 1);
+            read[axis] = [inward * random.i32(1..4); 2];
+            let touches = [(read, false), ([[0; 2]; 3], true)];
+            let touches =
+                touches.map(|(offsets, writes)| touch(written, offsets, writes, [false; 3]));
+            return Shape {
+                region,
+                touches: touches.into(),
+            };
+        }
+        let mut touches = vec![touch(written, read, true, images)];
+        for _ in 0..random.usize(..3) {
+            let offsets = layout
+                .ghosts
+                .map(|most| [-random.i32(0..=most), random.i32(0..=most)]);
+            let buffer = (written + random.usize(1..BUFFERS)) % BUFFERS;
+            touches.push(touch(buffer, offsets, false, [false; 3]));
+        }
+        Shape { region, touches }
+    }
+
+    /// Each buffer and vertex that a vertex touches, and whether it writes there.
+    fn places(layout: &Layout, shape: &Shape, vertex: [i32; 3]) -> Vec<((usize, [i32; 3]), bool)> {
+        let mut places = Vec::new();
+        for touch in &shape.touches {
+            let turns = [0, 1, 2].map(|axis| layout.ghosts[axis] * i32::from(touch.images[axis]));
+            let near = Box3::new(
+                touch.offsets.map(|ends| ends[0]),
+                touch.offsets.map(|ends| ends[1] + 1),
+            );
+            for turn in Box3::new(turns.map(|most| -most), turns.map(|most| most + 1)).points() {
+                let image = [0, 1, 2].map(|axis| vertex[axis] + turn[axis] * layout.interior[axis]);
+                let points = near.shifted(image).intersect(&layout.padded_box()).points();
+                places.extend(points.map(|point| ((touch.buffer, point), touch.writes)));
+            }
+        }
+        places
+    }
+
+    /// Every vertex must be done once, and two that touch one place, not both to read, in the order of their
+    /// stages and not at the same time.
+    fn check(layout: &Layout, shapes: &[Shape], sweep: &Sweep) {
+        let mut done = FxHashMap::default();
+        let mut uses: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        for (phase, jobs) in sweep.phases.iter().enumerate() {
+            for &job in jobs {
+                sweep.visit(job, |stage, Rows { x, y, z }| {
+                    for vertex in Box3::new([x[0], y[0], z], [x[1], y[1], z + 1]).points() {
+                        assert!(shapes[stage].region.contains(vertex));
+                        assert!(done.insert((stage, vertex), ()).is_none());
+                        for (place, writes) in places(layout, &shapes[stage], vertex) {
+                            let (own, earlier) =
+                                ((stage, writes, phase, job), uses.entry(place).or_default());
+                            for &(other, wrote, its_phase, its_job) in &*earlier {
+                                let is_in_order =
+                                    other < stage && (its_phase < phase || its_job == job);
+                                assert!(other == stage || !(writes || wrote) || is_in_order);
+                            }
+                            earlier.extend((earlier.last() != Some(&own)).then_some(own));
                         }
-                        calls_done[index(point)] += 1;
                     }
                 });
             }
         }
-        assert!(calls_done.iter().all(|&done| done == sweep.blocks.calls));
+        let volumes = shapes.iter().map(|shape| shape.region.volume());
+        assert_eq!(done.len(), volumes.sum::<usize>());
     }
 
     #[test]
-    fn each_call_computes_each_vertex_once_and_in_time() {
-        let mut random = fastrand::Rng::with_seed(7);
-        let mut fused = 0;
-        for round in 0..200 {
-            let size = match round % 4 {
-                0 => [random.i32(1..150), random.i32(1..4), random.i32(1..3)],
-                _ => [1, random.i32(1..30), random.i32(1..30)],
-            };
-            let region = Box3::new([0; 3], size).shifted([3, 2, 1]);
-            let reach = [1, random.i32(0..3), random.i32(0..3)];
-            let cells = cells(size, reach, random.usize(1..7));
-            let calls = random.i32(1..=most_calls(size, reach, cells).min(5));
-            let blocks = Blocks {
-                width: random.i32(1..100),
-                height: random.i32(1..12),
-                calls,
-            };
-            check(
-                region,
-                reach,
-                &Sweep::new(region, reach, cells, blocks),
-                &mut random,
+    fn each_stage_computes_each_vertex_once_and_in_time() {
+        let (mut random, mut with_seams, mut refused) = (Rng::with_seed(7), 0, 0);
+        for round in 0..90 {
+            let most = [[1, 24, 12], [90, 6, 1], [40, 2, 5]][round % 3];
+            let size = most.map(|most| random.i32(1..=most));
+            let ghosts = most.map(|most| random.i32(1..3) * i32::from(most > 1));
+            let layout = Layout::new(size, ghosts, Precision::F64).unwrap();
+            let images = ghosts.map(|layers| layers > 0 && random.bool());
+            let mut shapes = Vec::from_iter(
+                (0..random.usize(1..8)).map(|_| random_shape(&layout, images, &mut random)),
             );
-            fused += usize::from(calls > 1 && reach[1] > 0 && reach[2] > 0);
+            let blocks = Blocks {
+                cells: [(); 3].map(|()| random.i32(1..4)),
+                tile: [random.i32(1..50), random.i32(1..6), random.i32(1..4)],
+                march: random.usize(1..3),
+            };
+            let sweep = loop {
+                match Sweep::new(&layout, &shapes, &blocks) {
+                    Ok(sweep) => break sweep,
+                    Err(fitting) => shapes.truncate(fitting),
+                }
+                refused += 1;
+            };
+            check(&layout, &shapes, &sweep);
+            with_seams += usize::from(sweep.phases.len() > 2);
         }
-        assert!(fused > 20);
-    }
-
-    #[test]
-    fn every_thread_gets_a_cell() {
-        for size in [
-            [256, 256, 256],
-            [4096, 4096, 1],
-            [1, 1, 4096],
-            [1 << 20, 1, 1],
-        ] {
-            for threads in [1, 2, 6, 64] {
-                let count: i32 = cells(size, [3; 3], threads).iter().product();
-                assert_eq!(count as usize, threads, "{size:?}");
-            }
-        }
+        assert!(with_seams > 10 && refused > 0, "{with_seams} {refused}");
     }
 }

@@ -2,6 +2,7 @@
 
 mod crowded;
 mod form;
+mod sweeps;
 
 use alfven::__private::backend::cpu::Cpu;
 use alfven::__private::backend::reference::Reference;

@@ -1,11 +1,11 @@
 //! When calls may share a launch. A back end says only whether it can run the result, and how fast.
 
 use super::{Obstacle, Stages, has_stencil};
+use crate::flow;
 use crate::passes::draft::Piece;
 use crate::passes::{Periodic, Planner};
-use crate::plan::{Launch, Node, Passage, Plan, Version};
-use crate::{State, flow};
-use alfven_ir::{ArrayId, Body, Finish, Footprint, Op, Place, Side};
+use crate::plan::{Launch, Node, Plan};
+use alfven_ir::{ArrayId, Body, Finish, Footprint, Op, Place};
 use std::ops::Range;
 
 /// What stands in the way of one launch for these stages, as far as their calls show it.
@@ -127,44 +127,4 @@ pub(super) fn unfit_code(all: &Stages, stages: &Range<usize>, launch: &Launch) -
         () if all.planner.target.periodic == Periodic::StoresImages => Some("it reads neighbours"),
         () => None,
     }
-}
-
-/// See [`Plan::repeats`].
-pub(in crate::passes) fn repeats(planner: &Planner, plan: &Plan, entry: &State) -> bool {
-    let Some(launch) = plan
-        .nodes
-        .first()
-        .and_then(Node::calls)
-        .filter(|_| plan.nodes.len() == 1)
-    else {
-        return false;
-    };
-    let alternates = |passage: &Passage| {
-        let is_its = |version: Version| plan[version].field == passage.field;
-        let mut operands = launch
-            .operands
-            .iter()
-            .filter(|operand| is_its(operand.sides()[Side::In as usize]));
-        match (
-            operands.next().and_then(|operand| operand.write),
-            operands.next(),
-        ) {
-            (_, Some(_)) => false,
-            (None, None) => passage.last == passage.first,
-            (Some(written), None) => {
-                passage.last == (written, Some(passage.first.0)) && passage.trades == [[0, 1]]
-            }
-        }
-    };
-    planner.target.periodic == Periodic::StoresImages
-        && plan.exit == *entry
-        && (0..3).all(|axis| launch.wrap[axis] || planner.grid.ghosts()[axis] == 0)
-        && Footprint::of(&launch.body).reductions.is_empty()
-        && hindrance(planner, plan, launch).is_none()
-        && Footprint::of(&launch.body)
-            .fields
-            .iter()
-            .filter_map(|used| used.write)
-            .all(|guard| launch.body.constant(guard).is_some())
-        && plan.fields.iter().all(alternates)
 }

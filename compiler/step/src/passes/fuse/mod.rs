@@ -15,7 +15,6 @@ mod join;
 mod legal;
 mod propose;
 
-pub(super) use legal::repeats;
 pub(super) use propose::propose;
 
 use super::Planner;
