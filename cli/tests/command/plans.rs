@@ -82,3 +82,48 @@ fn planned_code_is_specialised_and_fused_and_leaves_out_what_never_runs() {
         assert_eq!(with_root, [true, false, true], "{language}");
     }
 }
+
+#[test]
+fn a_plan_names_the_fields_with_a_storage_of_their_own() {
+    let desk = Desk::new();
+    let model = "hostdefine STENCIL_ORDER (2)
+        int3 coarse
+        Field T
+        single_precision Field S
+        dims(coarse) Field C
+        dims(AC_mlocal) Field SAME
+        Kernel copy() { write(S, T) }
+        BoundConds wrap { periodic(BOUNDARY_XYZ) }
+        ComputeSteps step(wrap) { copy() }";
+    desk.write("model.ac", model);
+    let plan = desk.succeeds("emit plan model.ac --set AC_ngrid={8,8,8} --set coarse={6,6,4}");
+    let declared = Vec::from_iter(
+        plan.lines()
+            .filter_map(|line| line.split_once(" with ghosts"))
+            .map(|(start, _)| start),
+    );
+    assert_eq!(
+        declared,
+        [
+            "S is declared as 32 bits on 10 x 10 x 10",
+            "C is declared as 64 bits on 6 x 6 x 4"
+        ]
+    );
+}
+
+#[test]
+fn a_large_grid_on_two_ranks_is_fused_with_a_deep_exchange() {
+    let plan = emit(
+        "plan",
+        "benchmarks/workloads/hdiff",
+        "--set AC_ngrid={256,256,4} --ranks 2 --decompose 1,2,1",
+    );
+    let (_, fused) = plan
+        .split_once("fused, if that proves faster:")
+        .expect(&plan);
+    assert!(
+        fused.contains("exchange deep layers of")
+            && fused.contains("launch laplacian + fluxes + update"),
+        "{plan}"
+    );
+}

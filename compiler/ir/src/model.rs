@@ -148,6 +148,9 @@ pub struct Field {
     pub auxiliary: bool,
     /// Whether its ghosts are refreshed.
     pub communicated: bool,
+    /// If it is declared with a storage type or a grid of its own, this computes them from parameters: seven `Int`s,
+    /// which are the bits of an element, the local size with ghosts, and the ghost widths.
+    pub storage: Option<Body>,
 }
 
 /// A `const` that names fields, such as `const Field3 U = {UX, UY, UZ}`.

@@ -5,7 +5,7 @@
 use std::array::from_fn;
 use std::collections::BTreeSet;
 
-use alfven_ir::{Box3, Item, Layout, ParameterId, Precision, Scalar, Settings};
+use alfven_ir::{Box3, FieldId, Item, Layout, Occasion, ParameterId, Precision, Scalar, Settings};
 
 use crate::refusal::{Refusal, Result};
 
@@ -60,6 +60,17 @@ impl Share {
         }
         Ok(())
     }
+}
+
+/// The storage type and the grid that one field is declared with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FieldStorage {
+    /// Those of an element.
+    pub bits: i32,
+    /// This rank's vertices, with ghosts.
+    pub padded: [i32; 3],
+    /// The ghost layers on each side.
+    pub ghosts: [i32; 3],
 }
 
 /// The sizes and the storage of the grid.
@@ -161,6 +172,35 @@ impl Grid {
     /// The ghost layers on each side.
     pub fn ghosts(&self) -> [i32; 3] {
         self.layout.ghosts
+    }
+
+    /// How the back ends hold every field.
+    pub fn storage(&self) -> FieldStorage {
+        FieldStorage {
+            bits: 8 * self.element_bytes as i32,
+            padded: self.layout.padded(),
+            ghosts: self.ghosts(),
+        }
+    }
+
+    /// What a field is declared with, unless that rests on a parameter that is not set.
+    pub fn storage_of(&self, field: FieldId, settings: &mut Settings) -> Option<FieldStorage> {
+        let (model, mut results) = (settings.model().clone(), Vec::new());
+        let Some(body) = &model[field].storage else {
+            return Some(self.storage());
+        };
+        settings
+            .evaluate(body, &Occasion::default(), &mut results)
+            .ok()?;
+        let number = |nth: usize| results[nth].scalar.as_i32();
+        results
+            .iter()
+            .all(|known| known.unset.is_none())
+            .then(|| FieldStorage {
+                bits: number(0),
+                padded: from_fn(|axis| number(1 + axis)),
+                ghosts: from_fn(|axis| number(4 + axis)),
+            })
     }
 
     /// The bytes of one buffer of a field.

@@ -27,7 +27,7 @@ mod stretch;
 mod variant;
 mod walls;
 
-pub use grid::{Grid, Share, axis_of, directions, face_name, spell_size};
+pub use grid::{FieldStorage, Grid, Share, axis_of, directions, face_name, spell_size};
 pub use host::{Data, Host, Randomness, Runner, Sight, Survey};
 pub use passes::{Batch, Estimate, Fusing, Fusion, Periodic, Planner, Target};
 pub use plan::Plan;

@@ -8,9 +8,11 @@ use crate::engine::Engine;
 use crate::snapshot::{Provenance, StepOptions, require_free};
 use crate::{Clock, Distribution, Error, Notice, Result};
 use alfven_codegen::ptx;
-use alfven_ir::{ArrayId, Geometry, Moment, ParameterId, Routine, Settings, StepsId};
+use alfven_ir::{ArrayId, FieldId, Geometry, Moment, ParameterId, Routine, Settings, StepsId};
 use alfven_step::plan::Text;
-use alfven_step::{Data, Grid, Host, Plan, Planner, Refusal, State, Survey, Target, spell_size};
+use alfven_step::{
+    Data, FieldStorage, Grid, Host, Plan, Planner, Refusal, State, Survey, Target, spell_size,
+};
 use std::collections::BTreeSet;
 
 /// A run whose names, files and limits have been looked at.
@@ -264,7 +266,11 @@ impl Run {
         let survey = start.survey(self, &mut host, &planner, &state, BTreeSet::new());
         let warnings = doubts(&survey).chain(host.take_warnings()).collect();
         Error::of_refusals(&survey.refusals)?;
+        let own_storage = FieldId::all(host.settings.model())
+            .filter_map(|field| Some((field, grid.storage_of(field, &mut host.settings)?)))
+            .filter(|&(_, storage)| storage != grid.storage());
         Ok(Rehearsal {
+            own_storage: own_storage.collect(),
             grid,
             target,
             ranks,
@@ -298,6 +304,8 @@ pub struct Rehearsal {
     ranks: usize,
     /// Whether the survey starts with `init`. Two steps follow.
     has_init: bool,
+    /// The fields that are declared with another type or grid than they are held in.
+    own_storage: Vec<(FieldId, FieldStorage)>,
     planner: Planner,
     /// Its plans.
     survey: Survey,
@@ -356,6 +364,22 @@ impl Rehearsal {
         let buffers = self.survey.exit.buffers();
         let megabytes = (buffers * self.grid.buffer_bytes()) as f64 / 1e6;
         text += &format!("\nbuffers: {buffers}, of {megabytes:.1} MB in all\n");
+        for (field, own) in &self.own_storage {
+            let spell = |it: &FieldStorage| {
+                format!(
+                    "{} bits on {} with ghosts of {}",
+                    it.bits,
+                    spell_size(it.padded),
+                    spell_size(it.ghosts)
+                )
+            };
+            text += &format!(
+                "{} is declared as {}, and held as {}\n",
+                model[*field].name,
+                spell(own),
+                spell(&self.grid.storage())
+            );
+        }
         let mut parts =
             (0..self.survey.sights.len()).map(|position| self.survey.text(position, model));
         let init = parts

@@ -86,5 +86,6 @@ pub fn lower(parsed: &Parsed, precision: Precision, tolerant: bool) -> (Model, V
     lowerer.lower_bounds();
     lowerer.lower_steps(tolerant);
     lowerer.list_constants();
+    lowerer.describe_storage();
     (lowerer.model, lowerer.findings.into_diagnostics())
 }

@@ -1,4 +1,5 @@
-//! The qualifiers that ask for a field to be stored in some other way. All fields are stored alike.
+//! The qualifiers that ask for a field to be stored in some other way. The IR records them, but the
+//! back ends hold every field on the model's grid, as `real`.
 
 use alfven_ir::{Compare, FieldId, Type, Value};
 
@@ -14,6 +15,61 @@ enum Narrow {
 }
 
 impl<'a> Lowerer<'a> {
+    /// Sets [`alfven_ir::Field::storage`]. A qualifier's faults count only where its field is used.
+    pub(in crate::lower) fn describe_storage(&mut self) {
+        const WORDS: [Q; 5] = [
+            Q::Dims,
+            Q::Halo,
+            Q::Precision,
+            Q::SinglePrecision,
+            Q::HalfPrecision,
+        ];
+        for field in FieldId::all(&self.model) {
+            let declaration = self.storage.fields[field.index()];
+            if !WORDS.iter().any(|&word| declaration.qualifiers.has(word)) {
+                continue;
+            }
+            let mark = self.mark();
+            let body = self.host_body(
+                declaration.declarator.name.span,
+                "the storage of a field",
+                |this| {
+                    let mut bits = this.cx.b.constant(8 * this.model.precision.bytes() as i32);
+                    for (format, narrow) in [(Narrow::Single, 32), (Narrow::Half, 16)] {
+                        let (holds, narrow) = (
+                            this.has_precision(field, format)?,
+                            this.cx.b.constant(narrow),
+                        );
+                        bits = this.cx.b.select(holds, narrow, bits);
+                    }
+                    let mut results = vec![bits];
+                    for (word, usual) in [(Q::Dims, "AC_mlocal"), (Q::Halo, "AC_nmin")] {
+                        results.extend(
+                            match declaration
+                                .qualifiers
+                                .get(word)
+                                .and_then(|it| it.argument.as_ref())
+                            {
+                                Some(given) => this.int3(given)?,
+                                None => Vec::from_iter(this.built_in(usual)?),
+                            },
+                        );
+                    }
+                    Ok(results)
+                },
+            );
+            self.rewind(&mark);
+            self.findings.settle_all();
+            self.model.fields[field.index()].storage = body.ok();
+        }
+    }
+
+    fn int3(&mut self, given: &'a Expr) -> Outcome<Vec<Value>> {
+        let given = self.at_top_level(|this| this.expr(given))?;
+        let int3 = self.core_type("int3");
+        Ok(Vec::from_iter(self.convert(given, &int3)?.leaves()))
+    }
+
     fn has_precision(&mut self, field: FieldId, format: Narrow) -> Outcome<Value> {
         let qualifiers = &self.storage.fields[field.index()].qualifiers;
         let chosen = qualifiers.get(Q::Precision);
@@ -81,9 +137,7 @@ impl<'a> Lowerer<'a> {
 
     /// Whether an `int3` differs from the built-in one called `usual`.
     fn differs(&mut self, given: &'a Expr, usual: &str) -> Outcome<Value> {
-        let given = self.at_top_level(|this| this.expr(given))?;
-        let int3 = self.core_type("int3");
-        let given = self.convert(given, &int3)?.leaves();
+        let given = self.int3(given)?;
         let mut differs = self.cx.b.constant(false);
         for (given, usual) in given.into_iter().zip(self.built_in(usual)?) {
             let here = self.cx.b.compare(Compare::Ne, given, usual);

@@ -91,6 +91,7 @@ impl<'a> Lowerer<'a> {
             origin,
             auxiliary,
             communicated: !auxiliary || declaration.qualifiers.has(Q::Communicated),
+            storage: None,
         });
         self.storage.fields.push(declaration);
     }
