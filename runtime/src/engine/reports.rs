@@ -5,7 +5,7 @@ use crate::Result;
 use crate::backend::Stream;
 use alfven_ir::{KernelId, StepsId};
 use alfven_step::plan::Launch;
-use alfven_step::{Plan, Sight, Stretch};
+use alfven_step::{Fusing, Plan, Sight, Stretch};
 use std::time::{Duration, Instant};
 
 /// How one call of a `ComputeSteps` runs on this rank. Its texts are for people, and their wording may change.
@@ -95,7 +95,9 @@ impl Engine {
                 report.fused_calls *= description.fused_calls.max(1);
                 let obstacle = fusion
                     .and_then(|fusion| fusion.obstacle_to(reports.len()))
-                    .or(launch.apart_because);
+                    .or(launch.apart_because)
+                    // The CPU fuses launches that the planner has left apart, and gives its own reasons.
+                    .filter(|_| self.executor.planner.fusing() != Fusing::Never);
                 if let Some(obstacle) = obstacle.filter(|obstacle| !obstacle.is_empty()) {
                     report.reason += &format!("; not fused with the call before it, as {obstacle}");
                 }
