@@ -1,11 +1,12 @@
 //! Searches the tiles of a march with the cost model: first their shapes, then how the best get their data.
 
-use super::march::Design;
+use super::march::{Design, turned};
 use super::propose::lanes;
 use super::schedule::{Keep, March, Stream};
 use super::{Grid, Target};
 use alfven_ir::Routine;
 use std::collections::BTreeSet;
+use std::sync::OnceLock;
 
 /// The shapes of which variations are tried.
 const MOST_SHAPES: usize = 6;
@@ -19,11 +20,7 @@ type Ranking = Vec<(f64, March)>;
 
 /// The best variations of the best shapes. The shapes take turns, since the model may be wrong about any one.
 pub fn marches(routine: &Routine, grid: &Grid, target: &Target) -> Vec<March> {
-    let search = Search {
-        routine,
-        grid,
-        target,
-    };
+    let search = Search::new(routine, grid, target);
     let shapes = best_shapes(routine, grid, target);
     let mut varied = in_parallel(&shapes, |&(_, shape)| {
         let mut ranking =
@@ -60,11 +57,7 @@ pub fn marches(routine: &Routine, grid: &Grid, target: &Target) -> Vec<March> {
 
 /// The best of many shapes, each in the plainest variation that fits.
 pub fn best_shapes(routine: &Routine, grid: &Grid, target: &Target) -> Ranking {
-    let search = Search {
-        routine,
-        grid,
-        target,
-    };
+    let search = Search::new(routine, grid, target);
     let rate = |&shape: &March| {
         let lean = March {
             keep: Keep::Newest,
@@ -118,9 +111,20 @@ struct Search<'a> {
     routine: &'a Routine,
     grid: &'a Grid,
     target: &'a Target,
+    /// The routine as marches see it, by their axis and by whether they inline. That is slow to work out.
+    turned: [[OnceLock<Option<Routine>>; 2]; 3],
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    fn new(routine: &'a Routine, grid: &'a Grid, target: &'a Target) -> Self {
+        Search {
+            routine,
+            grid,
+            target,
+            turned: Default::default(),
+        }
+    }
+
     /// Tiles of many sizes, along each axis that serves.
     fn shapes(&self) -> Vec<March> {
         let Search { routine, grid, .. } = self;
@@ -173,8 +177,11 @@ impl Search<'_> {
             routine,
             grid,
             target,
+            ..
         } = *self;
-        let design = Design::new(routine, grid, target, march)
+        let seen = self.turned[march.along][usize::from(march.inline > 0)]
+            .get_or_init(|| turned(routine, &march).ok());
+        let design = Design::of_turned(seen.as_ref()?, grid, target, march)
             .ok()
             .filter(|design| design.tiling().covers_rows(grid))?;
         let limit =

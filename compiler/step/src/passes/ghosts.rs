@@ -321,6 +321,8 @@ impl Placer<'_> {
                     .keys()
                     .try_for_each(|&field| walls.require_depth(model, field))?;
                 self.refresh(demands, [false; 3], None)?;
+                // A refresh passes over fields that have only been stored to by index, or that are not communicated.
+                self.seams(variant.indexed.iter().copied());
                 self.work.push(Work::Call(call.clone(), [false; 3], None));
                 return Ok(());
             }

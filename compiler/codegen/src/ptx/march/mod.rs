@@ -52,10 +52,20 @@ impl Design {
         target: &Target,
         march: March,
     ) -> Result<Self, &'static str> {
+        Design::of_turned(&turned(routine, &march)?, grid, target, march)
+    }
+
+    /// The same for a routine that has been [`turned`] for a march with this axis and this inlining.
+    pub fn of_turned(
+        routine: &Routine,
+        grid: &Grid,
+        target: &Target,
+        march: March,
+    ) -> Result<Self, &'static str> {
         if routine.footprint.local_bytes > 0 {
             return Err("it keeps an array in local memory");
         }
-        let (routine, grid) = (&turned(routine, &march)?, &turned_grid(grid, &march));
+        let grid = &turned_grid(grid, &march);
         let parts = split::split(routine, march.parts)?;
         let parts = parts
             .iter()
@@ -176,7 +186,7 @@ impl Design {
 const MOST_INLINED_INSTRUCTIONS: usize = 8000;
 
 /// The routine as the march sees it: with its axes in the march's order, and its reductions numbered.
-fn turned(routine: &Routine, march: &March) -> Result<Routine, &'static str> {
+pub fn turned(routine: &Routine, march: &March) -> Result<Routine, &'static str> {
     let mut body = routine.body.clone();
     if body.is_staged() {
         body = passes::inline(&body, march.inline as usize, MOST_INLINED_INSTRUCTIONS)
