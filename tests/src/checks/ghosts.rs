@@ -33,6 +33,14 @@ pub fn checks(device: Device) -> Vec<Check> {
         an_index_finds_no_image_that_nothing_has_asked_for,
     );
     add(
+        "ghosts_that_a_condition_never_reaches_are_state",
+        ghosts_that_a_condition_never_reaches_are_state,
+    );
+    add(
+        "sums_at_the_ghosts_of_a_profile_see_other_ranks",
+        sums_at_the_ghosts_of_a_profile_see_other_ranks,
+    );
+    add(
         "ghosts_follow_what_their_conditions_read",
         ghosts_follow_what_their_conditions_read,
     );
@@ -179,5 +187,40 @@ fn a_profile_sums_the_ghosts_of_previous(tested: Tested) -> Verdict {
     let subject = Subject::new(&format!("{OPENING}{model}"), ROD, 4);
     let state = everywhere(&subject, tested, &[[2, 1, 1]])?;
     assert_close(&state.get("P"), &[2.0; 10]);
+    Ok(())
+}
+
+/// The condition of the step stores only at the low face, so the high ghost keeps what `init` gave it.
+fn ghosts_that_a_condition_never_reaches_are_state(tested: Tested) -> Verdict {
+    let model = "Field F, G
+        Stencil east { [0][0][1] = 1.0 }
+        Kernel look() { write(G, east(F)) }
+        low_only(AcBoundary faces, Field f) { if globalVertexIdx.x < 4 { f[ac_outward(1)] = 0.0 } }
+        BoundConds first { ac_const_bc(BOUNDARY_X, F, 7.0) }
+        BoundConds later { low_only(BOUNDARY_X, F) }
+        ComputeSteps init(first) { first() }
+        ComputeSteps step(later) { look() }";
+    let subject = Subject::new(&format!("{OPENING}{model}"), ROD, 2);
+    let state = everywhere(&subject, tested, &[[2, 1, 1]])?;
+    assert_close(&state.get("G")[6..], &[0.0, 7.0]);
+    Ok(())
+}
+
+/// From the ghost column at the low end of x, the load reaches the next row, which another rank may own.
+fn sums_at_the_ghosts_of_a_profile_see_other_ranks(tested: Tested) -> Verdict {
+    let model = "auxiliary Field F
+        Field G
+        Profile<X> P
+        Stencil west { [0][0][-1] = 1.0 }
+        Kernel fill() { write(F, 1.0) }
+        Kernel add() { reduce_sum(F[vertexIdx + int3(1, 1, 0)], P) }
+        Kernel look() { write(G, west(P)) }
+        BoundConds none { }
+        ComputeSteps init(none) { fill() }
+        ComputeSteps step(none) { add() look() }";
+    let conf = "AC_ngrid = {3,4,1}\nAC_periodic_grid = {false,false,true}";
+    let subject = Subject::new(&format!("{OPENING}{model}"), conf, 1);
+    let state = everywhere(&subject, tested, &[[1, 2, 1]])?;
+    assert_close(&state.get("G")[..3], &[3.0; 3]);
     Ok(())
 }

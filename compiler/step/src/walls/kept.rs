@@ -20,6 +20,8 @@ const MOST_TESTS: usize = 10;
 /// For each field, whether its ghosts are state.
 pub(crate) fn kept_ghosts(model: &Model, grid: &Grid, fixed: &Fixed) -> Vec<bool> {
     let flat = grid.ghosts().map(|layers| layers == 0);
+    // The faces at which a condition governs a field, and yet stores nothing on this grid.
+    let mut left = Vec::new();
     let faces_of = |bounds: &Bounds| -> Vec<([i32; 3], Body)> {
         let each = bounds
             .conditions
@@ -28,14 +30,26 @@ pub(crate) fn kept_ghosts(model: &Model, grid: &Grid, fixed: &Fixed) -> Vec<bool
         each.filter(|&(normal, _)| !flat[axis_of(normal)])
             .map(|(normal, kernel)| {
                 let body = in_role(model, &model[kernel].body, Role::Condition(normal), flat);
-                (normal, fixed.at_face(&body, normal))
+                let code = fixed.at_face(&body, normal);
+                let stored = stored_fields(&code);
+                left.extend(
+                    stored_fields(&body)
+                        .into_iter()
+                        .filter(|field| !stored.contains(field))
+                        .map(|field| (field, normal)),
+                );
+                (normal, code)
             })
             .collect()
     };
     let all: Vec<_> = model.bounds.iter().map(faces_of).collect();
     let seen = seen_layers(model, all.iter().flatten());
     let mut is_kept = vec![false; model.fields.len()];
-    for field in read_unrefreshed(model) {
+    let is_seen = |&(field, normal): &(FieldId, [i32; 3])| {
+        seen[field.index()][axis_of(normal)][usize::from(normal[axis_of(normal)] > 0)] > 0
+    };
+    let left = left.into_iter().filter(is_seen).map(|(field, _)| field);
+    for field in left.chain(read_unrefreshed(model)) {
         is_kept[field.index()] = true;
     }
     for (bounds, faces) in model.bounds.iter().zip(&all) {
