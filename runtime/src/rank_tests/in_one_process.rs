@@ -42,6 +42,16 @@ fn g10_kind_9_packing_unpacking_and_reuse_wait_for_the_device() {
 }
 
 #[test]
+fn shuffled_boxes_wait_for_the_device() {
+    for choices in ["local", "ipc", "staged"].map(with_transport) {
+        let machine = Default::default();
+        on_ranks(4, |comm| {
+            super::shuffles::check(&comm, &choices, &mut MockGpu::new(&machine, comm.rank()))
+        });
+    }
+}
+
+#[test]
 fn g9_kinds_23_and_24_a_tier_that_fails_on_one_rank_is_dropped_at_both_ends() {
     for (fault, cause) in [
         (Fault::CannotOpen, "invalid handle"),

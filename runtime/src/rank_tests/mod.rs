@@ -11,6 +11,7 @@ mod mock_gpu;
 mod models;
 mod probes;
 mod reductions;
+mod shuffles;
 mod simulations;
 mod sparse;
 mod steady_state;
