@@ -1,6 +1,6 @@
 //! Random models, whose steps must give the same bits however they are run.
 //!
-//! A seed gives a [`Subject`], which is [`ordinary`] or [`wild`], and some [`Way`]s to run it. The judge is
+//! A seed gives a [`Subject`], which is ordinary or wild, and some [`Way`]s to run it. The judge is
 //! the reference back end on one rank, where every call and every region of ghosts is a launch of its own.
 
 mod dice;
