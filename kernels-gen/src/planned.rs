@@ -47,7 +47,7 @@ fn plans(mut settings: Settings) -> Result<(Grid, Vec<Plan>), Refusal> {
     for steps in StepsId::all(&model).filter(|&steps| !alfven_ir::is_internal(&model[steps].name)) {
         let survey = host.survey(
             &planner,
-            &State::new(model.fields.len()),
+            &State::new(&model),
             &[(steps, Moment::default()); 2],
             &BTreeSet::new(),
         );

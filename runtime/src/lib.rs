@@ -34,6 +34,7 @@ mod error;
 mod executor;
 mod halo;
 mod monitor;
+mod multigrid;
 mod npy;
 #[cfg(feature = "plot")]
 mod plot;

@@ -8,7 +8,7 @@ use crate::cluster::Cluster;
 use crate::halo::Halo;
 use crate::storage::{Budget, Fields, Storage};
 use crate::{Decomposition, Result};
-use alfven_ir::{Box3, Model};
+use alfven_ir::{Box3, FieldId, Model};
 use alfven_step::Grid;
 use std::array::from_fn;
 use std::sync::Arc;
@@ -61,7 +61,12 @@ impl Rank {
         let count = model.fields.len();
         let allocated = Budget::new(&*backend, &cluster).and_then(|mut budget| {
             Ok((
-                Fields::allocate(count, &grid, &mut budget, &mut *backend)?,
+                Fields::allocate(
+                    FieldId::stored(model).len(),
+                    &grid,
+                    &mut budget,
+                    &mut *backend,
+                )?,
                 budget,
             ))
         });

@@ -5,6 +5,12 @@ pub(crate) const ROOT: &str = "<alfven>/";
 /// The file that is read ahead of every model.
 pub(crate) const PRELUDE: &str = "prelude.ac";
 
+/// The headers that a model gets by calling one of these functions, unless it has its own of that name.
+pub(crate) const ON_DEMAND: &[(&str, &str)] = &[
+    ("solve_poisson", "solvers.h"),
+    ("solve_helmholtz", "solvers.h"),
+];
+
 macro_rules! embed {
     ($($folder:literal: [$($name:literal,)*],)*) => {
         &[$($(($name, include_str!(concat!("../", $folder, "/", $name))),)*)*]
@@ -59,6 +65,7 @@ const FILES: &[(&str, &str)] = embed! {
         "sink_particle.h",
         "slope_limited_diffusion.h",
         "smooth_max.h",
+        "solvers.h",
         "spherical_harmonics.h",
         "standalone_params.h",
         "stdderiv.h",

@@ -4,7 +4,7 @@ use crate::{Body, Location, Precision, Type};
 use serde::{Deserialize, Serialize};
 
 macro_rules! handles {
-    ($($name:ident indexes $list:ident: $item:ty;)*) => {$(
+    ($($name:ident indexes $list:ident $(then $more:ident)?: $item:ty;)*) => {$(
         #[doc = concat!("An index into [`Model::", stringify!($list), "`].")]
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
         pub struct $name(pub u32);
@@ -30,6 +30,9 @@ macro_rules! handles {
             type Output = $item;
 
             fn index(&self, id: $name) -> &$item {
+                $(if let Some(beyond) = id.index().checked_sub(self.$list.len()) {
+                    return &self.$more[beyond];
+                })?
                 &self.$list[id.index()]
             }
         }
@@ -37,13 +40,20 @@ macro_rules! handles {
 }
 
 handles! {
-    FieldId indexes fields: Field;
+    FieldId indexes fields then scratch: Field;
     ParameterId indexes parameters: Parameter;
     ArrayId indexes arrays: Array;
     EnumId indexes enums: Enum;
     KernelId indexes kernels: Kernel;
     BoundsId indexes bounds: Bounds;
     StepsId indexes steps: Steps;
+}
+
+impl FieldId {
+    /// Every field that has memory: those of the model, and then its [`Model::scratch`].
+    pub fn stored(model: &Model) -> impl ExactSizeIterator<Item = Self> + use<> {
+        (0..(model.fields.len() + model.scratch.len()) as u32).map(Self)
+    }
 }
 
 /// A compiled model.
@@ -57,6 +67,8 @@ pub struct Model {
     pub files: Vec<String>,
     /// In order of declaration, which is the order of the language's handles.
     pub fields: Vec<Field>,
+    /// The fields in which the library works, numbered after the others. No user sees them, and nothing saves them.
+    pub scratch: Vec<Field>,
     /// The constants that name fields.
     pub aliases: Vec<Alias>,
     /// Parameters and inputs, the built-in ones among them.

@@ -28,7 +28,7 @@ mod variant;
 mod walls;
 
 pub use grid::{FieldStorage, Grid, Share, axis_of, directions, face_name, spell_size};
-pub use host::{Data, Host, Randomness, Runner, Sight, Survey};
+pub use host::{Data, Errand, Host, Randomness, Runner, Sight, Survey};
 pub use passes::{Batch, Estimate, Fusing, Fusion, Periodic, Planner, Target};
 pub use plan::Plan;
 pub use reach::Reach;
@@ -36,4 +36,4 @@ pub use refusal::Refusal;
 pub use shared::Shared;
 pub use state::State;
 pub use stretch::{Event, Stretch};
-pub use walls::Drift;
+pub use walls::{Drift, Enclosure, Face};

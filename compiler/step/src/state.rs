@@ -1,6 +1,6 @@
 //! What one stretch leaves to the next: which ghosts are fresh, and which buffers there are.
 
-use alfven_ir::FieldId;
+use alfven_ir::{FieldId, Model};
 
 use crate::walls::{Level, Walls};
 use crate::{Reach, Shared};
@@ -45,7 +45,7 @@ pub(crate) struct Ghosts {
 
 impl State {
     /// Every field is zero, and has one buffer.
-    pub fn new(fields: usize) -> Self {
+    pub fn new(model: &Model) -> Self {
         let field = FieldState {
             ghosts: Ghosts::default(),
             is_indexed: false,
@@ -55,7 +55,7 @@ impl State {
         };
         State {
             walls: None,
-            fields: vec![field; fields],
+            fields: vec![field; FieldId::stored(model).len()],
         }
     }
 

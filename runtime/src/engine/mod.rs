@@ -88,8 +88,8 @@ fn with_margin(
     const AMPLE_BUFFERS: u64 = 6;
     let deep = backend.target().deepen(grid, model.precision);
     let report = cluster.comm.agree(backend.report())?;
-    let wanted =
-        (AMPLE_BUFFERS * model.fields.len() as u64).saturating_mul(deep.buffer_bytes() as u64);
+    let wanted = (AMPLE_BUFFERS * FieldId::stored(model).len() as u64)
+        .saturating_mul(deep.buffer_bytes() as u64);
     let mut is_short = [u64::from(
         report.total_memory > 0 && report.free_memory < wanted,
     )];

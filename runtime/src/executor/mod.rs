@@ -16,7 +16,7 @@ use crate::storage::Storage;
 use crate::{Activity, Error, Result};
 use alfven_ir::{ArrayId, ArrayKind, Box3, Geometry, Location, Model, Op, Scalar, Settings, Type};
 use alfven_step::plan::{Code, Launch, Node, Plan};
-use alfven_step::{Event, Planner, Runner, Shared, State, Stretch};
+use alfven_step::{Errand, Event, Planner, Runner, Shared, State, Stretch};
 use launch::{Armed, Scratch};
 use overlap::Overlap;
 use rustc_hash::FxHashMap;
@@ -102,7 +102,7 @@ impl Executor {
     pub fn new(planner: Planner, model: &Model) -> Self {
         Executor {
             planner,
-            state: Shared::new(State::new(model.fields.len())),
+            state: Shared::new(State::new(model)),
             states: FxHashMap::default(),
             known: FxHashMap::default(),
             plans: Vec::new(),
@@ -290,6 +290,24 @@ impl Runner for Running<'_> {
             host::print(format, arguments);
         }
         Ok(())
+    }
+
+    fn operate(&mut self, errand: &Errand, settings: &mut Settings) -> Result<()> {
+        self.drain(settings)?;
+        let Storage {
+            fields, multigrid, ..
+        } = &mut *self.storage;
+        match errand {
+            Errand::Multigrid {
+                residual,
+                correction,
+                shift,
+                enclosure,
+            } => {
+                let fields = [residual, correction].map(|&field| fields.buffer(field, 0));
+                multigrid.run(self.rank, settings, (enclosure, *shift), fields)
+            }
+        }
     }
 
     fn go_round(&mut self, at: Location) -> Result<()> {

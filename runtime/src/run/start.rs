@@ -259,10 +259,7 @@ impl Run {
         start
             .refusals
             .extend(flaws.iter().map(|flaw| Refusal::new(flaw.to_string())));
-        let (planner, state) = (
-            Planner::new(&host),
-            State::new(host.settings.model().fields.len()),
-        );
+        let (planner, state) = (Planner::new(&host), State::new(host.settings.model()));
         let survey = start.survey(self, &mut host, &planner, &state, BTreeSet::new());
         let warnings = doubts(&survey).chain(host.take_warnings()).collect();
         Error::of_refusals(&survey.refusals)?;

@@ -11,6 +11,7 @@ pub(crate) use budget::Budget;
 pub(crate) use fields::Fields;
 pub(crate) use reductions::combine;
 
+use crate::multigrid::Multigrid;
 use crate::rank::Rank;
 use alfven_ir::{Model, Settings};
 
@@ -19,6 +20,7 @@ pub(crate) struct Storage {
     pub fields: Fields,
     pub arrays: arrays::Arrays,
     pub accumulators: reductions::Accumulators,
+    pub multigrid: Multigrid,
 }
 
 impl Storage {
@@ -27,6 +29,7 @@ impl Storage {
             fields,
             arrays: arrays::Arrays::new(model),
             accumulators: Default::default(),
+            multigrid: Multigrid::default(),
         }
     }
 

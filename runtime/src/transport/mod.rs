@@ -11,11 +11,9 @@ mod host_memory;
 mod link;
 mod loan;
 mod self_test;
-#[cfg_attr(not(test), allow(dead_code, unused_imports))]
 mod shuffle;
 mod table;
 
-#[cfg_attr(not(test), allow(unused_imports))]
 pub(crate) use shuffle::{Moves, Shuffle};
 pub(crate) use table::TableGroup;
 

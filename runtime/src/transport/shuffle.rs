@@ -180,4 +180,10 @@ impl Shuffle {
         copy(backend, links, set.unpack, Links::inbox)?;
         links.release(backend, Stream::MAIN)
     }
+
+    /// Frees its lists of copies, once the device is idle.
+    pub fn release(self, backend: &mut dyn Backend) {
+        let lists = self.sets.iter().flat_map(|set| [set.pack, set.unpack]);
+        lists.flatten().for_each(|list| backend.release_copies(list));
+    }
 }

@@ -62,6 +62,25 @@ fn candidates_agree_with_the_interpreter_in_f32() {
 }
 
 #[test]
+fn solves_agree_with_the_interpreter() -> Verdict {
+    let walled =
+        "AC_ngrid = {9, 6, 1}\nAC_len = {1, 1, 1}\nAC_periodic_grid = {false, false, true}";
+    for (model, conf) in [
+        (include_str!("../../gallery/poisson/model.ac"), walled),
+        (
+            include_str!("../../gallery/jeans-collapse/model.ac"),
+            "AC_ngrid = {5, 4, 3}\ntolerance = 0.01",
+        ),
+    ] {
+        let builder = set_up(model, conf, Device::Reference)?;
+        let expected = Fields::after(builder.clone(), 1)?;
+        let builder = builder.custom_backend(|| Box::new(Simulated::new(90, Preference::Tuned, 0)));
+        expected.require_same("on the simulator", Fields::after(builder, 1))?;
+    }
+    Ok(())
+}
+
+#[test]
 fn a_missing_step_is_noticed() {
     let heat = Case::all().find(|case| case.name() == "heat").unwrap();
     let builder = heat

@@ -282,7 +282,12 @@ impl<'a> Lowerer<'a> {
     /// Makes `span` the place of the errors and the instructions that follow.
     pub(super) fn move_to(&mut self, span: Span) {
         self.at = span;
-        if !self.frame().is_prelude() {
+        // What the library does for a step is told as happening where the model calls it.
+        let level = |frame: &Frame| frame.function.as_ref().map(|function| function.level);
+        let serves_step = self.is_in_steps()
+            && level(self.frame()) == Some(Level::Library)
+            && (self.frames.iter()).any(|frame| level(frame) == Some(Level::User));
+        if !self.frame().is_prelude() && !serves_step {
             self.cx.b.at = self.location(span);
         }
     }

@@ -87,5 +87,7 @@ pub fn lower(parsed: &Parsed, precision: Precision, tolerant: bool) -> (Model, V
     lowerer.lower_steps(tolerant);
     lowerer.list_constants();
     lowerer.describe_storage();
+    let own_fields = lowerer.own_fields();
+    lowerer.model.scratch = lowerer.model.fields.split_off(own_fields);
     (lowerer.model, lowerer.findings.into_diagnostics())
 }

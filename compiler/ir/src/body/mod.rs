@@ -23,7 +23,7 @@
 mod op;
 mod operators;
 
-pub use op::{Command, Finish, Op, Place, Reduction, Side, Source};
+pub use op::{Command, Finish, Op, Operation, Place, Reduction, Side, Source};
 pub use operators::{Binary, Compare, Function, Unary};
 
 use crate::{Scalar, Type};

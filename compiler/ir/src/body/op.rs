@@ -114,6 +114,33 @@ pub enum Command {
     Set(ArrayId),
     /// Moves on to the next key of the random numbers.
     Draw,
+    /// Has the runtime do what no kernel can.
+    Operate(Operation),
+}
+
+/// What the library can have the runtime do between two kernels. A field is given by its handle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Operation {
+    /// Has the ghosts of a field count as stale, as a write does.
+    MakeStale,
+    /// Tells a solver how the conditions treat a field.
+    DescribeWalls,
+    /// One cycle of multigrid, under the conditions that were described last. The operands are the residual,
+    /// the correction and the shift.
+    Multigrid,
+    /// Ends the step, since a solve does not converge. The operands are the field, the iterations, the
+    /// residual and the tolerance.
+    GiveUp,
+}
+
+impl Operation {
+    /// Each, with the name by which the library calls it and the number of its operands.
+    pub const ALL: &[(Operation, &str, usize)] = &[
+        (Operation::MakeStale, "__make_stale", 1),
+        (Operation::DescribeWalls, "__describe_walls", 1),
+        (Operation::Multigrid, "__multigrid", 3),
+        (Operation::GiveUp, "__give_up", 4),
+    ];
 }
 
 /// A value that is the same at every vertex, and that the host knows at launch.

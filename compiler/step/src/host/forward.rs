@@ -68,11 +68,15 @@ fn values_on_device(model: &Model, steps: &Body, call: Value) -> Vec<bool> {
                         )
                     }
                     Op::Command { command, .. } => {
-                        matches!(command, Command::Run(_) | Command::Set(_))
+                        matches!(
+                            command,
+                            Command::Run(_) | Command::Set(_) | Command::Operate(_)
+                        )
                     }
                     _ => matches!(op, Op::Loop | Op::Repeat(_)),
                 };
                 steps.constant(index).is_some()
+                    && model[output].name != super::operations::WALLS_OUTPUT
                     && !steps.insts[value.index()..call.index()]
                         .iter()
                         .any(|inst| may_change(&inst.op))

@@ -6,10 +6,11 @@
 use std::ops::Range;
 
 use alfven_ir::{
-    ArrayId, Binary, Command, Inst, Item, Known, Moment, Occasion, Op, Place, Scalar, Source,
-    StepsId, Type, Value, arithmetic,
+    ArrayId, Binary, Command, Inst, Item, Known, Moment, Occasion, Op, Operation, Place, Scalar,
+    Side, Source, StepsId, Type, Value, arithmetic,
 };
 
+use super::operations::Outcome;
 use super::programs::Program;
 use super::spell::spell;
 use super::survey::{Notes, Trace};
@@ -658,6 +659,42 @@ impl<'a, R: Runner> Interpreter<'a, R> {
                 }
             }
             Command::Draw => self.host.random.calls += 1,
+            Command::Operate(operation) => self.operate(frame, value, operation, operands)?,
+        }
+        Ok(())
+    }
+
+    fn operate(
+        &mut self,
+        frame: Frame,
+        value: Value,
+        operation: Operation,
+        operands: &[Value],
+    ) -> Result<(), R::Error> {
+        let rests_on_guess = self.gather(frame, operands)? == Certainty::Unknown;
+        let (scalars, moment) = (self.host.scratch.scalars.clone(), self.now());
+        let (bounds, at) = (frame.program.bounds, frame.program.body[value].at);
+        match self.host.operate((operation, &scalars), bounds, moment, at) {
+            Ok(Outcome::Knows(output, elements)) => {
+                let known = &mut self.host.scratch.outputs;
+                known.retain(|(other, ..)| *other != output);
+                let cells = elements
+                    .into_iter()
+                    .map(|element| Cell::new(element, Certainty::Fixed));
+                known.extend((0..).zip(cells).map(|(index, cell)| (output, index, cell)));
+            }
+            Ok(Outcome::Stale(field)) => self.host.recorder.push(Event::Open(field, Side::In)),
+            Ok(Outcome::Errand(errand)) => {
+                for field in errand.changed_fields() {
+                    self.host.recorder.push(Event::Open(field, Side::In));
+                }
+                self.cut()?;
+                match &mut self.notes {
+                    Some(notes) => notes.traces.push(Trace::Errand(errand)),
+                    None => self.runner.operate(&errand, &mut self.host.settings)?,
+                }
+            }
+            Err(refusal) => self.refuse(refusal, rests_on_guess)?,
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ mod conditions;
 mod forward;
 mod interpreter;
 mod loaded;
+mod operations;
 mod programs;
 mod recorder;
 mod spell;
@@ -19,13 +20,14 @@ use alfven_ir::{
 
 use interpreter::{Interpreter, Scratch};
 pub use loaded::Data;
+pub use operations::Errand;
 use programs::Programs;
 use recorder::Recorder;
 pub use survey::{Sight, Survey};
 
 use crate::refusal::{Refusal, Result};
 use crate::walls::Fixed;
-use crate::{Drift, Event, Grid, State, Stretch, Target};
+use crate::{Drift, Enclosure, Event, Grid, State, Stretch, Target};
 
 /// What carries out the stretches that a [`Host`] records.
 pub trait Runner {
@@ -53,6 +55,9 @@ pub trait Runner {
         arguments: &[Scalar],
         settings: &mut Settings,
     ) -> Result<(), Self::Error>;
+
+    /// Carries out an errand after all the work so far.
+    fn operate(&mut self, errand: &Errand, settings: &mut Settings) -> Result<(), Self::Error>;
 
     /// The loop at this place is about to go round. An error ends the step.
     fn go_round(&mut self, at: Location) -> Result<(), Self::Error>;
@@ -92,6 +97,8 @@ pub struct Host {
     programs: Programs,
     recorder: Recorder,
     scratch: Scratch,
+    /// The conditions of the field that is being solved for.
+    enclosure: Enclosure,
 }
 
 impl Host {
@@ -110,6 +117,7 @@ impl Host {
             random: Randomness::default(),
             assigned: BTreeSet::new(),
             scratch: Scratch::default(),
+            enclosure: Enclosure::default(),
             settings,
             grid,
             target,

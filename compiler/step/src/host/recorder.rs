@@ -13,8 +13,8 @@ use crate::grid::LOCAL_PARAMETERS;
 use crate::refusal::Result;
 use crate::stretch::Call;
 use crate::variant::{Role, Specialiser, in_role};
-use crate::walls::Fixed;
-use crate::{Event, Grid, Stretch};
+use crate::walls::{Fixed, Walls};
+use crate::{Event, Grid, Shared, Stretch};
 
 /// A kernel as some places of a step call it.
 #[derive(Clone, Copy, Debug)]
@@ -256,6 +256,22 @@ impl Recorder {
             self.push(Event::Begin);
         }
         Ok(())
+    }
+
+    /// The walls of these conditions, under the present settings.
+    pub fn walls(
+        &mut self,
+        settings: &mut Settings,
+        bounds: Option<BoundsId>,
+        moment: Moment,
+    ) -> Result<Shared<Walls>> {
+        self.under(settings, bounds, moment)?;
+        let conditions = &self.conditions[bounds.map_or(self.model.bounds.len(), BoundsId::index)];
+        Ok(conditions
+            .as_ref()
+            .expect("they have just been named")
+            .walls()
+            .clone())
     }
 
     /// Names the latest conditions again, so that ghosts which they have left out can be filled.

@@ -9,7 +9,7 @@ use alfven_ir::{
 
 use super::assignments::Assignments;
 use super::interpreter::Interpreter;
-use super::{Host, Runner};
+use super::{Errand, Host, Runner};
 use crate::plan::Text;
 use crate::refusal::{Refusal, Result};
 use crate::{Batch, Estimate, Event, Fusing, Plan, Planner, State, Stretch};
@@ -26,6 +26,7 @@ pub(super) enum Trace {
     Enter(String, Location),
     Leave,
     Wait(ArrayId),
+    Errand(Errand),
 }
 
 #[derive(Default)]
@@ -55,6 +56,8 @@ pub enum Sight {
     Leave,
     /// The host waits for an output.
     Wait(ArrayId),
+    /// The runtime does what no kernel can.
+    Errand(Errand),
 }
 
 /// What some `ComputeSteps` will do when they run one after another.
@@ -127,6 +130,7 @@ impl Survey {
                 Sight::Plan(plan, _) => Text(plan, model).to_string(),
                 Sight::Enter(header, at) => format!("{header}, line {}:", at.line),
                 Sight::Leave => String::new(),
+                Sight::Errand(errand) => errand.text(model),
                 Sight::Wait(output) => format!("wait for {}", model[*output].name),
             };
             lines
@@ -273,6 +277,7 @@ fn look_at(
         Trace::Stretch(stretch, is_in_doubt) => (stretch, is_in_doubt),
         Trace::Enter(header, at) => return Some(Sight::Enter(header, at)),
         Trace::Leave => return Some(Sight::Leave),
+        Trace::Errand(errand) => return Some(Sight::Errand(errand)),
         Trace::Wait(output) => return Some(Sight::Wait(output)),
     };
     let plans = match planner.plan(&stretch.events, &survey.exit) {
@@ -362,6 +367,10 @@ impl Runner for NoDevice {
 
     fn print(&mut self, _: &str, _: &[Scalar], _: &mut Settings) -> Result<()> {
         unreachable!("a survey prints nothing")
+    }
+
+    fn operate(&mut self, _: &Errand, _: &mut Settings) -> Result<()> {
+        unreachable!("a survey keeps its errands")
     }
 
     fn go_round(&mut self, _: Location) -> Result<()> {

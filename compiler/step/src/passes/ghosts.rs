@@ -107,7 +107,7 @@ impl Placer<'_> {
     }
 
     fn fields(&self) -> impl Iterator<Item = FieldId> + use<> {
-        FieldId::all(&self.planner.model)
+        FieldId::stored(&self.planner.model)
     }
 
     fn everywhere(&self) -> Reach {

@@ -261,7 +261,7 @@ fn note_lack_of_memory(plan: &mut Plan) {
 
 /// For each field, whether a kernel could see its out buffer, whatever its arguments and the parameters.
 fn histories(model: &Model) -> Vec<bool> {
-    let mut has_history = vec![false; model.fields.len()];
+    let mut has_history = vec![false; FieldId::stored(model).len()];
     for kernel in &model.kernels {
         if kernel.swap == Swap::Everything {
             has_history.fill(true);

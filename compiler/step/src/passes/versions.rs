@@ -119,7 +119,7 @@ impl Numbering<'_> {
     fn add(&mut self, work: Work) {
         let node = match work {
             Work::Under(walls, values) => {
-                for field in FieldId::all(&self.planner.model) {
+                for field in FieldId::stored(&self.planner.model) {
                     let treatment = walls.treatment(field);
                     let is_seen = treatment.has_walls()
                         && self.planner.ghosts_are_state(&self.plan.exit, field);

@@ -44,7 +44,7 @@ pub(crate) fn kept_ghosts(model: &Model, grid: &Grid, fixed: &Fixed) -> Vec<bool
     };
     let all: Vec<_> = model.bounds.iter().map(faces_of).collect();
     let seen = seen_layers(model, all.iter().flatten());
-    let mut is_kept = vec![false; model.fields.len()];
+    let mut is_kept = vec![false; FieldId::stored(model).len()];
     let is_seen = |&(field, normal): &(FieldId, [i32; 3])| {
         seen[field.index()][axis_of(normal)][usize::from(normal[axis_of(normal)] > 0)] > 0
     };
@@ -147,7 +147,7 @@ fn seen_layers<'a>(
     conditions: impl Iterator<Item = &'a ([i32; 3], Body)>,
 ) -> Vec<[[u32; 2]; 3]> {
     let (mut seen, all) = (
-        vec![[[0; 2]; 3]; model.fields.len()],
+        vec![[[0; 2]; 3]; FieldId::stored(model).len()],
         [[model.ghost_width; 2]; 3],
     );
     let has_ghost_sums = model

@@ -7,6 +7,7 @@ mod drift;
 mod facts;
 mod jobs;
 mod kept;
+mod linear;
 mod merge;
 
 use std::array::from_fn;
@@ -19,6 +20,7 @@ pub(crate) use facts::Fixed;
 use facts::{Facts, Governed};
 pub(crate) use jobs::{Job, Wanted};
 pub(crate) use kept::kept_ghosts;
+pub use linear::{Enclosure, Face};
 
 use crate::refusal::{Refusal, Result};
 use crate::variant::Variant;
@@ -147,7 +149,7 @@ impl Walls {
             grid: *grid,
             sources: sources.copied().collect(),
             walls,
-            treatments: vec![Treatment::default(); model.fields.len()],
+            treatments: vec![Treatment::default(); FieldId::stored(model).len()],
             ships: false,
         };
         all.rank(model)?;
@@ -164,7 +166,7 @@ impl Walls {
                 .iter()
                 .for_each(|governed| all.treatments[governed.field.index()].walls.push(position));
         }
-        all.treatments = FieldId::all(model)
+        all.treatments = FieldId::stored(model)
             .map(|field| all.summarise(field))
             .collect();
         Ok(all)

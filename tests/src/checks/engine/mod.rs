@@ -4,6 +4,7 @@ mod control;
 mod device;
 mod fusion;
 mod numbers;
+mod solvers;
 mod steps;
 mod walls;
 
@@ -25,6 +26,7 @@ pub fn checks() -> Vec<Check> {
         device::checks(),
         fusion::checks(),
         numbers::checks(),
+        solvers::checks(),
         steps::checks(),
         walls::checks(),
     ];

@@ -8,7 +8,7 @@ pub fn checks() -> Vec<Check> {
         heat_follows_its_series,
         burgers_follows_cole_and_hopf,
         gray_scott_grows_at_the_turing_rate,
-        conjugate_gradients_find_the_potential
+        one_solve_finds_the_potential
     ]
 }
 
@@ -91,7 +91,7 @@ fn gray_scott_grows_at_the_turing_rate(device: Device) -> Verdict {
     )
 }
 
-fn conjugate_gradients_find_the_potential(device: Device) -> Verdict {
+fn one_solve_finds_the_potential(device: Device) -> Verdict {
     let mut grounded = example!("poisson", device, "");
     let (width, half) = (
         grounded.parameter("width")?,
@@ -99,9 +99,9 @@ fn conjugate_gradients_find_the_potential(device: Device) -> Verdict {
     );
     let gaussian =
         |x: f64, y: f64| (-((x - 0.5).powi(2) + (y - 0.5).powi(2)) / (width * width)).exp();
-    // The second look shows that it stays there, long after it has converged.
-    for iterations in [400, 1200] {
-        grounded.0.advance(grounded.0.steps("step")?, iterations)?;
+    // The second look shows that it stays there.
+    for steps in [1, 3] {
+        grounded.0.advance(grounded.0.steps("step")?, steps)?;
         let error = grounded.error("POTENTIAL", |[x, y, _]| {
             gaussian(x - half, y) - gaussian(x + half, y)
         })?;

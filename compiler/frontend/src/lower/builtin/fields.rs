@@ -9,6 +9,7 @@ use alfven_ir::{FieldId, Offset, Op, Place, Side, Type, Value};
 use rustc_hash::FxHashSet;
 
 use crate::lower::context::Purpose;
+use crate::lower::declare::Level;
 use crate::lower::{Lowerer, Outcome, Prim, Val};
 use crate::syntax::Dialect;
 
@@ -61,7 +62,12 @@ impl Lowerer<'_> {
             let what = field.map(|field| format!("the field `{}`", field.name));
             self.check_not_in_steps(what.as_deref().unwrap_or("a field"))?;
         }
-        let candidates = self.candidates(handle, self.model.fields.len(), "field")?;
+        // Only the library reaches its own fields, and by name.
+        let count = match self.constant(handle).is_some() && self.level_of(self.at) != Level::User {
+            true => self.model.fields.len(),
+            false => self.own_fields(),
+        };
+        let candidates = self.candidates(handle, count, "field")?;
         let checked = candidates.into_iter().map(|(number, is_this)| {
             let field = FieldId(number as u32);
             self.check_storage(field, is_this)

@@ -5,13 +5,14 @@ mod effects;
 mod fields;
 mod maths;
 mod messages;
+mod operations;
 mod profiles;
 mod reductions;
 mod stencils;
 mod storage;
 mod unbuilt;
 
-use alfven_ir::{Function, Reduction, Side, Source, Type, Unary};
+use alfven_ir::{Function, Operation, Reduction, Side, Source, Type, Unary};
 
 use super::declare::Binding;
 use super::{Lowerer, Outcome, Prim, Val};
@@ -48,6 +49,8 @@ pub enum Intrinsic {
     Refuse,
     Unsupported,
     Ignore,
+    /// With the number of its arguments.
+    Operate(Operation, usize),
 }
 
 const INTRINSICS: &[(&str, Intrinsic)] = {
@@ -123,6 +126,10 @@ pub fn find(name: &str) -> Option<Intrinsic> {
         .iter()
         .find(|(known, _)| *known == name)
         .map(|&(_, intrinsic)| intrinsic)
+        .or_else(|| {
+            let &(operation, _, count) = Operation::ALL.iter().find(|known| known.1 == name)?;
+            Some(Intrinsic::Operate(operation, count))
+        })
 }
 
 pub fn names<'a>() -> impl Iterator<Item = &'a str> {
@@ -144,6 +151,7 @@ impl Intrinsic {
             Dot | Write | Reduce(..) | FailIf => (2, false),
             KeepGhost | Neighbour => (4, false),
             WriteAt => (5, false),
+            Operate(_, count) => (count, false),
         }
     }
 
@@ -250,6 +258,7 @@ impl<'a> Lowerer<'a> {
                 self.reduce(name, kind, ending, value.clone(), target)
             }
             (Intrinsic::Print, [format, rest @ ..]) => self.print(format, rest),
+            (Intrinsic::Operate(operation, _), _) => self.operate(operation, arguments),
             (Intrinsic::FailIf, [condition, text]) => self.fail_if(condition.clone(), text),
             (Intrinsic::CompileError, [text]) => {
                 self.text(text).and_then(|text| self.library_error(text))

@@ -98,7 +98,11 @@ impl<'a> Lowerer<'a> {
 
     pub(in crate::lower) fn declare_globals(&mut self) {
         let mut all = self.standing_globals();
-        // Fields come first, since other sizes may count them.
+        // Fields come first, since other sizes may count them. The library's own are the last of those.
+        all.sort_by_key(|&index| {
+            self.symbols.globals[index].level == Level::Library
+                && alfven_ir::is_internal(self.name_of(index))
+        });
         self.each_global(&all, |this, index| {
             match this.allocates_handles(this.symbols.globals[index]) {
                 true => this.binding(index).map(drop),

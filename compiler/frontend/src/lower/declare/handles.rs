@@ -11,6 +11,20 @@ use crate::lower::{Lowerer, Outcome, Prim, Ty};
 use crate::source::Span;
 
 impl<'a> Lowerer<'a> {
+    /// How many fields the model has, without those in which the library works.
+    pub(in crate::lower) fn own_fields(&self) -> usize {
+        let is_scratch =
+            |field: &&Field| field.origin.library && alfven_ir::is_internal(&field.name);
+        self.model.fields.len()
+            - self
+                .model
+                .fields
+                .iter()
+                .rev()
+                .take_while(is_scratch)
+                .count()
+    }
+
     pub(super) fn allocate(&mut self, declaration: &'a ast::Global, ty: Ty) -> Outcome<Binding> {
         let count = self.model.fields.len() + self.storage.profiles.len();
         if count.saturating_add(ty.leaves()) > limits::FIELDS {

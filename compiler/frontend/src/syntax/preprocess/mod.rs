@@ -105,6 +105,19 @@ pub(super) fn preprocess(
     preprocessor.out
 }
 
+/// Whether a name is called inside braces, and never stands outside them as a definition would.
+fn is_only_called(name: &str, tokens: &[Token]) -> bool {
+    let (mut depth, mut is_called) = (0, false);
+    for pair in tokens.windows(2) {
+        depth += i32::from(pair[0].is("{")) - i32::from(pair[0].is("}"));
+        match pair[0].is(name) {
+            true if depth == 0 => return false,
+            is_it => is_called |= is_it && pair[1].is("("),
+        }
+    }
+    is_called
+}
+
 impl Preprocessor<'_> {
     fn run(&mut self, input: &Input, preamble: &[&'static str]) -> Fatal<()> {
         let main = self.load_main(input)?;
@@ -115,6 +128,9 @@ impl Preprocessor<'_> {
         }
         self.push_frame(main, None)?;
         self.drain()?;
+        let wanted = crate::library::ON_DEMAND.iter();
+        let wanted = wanted.filter(|(name, _)| is_only_called(name, &self.out.tokens));
+        (self.deferred).extend(wanted.map(|&(_, header)| Target::Library(header)));
         while let Some(target) = self.deferred.pop_front() {
             self.enter(target, None)?;
             self.drain()?;

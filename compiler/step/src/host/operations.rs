@@ -1,0 +1,136 @@
+//! What a step has the runtime do between two stretches, because no kernel can.
+
+use alfven_ir::{
+    ArrayId, BoundsId, FieldId, Location, Model, Moment, Operation, Precision, Scalar,
+};
+
+use super::Host;
+use crate::refusal::{Refusal, Result};
+use crate::walls::{Enclosure, Face};
+
+/// The output that [`Operation::DescribeWalls`] fills. `solvers.h` says what its elements are.
+pub(super) const WALLS_OUTPUT: &str = "__solver_walls";
+
+/// Work on whole fields, for a [`super::Runner`]. It reads and sets their interiors.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Errand {
+    /// Makes `shift * correction - laplace(correction)` roughly equal `residual`, under conditions that
+    /// put nothing in.
+    Multigrid {
+        /// What is read.
+        residual: FieldId,
+        /// What is set.
+        correction: FieldId,
+        /// The multiple of the field itself in the operator.
+        shift: f64,
+        /// The conditions.
+        enclosure: Enclosure,
+    },
+}
+
+impl Errand {
+    pub(super) fn changed_fields(&self) -> Vec<FieldId> {
+        match *self {
+            Errand::Multigrid { correction, .. } => vec![correction],
+        }
+    }
+
+    /// For `alfven emit plan`.
+    pub(super) fn text(&self, model: &Model) -> String {
+        match *self {
+            Errand::Multigrid {
+                residual,
+                correction,
+                ..
+            } => format!(
+                "multigrid: {} from {}",
+                model[correction].name, model[residual].name
+            ),
+        }
+    }
+}
+
+/// What an [`Operation`] comes to.
+pub(super) enum Outcome {
+    /// The host knows these elements of an output, which the device never holds.
+    Knows(ArrayId, Vec<Scalar>),
+    Stale(FieldId),
+    Errand(Errand),
+}
+
+impl Host {
+    pub(super) fn operate(
+        &mut self,
+        (operation, operands): (Operation, &[Scalar]),
+        bounds: Option<BoundsId>,
+        moment: Moment,
+        at: Location,
+    ) -> Result<Outcome> {
+        let model = self.settings.model().clone();
+        let refusal = |message: String| Refusal::new(format!("{}: {message}", model.describe(at)));
+        let field = |nth: usize| {
+            let number = operands[nth].as_i32();
+            (FieldId::stored(&model).find(|field| field.0 as i32 == number))
+                .ok_or_else(|| refusal(format!("there is no field number {number}")))
+        };
+        match operation {
+            Operation::MakeStale => field(0).map(Outcome::Stale),
+            Operation::DescribeWalls => {
+                let output = ArrayId::named(&model, WALLS_OUTPUT)
+                    .ok_or_else(|| refusal(format!("there is no `{WALLS_OUTPUT}`")))?;
+                let solved = field(0)?;
+                let walls = self.recorder.walls(&mut self.settings, bounds, moment)?;
+                let enclosure = match model[solved].communicated {
+                    true => walls.enclosure(solved, &mut self.settings, moment),
+                    false => Err(Refusal::new("it is `auxiliary` and not `communicated`")),
+                };
+                self.enclosure = enclosure.map_err(|why| Refusal {
+                    unset: why.unset,
+                    ..refusal(format!("cannot solve for `{}`: {why}", model[solved].name))
+                })?;
+                Ok(Outcome::Knows(output, elements(&self.enclosure)))
+            }
+            Operation::Multigrid => Ok(Outcome::Errand(Errand::Multigrid {
+                residual: field(0)?,
+                correction: field(1)?,
+                shift: operands[2].as_f64(),
+                enclosure: self.enclosure,
+            })),
+            Operation::GiveUp => Err(refusal(failure(&model, field(0)?, &operands[1..]))),
+        }
+    }
+}
+
+fn elements(enclosure: &Enclosure) -> Vec<Scalar> {
+    let open = Face {
+        fixed: 0,
+        share: 1.0,
+        leak: 0.0,
+    };
+    let faces = enclosure
+        .faces
+        .iter()
+        .flat_map(|ends| ends.unwrap_or([open; 2]));
+    let numbers = faces.flat_map(|face| [face.fixed.into(), face.share]);
+    let last = f64::from(u8::from(enclosure.admits_constants));
+    numbers.chain([last]).map(Scalar::from).collect()
+}
+
+fn failure(model: &Model, field: FieldId, figures: &[Scalar]) -> String {
+    let [iterations, residual, tolerance] = [0, 1, 2].map(|nth| figures[nth].as_f64());
+    let start = format!("the solve for `{}` does not converge", model[field].name);
+    if !residual.is_finite() {
+        return format!(
+            "{start}: after {iterations} iterations its residual is not finite; look for a NaN or an \
+             infinity in the field, the right-hand side, the shift and the conditions"
+        );
+    }
+    let cure = match model.precision {
+        Precision::F32 => "a larger tolerance, or double precision",
+        Precision::F64 => "a larger tolerance",
+    };
+    format!(
+        "{start}: after {iterations} iterations its relative residual is {residual:.1e}, and the tolerance \
+         is {tolerance:.1e}; if rounding is the limit, use {cure}"
+    )
+}

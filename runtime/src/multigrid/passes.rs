@@ -1,0 +1,203 @@
+//! The routines of a cycle. They reach all memory as flat arrays, and take sizes as arguments, so that each
+//! is compiled once for all levels.
+//!
+//! A launch covers a box that starts at (0, 0, 0). The arguments of a *window* on an array are the index of
+//! that corner, and the steps to the next row and the next plane.
+
+use alfven_ir::{
+    ArrayId, Builder, Compare, Op, Place, Precision, Routine, Side, Source, Type, Value,
+};
+
+/// What a launch does at each node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Pass {
+    /// A step of Jacobi's method from zero.
+    Start,
+    /// A step of it from an estimate.
+    Relax,
+    /// What an estimate leaves of the right-hand side.
+    Defect,
+    /// A weighted sum of nodes of another level, with this many terms along each axis. Along an axis with
+    /// none, the two levels have the same nodes.
+    Mix { widths: [usize; 3], adds: bool },
+}
+
+/// The arrays of [`Pass::Start`], [`Pass::Relax`] and [`Pass::Defect`], and of their windows. The arguments are
+/// three windows, the start of each axis's coefficients and the number of its nodes, the shift and the weight.
+const RESULT: ArrayId = ArrayId(0);
+const SOURCE: ArrayId = ArrayId(1);
+const ESTIMATE: ArrayId = ArrayId(2);
+/// For each axis, [`super::line::Line::coefficients`] or the weights of a sum: first the first of each node.
+const NUMBERS: ArrayId = ArrayId(3);
+/// The nodes that go with the weights. The arguments of [`Pass::Mix`] are two windows, and then for each axis
+/// the start of both tables and the number of its nodes.
+const NODES: ArrayId = ArrayId(4);
+
+struct Code {
+    b: Builder,
+    real: Type,
+    arguments: u32,
+    here: [Value; 3],
+}
+
+#[derive(Clone, Copy)]
+struct Window {
+    array: ArrayId,
+    corner: Value,
+    pitch: [Value; 2],
+}
+
+impl Code {
+    fn argument(&mut self, ty: Type) -> Value {
+        self.arguments += 1;
+        (self.b).push(Op::Source(Source::Argument(self.arguments - 1)), ty)
+    }
+
+    fn window(&mut self, array: ArrayId) -> Window {
+        Window {
+            array,
+            corner: self.argument(Type::Int),
+            pitch: [0; 2].map(|_| self.argument(Type::Int)),
+        }
+    }
+
+    /// The index along x is added last, so that the rest is computed once for a row.
+    fn place(&mut self, window: Window, [x, y, z]: [Value; 3]) -> Place {
+        let (row, plane) = (
+            self.b.mul(y, window.pitch[0]),
+            self.b.mul(z, window.pitch[1]),
+        );
+        let index = [plane, row, x]
+            .into_iter()
+            .fold(window.corner, |sum, part| self.b.add(sum, part));
+        Place::Array(window.array, Side::In, index)
+    }
+
+    fn load(&mut self, window: Window, node: [Value; 3]) -> Value {
+        let place = self.place(window, node);
+        self.b.load(place, self.real)
+    }
+
+    fn store(&mut self, window: Window, value: Value) {
+        let (place, guard) = (self.place(window, self.here), self.b.constant(true));
+        self.b.effect(Op::Store {
+            place,
+            value,
+            guard,
+        });
+    }
+
+    /// The index of each of this node's entries in the table of an axis.
+    fn entries(&mut self, axis: usize, entries: usize) -> Vec<Value> {
+        let (mut start, nodes) = (self.argument(Type::Int), self.argument(Type::Int));
+        let entry = |_| {
+            let index = self.b.add(start, self.here[axis]);
+            start = self.b.add(start, nodes);
+            index
+        };
+        (0..entries).map(entry).collect()
+    }
+
+    fn number(&mut self, index: Value) -> Value {
+        (self.b).load(Place::Array(NUMBERS, Side::In, index), self.real)
+    }
+
+    fn jacobi(&mut self, pass: Pass) {
+        let [result, source, estimate] = [RESULT, SOURCE, ESTIMATE].map(|array| self.window(array));
+        let entries = [0, 1, 2].map(|axis| self.entries(axis, 3));
+        let [mut diagonal, weight] = [0; 2].map(|_| self.argument(self.real));
+        let (zero, mut defect) = (self.b.number(self.real, 0), self.load(source, self.here));
+        for axis in (0..3).rev() {
+            let own = self.number(entries[axis][2]);
+            diagonal = self.b.add(diagonal, own);
+            for (side, step) in [(0, -1), (1, 1)]
+                .into_iter()
+                .filter(|_| pass != Pass::Start)
+            {
+                let (mut node, step) = (self.here, self.b.constant(step));
+                node[axis] = self.b.add(node[axis], step);
+                let (link, neighbour) =
+                    (self.number(entries[axis][side]), self.load(estimate, node));
+                // Beyond a wall the memory may hold anything.
+                let is_wall = self.b.compare(Compare::Eq, link, zero);
+                let neighbour = self.b.select(is_wall, zero, neighbour);
+                defect = self.b.fma(link, neighbour, defect);
+            }
+        }
+        let old = if pass == Pass::Start {
+            zero
+        } else {
+            self.load(estimate, self.here)
+        };
+        if pass != Pass::Start {
+            let minus_diagonal = self.b.neg(diagonal);
+            defect = self.b.fma(minus_diagonal, old, defect);
+        }
+        if pass == Pass::Defect {
+            return self.store(result, defect);
+        }
+        // The one node of the coarsest level has no equation if the problem is singular.
+        let (is_singular, step) = (
+            self.b.compare(Compare::Eq, diagonal, zero),
+            self.b.div(weight, diagonal),
+        );
+        let step = self.b.select(is_singular, zero, step);
+        let new = self.b.fma(step, defect, old);
+        self.store(result, new);
+    }
+
+    fn mix(&mut self, widths: [usize; 3], adds: bool) {
+        let [result, source] = [RESULT, SOURCE].map(|array| self.window(array));
+        let one = self.b.number(self.real, 1);
+        let [along_x, along_y, along_z] = [0, 1, 2].map(|axis| {
+            let entries = self.entries(axis, widths[axis]).into_iter();
+            let terms = Vec::from_iter(entries.map(|index| {
+                let node = self.b.load(Place::Array(NODES, Side::In, index), Type::Int);
+                (node, self.number(index))
+            }));
+            if terms.is_empty() {
+                vec![(self.here[axis], one)]
+            } else {
+                terms
+            }
+        });
+        let mut sum = match adds {
+            true => self.load(result, self.here),
+            false => self.b.number(self.real, 0),
+        };
+        for &(z, z_weight) in &along_z {
+            for &(y, y_weight) in &along_y {
+                for &(x, x_weight) in &along_x {
+                    let across = self.b.mul(z_weight, y_weight);
+                    let (weight, term) =
+                        (self.b.mul(across, x_weight), self.load(source, [x, y, z]));
+                    sum = self.b.fma(weight, term, sum);
+                }
+            }
+        }
+        self.store(result, sum);
+    }
+}
+
+impl Pass {
+    pub fn routine(self, precision: Precision) -> Routine {
+        let mut b = Builder::new();
+        let mut code = Code {
+            here: [0, 1, 2].map(|axis| b.push(Op::Vertex(axis), Type::Int)),
+            b,
+            real: precision.real(),
+            arguments: 0,
+        };
+        let name = match self {
+            Pass::Start => "multigrid_start",
+            Pass::Relax => "multigrid_relax",
+            Pass::Defect => "multigrid_defect",
+            Pass::Mix { .. } => "multigrid_mix",
+        };
+        match self {
+            Pass::Mix { widths, adds } => code.mix(widths, adds),
+            _ => code.jacobi(self),
+        }
+        Routine::new(name, precision, &code.b.finish(Vec::new()))
+    }
+}
