@@ -1,12 +1,16 @@
 //! The embedded standard library against the mathematics that it stands for.
 
+mod absorbing;
 mod boundaries;
+mod courant;
 mod derivatives;
 mod dialect;
+mod forcing;
 mod functions;
 mod integrators;
 mod operators;
 mod solvers;
+mod staggered;
 mod unbuilt;
 mod waves;
 
@@ -19,7 +23,7 @@ use ndarray::Array3;
 
 const PERIODIC: &str = "BoundConds sides { periodic(BOUNDARY_XYZ) }";
 
-/// A model on the reference back end, driven by names.
+/// A model that is driven by names.
 struct Run(Simulation<Dynamic>);
 
 impl Run {
@@ -29,6 +33,22 @@ impl Run {
     }
 
     fn attempt_with(
+        model: &str,
+        defines: &[&str],
+        conf: &str,
+        steps: &[&str],
+    ) -> Result<Run, String> {
+        Run::attempt_on(Device::Reference, model, defines, conf, steps)
+    }
+
+    /// In machine code, for many steps.
+    fn native(model: &str, conf: &str, steps: &[&str]) -> Run {
+        Run::attempt_on(Device::Cpu, model, &[], conf, steps)
+            .unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    fn attempt_on(
+        device: Device,
         model: &str,
         defines: &[&str],
         conf: &str,
@@ -44,7 +64,8 @@ impl Run {
         let run = || -> alfven::Result<Run> {
             let mut simulation = builder(Arc::new(compiled.model))
                 .conf_text(conf)
-                .device(Device::Reference)
+                .device(device)
+                .threads(1)
                 .build()?;
             for name in steps {
                 simulation.run(simulation.steps(name)?)?;
@@ -62,6 +83,16 @@ impl Run {
         self.0
             .advance(self.0.steps("step").unwrap(), count)
             .unwrap();
+    }
+
+    fn output(&mut self, name: &str) -> f64 {
+        self.0.get(self.0.output::<f64>(name).unwrap()).unwrap()
+    }
+
+    /// The greatest magnitude in a field, or NaN if it has one.
+    fn peak(&mut self, field: &str) -> f64 {
+        let magnitudes = self.read(field).into_iter().map(f64::abs);
+        magnitudes.max_by(f64::total_cmp).unwrap()
     }
 
     /// The interior of a field, indexed `[z, y, x]`.

@@ -9,7 +9,7 @@ use crate::lower::declare::{Callee, Definition, Level};
 use crate::lower::{Lowerer, Outcome, Prim, Ty, Val};
 
 /// The library's most used functions, and where they are.
-const HEADERS: [(&str, &str); 7] = [
+const HEADERS: &[(&str, &str)] = &[
     (
         "derx dery derz derxx deryy derzz derxy derxz deryz",
         "derivs.h",
@@ -32,6 +32,16 @@ const HEADERS: [(&str, &str); 7] = [
     ),
     ("grid_position grid_center", "grid"),
     ("norm sign modulo", "math"),
+    (
+        "derx_up dery_up derz_up derx_down dery_down derz_down gradient_up divergence_down curl_up curl_down",
+        "staggered.h",
+    ),
+    ("draw_helical_wave helical_force helical_kick", "forcing.h"),
+    ("limit_time_step courant_time_step", "courant.h"),
+    (
+        "absorbing_rates sponge_rate sponge sponge_leapfrog pml",
+        "absorbing.h",
+    ),
 ];
 
 impl<'a> Lowerer<'a> {
