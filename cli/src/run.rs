@@ -107,7 +107,7 @@ fn resuming(words: Vec<String>, out: &Path, steps_left: Option<u64>) -> String {
         has_limit |= option == "--until";
         match option {
             "--steps" | "--restart" | "--load" if option == word => drop(words.next()),
-            "--steps" | "--restart" | "--load" | "--overwrite" => {}
+            "--steps" | "--restart" | "--load" | "--overwrite" | "--regrid" => {}
             _ => kept.push(word),
         }
     }
@@ -136,6 +136,7 @@ mod tests {
             "--load",
             "T=t.npy",
             "--overwrite",
+            "--regrid",
             "--out",
             "a b; c",
         ];

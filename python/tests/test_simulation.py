@@ -183,6 +183,24 @@ def test_a_restart_gives_the_bits_of_an_unbroken_run(backend, tmp_path, caplog):
     assert "dt" in caplog.text
 
 
+def test_regrid_carries_a_snapshot_onto_a_finer_grid(tmp_path):
+    def ring(points, **options):
+        params = {"AC_ngrid": (points, 1, 1), "AC_len": (2 * np.pi, 1, 1)}
+        source = "Field T\nKernel step() {}"
+        return alfven.Simulation(source=source, params=params, backend="reference", **options)
+
+    coarse = ring(16)
+    coarse["T"] = np.sin(coarse.coords["x"]).reshape(coarse.shape)
+    coarse.save(tmp_path)
+    with pytest.raises(alfven.Error, match="regrid"):
+        ring(40, restart=tmp_path)
+    built, restored, run = ring(40, restart=tmp_path, regrid=True), ring(40, regrid=True), ring(40)
+    restored.restore(tmp_path)
+    run.simulate(steps=0, restart=tmp_path, regrid=True)
+    for fine in built, restored, run:
+        assert np.abs(fine["T"] - np.sin(fine.coords["x"])).max() < 1e-7
+
+
 def test_options_take_python_values():
     source = "Field T\nKernel k() { write(T, HEIGHT / 4) }"
     sim = alfven.Simulation(

@@ -9,6 +9,7 @@ mod loading;
 mod numbers;
 mod pictures;
 mod plans;
+mod regrid;
 mod restart;
 mod stopping;
 mod storage;

@@ -52,6 +52,7 @@ fn kind_16_another_mesh_precision_or_field_list_is_refused() {
         "AC_ngrid = {5,4,3}",
     );
     desk.refuses(&format!("{resume} --precision f32"), "its precision is f64");
+    desk.refuses(&format!("{resume} --precision f32"), "--regrid");
     desk.refuses(
         &format!("{resume} -D BAD=WORSE"),
         "lacks the model's field `WORSE`",
@@ -134,6 +135,27 @@ fn what_steps_assign_and_draw_comes_back() {
          }",
     );
     assert_unbroken(&desk, "", "--seed 3");
+}
+
+#[test]
+fn a_random_force_and_a_courant_time_step_come_back() {
+    let desk = Desk::with_model(
+        "#include \"stdlib/forcing.h\"\n#include \"stdlib/courant.h\"
+         Field U, V, W  const Field3 FLOW = {U, V, W}  input real dt
+         Kernel measure() { limit_time_step(value(FLOW), 1.0, 0.0) }
+         Kernel stir(HelicalWave wave, real dt) { write(FLOW, FLOW + helical_kick(wave, 1.0, dt)) }
+         ComputeSteps step(box) {
+             measure()
+             dt = courant_time_step(0.5)
+             stir(draw_helical_wave(1.0, 2.0, 0.5), dt)
+         }",
+    );
+    assert_unbroken(&desk, "", "--seed 3");
+    desk.succeeds(&format!(
+        "{} --seed 3 --steps 8 --out native",
+        RUN.replace("reference", "cpu")
+    ));
+    desk.assert_same_runs("whole", "native");
 }
 
 #[test]

@@ -114,6 +114,9 @@ static OPTIONS: &[NamedOption] = {
     option(Topic::Run, "restart", "SNAPSHOT", "Go on from a snapshot, such as out/latest")
         .of_setup(|choices, text| text.path().map(|path| choices.restart = Some(path)))
         .of_run(|run, text| Ok(run.restart(Snapshot::open(text.path()?).map_err(|error| error.to_string())?))),
+    option(Topic::Run, "regrid", "", "Let a restart change the size of the grid, the precision or the list of fields")
+        .of_setup(|choices, text| text.truth().map(|is_on| choices.regrids = is_on))
+        .of_run(|run, text| Ok(run.with_regrid(text.truth()?))),
     option(Topic::Run, "allow-nan", "", "Go on although a field holds NaN or infinity")
         .of_run(|run, text| text.switch(run, Run::allow_nan)),
     option(Topic::Run, "quiet", "", "Show no progress").or('q')

@@ -46,6 +46,7 @@ pub(super) struct Choices {
     pub precision: Option<Precision>,
     pub tolerant: bool,
     pub restart: Option<PathBuf>,
+    pub regrids: bool,
     pub seed: Option<u64>,
     pub device: Device,
     pub ranks: Option<NonZeroUsize>,
@@ -167,6 +168,11 @@ impl Setup {
     /// then knows its own steps when it compares them with the snapshot's.
     pub fn build_for(&self, run: Run) -> Result<(Simulation, Run)> {
         let (simulation, restart) = self.allocate()?;
+        let run = if self.choices.regrids {
+            run.with_regrid(true)
+        } else {
+            run
+        };
         Ok((simulation, restart.into_iter().fold(run, Run::restart)))
     }
 
@@ -195,7 +201,7 @@ impl Setup {
             .fold(builder, Builder::threads);
         builder = choices.schedule.iter().fold(builder, Builder::schedule);
         builder = self.sink.0.iter().cloned().fold(builder, Builder::monitor);
-        let simulation = Simulation::new(
+        let mut simulation = Simulation::new(
             &choices.arranged(world)?,
             choices.ranks(),
             catalogue,
@@ -209,6 +215,7 @@ impl Setup {
                 comm.agree(checked).map(|()| rank)
             },
         )?;
+        simulation.regrids = choices.regrids;
         Ok((simulation, restart))
     }
 
@@ -257,7 +264,14 @@ impl Setup {
             .restart
             .as_ref()
             .map(Snapshot::open)
-            .transpose()?;
+            .transpose()?
+            .map(|snapshot| {
+                if self.choices.regrids {
+                    snapshot.regrid()
+                } else {
+                    snapshot
+                }
+            });
         let saved = restart
             .as_ref()
             .filter(|snapshot| snapshot.is_single_precision());
@@ -352,6 +366,14 @@ impl Setup {
                     settings.give(parameter, &whole)?;
                 }
             }
+        }
+        if let Some(snapshot) = &restart {
+            notices.extend(
+                snapshot
+                    .keep_box(&mut settings)?
+                    .into_iter()
+                    .map(Notice::Note),
+            );
         }
         notices.extend(
             settings

@@ -40,6 +40,8 @@ pub struct Simulation {
     pub(super) model: Arc<Model>,
     pub(super) catalogue: Arc<Catalogue>,
     pub(super) loans: Loans,
+    /// Whether it was built with the option `regrid`, which then holds for every restart.
+    pub(super) regrids: bool,
     /// The lists that have been run.
     lists: FxHashMap<String, StepsId>,
     process: u32,
@@ -71,6 +73,7 @@ impl Simulation {
             team: Some(team),
             catalogue,
             loans: Loans::default(),
+            regrids: false,
             lists: FxHashMap::default(),
             process: std::process::id(),
         })
@@ -377,6 +380,7 @@ impl Simulation {
     /// its own `init`. A run that says nothing of its step takes that of the last run or restart. It may go on
     /// in the folder of the snapshot that was last written or restored.
     pub fn simulate(&mut self, run: &Run) -> Result<Outcome> {
+        let run = run.clone().map_restart(|snapshot| self.admit(snapshot));
         self.settle_loans()?;
         self.loans.end();
         Ok(self
@@ -400,7 +404,16 @@ impl Simulation {
     pub fn restore(&mut self, snapshot: &Snapshot) -> Result<()> {
         self.settle_loans()?;
         self.loans.end();
-        self.on_engines(|engine| run::restore(engine, snapshot))
+        let snapshot = self.admit(snapshot.clone());
+        self.on_engines(|engine| run::restore(engine, &snapshot))
+    }
+
+    fn admit(&self, snapshot: Snapshot) -> Snapshot {
+        if self.regrids {
+            snapshot.regrid()
+        } else {
+            snapshot
+        }
     }
 }
 

@@ -100,20 +100,16 @@ pub(crate) fn restore(engine: &mut Engine, snapshot: &Snapshot) -> Result<()> {
     let steps = snapshot.steps().cloned();
     let run = Run {
         steps: steps.clone().unwrap_or_default(),
-        ..Run::new().init("").steps(0).restart(snapshot.clone())
+        ..Run::new().steps(0).restart(snapshot.clone())
     };
     let start = Start::new(&run, &mut engine.host, steps.is_none(), &engine.assigned);
     let start = engine.comm().agree(start)?;
     engine.assigned.extend(&start.recipe.assigned);
     engine.clock = snapshot.clock();
-    let branching = snapshot.restore_data(engine)?;
-    engine.comm().tell(
-        start
-            .differences
-            .into_iter()
-            .chain(branching)
-            .map(Notice::Note),
-    );
+    engine
+        .comm()
+        .tell(start.differences.iter().cloned().map(Notice::Note));
+    start.store(engine)?;
     engine.history = History {
         origin: Some(snapshot.clone()),
         has_changed: false,

@@ -13,6 +13,7 @@ mod pace;
 mod patience;
 mod progress;
 mod recipe;
+mod restart;
 mod series;
 mod series_file;
 mod session;
@@ -64,6 +65,8 @@ pub struct Run {
     steps: StepOptions,
     loads: Vec<(String, PathBuf)>,
     restart: Option<Snapshot>,
+    /// Whether the option `regrid` was set by name, which may come before or after the snapshot.
+    regrids: bool,
     standing: Option<Box<history::Standing>>,
     /// When the time on the wall clock began, if that was before the run.
     began: Option<Instant>,
@@ -156,7 +159,8 @@ impl Run {
         self
     }
 
-    /// Starts from a snapshot instead of `init`, and gives the bits of an unbroken run.
+    /// Starts from a snapshot instead of `init`, and gives the bits of an unbroken run. For another grid, see
+    /// [`Snapshot::regrid`].
     pub fn restart(self, snapshot: Snapshot) -> Self {
         Run {
             restart: Some(snapshot),
@@ -259,6 +263,17 @@ impl Run {
 
     pub(crate) fn with_progress(self, progress: bool) -> Self {
         Run { progress, ..self }
+    }
+
+    pub(crate) fn with_regrid(self, regrids: bool) -> Self {
+        Run { regrids, ..self }
+    }
+
+    pub(crate) fn map_restart(self, change: impl FnOnce(Snapshot) -> Snapshot) -> Self {
+        Run {
+            restart: self.restart.map(change),
+            ..self
+        }
     }
 
     pub(crate) fn also_init(mut self, list: &str) -> Self {

@@ -19,6 +19,8 @@ pub(super) struct Recipe {
     pub assigned: BTreeSet<ParameterId>,
     /// Those, and the ones that the start assigns to if it runs.
     pub unsettled: BTreeSet<ParameterId>,
+    /// Whether `init` does anything.
+    pub has_init: bool,
     /// Whether nothing starts the run, and nobody has asked for that.
     pub lacks_init: bool,
 }
@@ -56,7 +58,8 @@ impl Recipe {
             host,
             run.init.as_deref().unwrap_or(conventions::init(&model)),
         )?;
-        let lacks_init = run.init.is_none() && init.is_empty() && options.is_some();
+        let has_init = !init.is_empty();
+        let lacks_init = run.init.is_none() && !has_init && options.is_some();
         let init = add(
             host,
             "--init",
@@ -94,6 +97,7 @@ impl Recipe {
             time_step,
             assigned,
             unsettled,
+            has_init,
             lacks_init,
         })
     }

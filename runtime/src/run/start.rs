@@ -3,6 +3,7 @@
 use super::limits::{Limits, fixed_time_step};
 use super::load::Load;
 use super::recipe::Recipe;
+use super::restart::{Restart, require_own_folder};
 use super::{Run, conventions};
 use crate::engine::Engine;
 use crate::snapshot::{Provenance, StepOptions, require_free};
@@ -24,6 +25,7 @@ pub(super) struct Start {
     /// Whether it puts other data in place of a snapshot's.
     pub changes_snapshot: bool,
     clock: Clock,
+    restart: Option<Restart>,
     loads: Vec<Load>,
     /// What will stop it.
     refusals: Vec<Refusal>,
@@ -51,8 +53,16 @@ impl Start {
                 .as_ref()
                 .map_or_else(Clock::default, |standing| standing.clock),
         );
-        if let Some(snapshot) = &run.restart {
-            differences = snapshot.restore_settings(host)?;
+        if run.regrids && run.earlier().is_none() {
+            return Err(Error::Invalid(
+                "the option `regrid` needs the option `restart`".to_owned(),
+            ));
+        }
+        let restart =
+            (run.restart.as_ref()).map(|saved| Restart::new(run, saved, host, &mut differences));
+        let mut restart = restart.transpose()?;
+        require_own_folder(run, host)?;
+        if let Some(Restart { snapshot, .. }) = &restart {
             clock = snapshot.clock();
             if !has_own_step {
                 options = snapshot.step_options(
@@ -73,17 +83,18 @@ impl Start {
 
         let options = Some(options).filter(|_| !has_own_step);
         let recipe = Recipe::new(run, options.as_ref(), host, left_to_host)?;
-        if let Some(snapshot) = &run.restart {
+        if let Some(Restart { snapshot, .. }) = &restart {
             snapshot.restore_assigned(host, &recipe.assigned)?;
             differences.extend(snapshot.differences(host));
-            let loaded = run.loads.iter().map(|(name, _)| format!("`{name}` is loaded in place of the snapshot's; `init` does not run, so nothing that it derives follows"));
-            differences.extend(loaded);
         }
         let dt = fixed_time_step(
             recipe.time_step.filter(|_| !has_own_step),
             &recipe.unsettled,
             &mut host.settings,
         );
+        if let Some(restart) = &mut restart {
+            differences.extend(restart.settle(host, &recipe, dt, &loads));
+        }
         let has_time = has_own_step || recipe.time_step.is_some();
         let limits =
             Limits::new(run, &mut host.settings, clock, has_time, dt).or_else(|error| {
@@ -129,6 +140,7 @@ impl Start {
             recipe,
             limits,
             clock,
+            restart,
             loads,
             refusals,
             unreadable,
@@ -136,7 +148,22 @@ impl Start {
         })
     }
 
-    /// Surveys the start, unless the run restarts, and then two steps.
+    /// Whether `init` runs.
+    fn has_init(&self) -> bool {
+        (self.restart.as_ref()).is_none_or(|restart| restart.init.is_some())
+    }
+
+    /// Brings back the state of the snapshot, if there is one, and stores the loaded data. Collective.
+    pub fn store(&self, engine: &mut Engine) -> Result<()> {
+        let Some(restart) = &self.restart else {
+            return self.loads.iter().try_for_each(|load| load.store(engine));
+        };
+        let branching = restart.restore(engine, &self.loads)?;
+        engine.comm().tell(branching.map(Notice::Note));
+        Ok(())
+    }
+
+    /// Surveys `init` if that runs, and then two steps.
     fn survey(
         &self,
         run: &Run,
@@ -146,11 +173,11 @@ impl Start {
         mut filled: BTreeSet<ArrayId>,
     ) -> Survey {
         let model = host.settings.model().clone();
-        let named = run
-            .loads
-            .iter()
-            .map(|(name, _)| name.as_str())
-            .chain(run.restart.iter().flat_map(|snapshot| snapshot.arrays()));
+        let named = run.loads.iter().map(|(name, _)| name.as_str()).chain(
+            self.restart
+                .iter()
+                .flat_map(|restart| restart.snapshot.arrays()),
+        );
         filled.extend(named.filter_map(|name| ArrayId::named(&model, model.spelt_in_full(name))));
         let first = self.clock.moment(self.clock.step());
         let second = Moment {
@@ -159,16 +186,12 @@ impl Start {
             ..first
         };
         let step = [first, second].map(|moment| (self.recipe.step, moment));
-        let init = run.restart.is_none().then_some((self.recipe.init, first));
+        let init = self.has_init().then_some((self.recipe.init, first));
         let runs: Vec<(StepsId, Moment)> = init.into_iter().chain(step).collect();
 
-        host.keep_loaded(
-            self.loads
-                .iter()
-                .filter(|_| init.is_some())
-                .map(Load::data)
-                .collect::<Vec<Data>>(),
-        );
+        let restored = self.restart.iter().flat_map(|restart| restart.data(&model));
+        let kept = self.loads.iter().map(Load::data).chain(restored);
+        host.keep_loaded(kept.filter(|_| init.is_some()).collect::<Vec<Data>>());
         let mut survey = host.survey(planner, state, &runs, &filled);
         if self.limits.reached(self.clock).is_some() {
             // It takes no step, so only its start can stop it.
@@ -215,11 +238,7 @@ impl Run {
         engine.history.origin = self.earlier().cloned();
         engine.history.steps = start.provenance.steps.clone();
         engine.history.note_written();
-        if let Some(snapshot) = &self.restart {
-            let branching = snapshot.restore_data(engine)?;
-            engine.comm().tell(branching.map(Notice::Note));
-        }
-        start.loads.iter().try_for_each(|load| load.store(engine))?;
+        start.store(engine)?;
         if self.restart.is_none() {
             engine
                 .host
@@ -249,7 +268,8 @@ impl Run {
         let mut host = Host::new(settings, grid, target)?;
         let mut start = Start::new(self, &mut host, false, &BTreeSet::new())?;
         let restart = self.restart.as_ref();
-        let mut flaws = restart.map_or(Vec::new(), |snapshot| snapshot.flaws(&mut host));
+        let mut flaws = (start.restart.as_ref())
+            .map_or(Vec::new(), |restart| restart.snapshot.flaws(&mut host));
         flaws.extend(start.unreadable.take());
         flaws.extend(
             self.out
@@ -271,7 +291,7 @@ impl Run {
             grid,
             target,
             ranks,
-            has_init: self.restart.is_none(),
+            has_init: start.has_init(),
             planner,
             survey,
             fused: Vec::new(),

@@ -90,11 +90,8 @@ fn sort_out(
     options: FolderOptions,
     restart: Option<&Snapshot>,
 ) -> Result<(Vec<u64>, Vec<u64>)> {
-    let is_own = |snapshot: &&Snapshot| {
-        let own = manifest_of(path, snapshot.clock().step());
-        own.is_some_and(|own| own.checksum == snapshot.manifest.checksum)
-    };
-    let resumed = restart.filter(is_own).map(|own| own.clock().step());
+    let resumed = restart.filter(|snapshot| snapshot.is_in(path));
+    let resumed = resumed.map(|own| own.clock().step());
     let mut kept = saved_steps(path).map_err(unusable(path))?;
     let in_the_way = kept.split_off(kept.partition_point(|&step| Some(step) <= resumed));
     let unfinished = fs::read_link(path.join(NEXT))
@@ -296,7 +293,7 @@ impl Drop for Folder {
     }
 }
 
-fn manifest_of(run: &Path, step: u64) -> Option<Manifest> {
+pub(super) fn manifest_of(run: &Path, step: u64) -> Option<Manifest> {
     let text = fs::read_to_string(run.join(name_of(step)).join(manifest::FILE));
     Manifest::from_text(&text.ok()?).ok()
 }

@@ -5,9 +5,13 @@ use crate::Result;
 use crate::engine::{Engine, Selection};
 use alfven_ir::{Box3, FieldId, Side};
 
-/// The six slabs between the interior and the edge of the padded grid: across z, y and x, low before high.
 fn shell(engine: &Engine) -> Vec<Box3> {
-    let (interior, mut rest) = (engine.grid.interior(), engine.grid.padded());
+    between(engine.grid.interior(), engine.grid.padded())
+}
+
+/// The six slabs between the interior and the edge of the padded grid: across z, y and x, low before high.
+pub(super) fn between(interior: Box3, padded: Box3) -> Vec<Box3> {
+    let mut rest = padded;
     let mut slabs = Vec::new();
     for axis in [2, 1, 0] {
         let (mut low, mut high) = (rest, rest);

@@ -1,7 +1,8 @@
 //! The state of a run on disk. `docs/snapshots.md` describes the format.
 //!
 //! [`capture`] copies the state to the host, [`writer`] writes it behind the next steps, [`verify`] reads
-//! it back, [`folder`] makes it visible, and [`restore`] brings it back.
+//! it back, [`folder`] makes it visible, and [`restore`] brings it back, by way of [`regrid`] if the
+//! run has another shape.
 
 mod capture;
 mod checksum;
@@ -17,6 +18,7 @@ mod manifest;
 mod mpi_io;
 mod names;
 mod parts;
+mod regrid;
 mod restore;
 mod settings;
 #[cfg(test)]
@@ -30,6 +32,7 @@ pub(crate) use files::{replace_file, set_aside};
 pub(crate) use folder::{FolderOptions, require_free};
 pub(crate) use manifest::StepOptions;
 pub(crate) use parts::HostCopy;
+pub(crate) use regrid::{Regrid, listed};
 pub(crate) use writer::Writer;
 
 use crate::npy::{self, NpyFile};
@@ -47,6 +50,8 @@ pub struct Snapshot {
     manifest: Manifest,
     /// The names whose values a restart is not to take from it.
     forgotten: Vec<String>,
+    /// Whether a restart may change the size of the grid, the precision and the fields.
+    regrids: bool,
 }
 
 impl Snapshot {
@@ -76,6 +81,7 @@ impl Snapshot {
             path,
             manifest,
             forgotten: Vec::new(),
+            regrids: false,
         })
     }
 
@@ -192,6 +198,24 @@ impl Snapshot {
         self.forgotten.push(name.to_owned());
         self.manifest.given.retain(|given| given != name);
         self.manifest.arrays.retain(|array| array.name != name);
+    }
+
+    /// Lets a restart from it go on with another size of the grid, another precision, or other fields.
+    ///
+    /// The box stays the same, and the fields are interpolated or filtered. `init` gives new fields their first
+    /// values. The new run needs a folder of its own.
+    #[must_use]
+    pub fn regrid(self) -> Self {
+        Snapshot {
+            regrids: true,
+            ..self
+        }
+    }
+
+    /// Whether the folder of a run holds it, or a copy of it.
+    pub(crate) fn is_in(&self, run: &Path) -> bool {
+        let own = folder::manifest_of(run, self.clock().step());
+        own.is_some_and(|own| own.checksum == self.manifest.checksum)
     }
 
     /// Names, with values in the spelling of a `.conf` file.

@@ -2,17 +2,21 @@
 
 use super::manifest::{ArrayEntry, FieldEntry, Hex};
 use super::parts::Placement;
-use super::{Snapshot, checksum, ghosts};
+use super::{Regrid, Snapshot, checksum, ghosts};
 use crate::engine::Engine;
 use crate::npy::NpyFile;
 use crate::{Error, Result, elements, storage};
-use alfven_ir::{ArrayKind, FieldId, Scalar, Side, Type};
+use alfven_ir::{ArrayId, ArrayKind, FieldId, Scalar, Side, Type};
 use alfven_step::Host;
 
 impl Snapshot {
     /// Restores all but the settings, and tells of a seed that differs. After an error the simulation holds
     /// a mixture. Collective.
-    pub(crate) fn restore_data(&self, engine: &mut Engine) -> Result<Option<String>> {
+    pub(crate) fn restore_data(
+        &self,
+        engine: &mut Engine,
+        regrid: Option<&Regrid>,
+    ) -> Result<Option<String>> {
         let (own, saved) = (engine.host.random.seed, self.manifest.random_seed);
         let branches = engine.has_own_seed && own != saved;
         engine.host.random = alfven_step::Randomness {
@@ -20,20 +24,14 @@ impl Snapshot {
             calls: self.manifest.random_calls,
         };
         for entry in &self.manifest.arrays {
-            let outcome = self.restore_array(engine, entry);
+            let outcome = self.restore_array(engine, entry, regrid);
             engine.comm().agree(outcome)?;
         }
-        self.restore_fields(engine)?;
         for entry in &self.manifest.fields {
-            let Some(sum) = entry.ghosts else { continue };
-            let data = engine
-                .comm()
-                .agree(self.read_ghosts(engine, &entry.ghosts_file(), sum))?;
-            for (side, data) in [Side::In, Side::Out]
-                .into_iter()
-                .zip(data.chunks(ghosts::bytes(engine)))
-            {
-                ghosts::write(engine, field_of(engine, entry), side, data)?;
+            let field = field_of(engine, entry);
+            match regrid {
+                Some(regrid) => regrid.restore_field(self, engine, field, entry)?,
+                None => self.restore_field(engine, field, entry)?,
             }
         }
         Ok(branches.then(|| format!("the seed is {own}, and was {saved} in the run before, so other random numbers follow")))
@@ -59,7 +57,14 @@ impl Snapshot {
             .iter()
             .filter(|entry| entry.checksums.len() == 1)
         {
-            if let Some(array) = self.array_of(&model, entry) {
+            let is_carried = |&array: &ArrayId| {
+                grid.size != self.manifest.grid.size
+                    && matches!(model[array].kind, ArrayKind::Profile(_))
+            };
+            if let Some(array) = self
+                .array_of(&model, entry)
+                .filter(|array| !is_carried(array))
+            {
                 let read = storage::extents(&mut host.settings, &grid, array).and_then(|extents| {
                     self.read_elements(entry, 0, model[array].element, extents.iter().product())
                 });
@@ -69,15 +74,20 @@ impl Snapshot {
         flaws
     }
 
-    fn restore_fields(&self, engine: &mut Engine) -> Result<()> {
-        for entry in &self.manifest.fields {
-            let field = field_of(engine, entry);
-            self.restore_buffer(engine, field, Side::In, &entry.file(), entry.checksum)?;
-            if let Some(sum) = entry.previous.filter(|_| !engine.model[field].auxiliary) {
-                self.restore_buffer(engine, field, Side::Out, &entry.previous_file(), sum)?;
-            }
+    fn restore_field(&self, engine: &mut Engine, field: FieldId, entry: &FieldEntry) -> Result<()> {
+        self.restore_buffer(engine, field, Side::In, &entry.file(), entry.checksum)?;
+        if let Some(sum) = entry.previous.filter(|_| !engine.model[field].auxiliary) {
+            self.restore_buffer(engine, field, Side::Out, &entry.previous_file(), sum)?;
         }
-        Ok(())
+        let Some(sum) = entry.ghosts else {
+            return Ok(());
+        };
+        let bytes = ghosts::bytes(engine);
+        let data = engine
+            .comm()
+            .agree(self.read_ghosts(&entry.ghosts_file(), sum, bytes))?;
+        let mut sides = [Side::In, Side::Out].into_iter().zip(data.chunks(bytes));
+        sides.try_for_each(|(side, data)| ghosts::write(engine, field, side, data))
     }
 
     fn restore_buffer(
@@ -101,7 +111,12 @@ impl Snapshot {
             .ok_or_else(|| self.damaged(file))
     }
 
-    fn restore_array(&self, engine: &mut Engine, entry: &ArrayEntry) -> Result<()> {
+    fn restore_array(
+        &self,
+        engine: &mut Engine,
+        entry: &ArrayEntry,
+        regrid: Option<&Regrid>,
+    ) -> Result<()> {
         let (model, name) = (engine.model.clone(), &entry.name);
         let Some(array) = self.array_of(&model, entry) else {
             return Ok(());
@@ -119,7 +134,12 @@ impl Snapshot {
             }
         };
         let length = engine.arrays().extents(array)?.iter().product();
-        let values = self.read_elements(entry, copy, model[array].element, length)?;
+        let values = match (regrid, &model[array].kind) {
+            (Some(regrid), ArrayKind::Profile(along)) => {
+                regrid.profile(self, engine, entry, along)?
+            }
+            _ => self.read_elements(entry, copy, model[array].element, length)?,
+        };
         engine.write_array(
             array,
             if entry.previous { Side::Out } else { Side::In },
@@ -136,12 +156,14 @@ impl Snapshot {
         ty: Type,
         length: usize,
     ) -> Result<Vec<Scalar>> {
-        let data = self.read_whole(
-            &entry.file(copy),
-            ty,
-            entry.checksums.get(copy).copied().unwrap_or_default(),
-        )?;
-        let values: Vec<Scalar> = elements::decode(&data, ty).collect();
+        let (file, sum) = (entry.file(copy), entry.checksums.get(copy).copied());
+        let stored = match self.regrids && ty.is_float() {
+            true if NpyFile::open(&self.path.join(&file))?.holds(Type::F32) => Type::F32,
+            true => Type::F64,
+            false => ty,
+        };
+        let data = self.read_whole(&file, stored, sum.unwrap_or_default())?;
+        let values = Vec::from_iter(elements::decode(&data, stored).map(|value| value.convert(ty)));
         if values.len() != length {
             return Err(self.refusal(format!(
                 "its `{}` has {} elements, and this run's has {length}",
@@ -152,11 +174,9 @@ impl Snapshot {
         Ok(values)
     }
 
-    fn read_ghosts(&self, engine: &Engine, file: &str, expected: Hex) -> Result<Vec<u8>> {
-        let (data, bytes) = (
-            self.read_whole(file, self.manifest.precision.ty(), expected)?,
-            ghosts::bytes(engine),
-        );
+    /// The ghosts of one buffer or two, each of which must have this many bytes.
+    pub(super) fn read_ghosts(&self, file: &str, expected: Hex, bytes: usize) -> Result<Vec<u8>> {
+        let data = self.read_whole(file, self.manifest.precision.ty(), expected)?;
         if bytes == 0 || ![bytes, 2 * bytes].contains(&data.len()) {
             return Err(self.refusal(format!("{file} is for ghosts of another width")));
         }

@@ -4,6 +4,7 @@
 //! [forget](Snapshot::forget), and the limits of the run. Every difference is reported.
 
 use super::manifest::{self, ArrayEntry, Real, StepOptions};
+use super::regrid::is_spacing;
 use super::{Snapshot, capture};
 use crate::clock::MODEL_LIMITS;
 use crate::engine::parameter_value;
@@ -27,14 +28,40 @@ fn json_of(settings: &mut Settings, parameter: ParameterId) -> Option<serde_json
     ))
 }
 
-fn is_set_by_kernels(model: &Model, array: ArrayId) -> bool {
+pub(super) fn is_set_by_kernels(model: &Model, array: ArrayId) -> bool {
     let mut insts = model.kernels.iter().flat_map(|kernel| &kernel.body.insts);
     insts.any(
         |inst| matches!(inst.op, Op::Store { place: Place::Array(set, ..), .. } if set == array),
     )
 }
 
+/// Whether two values are the same as far as an f32 can tell, and it can hold them.
+fn agree_as_floats(a: &serde_json::Value, b: &serde_json::Value) -> bool {
+    match (a.as_array().zip(b.as_array()), a.as_f64().zip(b.as_f64())) {
+        (Some((a, b)), _) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| agree_as_floats(a, b))
+        }
+        (_, Some((x, y))) if a.is_f64() && (x as f32).is_normal() => x as f32 == y as f32,
+        _ => a == b,
+    }
+}
+
 impl Snapshot {
+    fn has_precision_of(&self, model: &Model) -> bool {
+        self.manifest.precision == Real::of(model.precision)
+    }
+
+    /// Whether two values differ by no more than a change of the precision explains.
+    fn is_rounding(&self, model: &Model, values: [Option<&serde_json::Value>; 2]) -> bool {
+        matches!(values, [Some(a), Some(b)] if !self.has_precision_of(model) && agree_as_floats(a, b))
+    }
+
+    /// Whether the snapshot, or the user over its head, decides the value of a parameter.
+    pub(crate) fn settles(&self, name: &str) -> bool {
+        self.manifest.parameters.contains_key(name)
+            || self.forgotten.iter().any(|other| other == name)
+    }
+
     pub(super) fn refusal(&self, why: impl std::fmt::Display) -> Error {
         Error::Invalid(format!(
             "cannot restart from {}: {why}",
@@ -61,7 +88,11 @@ impl Snapshot {
     }
 
     /// The leaves that the snapshot has for a parameter.
-    fn leaves(&self, model: &Model, parameter: ParameterId) -> Result<Option<Vec<Scalar>>> {
+    pub(super) fn leaves(
+        &self,
+        model: &Model,
+        parameter: ParameterId,
+    ) -> Result<Option<Vec<Scalar>>> {
         let declared = &model[parameter];
         let Some(text) = self.saved(model, parameter).map(manifest::to_conf) else {
             return Ok(None);
@@ -86,7 +117,11 @@ impl Snapshot {
             };
             let own = json_of(settings, parameter)
                 .filter(|_| settings.is_given(Item::Parameter(parameter)));
-            if own.is_some() && MODEL_LIMITS.contains(&name) {
+            // The spacing waits for the size of the new grid. A .conf has the digits that an f32 has lost.
+            if (own.is_some() && MODEL_LIMITS.contains(&name))
+                || (self.regrids && is_spacing(name))
+                || self.is_rounding(&model, [own.as_ref(), self.saved(&model, parameter)])
+            {
                 continue;
             }
             if let Some(own) = own.filter(|own| Some(own) != self.saved(&model, parameter)) {
@@ -117,11 +152,9 @@ impl Snapshot {
         Ok(notes)
     }
 
-    /// Refuses a simulation of another shape, gives it the parameters, and says which that overrules.
+    /// Gives a simulation that it [fits](Snapshot::fit) the parameters, and says which that overrules.
     pub(crate) fn restore_settings(&self, host: &mut Host) -> Result<Vec<String>> {
         let model = host.settings.model().clone();
-        self.check_fit(&model, host.grid())
-            .map_err(|why| self.refusal(why))?;
         let (given, mut notes) = self.overruling(&mut host.settings)?;
         for (parameter, leaves) in given {
             host.give(parameter, &leaves).map_err(|why| {
@@ -187,34 +220,6 @@ impl Snapshot {
         Ok(())
     }
 
-    fn check_fit(&self, model: &Model, grid: &Grid) -> std::result::Result<(), String> {
-        let (saved, wanted) = (self.manifest.grid.size, grid.size);
-        if saved != wanted {
-            let [saved, wanted] = [saved, wanted].map(|[x, y, z]| format!("{{{x},{y},{z}}}"));
-            return Err(format!(
-                "its grid has the size AC_ngrid = {saved}, and this run's has {wanted}"
-            ));
-        }
-        let (saved, wanted) = (self.manifest.precision, Real::of(model.precision));
-        if saved != wanted {
-            return Err(format!(
-                "its precision is {}, and this run's is {}",
-                saved.ty(),
-                wanted.ty()
-            ));
-        }
-        let saved = BTreeSet::from_iter(self.fields().map(|name| model.spelt_in_full(name)));
-        let wanted = BTreeSet::from_iter(model.fields.iter().map(|field| field.name.as_str()));
-        match (
-            wanted.difference(&saved).next(),
-            saved.difference(&wanted).next(),
-        ) {
-            (Some(name), _) => Err(format!("it lacks the model's field `{name}`")),
-            (_, Some(name)) => Err(format!("it has a field `{name}`, which the model lacks")),
-            _ => Ok(()),
-        }
-    }
-
     /// What a restart's steps are: what it is `given`, and else what the run before was. The model's own
     /// step, if it `has_usual_step`, counts as given. Each change goes to `differences`.
     pub(crate) fn step_options(
@@ -259,13 +264,15 @@ impl Snapshot {
     /// How the model and the parameters that a host now has differ from those of the run before.
     pub(crate) fn differences(&self, host: &mut Host) -> Vec<String> {
         let (model, mut found) = (host.settings.model().clone(), Vec::new());
-        if self.manifest.steps.is_none() && self.manifest.model_hash != capture::model_hash(&model)
-        {
+        // The hash also changes with the precision.
+        let has_changed = self.has_precision_of(&model)
+            && self.manifest.model_hash != capture::model_hash(&model);
+        if has_changed && self.manifest.steps.is_none() {
             found.push(
                 "the model, or the version of Alfven, has changed since the snapshot was taken"
                     .to_owned(),
             );
-        } else if self.manifest.model_hash != capture::model_hash(&model) {
+        } else if has_changed {
             found.push("the model has changed since the snapshot was taken".to_owned());
         }
         let arrays = self.manifest.arrays.iter().filter(|entry| {
@@ -301,7 +308,7 @@ impl Snapshot {
                 saved.or_else(|| json_of(&mut before, parameter)),
                 json_of(&mut host.settings, parameter),
             ];
-            if then != now {
+            if then != now && !self.is_rounding(&model, [then.as_ref(), now.as_ref()]) {
                 let [then, now] = [then, now].map(|value| {
                     value
                         .as_ref()

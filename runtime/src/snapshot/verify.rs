@@ -30,7 +30,8 @@ pub(super) fn not_as_written() -> io::Error {
     io::Error::other("it does not read back as it was written; is the disk or the quota full?")
 }
 
-fn read_share(comm: &Communicator, placement: Placement, path: &Path) -> Result<u64> {
+/// This rank's share of the checksum of a field's file.
+pub(super) fn read_share(comm: &Communicator, placement: Placement, path: &Path) -> Result<u64> {
     let (mut file, ty) = (NpyFile::open(path)?, placement.ty);
     let stretch = placement.stretch_of(comm);
     if !comm.is_one_process() && !stretch.is_empty() {

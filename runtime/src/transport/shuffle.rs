@@ -184,6 +184,8 @@ impl Shuffle {
     /// Frees its lists of copies, once the device is idle.
     pub fn release(self, backend: &mut dyn Backend) {
         let lists = self.sets.iter().flat_map(|set| [set.pack, set.unpack]);
-        lists.flatten().for_each(|list| backend.release_copies(list));
+        lists
+            .flatten()
+            .for_each(|list| backend.release_copies(list));
     }
 }

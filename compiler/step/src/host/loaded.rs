@@ -27,7 +27,8 @@ pub enum Data {
 }
 
 impl Data {
-    fn name(self, model: &Model) -> &str {
+    /// As the model spells it.
+    pub fn name(self, model: &Model) -> &str {
         match self {
             Data::Field(field) => &model[field].name,
             Data::Array(array) => &model[array].name,

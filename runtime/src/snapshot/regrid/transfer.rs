@@ -1,0 +1,255 @@
+//! Carries fields and profiles from a snapshot's files onto the new grid. Each rank reads what lies under and
+//! around its own part, and computes on the host in f64.
+
+use super::Regrid;
+use super::resample::resample;
+use super::weights::Axis;
+use crate::engine::Engine;
+use crate::npy::NpyFile;
+use crate::snapshot::manifest::{ArrayEntry, FieldEntry, Hex};
+use crate::snapshot::parts::Placement;
+use crate::snapshot::{Snapshot, checksum, ghosts, verify};
+use crate::{Combine, Notice, Result, elements};
+use alfven_ir::{Box3, FieldId, Loss, Scalar, Side, Type};
+use std::array::from_fn;
+
+/// A box with its values.
+type Block = (Box3, Vec<f64>);
+
+/// One buffer of the old grid, in indices that count from the first interior vertex.
+struct Saved {
+    /// The interior, unless that is among the blocks.
+    file: Option<(NpyFile, Placement)>,
+    blocks: Vec<Block>,
+}
+
+impl Saved {
+    fn read(&mut self, row: Box3, values: &mut [f64]) -> Result<()> {
+        let within = |part: Box3| {
+            let first = (part.start[0] - row.start[0]) as usize;
+            first..first + part.volume()
+        };
+        if let Some((file, Placement { size, part, ty })) = &mut self.file
+            && let part = row.intersect(part)
+            && !part.is_empty()
+        {
+            let values = &mut values[within(part)];
+            if *ty == Type::F64 {
+                file.read_box(*size, part, *ty, bytemuck::cast_slice_mut(values))?;
+            } else {
+                let mut floats = vec![0f32; values.len()];
+                file.read_box(*size, part, *ty, bytemuck::cast_slice_mut(&mut floats))?;
+                (values.iter_mut().zip(floats)).for_each(|(value, float)| *value = float.into());
+            }
+        }
+        for (block, data) in &self.blocks {
+            let part = row.intersect(block);
+            if !part.is_empty() {
+                let [x, y, z] = from_fn(|axis| (part.start[axis] - block.start[axis]) as usize);
+                let [width, height, _] = block.size().map(|points| points as usize);
+                let first = (z * height + y) * width + x;
+                values[within(part)].copy_from_slice(&data[first..][..part.volume()]);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The interior of the old grid, and the same with its ghosts.
+fn old_boxes(axes: &[Axis; 3]) -> [Box3; 2] {
+    [0, 1].map(|layers| {
+        Box3::new(
+            axes.map(|axis| -layers * axis.ghosts),
+            axes.map(|axis| axis.points[0] + layers * axis.ghosts),
+        )
+    })
+}
+
+/// An earlier value that lies `ratio` times as far from the present one.
+fn retimed(present: f64, earlier: f64, ratio: f64) -> f64 {
+    present + ratio * (earlier - present)
+}
+
+impl Regrid {
+    /// Collective.
+    pub(in crate::snapshot) fn restore_field(
+        &self,
+        snapshot: &Snapshot,
+        engine: &mut Engine,
+        field: FieldId,
+        entry: &FieldEntry,
+    ) -> Result<()> {
+        let axes = self.axes_of(&engine.model, field);
+        let shells = engine.comm().agree(shells(snapshot, entry, &axes))?;
+        let mut shells = shells.into_iter();
+        let mut open = |file: &str, sum: Option<Hex>| -> Result<Saved> {
+            let file = sum.map(|sum| open_checked(snapshot, engine, file, sum));
+            Ok(Saved {
+                file: file.transpose()?,
+                blocks: shells.next().unwrap_or_default(),
+            })
+        };
+        let mut present = open(&entry.file(), Some(entry.checksum))?;
+        let mut earlier = open(&entry.previous_file(), entry.previous)?;
+
+        let has_ghosts = entry.ghosts.is_some();
+        let outcome = write(
+            engine,
+            (field, Side::In),
+            &axes,
+            has_ghosts,
+            |row, values| present.read(row, values),
+        );
+        let peak = engine.comm().agree(outcome)?;
+        warn_of_range(engine, field, peak)?;
+        if engine.model[field].auxiliary || (earlier.file.is_none() && earlier.blocks.is_empty()) {
+            return Ok(());
+        }
+        let (has_ghosts, ratio) = (!earlier.blocks.is_empty(), self.time_step_ratio);
+        let outcome = write(
+            engine,
+            (field, Side::Out),
+            &axes,
+            has_ghosts,
+            |row, values| {
+                earlier.read(row, values)?;
+                if let Some(ratio) = ratio.filter(|_| earlier.file.is_some()) {
+                    let mut now = vec![0.0; values.len()];
+                    present.read(row, &mut now)?;
+                    (values.iter_mut().zip(now))
+                        .for_each(|(then, now)| *then = retimed(now, *then, ratio));
+                }
+                Ok(())
+            },
+        );
+        engine.comm().agree(outcome).map(drop)
+    }
+
+    /// One buffer of a profile `along` some axes, over the whole new grid. Not collective.
+    pub(in crate::snapshot) fn profile(
+        &self,
+        snapshot: &Snapshot,
+        engine: &Engine,
+        entry: &ArrayEntry,
+        along: &[u8],
+    ) -> Result<Vec<Scalar>> {
+        let nth = |nth: usize| along.get(nth).map(|&axis| usize::from(axis));
+        let axes = from_fn(|at| nth(at).map_or(Axis::FLAT, |axis| self.axes[axis]));
+        let [_, old] = old_boxes(&axes);
+        let read = |entry: &ArrayEntry| -> Result<Vec<f64>> {
+            let elements = snapshot.read_elements(entry, 0, Type::F64, old.volume())?;
+            Ok(Vec::from_iter(elements.into_iter().map(Scalar::as_f64)))
+        };
+        let mut values = read(entry)?;
+        let mut entries = snapshot.manifest.arrays.iter();
+        if let Some(ratio) = self.time_step_ratio.filter(|_| entry.previous)
+            && let Some(present) = entries.find(|other| other.name == entry.name && !other.previous)
+        {
+            let pairs = values.iter_mut().zip(read(present)?);
+            pairs.for_each(|(then, now)| *then = retimed(now, *then, ratio));
+        }
+        let mut saved = Saved {
+            file: None,
+            blocks: vec![(old, values)],
+        };
+        let ghosts: [i32; 3] = from_fn(|at| nth(at).map_or(0, |axis| engine.grid.ghosts()[axis]));
+        let new = Box3::new(
+            ghosts.map(|layers| -layers),
+            from_fn(|at| axes[at].points[1] + ghosts[at]),
+        );
+        // A profile has at most two axes, so it is one plane.
+        let mut entries = Vec::new();
+        resample(
+            &axes,
+            new,
+            |row, values| saved.read(row, values),
+            |_, plane| {
+                entries.extend(plane.into_iter().map(Scalar::from));
+                Ok(())
+            },
+        )?;
+        Ok(entries)
+    }
+}
+
+/// The saved ghosts of each buffer of a field.
+fn shells(snapshot: &Snapshot, entry: &FieldEntry, axes: &[Axis; 3]) -> Result<Vec<Vec<Block>>> {
+    let Some(sum) = entry.ghosts else {
+        return Ok(Vec::new());
+    };
+    let ([interior, padded], ty) = (old_boxes(axes), snapshot.manifest.precision.ty());
+    let bytes = (padded.volume() - interior.volume()) * ty.bytes();
+    let data = snapshot.read_ghosts(&entry.ghosts_file(), sum, bytes)?;
+    let slabs = |data| {
+        let mut values = elements::decode(data, ty).map(Scalar::as_f64);
+        let filled = |slab: Box3| (slab, values.by_ref().take(slab.volume()).collect());
+        Vec::from_iter(ghosts::between(interior, padded).into_iter().map(filled))
+    };
+    Ok(Vec::from_iter(data.chunks(bytes).map(slabs)))
+}
+
+/// The ranks read parts that overlap, so the checksum takes a pass of its own. Collective.
+fn open_checked(
+    snapshot: &Snapshot,
+    engine: &Engine,
+    name: &str,
+    sum: Hex,
+) -> Result<(NpyFile, Placement)> {
+    let (comm, size) = (engine.comm(), snapshot.manifest.grid.size);
+    let placement = Placement {
+        size,
+        part: Box3::new([0; 3], size),
+        ty: snapshot.manifest.precision.ty(),
+    };
+    let file = comm.agree(snapshot.open_field(name))?;
+    let mut found = [comm.agree(verify::read_share(
+        comm,
+        placement,
+        &snapshot.path.join(name),
+    ))?];
+    checksum::add_over_ranks(comm, &mut found)?;
+    (found == [sum.0])
+        .then_some((file, placement))
+        .ok_or_else(|| snapshot.damaged(name))
+}
+
+/// Fills this rank's part of a buffer. Returns the greatest finite magnitude that became an f32. Not collective.
+fn write(
+    engine: &mut Engine,
+    (field, side): (FieldId, Side),
+    axes: &[Axis; 3],
+    has_ghosts: bool,
+    mut read: impl FnMut(Box3, &mut [f64]) -> Result<()>,
+) -> Result<f64> {
+    let (grid, mut peak) = (engine.grid, 0f64);
+    let stored = grid.layout.padded_box().shifted(grid.offset);
+    let shell = ghosts::between(grid.interior(), grid.padded());
+    let shell = (shell.iter().filter(|_| has_ghosts)).map(|slab| slab.intersect(&stored));
+    for part in [grid.subdomain()].into_iter().chain(shell) {
+        let part = part.shifted(grid.ghosts().map(|layers| -layers));
+        resample(axes, part, &mut read, |place, plane| {
+            let place = place.shifted(grid.ghosts());
+            if grid.element_bytes == size_of::<f64>() {
+                return engine.write_box(field, side, place, bytemuck::cast_slice(&plane));
+            }
+            let finite = plane.iter().filter(|value| value.is_finite());
+            peak = finite.fold(peak, |peak, value| peak.max(value.abs()));
+            let floats = Vec::from_iter(plane.iter().map(|&value| value as f32));
+            engine.write_box(field, side, place, bytemuck::cast_slice(&floats))
+        })?;
+    }
+    Ok(peak)
+}
+
+/// Warns if an f32 cannot hold the greatest magnitude of a field. Collective.
+fn warn_of_range(engine: &Engine, field: FieldId, own_peak: f64) -> Result<()> {
+    // Magnitudes are in the order of their bits.
+    let mut bits = [own_peak.to_bits()];
+    engine.comm().all_reduce(&mut bits, Combine::Max)?;
+    let (peak, name) = (f64::from_bits(bits[0]), &engine.model[field].name);
+    let loss = Loss::of_float((peak as f32).into()).filter(|_| peak != 0.0);
+    let warning =
+        loss.map(|loss| format!("the snapshot's `{name}` reaches {peak:e}, which {loss}"));
+    engine.comm().tell(warning.map(Notice::Warning));
+    Ok(())
+}
