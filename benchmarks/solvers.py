@@ -8,10 +8,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import alfven
 import numpy as np
 from numpy.typing import NDArray
-
-import alfven
 
 MODEL = Path(__file__).resolve().parent / "models" / "poisson.ac"
 TOLERANCE = 1e-8

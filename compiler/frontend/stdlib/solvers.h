@@ -164,6 +164,7 @@ __solve(Field u, Field source, real shift, real tolerance) {
 
     fatal_error_message(u == source, "the solution and the right-hand side must be two fields")
     fatal_error_message(!(tolerance > 0.0), "the tolerance of a solve must be positive")
+    __make_stale(u)
     __describe_walls(u)
     const __Unknowns unknowns = __Unknowns(AC_nmin + __fixed_layers(0), AC_ngrid_max - 1 - __fixed_layers(2),
                                            __wall_facts(1), __wall_facts(3))

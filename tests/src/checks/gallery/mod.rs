@@ -2,6 +2,7 @@
 
 mod diffusion;
 mod flows;
+mod instabilities;
 mod waves;
 
 use super::{Check, Verdict};
@@ -12,10 +13,15 @@ use ndarray::Array3;
 use std::sync::Arc;
 
 pub fn checks(device: Device) -> Vec<Check> {
-    [diffusion::checks(), flows::checks(device), waves::checks()]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        diffusion::checks(),
+        flows::checks(device),
+        instabilities::checks(),
+        waves::checks(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 /// Starts the example in a folder, with its `run.conf` and then further settings.
