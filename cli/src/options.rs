@@ -44,6 +44,7 @@ impl<S: Scope> Options<S> {
 
 fn flag(option: &'static NamedOption) -> Arg {
     let heading = match option.topic {
+        Topic::Samples => Some("Samples"),
         Topic::Model => Some("Model"),
         Topic::Steps => Some("What to run"),
         Topic::Machine | Topic::Tuning => Some("Machine"),

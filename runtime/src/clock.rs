@@ -58,8 +58,16 @@ impl Clock {
             };
         }
         self.step += 1;
-        self.time =
-            self.pace.since_time + self.step.saturating_sub(self.pace.since_step) as f64 * dt;
+        self.time = self.time_at(self.step);
+    }
+
+    fn time_at(&self, step: u64) -> f64 {
+        self.pace.since_time + step.saturating_sub(self.pace.since_step) as f64 * self.pace.dt
+    }
+
+    /// What the time was before the latest step, to the bit.
+    pub(crate) fn time_before(&self) -> f64 {
+        self.time_at(self.step.saturating_sub(1))
     }
 
     /// The latest time step, or 0 before the first.

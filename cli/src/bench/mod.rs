@@ -40,7 +40,7 @@ struct Stepping;
 
 impl Scope for Stepping {
     fn takes(option: &NamedOption) -> bool {
-        !matches!(option.topic, Topic::Run | Topic::Host)
+        !matches!(option.topic, Topic::Run | Topic::Samples | Topic::Host)
     }
 }
 

@@ -11,6 +11,7 @@ mod pictures;
 mod plans;
 mod regrid;
 mod restart;
+mod samples;
 mod stopping;
 mod storage;
 mod walls;

@@ -111,6 +111,16 @@ impl Communicator {
         Ok(parts)
     }
 
+    /// The same, on rank 0 alone. Collective.
+    pub(crate) fn gather_on_first(&self, own: Vec<u8>) -> Result<Option<Vec<Vec<u8>>>> {
+        if self.rank() != 0 {
+            return self.swap(vec![(0, own)]).map(|_| None);
+        }
+        let mut parts = self.swap((1..self.size()).map(|peer| (peer, Vec::new())).collect())?;
+        parts.insert(0, own);
+        Ok(Some(parts))
+    }
+
     /// Merges the ranks' words, element by element, and leaves the result on all. Collective.
     pub(crate) fn all_reduce(&self, words: &mut [u64], combine: Combine) -> Result<()> {
         if self.size() == 1 {

@@ -89,7 +89,7 @@ impl std::str::FromStr for Kind {
 }
 
 /// The declarations of one model.
-pub(super) struct Catalogue {
+pub(crate) struct Catalogue {
     pub all: Vec<Declaration>,
     /// A kernel and a `ComputeSteps`, for example, may share a name.
     by_name: FxHashMap<String, Vec<usize>>,

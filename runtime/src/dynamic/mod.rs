@@ -34,6 +34,7 @@ mod view;
 
 pub use crate::api::Dynamic;
 pub use crate::run::Stepper;
+pub(crate) use catalogue::Catalogue;
 pub use catalogue::{Declaration, Kind};
 pub use fields::Portion;
 pub use guest::Guest;

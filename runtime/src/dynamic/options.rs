@@ -8,7 +8,7 @@ use crate::{Error, Result, Run, Snapshot};
 use alfven_ir::Precision;
 use std::ffi::OsStr;
 use std::fmt::Display;
-use std::num::{NonZeroU64, NonZeroUsize};
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
@@ -53,6 +53,8 @@ pub enum Topic {
     Tuning,
     /// What the command settles by itself, and a host program may choose.
     Host,
+    /// A run's light output, and its sources.
+    Samples,
 }
 
 /// How many values an option takes.
@@ -93,7 +95,7 @@ const fn option(
 
 #[rustfmt::skip]
 static OPTIONS: &[NamedOption] = {
-    use Topic::{Host, Machine, Model, Steps, Tuning};
+    use Topic::{Host, Machine, Model, Samples, Steps, Tuning};
     &[
     option(Topic::Run, "steps", "N", "Stop after N steps, counted from the start or the restart [default: 100, if there is no other limit]")
         .of_run(|run, text| Ok(run.steps(text.parse()?))),
@@ -103,12 +105,12 @@ static OPTIONS: &[NamedOption] = {
         .of_run(|run, text| Ok(run.wall_time(duration(text.plain()?)?))),
     option(Topic::Run, "out", "DIR", "Write the time series and a last snapshot to DIR")
         .of_run(|run, text| Ok(run.out(text.path()?))),
-    option(Topic::Run, "every", "N", "Also write a snapshot every N steps").with_folder()
-        .of_run(|run, text| Ok(run.every(text.parse::<NonZeroU64>()?.get()))),
+    option(Topic::Run, "every", "N", "Also write a snapshot every N steps, or every so much simulated time, as in 0.5t").with_folder()
+        .of_run(|mut run, text| { run.every = Some(text.parse()?); Ok(run) }),
     option(Topic::Run, "keep", "N", "Keep only the newest N snapshots").with_folder()
         .of_run(|run, text| Ok(run.keep(text.parse::<NonZeroUsize>()?.get()))),
-    option(Topic::Run, "series-every", "N", "Add a row to DIR/series.csv every N steps [default: 10; 100 from step 100; 1000 from step 10000]").with_folder()
-        .of_run(|run, text| Ok(run.series_every(text.parse::<NonZeroU64>()?.get()))),
+    option(Topic::Run, "series-every", "N", "Add a row to DIR/series.csv every N steps, or as in 0.5t [default: 10; 100 from step 100; 1000 from step 10000]").with_folder()
+        .of_run(|mut run, text| { run.series_every = Some(text.parse()?); Ok(run) }),
     option(Topic::Run, "overwrite", "", "Remove the snapshots in DIR that are in the way").with_folder()
         .of_run(|run, text| text.switch(run, Run::overwrite)),
     option(Topic::Run, "restart", "SNAPSHOT", "Go on from a snapshot, such as out/latest")
@@ -121,6 +123,19 @@ static OPTIONS: &[NamedOption] = {
         .of_run(|run, text| text.switch(run, Run::allow_nan)),
     option(Topic::Run, "quiet", "", "Show no progress").or('q')
         .of_run(|run, text| Ok(run.with_progress(!text.truth()?))),
+
+    option(Samples, "sample-every", "N", "Take a sample at the start and every N steps, or as in 0.5t; DIR/samples.csv lists them [default: 1]").with_folder()
+        .of_run(|mut run, text| { run.sampling.interval = Some(text.parse()?); Ok(run) }),
+    option(Samples, "slice", "FIELD:AXIS[=INDEX]", "Sample a plane, such as T:z=8, or T:z for the middle, into DIR/slices").with_folder().many()
+        .of_run(|run, text| text.of_name(plane).map(|(name, (axis, index))| run.slice(name, axis, index))),
+    option(Samples, "probe", "FIELD:POINTS", "Sample a field at the rows of x, y, z in a .npy or CSV file, into DIR/probes").with_folder().many()
+        .of_run(|run, text| text.of_name(|file| Ok(at_home(file))).map(|(name, points)| run.probe(name, points))),
+    option(Samples, "profile", "NAME", "Sample a profile of the model, into DIR/profiles").with_folder().many()
+        .of_run(|run, text| Ok(run.profile(text.plain()?))),
+    option(Samples, "project", "FIELD:DIRECTION", "Sample the sums along lines of sight, such as T:z or T:1,1,0, into DIR/projections").with_folder().many()
+        .of_run(|run, text| text.of_name(direction).map(|(name, direction)| run.project(name, direction))),
+    option(Samples, "source", "FIELD:POINTS:AMOUNTS", "After each step, add that step's row of the file AMOUNTS to a field at the points").many()
+        .of_run(|run, text| text.of_name(two_files).map(|(name, [points, amounts])| run.source(name, points, amounts))),
 
     option(Model, "conf", "FILE", "Read parameters from FILE instead of the folder's run.conf; may be repeated").many()
         .of_setup(|choices, text| text.path().map(|path| choices.conf.push(path))),
@@ -306,6 +321,14 @@ impl<'a> Text<'a> {
         Ok(if self.truth()? { on(run) } else { run })
     }
 
+    /// The sides of `NAME:VALUE`. A Python dict gives `=` in place of the colon.
+    fn of_name<T>(self, read: fn(&str) -> Parsed<T>) -> Parsed<(&'a str, T)> {
+        let sides = self.plain()?.split_once([':', '=']);
+        let sides = sides.filter(|(name, value)| !name.trim().is_empty() && !value.is_empty());
+        let (name, value) = sides.ok_or("expected the name of a field, `:` and more")?;
+        Ok((name.trim(), read(value)?))
+    }
+
     /// The sides of `NAME=VALUE`.
     fn pair(self) -> Parsed<(&'a str, &'a str)> {
         let pair = self
@@ -325,13 +348,44 @@ fn precision(text: &str) -> Parsed<Precision> {
     }
 }
 
-fn triple(text: &str) -> Parsed<[usize; 3]> {
-    let numbers: Option<Vec<usize>> = text
+fn triple<T: FromStr>(text: &str) -> Parsed<[T; 3]> {
+    let numbers: Option<Vec<T>> = text
         .split(',')
         .map(|item| item.trim().parse().ok())
         .collect();
     let triple = numbers.and_then(|numbers| numbers.try_into().ok());
     triple.ok_or_else(|| "expected three whole numbers such as 0,1,0".to_owned())
+}
+
+fn axis(text: &str) -> Option<char> {
+    let letter = text.trim().to_lowercase().parse().ok();
+    letter.filter(|letter| ('x'..='z').contains(letter))
+}
+
+fn plane(text: &str) -> Parsed<(char, Option<usize>)> {
+    let plane = match text.split_once('=') {
+        Some((letter, index)) => axis(letter).zip(index.trim().parse().ok().map(Some)),
+        None => axis(text).map(|axis| (axis, None)),
+    };
+    plane.ok_or_else(|| "expected x, y or z, or the number of a plane as in z=8".to_owned())
+}
+
+fn direction(text: &str) -> Parsed<[f64; 3]> {
+    let along = axis(text).map(|axis| ['x', 'y', 'z'].map(|it| f64::from(it == axis)));
+    (along.or(triple(text).ok()))
+        .ok_or_else(|| "expected x, y or z, or three numbers such as 1,0.5,0".to_owned())
+}
+
+/// If the paths hold colons themselves, the first ends with its extension.
+fn two_files(text: &str) -> Parsed<[PathBuf; 2]> {
+    let colons = Vec::from_iter(text.match_indices(':').map(|(at, _)| at));
+    let ends_file = |&at: &usize| [".npy", ".csv"].iter().any(|it| text[..at].ends_with(it));
+    let parting = colons.iter().find(|at| colons.len() == 1 || ends_file(at));
+    let files = parting.map(|&at| [&text[..at], &text[at + 1..]]);
+    let files = files.filter(|files| !files.contains(&""));
+    Ok(files
+        .ok_or("expected the file of the points, `:` and that of the amounts")?
+        .map(at_home))
 }
 
 /// An unset shell variable must not make a run whose steps do nothing.

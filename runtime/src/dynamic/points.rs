@@ -8,8 +8,6 @@ use ndarray::{Array2, Array3, ArrayView2};
 
 /// How many sets of points a simulation keeps ready.
 const MOST_PLANS: usize = 8;
-/// A point this share of a spacing off a vertex is meant to lie on it, and not, by rounding, outside the grid.
-const ON_VERTEX: f64 = 1e-9;
 
 type Key = (Vec<Field<Dynamic>>, Vec<[f64; 3]>);
 
@@ -56,32 +54,9 @@ impl Simulation {
             self.handles(names)?,
             self.on_engines(|engine| Ok(engine.frame()))?,
         );
-        // Single precision has rounded the spacing, and that error grows along the axis.
-        let rounding = if self.is_single_precision() {
-            f32::EPSILON.into()
-        } else {
-            0.0
-        };
-        let along = |axis: usize, position: f64| {
-            let spacings = (position - frame.origin[axis]) / frame.spacing[axis];
-            match frame.size[axis] {
-                1 => 0.0,
-                _ if (spacings - spacings.round()).abs()
-                    < ON_VERTEX + rounding * (1.0 + spacings.abs()) =>
-                {
-                    spacings.round() + 0.0
-                }
-                _ => spacings,
-            }
-        };
         self.settle_loans()?;
-        Ok((
-            fields,
-            points
-                .iter()
-                .map(|point| [0, 1, 2].map(|axis| along(axis, point[axis])))
-                .collect(),
-        ))
+        let in_spacings = |&point| frame.in_spacings(point, self.model.precision);
+        Ok((fields, points.iter().map(in_spacings).collect()))
     }
 
     /// Fields at points `[x, y, z]`, by trilinear interpolation, indexed `[point, field]`. A group stands for its
@@ -121,10 +96,7 @@ impl Simulation {
             self.handles(names)?,
             self.on_engines(|engine| Ok(engine.frame()))?,
         );
-        let in_spacings = [0, 1, 2].map(|axis| match frame.spacing[axis] {
-            0.0 => direction[axis],
-            spacing => direction[axis] / spacing,
-        });
+        let in_spacings = frame.direction_in_spacings(direction);
         self.settle_loans()?;
         let images = self.on_members(|Member { rank, .. }| {
             let mut projection = rank.projection(&fields, in_spacings, Wire::Exact)?;

@@ -1,8 +1,11 @@
 //! Where the vertices lie in the model's coordinates.
 
 use super::Engine;
-use alfven_ir::Settings;
+use alfven_ir::{Precision, Settings};
 use serde::{Deserialize, Serialize};
+
+/// A point this share of a spacing off a vertex is meant to lie on it, and not, by rounding, outside the grid.
+const ON_VERTEX: f64 = 1e-9;
 
 /// The interior of the whole grid. Each triple is in x, y, z order. A snapshot's manifest holds one.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -20,6 +23,32 @@ impl Frame {
             spacing: triple(settings, "AC_ds", 1.0),
             origin: triple(settings, "AC_first_gridpoint", 0.0),
         }
+    }
+
+    /// A point in spacings from the first interior vertex. Along an axis of one vertex it may lie anywhere.
+    pub fn in_spacings(&self, point: [f64; 3], precision: Precision) -> [f64; 3] {
+        // Single precision has rounded the spacing, and that error grows along the axis.
+        let rounding = match precision {
+            Precision::F32 => f32::EPSILON.into(),
+            Precision::F64 => 0.0,
+        };
+        std::array::from_fn(|axis| {
+            let spacings = (point[axis] - self.origin[axis]) / self.spacing[axis];
+            let slack = ON_VERTEX + rounding * (1.0 + spacings.abs());
+            match self.size[axis] {
+                1 => 0.0,
+                _ if (spacings - spacings.round()).abs() < slack => spacings.round() + 0.0,
+                _ => spacings,
+            }
+        })
+    }
+
+    /// A direction in spacings.
+    pub fn direction_in_spacings(&self, direction: [f64; 3]) -> [f64; 3] {
+        std::array::from_fn(|axis| match self.spacing[axis] {
+            0.0 => direction[axis],
+            spacing => direction[axis] / spacing,
+        })
     }
 
     /// The position of each vertex along each axis.

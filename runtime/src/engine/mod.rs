@@ -18,16 +18,18 @@ mod probes;
 mod projection;
 mod reports;
 mod selection;
+mod stations;
 mod statistics;
 mod time_step;
 mod transfer;
 
 pub(crate) use builtin::{Measure, Quantity};
 pub(crate) use frame::Frame;
-pub(crate) use probes::Points;
-pub(crate) use projection::Sightlines;
+pub(crate) use probes::{Points, axis_outside};
+pub(crate) use projection::{Sightlines, check_direction};
 pub use reports::KernelReport;
 pub(crate) use selection::Selection;
+pub(crate) use stations::{Emitters, Receivers};
 pub(crate) use time_step::TimeStep;
 
 use crate::backend::{Backend, Buffer, Device, Stream};

@@ -21,7 +21,7 @@ pub(crate) struct Points {
 }
 
 /// The interior vertices around a position that have a weight, the lowest first.
-fn corners(position: [f64; 3], size: [i32; 3]) -> impl Iterator<Item = ([i32; 3], f64)> {
+pub(super) fn corners(position: [f64; 3], size: [i32; 3]) -> impl Iterator<Item = ([i32; 3], f64)> {
     let weighted = Box3::new([0; 3], [2; 3]).points().map(move |corner| {
         let weight = |axis: usize| {
             [1.0 - position[axis].fract(), position[axis].fract()][corner[axis] as usize]
@@ -33,18 +33,25 @@ fn corners(position: [f64; 3], size: [i32; 3]) -> impl Iterator<Item = ([i32; 3]
     weighted.filter(|&(_, weight)| weight != 0.0)
 }
 
-fn check_inside(positions: &[[f64; 3]], size: [i32; 3], periodic: [bool; 3]) -> Result<()> {
-    for ((number, position), axis) in positions
-        .iter()
-        .enumerate()
-        .flat_map(|point| (0..3).map(move |axis| (point, axis)))
-    {
+/// An axis along which a position lies outside the grid, if there is one.
+pub(crate) fn axis_outside(
+    position: [f64; 3],
+    size: [i32; 3],
+    periodic: [bool; 3],
+) -> Option<usize> {
+    (0..3).find(|&axis| {
         let (at, last) = (position[axis], f64::from(size[axis] - 1));
-        if !(at >= 0.0 && (at <= last || (periodic[axis] && at < last + 1.0))) {
+        !(at >= 0.0 && (at <= last || (periodic[axis] && at < last + 1.0)))
+    })
+}
+
+fn check_inside(positions: &[[f64; 3]], size: [i32; 3], periodic: [bool; 3]) -> Result<()> {
+    for (number, &position) in positions.iter().enumerate() {
+        if let Some(axis) = axis_outside(position, size, periodic) {
             let end = if periodic[axis] {
                 format!("below {}", size[axis])
             } else {
-                format!("at most {last}")
+                format!("at most {}", size[axis] - 1)
             };
             let axis = ["x", "y", "z"][axis];
             return Err(Error::Invalid(format!(

@@ -26,6 +26,15 @@ pub(crate) struct Sightlines {
     window_width: usize,
 }
 
+pub(crate) fn check_direction(direction: [f64; 3]) -> Result<()> {
+    if direction == [0.0; 3] || !direction.iter().all(|member| member.is_finite()) {
+        return Err(Error::Invalid(format!(
+            "a line of sight cannot run along {direction:?}"
+        )));
+    }
+    Ok(())
+}
+
 impl Engine {
     /// Plans for lines along `direction`, which counts vertices.
     pub fn sightlines(
@@ -37,11 +46,7 @@ impl Engine {
         self.rank
             .cluster
             .require_equal("the projection", &format!("{fields:?} along {direction:?}"))?;
-        if direction == [0.0; 3] || !direction.iter().all(|member| member.is_finite()) {
-            return Err(Error::Invalid(format!(
-                "a line of sight cannot run along {direction:?}"
-            )));
-        }
+        check_direction(direction)?;
         let steeper = |a: usize, b: usize| {
             if direction[a].abs() > direction[b].abs() {
                 a

@@ -1,7 +1,7 @@
 //! Reductions of fields that the model need not declare.
 
-use super::Engine;
 use super::builtin::{self, Measure, Quantity};
+use super::{Engine, stations};
 use crate::Result;
 use crate::backend::{Buffer, Launch, Prepared, Stream};
 use crate::rank::Rank;
@@ -26,6 +26,8 @@ const LEAST_SAFE: f64 = 1e-140;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Builtin {
     Mirror,
+    Interpolate,
+    Deposit,
     Measure(Quantity, Vec<Measure>),
 }
 
@@ -55,6 +57,8 @@ impl Builtins {
         if !self.code.contains_key(&which) {
             let routine = match &which {
                 Builtin::Mirror => builtin::mirror(rank.model.precision),
+                Builtin::Interpolate => stations::interpolate(rank.model.precision),
+                Builtin::Deposit => stations::deposit(rank.model.precision),
                 Builtin::Measure(quantity, measures) => {
                     builtin::measure(*quantity, measures, rank.model.precision)
                 }

@@ -53,13 +53,22 @@ pub(crate) struct NpyFile {
 
 impl NpyFile {
     pub fn open(path: &Path) -> Result<Self> {
+        Self::open_if(path, |needed, found| needed == found)
+    }
+
+    /// For a file that may have more data than its header counts yet.
+    pub fn open_growing(path: &Path) -> Result<Self> {
+        Self::open_if(path, |needed, found| needed <= found)
+    }
+
+    fn open_if(path: &Path, fits: fn(u64, u64) -> bool) -> Result<Self> {
         let open = || {
             let mut file = File::open(path)?;
             let header = Header::read(&mut file)?;
             let mut extents = header.shape.iter().map(|&extent| extent as u64);
             let needed = extents.try_fold(header.element.bytes as u64, u64::checked_mul);
             let found = file.metadata()?.len().saturating_sub(header.length);
-            if needed != Some(found) {
+            if !needed.is_some_and(|needed| fits(needed, found)) {
                 let (shape, bytes) = (spell_shape(&header.shape), header.element.bytes);
                 let fault = format!(
                     "it holds {found} bytes of data, which is not {shape} elements of {bytes} bytes"

@@ -6,6 +6,7 @@
 mod advance;
 mod conventions;
 mod history;
+mod interval;
 mod limits;
 mod listing;
 mod load;
@@ -14,6 +15,7 @@ mod patience;
 mod progress;
 mod recipe;
 mod restart;
+mod samples;
 mod series;
 mod series_file;
 mod session;
@@ -24,6 +26,7 @@ mod watch;
 
 pub(crate) use advance::advance;
 pub(crate) use history::{History, restore};
+pub(crate) use interval::Interval;
 pub(crate) use listing::{offers, signature, type_name};
 pub(crate) use pace::Stride;
 pub use progress::Progress;
@@ -35,10 +38,9 @@ use crate::Clock;
 use crate::snapshot::FolderOptions;
 use crate::snapshot::StepOptions;
 use crate::{Error, Model, Result, Simulation, Snapshot};
-use limits::Limits;
 use patience::Patience;
 use session::Session;
-use std::num::{NonZeroU64, NonZeroUsize};
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -79,8 +81,9 @@ pub struct Run {
     allows_nan: bool,
     progress: bool,
     out: Option<PathBuf>,
-    every: Option<NonZeroU64>,
-    series_every: Option<NonZeroU64>,
+    pub(crate) every: Option<Interval>,
+    pub(crate) series_every: Option<Interval>,
+    pub(crate) sampling: samples::Sampling,
     folder: FolderOptions,
 }
 
@@ -235,18 +238,30 @@ impl Run {
     /// Also writes a snapshot at each step whose number is a multiple of `steps`. 0 means never.
     pub fn every(self, steps: u64) -> Self {
         Run {
-            every: NonZeroU64::new(steps),
+            every: Interval::of_steps(steps),
             ..self
         }
+    }
+
+    /// As [`every`](Self::every), but at the first step at or past each multiple of a simulated time.
+    pub fn every_time(mut self, time: f64) -> Self {
+        self.every = Some(Interval::Time(time));
+        self
     }
 
     /// The steps between rows of the time series. The default, and 0, mean 10 up to step 100, then 100 up to
     /// step 10000, then 1000.
     pub fn series_every(self, steps: u64) -> Self {
         Run {
-            series_every: NonZeroU64::new(steps),
+            series_every: Interval::of_steps(steps),
             ..self
         }
+    }
+
+    /// As [`series_every`](Self::series_every), but in simulated time.
+    pub fn series_every_time(mut self, time: f64) -> Self {
+        self.series_every = Some(Interval::Time(time));
+        self
     }
 
     /// Keeps only this many of the newest snapshots. 0 means all.
@@ -297,8 +312,8 @@ impl Run {
     /// If a name or a file is wrong, the folder holds another run, a write fails, or a field is not finite.
     /// The snapshots written by then stay sound.
     pub fn execute<M: Model>(&self, simulation: &mut Simulation<M>) -> Result<Outcome> {
-        self.drive(simulation, false, |simulation, stepper, count, limits| {
-            stepper.take(simulation.engine(), count, Some(limits))
+        self.drive(simulation, false, |simulation, stepper, count, session| {
+            stepper.take(simulation.engine(), count, |clock| session.pauses_at(clock))
         })
     }
 
@@ -309,13 +324,13 @@ impl Run {
         simulation: &mut Simulation<M>,
         mut step: impl FnMut(&mut Simulation<M>, Clock) -> Result<f64>,
     ) -> Result<Outcome> {
-        self.drive(simulation, true, |simulation, _, count, limits| {
+        self.drive(simulation, true, |simulation, _, count, session| {
             for _ in 0..count {
                 // The closure's own calls may move the simulation's clock.
                 let mut clock = simulation.engine().clock;
                 clock.tick(step(simulation, clock)?.into());
                 simulation.engine().clock = clock;
-                if limits.reached(clock).is_some() || limits.is_stuck(clock) {
+                if session.pauses_at(clock) {
                     break;
                 }
             }
@@ -327,7 +342,7 @@ impl Run {
         &self,
         simulation: &mut Simulation<M>,
         has_own_step: bool,
-        mut advance: impl FnMut(&mut Simulation<M>, &Stepper, u64, Limits) -> Result<()>,
+        mut advance: impl FnMut(&mut Simulation<M>, &Stepper, u64, &Session) -> Result<()>,
     ) -> Result<Outcome> {
         let _call = simulation.engine().soundness.enter()?;
         if let Some(option) = self.needs_folder.filter(|_| self.out.is_none()) {
@@ -344,20 +359,18 @@ impl Run {
         );
         patience.guard(simulation, Simulation::engine, |simulation, patience| {
             let start = self.start(simulation.engine(), has_own_step)?;
-            let (stepper, limits) = (
-                Stepper {
-                    step: start.recipe.step,
-                },
-                start.limits,
-            );
+            let step = start.recipe.step;
             let mut session = Session::open(self, simulation.engine(), start, began, listener)?;
             loop {
                 if let Some(stop) = session.stop {
                     return session.finish(stop);
                 }
                 let (before, batch_began) = (simulation.engine().clock.step(), Instant::now());
-                advance(simulation, &stepper, session.next_batch(), limits)
-                    .map_err(|error| session.explain(simulation.engine(), error))?;
+                while let Some(count) = session.steps_left_in_batch(simulation.engine().clock) {
+                    advance(simulation, &Stepper { step }, count, &session)
+                        .and_then(|()| session.follow_step(simulation.engine()))
+                        .map_err(|error| session.explain(simulation.engine(), error))?;
+                }
                 let steps = simulation.engine().clock.step() - before;
                 session.conclude_batch(simulation.engine(), steps, batch_began)?;
                 patience.note_step(batch_began.elapsed().div_f64(steps.max(1) as f64));

@@ -4,12 +4,12 @@
 
 pub(super) use super::series_file::Earlier;
 
+use super::Interval;
 use super::series_file::SeriesFile;
 use crate::Clock;
 use crate::engine::Engine;
 use crate::{Error, Result};
 use alfven_ir::{ArrayId, ArrayKind, Scalar};
-use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
 pub(super) const FILE: &str = "series.csv";
@@ -18,21 +18,20 @@ const CLOCK: [&str; 2] = ["step", "time"];
 
 /// The steps at which a row is due.
 #[derive(Clone, Copy)]
-pub(super) struct Cadence(pub Option<NonZeroU64>);
+pub(super) struct Cadence(pub Option<Interval>);
 
 impl Cadence {
     /// By default a short run gets enough rows for a chart, and a long one pays little for them.
-    pub fn interval_at(self, step: u64) -> u64 {
-        let default = match step {
+    pub fn is_due(self, clock: Clock) -> bool {
+        let default = match clock.step() {
             ..100 => 10,
             100..10_000 => 100,
             10_000.. => 1000,
         };
-        self.0.map_or(default, NonZeroU64::get)
-    }
-
-    pub fn is_due(self, step: u64) -> bool {
-        step.is_multiple_of(self.interval_at(step))
+        self.0
+            .map_or(clock.step().is_multiple_of(default), |interval| {
+                interval.is_due(clock)
+            })
     }
 }
 

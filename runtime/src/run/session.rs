@@ -1,8 +1,11 @@
 //! The loop of a run: batches of steps, and between them the watch, the series, snapshots and the limits.
+//!
+//! Within a batch the steps pause for sources and samples, but the host does not wait for the device.
 
 use super::limits::Limits;
 use super::pace::Stride;
 use super::progress::Meter;
+use super::samples::{Samples, Source};
 use super::series::{self, Cadence, Earlier, Series};
 use super::signals::{self, Listener};
 use super::start::Start;
@@ -11,7 +14,6 @@ use super::{Outcome, Run, Stop};
 use crate::engine::Engine;
 use crate::snapshot::Writer;
 use crate::{Clock, Combine, Error, Notice, Result};
-use std::num::NonZeroU64;
 use std::time::Instant;
 
 /// A wall that is off by less than this share of its field, or this many roundings, is as its condition has it.
@@ -21,6 +23,7 @@ const HARMLESS_DRIFT: (f64, f64) = (1e-10, 100.0);
 struct Records {
     writer: Writer,
     series: Series,
+    samples: Option<Samples>,
 }
 
 /// One rank's view of a run under way. Every method is collective.
@@ -32,6 +35,7 @@ pub(super) struct Session<'a> {
     began: Instant,
     listener: Option<Listener>,
     records: Option<Records>,
+    sources: Vec<Source>,
     watch: Watch,
     progress: Option<Meter>,
     stride: Stride,
@@ -50,6 +54,8 @@ impl<'a> Session<'a> {
         listener: Option<Listener>,
     ) -> Result<Self> {
         let (clock, limits) = (engine.clock, start.limits);
+        let sources = start.sources.into_iter().map(|source| source.open(engine));
+        let sources = sources.collect();
         let mut session = Session {
             run,
             clock,
@@ -58,6 +64,7 @@ impl<'a> Session<'a> {
             began,
             listener,
             records: None,
+            sources: engine.comm().agree(sources)?,
             watch: Watch::new(clock.step()),
             progress: run.progress.then(|| Meter::new(engine.comm(), true)),
             stride: Stride::default(),
@@ -92,28 +99,51 @@ impl<'a> Session<'a> {
                     step: clock.step(),
                 }
             });
+            let earlier_folder = earlier.as_ref().and_then(|it| it.file.parent());
+            let samples = Samples::open(start.samples, engine, out, earlier_folder)?;
             let series = Series::open(engine, out, earlier)?;
-            session.records = Some(Records { writer, series });
+            session.records = Some(Records {
+                writer,
+                series,
+                samples,
+            });
         }
         session.record(engine, Some(statistics))?;
         Ok(session)
     }
 
-    /// The most steps that the next batch may take.
-    pub fn next_batch(&self) -> u64 {
-        let step = self.clock.step();
-        let to_multiple = |interval: u64| interval - step % interval;
-        let recorded = [
-            Some(self.cadence().interval_at(step)),
-            self.run.every.map(NonZeroU64::get),
-        ];
-        let recorded = recorded
-            .into_iter()
-            .flatten()
-            .filter(|_| self.records.is_some())
-            .map(to_multiple);
-        let to_end = self.limits.last_step.map(|last| last - step);
-        recorded.chain(to_end).fold(self.stride.0, u64::min)
+    /// The most steps that the batch may still take, unless it has ended at `now`.
+    pub fn steps_left_in_batch(&self, now: Clock) -> Option<u64> {
+        let taken = now.step() - self.clock.step();
+        let has_ended = taken >= self.stride.0 || (taken > 0 && self.ends_batch_at(now));
+        (!has_ended).then(|| self.stride.0 - taken)
+    }
+
+    fn ends_batch_at(&self, clock: Clock) -> bool {
+        let is_recorded =
+            || self.cadence().is_due(clock) || self.run.every.is_some_and(|it| it.is_due(clock));
+        self.limits.reached(clock).is_some()
+            || self.limits.is_stuck(clock)
+            || (self.records.is_some() && is_recorded())
+    }
+
+    /// Whether something is to be done after the step that has led to `clock`.
+    pub fn pauses_at(&self, clock: Clock) -> bool {
+        let samples = self.records.as_ref().and_then(|it| it.samples.as_ref());
+        self.sources.iter().any(|source| !source.has_ended)
+            || samples.is_some_and(|samples| samples.interval.is_due(clock))
+            || self.ends_batch_at(clock)
+    }
+
+    /// Adds the sources of the latest step, and then takes a sample if one is due.
+    pub fn follow_step(&mut self, engine: &mut Engine) -> Result<()> {
+        for source in &mut self.sources {
+            source.add(engine)?;
+        }
+        match self.records.as_mut().and_then(|it| it.samples.as_mut()) {
+            Some(samples) if samples.interval.is_due(engine.clock) => samples.take(engine),
+            _ => Ok(()),
+        }
     }
 
     /// Does what is due after a batch of `steps` that began at `batch_began`.
@@ -125,6 +155,9 @@ impl<'a> Session<'a> {
     ) -> Result<()> {
         engine.synchronize(None)?;
         self.clock = engine.clock;
+        if let Some(samples) = self.records.as_mut().and_then(|it| it.samples.as_mut()) {
+            samples.flush(engine)?;
+        }
         // Clocks and signals differ between ranks, and what they decide must not.
         let is_over = |limit| self.began.elapsed() >= limit;
         let is_busy = |records: &Records| !records.writer.is_idle();
@@ -215,8 +248,8 @@ impl<'a> Session<'a> {
             || self
                 .run
                 .every
-                .is_some_and(|every| is_new && self.clock.step() % every == 0);
-        let has_row = self.stop.is_some() || self.cadence().is_due(self.clock.step());
+                .is_some_and(|every| is_new && every.is_due(self.clock));
+        let has_row = self.stop.is_some() || self.cadence().is_due(self.clock);
         if self.records.is_none() || !(has_row || is_saved) {
             return Ok(());
         }
@@ -224,12 +257,17 @@ impl<'a> Session<'a> {
         if !self.has_told_of_wall && self.clock != self.first && is_saved {
             self.look_at_walls(engine, &statistics)?;
         }
-        let Records { writer, series } = self.records.as_mut().expect("the run has a folder");
+        let Records {
+            writer,
+            series,
+            samples,
+        } = self.records.as_mut().expect("the run has a folder");
         if has_row {
             series.append(engine, self.clock, &statistics)?;
         }
         if is_saved {
             series.sync(engine)?;
+            samples.iter_mut().try_for_each(|it| it.sync(engine))?;
             writer.save(engine, self.clock)?;
         }
         Ok(())

@@ -4,6 +4,7 @@ use super::limits::{Limits, fixed_time_step};
 use super::load::Load;
 use super::recipe::Recipe;
 use super::restart::{Restart, require_own_folder};
+use super::samples::{self, PlannedSource};
 use super::{Run, conventions};
 use crate::engine::Engine;
 use crate::snapshot::{Provenance, StepOptions, require_free};
@@ -20,6 +21,8 @@ use std::collections::BTreeSet;
 pub(super) struct Start {
     pub recipe: Recipe,
     pub limits: Limits,
+    pub samples: samples::Plan,
+    pub sources: Vec<PlannedSource>,
     /// What its snapshots say of how it steps.
     pub provenance: Provenance,
     /// Whether it puts other data in place of a snapshot's.
@@ -96,6 +99,16 @@ impl Start {
             differences.extend(restart.settle(host, &recipe, dt, &loads));
         }
         let has_time = has_own_step || recipe.time_step.is_some();
+        let (samples, sources, faults) = run.sampling.plan(host);
+        let intervals = [run.every, run.series_every, run.sampling.interval];
+        let flaws = intervals.into_iter().filter_map(|it| it?.flaw(has_time));
+        refusals.extend(
+            faults
+                .iter()
+                .map(Error::to_string)
+                .chain(flaws)
+                .map(Refusal::new),
+        );
         let limits =
             Limits::new(run, &mut host.settings, clock, has_time, dt).or_else(|error| {
                 if matches!(error, Error::NotFinite(_)) && refusals.is_empty() {
@@ -139,6 +152,8 @@ impl Start {
                 .collect(),
             recipe,
             limits,
+            samples,
+            sources,
             clock,
             restart,
             loads,

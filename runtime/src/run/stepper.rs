@@ -1,8 +1,7 @@
 //! The bare steps of a run.
 
-use super::limits::Limits;
 use crate::engine::Engine;
-use crate::{Error, KernelReport, Model, Result, Simulation};
+use crate::{Clock, Error, KernelReport, Model, Result, Simulation};
 use alfven_ir::{Scalar, StepsId};
 use std::time::Instant;
 
@@ -12,20 +11,18 @@ pub struct Stepper {
 }
 
 impl Stepper {
-    /// Takes up to `count` steps: fewer if one of them reaches a limit, or shows that none will be reached.
+    /// Takes up to `count` steps: fewer if the run `pauses` after one of them.
     pub(super) fn take(
         &self,
         engine: &mut Engine,
         count: u64,
-        limits: Option<Limits>,
+        pauses: impl Fn(Clock) -> bool,
     ) -> Result<()> {
         engine.run(|host, running, clock| {
             for _ in 0..count {
                 let length = host.run(self.step, clock.moment(clock.step()), running)?;
                 clock.tick(length.unwrap_or(Scalar::from(1.0)));
-                if limits.is_some_and(|limits| {
-                    limits.reached(*clock).is_some() || limits.is_stuck(*clock)
-                }) {
+                if pauses(*clock) {
                     break;
                 }
             }
@@ -36,7 +33,7 @@ impl Stepper {
     /// Takes `count` steps. It may return before the device has finished.
     pub fn advance<M: Model>(&mut self, simulation: &mut Simulation<M>, count: u64) -> Result<()> {
         let engine = simulation.engine();
-        self.take(engine, count, None)?;
+        self.take(engine, count, |_| false)?;
         match engine.clock {
             clock if clock.time().is_finite() => Ok(()),
             clock => Err(Error::NotFinite(format!(
@@ -64,7 +61,7 @@ impl Stepper {
         let engine = simulation.engine();
         engine.synchronize(None)?;
         engine.executor.timed_since = Some(Instant::now());
-        let outcome = self.take(engine, steps, None);
+        let outcome = self.take(engine, steps, |_| false);
         engine.executor.timed_since = None;
         outcome
     }

@@ -31,6 +31,7 @@ pub(crate) use capture::Provenance;
 pub(crate) use files::{replace_file, set_aside};
 pub(crate) use folder::{FolderOptions, require_free};
 pub(crate) use manifest::StepOptions;
+pub(crate) use names::Stems;
 pub(crate) use parts::HostCopy;
 pub(crate) use regrid::{Regrid, listed};
 pub(crate) use writer::Writer;

@@ -5,7 +5,7 @@ use alfven_ir::{ArrayKind, Model};
 use std::collections::HashMap;
 
 /// For each declaration, what its files are named after, if that is not its own name.
-pub(super) struct Stems {
+pub(crate) struct Stems {
     pub fields: Vec<Option<String>>,
     pub arrays: Vec<Option<String>>,
 }

@@ -4,6 +4,7 @@ mod control;
 mod device;
 mod fusion;
 mod numbers;
+mod samples;
 mod solvers;
 mod steps;
 mod walls;
@@ -27,6 +28,7 @@ pub fn checks() -> Vec<Check> {
         fusion::checks(),
         numbers::checks(),
         solvers::checks(),
+        samples::checks(),
         steps::checks(),
         walls::checks(),
     ];

@@ -1,0 +1,155 @@
+//! Samples: light output, which a run takes without a snapshot, and the sources that it adds after each step.
+//!
+//! ```text
+//! Request ─ names, files ─► Planned ─ device ─► Track ─ rows ─► Samples ─ now and then ─► Ledger ─► Table
+//! ```
+//!
+//! A new kind of sample is a [`request::Request`] with its method of `Run`, a row in the table of options, and a module like [`slice`], whose
+//! `plan` gives a [`Sampler`] with the [`Layout`] of its file. The files, restarts, the xarray back end and
+//! the pictures go by that layout.
+
+mod layout;
+mod ledger;
+mod numbers;
+mod probe;
+mod profile;
+mod request;
+mod sight;
+mod slice;
+mod source;
+mod table;
+
+pub(crate) use layout::{Axis, Layout};
+pub(crate) use request::Sampling;
+pub(super) use source::{PlannedSource, Source};
+
+use super::Interval;
+use crate::engine::Engine;
+use crate::{Clock, Result};
+use ledger::Ledger;
+use std::path::Path;
+use table::Rows;
+
+/// Samples wait for the end of a batch of steps, unless there are this many, or they have this many bytes.
+const MOST_HELD: (usize, usize) = (1024, 16 << 20);
+
+/// Takes one kind of sample. Its methods are collective, and only the rows of the first rank count.
+trait Sampler {
+    /// Adds a row of the present state to `rows`, or leaves it on the device for [`Sampler::hand_over`].
+    fn take(&mut self, engine: &mut Engine, rows: &mut Vec<u8>) -> Result<()>;
+
+    /// Adds the rows that have been left on the device.
+    fn hand_over(&mut self, _engine: &mut Engine, _rows: &mut Vec<u8>) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// One file, and what fills it.
+struct Track {
+    layout: Layout,
+    sampler: Box<dyn Sampler>,
+}
+
+/// A track whose names and files are sound. Opening it is collective.
+type Planned = Box<dyn FnOnce(&mut Engine) -> Result<Track>>;
+
+/// What a run is to sample, as far as that can be known without a device.
+pub(super) struct Plan {
+    tracks: Vec<Planned>,
+    /// None if it takes no samples.
+    interval: Option<Interval>,
+}
+
+/// The most rows of so many bytes that are ever held back.
+fn most_held(row_bytes: usize) -> usize {
+    (MOST_HELD.1 / row_bytes.max(1)).clamp(1, MOST_HELD.0)
+}
+
+/// One rank's end of the samples of a run. Every method that takes the engine is collective.
+pub(super) struct Samples {
+    pub interval: Interval,
+    samplers: Vec<Box<dyn Sampler>>,
+    held: Rows,
+    most_held: usize,
+    /// Only rank 0 writes.
+    ledger: Option<Ledger>,
+}
+
+impl Samples {
+    /// Starts the files in `run`, with the samples of the run in the folder `earlier` up to the present step,
+    /// and takes the first sample. None if the plan has no samples.
+    pub fn open(
+        plan: Plan,
+        engine: &mut Engine,
+        run: &Path,
+        earlier: Option<&Path>,
+    ) -> Result<Option<Self>> {
+        let comm = engine.comm().clone();
+        let Some(interval) = plan.interval else {
+            let continues = earlier.is_some_and(|earlier| ledger::is_same(earlier, run));
+            let is_stale = comm.rank() == 0 && !continues && Layout::all_in(run).is_ok();
+            let cleared = is_stale.then(|| ledger::clear(run, &[], comm.sink()));
+            return comm.agree(cleared.transpose()).map(|_| None);
+        };
+        let (mut layouts, mut samplers) = (Vec::<Layout>::new(), Vec::new());
+        for open in plan.tracks {
+            let Track { layout, sampler } = comm.agree(open(engine))?;
+            // `T:z` may be `T:z=8` once more, and a group may have been named with one of its members.
+            if layouts.iter().all(|other| other.file != layout.file) {
+                layouts.push(layout);
+                samplers.push(sampler);
+            }
+        }
+        let earlier = earlier.map(|folder| (folder, engine.clock.step()));
+        let ledger = (comm.rank() == 0).then(|| Ledger::open(run, &layouts, earlier, comm.sink()));
+        let ledger = comm.agree(ledger.transpose())?;
+        let is_first = comm.broadcast_record(ledger.as_ref().map(Ledger::is_empty))?;
+        let mut samples = Samples {
+            interval,
+            held: Rows::none(samplers.len()),
+            most_held: most_held(layouts.iter().map(Layout::row_bytes).sum()),
+            samplers,
+            ledger,
+        };
+        if is_first || interval.is_due(engine.clock) {
+            samples.take(engine)?;
+        }
+        samples.flush(engine).map(|()| Some(samples))
+    }
+
+    /// Takes a sample of the present state.
+    pub fn take(&mut self, engine: &mut Engine) -> Result<()> {
+        for (sampler, rows) in self.samplers.iter_mut().zip(&mut self.held.arrays) {
+            sampler.take(engine, rows)?;
+        }
+        self.held.lines.push(line(engine.clock));
+        if self.held.lines.len() >= self.most_held {
+            self.flush(engine)?;
+        }
+        Ok(())
+    }
+
+    /// Puts the samples that are held back into their files.
+    pub fn flush(&mut self, engine: &mut Engine) -> Result<()> {
+        if self.held.lines.is_empty() {
+            return Ok(());
+        }
+        let mut held = std::mem::replace(&mut self.held, Rows::none(self.samplers.len()));
+        for (sampler, rows) in self.samplers.iter_mut().zip(&mut held.arrays) {
+            sampler.hand_over(engine, rows)?;
+        }
+        let written = self.ledger.as_mut().map(|ledger| ledger.append(held));
+        engine.comm().agree(written.unwrap_or(Ok(())))
+    }
+
+    /// Puts the samples on the disk, which must come before the snapshot that follows them.
+    pub fn sync(&mut self, engine: &mut Engine) -> Result<()> {
+        self.flush(engine)?;
+        let synced = self.ledger.as_mut().map_or(Ok(()), Ledger::sync);
+        engine.comm().agree(synced)
+    }
+}
+
+fn line(clock: Clock) -> String {
+    format!("{},{:?}\n", clock.step(), clock.time())
+}

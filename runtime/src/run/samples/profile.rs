@@ -1,0 +1,52 @@
+//! A profile of the model, without its ghosts, as the step has left it.
+
+use super::{Axis, Layout, Planned, Sampler, Track};
+use crate::dynamic::{Catalogue, Kind};
+use crate::engine::Engine;
+use crate::snapshot::Stems;
+use crate::{Result, elements};
+use alfven_ir::{ArrayId, ArrayKind, Side};
+use alfven_step::Host;
+
+struct Profile {
+    array: ArrayId,
+    /// Where the interior entries lie among all.
+    interior: Vec<usize>,
+}
+
+pub(super) fn plan(host: &Host, name: &str) -> Result<Vec<Planned>> {
+    let (model, grid) = (host.settings.model(), host.grid());
+    Catalogue::of(model).find(name, &[Kind::Profile])?;
+    let array = ArrayId::named(model, name).expect("the catalogue has it");
+    let ArrayKind::Profile(axes) = &model[array].kind else {
+        unreachable!("the catalogue has it as a profile")
+    };
+    let slowest_first = Vec::from_iter(axes.iter().rev().map(|&axis| usize::from(axis)));
+    let (inner, padded) = (grid.interior(), grid.padded().end);
+    let interior = slowest_first.iter().fold(vec![0], |slower, &axis| {
+        let entries = |slower: usize| {
+            let along = inner.start[axis]..inner.end[axis];
+            along.map(move |index| slower * padded[axis] as usize + index as usize)
+        };
+        slower.into_iter().flat_map(entries).collect()
+    });
+    let stem = Stems::of(model).arrays.swap_remove(array.index());
+    let (stem, element) = (stem.unwrap_or(name.to_owned()), model[array].element);
+    Ok(vec![Box::new(move |engine| {
+        let frame = engine.frame();
+        let axes = slowest_first.iter().map(|&it| Axis::of_grid(&frame, it));
+        Ok(Track {
+            layout: Layout::new("profiles", &stem, element, axes.collect()),
+            sampler: Box::new(Profile { array, interior }),
+        })
+    })])
+}
+
+impl Sampler for Profile {
+    fn take(&mut self, engine: &mut Engine, rows: &mut Vec<u8>) -> Result<()> {
+        let all = engine.arrays().read(self.array, Side::In)?;
+        let interior = self.interior.iter().map(|&entry| all[entry]);
+        rows.extend(elements::encode(interior, engine.model[self.array].element));
+        Ok(())
+    }
+}

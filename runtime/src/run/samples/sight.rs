@@ -1,0 +1,47 @@
+//! The sums of a field along parallel lines of sight.
+
+use super::request::members;
+use super::{Axis, Layout, Planned, Sampler, Track};
+use crate::engine::{Engine, Sightlines, check_direction};
+use crate::{Result, Wire, elements};
+use alfven_step::Host;
+
+pub(super) fn plan(host: &Host, name: &str, direction: [f64; 3]) -> Result<Vec<Planned>> {
+    check_direction(direction)?;
+    let along = (0..3).find(|&axis| (0..3).all(|other| other == axis || direction[other] == 0.0));
+    let planned = |(field, stem)| -> Planned {
+        Box::new(move |engine| {
+            let frame = engine.frame();
+            let in_spacings = frame.direction_in_spacings(direction);
+            let lines = engine.sightlines(vec![field], in_spacings, Wire::Exact)?;
+            let (label, axes) = match along {
+                Some(along) => {
+                    let across = (0..3).rev().filter(|&axis| axis != along);
+                    let axes = across.map(|axis| Axis::of_grid(&frame, axis));
+                    (Axis::OF_GRID[along].to_owned(), axes.collect())
+                }
+                None => {
+                    let [columns, rows] = lines.size;
+                    let axes = [("row", rows), ("column", columns)];
+                    let axes = axes.map(|(name, pixels)| Axis::counting(name, pixels));
+                    (direction.map(|it| it.to_string()).join("_"), axes.into())
+                }
+            };
+            let real = engine.model.precision.real();
+            Ok(Track {
+                layout: Layout::new("projections", &format!("{stem}.{label}"), real, axes),
+                sampler: Box::new(lines),
+            })
+        })
+    };
+    let fields = members(host.settings.model(), name)?;
+    Ok(fields.into_iter().map(planned).collect())
+}
+
+impl Sampler for Sightlines {
+    fn take(&mut self, engine: &mut Engine, rows: &mut Vec<u8>) -> Result<()> {
+        let sums = engine.project(self)?.into_iter().map(Into::into);
+        rows.extend(elements::encode(sums, engine.model.precision.real()));
+        Ok(())
+    }
+}
