@@ -258,3 +258,32 @@ fn a_program_regrids_into_a_simulation_that_it_has_built() -> alfven::Result<()>
     assert_eq!(desk.field("own", "F"), desk.field("new", "F"));
     Ok(())
 }
+
+#[test]
+fn a_simulation_that_is_built_with_the_option_regrids_whenever_it_restores() -> alfven::Result<()> {
+    let desk = smooth_run("AC_len = {1, 2, 1}");
+    let with_dye = "Field DYE  Kernel dye() { write(DYE, 2.0 * F) }  BoundConds none {}
+        ComputeSteps init(none) { lay() dye() }";
+    desk.write(
+        "m.ac",
+        SMOOTH.replace("Kernel init", "Kernel lay") + with_dye,
+    );
+    desk.succeeds(&format!("{REGRID} --set AC_ngrid={{5,10,11}} --steps 0"));
+
+    let mut setup = Setup::of(desk.path("m.ac"));
+    setup.option("backend", "reference")?;
+    setup.option("regrid", "true")?;
+    setup.option("set", "AC_ngrid={5,10,11}")?;
+    setup.option("restart", desk.path("old"))?;
+    let mut simulation = setup.build()?;
+    simulation.save(desk.path("built"), false)?;
+    simulation.advance("step", 1)?;
+    simulation.restore(&desk.snapshot("old"))?;
+    let refusal = simulation.save(desk.path("old"), true).unwrap_err();
+    assert!(refusal.to_string().contains("a folder of its own"));
+    simulation.save(desk.path("restored"), false)?;
+    for run in ["built", "restored"] {
+        assert_eq!(desk.field(run, "DYE"), desk.field("new", "DYE"));
+    }
+    Ok(())
+}

@@ -1,11 +1,12 @@
-//! The Taylor-Green vortex and the ABC dynamo.
+//! The Taylor-Green vortex, the ABC dynamo and forced turbulence.
 
 use super::{Check, Device, Verdict, example, require};
 
 pub fn checks(device: Device) -> Vec<Check> {
     let mut checks = checks![
         the_flat_vortex_fades_by_viscosity,
-        the_dynamo_grows_at_12_and_fades_at_22
+        the_dynamo_grows_at_12_and_fades_at_22,
+        viscosity_takes_out_what_a_random_force_puts_in
     ];
     if device == Device::Cuda {
         checks.extend(checks![slow_turbulence_dissipates_most_near_time_9]);
@@ -80,4 +81,46 @@ fn the_dynamo_grows_at_12_and_fades_at_22(device: Device) -> Verdict {
         )?;
     }
     Ok(())
+}
+
+/// In a slow flow each forced wave is a random walk that viscosity pulls back. It holds the energy
+/// power / (2 viscosity k²), and is parallel to its curl, so its helicity is 2 k times that.
+fn viscosity_takes_out_what_a_random_force_puts_in(device: Device) -> Verdict {
+    const SAMPLES: u32 = 150;
+    const POWER: f64 = 1e-4;
+    const VISCOSITY: f64 = 0.02;
+    let k = 3f64.sqrt();
+    let mut flow = example!(
+        "forced-turbulence",
+        device,
+        &format!(
+            "AC_ngrid = {{6, 6, 6}}; power = {POWER}; viscosity = {VISCOSITY}; k_low = 1.7; k_high = 1.8; sound_speed = 0.5"
+        )
+    );
+    let step = flow.0.steps("step")?;
+    flow.0.advance(step, 100)?;
+    let mut means = [0.0; 3];
+    for _ in 0..SAMPLES {
+        flow.0.advance(step, 10)?;
+        for (mean, name) in means.iter_mut().zip(["dissipation", "energy", "helicity"]) {
+            *mean += flow.output(name)? / f64::from(SAMPLES);
+        }
+    }
+    let [dissipation, energy, helicity] = means;
+    // The means of so short a run scatter by several per cent.
+    require(
+        "forced flow, dissipation over power",
+        dissipation / POWER,
+        0.8..1.2,
+    )?;
+    require(
+        "forced flow, energy over that of the theory",
+        energy / (POWER / (2.0 * VISCOSITY * k * k)),
+        0.8..1.2,
+    )?;
+    require(
+        "forced flow, relative helicity",
+        helicity / (2.0 * k * energy),
+        0.95..1.0,
+    )
 }
