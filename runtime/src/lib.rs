@@ -32,6 +32,7 @@ mod elements;
 mod engine;
 mod error;
 mod executor;
+mod fft;
 mod halo;
 mod monitor;
 mod multigrid;

@@ -87,6 +87,28 @@ fn each_sample_is_a_row_of_each_file() {
 }
 
 #[test]
+fn a_restart_keeps_complex_fields_and_continues_a_spectrum() {
+    let desk = desk();
+    desk.write(
+        "m.ac",
+        "Field T  ComplexField MODES
+        Kernel wave() { write(T, 1.0 + 2.0 * cos(M_PI * globalVertexIdx.x / 2.0)) }
+        Kernel double_modes() { write(MODES, 2.0 * MODES) }
+        BoundConds box { periodic(BOUNDARY_XYZ) }
+        ComputeSteps init(box) { wave()  fft_forward(MODES, T) }
+        ComputeSteps step(box) { double_modes()  fft_backward(T, MODES) }",
+    );
+    desk.write("m.conf", "AC_ngrid = {4, 1, 1}");
+    desk.succeeds(&format!("{RUN} --steps 1 --out out --spectrum T"));
+    desk.succeeds("run m.ac --restart out/latest --steps 1 --out out --spectrum T --ranks 2");
+    let (shape, energies) = array(&desk, "out/spectra/T.npy");
+    let expected = [0.5, 1.0, 0.0, 2.0, 4.0, 0.0, 8.0, 16.0, 0.0];
+    assert_eq!(shape, [3, 3]);
+    let is_near = |(found, expected): (&f64, f64)| (found - expected).abs() < 1e-13;
+    assert!(energies.iter().zip(expected).all(is_near), "{energies:?}");
+}
+
+#[test]
 fn a_source_adds_a_row_after_each_step_until_it_has_none() {
     let desk = desk();
     desk.write("point.csv", "1,2,0");
@@ -202,6 +224,7 @@ fn what_cannot_be_sampled_is_refused_before_anything_is_written() {
     for (options, cause) in [
         ("--slice G:z", "no field `G`"),
         ("--slice T:z=2", "from 0 to 1"),
+        ("--spectrum G", "no field `G`"),
         ("--profile T", "no profile `T`"),
         ("--project T:0,0,0", "cannot run along"),
         (

@@ -9,6 +9,10 @@ pub(crate) const PRELUDE: &str = "prelude.ac";
 pub(crate) const ON_DEMAND: &[(&str, &str)] = &[
     ("solve_poisson", "solvers.h"),
     ("solve_helmholtz", "solvers.h"),
+    ("fft_forward", "math/fft.h"),
+    ("fft_backward", "math/fft.h"),
+    ("fft_forward_xy", "math/fft.h"),
+    ("fft_backward_xy", "math/fft.h"),
 ];
 
 macro_rules! embed {
@@ -39,6 +43,7 @@ const FILES: &[(&str, &str)] = embed! {
         "detail/products.h",
         "detail/refuse.h",
         "detail/twin.h",
+        "detail/wavenumbers.h",
         "detail/weights.h",
         "dialect/v2.h",
         "forcing.h",

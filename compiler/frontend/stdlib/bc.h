@@ -91,6 +91,27 @@ ac_bc_a2(AcBoundary faces) { for i in 0:NUM_FIELDS ac_bc_a2(faces, Field(i)) }
 ac_const_bc(AcBoundary faces, real constant) { for i in 0:NUM_FIELDS ac_const_bc(faces, Field(i), constant) }
 ac_fixed_bc(AcBoundary faces) { for i in 0:NUM_FIELDS ac_fixed_bc(faces, Field(i)) }
 
-#include "detail/refuse.h"
-ALFVEN_REFUSE_ACTION(ac_potential_pwd_bc(faces, re, im), "the potential-field boundary")
-ALFVEN_REFUSE_ACTION(ac_potential_pot_bc(faces, re, im), "the potential-field boundary")
+// For the modes of planes that have been transformed along the wall: beyond it, each decays as the
+// potential of a field without currents does.
+#include "detail/wavenumbers.h"
+
+ac_potential_decay(int layers) {
+    const real3 along = ac_wavevector(__global_vertex) * (1 - abs(AC_boundary_normal))
+    return exp(-layers * dot(abs(AC_boundary_normal), AC_ds) * sqrt(dot(along, along)))
+}
+
+// From the wall vertex.
+ac_potential_pot_bc(AcBoundary faces, Field re, Field im) {
+    for k in 1:NGHOST + 1 {
+        re[ac_outward(k)] = ac_potential_decay(k) * re[ac_outward(0)]
+        im[ac_outward(k)] = ac_potential_decay(k) * im[ac_outward(0)]
+    }
+}
+
+// From the mirror image.
+ac_potential_pwd_bc(AcBoundary faces, Field re, Field im) {
+    for k in 1:NGHOST + 1 {
+        re[ac_outward(k)] = ac_potential_decay(2 * k) * re[ac_outward(-k)]
+        im[ac_outward(k)] = ac_potential_decay(2 * k) * im[ac_outward(-k)]
+    }
+}

@@ -128,6 +128,8 @@ static OPTIONS: &[NamedOption] = {
         .of_run(|mut run, text| { run.sampling.interval = Some(text.parse()?); Ok(run) }),
     option(Samples, "slice", "FIELD:AXIS[=INDEX]", "Sample a plane, such as T:z=8, or T:z for the middle, into DIR/slices").with_folder().many()
         .of_run(|run, text| text.of_name(plane).map(|(name, (axis, index))| run.slice(name, axis, index))),
+    option(Samples, "spectrum", "FIELD", "Sample the energy of a field or a vector in shells of wavenumber, into DIR/spectra").with_folder().many()
+        .of_run(|run, text| Ok(run.spectrum(text.plain()?))),
     option(Samples, "probe", "FIELD:POINTS", "Sample a field at the rows of x, y, z in a .npy or CSV file, into DIR/probes").with_folder().many()
         .of_run(|run, text| text.of_name(|file| Ok(at_home(file))).map(|(name, points)| run.probe(name, points))),
     option(Samples, "profile", "NAME", "Sample a profile of the model, into DIR/profiles").with_folder().many()

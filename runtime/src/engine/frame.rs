@@ -25,6 +25,15 @@ impl Frame {
         }
     }
 
+    /// The size of the domain. Where the model has no lengths, the spacing counts as 1.
+    pub fn sides(settings: &mut Settings, size: [i32; 3]) -> [f64; 3] {
+        let given = triple(settings, "AC_len", f64::NAN);
+        [0, 1, 2].map(|axis| match given[axis] {
+            side if side.is_nan() => size[axis].into(),
+            side => side,
+        })
+    }
+
     /// A point in spacings from the first interior vertex. Along an axis of one vertex it may lie anywhere.
     pub fn in_spacings(&self, point: [f64; 3], precision: Precision) -> [f64; 3] {
         // Single precision has rounded the spacing, and that error grows along the axis.

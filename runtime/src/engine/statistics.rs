@@ -4,6 +4,7 @@ use super::builtin::{self, Measure, Quantity};
 use super::{Engine, stations};
 use crate::Result;
 use crate::backend::{Buffer, Launch, Prepared, Stream};
+use crate::fft::Shells;
 use crate::rank::Rank;
 use crate::storage::combine;
 use alfven_ir::{
@@ -125,6 +126,15 @@ impl Engine {
             };
         }
         Ok(results)
+    }
+
+    /// The energy of some fields together in each shell.
+    pub fn spectrum(&mut self, fields: &[FieldId], shells: &Shells) -> Result<Vec<f64>> {
+        self.rank.join_streams()?;
+        let buffers = fields
+            .iter()
+            .map(|&field| self.storage.fields.buffer(field, 0));
+        (self.storage.fourier).spectrum(&mut self.rank, &Vec::from_iter(buffers), shells)
     }
 
     /// Each wall whose condition would change its field as that now stands, with the greatest change.

@@ -295,7 +295,10 @@ impl Runner for Running<'_> {
     fn operate(&mut self, errand: &Errand, settings: &mut Settings) -> Result<()> {
         self.drain(settings)?;
         let Storage {
-            fields, multigrid, ..
+            fields,
+            multigrid,
+            fourier,
+            ..
         } = &mut *self.storage;
         match errand {
             Errand::Multigrid {
@@ -306,6 +309,16 @@ impl Runner for Running<'_> {
             } => {
                 let fields = [residual, correction].map(|&field| fields.buffer(field, 0));
                 multigrid.run(self.rank, settings, (enclosure, *shift), fields)
+            }
+            &Errand::Fourier {
+                field,
+                modes,
+                is_forward,
+                along,
+            } => {
+                let [field, re, im] =
+                    [field, modes[0], modes[1]].map(|field| fields.buffer(field, 0));
+                fourier.transform(self.rank, (is_forward, along), field, [re, im])
             }
         }
     }

@@ -178,3 +178,13 @@ fn a19_kind_9_kernels_and_overlapped_exchanges_do_not_race_on_late_streams() {
     };
     assert_same(&builder, 200, choices.map(overlapping));
 }
+
+#[test]
+fn transforms_and_their_transposes_do_not_race_on_late_streams() {
+    let (machine, made) = (Default::default(), std::sync::atomic::AtomicUsize::new(0));
+    let number = move || made.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+    let gpu = move || MockGpu::new(&machine, number());
+    let builder = super::fourier::filtered().custom_backend(move || Box::new(gpu()));
+    let choices = ["ipc", "staged"].map(with_transport);
+    assert_same(&builder, 5, choices.map(|choices| (4, choices)));
+}

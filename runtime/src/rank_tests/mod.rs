@@ -5,6 +5,7 @@
 
 mod cases;
 mod communicator;
+mod fourier;
 mod halos;
 mod in_one_process;
 mod mock_gpu;

@@ -11,6 +11,7 @@ pub(crate) use budget::Budget;
 pub(crate) use fields::Fields;
 pub(crate) use reductions::combine;
 
+use crate::fft::Fourier;
 use crate::multigrid::Multigrid;
 use crate::rank::Rank;
 use alfven_ir::{Model, Settings};
@@ -21,6 +22,7 @@ pub(crate) struct Storage {
     pub arrays: arrays::Arrays,
     pub accumulators: reductions::Accumulators,
     pub multigrid: Multigrid,
+    pub fourier: Fourier,
 }
 
 impl Storage {
@@ -30,6 +32,7 @@ impl Storage {
             arrays: arrays::Arrays::new(model),
             accumulators: Default::default(),
             multigrid: Multigrid::default(),
+            fourier: Fourier::default(),
         }
     }
 

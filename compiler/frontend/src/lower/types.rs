@@ -7,6 +7,9 @@ use alfven_ir::{EnumId, Type, Value};
 
 use super::Val;
 
+/// The prelude's pair of fields whose values are `complex`.
+pub const COMPLEX_FIELD: &str = "ComplexField";
+
 /// A type that is one IR value. `real` is `Float` or `Double`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Prim {
@@ -122,7 +125,12 @@ impl Record {
     /// Whether the members of the two correspond.
     pub fn is_like(&self, other: &Record) -> bool {
         self.members.len() == other.members.len()
-            && (self.derived || other.derived || self.names().eq(other.names()))
+            && (self.derived
+                || other.derived
+                || self.names().eq(other.names())
+                || [self, other]
+                    .iter()
+                    .all(|record| matches!(&*record.name, "complex" | COMPLEX_FIELD)))
     }
 }
 

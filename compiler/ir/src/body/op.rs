@@ -131,6 +131,9 @@ pub enum Operation {
     /// Ends the step, since a solve does not converge. The operands are the field, the iterations, the
     /// residual and the tolerance.
     GiveUp,
+    /// A Fourier transform. The operands are the field, the real and the imaginary parts of its modes, whether
+    /// it goes from the field to the modes, and whether it goes along z too.
+    Fourier,
 }
 
 impl Operation {
@@ -140,6 +143,7 @@ impl Operation {
         (Operation::DescribeWalls, "__describe_walls", 1),
         (Operation::Multigrid, "__multigrid", 3),
         (Operation::GiveUp, "__give_up", 4),
+        (Operation::Fourier, "__fourier", 5),
     ];
 }
 

@@ -26,12 +26,29 @@ pub enum Errand {
         /// The conditions.
         enclosure: Enclosure,
     },
+    /// A Fourier transform between a real field and its modes.
+    Fourier {
+        /// It may be one of `modes`.
+        field: FieldId,
+        /// The real and the imaginary parts.
+        modes: [FieldId; 2],
+        /// Whether it sets the modes, and not the field.
+        is_forward: bool,
+        /// The axes that it transforms.
+        along: [bool; 3],
+    },
 }
 
 impl Errand {
     pub(super) fn changed_fields(&self) -> Vec<FieldId> {
         match *self {
             Errand::Multigrid { correction, .. } => vec![correction],
+            Errand::Fourier {
+                modes,
+                is_forward: true,
+                ..
+            } => modes.into(),
+            Errand::Fourier { field, .. } => vec![field],
         }
     }
 
@@ -46,6 +63,18 @@ impl Errand {
                 "multigrid: {} from {}",
                 model[correction].name, model[residual].name
             ),
+            Errand::Fourier {
+                field,
+                modes,
+                is_forward,
+                ..
+            } => {
+                let [field, re, im] = [field, modes[0], modes[1]].map(|field| &model[field].name);
+                match is_forward {
+                    true => format!("forward transform: {re}, {im} from {field}"),
+                    false => format!("backward transform: {field} from {re}, {im}"),
+                }
+            }
         }
     }
 }
@@ -96,6 +125,21 @@ impl Host {
                 shift: operands[2].as_f64(),
                 enclosure: self.enclosure,
             })),
+            Operation::Fourier => {
+                let (modes, is_forward) = ([field(1)?, field(2)?], operands[3].as_bool());
+                if is_forward && modes[0] == modes[1] {
+                    return Err(refusal(format!(
+                        "the real and the imaginary parts of the modes must be two fields, but both are `{}`",
+                        model[modes[0]].name
+                    )));
+                }
+                Ok(Outcome::Errand(Errand::Fourier {
+                    field: field(0)?,
+                    modes,
+                    is_forward,
+                    along: [true, true, operands[4].as_bool()],
+                }))
+            }
             Operation::GiveUp => Err(refusal(failure(&model, field(0)?, &operands[1..]))),
         }
     }

@@ -17,6 +17,7 @@ mod request;
 mod sight;
 mod slice;
 mod source;
+mod spectrum;
 mod table;
 
 pub(crate) use layout::{Axis, Layout};

@@ -1,6 +1,6 @@
 //! The samples that a user asks for, and what their names stand for.
 
-use super::{Plan, Planned, PlannedSource, probe, profile, sight, slice};
+use super::{Plan, Planned, PlannedSource, probe, profile, sight, slice, spectrum};
 use crate::dynamic::Catalogue;
 use crate::run::{Interval, Run};
 use crate::snapshot::Stems;
@@ -17,6 +17,7 @@ pub(super) enum Request {
     /// The points of a file.
     Probe(String, PathBuf),
     Profile(String),
+    Spectrum(String),
     /// Sums along a direction in the model's coordinates.
     Sight(String, [f64; 3]),
 }
@@ -32,7 +33,7 @@ pub(crate) struct Sampling {
 
 /// Samples are light output, which goes to the run's [folder](Run::out) beside `samples.csv`, the list of their
 /// steps and times. Each is a `.npy` file whose first axis counts the samples. Where a name stands for several
-/// fields, each has a file of its own.
+/// fields, each has a file of its own, except in a spectrum.
 impl Run {
     /// Takes a sample at the start, and at each step whose number is a multiple of `steps`. The default, and 0,
     /// mean every step.
@@ -57,6 +58,12 @@ impl Run {
     /// rows of x, y and z in the model's coordinates.
     pub fn probe(self, field: impl Into<String>, points: impl Into<PathBuf>) -> Self {
         self.sampling("probe", Request::Probe(field.into(), points.into()))
+    }
+
+    /// Samples the energy of a field in shells of wavenumber, into `spectra/FIELD.npy`. The members of a vector add.
+    /// The shells sum to half the mean square.
+    pub fn spectrum(self, field: impl Into<String>) -> Self {
+        self.sampling("spectrum", Request::Spectrum(field.into()))
     }
 
     /// Samples a profile of the model without its ghosts, into `profiles/NAME.npy`.
@@ -109,6 +116,7 @@ impl Sampling {
                 Request::Slice(name, axis, index) => slice::plan(host, name, *axis, *index),
                 Request::Probe(name, file) => probes.add(host, name, file).map(|()| Vec::new()),
                 Request::Profile(name) => profile::plan(host, name),
+                Request::Spectrum(name) => spectrum::plan(host, name),
                 Request::Sight(name, direction) => sight::plan(host, name, *direction),
             };
             match planned {

@@ -2,6 +2,7 @@
 
 mod control;
 mod device;
+mod fourier;
 mod fusion;
 mod numbers;
 mod samples;
@@ -25,6 +26,7 @@ pub fn checks() -> Vec<Check> {
     let modules = [
         control::checks(),
         device::checks(),
+        fourier::checks(),
         fusion::checks(),
         numbers::checks(),
         solvers::checks(),

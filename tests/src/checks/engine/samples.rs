@@ -73,7 +73,7 @@ fn sampled(builder: &Builder<Dynamic>, ranks: usize) -> Verdict<Vec<Vec<u8>>> {
     FILES.iter().map(|file| data(&out.join(file))).collect()
 }
 
-fn data(file: &Path) -> Verdict<Vec<u8>> {
+pub(super) fn data(file: &Path) -> Verdict<Vec<u8>> {
     let bytes = fs::read(file)?;
     let header = 10 + usize::from(u16::from_le_bytes([bytes[8], bytes[9]]));
     Ok(bytes[header..].to_vec())

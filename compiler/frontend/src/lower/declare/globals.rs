@@ -12,7 +12,7 @@ use super::symbols::Global;
 use super::{Level, Symbol};
 use crate::ast::{self, Expr, QualifierKind as Q};
 use crate::lower::eval::literal_sizes;
-use crate::lower::types::Axes;
+use crate::lower::types::{Axes, COMPLEX_FIELD};
 use crate::lower::{Lowerer, Outcome, Prim, Ty, Val};
 
 /// What the name of a global stands for.
@@ -98,10 +98,16 @@ impl<'a> Lowerer<'a> {
 
     pub(in crate::lower) fn declare_globals(&mut self) {
         let mut all = self.standing_globals();
-        // Fields come first, since other sizes may count them. The library's own are the last of those.
+        // Fields come first, since other sizes may count them. The complex ones, and then the library's own, are
+        // the last of those.
         all.sort_by_key(|&index| {
-            self.symbols.globals[index].level == Level::Library
-                && alfven_ir::is_internal(self.name_of(index))
+            let global = self.symbols.globals[index];
+            let is_scratch =
+                global.level == Level::Library && alfven_ir::is_internal(self.name_of(index));
+            (
+                is_scratch,
+                &*global.declaration.ty.name.name == COMPLEX_FIELD,
+            )
         });
         self.each_global(&all, |this, index| {
             match this.allocates_handles(this.symbols.globals[index]) {

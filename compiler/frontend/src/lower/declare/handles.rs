@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use super::{Binding, Level, Symbol};
 use crate::ast::{self, QualifierKind as Q};
 use crate::limits;
-use crate::lower::types::Axes;
+use crate::lower::types::{Axes, COMPLEX_FIELD};
 use crate::lower::{Lowerer, Outcome, Prim, Ty};
 use crate::source::Span;
 
@@ -23,6 +23,13 @@ impl<'a> Lowerer<'a> {
                 .rev()
                 .take_while(is_scratch)
                 .count()
+    }
+
+    /// How many of those come before the parts of the complex fields.
+    pub(in crate::lower) fn real_fields(&self) -> usize {
+        let own = self.storage.fields[..self.own_fields()].iter();
+        own.take_while(|field| &*field.ty.name.name != COMPLEX_FIELD)
+            .count()
     }
 
     pub(super) fn allocate(&mut self, declaration: &'a ast::Global, ty: Ty) -> Outcome<Binding> {
@@ -92,6 +99,12 @@ impl<'a> Lowerer<'a> {
         match ty {
             Ty::Prim(Prim::Profile(axes)) => self.add_profile(declaration, *axes, name)?,
             Ty::Prim(_) => self.add_field(declaration, name),
+            _ if ty.is_named(COMPLEX_FIELD) => {
+                for part in self.model.fields.iter_mut().rev().take(ty.leaves()) {
+                    part.auxiliary = true;
+                    part.communicated = declaration.qualifiers.has(Q::Communicated);
+                }
+            }
             _ => {}
         }
         Ok(binding)

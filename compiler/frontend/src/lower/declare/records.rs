@@ -17,7 +17,7 @@ use crate::source::Span;
 /// The structs whose shape the compiler relies on.
 pub const CORE: [&str; 4] = ["real3", "int3", "bool3", "complex"];
 /// Types that may be declared, but not used.
-pub const UNSUPPORTED: [&str; 2] = ["half", "ComplexField"];
+pub const UNSUPPORTED: [&str; 1] = ["half"];
 
 impl<'a> Lowerer<'a> {
     pub(in crate::lower) fn declare_types(&mut self) {

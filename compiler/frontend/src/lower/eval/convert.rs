@@ -6,7 +6,7 @@ use alfven_ir::Value;
 
 use super::Number;
 use super::access::transposed;
-use crate::lower::types::Record;
+use crate::lower::types::{COMPLEX_FIELD, Record};
 use crate::lower::{Lowerer, Outcome, Prim, Stop, Ty, Val};
 use crate::syntax::Dialect;
 
@@ -54,6 +54,10 @@ impl Lowerer<'_> {
         };
         if holds(&like) {
             return Ok(Val::Aggregate(like.clone(), parts.into()));
+        }
+        if like.is_named(COMPLEX_FIELD) {
+            let complex = self.core_type("complex");
+            return self.assemble(&complex, parts);
         }
         let names = record.names().collect::<Vec<_>>().join(" ");
         let squares = ["Matrix", "Tensor"]

@@ -191,7 +191,7 @@ impl<'a> Lowerer<'a> {
                     "`{name}` is not known until all fields and enums are declared"
                 ));
             }
-            "NUM_FIELDS" => self.own_fields(),
+            "NUM_FIELDS" => self.real_fields(),
             "NUM_PROFILES" => self.storage.profiles.len(),
             _ => return Err(self.unknown_name(name)),
         };

@@ -1,0 +1,240 @@
+//! Fourier transforms of real fields, of any size and on any ranks.
+//!
+//! A transform goes axis by axis. Each [`mod@line`] takes a few passes, whose [`butterfly`] code is IR, so
+//! every back end runs the same arithmetic. Ranks only change where the numbers are ([`spread`]), and never
+//! what is computed. Only half of the modes are transformed, since the others are their conjugates.
+
+mod butterfly;
+mod half;
+mod line;
+mod plan;
+mod roots;
+mod routines;
+mod shells;
+mod spread;
+
+pub(crate) use shells::Shells;
+
+use crate::backend::{Buffer, Launch, Prepared, Stream};
+use crate::rank::Rank;
+use crate::storage::combine;
+use crate::transport::Shuffle;
+use crate::{Error, Result};
+use alfven_ir::{Box3, Geometry, Layout, Precision, Reduction, Routine, Type, accumulator};
+use alfven_step::spell_size;
+use plan::{Job, Plan, Planner, Stage, WORK_BUFFERS};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+/// Routines index their buffers with an `Int`.
+const MOST_ELEMENTS: usize = i32::MAX as usize;
+
+/// With the axes that it transforms.
+type Task = (Job, [bool; 3]);
+
+enum Work {
+    Launch(Arc<Routine>, Prepared, Box3),
+    Move(usize),
+}
+
+/// A plan on the device.
+struct Ready {
+    work: Vec<Work>,
+    table: Buffer,
+    shuffle: Shuffle,
+}
+
+/// One rank's part in the transforms of a simulation. It takes memory only once it is used. Every method is
+/// collective, works on the interior of fields' buffers, and keeps to the order of the main stream.
+#[derive(Default)]
+pub(crate) struct Fourier {
+    plans: HashMap<Task, Ready>,
+    /// All plans share these.
+    work_space: [Option<Buffer>; WORK_BUFFERS],
+    shells: Option<Buffer>,
+}
+
+impl Fourier {
+    /// Transforms a field along some axes, which include x. Forward, the real and imaginary parts of all modes
+    /// become its transform, divided by the number of vertices. Backward, it becomes the real part of their sum.
+    /// The field may be one of the two parts.
+    pub fn transform(
+        &mut self,
+        rank: &mut Rank,
+        (is_forward, along): (bool, [bool; 3]),
+        field: &Buffer,
+        [re, im]: [&Buffer; 2],
+    ) -> Result<()> {
+        let job = if is_forward {
+            Job::Forward
+        } else {
+            Job::Backward
+        };
+        self.run(rank, (job, along), &[field, re, im], None)
+    }
+
+    /// The energy of some fields together in each shell. The sums are exact.
+    pub fn spectrum(
+        &mut self,
+        rank: &mut Rank,
+        fields: &[&Buffer],
+        shells: &Shells,
+    ) -> Result<Vec<f64>> {
+        let width = accumulator::words(Reduction::Sum, Type::F64);
+        let grown = grow(rank, &mut self.shells, 8 * width * shells.count);
+        let sums = rank.cluster.comm.agree(grown)?;
+        let mut words = vec![0u64; width * shells.count];
+        rank.backend
+            .upload(Stream::MAIN, bytemuck::cast_slice(&words), &sums)?;
+        for &field in fields {
+            self.run(
+                rank,
+                (Job::Spectrum, [true; 3]),
+                &[field],
+                Some((shells, &sums)),
+            )?;
+        }
+        rank.backend
+            .download(Stream::MAIN, &sums, bytemuck::cast_slice_mut(&mut words))?;
+        words.chunks_mut(width).for_each(accumulator::normalise);
+        rank.cluster
+            .all_reduce(&mut words, combine(Reduction::Sum))?;
+        let total =
+            |words: &mut [u64]| accumulator::total(Reduction::Sum, Type::F64, words).as_f64();
+        Ok(words.chunks_mut(width).map(total).collect())
+    }
+
+    fn run(
+        &mut self,
+        rank: &mut Rank,
+        task: Task,
+        fields: &[&Buffer],
+        sums: Option<(&Shells, &Buffer)>,
+    ) -> Result<()> {
+        if !self.plans.contains_key(&task) {
+            let ready = self.prepare(rank, task)?;
+            self.plans.insert(task, ready);
+        }
+        let Ready {
+            work,
+            table,
+            shuffle,
+        } = self.plans.get_mut(&task).expect("it is prepared");
+        let own = self.work_space.iter().flatten().chain([&*table]);
+        let buffers = Vec::from_iter(own.chain(fields.iter().copied()));
+        for work in work {
+            match *work {
+                Work::Move(set) => shuffle.run(&mut *rank.backend, set, &buffers)?,
+                Work::Launch(ref routine, prepared, region) => {
+                    let footprint = &routine.footprint;
+                    let arrays = footprint
+                        .arrays
+                        .iter()
+                        .map(|used| [buffers[used.array.index()]; 2]);
+                    let sums = sums.filter(|_| !footprint.reductions.is_empty());
+                    let launch = Launch {
+                        region,
+                        slots: sums.map_or(&[], |(shells, _)| &shells.steps),
+                        fields: &[],
+                        arrays: &Vec::from_iter(arrays),
+                        accumulators: &Vec::from_iter(sums.map(|(_, sums)| sums)),
+                    };
+                    rank.backend.launch(Stream::MAIN, prepared, &launch)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn prepare(&mut self, rank: &mut Rank, (job, along): Task) -> Result<Ready> {
+        let (number, grid) = (rank.cluster.comm.rank(), rank.grid);
+        let mut plan = Planner::new(
+            &rank.decomposition,
+            number,
+            grid.layout,
+            rank.model.precision,
+            along,
+        )
+        .plan(job);
+        let moves = std::mem::take(&mut plan.moves);
+        let loaded = self.load(rank, plan);
+        let (work, table) = rank.cluster.comm.agree(loaded)?;
+        let shuffle = Shuffle::new(
+            &rank.cluster,
+            &mut *rank.backend,
+            &moves,
+            grid.element_bytes,
+        )?;
+        Ok(Ready {
+            work,
+            table,
+            shuffle,
+        })
+    }
+
+    /// Allocates and compiles what a plan needs. Not collective.
+    fn load(&mut self, rank: &mut Rank, plan: Plan) -> Result<(Vec<Work>, Buffer)> {
+        let (grid, precision) = (rank.grid, rank.model.precision);
+        let mut lengths = plan
+            .room
+            .into_iter()
+            .chain([plan.table.len(), grid.layout.len]);
+        if lengths.any(|length| length > MOST_ELEMENTS) {
+            return Err(Error::Invalid(format!(
+                "the Fourier transform of a grid of {} needs more than 2^31 elements in one buffer; use more ranks",
+                spell_size(grid.size)
+            )));
+        }
+        for (buffer, length) in self.work_space.iter_mut().zip(plan.room) {
+            grow(rank, buffer, length.max(1) * grid.element_bytes)?;
+        }
+        let mut bytes: Vec<u8> = match precision {
+            Precision::F64 => plan.table.iter().flat_map(|x| x.to_ne_bytes()).collect(),
+            Precision::F32 => plan
+                .table
+                .iter()
+                .flat_map(|&x| (x as f32).to_ne_bytes())
+                .collect(),
+        };
+        bytes.resize(bytes.len().max(grid.element_bytes), 0);
+        let table = grow(rank, &mut None, bytes.len())?;
+        rank.backend.upload(Stream::MAIN, &bytes, &table)?;
+
+        let routines = plan.stages.iter().filter_map(|stage| match stage {
+            Stage::Launch(routine, region) => Some((routine.clone(), geometry(*region, precision))),
+            Stage::Move(_) => None,
+        });
+        let mut prepared = rank.backend.prepare(&Vec::from_iter(routines))?.into_iter();
+        let work = plan.stages.into_iter().map(|stage| match stage {
+            Stage::Launch(routine, region) => {
+                Work::Launch(routine, prepared.next().expect("each is prepared"), region)
+            }
+            Stage::Move(set) => Work::Move(set),
+        });
+        Ok((work.collect(), table))
+    }
+}
+
+/// A grid that holds a region. The routines have no fields, so no memory has this layout.
+fn geometry(region: Box3, precision: Precision) -> Geometry {
+    Geometry {
+        layout: Layout::new(region.end, [0; 3], precision)
+            .expect("it is no larger than a few grids"),
+        wrap: [false; 3],
+    }
+}
+
+/// The first `bytes` of a buffer, which is replaced if it is too short.
+fn grow(rank: &mut Rank, buffer: &mut Option<Buffer>, bytes: usize) -> Result<Buffer> {
+    let held = buffer.as_ref().map_or(0, Buffer::len);
+    if held < bytes {
+        let size = rank.grid.size;
+        rank.budget.commit(1, bytes - held, || {
+            format!("the Fourier transform of a grid of {}", spell_size(size))
+        })?;
+        // Queued work may still use the old one.
+        rank.backend.synchronize(None)?;
+        *buffer = Some(rank.backend.allocate(bytes)?);
+    }
+    Ok(buffer.as_ref().expect("it is long enough").slice(0, bytes))
+}

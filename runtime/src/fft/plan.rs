@@ -1,0 +1,324 @@
+//! The launches and transposes of a transform on one rank. It needs no device and sends no message.
+
+use super::half::Half;
+use super::line::{self, Pass, Share};
+use super::roots::Number;
+use super::routines::{LocalPass, Opposites, Table, Writer};
+use super::spread::{self, Data, Sheet, Spread, with_range};
+use crate::Decomposition;
+use crate::transport::Moves;
+use alfven_ir::{Body, Box3, Layout, Precision, ROW_ALIGNMENT, Routine};
+use std::ops::Range;
+use std::sync::Arc;
+
+/// The numbers of the buffers. Those of the work space come first: two pairs, between which the passes alternate.
+pub const WORK_BUFFERS: usize = 4;
+const TABLE: usize = WORK_BUFFERS;
+const FIELD: usize = TABLE + 1;
+/// The real parts. The imaginary ones follow.
+const MODES: usize = FIELD + 1;
+
+/// What a plan does.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Job {
+    Forward,
+    Backward,
+    /// Adds the energy of a field to the shells.
+    Spectrum,
+}
+
+pub enum Stage {
+    Launch(Arc<Routine>, Box3),
+    /// One of the plan's sets of moves.
+    Move(usize),
+}
+
+#[derive(Default)]
+pub struct Plan {
+    pub stages: Vec<Stage>,
+    /// All ranks have equally many.
+    pub moves: Vec<Moves>,
+    /// The twiddles and other factors.
+    pub table: Vec<f64>,
+    /// The elements of each work buffer.
+    pub room: [usize; WORK_BUFFERS],
+}
+
+pub struct Planner {
+    plan: Plan,
+    rank: usize,
+    subdomains: Spread,
+    layout: Layout,
+    precision: Precision,
+    half: Half,
+}
+
+/// Which of the real and the imaginary part there are.
+type Parts = [bool; 2];
+const COMPLEX: Parts = [true; 2];
+
+fn parts(sheet: &Sheet) -> Parts {
+    sheet.planes.map(|plane| plane.is_some())
+}
+
+impl Planner {
+    /// `layout` is that of the rank's fields.
+    pub fn new(
+        decomposition: &Decomposition,
+        rank: usize,
+        layout: Layout,
+        precision: Precision,
+        along: [bool; 3],
+    ) -> Self {
+        let subdomains = (0..decomposition.ranks()).map(|rank| decomposition.subdomain(rank));
+        Planner {
+            plan: Plan::default(),
+            rank,
+            subdomains: Spread::of_boxes(subdomains),
+            layout,
+            precision,
+            half: Half::new(decomposition.grid, along),
+        }
+    }
+
+    pub fn plan(mut self, job: Job) -> Plan {
+        let field = self.in_fields([Some(FIELD), None]);
+        let modes = self.in_fields([Some(MODES), Some(MODES + 1)]);
+        match job {
+            Job::Forward => self.forward(field, modes),
+            Job::Backward => self.backward(modes, field),
+            Job::Spectrum => self.spectrum(field),
+        }
+        self.plan
+    }
+
+    fn forward(&mut self, field: Data, modes: Data) {
+        let half = Data {
+            spread: modes.spread.within(self.half.modes()),
+            ..modes
+        };
+        let made = self.half_of_modes(field, Some(&half));
+        self.carry(&made, &half);
+        let rest = modes.spread.within(self.half.rest());
+        let opposites = self.opposites(&made, &rest);
+        let body = self.writer().unfold(&opposites, &modes.sheet);
+        self.launch("unfold", &body, rest.extent(self.rank));
+    }
+
+    fn spectrum(&mut self, field: Data) {
+        let mut modes = self.half_of_modes(field, None);
+        if !modes.spread.is_boxes() {
+            let spread = self.lines(self.half.modes(), self.half.axis);
+            modes = self.carried(&modes, spread);
+        }
+        let body = self.writer().shells(self.half, &modes.sheet);
+        self.launch("shells", &body, modes.spread.extent(self.rank));
+    }
+
+    fn backward(&mut self, modes: Data, field: Data) {
+        let (half, axes) = (self.half, self.half.axes());
+        let spread = self.lines(half.modes(), axes[axes.len() - 1]);
+        let opposites = self.opposites(&modes, &spread.within(half.paired()));
+        let mut data = self.spare(&opposites.sheet, spread, COMPLEX);
+        let mut own = modes.sheet;
+        if !modes.spread.covers(&data.spread) {
+            self.carry(&modes, &data);
+            own = data.sheet;
+        }
+        let body = self.writer().fold(&own, &opposites, &data.sheet);
+        self.launch("fold", &body, data.spread.extent(self.rank));
+        for axis in axes.into_iter().rev() {
+            let (n, reads) = (half.size[axis] as usize, half.modes().end[axis] as usize);
+            let goal = Some(&field).filter(|_| axis == half.axis);
+            data = self.transform(data, axis, &line::passes(n, [reads, n], true), goal);
+        }
+        self.carry(&data, &field);
+    }
+
+    fn half_of_modes(&mut self, mut data: Data, goal: Option<&Data>) -> Data {
+        let (half, axes) = (self.half, self.half.axes());
+        for &axis in &axes {
+            let (n, keeps) = (half.size[axis] as usize, half.modes().end[axis] as usize);
+            let (mut passes, is_last) =
+                (line::passes(n, [n, keeps], false), axes.ends_with(&[axis]));
+            let points = axes
+                .iter()
+                .map(|&axis| f64::from(half.size[axis]))
+                .product();
+            passes.last_mut().expect("a line has a pass").divisor = is_last.then_some(points);
+            data = self.transform(data, axis, &passes, goal.filter(|_| is_last));
+        }
+        data
+    }
+
+    /// Runs the passes along an axis. The result has the parts of `goal`, and lies there if that takes no transpose.
+    fn transform(
+        &mut self,
+        mut data: Data,
+        axis: usize,
+        passes: &[Pass],
+        goal: Option<&Data>,
+    ) -> Data {
+        let grid = with_range(self.half.modes(), axis, 0..passes[0].reads);
+        let lines = self.lines(grid, axis);
+        if !data.spread.has_lines(grid, axis) && lines.has_lines(grid, axis) {
+            data = self.carried(&data, lines);
+        }
+        let (is_cut, ranks) = (!data.spread.has_lines(grid, axis), self.subdomains.0.len());
+        for (nth, pass) in passes.iter().enumerate() {
+            let (share, spread) = if is_cut {
+                let shares = || (0..ranks).map(|rank| pass.share(rank, ranks));
+                let inputs =
+                    Spread::of_ranges(grid, axis, shares().map(|share| pass.inputs(&share)));
+                data = self.carried(&data, inputs);
+                let outputs = shares().map(|share| pass.outputs(&share));
+                (
+                    pass.share(self.rank, ranks),
+                    Spread::of_ranges(grid, axis, outputs),
+                )
+            } else {
+                let boxes = data
+                    .spread
+                    .boxes()
+                    .map(|part| with_range(part, axis, 0..pass.keeps));
+                (pass.share(0, 1), Spread::of_boxes(boxes))
+            };
+            let next = match goal.filter(|_| nth + 1 == passes.len()) {
+                Some(goal) if goal.spread == spread => goal.clone(),
+                goal => self.spare(
+                    &data.sheet,
+                    spread,
+                    goal.map_or(COMPLEX, |goal| parts(&goal.sheet)),
+                ),
+            };
+            self.pass(pass, &share, axis, &data.sheet, &next);
+            data = next;
+        }
+        data
+    }
+
+    fn pass(&mut self, pass: &Pass, share: &Share, axis: usize, from: &Sheet, to: &Data) {
+        let extent = to.spread.extent(self.rank);
+        if extent.is_empty() {
+            return;
+        }
+        let (inputs, outputs) = (pass.inputs(share), pass.outputs(share));
+        let mut factors = |all: &[Number], ranges: &[Range<usize>]| {
+            let own = ranges.iter().flat_map(|range| &all[range.clone()]);
+            (!all.is_empty()).then(|| self.table(own.copied()))
+        };
+        let local = LocalPass {
+            axis,
+            blocks: share.blocks.len(),
+            radix: pass.radix,
+            span: share.columns.len(),
+            given_rows: pass.reads.div_ceil(pass.span),
+            reads: inputs.iter().map(Range::len).sum(),
+            keeps: outputs.iter().map(Range::len).sum(),
+            before: factors(&pass.before, &inputs),
+            after: factors(&pass.after, &outputs),
+            twiddles: (pass.span > 1).then(|| self.table(pass.twiddles(share))),
+            divisor: pass.divisor,
+        };
+        let [from, to] = [from, &to.sheet].map(|sheet| sheet.exchanged_if(pass.is_inverse));
+        let body = self.writer().pass(&local, &from, &to);
+        let name = format!("{}{}", ["x", "y", "z"][axis], pass.radix);
+        self.launch(
+            &name,
+            &body,
+            with_range(extent, axis, 0..share.butterflies()),
+        );
+    }
+
+    /// Gets each rank the modes that are opposite to those of its box.
+    fn opposites(&mut self, modes: &Data, boxes: &Spread) -> Opposites {
+        let wanted = boxes.opposite(self.half);
+        let held = match modes.spread.covers(&wanted) {
+            true => modes.clone(),
+            false => self.carried(modes, wanted),
+        };
+        Opposites {
+            sheet: held.sheet,
+            extent: held.spread.extent(self.rank),
+            half: self.half,
+        }
+    }
+
+    fn lines(&self, grid: Box3, axis: usize) -> Spread {
+        Spread::of_lines(grid, axis, self.subdomains.0.len())
+    }
+
+    fn in_fields(&self, planes: [Option<usize>; 2]) -> Data {
+        let (corner, layout) = (self.subdomains.extent(self.rank).start, &self.layout);
+        Data {
+            spread: self.subdomains.clone(),
+            sheet: Sheet::new(
+                planes,
+                corner,
+                layout.stored_at(layout.ghosts),
+                layout.pitch,
+            ),
+        }
+    }
+
+    /// Room in the pair of work buffers that `busy` does not use.
+    fn spare(&mut self, busy: &Sheet, spread: Spread, parts: Parts) -> Data {
+        let first = if busy.planes[0] == Some(0) { 2 } else { 0 };
+        let (extent, line) = (
+            spread.extent(self.rank),
+            ROW_ALIGNMENT / self.precision.bytes(),
+        );
+        let size = extent.size().map(|size| size as usize);
+        // An odd number of cache lines keeps the rows of a butterfly out of each other's cache sets.
+        let padded = |length: usize| match length < 4 * line {
+            true => length,
+            false => (length.div_ceil(line) | 1) * line,
+        };
+        let pitch = [1, padded(size[0]), padded(padded(size[0]) * size[1])];
+        let planes = [0, 1].map(|part| parts[part].then_some(first + part));
+        for plane in planes.into_iter().flatten() {
+            self.plan.room[plane] = self.plan.room[plane].max(pitch[2] * size[2]);
+        }
+        let sheet = Sheet::new(planes, extent.start, 0, pitch);
+        Data { spread, sheet }
+    }
+
+    fn carried(&mut self, from: &Data, spread: Spread) -> Data {
+        let to = self.spare(&from.sheet, spread, parts(&from.sheet));
+        self.carry(from, &to);
+        to
+    }
+
+    /// Copies, unless the data is already there.
+    fn carry(&mut self, from: &Data, to: &Data) {
+        if from.sheet.planes != to.sheet.planes {
+            self.plan.stages.push(Stage::Move(self.plan.moves.len()));
+            self.plan.moves.push(spread::moves(self.rank, from, to));
+        }
+    }
+
+    fn table(&mut self, numbers: impl Iterator<Item = Number>) -> Table {
+        let (re, im): (Vec<f64>, Vec<f64>) = numbers.map(<(f64, f64)>::from).unzip();
+        let starts = [re, im].map(|part| {
+            self.plan.table.extend(&part);
+            self.plan.table.len() - part.len()
+        });
+        Table {
+            buffer: TABLE,
+            starts,
+        }
+    }
+
+    fn writer(&self) -> Writer {
+        Writer::new(self.precision.real())
+    }
+
+    fn launch(&mut self, name: &str, body: &Body, region: Box3) {
+        if !region.is_empty() {
+            let routine = Routine::new(&format!("fft_{name}"), self.precision, body);
+            self.plan
+                .stages
+                .push(Stage::Launch(Arc::new(routine), region));
+        }
+    }
+}

@@ -1,0 +1,244 @@
+//! Where the elements of a grid are: on which rank, and where in its memory.
+
+use super::half::Half;
+use super::line::cut;
+use crate::backend::Strided;
+use crate::transport::Moves;
+use alfven_ir::Box3;
+use std::array::from_fn;
+use std::ops::Range;
+
+/// A rank's memory as an array of three indices, whose real and imaginary parts are in separate buffers.
+#[derive(Clone, Copy)]
+pub struct Sheet {
+    /// The numbers of the buffers. A part that has none reads as zero, and is not stored.
+    pub planes: [Option<usize>; 2],
+    /// Where the element (0, 0, 0) would lie.
+    pub origin: i64,
+    pub pitch: [usize; 3],
+}
+
+impl Sheet {
+    /// The sheet in which the element `corner` lies at `offset`.
+    pub fn new(
+        planes: [Option<usize>; 2],
+        corner: [i32; 3],
+        offset: usize,
+        pitch: [usize; 3],
+    ) -> Self {
+        let mut sheet = Sheet {
+            planes,
+            origin: 0,
+            pitch,
+        };
+        sheet.origin = offset as i64 - sheet.offset(corner);
+        sheet
+    }
+
+    fn offset(&self, at: [i32; 3]) -> i64 {
+        let steps = (0..3).map(|axis| i64::from(at[axis]) * self.pitch[axis] as i64);
+        self.origin + steps.sum::<i64>()
+    }
+
+    /// With the real and imaginary parts exchanged, if so wanted.
+    pub fn exchanged_if(mut self, is_wanted: bool) -> Self {
+        self.planes.rotate_left(is_wanted.into());
+        self
+    }
+}
+
+/// A box of the grid, whose indices in a sheet are its own plus `shift`.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Piece {
+    pub part: Box3,
+    pub shift: [i32; 3],
+}
+
+/// The pieces of each rank. None is empty.
+#[derive(Clone, PartialEq)]
+pub struct Spread(pub Vec<Vec<Piece>>);
+
+/// A box with another range along one axis.
+pub fn with_range(mut part: Box3, axis: usize, range: Range<usize>) -> Box3 {
+    (part.start[axis], part.end[axis]) = (range.start as i32, range.end as i32);
+    part
+}
+
+impl Spread {
+    fn new<P: IntoIterator<Item = Piece>>(ranks: impl IntoIterator<Item = P>) -> Self {
+        let filled =
+            |pieces: P| Vec::from_iter(pieces.into_iter().filter(|piece| !piece.part.is_empty()));
+        Spread(ranks.into_iter().map(filled).collect())
+    }
+
+    /// One box for each rank.
+    pub fn of_boxes(boxes: impl IntoIterator<Item = Box3>) -> Self {
+        let shift = [0; 3];
+        Spread::new(boxes.into_iter().map(|part| [Piece { part, shift }]))
+    }
+
+    /// Whole lines along an axis for each rank. If there are too few of them, the lines are cut instead.
+    pub fn of_lines(grid: Box3, axis: usize, ranks: usize) -> Self {
+        let size = grid.size().map(|size| size as usize);
+        let [fast, slow] = [[1, 2], [0, 2], [0, 1]][axis];
+        let mut cuts = [1; 3];
+        if size[fast] * size[slow] < ranks {
+            cuts[axis] = ranks;
+        } else {
+            // Slabs win a tie, since the next axis then needs no transpose.
+            let slabs = (1..=ranks.min(size[slow])).rev();
+            let choices = slabs.map(|slabs| (slabs, (ranks / slabs).min(size[fast])));
+            (cuts[slow], cuts[fast]) = choices
+                .min_by_key(|&(slabs, rows)| size[slow].div_ceil(slabs) * size[fast].div_ceil(rows))
+                .expect("there is a rank");
+        }
+        let places = Box3::new([0; 3], cuts.map(|cuts| cuts as i32)).points();
+        let boxes = places.map(|place| {
+            (0..3).fold(grid, |part, axis| {
+                with_range(
+                    part,
+                    axis,
+                    cut(size[axis], cuts[axis], place[axis] as usize),
+                )
+            })
+        });
+        Spread::of_boxes(boxes.chain(std::iter::repeat(Box3::default())).take(ranks))
+    }
+
+    /// For each rank, some ranges along an axis, which it holds with the gaps closed.
+    pub fn of_ranges(
+        grid: Box3,
+        axis: usize,
+        ranks: impl Iterator<Item = Vec<Range<usize>>>,
+    ) -> Self {
+        Spread::new(ranks.map(|ranges| {
+            ranges.into_iter().scan(0, move |held, range| {
+                let mut shift = [0; 3];
+                shift[axis] = *held - range.start as i32;
+                *held += range.len() as i32;
+                Some(Piece {
+                    part: with_range(grid, axis, range),
+                    shift,
+                })
+            })
+        }))
+    }
+
+    /// The part of a spread of boxes that lies within another box.
+    pub fn within(&self, bounds: Box3) -> Self {
+        Spread::of_boxes(self.boxes().map(|part| part.intersect(&bounds)))
+    }
+
+    /// For a spread of boxes, the modes opposite to each rank's. A sheet has them at the negated indices.
+    pub fn opposite(&self, Half { size, along, .. }: Half) -> Self {
+        Spread::new(self.boxes().map(|own| {
+            let mut negated = own;
+            for axis in (0..3).filter(|&axis| along[axis]) {
+                (negated.start[axis], negated.end[axis]) = (1 - own.end[axis], 1 - own.start[axis]);
+            }
+            Box3::new([0; 3], [2; 3]).points().map(move |turns| {
+                let period: [i32; 3] = from_fn(|axis| turns[axis] * size[axis]);
+                Piece {
+                    part: negated.shifted(period).intersect(&Box3::new([0; 3], size)),
+                    shift: period.map(|period| -period),
+                }
+            })
+        }))
+    }
+
+    /// The indices that a rank uses in its sheet.
+    pub fn extent(&self, rank: usize) -> Box3 {
+        let boxes = self.0[rank]
+            .iter()
+            .map(|piece| piece.part.shifted(piece.shift));
+        let hull = |a: Box3, b: Box3| Box3 {
+            start: from_fn(|axis| a.start[axis].min(b.start[axis])),
+            end: from_fn(|axis| a.end[axis].max(b.end[axis])),
+        };
+        boxes.reduce(hull).unwrap_or_default()
+    }
+
+    pub fn boxes(&self) -> impl Iterator<Item = Box3> {
+        (0..self.0.len()).map(|rank| self.extent(rank))
+    }
+
+    /// Whether each rank has at most one box, under its own indices.
+    pub fn is_boxes(&self) -> bool {
+        let is_box = |pieces: &Vec<Piece>| {
+            pieces.len() <= 1 && pieces.iter().all(|piece| piece.shift == [0; 3])
+        };
+        self.0.iter().all(is_box)
+    }
+
+    /// Whether it is boxes that span the grid along an axis.
+    pub fn has_lines(&self, grid: Box3, axis: usize) -> bool {
+        let spans = |piece: &Piece| piece.part.size()[axis] == grid.size()[axis];
+        self.is_boxes() && self.0.iter().flatten().all(spans)
+    }
+
+    /// Whether it is boxes, each of which holds all that its rank has in another spread.
+    pub fn covers(&self, other: &Spread) -> bool {
+        let holds = |(own, wanted): (Box3, &Vec<Piece>)| {
+            wanted
+                .iter()
+                .all(|piece| piece.part.intersect(&own) == piece.part)
+        };
+        self.is_boxes() && self.boxes().zip(&other.0).all(holds)
+    }
+}
+
+/// A grid of numbers.
+#[derive(Clone)]
+pub struct Data {
+    pub spread: Spread,
+    /// This rank's.
+    pub sheet: Sheet,
+}
+
+/// One rank's part in giving `to` the elements that `from` has for it. Both have the same planes.
+pub fn moves(rank: usize, from: &Data, to: &Data) -> Moves {
+    let boxes = |sender: usize, receiver: usize, end: usize| {
+        let (sources, targets) = (&from.spread.0[sender], &to.spread.0[receiver]);
+        let pairs = sources
+            .iter()
+            .flat_map(move |source| targets.iter().map(move |target| [source, target]));
+        let sheet = [from.sheet, to.sheet][end];
+        pairs.flat_map(move |pieces| {
+            let common = pieces[0].part.intersect(&pieces[1].part);
+            let offset = sheet.offset(common.shifted(pieces[end].shift).start) as usize;
+            let (pitch, size) = (
+                [sheet.pitch[1], sheet.pitch[2]],
+                common.size().map(|size| size as usize),
+            );
+            sheet.planes.into_iter().flatten().map(move |buffer| {
+                (
+                    Strided {
+                        buffer,
+                        offset,
+                        pitch,
+                    },
+                    size,
+                )
+            })
+        })
+    };
+    let mut moves = Moves::default();
+    for peer in 0..from.spread.0.len() {
+        boxes(rank, peer, 0).for_each(|(place, size)| moves.send(peer, place, size));
+        boxes(peer, rank, 1).for_each(|(place, size)| moves.receive(peer, place, size));
+    }
+    moves
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_are_dealt_evenly_to_more_ranks_than_there_are_planes() {
+        let grid = Box3::new([0; 3], [8, 6, 4]);
+        let spread = Spread::of_lines(grid, 0, 12);
+        assert!(spread.has_lines(grid, 0));
+        assert!(spread.boxes().all(|part| part.volume() == 16));
+    }
+}
