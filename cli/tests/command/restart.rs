@@ -273,3 +273,24 @@ fn a_name_that_the_first_release_shortened_stands_for_the_full_one() {
     desk.write("m.ac", MODEL.replace("T₀  ", "T₀, μ_gas  "));
     desk.refuses(&format!("{RUN} --restart old"), "_gas`");
 }
+
+#[test]
+fn a_snapshot_of_the_first_release_need_not_have_a_complex_field() {
+    let old = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../tests/released/0.1.0/runs/exact"
+    );
+    let (desk, model) = (
+        Desk::new(),
+        fs::read_to_string(format!("{old}/model.ac")).unwrap(),
+    );
+    std::os::unix::fs::symlink(format!("{old}/snapshot"), desk.path("old")).unwrap();
+    desk.write("m.ac", format!("ComplexField IDLE\n{model}"));
+    desk.notes(
+        "run m.ac --restart old --steps 1 --out new",
+        "has changed since",
+    );
+    assert!(desk.field("new", "IDLE_RE").iter().all(|&part| part == 0.0));
+    desk.write("m.ac", format!("ComplexField IDLE, MORE\n{model}"));
+    desk.refuses("run m.ac --restart new", "`MORE_IM`");
+}

@@ -88,6 +88,7 @@ fn each_sample_is_a_row_of_each_file() {
 
 #[test]
 fn a_restart_keeps_complex_fields_and_continues_a_spectrum() {
+    const SAMPLES: &str = "--spectrum T --slice MODES:z";
     let desk = desk();
     desk.write(
         "m.ac",
@@ -99,8 +100,14 @@ fn a_restart_keeps_complex_fields_and_continues_a_spectrum() {
         ComputeSteps step(box) { double_modes()  fft_backward(T, MODES) }",
     );
     desk.write("m.conf", "AC_ngrid = {4, 1, 1}");
-    desk.succeeds(&format!("{RUN} --steps 1 --out out --spectrum T"));
-    desk.succeeds("run m.ac --restart out/latest --steps 1 --out out --spectrum T --ranks 2");
+    desk.succeeds(&format!("{RUN} --steps 1 --out out {SAMPLES}"));
+    desk.succeeds(&format!(
+        "run m.ac --restart out/latest --steps 1 --out out {SAMPLES} --ranks 2"
+    ));
+    assert_eq!(
+        desk.list("out/slices"),
+        ["MODES_IM.z0.npy", "MODES_RE.z0.npy"]
+    );
     let (shape, energies) = array(&desk, "out/spectra/T.npy");
     let expected = [0.5, 1.0, 0.0, 2.0, 4.0, 0.0, 8.0, 16.0, 0.0];
     assert_eq!(shape, [3, 3]);

@@ -119,7 +119,8 @@ impl Model {
             let is_list = suffixes()
                 .enumerate()
                 .all(|(nth, suffix)| suffix == nth.to_string());
-            (is_list || suffixes().eq(["X", "Y", "Z"])).then(|| Alias {
+            let is_struct = suffixes().eq(["X", "Y", "Z"]) || suffixes().eq(["RE", "IM"]);
+            (is_list || is_struct).then(|| Alias {
                 name: name.to_owned(),
                 origin: self[run[0]].origin.clone(),
                 fields: run.to_vec(),

@@ -72,7 +72,15 @@ impl Snapshot {
         }
         let saved = BTreeSet::from_iter(self.fields().map(|name| model.spelt_in_full(name)));
         let wanted = BTreeSet::from_iter(model.fields.iter().map(|field| field.name.as_str()));
-        let added = wanted.difference(&saved).next();
+        // The first release let a model declare a `ComplexField`, but neither used nor saved it.
+        let was_only_declared = |name: &str| {
+            self.manifest.assigned.is_none()
+                && (name.ends_with("_RE") || name.ends_with("_IM"))
+                && FieldId::named(model, name).is_some_and(|field| model[field].auxiliary)
+        };
+        let added = wanted
+            .difference(&saved)
+            .find(|name| !was_only_declared(name));
         let dropped = saved.difference(&wanted).next();
         (added.map(|name| format!("it lacks the model's field `{name}`")))
             .or(dropped.map(|name| format!("it has a field `{name}`, which the model lacks")))
