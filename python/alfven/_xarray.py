@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import os
 from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
@@ -19,6 +20,8 @@ from ._native import Snapshot
 
 _MANIFEST = "manifest.json"
 _SERIES = "series.csv"
+_SAMPLES = "samples.csv"
+_LAYOUTS = "samples.json"
 
 
 class _Field(BackendArray):
@@ -46,6 +49,38 @@ class _Field(BackendArray):
                 read = self._snapshots[int(times[time])].read(self._name, ranges)
                 values[time, plane] = read[0, rows][:, columns]
         return values.reshape([axis.size for axis in picked if axis.ndim])
+
+
+class _Samples(BackendArray):
+    """The first rows of a file of samples, which a run may still be adding to."""
+
+    def __init__(self, file: Path, rows: int) -> None:
+        self._file = file
+        array = self._open()
+        self.shape, self.dtype = array[:rows].shape, array.dtype
+
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:  # noqa: ANN401
+        support = indexing.IndexingSupport.OUTER_1VECTOR
+        return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
+
+    def _open(self) -> Array:
+        try:
+            array: Array = np.load(self._file, mmap_mode="r")
+        except OSError as error:
+            raise FileError(f"cannot read {self._file}: {error}") from None
+        except (ValueError, EOFError) as error:
+            raise InvalidValueError(f"{self._file} is damaged: {error}") from None
+        return array
+
+    def _read(self, key: tuple[int | slice | Array, ...]) -> Array:
+        array = self._open()[: self.shape[0]]
+        if array.shape != self.shape:
+            raise InvalidValueError(f"{self._file} has changed since the run was opened")
+        # In one index, a number and a list together would move the list's axis to the front.
+        views = [slice(None) if isinstance(index, np.ndarray) else index for index in key]
+        kept = [index for index in key if isinstance(index, np.ndarray | slice)]
+        lists = [index if isinstance(index, np.ndarray) else slice(None) for index in kept]
+        return np.array(array[tuple(views)][tuple(lists)])
 
 
 def _within(indices: Array) -> Array | slice:
@@ -78,7 +113,8 @@ def _add_snapshots(dataset: xarray.Dataset, snapshots: Sequence[Snapshot]) -> No
         dataset[_free_name(name, "field", dataset.variables)] = variable
 
 
-def _add_series(dataset: xarray.Dataset, file: Path) -> None:
+def _read_table(file: Path) -> tuple[list[str], Array]:
+    """The heading and the rows of a file whose first columns are the step and the time."""
     try:
         # A run that is under way may have written half a row.
         header, *rows = csv.reader(io.StringIO(file.read_text("utf-8").rpartition("\n")[0] + "\n"))
@@ -87,18 +123,69 @@ def _add_series(dataset: xarray.Dataset, file: Path) -> None:
         raise FileError(f"cannot read {file}: {error}") from None
     except (ValueError, csv.Error) as error:
         raise InvalidValueError(f"{file} is damaged: {error}") from None
-    if not header:
-        return
-    if header[:2] != ["step", "time"]:
+    if header and header[:2] != ["step", "time"]:
         raise InvalidValueError(f"{file} is damaged: it does not start with `step,time`")
-    steps, times, *columns = table.T
-    dataset.coords[along := _free_name("series_time", "series", dataset.variables)] = times
-    dataset.coords[_free_name("series_step", "series", dataset.variables)] = (
-        along,
-        steps.astype(int),
+    return header, table
+
+
+def _add_clock(dataset: xarray.Dataset, table: Array, kind: str) -> str:
+    """Adds the times and the steps of a table as coordinates, and returns their dimension."""
+    dataset.coords[along := _free_name(f"{kind}_time", kind, dataset.variables)] = table[:, 1]
+    steps = along, table[:, 0].astype(int)
+    dataset.coords[_free_name(f"{kind}_step", kind, dataset.variables)] = steps
+    return along
+
+
+def _add_series(dataset: xarray.Dataset, file: Path) -> None:
+    header, table = _read_table(file)
+    if header:
+        along = _add_clock(dataset, table, "series")
+        for name, column in zip(header[2:], table.T[2:], strict=True):
+            dataset[_free_name(name, "output", dataset.variables)] = along, column
+
+
+def _add_axis(dataset: xarray.Dataset, name: str, positions: Array, points: Array, of: str) -> str:
+    """Returns the dimension for an axis of the samples `of`. Equal axes share one."""
+
+    def coordinates(along: str) -> dict[str, Array]:
+        places = {f"{along}_{axis}": row for axis, row in zip("xyz", points.T, strict=False)}
+        return {along: positions, **places}
+
+    fits = all(
+        key not in dataset.variables
+        or (key in dataset.coords and np.array_equal(dataset[key], own))
+        for key, own in coordinates(name).items()
     )
-    for name, column in zip(header[2:], columns, strict=True):
-        dataset[_free_name(name, "output", dataset.variables)] = along, column
+    along = name if fits else f"{of}.{name}"
+    dataset.coords.update({key: (along, own) for key, own in coordinates(along).items()})
+    return along
+
+
+def _add_samples(dataset: xarray.Dataset, run: Path) -> None:
+    # The list comes first, since a run that is under way adds to it last.
+    header, table = _read_table(run / _SAMPLES)
+    try:
+        layouts = [
+            (
+                str(layout["file"]),
+                [(str(axis["name"]), np.array(axis["positions"])) for axis in layout["axes"]],
+                np.array(layout.get("points", [])),
+            )
+            for layout in json.loads((run / _LAYOUTS).read_text("utf-8"))
+        ]
+    except OSError as error:
+        raise FileError(f"cannot read {run / _LAYOUTS}: {error}") from None
+    except (ValueError, KeyError, TypeError) as error:
+        raise InvalidValueError(f"{run / _LAYOUTS} is damaged: {error}") from None
+    if not header:
+        raise InvalidValueError(f"{run / _SAMPLES} is damaged: it is empty")
+    along = _add_clock(dataset, table, "sample")
+    for file, axes, points in layouts:
+        name, array = file.removesuffix(".npy").replace("/", "."), _Samples(run / file, len(table))
+        if array.shape != (len(table), *(len(positions) for _, positions in axes)):
+            raise InvalidValueError(f"{run / file} is damaged: it has the shape {array.shape}")
+        dimensions = [along, *(_add_axis(dataset, *axis, points, name) for axis in axes)]
+        dataset[name] = xarray.Variable(dimensions, indexing.LazilyIndexedArray(array))
 
 
 class Backend(BackendEntrypoint):
@@ -117,16 +204,19 @@ class Backend(BackendEntrypoint):
             dataset = dataset.isel(time=0)
         else:
             snapshots, has_series = Snapshot.all_in(path), (path / _SERIES).exists()
-            if not snapshots and not has_series:
+            has_samples = (path / _LAYOUTS).exists()
+            if not (snapshots or has_series or has_samples):
                 raise InvalidValueError(f"{path} is neither the folder of a run nor a snapshot")
             if snapshots:
                 _add_snapshots(dataset, snapshots)
             if has_series:
                 _add_series(dataset, path / _SERIES)
+            if has_samples:
+                _add_samples(dataset, path.absolute())
         return dataset.drop_vars(drop_variables or [], errors="ignore")
 
     def guess_can_open(self, filename_or_obj: object) -> bool:
         if not isinstance(filename_or_obj, str | os.PathLike):
             return False
-        marks = ("fields.xdmf", "latest/fields.xdmf", "run.xdmf")
+        marks = ("fields.xdmf", "latest/fields.xdmf", "run.xdmf", _LAYOUTS)
         return any(os.path.exists(os.path.join(filename_or_obj, mark)) for mark in marks)

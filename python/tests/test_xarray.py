@@ -1,3 +1,4 @@
+import itertools
 import pickle
 
 import alfven
@@ -59,3 +60,38 @@ def test_a_field_may_have_the_name_of_a_coordinate(tmp_path):
     sim.save(tmp_path)
     run = xarray.open_dataset(tmp_path, engine="alfven")
     assert run.time.values.tolist() == [0] and run["time.field"].min() == 3
+
+
+@pytest.fixture
+def sampled(tmp_path):
+    np.save(tmp_path / "line.npy", [[0.25, 1.5, 0.5], [0.5, 1.5, 0.5], [0.75, 1.5, 0.5]])
+    np.save(tmp_path / "other.npy", [[0.25, 0.5, 0.5]] * 3)
+    probes = {"T": tmp_path / "line.npy", "U": tmp_path / "other.npy"}
+    samples = {"slice": ["T:y=1"], "probe": probes, "profile": "MEAN", "project": "T:1,0,1"}
+    out = tmp_path / "out"
+    build(backend="cpu").simulate(steps=4, out=out, every=2, sample_every="0.25t", **samples)
+    return out
+
+
+def test_samples_have_their_times_and_coordinates(sampled):
+    run = xarray.open_dataset(sampled, engine="alfven")
+    planes, line = run["slices.T.y1"], run["probes.T"]
+    assert planes.dims == ("sample_time", "z", "x") and run.sample_step.values.tolist() == [
+        *range(5)
+    ]
+    assert np.array_equal(planes.sel(sample_time=0.5), run["T"].sel(time=0.5).isel(y=1))
+    assert line.point_x.values.tolist() == [0.25, 0.5, 0.75]
+    assert np.array_equal(line[:, 1], planes[:, 0, :2].mean("x"))
+    assert run["probes.U_X"].dims == ("sample_time", "probes.U_X.point")
+    assert run["profiles.MEAN"].dims == ("sample_time", "z")
+    assert pickle.loads(pickle.dumps(xarray.open_dataset(sampled))).identical(run)
+
+
+def test_any_index_picks_what_numpy_would_of_the_listed_samples(sampled):
+    listed = sampled / "samples.csv"
+    listed.write_text(listed.read_text()[:-3])
+    planes = xarray.open_dataset(sampled, engine="alfven", cache=False)["slices.T.y1"]
+    whole = xarray.DataArray(np.load(sampled / "slices/T.y1.npy")[:4], dims=planes.dims)
+    choices = [0, -1, slice(None), slice(None, None, -2), slice(2, 1), [2, 0, 2]]
+    for key in itertools.product(choices, repeat=3):
+        assert np.array_equal(planes[key], whole[key]), key
