@@ -94,6 +94,16 @@ fn parse(words: Vec<OsString>, spelt: &[String]) -> Arguments {
     })
 }
 
+/// Exits on wrong usage that shows only once the arguments have been looked at.
+fn lacks(what: &str) -> ! {
+    let kind = clap::error::ErrorKind::MissingRequiredArgument;
+    clap::Error::raw(
+        kind,
+        format!("a required argument was not provided: {what}\n"),
+    )
+    .exit()
+}
+
 fn completions(shell: clap_complete::Shell) -> Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Arguments::command(), "alfven", &mut script);

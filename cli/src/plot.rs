@@ -1,4 +1,4 @@
-//! `alfven plot`: a slice of a field, a run as an animation, or the time series.
+//! `alfven plot`: a slice of a field, a run as an animation, samples, or the time series.
 
 use crate::{Result, print};
 use alfven::{Colours, Cut, Plot};
@@ -10,16 +10,19 @@ Examples:
   alfven plot out/latest T --out T.png                 the middle plane across z
   alfven plot out/latest T --slice y=0 --out T.png     another plane
   alfven plot out T --out T.gif                        every snapshot, as an animation
-  alfven plot out/series.csv T.rms,energy --log --out history.png";
+  alfven plot out/series.csv T.rms,energy --log --out history.png
+  alfven plot out/slices/T.z8.npy --out T.gif          a film of sampled slices
+  alfven plot out/spectra/U.npy --out U.png            spectra on logarithmic axes
+  alfven plot out/probes/P.npy --colours diverging --out gather.png";
 
-/// Draw a slice of a field, a run as an animation, or the time series
+/// Draw a slice of a field, a run as an animation, samples, or the time series
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// A snapshot, the folder of a run, or its series.csv
+    /// A snapshot, the folder of a run, its series.csv, or a file of its samples
     snapshot: PathBuf,
-    /// A field; for series.csv, fields or columns parted by commas
-    field: String,
+    /// A field; for series.csv, fields or columns parted by commas; for samples, a title if you like
+    field: Option<String>,
     /// The picture: FILE.png, or FILE.gif to animate a run
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
@@ -76,14 +79,20 @@ fn range(text: &str) -> std::result::Result<[f64; 2], &'static str> {
 }
 
 pub fn plot(arguments: &Arguments) -> Result<()> {
-    let mut plot = Plot::of(&arguments.field)
-        .frames_per_second(arguments.fps)
-        .colours(match arguments.colours {
-            ColoursName::Viridis => Colours::Viridis,
-            ColoursName::Inferno => Colours::Inferno,
-            ColoursName::Diverging => Colours::Diverging,
-            ColoursName::Grey => Colours::Grey,
-        });
+    let source = &arguments.snapshot;
+    let is_array = source.extension().is_some_and(|it| it == "npy");
+    let stem = source.file_stem().filter(|_| is_array);
+    let field = (arguments.field.clone()).or(stem.map(|stem| stem.to_string_lossy().into_owned()));
+    let field = field.unwrap_or_else(|| crate::lacks("<FIELD>, the field to draw"));
+    let mut plot =
+        Plot::of(field)
+            .frames_per_second(arguments.fps)
+            .colours(match arguments.colours {
+                ColoursName::Viridis => Colours::Viridis,
+                ColoursName::Inferno => Colours::Inferno,
+                ColoursName::Diverging => Colours::Diverging,
+                ColoursName::Grey => Colours::Grey,
+            });
     if let Some(cut) = arguments.slice {
         plot = plot.slice(cut);
     }

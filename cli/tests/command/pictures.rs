@@ -63,12 +63,62 @@ fn a_line_and_the_series_are_charts() {
 #[test]
 fn an_animation_has_a_frame_for_each_snapshot() {
     let desk = desk_after_run("{4,3,1}");
-    desk.succeeds("plot out F_1 --smooth --out film/a.gif");
-    let frames = gif::Decoder::new(File::open(desk.path("film/a.gif")).unwrap())
-        .unwrap()
-        .into_iter();
-    let frames: Vec<_> = frames.map(|frame| frame.unwrap().buffer).collect();
+    let frames = frames(&desk, "out F_1 --smooth");
     assert!(frames.len() == 4 && frames[0] != frames[3]);
+}
+
+fn frames(desk: &Desk, options: &str) -> Vec<Vec<u8>> {
+    desk.succeeds(&format!("plot {options} --out film/a.gif"));
+    let film = gif::Decoder::new(File::open(desk.path("film/a.gif")).unwrap()).unwrap();
+    let frames = film.into_iter().map(|frame| frame.unwrap().buffer.to_vec());
+    frames.collect()
+}
+
+#[test]
+fn sampled_slices_are_a_film_and_probes_a_gather_with_time_downwards() {
+    let desk = Desk::new();
+    desk.write("m.ac", RAMP);
+    desk.write(
+        "line.csv",
+        ["0,0,0\n".repeat(4), "0,1,0\n".repeat(4)].concat(),
+    );
+    desk.succeeds(
+        "run m.ac --set AC_ngrid={9,2,1} --set AC_ds={1,1,1} --set AC_first_gridpoint={0,0,0} --steps 2 \
+         --backend reference --out out --slice F:z --probe F_1:line.csv",
+    );
+    let film = frames(&desk, "out/slices/F_1.z0.npy");
+    assert!(film.len() == 3 && film[1] != film[2]);
+    let (width, pixels) = picture(&desk, "out/probes/F_1.npy --colours grey");
+    let column = |column: usize| [150, 350, 550].map(|row| pixels[row * width + column][0]);
+    assert_eq!([200, 550].map(column), [[0, 0, 0], [0, 128, 255]]);
+    desk.refuses(
+        "plot out/probes/F_1.npy --slice x --out p.png",
+        "only a snapshot",
+    );
+}
+
+#[test]
+fn a_power_law_is_a_straight_line_among_the_spectra() {
+    let desk = Desk::new();
+    std::fs::create_dir_all(desk.path("out/spectra")).unwrap();
+    let shells = Vec::from_iter((0..40).map(f64::from));
+    let axes = format!(r#"[{{"name": "k", "positions": {shells:?}}}]"#);
+    let layouts = format!(r#"[{{"file": "spectra/U.npy", "element": "F64", "axes": {axes}}}]"#);
+    desk.write("out/samples.json", layouts);
+    desk.write("out/samples.csv", "step,time\n0,0.0\n");
+    let energies = shells.iter().map(|k| (1e-20 / (k * k)).to_le_bytes());
+    desk.write("out/spectra/U.npy", crate::npy("<f8", "(1, 40)", energies));
+    let (width, pixels) = picture(&desk, "out/spectra/U.npy");
+    let is_curve = |pixel: &[u8; 3]| *pixel == colorous::CATEGORY10[0].as_array();
+    let height = |column: usize| {
+        pixels[column..]
+            .iter()
+            .step_by(width)
+            .position(is_curve)
+            .unwrap()
+    };
+    let [left, middle, right] = [150, 350, 550].map(height);
+    assert!(left + 150 < right && (left + right).abs_diff(2 * middle) <= 4);
 }
 
 #[test]

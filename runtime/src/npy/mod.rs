@@ -135,6 +135,16 @@ impl NpyFile {
             .map(|()| data)
     }
 
+    /// The elements of some values of the first index, as doubles. The file has one to three axes.
+    pub fn read_rows(&mut self, rows: Range<usize>) -> Result<Vec<f64>> {
+        let size = [2, 1, 0].map(|axis| self.shape().get(axis).map_or(1, |&extent| extent as i32));
+        let (start, end) = (rows.start as i32, rows.end as i32);
+        let part = Box3::new([0, 0, start], [size[0], size[1], end]);
+        let mut values = vec![0.0; part.volume()];
+        self.read_box(size, part, Type::F64, bytemuck::cast_slice_mut(&mut values))?;
+        Ok(values)
+    }
+
     /// Reads `part` of the grid of `size` that the file holds, x fastest, as `ty`.
     pub fn read_box(
         &mut self,

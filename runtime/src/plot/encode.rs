@@ -1,7 +1,6 @@
 //! Pictures as PNG and GIF bytes.
 
-use super::canvas::{Canvas, Rgb};
-use super::chart::curve_colour;
+use super::figure::{Canvas, Rgb, curve_colour};
 use super::heatmap::Colours;
 use crate::{Error, Result};
 use std::collections::HashMap;
@@ -12,7 +11,7 @@ fn refusal(cause: impl std::fmt::Display) -> Error {
 
 pub fn png(canvas: &Canvas) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let mut encoder = png::Encoder::new(&mut bytes, canvas.width as u32, canvas.height as u32);
+    let mut encoder = png::Encoder::new(&mut bytes, canvas.width, canvas.height);
     encoder.set_color(png::ColorType::Rgb);
     let mut writer = encoder.write_header().map_err(refusal)?;
     writer

@@ -1,7 +1,7 @@
-//! A plane of values as colours, with axes and a colour bar.
+//! A plane of values as colours.
 
-use super::axis::{ABOVE, Axis, BELOW, Scale, SideTicks, draw_frame};
-use super::canvas::{Canvas, LINE_HEIGHT, Rect, Rgb, text_width};
+use super::figure::Rgb;
+use super::scale::Axis;
 
 const LONG_SIDE: f64 = 600.0;
 const SHORTEST_SIDE: f64 = 160.0;
@@ -42,13 +42,32 @@ pub struct Plane {
     pub axes: [Axis; 2],
     pub size: [usize; 2],
     pub values: Vec<f64>,
+    /// Whether the two axes have the same unit.
+    pub is_to_scale: bool,
 }
 
 impl Plane {
+    /// Its width and height in a picture.
+    pub fn pixels(&self) -> [u32; 2] {
+        let lengths = self.axes.each_ref().map(|it| it.scale.high - it.scale.low);
+        let lengths = if self.is_to_scale { lengths } else { [1.0; 2] };
+        let longest = lengths[0].max(lengths[1]);
+        lengths.map(|side| (LONG_SIDE * (side / longest)).max(SHORTEST_SIDE) as u32)
+    }
+
+    /// The value at one of those pixels, which count from the lower left corner.
+    pub fn value_at(&self, pixel: [u32; 2], pixels: [u32; 2], is_smooth: bool) -> f64 {
+        if is_smooth && (0..2).all(|axis| self.size[axis] < pixels[axis] as usize) {
+            self.interpolated(pixel, pixels)
+        } else {
+            self.mean_under(pixel, pixels)
+        }
+    }
+
     /// The mean of the cells under one pixel of a picture that measures `pixels`.
-    fn mean_under(&self, pixel: [i32; 2], pixels: [i32; 2]) -> f64 {
+    fn mean_under(&self, pixel: [u32; 2], pixels: [u32; 2]) -> f64 {
         let [columns, rows] = [0, 1].map(|axis| {
-            let cell = |pixel: i32| pixel as usize * self.size[axis] / pixels[axis] as usize;
+            let cell = |pixel: u32| pixel as usize * self.size[axis] / pixels[axis] as usize;
             let first = cell(pixel[axis]);
             first..cell(pixel[axis] + 1).max(first + 1)
         });
@@ -58,7 +77,7 @@ impl Plane {
     }
 
     /// The value at one pixel, interpolated between the four nearest cells.
-    fn interpolated(&self, pixel: [i32; 2], pixels: [i32; 2]) -> f64 {
+    fn interpolated(&self, pixel: [u32; 2], pixels: [u32; 2]) -> f64 {
         let [columns, rows] = [0, 1].map(|axis| {
             let (cells, last) = (self.size[axis] as f64, self.size[axis] - 1);
             let place = (f64::from(pixel[axis]) + 0.5) * cells / f64::from(pixels[axis]) - 0.5;
@@ -72,60 +91,4 @@ impl Plane {
             .iter()
             .sum()
     }
-}
-
-/// How values become colours.
-#[derive(Clone, Copy)]
-pub struct Shading {
-    pub scale: Scale,
-    pub colours: Colours,
-    pub smooth: bool,
-}
-
-pub fn draw(title: &str, plane: &Plane, shading: Shading) -> Canvas {
-    let [across, up] = &plane.axes;
-    let lengths = [across, up].map(|axis| axis.scale.high - axis.scale.low);
-    let longest = lengths[0].max(lengths[1]);
-    let [width, height] =
-        lengths.map(|side| (LONG_SIDE * side / longest).max(SHORTEST_SIDE) as i32);
-    let (ticks, bar_ticks) = (
-        SideTicks::new(up.scale, height),
-        SideTicks::new(shading.scale, height),
-    );
-    let area = Rect::new(
-        ticks.width() + text_width(&up.name) + 24,
-        ABOVE,
-        width,
-        height,
-    );
-    let bar = Rect::new(area.right() + 28, ABOVE, 22, height);
-    // Every frame of an animation has the same width, with room for a longer title.
-    let canvas_width = (bar.right() + bar_ticks.width() + 16).max(LONG_SIDE as i32);
-    let mut canvas = Canvas::new(canvas_width, area.bottom() + BELOW);
-
-    let enlarged = plane.size[0] < width as usize && plane.size[1] < height as usize;
-    let sample = if shading.smooth && enlarged {
-        Plane::interpolated
-    } else {
-        Plane::mean_under
-    };
-    for row in 0..height {
-        let y = area.bottom() - 1 - row;
-        for column in 0..width {
-            let value = sample(plane, [column, row], [width, height]);
-            canvas.set(
-                area.x + column,
-                y,
-                shading.colours.at(shading.scale.fraction(value)),
-            );
-        }
-        let colour = shading.colours.at(f64::from(row) / f64::from(height - 1));
-        canvas.fill(Rect::new(bar.x, y, bar.width, 1), colour);
-    }
-    draw_frame(&mut canvas, area, title, across);
-    ticks.draw_left_of(area, &mut canvas);
-    canvas.text(12, area.y + (height - LINE_HEIGHT) / 2, &up.name);
-    canvas.outline(bar);
-    bar_ticks.draw_right_of(bar, &mut canvas);
-    canvas
 }

@@ -1,10 +1,10 @@
-//! Pictures of a run: a slice of a field, its snapshots as an animation, or the time series.
+//! Pictures of a run: a slice of a field, its snapshots as an animation, its samples, or the time series.
 
-mod axis;
-mod canvas;
-mod chart;
 mod encode;
+mod figure;
 mod heatmap;
+mod samples;
+mod scale;
 mod series;
 mod slice;
 
@@ -12,8 +12,9 @@ pub use heatmap::Colours;
 pub use slice::Cut;
 
 use crate::{Error, Result, Snapshot};
-use axis::Scale;
-use slice::Slice;
+use figure::Figure;
+use samples::Samples;
+use scale::Scale;
 use std::path::Path;
 
 /// Viewers show the frames of a faster GIF more slowly.
@@ -27,6 +28,7 @@ const MOST_FRAMES_PER_SECOND: u16 = 50;
 /// Plot::of("UX").slice(Cut::Y(Some(0))).colours(Colours::Diverging).draw("out/latest", "UX.png")?;
 /// Plot::of("T").draw("out", "T.gif")?;
 /// Plot::of("T.rms,energy").log().draw("out/series.csv", "history.png")?;
+/// Plot::of("U").draw("out/spectra/U.npy", "spectra.png")?;
 /// # Ok::<(), alfven::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -43,6 +45,7 @@ pub struct Plot {
 
 impl Plot {
     /// A picture of a field. For a time series it may be several fields or columns, parted by commas.
+    /// For a file of samples it is only the title.
     pub fn of(field: impl Into<String>) -> Self {
         Plot {
             field: field.into(),
@@ -100,19 +103,39 @@ impl Plot {
     /// Draws a snapshot, the folder of a run, or its `series.csv`. A `picture` that ends in `.png` shows
     /// one state or the series, and one that ends in `.gif` shows every snapshot on one scale.
     ///
+    /// The source may also be a file of samples, such as `out/slices/T.z8.npy`. A `.gif` then has a frame for
+    /// each. A `.png` shows the last plane, some spectra on logarithmic axes, or probes or a profile against time.
+    ///
     /// # Errors
     /// If a setting is out of range, the source lacks what is asked for, or a file cannot be read or written.
     pub fn draw(&self, source: impl AsRef<Path>, picture: impl AsRef<Path>) -> Result<()> {
         let (source, picture) = (source.as_ref(), picture.as_ref());
-        self.check()?;
-        let is_series = source.is_file() && !has_extension(source, "npy");
-        let bytes = match (has_extension(picture, "png"), has_extension(picture, "gif")) {
-            (true, _) if is_series => encode::png(&series::draw(source, self)?)?,
-            (true, _) => {
-                let slice = Slice::read(&Snapshot::open(source)?, self)?;
-                encode::png(&slice.draw(self.scale(slice.values())?, self))?
+        let (is_series, samples) = (
+            source.is_file() && !has_extension(source, "npy"),
+            Samples::open(source, self)?,
+        );
+        let log = self.log || samples.as_ref().is_some_and(Samples::is_spectrum);
+        let plot = Plot {
+            log,
+            ..self.clone()
+        };
+        plot.check()?;
+        let bytes = match (
+            has_extension(picture, "png"),
+            has_extension(picture, "gif"),
+            samples,
+        ) {
+            (true, _, Some(mut samples)) => plot.still(&samples.summary()?)?,
+            (true, ..) if is_series => plot.still(&series::figure(source, &plot.field)?)?,
+            (true, ..) => plot.still(&slice::figure(&Snapshot::open(source)?, &plot)?)?,
+            (_, true, Some(mut samples)) => plot.film(samples.count(), |nth| samples.frame(nth))?,
+            (_, true, None) if !is_series => {
+                let mut all = Snapshot::all_in(source)?;
+                if all.is_empty() {
+                    all = Snapshot::all_in(Snapshot::open(source)?.path().join(".."))?;
+                }
+                plot.film(all.len(), |nth| slice::figure(&all[nth], &plot))?
             }
-            (_, true) if !is_series => self.animate(source)?,
             _ => {
                 return Err(Error::Invalid(format!(
                     "cannot write {}: a picture ends in .png, and the animation of a run in .gif",
@@ -143,22 +166,24 @@ impl Plot {
         Err(Error::Invalid(fault))
     }
 
-    /// All frames share one scale, so the slices are read twice rather than all kept.
-    fn animate(&self, run: &Path) -> Result<Vec<u8>> {
-        let mut snapshots = Snapshot::all_in(run)?;
-        if snapshots.is_empty() {
-            snapshots = Snapshot::all_in(Snapshot::open(run)?.path().join(".."))?;
-        }
+    fn still(&self, figure: &Figure) -> Result<Vec<u8>> {
+        encode::png(&figure.draw(self.scale(figure.values())?, self)?)
+    }
+
+    /// All frames share one scale, so they are read twice rather than all kept.
+    fn film(
+        &self,
+        count: usize,
+        mut frame: impl FnMut(usize) -> Result<Figure>,
+    ) -> Result<Vec<u8>> {
         let mut ends = Vec::new();
-        for snapshot in &snapshots {
-            let slice = Slice::read(snapshot, self)?;
-            let shown = || slice.values().filter(|&value| self.can_show(value));
+        for nth in 0..count {
+            let figure = frame(nth)?;
+            let shown = || figure.values().filter(|&value| self.can_show(value));
             ends.extend([f64::min, f64::max].map(|pick| shown().fold(f64::NAN, pick)));
         }
         let scale = self.scale(ends.into_iter())?;
-        let frames = snapshots
-            .iter()
-            .map(|snapshot| Ok(Slice::read(snapshot, self)?.draw(scale, self)));
+        let frames = (0..count).map(|nth| frame(nth)?.draw(scale, self));
         encode::gif(frames, self.colours, self.frames_per_second)
     }
 

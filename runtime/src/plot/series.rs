@@ -1,33 +1,20 @@
 //! Columns of a run's `series.csv` against time.
 
-use super::Plot;
-use super::axis::{Axis, Scale};
-use super::canvas::Canvas;
-use super::chart::{self, Curve};
+use super::figure::{Content, Curve, Figure};
 use crate::{Error, Result};
 use std::path::Path;
 
-pub fn draw(file: &Path, plot: &Plot) -> Result<Canvas> {
-    let path = file.display();
+pub fn figure(file: &Path, wanted: &str) -> Result<Figure> {
+    Ok(Figure {
+        title: wanted.to_owned(),
+        content: Content::curves("time", false, read(file, wanted)?),
+    })
+}
+
+/// At least one curve.
+pub fn read(file: &Path, wanted: &str) -> Result<Vec<Curve>> {
     let text = std::fs::read_to_string(file).map_err(Error::reading(file))?;
-    let curves =
-        curves(&text, &plot.field).map_err(|fault| Error::Invalid(format!("{path}: {fault}")))?;
-    let coordinates = |axis: usize| {
-        curves
-            .iter()
-            .flat_map(|curve| &curve.points)
-            .map(move |point| point[axis])
-    };
-    let across = Axis {
-        name: "time".to_owned(),
-        scale: Scale::covering(coordinates(0), false),
-    };
-    Ok(chart::draw(
-        &plot.field,
-        &across,
-        plot.roomy(plot.scale(coordinates(1))?),
-        &curves,
-    ))
+    curves(&text, wanted).map_err(|fault| Error::Invalid(format!("{}: {fault}", file.display())))
 }
 
 fn cells(row: &str) -> impl Iterator<Item = &str> {

@@ -31,6 +31,8 @@ pub(crate) use listing::{offers, signature, type_name};
 pub(crate) use pace::Stride;
 pub use progress::Progress;
 pub(crate) use recipe::listed;
+#[cfg(feature = "plot")]
+pub(crate) use samples::{LIST as SAMPLE_LIST, Layout};
 pub use start::Rehearsal;
 pub use stepper::Stepper;
 

@@ -23,6 +23,8 @@ mod table;
 pub(crate) use layout::{Axis, Layout};
 pub(crate) use request::Sampling;
 pub(super) use source::{PlannedSource, Source};
+#[cfg(feature = "plot")]
+pub(crate) use table::LIST;
 
 use super::Interval;
 use crate::engine::Engine;

@@ -4,7 +4,6 @@ use super::Axis;
 use crate::engine::{Frame, axis_outside};
 use crate::npy::{NpyFile, spell_shape};
 use crate::{Error, Result};
-use alfven_ir::{Box3, Type};
 use alfven_step::{Grid, Host};
 use std::io::Read;
 use std::ops::Range;
@@ -68,19 +67,10 @@ impl Numbers {
     /// The numbers of some rows, which must all be finite.
     pub fn rows(&mut self, rows: Range<usize>) -> Result<Vec<f64>> {
         let width: usize = self.shape[1..].iter().product();
-        let mut numbers = vec![0.0; rows.len() * width];
-        match &mut self.values {
-            Values::Read(all) => {
-                numbers.copy_from_slice(&all[rows.start * width..rows.end * width])
-            }
-            Values::File(file) => {
-                let size = [2, 1, 0].map(|axis| self.shape.get(axis).map_or(1, |&n| n as i32));
-                let (start, end) = (rows.start as i32, rows.end as i32);
-                let part = Box3::new([0, 0, start], [size[0], size[1], end]);
-                let bytes = bytemuck::cast_slice_mut(&mut numbers);
-                file.read_box(size, part, Type::F64, bytes)?;
-            }
-        }
+        let numbers = match &mut self.values {
+            Values::Read(all) => all[rows.start * width..rows.end * width].to_vec(),
+            Values::File(file) => file.read_rows(rows.clone())?,
+        };
         match numbers.iter().position(|number| !number.is_finite()) {
             None => Ok(numbers),
             Some(at) => Err(Error::Invalid(format!(

@@ -12,7 +12,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-pub(super) const LIST: &str = "samples.csv";
+pub(crate) const LIST: &str = "samples.csv";
 const HEADING: &str = "step,time\n";
 
 /// Some samples.
