@@ -5,7 +5,7 @@ use alfven::Run;
 use alfven::dynamic::{Count, NamedOption, Setup, Topic};
 use clap::builder::{OsStringValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::marker::PhantomData;
 
 /// Which options a command takes.
@@ -24,11 +24,6 @@ impl<S: Scope> Options<S> {
         NamedOption::all().iter().filter(|option| S::takes(option))
     }
 
-    pub fn value(&self, name: &str) -> Option<&OsStr> {
-        let found = self.given.iter().find(|(option, _)| option.name == name);
-        found.map(|(_, value)| value.as_os_str())
-    }
-
     /// Gives each option to the one of the two that takes it.
     pub fn apply(&self, mut setup: Setup, mut run: Run) -> Result<(Setup, Run)> {
         for (option, value) in &self.given {
@@ -37,6 +32,11 @@ impl<S: Scope> Options<S> {
             } else {
                 run = run.option(option.name, value)?;
             }
+        }
+        let folder = setup.folder_of(&run)?;
+        let mut given = self.given.iter().filter(|(_, value)| value != "false");
+        if let Some((option, _)) = given.find(|(it, _)| it.needs_folder && folder.is_none()) {
+            crate::lacks(&format!("--out <DIR>, which --{} needs", option.name));
         }
         Ok((setup, run))
     }
@@ -55,11 +55,6 @@ fn flag(option: &'static NamedOption) -> Arg {
         .short(option.letter)
         .help(option.help)
         .help_heading(heading);
-    let flag = if option.needs_folder {
-        flag.requires("out")
-    } else {
-        flag
-    };
     let flag = match option.count {
         Count::Switch => return flag.action(ArgAction::SetTrue),
         Count::Many => flag.action(ArgAction::Append),

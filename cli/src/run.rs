@@ -39,13 +39,13 @@ impl Scope for Everything {
 pub fn run(arguments: &Arguments, words: &[String]) -> Result<()> {
     let began = Instant::now();
     let run = Run::new().began_at(began).show_progress().stop_on_signals();
-    let out = arguments.simulation.options.value("out").map(Path::new);
     arguments.simulation.simulate(run, |simulation, run| {
         let description = simulation.describe()?;
         let outcome = simulation.simulate(&run)?;
         if !speaks(simulation) {
             return Ok(());
         }
+        let out = outcome.snapshot.as_deref().and_then(Path::parent);
         let launcher = simulation.first_rank().communicator().launcher();
         report(
             out,
@@ -95,16 +95,13 @@ fn report(
 /// The command that goes on from where the command `words` has stopped.
 fn resuming(words: Vec<String>, out: &Path, steps_left: Option<u64>) -> String {
     let mut words = words.into_iter();
-    let (mut kept, mut had_steps, mut has_limit) = (Vec::new(), false, false);
-    let mut after_options = Vec::new();
+    let (mut kept, mut after_options) = (Vec::new(), Vec::new());
     while let Some(word) = words.next() {
         if word == "--" {
             after_options = Vec::from_iter([word].into_iter().chain(words));
             break;
         }
         let option = word.split('=').next().unwrap_or_default();
-        had_steps |= option == "--steps";
-        has_limit |= option == "--until";
         match option {
             "--steps" | "--restart" | "--load" if option == word => drop(words.next()),
             "--steps" | "--restart" | "--load" | "--overwrite" | "--regrid" => {}
@@ -115,7 +112,7 @@ fn resuming(words: Vec<String>, out: &Path, steps_left: Option<u64>) -> String {
         "--restart".to_owned(),
         out.join("latest").display().to_string(),
     ]);
-    if let Some(steps) = steps_left.filter(|_| had_steps || !has_limit) {
+    if let Some(steps) = steps_left {
         kept.extend(["--steps".to_owned(), steps.to_string()]);
     }
     kept.extend(after_options);

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 #[derive(Args)]
 #[group(skip)]
 pub struct Arguments<S: Scope> {
-    /// An .ac file, or a folder with model.ac and, if present, run.conf
+    /// An .ac file, or a folder with model.ac and, if present, run.conf and run.options
     pub model: PathBuf,
     #[command(flatten)]
     pub options: Options<S>,

@@ -49,7 +49,7 @@ class Simulation:
     and take turns. Under MPI all processes must make the same calls in the same order.
 
     Args:
-        model: an .ac file, or a folder with model.ac and, if present, run.conf.
+        model: an .ac file, or a folder with model.ac and, if present, run.conf and run.options.
         source: the model as text, in place of `model`.
         params: values for parameters, inputs and arrays. They win over files and snapshots.
         comm: an mpi4py communicator, whose processes share the grid.
@@ -72,9 +72,9 @@ class Simulation:
         *,
         source: str | None = None,
         params: Mapping[str, object] | None = None,
-        backend: str = "auto",
+        backend: str | None = None,
         precision: str | None = None,
-        ranks: int = 1,
+        ranks: int | None = None,
         restart: _Path | None = None,
         comm: _Communicator | None = None,
         progress: bool | Callable[[Progress], object] = True,

@@ -7,6 +7,7 @@ mod hosts;
 mod library;
 mod loading;
 mod numbers;
+mod options_file;
 mod pictures;
 mod plans;
 mod regrid;

@@ -78,7 +78,8 @@ impl Setup {
             _ => PLANNED_ARCH,
         };
         let rehearse = || {
-            let rehearsal = self.rehearse(&loaded.starting(run), &loaded, device);
+            // The code is the same whatever the folder holds.
+            let rehearsal = self.rehearse(&loaded.starting(run).without_folder(), &loaded, device);
             rehearsal.map(|rehearsal| rehearsal.fused_for(arch, &preference))
         };
         let routines = || -> Result<Vec<(Routine, ptx::Grid)>> {

@@ -26,6 +26,7 @@ mod fields;
 mod guest;
 mod inspect;
 mod options;
+mod options_file;
 mod points;
 mod setup;
 mod simulation;

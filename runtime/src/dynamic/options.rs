@@ -9,7 +9,7 @@ use alfven_ir::Precision;
 use std::ffi::OsStr;
 use std::fmt::Display;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -131,14 +131,16 @@ static OPTIONS: &[NamedOption] = {
     option(Samples, "spectrum", "FIELD", "Sample the energy of a field or a vector in shells of wavenumber, into DIR/spectra").with_folder().many()
         .of_run(|run, text| Ok(run.spectrum(text.plain()?))),
     option(Samples, "probe", "FIELD:POINTS", "Sample a field at the rows of x, y, z in a .npy or CSV file, into DIR/probes").with_folder().many()
-        .of_run(|run, text| text.of_name(|file| Ok(at_home(file))).map(|(name, points)| run.probe(name, points))),
+        .of_run(|run, text| text.of_name(Ok).map(|(name, points)| run.probe(name, text.file(points)))),
     option(Samples, "profile", "NAME", "Sample a profile of the model, into DIR/profiles").with_folder().many()
         .of_run(|run, text| Ok(run.profile(text.plain()?))),
     option(Samples, "project", "FIELD:DIRECTION", "Sample the sums along lines of sight, such as T:z or T:1,1,0, into DIR/projections").with_folder().many()
         .of_run(|run, text| text.of_name(direction).map(|(name, direction)| run.project(name, direction))),
     option(Samples, "source", "FIELD:POINTS:AMOUNTS", "After each step, add that step's row of the file AMOUNTS to a field at the points").many()
-        .of_run(|run, text| text.of_name(two_files).map(|(name, [points, amounts])| run.source(name, points, amounts))),
+        .of_run(|run, text| text.of_name(two_files).map(|(name, [points, amounts])| run.source(name, text.file(points), text.file(amounts)))),
 
+    option(Model, "options", "FILE", "Read further options from FILE instead of the folder's run.options; those given here win")
+        .of_setup(|choices, text| text.path().map(|path| choices.options = Some(path))),
     option(Model, "conf", "FILE", "Read parameters from FILE instead of the folder's run.conf; may be repeated").many()
         .of_setup(|choices, text| text.path().map(|path| choices.conf.push(path))),
     option(Model, "set", "NAME=VALUE", "Set a parameter or an input; wins over files and snapshots").many()
@@ -159,7 +161,7 @@ static OPTIONS: &[NamedOption] = {
     option(Steps, "dt", "NAME", "The parameter, input or output that holds the time step [default: AC_dt, dt, time_step or timestep]")
         .of_run(|run, text| Ok(run.time_step(text.plain()?))),
     option(Steps, "load", "FIELD=FILE.npy", "Fill a field, a profile or an array from a NumPy file; a field has the shape (nz, ny, nx)").many()
-        .of_run(|run, text| text.pair().map(|(name, file)| run.load(name, at_home(file)))),
+        .of_run(|run, text| text.pair().map(|(name, file)| run.load(name, text.file(file)))),
     option(Steps, "seed", "N", "The seed of the model's random numbers [default: 0, or that of the snapshot]")
         .of_setup(|choices, text| text.parse().map(|seed| choices.seed = Some(seed))),
 
@@ -246,21 +248,33 @@ impl NamedOption {
     /// Says what is wrong with the form of a value. It opens no file.
     pub fn check(&self, value: &OsStr) -> Result<()> {
         let checked = match (self.on_setup, self.on_run) {
-            (Some(apply), _) => apply(&mut Choices::default(), Text(value)),
-            (_, Some(apply)) => apply(Run::new(), Text(value)).map(drop),
+            (Some(apply), _) => apply(&mut Choices::default(), Text(value, HERE.as_ref())),
+            (_, Some(apply)) => apply(Run::new(), Text(value, HERE.as_ref())).map(drop),
             _ => Ok(()),
         };
         checked.map_err(Error::Invalid)
     }
 
-    pub(super) fn set_up(&self, choices: &mut Choices, value: &OsStr) -> Result<()> {
+    /// Paths start from `folder`.
+    pub(super) fn set_up(&self, choices: &mut Choices, value: &OsStr, folder: &Path) -> Result<()> {
         let apply = self.on_setup.ok_or_else(|| {
             let name = self.name;
             Error::Invalid(format!(
                 "the option `{name}` belongs to a run, so give it to `simulate`"
             ))
         })?;
-        apply(choices, Text(value)).map_err(self.refusing(value))
+        apply(choices, Text(value, folder)).map_err(self.refusing(value))
+    }
+
+    /// The same for a run.
+    pub(super) fn on(&self, run: Run, value: &OsStr, folder: &Path) -> Result<Run> {
+        let apply = self.on_run.ok_or_else(|| {
+            let name = self.name;
+            Error::Invalid(format!(
+                "the option `{name}` must be given before the simulation is built"
+            ))
+        })?;
+        apply(run, Text(value, folder)).map_err(self.refusing(value))
     }
 
     fn refusing(&self, value: &OsStr) -> impl FnOnce(String) -> Error {
@@ -278,12 +292,7 @@ impl Run {
     /// Sets one of the [options](NamedOption::all) of `alfven run` by its name, as in `option("until", "50")`.
     pub fn option(self, name: &str, value: impl AsRef<OsStr>) -> Result<Self> {
         let (option, value) = (NamedOption::named(name)?, value.as_ref());
-        let apply = option.on_run.ok_or_else(|| {
-            Error::Invalid(format!(
-                "the option `{name}` must be given before the simulation is built"
-            ))
-        })?;
-        let run = apply(self, Text(value)).map_err(option.refusing(value))?;
+        let run = option.on(self, value, HERE.as_ref())?;
         let needs_folder = option.needs_folder && value != "false";
         Ok(run.needing_folder_for(needs_folder.then_some(option.name)))
     }
@@ -292,9 +301,12 @@ impl Run {
 /// A value, or what was expected in its place.
 type Parsed<T> = std::result::Result<T, String>;
 
-/// The value of an option. Only a path may be other than Unicode.
+/// The working directory, as the start of a path.
+pub(super) const HERE: &str = "";
+
+/// The value of an option, and the folder from which its paths start. Only a path may be other than Unicode.
 #[derive(Clone, Copy)]
-struct Text<'a>(&'a OsStr);
+struct Text<'a>(&'a OsStr, &'a Path);
 
 impl<'a> Text<'a> {
     fn plain(self) -> Parsed<&'a str> {
@@ -304,8 +316,15 @@ impl<'a> Text<'a> {
     }
 
     fn path(self) -> Parsed<PathBuf> {
-        let path = Some(self.0.into()).filter(|_| !self.0.is_empty());
+        let path = (!self.0.is_empty()).then(|| self.file(self.0));
         path.ok_or_else(|| "expected a path".to_owned())
+    }
+
+    /// A path within the value. No shell has expanded the `~` of `NAME=~/file`, or one in a file of options.
+    fn file(self, path: impl AsRef<Path>) -> PathBuf {
+        let path = path.as_ref();
+        let below_home = path.strip_prefix("~").ok().zip(std::env::home_dir());
+        below_home.map_or_else(|| self.1.join(path), |(rest, home)| home.join(rest))
     }
 
     fn parse<T: FromStr<Err: Display>>(self) -> Parsed<T> {
@@ -324,7 +343,7 @@ impl<'a> Text<'a> {
     }
 
     /// The sides of `NAME:VALUE`. A Python dict gives `=` in place of the colon.
-    fn of_name<T>(self, read: fn(&str) -> Parsed<T>) -> Parsed<(&'a str, T)> {
+    fn of_name<T>(self, read: fn(&'a str) -> Parsed<T>) -> Parsed<(&'a str, T)> {
         let sides = self.plain()?.split_once([':', '=']);
         let sides = sides.filter(|(name, value)| !name.trim().is_empty() && !value.is_empty());
         let (name, value) = sides.ok_or("expected the name of a field, `:` and more")?;
@@ -379,15 +398,13 @@ fn direction(text: &str) -> Parsed<[f64; 3]> {
 }
 
 /// If the paths hold colons themselves, the first ends with its extension.
-fn two_files(text: &str) -> Parsed<[PathBuf; 2]> {
+fn two_files(text: &str) -> Parsed<[&str; 2]> {
     let colons = Vec::from_iter(text.match_indices(':').map(|(at, _)| at));
     let ends_file = |&at: &usize| [".npy", ".csv"].iter().any(|it| text[..at].ends_with(it));
     let parting = colons.iter().find(|at| colons.len() == 1 || ends_file(at));
     let files = parting.map(|&at| [&text[..at], &text[at + 1..]]);
     let files = files.filter(|files| !files.contains(&""));
-    Ok(files
-        .ok_or("expected the file of the points, `:` and that of the amounts")?
-        .map(at_home))
+    files.ok_or_else(|| "expected the file of the points, `:` and that of the amounts".to_owned())
 }
 
 /// An unset shell variable must not make a run whose steps do nothing.
@@ -396,12 +413,6 @@ pub(super) fn filled_list(text: &str) -> Parsed<&str> {
         return Err("expected at least one ComputeSteps or kernel".to_owned());
     }
     Ok(text)
-}
-
-/// A shell does not expand the `~` of `NAME=~/file`.
-fn at_home(file: &str) -> PathBuf {
-    let below_home = file.strip_prefix("~/").zip(std::env::home_dir());
-    below_home.map_or_else(|| file.into(), |(rest, home)| home.join(rest))
 }
 
 fn duration(text: &str) -> Parsed<Duration> {

@@ -1,9 +1,10 @@
 //! From a path or a text to a simulation: finds and compiles the model, and gathers its parameters.
 
 use super::catalogue::{Catalogue, element_type};
+use super::options::HERE;
 use super::simulation::VALUES;
 use super::value::{Converter, require_shape};
-use super::{Declaration, Dynamic, NamedOption, Simulation, Value};
+use super::{Declaration, Dynamic, NamedOption, Simulation, Value, options_file};
 use crate::api::Definition;
 use crate::monitor::Sink;
 use crate::{
@@ -13,22 +14,30 @@ use crate::{
 use alfven_conf::{self as conf, Target};
 use alfven_frontend::{Input, Options};
 use alfven_ir::{ArrayId, Model, Precision, Scalar, Settings};
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 const MODEL_FILE: &str = "model.ac";
 const CONF_FILE: &str = "run.conf";
+const OPTIONS_FILE: &str = "run.options";
 
 /// Describes a [`Simulation`]: its model, its parameters, and what it runs on.
 ///
 /// Parameters come from the `.conf` files, then from the snapshot of the option `restart`, then from the
 /// option `set`, and last from [`set`](Self::set). The default is a model with nothing in it.
+///
+/// A file of options, which is the folder's `run.options` unless the option `options` names another, fills in what
+/// the setup and each [run](Simulation::simulate) leave open.
 #[derive(Clone)]
 pub struct Setup {
     source: Input,
+    given: Vec<(&'static NamedOption, OsString)>,
+    /// Those of the file of options, and then the `given`.
     pub(super) choices: Choices,
+    /// What that file says of a run, or else its fault.
+    described: std::result::Result<Run, String>,
     values: Vec<(String, Value)>,
     world: Option<Communicator>,
     pub(super) sink: Sink,
@@ -39,6 +48,7 @@ pub struct Setup {
 /// What the options have chosen.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Choices {
+    pub options: Option<PathBuf>,
     pub conf: Vec<PathBuf>,
     pub set: Vec<(String, String)>,
     pub include: Vec<PathBuf>,
@@ -70,6 +80,7 @@ struct Compiled {
 pub(super) struct Loaded {
     pub settings: Settings,
     restart: Option<Snapshot>,
+    described: Run,
     catalogue: Arc<Catalogue>,
     /// Of the arrays that were given, which can be checked only once the grid is split.
     shapes: Vec<(ArrayId, Vec<usize>)>,
@@ -89,7 +100,7 @@ impl Default for Setup {
 }
 
 impl Setup {
-    /// For an `.ac` file, or a folder with `model.ac` and, if present, `run.conf`.
+    /// For an `.ac` file, or a folder with `model.ac` and, if present, `run.conf` and `run.options`.
     pub fn of(model: impl Into<PathBuf>) -> Self {
         Setup::new(Input::Path(model.into()))
     }
@@ -105,20 +116,58 @@ impl Setup {
     }
 
     fn new(source: Input) -> Self {
-        Setup {
+        let mut setup = Setup {
             source,
+            given: Vec::new(),
+            described: Ok(Run::undescribed()),
             choices: Choices::default(),
             values: Vec::new(),
             world: None,
             sink: Sink::default(),
             compiled: None,
+        };
+        setup.read_options();
+        setup
+    }
+
+    /// Puts the options of the file before those that have been given.
+    fn read_options(&mut self) {
+        let of_folder = match &self.source {
+            Input::Path(path) => Some(path.join(OPTIONS_FILE)).filter(|file| file.exists()),
+            _ => None,
+        };
+        let Some(file) = self.choices.options.clone().or(of_folder) else {
+            return;
+        };
+        let is_given = |name| self.given.iter().any(|(option, _)| option.name == name);
+        let is_replaced = |option: &NamedOption| option.name == "conf" && is_given("conf");
+        self.choices = Choices::default();
+        self.described = options_file::apply(&file, &mut self.choices, is_replaced);
+        for (option, value) in &self.given {
+            let again = option.set_up(&mut self.choices, value, HERE.as_ref());
+            again.expect("it was accepted when it was given");
         }
+    }
+
+    fn described(&self) -> Result<&Run> {
+        let described = self.described.as_ref();
+        described.map_err(|fault| Error::Invalid(fault.clone()))
+    }
+
+    /// The folder that `run` writes to, which the file of options may have chosen.
+    pub fn folder_of(&self, run: &Run) -> Result<Option<PathBuf>> {
+        let folder = run.folder().or(self.described()?.folder());
+        Ok(folder.map(Path::to_owned))
     }
 
     /// Sets one of the [options](NamedOption::all) by its name, as in `option("backend", "cpu")`.
     pub fn option(&mut self, name: &str, value: impl AsRef<OsStr>) -> Result<()> {
         self.compiled = None;
-        NamedOption::named(name)?.set_up(&mut self.choices, value.as_ref())
+        let (option, value) = (NamedOption::named(name)?, value.as_ref());
+        option.set_up(&mut self.choices, value, HERE.as_ref())?;
+        self.given.push((option, value.to_owned()));
+        self.read_options();
+        Ok(())
     }
 
     /// Gives a value to a parameter, a member such as `wind.x`, an input or an array. It is checked when the
@@ -167,7 +216,9 @@ impl Setup {
     /// For a simulation that exists for one run, as in `alfven run`. It leaves a restart to that run, which
     /// then knows its own steps when it compares them with the snapshot's.
     pub fn build_for(&self, run: Run) -> Result<(Simulation, Run)> {
-        let (simulation, restart) = self.allocate()?;
+        let (mut simulation, restart) = self.allocate()?;
+        let file = std::mem::replace(&mut simulation.described, Run::undescribed());
+        let run = run.completed_by(&file, restart.is_none());
         let run = if self.choices.regrids {
             run.with_regrid(true)
         } else {
@@ -181,6 +232,7 @@ impl Setup {
         let Loaded {
             settings,
             restart,
+            described,
             catalogue,
             shapes,
         } = self.load(&world)?;
@@ -216,6 +268,7 @@ impl Setup {
             },
         )?;
         simulation.regrids = choices.regrids;
+        simulation.described = described;
         Ok((simulation, restart))
     }
 
@@ -259,6 +312,7 @@ impl Setup {
     }
 
     fn compile(&self) -> Result<Compiled> {
+        self.described()?;
         let restart = self
             .choices
             .restart
@@ -384,6 +438,7 @@ impl Setup {
         Ok(Loaded {
             settings,
             restart,
+            described: self.described()?.clone(),
             catalogue: compiled.catalogue.clone(),
             shapes,
         })
@@ -391,9 +446,10 @@ impl Setup {
 }
 
 impl Loaded {
-    /// The run, from the snapshot if there is one.
+    /// The run, with its file of options, and from the snapshot if there is one.
     pub fn starting(&self, run: &Run) -> Run {
-        self.restart.iter().cloned().fold(run.clone(), Run::restart)
+        let run = self.restart.iter().cloned().fold(run.clone(), Run::restart);
+        run.completed_by(&self.described, true)
     }
 }
 

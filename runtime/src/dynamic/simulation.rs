@@ -45,6 +45,8 @@ pub struct Simulation {
     /// The lists that have been run.
     lists: FxHashMap<String, StepsId>,
     process: u32,
+    /// What a file of options says of its runs.
+    pub(super) described: Run,
 }
 
 /// One rank.
@@ -75,6 +77,7 @@ impl Simulation {
             loans: Loans::default(),
             regrids: false,
             lists: FxHashMap::default(),
+            described: Run::undescribed(),
             process: std::process::id(),
         })
     }
@@ -383,8 +386,9 @@ impl Simulation {
         let run = run.clone().map_restart(|snapshot| self.admit(snapshot));
         self.settle_loans()?;
         self.loans.end();
+        let file = self.described.clone();
         Ok(self
-            .on_members(|member| run.go_on(&mut member.rank))?
+            .on_members(|member| run.go_on(&file, &mut member.rank))?
             .swap_remove(0))
     }
 

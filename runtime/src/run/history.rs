@@ -60,15 +60,22 @@ impl Run {
         }
     }
 
-    /// Executes it from the present state, unless there is none yet or it names its own start. Collective.
-    pub(crate) fn go_on<M: Model>(&self, simulation: &mut Simulation<M>) -> Result<Outcome> {
+    /// Executes it from the present state, unless there is none yet or it names its own start. `file` is
+    /// what a file of options says of it. Collective.
+    pub(crate) fn go_on<M: Model>(
+        &self,
+        file: &Run,
+        simulation: &mut Simulation<M>,
+    ) -> Result<Outcome> {
         let engine = simulation.engine();
         let has_begun = engine.history.has_written_fields
             || engine.host.random.calls > 0
             || engine.clock.step() > 0;
-        let outcome = match has_begun && self.init.is_none() && self.restart.is_none() {
-            true => self.standing_at(engine).execute(simulation),
-            false => self.execute(simulation),
+        let goes_on = has_begun && self.init.is_none() && self.restart.is_none();
+        let run = self.clone().completed_by(file, !goes_on);
+        let outcome = match goes_on {
+            true => run.standing_at(engine).execute(simulation),
+            false => run.execute(simulation),
         }?;
         remember(simulation.engine(), &outcome).map(|()| outcome)
     }

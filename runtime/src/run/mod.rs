@@ -5,6 +5,7 @@
 
 mod advance;
 mod conventions;
+mod described;
 mod history;
 mod interval;
 mod limits;

@@ -2,6 +2,7 @@
 
 use super::{Plan, Planned, PlannedSource, probe, profile, sight, slice, spectrum};
 use crate::dynamic::Catalogue;
+use crate::run::described::joined;
 use crate::run::{Interval, Run};
 use crate::snapshot::Stems;
 use crate::{Error, Result};
@@ -107,6 +108,16 @@ pub(super) fn members(model: &Model, name: &str) -> Result<Vec<(FieldId, String)
 }
 
 impl Sampling {
+    /// With the sources of a file of options, and its samples if they have a folder to go to.
+    pub(in crate::run) fn completed_by(self, file: Self, has_folder: bool) -> Self {
+        let requests = file.requests.into_iter().filter(|_| has_folder);
+        Sampling {
+            interval: self.interval.or(file.interval.filter(|_| has_folder)),
+            requests: requests.chain(self.requests).collect(),
+            sources: joined(file.sources, self.sources),
+        }
+    }
+
     /// Looks up the names and reads the files. It also gives all that is wrong with them.
     pub(in crate::run) fn plan(&self, host: &mut Host) -> (Plan, Vec<PlannedSource>, Vec<Error>) {
         let (mut tracks, mut probes) = (Vec::<Planned>::new(), probe::Lists::default());
