@@ -222,6 +222,22 @@ fn samples_can_be_read_during_a_run_and_continued_after_a_kill() {
 }
 
 #[test]
+fn the_seismic_shot_is_the_same_from_its_formula_and_as_a_source() {
+    let desk = Desk::new();
+    desk.copy_in("../examples/seismic-shot", "shot");
+    let gather = |options: &str| {
+        desk.succeeds(&format!(
+            "run shot --steps 12 --out out --overwrite {options}"
+        ));
+        array(&desk, "out/probes/P.npy")
+    };
+    let ((shape, own), (_, recorded)) = (gather(""), gather("--options shot/recorded.options"));
+    let peak = own.iter().fold(0.0, |peak, value| value.abs().max(peak));
+    assert!(shape == [7, 77] && peak > 0.0);
+    assert!((own.iter().zip(recorded)).all(|(own, other)| (own - other).abs() < 1e-5 * peak));
+}
+
+#[test]
 fn what_cannot_be_sampled_is_refused_before_anything_is_written() {
     let desk = desk();
     desk.write("far.csv", "0,0,0\n0,3,0");
