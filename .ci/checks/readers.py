@@ -29,7 +29,7 @@ ComputeSteps step(box) { count() }
 """
 SPACING = (0.5, 0.25, 2.0)
 ORIGIN = (-1.0, 3.0, 8.0)
-STEPS = (2, 4, 5)
+STEPS = (0, 2, 4, 5)
 
 
 def checksum(values: NDArray[np.floating]) -> str:
