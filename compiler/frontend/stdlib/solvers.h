@@ -1,11 +1,13 @@
 // `solve_poisson` and `solve_helmholtz`. A model that calls one gets this header without asking.
 //
-// The method is conjugate gradients, with one cycle of multigrid as the preconditioner. The operator
-// is only ever applied to the solution itself, under the step's own conditions: what a direction P
-// does is the difference of the residuals at U and at U + P. So any linear condition serves as it is
-// written, and the residual that ends a solve is the true one.
+// The method is conjugate gradients. The preconditioner, `__invert`, is one cycle of multigrid. On a
+// periodic grid it is the exact inverse by Fourier transforms, so that one iteration is enough.
+//
+// The operator is only ever applied to the solution itself, under the step's own conditions: what a
+// direction P does is the difference of the residuals at U and at U + P. So any linear condition serves
+// as it is written, and the residual that ends a solve is the true one.
 
-#pragma needs "derivs.h"
+#include "derivs.h"
 
 global output int AC_solver_iterations // The iterations that the latest solve took.
 global output real AC_solver_residual // The relative residual at which it ended.
@@ -187,7 +189,7 @@ __solve(Field u, Field source, real shift, real tolerance) {
     double norm = __norm_of_residual(equation, is_singular, volume)
     double least = norm
     while norm > tolerance * size && isfinite(norm) && idle < patience && iterations < most_iterations {
-        __multigrid(__RESIDUAL, __CORRECTION, shift)
+        __invert(__RESIDUAL, __CORRECTION, shift, 2 * ALFVEN_RADIUS, AC_inv_ds_2.x, AC_inv_ds_2.y, AC_inv_ds_2.z)
         if iterations > 0 { __solver_overlap_with_last(unknowns) }
         __solver_try(u, unknowns, iterations == 0, -__ratio(__solver_overlap, __solver_curvature))
         __make_stale(u)

@@ -10,6 +10,7 @@ mod series;
 mod walk;
 
 use crate::backend::{CopyList, Prepared, Stream, host};
+use crate::fft::Laplacian;
 use crate::halo;
 use crate::rank::Rank;
 use crate::storage::Storage;
@@ -301,14 +302,25 @@ impl Runner for Running<'_> {
             ..
         } = &mut *self.storage;
         match errand {
-            Errand::Multigrid {
+            Errand::Invert {
                 residual,
                 correction,
                 shift,
+                order,
+                stiffness,
                 enclosure,
             } => {
                 let fields = [residual, correction].map(|&field| fields.buffer(field, 0));
-                multigrid.run(self.rank, settings, (enclosure, *shift), fields)
+                match enclosure.is_periodic() {
+                    true => fourier.invert(
+                        self.rank,
+                        (Laplacian::new(*order, *stiffness), *shift),
+                        fields,
+                    ),
+                    false => {
+                        multigrid.run(self.rank, settings, (enclosure, *stiffness, *shift), fields)
+                    }
+                }
             }
             &Errand::Fourier {
                 field,

@@ -6,6 +6,7 @@
 
 mod butterfly;
 mod half;
+mod laplacian;
 mod line;
 mod plan;
 mod roots;
@@ -20,8 +21,9 @@ use crate::rank::Rank;
 use crate::storage::combine;
 use crate::transport::Shuffle;
 use crate::{Error, Result};
-use alfven_ir::{Box3, Geometry, Layout, Precision, Reduction, Routine, Type, accumulator};
+use alfven_ir::{Box3, Geometry, Layout, Precision, Reduction, Routine, Scalar, Type, accumulator};
 use alfven_step::spell_size;
+pub(crate) use laplacian::Laplacian;
 use plan::{Job, Plan, Planner, Stage, WORK_BUFFERS};
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -70,7 +72,24 @@ impl Fourier {
         } else {
             Job::Backward
         };
-        self.run(rank, (job, along), &[field, re, im], None)
+        self.run(rank, (job, along), &[field, re, im], &[], None)
+    }
+
+    /// Sets the second field to what `shift - laplace` makes the first of, on a periodic grid.
+    pub fn invert(
+        &mut self,
+        rank: &mut Rank,
+        (laplacian, shift): (Laplacian, f64),
+        fields: [&Buffer; 2],
+    ) -> Result<()> {
+        let shift = Scalar::from(shift).convert(rank.model.precision.real());
+        self.run(
+            rank,
+            (Job::Invert(laplacian), [true; 3]),
+            &fields,
+            &[shift],
+            None,
+        )
     }
 
     /// The energy of some fields together in each shell. The sums are exact.
@@ -91,7 +110,8 @@ impl Fourier {
                 rank,
                 (Job::Spectrum, [true; 3]),
                 &[field],
-                Some((shells, &sums)),
+                &shells.steps,
+                Some(&sums),
             )?;
         }
         rank.backend
@@ -104,12 +124,14 @@ impl Fourier {
         Ok(words.chunks_mut(width).map(total).collect())
     }
 
+    /// One routine of a plan may take `arguments`, and one may add to `sums`.
     fn run(
         &mut self,
         rank: &mut Rank,
         task: Task,
         fields: &[&Buffer],
-        sums: Option<(&Shells, &Buffer)>,
+        arguments: &[Scalar],
+        sums: Option<&Buffer>,
     ) -> Result<()> {
         if !self.plans.contains_key(&task) {
             let ready = self.prepare(rank, task)?;
@@ -134,10 +156,10 @@ impl Fourier {
                     let sums = sums.filter(|_| !footprint.reductions.is_empty());
                     let launch = Launch {
                         region,
-                        slots: sums.map_or(&[], |(shells, _)| &shells.steps),
+                        slots: &arguments[..routine.host.results.len()],
                         fields: &[],
                         arrays: &Vec::from_iter(arrays),
-                        accumulators: &Vec::from_iter(sums.map(|(_, sums)| sums)),
+                        accumulators: &Vec::from_iter(sums),
                     };
                     rank.backend.launch(Stream::MAIN, prepared, &launch)?;
                 }

@@ -1,6 +1,7 @@
 //! The launches and transposes of a transform on one rank. It needs no device and sends no message.
 
 use super::half::Half;
+use super::laplacian::Laplacian;
 use super::line::{self, Pass, Share};
 use super::roots::Number;
 use super::routines::{LocalPass, Opposites, Table, Writer};
@@ -25,6 +26,8 @@ pub enum Job {
     Backward,
     /// Adds the energy of a field to the shells.
     Spectrum,
+    /// Finds the field that `shift - laplace` makes this one of. It goes where the real parts of the modes would.
+    Invert(Laplacian),
 }
 
 pub enum Stage {
@@ -88,6 +91,7 @@ impl Planner {
             Job::Forward => self.forward(field, modes),
             Job::Backward => self.backward(modes, field),
             Job::Spectrum => self.spectrum(field),
+            Job::Invert(laplacian) => self.invert(field, laplacian),
         }
         self.plan
     }
@@ -105,12 +109,36 @@ impl Planner {
         self.launch("unfold", &body, rest.extent(self.rank));
     }
 
-    fn spectrum(&mut self, field: Data) {
-        let mut modes = self.half_of_modes(field, None);
-        if !modes.spread.is_boxes() {
-            let spread = self.lines(self.half.modes(), self.half.axis);
-            modes = self.carried(&modes, spread);
+    /// Half of the modes of a field, of which each rank holds one box.
+    fn modes_in_boxes(&mut self, field: Data) -> Data {
+        let modes = self.half_of_modes(field, None);
+        if modes.spread.is_boxes() {
+            return modes;
         }
+        let spread = self.lines(self.half.modes(), self.half.axis);
+        self.carried(&modes, spread)
+    }
+
+    fn invert(&mut self, field: Data, laplacian: Laplacian) {
+        let (modes, size) = (self.modes_in_boxes(field), self.half.size);
+        let extent = modes.spread.extent(self.rank);
+        let dampings = [0, 1, 2].map(|axis| {
+            let own = extent.start[axis]..extent.end[axis];
+            let start = self.plan.table.len().wrapping_sub(own.start as usize);
+            let damping = |mode| laplacian.damping(axis, mode as u64, size[axis] as u64);
+            self.plan.table.extend(own.map(damping));
+            start
+        });
+        let body = self
+            .writer()
+            .divide(self.half, &modes.sheet, (TABLE, dampings));
+        self.launch("divide", &body, extent);
+        let solution = self.in_fields([Some(MODES), None]);
+        self.sum_modes(modes, &solution);
+    }
+
+    fn spectrum(&mut self, field: Data) {
+        let modes = self.modes_in_boxes(field);
         let body = self.writer().shells(self.half, &modes.sheet);
         self.launch("shells", &body, modes.spread.extent(self.rank));
     }
@@ -119,7 +147,7 @@ impl Planner {
         let (half, axes) = (self.half, self.half.axes());
         let spread = self.lines(half.modes(), axes[axes.len() - 1]);
         let opposites = self.opposites(&modes, &spread.within(half.paired()));
-        let mut data = self.spare(&opposites.sheet, spread, COMPLEX);
+        let data = self.spare(&opposites.sheet, spread, COMPLEX);
         let mut own = modes.sheet;
         if !modes.spread.covers(&data.spread) {
             self.carry(&modes, &data);
@@ -127,12 +155,18 @@ impl Planner {
         }
         let body = self.writer().fold(&own, &opposites, &data.sheet);
         self.launch("fold", &body, data.spread.extent(self.rank));
-        for axis in axes.into_iter().rev() {
+        self.sum_modes(data, &field);
+    }
+
+    /// Sets a field to the real part of the sum of half of the modes.
+    fn sum_modes(&mut self, mut data: Data, field: &Data) {
+        let half = self.half;
+        for axis in half.axes().into_iter().rev() {
             let (n, reads) = (half.size[axis] as usize, half.modes().end[axis] as usize);
-            let goal = Some(&field).filter(|_| axis == half.axis);
+            let goal = Some(field).filter(|_| axis == half.axis);
             data = self.transform(data, axis, &line::passes(n, [reads, n], true), goal);
         }
-        self.carry(&data, &field);
+        self.carry(&data, field);
     }
 
     fn half_of_modes(&mut self, mut data: Data, goal: Option<&Data>) -> Data {

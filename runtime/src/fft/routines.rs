@@ -236,6 +236,30 @@ impl Writer {
         self.finish_with(to, sum)
     }
 
+    /// Divides each mode by the argument plus an entry of a table for each axis, and adds its opposite as
+    /// [`Writer::fold`] does. A mode whose divisor is zero is dropped.
+    pub fn divide(
+        mut self,
+        half: Half,
+        modes: &Sheet,
+        (table, starts): (usize, [usize; 3]),
+    ) -> Body {
+        let mut divisor = self.b.push(Op::Source(Source::Argument(0)), self.real);
+        for axis in (0..3).rev() {
+            let place = self.place(table, self.vertex[axis], starts[axis]);
+            let entry = self.b.load(place, self.real);
+            divisor = self.b.add(divisor, entry);
+        }
+        let (mode, is_paired) = (self.load_at(modes, self.vertex), self.is_paired(half));
+        let [zero, one, two] = [0, 1, 2].map(|number| self.b.number(self.real, number));
+        let copies = self.b.select(is_paired, two, one);
+        let factor = self.b.div(copies, divisor);
+        let is_kept = self.b.compare(Compare::Ne, divisor, zero);
+        let quotient = mode.map(|part| self.b.mul(factor, part));
+        let quotient = self.or_zero(is_kept, quotient);
+        self.finish_with(modes, quotient)
+    }
+
     /// Whether the opposite of the vertex's mode lies in the other half.
     fn is_paired(&mut self, half: Half) -> Value {
         let (paired, index) = (half.paired(), self.vertex[half.axis]);

@@ -1,4 +1,4 @@
-//! Geometric multigrid, the preconditioner of the solvers in the library's `solvers.h`.
+//! Geometric multigrid, the preconditioner of the solvers in the library's `solvers.h` where there are walls.
 //!
 //! It roughly inverts `shift - laplace` at second order, whatever the model's order, and under a likeness of
 //! the model's conditions. So it decides how fast a solve converges, and never to what.
@@ -64,7 +64,7 @@ impl Multigrid {
         &mut self,
         rank: &mut Rank,
         settings: &mut Settings,
-        (enclosure, shift): (&Enclosure, f64),
+        (enclosure, stiffness, shift): (&Enclosure, [f64; 3], f64),
         fields: [&Buffer; 2],
     ) -> Result<()> {
         let enclosure = rounded(enclosure);
@@ -74,7 +74,7 @@ impl Multigrid {
             .position(|ready| ready.enclosure == enclosure);
         let ready = match known {
             Some(known) => self.cycles.remove(known),
-            None => self.prepare(rank, settings, enclosure)?,
+            None => self.prepare(rank, enclosure, stiffness)?,
         };
         self.cycles.push(ready);
         let Ready {
@@ -139,12 +139,9 @@ impl Multigrid {
     fn prepare(
         &mut self,
         rank: &mut Rank,
-        settings: &mut Settings,
         enclosure: Enclosure,
+        stiffness: [f64; 3],
     ) -> Result<Ready> {
-        let stiffness = settings.named("AC_inv_ds_2")?.unwrap_or_default();
-        let stiffness =
-            std::array::from_fn(|axis| stiffness.get(axis).map_or(1.0, |leaf| leaf.as_f64()));
         let place = (&rank.decomposition, rank.cluster.comm.rank());
         let cycle = Cycle::new(place, &rank.grid.layout, &enclosure, stiffness);
         let tables = self.provide(rank, &cycle);

@@ -125,9 +125,9 @@ pub enum Operation {
     MakeStale,
     /// Tells a solver how the conditions treat a field.
     DescribeWalls,
-    /// One cycle of multigrid, under the conditions that were described last. The operands are the residual,
-    /// the correction and the shift.
-    Multigrid,
+    /// Roughly inverts a solver's operator, under the conditions that were described last. The operands are the
+    /// residual, the correction, the shift, the order, and one over the square of each spacing.
+    Invert,
     /// Ends the step, since a solve does not converge. The operands are the field, the iterations, the
     /// residual and the tolerance.
     GiveUp,
@@ -141,7 +141,7 @@ impl Operation {
     pub const ALL: &[(Operation, &str, usize)] = &[
         (Operation::MakeStale, "__make_stale", 1),
         (Operation::DescribeWalls, "__describe_walls", 1),
-        (Operation::Multigrid, "__multigrid", 3),
+        (Operation::Invert, "__invert", 7),
         (Operation::GiveUp, "__give_up", 4),
         (Operation::Fourier, "__fourier", 5),
     ];

@@ -15,14 +15,18 @@ pub(super) const WALLS_OUTPUT: &str = "__solver_walls";
 #[derive(Clone, Debug, PartialEq)]
 pub enum Errand {
     /// Makes `shift * correction - laplace(correction)` roughly equal `residual`, under conditions that
-    /// put nothing in.
-    Multigrid {
+    /// put nothing in. On a periodic grid it does so exactly.
+    Invert {
         /// What is read.
         residual: FieldId,
         /// What is set.
         correction: FieldId,
         /// The multiple of the field itself in the operator.
         shift: f64,
+        /// That of the differences.
+        order: u32,
+        /// One over the square of each spacing.
+        stiffness: [f64; 3],
         /// The conditions.
         enclosure: Enclosure,
     },
@@ -42,7 +46,7 @@ pub enum Errand {
 impl Errand {
     pub(super) fn changed_fields(&self) -> Vec<FieldId> {
         match *self {
-            Errand::Multigrid { correction, .. } => vec![correction],
+            Errand::Invert { correction, .. } => vec![correction],
             Errand::Fourier {
                 modes,
                 is_forward: true,
@@ -55,13 +59,20 @@ impl Errand {
     /// For `alfven emit plan`.
     pub(super) fn text(&self, model: &Model) -> String {
         match *self {
-            Errand::Multigrid {
+            Errand::Invert {
                 residual,
                 correction,
+                enclosure,
                 ..
             } => format!(
-                "multigrid: {} from {}",
-                model[correction].name, model[residual].name
+                "{}: {} from {}",
+                if enclosure.is_periodic() {
+                    "solve by transforms"
+                } else {
+                    "multigrid"
+                },
+                model[correction].name,
+                model[residual].name
             ),
             Errand::Fourier {
                 field,
@@ -119,10 +130,12 @@ impl Host {
                 })?;
                 Ok(Outcome::Knows(output, elements(&self.enclosure)))
             }
-            Operation::Multigrid => Ok(Outcome::Errand(Errand::Multigrid {
+            Operation::Invert => Ok(Outcome::Errand(Errand::Invert {
                 residual: field(0)?,
                 correction: field(1)?,
                 shift: operands[2].as_f64(),
+                order: operands[3].as_i32() as u32,
+                stiffness: [4, 5, 6].map(|nth| operands[nth].as_f64()),
                 enclosure: self.enclosure,
             })),
             Operation::Fourier => {

@@ -48,6 +48,13 @@ pub struct Enclosure {
     pub admits_constants: bool,
 }
 
+impl Enclosure {
+    /// Whether it has no wall.
+    pub fn is_periodic(&self) -> bool {
+        self.faces == [None; 3]
+    }
+}
+
 /// The multiple of each interior vertex, by its depth below the wall vertex.
 type Sum = BTreeMap<i32, f64>;
 

@@ -11,6 +11,7 @@ pub fn checks() -> Vec<Check> {
     checks![
         random_problems_are_solved_in_few_iterations,
         iterations_do_not_grow_with_the_grid,
+        a_periodic_grid_takes_one_iteration,
         a_solve_has_the_same_bits_on_any_ranks_and_on_the_interpreter,
         a_solve_starts_from_the_present_values,
         a_source_that_vanishes_beside_the_walls_is_no_obstacle,
@@ -216,6 +217,23 @@ fn iterations_do_not_grow_with_the_grid(device: Device) -> Verdict {
     Ok(())
 }
 
+fn a_periodic_grid_takes_one_iteration(device: Device) -> Verdict {
+    for (order, size, shift) in [
+        (2, [1, 37, 1], 0.0),
+        (4, [12, 1, 7], 2.5),
+        (6, [5, 8, 6], 0.0),
+        (6, [9, 4, 1], -0.7),
+    ] {
+        let problem = Problem {
+            spacing: [0.5, 1.0, 0.8],
+            shift,
+            ..Problem::cube(order, size, None)
+        };
+        assert_eq!(problem.solve(device)?, 1, "{problem:?}");
+    }
+    Ok(())
+}
+
 fn a_solve_has_the_same_bits_on_any_ranks_and_on_the_interpreter(device: Device) -> Verdict {
     let walled = Problem {
         walls: [Some([FIXED, 7]), None, Some([4, FIXED])],
@@ -229,6 +247,16 @@ fn a_solve_has_the_same_bits_on_any_ranks_and_on_the_interpreter(device: Device)
     let trials = [
         (walled, Precision::F64, [[5, 1, 1], [1, 2, 2]]),
         (closed, Precision::F32, [[3, 1, 1], [2, 2, 1]]),
+        (
+            Problem::cube(2, [6, 5, 4], None),
+            Precision::F64,
+            [[3, 1, 1], [1, 2, 2]],
+        ),
+        (
+            Problem::cube(2, [70, 1, 1], None),
+            Precision::F32,
+            [[2, 1, 1], [3, 1, 1]],
+        ),
     ];
     for (problem, precision, process_grids) in trials {
         let builder = set_up_in(precision, &problem.model(), &problem.conf(), device)?;
