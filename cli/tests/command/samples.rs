@@ -269,3 +269,14 @@ fn what_cannot_be_sampled_is_refused_before_anything_is_written() {
     desk.refuses(&format!("{RUN} --out out --every 2t"), "needs a time step");
     assert!(!desk.path("out").exists());
 }
+
+#[test]
+fn the_gallery_s_turbulence_starts_in_the_shell_of_its_force() {
+    let desk = Desk::new();
+    desk.copy_in("../examples/forced-turbulence", "stirred");
+    desk.succeeds("run stirred --set AC_ngrid={6,6,6} --set power=1e-6 --until 2 --out out --backend reference");
+    let (shape, spectra) = array(&desk, "out/spectra/U.npy");
+    let last = &spectra[shape[1]..];
+    assert_eq!(shape[0], 2);
+    assert!(last[2] > 0.999 * last.iter().sum::<f64>(), "{last:?}");
+}
