@@ -189,6 +189,11 @@ impl Receivers {
 /// Points at which a field is added to, with the rounding of [`Engine::deposit`].
 pub(crate) struct Emitters {
     sums: Loaded,
+    /// Whether some ghost may follow from one of their vertices. If none does, the ghosts stay fresh, which
+    /// spares a CPU a copy of the field's whole surface at each step.
+    reaches_ghosts: bool,
+    /// The first time, the planner must learn in any case that the field is not zero.
+    has_added: bool,
 }
 
 impl Emitters {
@@ -207,6 +212,24 @@ impl Emitters {
                 by_vertex.entry(vertex).or_default().push((point, weight));
             }
         }
+        let layout = engine.grid.layout;
+        let is_at_rim = |(vertex, _): ([i32; 3], f64)| {
+            let decomposition = &engine.rank.decomposition;
+            let part = decomposition.subdomain(decomposition.owner(vertex));
+            (0..3).any(|axis| {
+                let depth = layout.ghosts[axis] + layout.margin[axis];
+                !(part.start[axis] + depth..part.end[axis] - depth).contains(&vertex[axis])
+            })
+        };
+        let mut all_corners = positions
+            .iter()
+            .flat_map(|&it| corners(it, engine.grid.size));
+        let has_walls = engine
+            .model
+            .bounds
+            .iter()
+            .any(|it| !it.conditions.is_empty());
+        let reaches_ghosts = has_walls || all_corners.any(is_at_rim);
         let mut sums = Sums::default();
         for (vertex, terms) in by_vertex {
             sums.vertices.push(local(engine, vertex));
@@ -217,12 +240,20 @@ impl Emitters {
             sums.end_sum();
         }
         let sums = sums.load(engine, field, Builtin::Deposit)?;
-        Ok(Emitters { sums })
+        Ok(Emitters {
+            sums,
+            reaches_ghosts,
+            has_added: false,
+        })
     }
 
     /// Queues the adding of a row of doubles on the device. It sends no message, but every rank must call it.
-    pub fn add(&self, engine: &mut Engine, row: &Buffer) -> Result<()> {
-        let field = engine.buffer_to_change(self.sums.field, Side::In)?;
+    pub fn add(&mut self, engine: &mut Engine, row: &Buffer) -> Result<()> {
+        let is_first = !std::mem::replace(&mut self.has_added, true);
+        let field = match self.reaches_ghosts || is_first {
+            true => engine.buffer_to_change(self.sums.field, Side::In)?,
+            false => engine.buffer(self.sums.field, Side::In)?,
+        };
         self.sums.launch(engine, &field, row)
     }
 }

@@ -89,7 +89,7 @@ impl Ranged for Scale {
 
     fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<f64> {
         let decade_of = |value: f64| 10f64.powf(value.log10().floor());
-        let (unit, ticks) = if self.spans_decades() {
+        let (unit, mut ticks) = if self.spans_decades() {
             let unit = decade_of(self.low);
             let scaled = self.low / unit..(self.high / unit).min(1e200);
             (unit, LogCoord::from(scaled.log_scale()).key_points(hint))
@@ -98,6 +98,7 @@ impl Ranged for Scale {
             let scaled = RangedCoordf64::from(self.low / unit..self.high / unit);
             (unit, scaled.key_points(hint))
         };
+        ticks.dedup_by(|a, b| self.spans_decades() && (*a / *b - 1.0).abs() < 1e-9);
         let ticks = ticks.into_iter().map(|tick| tick * unit);
         let is_shown = |&tick: &f64| (-1e-9..=1.0 + 1e-9).contains(&self.fraction(tick));
         ticks.filter(is_shown).collect()

@@ -83,6 +83,17 @@ impl Numbers {
     }
 }
 
+/// A line up to its `#`, and the rest. A spreadsheet's `#N/A` or `#DIV/0!` is a cell, and no comment.
+fn without_comment(line: &str) -> (&str, &str) {
+    let is_comment = |&(_, rest): &(&str, &str)| {
+        let word = rest.split([',', ';', '\t', ' ', '"']).next();
+        !word.is_some_and(|word| word == "N/A" || word.ends_with(['!', '?']))
+    };
+    line.split_once('#')
+        .filter(is_comment)
+        .unwrap_or((line, ""))
+}
+
 /// The cells of a line. Where semicolons or tabs part them, a comma is a decimal point.
 fn cells(line: &str) -> Vec<String> {
     let line = line.replace('"', "");
@@ -100,7 +111,7 @@ fn parse(text: &str, names: &[&str]) -> Result<(usize, Vec<f64>), (usize, String
     let mut form: Option<(usize, Vec<usize>)> = None;
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     for (line, text) in (1..).zip(text.split(['\n', '\r'])) {
-        let (text, comment) = text.split_once('#').unwrap_or((text, ""));
+        let (text, comment) = without_comment(text);
         let row = cells(text);
         if row.is_empty() || form.is_none() && row.iter().all(|it| it.parse::<f64>().is_err()) {
             // NumPy writes a heading as a comment.
@@ -226,6 +237,7 @@ mod tests {
             ("1,o,3", 1),
             ("1,2,3\n\nx,y,z", 3),
             ("1,,3", 1),
+            ("1,2,3\n#DIV/0!,5,6", 2),
             ("1,2,nan", 1),
             ("1,5 2,5 3", 1),
         ] {

@@ -105,7 +105,7 @@ impl Source {
         }
         let start = (row - self.loaded.start) * self.row_bytes;
         let amounts = self.rows.slice(start, self.row_bytes);
-        let mut emitters = self.emitters.iter();
+        let mut emitters = self.emitters.iter_mut();
         emitters.try_for_each(|emitters| emitters.add(engine, &amounts))
     }
 }

@@ -13,7 +13,8 @@ use std::path::Path;
 pub fn checks() -> Vec<Check> {
     checks![
         samples_are_what_a_host_program_reads,
-        samples_have_the_same_bits_on_any_device_and_ranks
+        samples_have_the_same_bits_on_any_device_and_ranks,
+        a_source_reaches_the_ghosts_from_any_depth
     ]
 }
 
@@ -136,6 +137,32 @@ fn samples_have_the_same_bits_on_any_device_and_ranks(device: Device) -> Verdict
             let simulated = || Box::new(Simulated::new(90, Preference::Tuned, 0)) as _;
             assert_eq!(sampled(&judge.custom_backend(simulated), 2)?, wanted);
         }
+    }
+    Ok(())
+}
+
+fn a_source_reaches_the_ghosts_from_any_depth(device: Device) -> Verdict {
+    let conf = "AC_ngrid = {4,4,8}; AC_ds = {1,1,1}; AC_first_gridpoint = {0,0,0}";
+    let builder = set_up_in(Precision::F64, MODEL, conf, device)?;
+    let folder = tempfile::tempdir()?;
+    let [point, amounts] = ["point", "amounts"].map(|it| folder.path().join(it));
+    fs::write(&amounts, "1\n".repeat(STEPS))?;
+    for position @ [x, y, z] in [[1.5, 1.5, 1.5], [0.5, 1.0, 1.0], [1.0, 1.0, 4.0]] {
+        let mut judge = builder.clone().device(Device::Reference).build()?;
+        let mut probes = judge.probes(&[judge.field("T")?], &[position], Wire::Exact)?;
+        advance(&mut judge, "init", 1)?;
+        for _ in 0..STEPS {
+            advance(&mut judge, "step", 1)?;
+            judge.deposit(&mut probes, &Array2::ones([1, 1]))?;
+        }
+        let wanted = read(&mut judge, "T")?;
+        fs::write(&point, format!("{x},{y},{z}"))?;
+        let run = Run::new().steps(STEPS as u64).source("T", &point, &amounts);
+        on_ranks(&builder, &[1, 2], |sim| {
+            run.execute(sim)?;
+            assert_eq!(read(sim, "T")?, wanted, "{position:?}");
+            Ok(())
+        })?;
     }
     Ok(())
 }
