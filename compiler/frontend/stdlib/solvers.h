@@ -8,6 +8,17 @@
 // as it is written, and the residual that ends a solve is the true one.
 
 #include "derivs.h"
+#include "detail/geometry.h"
+
+// The model may have a `derxx` of its own, which is not the one that is meant. But if it includes
+// Astaroth's derivs.h from the disk, that is its library.
+#ifdef ALFVEN_RADIUS
+#define ALFVEN_SECOND(a, f) ac_taps_der##a##a(f)
+#define ALFVEN_SOLVER_ORDER (2 * ALFVEN_RADIUS)
+#else
+#define ALFVEN_SECOND(a, f) der##a##a(f)
+#define ALFVEN_SOLVER_ORDER (2 * NGHOST)
+#endif
 
 global output int AC_solver_iterations // The iterations that the latest solve took.
 global output real AC_solver_residual // The relative residual at which it ended.
@@ -60,13 +71,12 @@ struct __Equation {
     __Unknowns __unknowns
 }
 
-// The model may have a `laplace` of its own, which is not the one that is meant.
 __residual_of(__Equation equation) {
     ac_check_geometry()
     const Field u = equation.__solution
-    const real curvature = (AC_dimension_inactive.x ? 0.0 : ac_taps_derxx(u))
-                         + (AC_dimension_inactive.y ? 0.0 : ac_taps_deryy(u))
-                         + (AC_dimension_inactive.z ? 0.0 : ac_taps_derzz(u))
+    const real curvature = (AC_dimension_inactive.x ? 0.0 : ALFVEN_SECOND(x, u))
+                         + (AC_dimension_inactive.y ? 0.0 : ALFVEN_SECOND(y, u))
+                         + (AC_dimension_inactive.z ? 0.0 : ALFVEN_SECOND(z, u))
     const real residual = curvature - equation.__shift * __value(u) - (__value(equation.__source) - equation.__offset)
     return __is_among(equation.__unknowns) ? residual : 0.0
 }
@@ -189,7 +199,7 @@ __solve(Field u, Field source, real shift, real tolerance) {
     double norm = __norm_of_residual(equation, is_singular, volume)
     double least = norm
     while norm > tolerance * size && isfinite(norm) && idle < patience && iterations < most_iterations {
-        __invert(__RESIDUAL, __CORRECTION, shift, 2 * ALFVEN_RADIUS, AC_inv_ds_2.x, AC_inv_ds_2.y, AC_inv_ds_2.z)
+        __invert(__RESIDUAL, __CORRECTION, shift, ALFVEN_SOLVER_ORDER, AC_inv_ds_2.x, AC_inv_ds_2.y, AC_inv_ds_2.z)
         if iterations > 0 { __solver_overlap_with_last(unknowns) }
         __solver_try(u, unknowns, iterations == 0, -__ratio(__solver_overlap, __solver_curvature))
         __make_stale(u)
