@@ -134,6 +134,26 @@ fn a_source_adds_a_row_after_each_step_until_it_has_none() {
 }
 
 #[test]
+fn a_restart_tells_of_a_source_that_it_drops_or_adds() {
+    let desk = desk();
+    desk.write("point.csv", "1,2,0");
+    desk.write("rows.csv", "1\n2\n3\n4");
+    let (run, source) = (
+        format!("{RUN} --steps 1 --out out"),
+        "--source T:point.csv:rows.csv",
+    );
+    desk.succeeds(&format!("{run} {source}"));
+    desk.notes(
+        &format!("{run} --restart out"),
+        "had a source of `T` with rows left",
+    );
+    desk.notes(
+        &format!("{run} --restart out {source}"),
+        "a source adds to `T` from here on",
+    );
+}
+
+#[test]
 fn more_rows_than_the_device_holds_at_once_keep_their_order() {
     let desk = desk();
     desk.write("point.csv", "0,0,0");

@@ -332,7 +332,13 @@ impl Runner for Running<'_> {
                     [field, modes[0], modes[1]].map(|field| fields.buffer(field, 0));
                 fourier.transform(self.rank, (is_forward, along), field, [re, im])
             }
+        }?;
+        // Its time is not that of the next launch.
+        if let Some(since) = &mut self.executor.timed_since {
+            self.rank.synchronize(None)?;
+            *since = std::time::Instant::now();
         }
+        Ok(())
     }
 
     fn go_round(&mut self, at: Location) -> Result<()> {

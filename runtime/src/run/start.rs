@@ -100,6 +100,12 @@ impl Start {
         }
         let has_time = has_own_step || recipe.time_step.is_some();
         let (samples, sources, faults) = run.sampling.plan(host);
+        let spans = Vec::from_iter(sources.iter().map(PlannedSource::span));
+        differences.extend(
+            restart
+                .iter()
+                .flat_map(|restart| restart.snapshot.changed_sources(&spans)),
+        );
         let intervals = [run.every, run.series_every, run.sampling.interval];
         let flaws = intervals.into_iter().filter_map(|it| it?.flaw(has_time));
         refusals.extend(
@@ -138,6 +144,7 @@ impl Start {
         Ok(Start {
             provenance: Provenance {
                 steps: options,
+                sources: spans,
                 assigned: recipe.assigned.clone(),
             },
             changes_snapshot: (run.earlier().is_some() && !run.loads.is_empty())

@@ -58,6 +58,7 @@ pub(super) fn model_hash(model: &Model) -> Hex {
 pub(crate) struct Provenance {
     /// None if a program takes the steps itself.
     pub steps: Option<manifest::StepOptions>,
+    pub sources: Vec<(String, u64)>,
     /// The parameters that a step may assign to.
     pub assigned: std::collections::BTreeSet<ParameterId>,
 }
@@ -88,6 +89,7 @@ impl Capture {
             random_calls: engine.host.random.calls,
             process_grid: None,
             steps: provenance.steps.clone(),
+            sources: provenance.sources.clone(),
         };
         let mut capture = Capture {
             manifest,

@@ -44,6 +44,9 @@ pub(super) struct Manifest {
     /// What a step was, unless a program took the steps itself or an earlier version wrote this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub steps: Option<StepOptions>,
+    /// The names of the fields that sources added to, each with the last step after which one does.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<(String, u64)>,
 }
 
 /// What the user has said about the steps of a run. What is not said follows from the model.

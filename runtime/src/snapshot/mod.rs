@@ -41,6 +41,7 @@ use crate::{Clock, Error, Result};
 use alfven_ir::{Box3, Type};
 use manifest::Manifest;
 use ndarray::Array3;
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -129,6 +130,24 @@ impl Snapshot {
     /// What a step was, if the snapshot says so.
     pub(crate) fn steps(&self) -> Option<&StepOptions> {
         self.manifest.steps.as_ref()
+    }
+
+    /// Tells of each source that has rows left, and that only the run before or only this one has.
+    pub(crate) fn changed_sources(&self, given: &[(String, u64)]) -> Vec<String> {
+        let left = |sources: &[(String, u64)]| {
+            let live = sources
+                .iter()
+                .filter(|(_, last)| *last > self.clock().step());
+            BTreeSet::from_iter(live.map(|(name, _)| name.clone()))
+        };
+        let (before, now) = (left(&self.manifest.sources), left(given));
+        let dropped = before.difference(&now).map(|name| {
+        format!("the run before had a source of `{name}` with rows left, and this one has none; give --source again to keep it")
+    });
+        let added = now
+            .difference(&before)
+            .map(|name| format!("a source adds to `{name}` from here on"));
+        dropped.chain(added).collect()
     }
 
     /// Whether the model's `real` had 32 bits.

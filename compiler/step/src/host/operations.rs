@@ -28,7 +28,7 @@ pub enum Errand {
         /// One over the square of each spacing.
         stiffness: [f64; 3],
         /// The conditions.
-        enclosure: Enclosure,
+        enclosure: Box<Enclosure>,
     },
     /// A Fourier transform between a real field and its modes.
     Fourier {
@@ -62,7 +62,7 @@ impl Errand {
             Errand::Invert {
                 residual,
                 correction,
-                enclosure,
+                ref enclosure,
                 ..
             } => format!(
                 "{}: {} from {}",
@@ -136,7 +136,7 @@ impl Host {
                 shift: operands[2].as_f64(),
                 order: operands[3].as_i32() as u32,
                 stiffness: [4, 5, 6].map(|nth| operands[nth].as_f64()),
-                enclosure: self.enclosure,
+                enclosure: Box::new(self.enclosure),
             })),
             Operation::Fourier => {
                 let (modes, is_forward) = ([field(1)?, field(2)?], operands[3].as_bool());

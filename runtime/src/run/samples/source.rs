@@ -16,6 +16,7 @@ use std::path::Path;
 
 /// A source whose names and files are sound.
 pub(crate) struct PlannedSource {
+    name: String,
     fields: Vec<FieldId>,
     points: Points,
     amounts: Numbers,
@@ -46,11 +47,17 @@ impl PlannedSource {
             }
         };
         Ok(PlannedSource {
+            name: name.to_owned(),
             fields,
             points,
             amounts,
             lanes,
         })
+    }
+
+    /// The name that it adds to, and the last step after which it does.
+    pub fn span(&self) -> (String, u64) {
+        (self.name.clone(), self.amounts.shape[0] as u64)
     }
 
     /// Not collective.
