@@ -81,6 +81,16 @@ says 1 'MPI has not joined them'
 ALFVEN_INDEPENDENT=1 succeeds -n 2 "$alfven" run "${heat[@]}" --steps 1
 says 2 'now at step 1'
 
+# Solves, transforms, samples and a restart onto another grid give the files of one process.
+printf '0.3, 0, 0.5\n1.9, 0, 0.1\n' >"$scratch/points.csv"
+for ranks in 1 3; do
+    rolls=(-n $ranks "$alfven" run examples/convection --backend cpu --threads 1 --steps 2)
+    succeeds "${rolls[@]}" --set 'AC_ngrid={12,1,9}' --out "$scratch/coarse$ranks"
+    succeeds "${rolls[@]}" --set 'AC_ngrid={15,1,13}' --restart "$scratch/coarse$ranks" --regrid --out "$scratch/fine$ranks" \
+        --spectrum U --slice T:x --probe "T:$scratch/points.csv"
+done
+for part in latest/ spectra slices probes; do diff -r "$scratch"/fine{1,3}/$part; done
+
 # A user's program, unchanged, on one rank, on threads and on processes.
 probes=$(built build --manifest-path examples/probes/Cargo.toml --features mpi)
 "$probes" >"$scratch/one" 2>"$log"

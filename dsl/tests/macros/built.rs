@@ -67,3 +67,28 @@ fn it_gives_the_same_bits_with_its_own_conf_and_with_others() -> Result<()> {
 fn it_holds_portable_ptx() {
     assert!(flame_model::PTX.contains(".target sm_75") && flame_model::PTX.contains("burn"));
 }
+
+alfven_dsl::model!(Ring, {
+    hostdefine STENCIL_ORDER (2)
+    Field PHI, RHS
+    ComplexField MODES
+    Kernel fill() { write(RHS, globalVertexIdx.x % 2 == 0 ? 4.0 : -4.0) }
+    BoundConds ring { periodic(BOUNDARY_XYZ) }
+    ComputeSteps step(ring) {
+        fill()
+        solve_poisson(PHI, RHS, 1e-12)
+        fft_forward(MODES, PHI)
+    }
+});
+
+#[test]
+fn a_model_that_is_built_in_can_solve_and_transform() -> Result<()> {
+    let mut ring = Simulation::<Ring>::builder()
+        .set(Ring::AC_ngrid, [6, 1, 1])
+        .build()?;
+    ring.run(Ring::step)?;
+    assert_eq!(ring.get(Ring::AC_solver_iterations)?, 1);
+    let modes = ring.read(ring.field("MODES_RE")?)?;
+    assert!((modes[[0, 0, 3]] - 1.0).abs() < 1e-12, "{modes}");
+    Ok(())
+}
