@@ -18,9 +18,9 @@ fail() {
     exit 1
 }
 
-# says COUNT TEXT: the last job printed TEXT so many times.
+# says COUNT TEXT: the last job printed TEXT so many times. Two processes may print on one line.
 says() {
-    [ "$(grep -cF -- "$2" "$log")" = "$1" ] || fail "expected $1 of: $2"
+    [ "$(grep -oF -- "$2" "$log" | wc -l)" = "$1" ] || fail "expected $1 of: $2"
 }
 
 succeeds() {
