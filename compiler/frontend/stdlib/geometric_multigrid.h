@@ -6,7 +6,7 @@
 #include "poisson.h"
 #include "cg.h"
 
-#define ALFVEN_FEATURE "multigrid"
+#define ALFVEN_FEATURE "the multigrid of Astaroth, whose job `solve_poisson` does,"
 ALFVEN_REFUSE(gmg_laplace(f, level), ALFVEN_FEATURE, 0.0)
 ALFVEN_REFUSE(gmg_laplace_neighbours(f, level), ALFVEN_FEATURE, 0.0)
 ALFVEN_REFUSE(gmg_laplace_central_coeff(level), ALFVEN_FEATURE, 0.0)

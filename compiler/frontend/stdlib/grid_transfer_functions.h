@@ -3,7 +3,7 @@
 #include "detail/refuse.h"
 #include "general_grid"
 
-#define ALFVEN_FEATURE "multigrid"
+#define ALFVEN_FEATURE "the multigrid of Astaroth, whose job `solve_poisson` does,"
 ALFVEN_REFUSE(restrict_full_weighting(f, size), ALFVEN_FEATURE, 0.0)
 ALFVEN_REFUSE(restrict_full_weighting_1d(f), ALFVEN_FEATURE, 0.0)
 ALFVEN_REFUSE(restrict_full_weighting_3d_even(f), ALFVEN_FEATURE, 0.0)

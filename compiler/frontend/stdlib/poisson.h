@@ -12,7 +12,6 @@
 input real AC_SOR_omega = 1.0 // The over-relaxation factor.
 
 run_const bool AC_compact_poisson = false
-run_const int AC_poisson_order = STENCIL_ORDER
 run_const bool AC_poisson_radius_1 = STENCIL_ORDER == 2 || AC_compact_poisson
 run_const int AC_laplacian_colors = STENCIL_ORDER == 2 ? 2 : 4
 
@@ -40,8 +39,21 @@ ALFVEN_EXTENDED(poisson_sor_red_black, (color, b, f, omega), (color, b, f, omega
 ALFVEN_EXTENDED(poisson_sor_red_black, (color, b, f, omega, s_or_h), (color, b, f, omega, s_or_h))
 ALFVEN_EXTENDED(poisson_sor_red_black, (color, b, f, omega, s, h), (color, b, f, omega, s, h))
 
-// These are written for spherical grids.
-ALFVEN_REFUSE(initial_sor_omega(), "Chebyshev acceleration of SOR", 1.0)
-ALFVEN_REFUSE(update_sor_omega(omega), "Chebyshev acceleration of SOR", 1.0)
+// Chebyshev acceleration: omega is 1 for the first half sweep, initial_sor_omega() for the second,
+// and update_sor_omega of the one before for each later one.
+
+// What a Jacobi iteration leaves of the slowest mode between walls, if the whole grid were like this
+// vertex's surroundings. The sign is negative, as in Astaroth; only the square is used.
+local_jacobi_spectral_radius_estimate() {
+    ac_check_geometry()
+    const real3 centre = real3(derxx_2nd_central_coeff(), deryy_2nd_central_coeff(), derzz_2nd_central_coeff())
+    return -dot(cos(AC_REAL_PI * AC_ngrid_inv), centre) / laplace_central_coeff()
+}
+
+ac_jacobi_radius_squared() { return local_jacobi_spectral_radius_estimate() * local_jacobi_spectral_radius_estimate() }
+initial_sor_omega() { return 1.0 / (1.0 - 0.5 * ac_jacobi_radius_squared()) }
+update_sor_omega(real omega) { return 1.0 / (1.0 - 0.25 * ac_jacobi_radius_squared() * omega) }
+
+ALFVEN_EXTENDED(local_jacobi_spectral_radius_estimate, (), ())
 ALFVEN_EXTENDED(initial_sor_omega, (), ())
 ALFVEN_EXTENDED(update_sor_omega, (omega), (omega))

@@ -1,5 +1,6 @@
 //! Errors and warnings as data. They become text only in [`Diagnostic::render`].
 
+mod absent;
 mod render;
 
 use crate::source::{SourceMap, Span};
@@ -103,8 +104,14 @@ impl Diagnostic {
         self
     }
 
-    /// Adds "did you mean ...?" if one of `known` is close to `name`.
-    pub(crate) fn suggest<'a>(self, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+    /// Adds "did you mean ...?" if one of `known` is close to `name`, and says so if the name is one
+    /// of Astaroth's that the library leaves out.
+    pub(crate) fn suggest<'a>(
+        mut self,
+        name: &str,
+        known: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
+        self.notes.extend(absent::explain(name));
         match alfven_text::nearest(name, known) {
             Some(nearest) => self.help(format!("did you mean `{nearest}`?")),
             None => self,

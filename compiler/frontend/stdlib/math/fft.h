@@ -1,6 +1,8 @@
 // Fourier transforms, and what kernels do with the modes. A model that calls a transform gets this
 // header without asking.
 
+#define AC_MATH_FFT_H
+hostdefine AC_MATH_FFT_INCLUDED (1)
 #include "detail/wavenumbers.h"
 
 // For a `ComputeSteps`. The forms with `_xy` transform each plane of constant z by itself.

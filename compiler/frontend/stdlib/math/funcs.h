@@ -43,3 +43,6 @@ box_muller_transform() {
     const real radius = sqrt(-2.0 * log(rand_uniform()))
     return radius * cos(2.0 * AC_REAL_PI * rand_uniform())
 }
+
+#include "detail/refuse.h"
+ALFVEN_REFUSE(spline_integral(places, values), "spline_integral, which Astaroth does not compute either,", places)

@@ -223,9 +223,13 @@ fn what_is_not_built_is_refused_by_name() {
         "der6y needs a STENCIL_ORDER of 6",
     );
     assert_refused(
-        &model(6, "smooth_max.h", "smooth(F)"),
+        &model(
+            6,
+            "spherical_harmonics.h",
+            "positive_real_spherical_harmonic(0, 0)",
+        ),
         grid,
-        "smoothing and maximum filtering",
+        "the multipole expansion",
     );
     let laplacian = model(6, "general_operators.h", "laplace(F)");
     assert_refused(

@@ -2,7 +2,7 @@
 
 use super::{PERIODIC, Run, assert_near, probe};
 
-const HEADERS: &str = "#include \"math\"\n#include \"general_grid\"\n#include \"utils\"\n#include \"average.h\"\n#include \"colors.h\"";
+const HEADERS: &str = "#include \"math\"\n#include \"general_grid\"\n#include \"utils\"\n#include \"average.h\"\n#include \"colors.h\"\n#include \"map.h\"";
 
 #[test]
 fn functions_have_their_values() {
@@ -65,6 +65,14 @@ fn functions_have_their_values() {
         ("grid_center().z", 7.0 * 3.0 / 2.0 + 1.5),
         ("get_integration_weight()", 3.0),
         (
+            "radial_window() + gaussian_window()",
+            1.0 + (-0.25_f64).exp(),
+        ),
+        (
+            "ac_map_norm(ac_map_get_value(Field3(F, G, F))) + ac_map_inner_product(ac_map_exp(real3(0, 0, 0)))",
+            5.0,
+        ),
+        (
             "is_of_color(AC_COLOR_YELLOW, 4) + 2 * red_black_is_of_color(AC_COLOR_RED)",
             1.0,
         ),
@@ -77,7 +85,7 @@ fn functions_have_their_values() {
     );
     let mut run = Run::new(
         &model,
-        "AC_ngrid = {7, 7, 7}\nAC_ds = {0.5, 2.0, 3.0}",
+        "AC_ngrid = {7, 7, 7}\nAC_ds = {0.5, 2.0, 3.0}\nAC_window_radius = 1",
         &["step"],
     );
     for (at, (text, expected)) in cases.into_iter().enumerate() {

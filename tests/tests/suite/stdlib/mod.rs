@@ -2,13 +2,17 @@
 
 mod absorbing;
 mod boundaries;
+mod compact;
 mod courant;
 mod derivatives;
 mod dialect;
+mod filters;
 mod forcing;
 mod functions;
 mod integrators;
 mod operators;
+mod planes;
+mod slope_limited;
 mod solvers;
 mod staggered;
 mod unbuilt;
@@ -116,6 +120,17 @@ fn probe(head: &str, setup: &str, expressions: &[impl AsRef<str>]) -> String {
         {PERIODIC}
         ComputeSteps step(sides) {{ setup() probe() }}"
     )
+}
+
+/// The value of a periodic field at an offset `[x, y, z]` from the vertex `(z, y, x)`.
+fn wrapped(field: &Array3<f64>, (z, y, x): (usize, usize, usize), offset: [i32; 3]) -> f64 {
+    let along = |at: usize, by: i32, size: usize| (at as i32 + by).rem_euclid(size as i32) as usize;
+    let (nz, ny, nx) = field.dim();
+    field[[
+        along(z, offset[2], nz),
+        along(y, offset[1], ny),
+        along(x, offset[0], nx),
+    ]]
 }
 
 #[track_caller]

@@ -1,6 +1,8 @@
 //! Each solver recovers a known solution from its right-hand side.
 
-use super::Run;
+use std::f64::consts::PI;
+
+use super::{Run, assert_near, probe};
 
 /// Solves `apply(X) = B` between walls of zeros, and gives the largest error.
 fn error_after(
@@ -111,5 +113,32 @@ fn bicgstab_solves_an_unsymmetric_system() {
                 "bicgstab{variant}, {iterations} iterations: {error}"
             );
         }
+    }
+}
+
+#[test]
+fn chebyshev_acceleration_finds_a_good_factor_by_itself() {
+    let kernels = "Field OMEGA
+        Kernel start() { write(OMEGA, initial_sor_omega()) poisson_sor_red_black(SOR_BLACK, B, X, 1.0) }
+        Kernel relax(int color) {
+            poisson_sor_red_black(color, B, X, OMEGA)
+            write(OMEGA, update_sor_omega(OMEGA))
+        }
+        Kernel plain(int color) { poisson_sor_red_black(color, B, X, 1.0) }";
+    let error = |step| error_after(20, "laplace(f)", kernels, ["start()", step], "");
+    assert!(
+        error("relax(SOR_RED) relax(SOR_BLACK)") < 0.01 * error("plain(SOR_RED) plain(SOR_BLACK)")
+    );
+}
+
+#[test]
+fn chebyshev_factors_follow_from_the_axes_that_are_not_flat() {
+    let head = "hostdefine STENCIL_ORDER 2\n#include \"poisson.h\"";
+    let model = probe(head, "", &["initial_sor_omega()", "update_sor_omega(1.5)"]);
+    let conf = "AC_ngrid = {5, 1, 4}\nAC_ds = {0.5, 0.1, 1}";
+    let mut run = Run::new(&model, conf, &["step"]);
+    let squared = ((4.0 * (PI / 5.0).cos() + (PI / 4.0).cos()) / 5.0).powi(2);
+    for (field, share) in [("OUT_0", 0.5), ("OUT_1", 1.5 / 4.0)] {
+        assert_near(field, run.peak(field), 1.0 / (1.0 - share * squared), 1e-14);
     }
 }

@@ -55,3 +55,10 @@ fn a_multigrid_stencil_is_refused_while_it_holds_placeholders() {
     runs(&model(-1.0), &format!("{GRID}\ncoarse = false"));
     runs(&model(2.0), GRID);
 }
+
+#[test]
+fn the_refusal_of_multigrid_points_to_the_solver() {
+    let head = "#include \"geometric_multigrid.h\"\nField F";
+    let model = super::probe(head, "", &["gmg_laplace(F, 1)"]);
+    assert_refused(&model, GRID, "solve_poisson");
+}

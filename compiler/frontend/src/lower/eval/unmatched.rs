@@ -42,6 +42,19 @@ const HEADERS: &[(&str, &str)] = &[
         "absorbing_rates sponge_rate sponge sponge_leapfrog pml",
         "absorbing.h",
     ),
+    (
+        "rk_intermediate_update rk_final_update rk_intermediate_split_first rk_number_of_substeps rkf4_update",
+        "optimized_integrators.h",
+    ),
+    ("smooth smooth_121 binomial_smooth max5", "smooth_max.h"),
+    (
+        "shock_divu shock_max shock_smooth shock_momentum_update",
+        "shock.h",
+    ),
+    (
+        "get_slope_limited_divergence calculate_characteristic_speed",
+        "slope_limited_diffusion.h",
+    ),
 ];
 
 impl<'a> Lowerer<'a> {
