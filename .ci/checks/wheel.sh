@@ -1,9 +1,8 @@
 # Installs the Python package with pip into an environment of its own, and runs its tests far from the checkout.
 away=$(mktemp -d)
 trap 'rm -rf "$away"' EXIT
-python3 -m venv "$away/env"
-MATURIN_PEP517_ARGS="--profile dev --features cuda,mpi" "$away/env/bin/pip" install --quiet \
-    --disable-pip-version-check . -r python/tests/requirements.txt
+. .ci/install-package.sh
+ln -s "$package" "$away/env"
 cp -r python/tests python/tutorial.ipynb "$away"
 cd "$away"
 
