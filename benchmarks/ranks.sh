@@ -3,7 +3,8 @@
 #
 #   benchmarks/ranks.sh ALFVEN [bits] [times]     ALFVEN is built with --features cuda,mpi
 #
-# bits:   2, 3 and 4 processes, over IPC and over staged MPI, must write the files of one process.
+# bits:   2, 3 and 4 processes, over IPC and over staged MPI, must write the files of one process. For MHD those
+#         include projections, which are sparse sums, and a spectrum.
 # times:  an MHD step, plain, with all axes forced through messages, and on 2 and 4 processes under MPS.
 #
 # BACKEND (cuda), CASES (folders of tests/cases), SIZE (256) and STEPS (10) change what is run.
@@ -35,13 +36,20 @@ on() {
     timeout "${LIMIT:-60}" "${launcher[@]}" "$alfven" "${@:2}" --backend "$backend" </dev/null
 }
 
+# run_case PROCESSES CASE OUT [OPTIONS...]
+run_case() {
+    local samples=()
+    [ "$2" != mhd ] || samples=(--project UX:z --project UX:1,0.5,0.2 --spectrum UX)
+    on "$1" run "tests/cases/$2" --steps 5 --out "$3" "${samples[@]}" "${@:4}" >"$3.log" 2>&1
+}
+
 # compare CASE TRANSPORT
 compare() {
     local processes out file status=0
     for processes in 2 3 4; do
         out=$scratch/$1-$2-$processes
-        if on $processes run "tests/cases/$1" --steps 5 --transport "$2" --out "$out" >"$out.log" 2>&1 &&
-            (for file in "$scratch/$1"/latest/*.npy; do cmp "$file" "$out/latest/${file##*/}" || exit; done); then
+        if run_case $processes "$1" "$out" --transport "$2" &&
+            (cd "$scratch/$1" && for file in */*.npy; do cmp "$file" "$out/$file" || exit; done); then
             echo "same bits: $1, $processes processes, $2"
         else
             echo "FAILED: $1, $processes processes, $2"
@@ -53,7 +61,7 @@ compare() {
 }
 
 check_case() {
-    on 1 run "tests/cases/$1" --steps 5 --out "$scratch/$1" >"$scratch/$1.log" 2>&1 || { cat "$scratch/$1.log"; return 1; }
+    run_case 1 "$1" "$scratch/$1" || { cat "$scratch/$1.log"; return 1; }
     compare "$1" ipc &
     local status=0
     compare "$1" staged || status=1

@@ -17,7 +17,7 @@ pub struct Probes<M> {
 impl<M> Probes<M> {
     /// What one use of them moves between ranks.
     pub fn traffic(&self) -> Traffic {
-        self.points.plan.traffic()
+        self.points.plan.traffic
     }
 }
 
@@ -31,7 +31,7 @@ pub struct Projection<M> {
 impl<M> Projection<M> {
     /// What one image moves between ranks while it is added up.
     pub fn traffic(&self) -> Traffic {
-        self.lines.plan.traffic()
+        self.lines.plan.traffic
     }
 }
 
@@ -65,7 +65,7 @@ impl<M: Model> Simulation<M> {
     pub fn sample(&mut self, probes: &mut Probes<M>) -> Result<Array2<f64>> {
         let _call = self.engine.soundness.enter()?;
         self.require_own("set of probes", probes.simulation)?;
-        let shape = [probes.points.count, probes.points.fields.len()];
+        let shape = [probes.points.positions.len(), probes.points.fields.len()];
         let values = self.engine.sample(&mut probes.points)?;
         Ok(Array2::from_shape_vec(shape, values).expect("each point has a batch"))
     }
@@ -84,7 +84,7 @@ impl<M: Model> Simulation<M> {
         let amounts: ArrayView2<f64> = amounts.into();
         let (given, wanted) = (
             amounts.shape(),
-            [probes.points.count, probes.points.fields.len()],
+            [probes.points.positions.len(), probes.points.fields.len()],
         );
         let misshapen = || {
             Error::Invalid(format!(

@@ -14,6 +14,7 @@ pub use options::{Distribution, Pose, ProcessGrid, Tier, Transport};
 pub(crate) use topology::{Topology, group};
 
 use crate::{Combine, Communicator, Result};
+use alfven_ir::{Reduction, Type, accumulator};
 use std::sync::Arc;
 use topology::Whereabouts;
 
@@ -91,7 +92,17 @@ impl Cluster {
         self.topology.machine_mates(self.comm.rank()).count()
     }
 
-    /// Merges accumulators within each socket, then each node, then between nodes, so that one copy
+    /// Replaces a list of accumulators by those of all ranks together. Outputs, profiles, statistics and spectra,
+    /// whose totals every rank needs, all end here. Collective.
+    pub fn merge(&self, kind: Reduction, ty: Type, words: &mut [u64]) -> Result<()> {
+        let width = accumulator::words(kind, ty);
+        if width > 1 {
+            words.chunks_mut(width).for_each(accumulator::normalise);
+        }
+        self.all_reduce(words, kind.into())
+    }
+
+    /// Combines words within each socket, then each node, then between nodes, so that one copy
     /// leaves each. The result arrives on every rank. Collective.
     pub fn all_reduce(&self, words: &mut [u64], combine: Combine) -> Result<()> {
         self.ladder

@@ -6,10 +6,12 @@ use crate::{Error, Result};
 impl Communicator {
     /// Makes an error on any rank an error on all, with its message. Collective.
     pub fn agree<T>(&self, outcome: Result<T>) -> Result<T> {
-        let first_failure = self.first_failure(outcome.as_ref().err());
+        let first_failure = self.first_to_speak(outcome.as_ref().err().map(Error::to_string));
         match (outcome?, first_failure?) {
             (value, None) => Ok(value),
-            (_, Some(message)) => Err(Error::Communication(message)),
+            (_, Some((rank, message))) => {
+                Err(Error::Communication(format!("rank {rank}: {message}")))
+            }
         }
     }
 
@@ -30,18 +32,17 @@ impl Communicator {
         })
     }
 
-    /// What the lowest rank that has an error says. Collective.
-    fn first_failure(&self, own: Option<&Error>) -> Result<Option<String>> {
+    /// The lowest rank that has something to say, and what it says. Collective.
+    pub(crate) fn first_to_speak(&self, own: Option<String>) -> Result<Option<(usize, String)>> {
         // Counted from the end, the lowest rank is the greatest, and 0 is none.
-        let mut from_end = [own.map_or(0, |_| self.size() - self.rank()) as u64];
+        let mut from_end = [own.as_ref().map_or(0, |_| self.size() - self.rank()) as u64];
         self.all_reduce(&mut from_end, Combine::Max)?;
         if from_end == [0] {
             return Ok(None);
         }
         let rank = self.size() - from_end[0] as usize;
-        let mut message = own.map(Error::to_string).unwrap_or_default().into_bytes();
+        let mut message = own.unwrap_or_default().into_bytes();
         self.broadcast_from(rank, &mut message)?;
-        let message = String::from_utf8_lossy(&message);
-        Ok(Some(format!("rank {rank}: {message}")))
+        Ok(Some((rank, String::from_utf8_lossy(&message).into_owned())))
     }
 }

@@ -162,4 +162,23 @@ impl Communicator {
             .try_for_each(|send| send.wait().map(drop))?;
         Ok(incoming)
     }
+
+    /// The ranks that have this one among their `destinations`. Collective.
+    ///
+    /// Each wish hops towards its destination by powers of two, so no rank hears of all others.
+    pub(crate) fn senders(&self, destinations: impl Iterator<Item = usize>) -> Result<Vec<usize>> {
+        let (rank, size) = (self.rank(), self.size());
+        let mut wishes = Vec::from_iter(destinations.map(|to| [rank, to]));
+        for hop in (0..).map(|bit| 1 << bit).take_while(|&hop| hop < size) {
+            let hops = |[_, to]: &mut [usize; 2]| ((*to + size - rank) % size) & hop != 0;
+            let leaving = Vec::from_iter(wishes.extract_if(.., hops));
+            let (ahead, behind) = ((rank + hop) % size, (rank + size - hop) % size);
+            let mut outgoing = vec![(ahead, bytemuck::cast_slice(&leaving).to_vec())];
+            outgoing.extend((behind != ahead).then_some((behind, Vec::new())));
+            let arrived = self.swap(outgoing)?.concat();
+            let arrived = arrived.chunks(size_of::<[usize; 2]>());
+            wishes.extend(arrived.map(bytemuck::pod_read_unaligned::<[usize; 2]>));
+        }
+        Ok(wishes.into_iter().map(|[from, _]| from).collect())
+    }
 }

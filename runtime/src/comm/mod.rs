@@ -53,6 +53,16 @@ pub struct Communicator {
     sink: Sink,
 }
 
+/// How the accumulators of two ranks merge.
+impl From<Reduction> for Combine {
+    fn from(kind: Reduction) -> Self {
+        match kind {
+            Reduction::Sum => Self::Add,
+            Reduction::Min | Reduction::Max => Self::Max,
+        }
+    }
+}
+
 impl std::fmt::Debug for Communicator {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(formatter, "rank {} of {}", self.rank(), self.size())
@@ -132,12 +142,12 @@ impl Communicator {
 
     /// Replaces each value by its exact sum over the ranks, rounded once. Collective.
     pub fn sum(&self, values: &mut [f64]) -> Result<()> {
-        self.reduce(values, Reduction::Sum, Combine::Add)
+        self.reduce(values, Reduction::Sum)
     }
 
     /// Replaces each value by its greatest over the ranks, or by NaN if any is NaN. Collective.
     pub fn max(&self, values: &mut [f64]) -> Result<()> {
-        self.reduce(values, Reduction::Max, Combine::Max)
+        self.reduce(values, Reduction::Max)
     }
 
     /// The ranks that pass the same `colour`, numbered by rising `key`. Collective.
@@ -157,13 +167,13 @@ impl Communicator {
         })
     }
 
-    fn reduce(&self, values: &mut [f64], kind: Reduction, combine: Combine) -> Result<()> {
+    fn reduce(&self, values: &mut [f64], kind: Reduction) -> Result<()> {
         let width = accumulator::words(kind, Type::F64);
         let mut words = vec![0; width * values.len()];
         for (words, &value) in words.chunks_mut(width).zip(&*values) {
             accumulator::add(kind, words, value.into());
         }
-        self.all_reduce(&mut words, combine)?;
+        self.all_reduce(&mut words, kind.into())?;
         for (words, value) in words.chunks(width).zip(values) {
             *value = accumulator::total(kind, Type::F64, words).as_f64();
         }

@@ -3,33 +3,46 @@
 use super::simulation::Member;
 use super::{Dynamic, Simulation};
 use crate::api::make;
-use crate::{Field, Probes, Result, Wire};
+use crate::{Field, Probes, Projection, Result, Wire};
 use ndarray::{Array2, Array3, ArrayView2};
 
-/// How many sets of points a simulation keeps ready.
+/// How many plans of a kind a simulation keeps ready.
 const MOST_PLANS: usize = 8;
 
+/// Some fields, with points or with a direction.
 type Key = (Vec<Field<Dynamic>>, Vec<[f64; 3]>);
+type Rank = crate::Simulation<Dynamic>;
 
-/// One rank's sets of points, with the one that was used last at the end.
+/// One rank's plans, each kind with the one that was used last at the end.
 #[derive(Default)]
-pub(super) struct Plans(Vec<(Key, Probes<Dynamic>)>);
+pub(super) struct Plans {
+    probes: Vec<(Key, Probes<Dynamic>)>,
+    projections: Vec<(Key, Projection<Dynamic>)>,
+}
+
+fn recall<'a, T>(
+    plans: &'a mut Vec<(Key, T)>,
+    key: &Key,
+    make: impl FnOnce() -> Result<T>,
+) -> Result<&'a mut T> {
+    let plan = match plans.iter().position(|(known, _)| known == key) {
+        Some(position) => plans.remove(position),
+        None => (key.clone(), make()?),
+    };
+    plans.drain(..plans.len().saturating_sub(MOST_PLANS - 1));
+    plans.push(plan);
+    Ok(&mut plans.last_mut().expect("it was just added").1)
+}
 
 impl Member {
     fn with_probes<T>(
         &mut self,
         key: &Key,
-        work: impl FnOnce(&mut crate::Simulation<Dynamic>, &mut Probes<Dynamic>) -> Result<T>,
+        work: impl FnOnce(&mut Rank, &mut Probes<Dynamic>) -> Result<T>,
     ) -> Result<T> {
-        let plans = &mut self.plans.0;
-        let mut plan = match plans.iter().position(|(known, _)| known == key) {
-            Some(position) => plans.remove(position),
-            None => (key.clone(), self.rank.probes(&key.0, &key.1, Wire::Exact)?),
-        };
-        let outcome = work(&mut self.rank, &mut plan.1);
-        plans.push(plan);
-        plans.drain(..plans.len().saturating_sub(MOST_PLANS));
-        outcome
+        let make = || self.rank.probes(&key.0, &key.1, Wire::Exact);
+        let probes = recall(&mut self.plans.probes, key, make)?;
+        work(&mut self.rank, probes)
     }
 }
 
@@ -96,11 +109,12 @@ impl Simulation {
             self.handles(names)?,
             self.on_engines(|engine| Ok(engine.frame()))?,
         );
-        let in_spacings = frame.direction_in_spacings(direction);
+        let key = (fields, vec![frame.direction_in_spacings(direction)]);
         self.settle_loans()?;
-        let images = self.on_members(|Member { rank, .. }| {
-            let mut projection = rank.projection(&fields, in_spacings, Wire::Exact)?;
-            rank.project(&mut projection)
+        let images = self.on_members(|Member { rank, plans, .. }| {
+            let make = || rank.projection(&key.0, key.1[0], Wire::Exact);
+            let projection = recall(&mut plans.projections, &key, make)?;
+            rank.project(projection)
         });
         Ok(images?.swap_remove(0))
     }

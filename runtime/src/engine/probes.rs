@@ -3,21 +3,25 @@
 //! A point is an item of a sparse plan. The ranks that own its corners contribute to it, and the rank
 //! that owns its lowest corner owns it.
 
-use super::{Engine, Selection};
-use crate::backend::{Buffer, Stream, host};
-use crate::{Error, Result, SparsePlan, Wire};
-use alfven_ir::{Box3, FieldId, Scalar};
-use std::collections::BTreeMap;
+use super::Engine;
+use super::stations::{Emitters, Products};
+use crate::backend::{Buffer, Stream};
+use crate::sparse::{Addends, SparseSum};
+use crate::{Error, Result, Wire};
+use alfven_ir::{Box3, FieldId};
 
 pub(crate) struct Points {
     pub fields: Vec<FieldId>,
-    pub count: usize,
-    pub plan: SparsePlan,
-    /// For each entry of the plan, in the order of the points: which vertex, and its weight.
-    corners: Vec<(usize, f64)>,
-    /// The distinct corners that this rank owns.
-    vertices: Selection,
-    staging: Buffer,
+    pub positions: Vec<[f64; 3]>,
+    /// It lists a point once for each of its corners that this rank owns.
+    pub plan: SparseSum,
+    items: Vec<u64>,
+    /// For each field.
+    corners: Vec<Products>,
+    /// Their results, field after field.
+    products: Buffer,
+    /// For each field, from the first deposit on.
+    emitters: Vec<Emitters>,
 }
 
 /// The interior vertices around a position that have a weight, the lowest first.
@@ -74,87 +78,69 @@ impl Engine {
             "the fields and points",
             &format!("{fields:?} at {}", digest(positions)),
         )?;
-        let (size, ghosts) = (self.grid.size, self.grid.ghosts());
+        let size = self.grid.size;
         check_inside(
             positions,
             size,
             alfven_step::Grid::periodic(&mut self.host.settings)?.unwrap_or([true; 3]),
         )?;
-        let decomposition = &self.rank.decomposition;
-        let own = decomposition.subdomain(self.comm().rank());
-        let (mut items, mut weights, mut numbers, mut vertices) =
-            (Vec::new(), Vec::new(), BTreeMap::new(), Vec::new());
-        for (item, &position) in (0..).zip(positions) {
-            for (vertex, weight) in
-                corners(position, size).filter(|&(vertex, _)| own.contains(vertex))
-            {
-                let number = *numbers.entry(vertex).or_insert_with(|| {
-                    vertices.push(std::array::from_fn(|axis| vertex[axis] + ghosts[axis]));
-                    vertices.len() - 1
-                });
-                items.push(item);
-                weights.push((number, weight));
-            }
-        }
+        let (cluster, decomposition) = (self.rank.cluster.clone(), self.rank.decomposition.clone());
+        let own = decomposition.subdomain(cluster.comm.rank());
+        let own_corners = (0..).zip(positions).flat_map(|(item, &position)| {
+            let corners = corners(position, size).filter(|&(vertex, _)| own.contains(vertex));
+            corners.map(move |corner| (item, corner))
+        });
+        let (items, terms): (Vec<u64>, Vec<_>) = own_corners.unzip();
+        let corners = fields
+            .iter()
+            .map(|&field| Products::new(self, field, &terms));
+        let corners = cluster.comm.agree(corners.collect())?;
         let owner = |item: u64| decomposition.owner(positions[item as usize].map(|at| at as i32));
+        let shop = &mut self.workshop()?;
         Ok(Points {
-            plan: SparsePlan::on(&self.rank.cluster, &items, owner, fields.len(), wire)?,
-            staging: self
-                .rank
-                .backend
-                .allocate_staging(vertices.len() * self.grid.element_bytes)?,
-            vertices: Selection::of_vertices(vertices),
-            corners: weights,
-            count: positions.len(),
+            products: cluster
+                .comm
+                .agree(shop.allocate(items.len() * fields.len()))?,
+            plan: SparseSum::new(&cluster, shop, &items, owner, fields.len(), wire)?,
+            positions: positions.to_vec(),
+            emitters: Vec::new(),
             fields,
+            items,
+            corners,
         })
     }
 
     /// A batch of the fields' values for each point, on every rank.
     pub fn sample(&mut self, points: &mut Points) -> Result<Vec<f64>> {
-        let values = points
-            .fields
-            .iter()
-            .map(|&field| self.read_corners(points, field));
-        let (values, corners) = (values.collect::<Result<Vec<_>>>()?, &points.corners);
-        let totals = points.plan.scatter_add_terms(|entry, lane, add| {
-            let (vertex, weight) = corners[entry];
-            add(weight * values[lane][vertex]);
-        })?;
-        points.plan.share_totals(&totals, points.count)
+        let bytes = points.items.len() * size_of::<f64>();
+        for (lane, corners) in points.corners.iter().enumerate() {
+            corners.read(self, &points.products.slice(lane * bytes, bytes))?;
+        }
+        let (addends, count) = (Addends::Listed(&points.products), points.positions.len());
+        points.plan.totals(&mut self.workshop()?, addends, count)
     }
 
     /// Adds a batch of amounts at each point. Where points share a corner they add in their own order,
     /// so the rounding is the same on any ranks.
     pub fn deposit(&mut self, points: &mut Points, amounts: &[f64]) -> Result<()> {
-        let (batch, ty) = (points.fields.len(), self.model.precision.real());
-        let owned = points
-            .plan
-            .owned()
-            .iter()
-            .flat_map(|&point| &amounts[point as usize * batch..][..batch]);
-        let amounts = points.plan.gather(&owned.copied().collect::<Vec<_>>())?;
-        for (lane, &field) in points.fields.iter().enumerate() {
-            let mut values = self.read_corners(points, field)?;
-            for (&(vertex, weight), amounts) in points.corners.iter().zip(amounts.chunks(batch)) {
-                values[vertex] += weight * amounts[lane];
-            }
-            for (vertex, value) in values.into_iter().enumerate() {
-                host::store(&points.staging, vertex, Scalar::from(value).convert(ty));
-            }
-            let ticket =
-                self.queue_write(Stream::MAIN, field, &points.vertices, &points.staging)?;
-            self.rank.wait(ticket)?;
+        let (batch, plan) = (points.fields.len(), &mut points.plan);
+        if points.emitters.is_empty() {
+            let first_listed = |point: usize| points.items.partition_point(|&it| it < point as u64);
+            let emitters = points.fields.iter().enumerate().map(|(lane, &field)| {
+                let column = |point| plan.cell(first_listed(point), lane);
+                Emitters::new(self, field, &points.positions, column)
+            });
+            let emitters = emitters.collect();
+            points.emitters = self.comm().agree(emitters)?;
         }
-        Ok(())
-    }
-
-    fn read_corners(&mut self, points: &Points, field: FieldId) -> Result<Vec<f64>> {
-        let ticket = self.queue_read(Stream::MAIN, field, &points.vertices, &points.staging)?;
-        self.rank.wait(ticket)?;
-        let values = (0..)
-            .map_while(|vertex| host::load(&points.staging, self.model.precision.real(), vertex));
-        Ok(values.map(Scalar::as_f64).collect())
+        let batch_of = |&point: &u64| &amounts[point as usize * batch..][..batch];
+        let owned = Vec::from_iter(plan.owned().iter().flat_map(batch_of).copied());
+        let amounts = plan.gather(&mut self.workshop()?, &owned)?;
+        for emitters in &mut points.emitters {
+            emitters.add_afresh(self, &amounts)?;
+        }
+        // The caller may drop the points at once.
+        self.rank.synchronize(Some(Stream::MAIN))
     }
 }
 

@@ -9,19 +9,21 @@
 //!   plane 0      a b c .
 //! ```
 
-use super::Engine;
-use crate::{Error, Result, SparsePlan, Wire};
+use super::{Engine, Selection};
+use crate::backend::Buffer;
+use crate::sparse::{Addends, SparseSum};
+use crate::{Error, Result, Wire};
 use alfven_ir::{Box3, FieldId, Side};
 
 pub(crate) struct Sightlines {
     pub fields: Vec<FieldId>,
     /// The image's width and height.
     pub size: [usize; 2],
-    pub plan: SparsePlan,
+    pub plan: SparseSum,
     /// The axes of the image's columns and rows, and the axis of the planes.
     axes: [usize; 3],
     /// For each plane of this rank: from its local interior vertices to the pixels of `window`.
-    shifts: Vec<[i32; 2]>,
+    shifts: Buffer,
     /// The width of the part of the image that this rank adds to. Its pixels are the plan's entries.
     window_width: usize,
 }
@@ -84,15 +86,12 @@ impl Engine {
         let shift = |plane| {
             [0, 1].map(|side| own.start[axes[side]] + shear(plane)[side] - window[side].start)
         };
+        let shifts = Vec::from_iter((own.start[depth]..own.end[depth]).flat_map(shift));
+        let owner = |pixel| pixel as usize / pixels_per_rank;
+        let (cluster, shop) = (self.rank.cluster.clone(), &mut self.workshop()?);
         Ok(Sightlines {
-            plan: SparsePlan::on(
-                &self.rank.cluster,
-                &items,
-                |pixel| pixel as usize / pixels_per_rank,
-                fields.len(),
-                wire,
-            )?,
-            shifts: (own.start[depth]..own.end[depth]).map(shift).collect(),
+            shifts: cluster.comm.agree(shop.load(&shifts))?,
+            plan: SparseSum::new(&cluster, shop, &items, owner, fields.len(), wire)?,
             window_width: window[0].len(),
             fields,
             size,
@@ -102,40 +101,18 @@ impl Engine {
 
     /// A batch of the fields' sums for each pixel, on every rank.
     pub fn project(&mut self, lines: &mut Sightlines) -> Result<Vec<f64>> {
-        let values = lines
-            .fields
-            .iter()
-            .map(|&field| self.read_interior(field))
-            .collect::<Result<Vec<_>>>()?;
-        let (axes, shifts, window_width) = (lines.axes, &lines.shifts, lines.window_width);
-        let size = self.grid.layout.interior;
-        let strides = [1, size[0] as usize, size[0] as usize * size[1] as usize];
-        let totals = lines.plan.scatter_add_terms(|entry, lane, add| {
-            let pixel = [entry % window_width, entry / window_width];
-            for (plane, shift) in shifts.iter().enumerate() {
-                let [column, row] = [0, 1].map(|side| pixel[side] as i32 - shift[side]);
-                if (0..size[axes[0]]).contains(&column) && (0..size[axes[1]]).contains(&row) {
-                    let at = column as usize * strides[axes[0]]
-                        + row as usize * strides[axes[1]]
-                        + plane * strides[axes[2]];
-                    add(values[lane][at]);
-                }
-            }
-        })?;
-        lines
-            .plan
-            .share_totals(&totals, lines.size[0] * lines.size[1])
-    }
-
-    fn read_interior(&mut self, field: FieldId) -> Result<Vec<f64>> {
-        let own = self.grid.subdomain();
-        if self.grid.element_bytes == size_of::<f32>() {
-            let mut values = vec![0f32; own.volume()];
-            self.read_box(field, Side::In, own, bytemuck::cast_slice_mut(&mut values))?;
-            return Ok(values.into_iter().map(f64::from).collect());
-        }
-        let mut values = vec![0.0; own.volume()];
-        self.read_box(field, Side::In, own, bytemuck::cast_slice_mut(&mut values))?;
-        Ok(values)
+        let interior = Selection::of_box(self.grid.interior());
+        let fields = lines.fields.iter();
+        let fields = fields.map(|&field| self.buffer_to_read(field, Side::In, &interior));
+        let addends = Addends::Lines {
+            fields: &fields.collect::<Result<Vec<_>>>()?,
+            layout: self.grid.layout,
+            precision: self.model.precision,
+            axes: lines.axes,
+            width: lines.window_width,
+            shifts: &lines.shifts,
+        };
+        let pixels = lines.size[0] * lines.size[1];
+        lines.plan.totals(&mut self.workshop()?, addends, pixels)
     }
 }

@@ -23,14 +23,6 @@ impl Selection {
         }
     }
 
-    /// Single vertices.
-    pub fn of_vertices(vertices: impl IntoIterator<Item = [i32; 3]>) -> Self {
-        let alone = |vertex: [i32; 3]| Box3::new(vertex, vertex.map(|index| index + 1));
-        Selection {
-            boxes: vertices.into_iter().map(alone).collect(),
-        }
-    }
-
     /// `count` consecutive vertices of a box, from number `first` on: the rest of a row, the rest of a
     /// plane, whole planes, whole rows, and the start of a row.
     pub fn of_run(within: Box3, mut first: usize, count: usize) -> Self {

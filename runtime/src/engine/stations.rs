@@ -50,6 +50,14 @@ impl Sums {
         self.ends.push(self.weights.len() as i32);
     }
 
+    fn push_reading(&mut self, engine: &Engine, terms: &[([i32; 3], f64)]) {
+        for &(vertex, weight) in terms {
+            self.vertices.push(local(engine, vertex));
+            self.weights.push(weight);
+        }
+        self.end_sum();
+    }
+
     fn load(self, engine: &mut Engine, field: FieldId, routine: Builtin) -> Result<Loaded> {
         let starts = [&[0], &self.ends[..]].concat();
         let tables: [&[u8]; 4] = [
@@ -76,6 +84,12 @@ impl Sums {
 }
 
 impl Loaded {
+    fn read(&self, engine: &mut Engine, row: &Buffer) -> Result<()> {
+        let interior = Selection::of_box(engine.grid.interior());
+        let field = engine.buffer_to_read(self.field, Side::In, &interior)?;
+        self.launch(engine, &field, row)
+    }
+
     fn launch(&self, engine: &mut Engine, field: &Buffer, row: &Buffer) -> Result<()> {
         if self.threads == 0 {
             return Ok(());
@@ -101,6 +115,25 @@ impl Loaded {
 fn local(engine: &Engine, vertex: [i32; 3]) -> [i32; 3] {
     let grid = &engine.grid;
     std::array::from_fn(|axis| vertex[axis] + grid.ghosts()[axis] - grid.offset[axis])
+}
+
+/// Interior vertices of this rank at which a field is read, each with a weight.
+pub(super) struct Products(Loaded);
+
+impl Products {
+    /// Not collective.
+    pub fn new(engine: &mut Engine, field: FieldId, terms: &[([i32; 3], f64)]) -> Result<Self> {
+        let mut sums = Sums::default();
+        for term in terms.chunks(1) {
+            sums.push_reading(engine, term);
+        }
+        sums.load(engine, field, Builtin::Interpolate).map(Self)
+    }
+
+    /// Queues the filling of a row of doubles on the device. Not collective.
+    pub fn read(&self, engine: &mut Engine, row: &Buffer) -> Result<()> {
+        self.0.read(engine, row)
+    }
 }
 
 /// Points at which a field is read. Positions count interior vertices from 0, and lie in the grid.
@@ -136,11 +169,7 @@ impl Receivers {
                 parts.extend((rank == 0).then_some((point, owner, widths[owner])));
                 widths[owner] += 1;
                 if owner == rank {
-                    for &(vertex, weight) in terms {
-                        sums.vertices.push(local(engine, vertex));
-                        sums.weights.push(weight);
-                    }
-                    sums.end_sum();
+                    sums.push_reading(engine, terms);
                 }
             }
         }
@@ -157,12 +186,10 @@ impl Receivers {
 
     /// Queues the reading of a row. Not collective.
     pub fn read(&mut self, engine: &mut Engine) -> Result<()> {
-        let interior = Selection::of_box(engine.grid.interior());
-        let field = engine.buffer_to_read(self.sums.field, Side::In, &interior)?;
         let bytes = self.sums.threads * size_of::<f64>();
         let row = self.rows.slice(self.held * bytes, bytes);
         self.held += 1;
-        self.sums.launch(engine, &field, &row)
+        self.sums.read(engine, &row)
     }
 
     /// Gives the first rank the rows that have been read since the last call. Collective.
@@ -186,7 +213,7 @@ impl Receivers {
     }
 }
 
-/// Points at which a field is added to, with the rounding of [`Engine::deposit`].
+/// Points at which a field is added to. Where they share a corner, they add in their own order.
 pub(crate) struct Emitters {
     sums: Loaded,
     /// Whether some ghost may follow from one of their vertices. If none does, the ghosts stay fresh, which
@@ -255,6 +282,12 @@ impl Emitters {
             false => engine.buffer(self.sums.field, Side::In)?,
         };
         self.sums.launch(engine, &field, row)
+    }
+
+    /// The same, when anything may have happened to the field since the last time.
+    pub(super) fn add_afresh(&mut self, engine: &mut Engine, row: &Buffer) -> Result<()> {
+        self.has_added = false;
+        self.add(engine, row)
     }
 }
 

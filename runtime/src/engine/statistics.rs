@@ -6,7 +6,7 @@ use crate::Result;
 use crate::backend::{Buffer, Launch, Prepared, Stream};
 use crate::fft::Shells;
 use crate::rank::Rank;
-use crate::storage::combine;
+use crate::sparse::{self, Workshop};
 use alfven_ir::{
     Box3, FieldId, Geometry, Precision, Reduction, Routine, Scalar, Type, accumulator,
 };
@@ -39,6 +39,7 @@ pub(super) struct Builtins {
     drifts: Vec<(Arc<Routine>, Prepared)>,
     /// Room for the accumulators of the longest list of measures so far.
     accumulators: Option<Buffer>,
+    sparse: sparse::Routines,
 }
 
 fn compile(rank: &mut Rank, routine: Routine) -> Result<(Arc<Routine>, Prepared)> {
@@ -71,6 +72,15 @@ impl Builtins {
 }
 
 impl Engine {
+    /// The rank's device, for a sparse sum.
+    pub(super) fn workshop(&mut self) -> Result<Workshop<'_>> {
+        self.rank.join_streams()?;
+        Ok(Workshop::new(
+            &mut *self.rank.backend,
+            &mut self.builtins.sparse,
+        ))
+    }
+
     /// The least value, the greatest and the root mean square of a field, in one pass. NaN is never lost.
     pub fn field_stats(&mut self, field: FieldId) -> Result<[f64; 3]> {
         self.measure(
@@ -195,10 +205,7 @@ impl Engine {
         let mut totals = [0.0; N];
         for ((total, words), kind) in totals.iter_mut().zip(&mut words).zip(kinds) {
             let words = &mut words[..accumulator::words(kind, Type::F64)];
-            if words.len() > 1 {
-                accumulator::normalise(words);
-            }
-            self.rank.cluster.all_reduce(words, combine(kind))?;
+            self.rank.cluster.merge(kind, Type::F64, words)?;
             *total = accumulator::total(kind, Type::F64, words).as_f64();
         }
         Ok(totals)

@@ -18,7 +18,6 @@ pub(crate) use shells::Shells;
 
 use crate::backend::{Buffer, Launch, Prepared, Stream};
 use crate::rank::Rank;
-use crate::storage::combine;
 use crate::transport::Shuffle;
 use crate::{Error, Result};
 use alfven_ir::{Box3, Geometry, Layout, Precision, Reduction, Routine, Scalar, Type, accumulator};
@@ -116,9 +115,7 @@ impl Fourier {
         }
         rank.backend
             .download(Stream::MAIN, &sums, bytemuck::cast_slice_mut(&mut words))?;
-        words.chunks_mut(width).for_each(accumulator::normalise);
-        rank.cluster
-            .all_reduce(&mut words, combine(Reduction::Sum))?;
+        rank.cluster.merge(Reduction::Sum, Type::F64, &mut words)?;
         let total =
             |words: &mut [u64]| accumulator::total(Reduction::Sum, Type::F64, words).as_f64();
         Ok(words.chunks_mut(width).map(total).collect())

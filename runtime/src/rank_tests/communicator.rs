@@ -191,3 +191,18 @@ fn under_auto_all_ranks_take_the_device_that_all_can_open() {
         Ok(())
     });
 }
+
+#[test]
+fn a_rank_learns_who_will_send_to_it() {
+    for ranks in [1, 2, 5, 8] {
+        let sends =
+            |from: usize, to: usize| fastrand::Rng::with_seed((from * 8 + to) as u64).bool();
+        on_ranks(ranks, |comm| {
+            let mut senders = comm.senders((0..ranks).filter(|&to| sends(comm.rank(), to)))?;
+            senders.sort();
+            let expected = (0..ranks).filter(|&from| sends(from, comm.rank()));
+            assert_eq!(senders, Vec::from_iter(expected));
+            Ok(())
+        });
+    }
+}

@@ -1,13 +1,17 @@
 //! What a plan moves, and the warm-up that times and checks it.
 
-use super::SparsePlan;
-use super::stage::{self, Item, Pass};
+use super::carrier::{Cargo, Carrier, Pass};
+use super::routines::{Job, Workshop};
+use super::stage::{Item, Stage};
 use super::wire::Codec;
+use crate::backend::Stream;
+use crate::cluster::Cluster;
 use crate::{Combine, Error, Result};
+use std::collections::BTreeMap;
 use std::fmt;
 use std::time::{Duration, Instant};
 
-/// What one pass of a [`SparsePlan`] moves, in either direction. Triples are by tier: within a
+/// What one pass of a [`SparsePlan`](super::SparsePlan) moves, in either direction. Triples are by tier: within a
 /// socket, within a node, and between nodes. It prints as a table.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -38,43 +42,64 @@ impl fmt::Display for Traffic {
     }
 }
 
-impl SparsePlan {
-    pub(super) fn count_traffic(&mut self) -> Result<()> {
-        let (rank, topology) = (self.cluster.comm.rank(), &self.cluster.topology);
+impl Traffic {
+    /// Counts the entries, and times each tier in each direction. Collective.
+    pub(super) fn measure(
+        cluster: &Cluster,
+        shop: &mut Workshop,
+        carrier: &mut Carrier,
+        stages: &[Stage],
+        slots: &BTreeMap<Item, usize>,
+    ) -> Result<Self> {
+        let (rank, topology) = (cluster.comm.rank(), &cluster.topology);
         let homes = |rank: usize| [rank, topology.socket_of[rank], topology.node_of[rank]];
-        for (tier, stage) in self.stages.iter().enumerate() {
-            for (&peer, route) in &stage.routes {
+        let (mut traffic, mut is_sound) = (Self::default(), true);
+        let table = &cluster.comm.agree(shop.allocate(slots.len()))?;
+        for (tier, stage) in stages.iter().enumerate() {
+            // Each item carries its own number, to show that it arrives where it belongs.
+            let (mut numbers, mut totals) = (vec![0; slots.len()], vec![0u64; slots.len()]);
+            let mut at_adders = numbers.clone();
+            let mut at_senders = numbers.clone();
+            for (&peer, route) in stage {
                 if homes(peer)[tier] != homes(rank)[tier] {
-                    self.traffic.entries[tier] += route.sends.len() as u64;
+                    traffic.entries[tier] += route.sends.len() as u64;
+                }
+                for item @ &[_, number] in &route.sends {
+                    (at_senders[slots[item]], numbers[slots[item]]) = (number, number);
+                }
+                for item @ &[_, number] in &route.receives {
+                    let slot = slots[item];
+                    (at_adders[slot], numbers[slot]) = (number, number);
+                    totals[slot] = totals[slot].wrapping_add(number);
                 }
             }
-        }
-        self.cluster
-            .all_reduce(&mut self.traffic.entries, Combine::Add)
-    }
-
-    /// Times each tier in each direction. Each item carries its own number, to show that it arrives
-    /// where it belongs. `held` lists the rank's items before each stage, and after the last.
-    pub(super) fn warm_up(&mut self, held: &[Vec<Item>]) -> Result<()> {
-        let mut is_sound = true;
-        for (tier, stage) in self.stages.iter().enumerate() {
-            let (before, after) = (stage::numbers(&held[tier]), stage::numbers(&held[tier + 1]));
-            let mut totals = vec![0u64; after.len()];
-            for &at in stage.routes.values().flat_map(|route| &route.receives) {
-                totals[at] = totals[at].wrapping_add(after[at]);
+            let (codec, columns, scale) = (Codec::Words, 1, 1.0);
+            if !stage.is_empty() {
+                shop.compile(Job::Pack(codec))?;
+                shop.compile(Job::Unpack(codec))?;
             }
+            let cargo = Cargo {
+                table,
+                columns,
+                codec,
+                scale,
+            };
             for (pass, input, expected) in [
-                (Pass::Forward, &before, &totals),
-                (Pass::Backward, &after, &before),
+                (Pass::Forward, at_senders, totals),
+                (Pass::Backward, at_adders, numbers),
             ] {
+                shop.fill(table, &input)?;
                 let began = Instant::now();
-                let found = stage.run(&mut self.carrier, pass, Codec::Words, 1, input)?;
-                self.traffic.warm_up[pass as usize][tier] = began.elapsed();
-                is_sound &= found == *expected;
+                carrier.run(shop, tier, pass, cargo)?;
+                shop.backend.synchronize(Some(Stream::MAIN))?;
+                traffic.warm_up[pass as usize][tier] = began.elapsed();
+                is_sound &= shop.fetch::<u64>(table)? == expected;
             }
         }
-        self.cluster.comm.require(is_sound, || {
+        cluster.all_reduce(&mut traffic.entries, Combine::Add)?;
+        cluster.comm.require(is_sound, || {
             Error::Communication("a sparse plan's warm-up moved the wrong values".into())
-        })
+        })?;
+        Ok(traffic)
     }
 }

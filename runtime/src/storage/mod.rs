@@ -9,7 +9,6 @@ mod reductions;
 pub(crate) use arrays::{ArrayAccess, extents};
 pub(crate) use budget::Budget;
 pub(crate) use fields::Fields;
-pub(crate) use reductions::combine;
 
 use crate::fft::Fourier;
 use crate::multigrid::Multigrid;

@@ -3,12 +3,12 @@
 //! After a reduction, the ranks that store the same entries merge their accumulators. After that or a
 //! write, each sends the entries that it answers for to the neighbours that store them as ghosts.
 
+use crate::Result;
 use crate::cluster::Cluster;
 use crate::comm::{Flow, Message, tags};
 use crate::halo::neighbours;
 use crate::rank::Rank;
-use crate::{Combine, Result};
-use alfven_ir::Box3;
+use alfven_ir::{Box3, ReductionUse, accumulator};
 use alfven_step::Grid;
 
 pub(super) struct Merge {
@@ -96,15 +96,15 @@ impl Merge {
         })
     }
 
-    /// Merges the ranks' accumulators, which are `width` words for each local entry.
+    /// Merges the ranks' accumulators, of which there is one for each local entry.
     pub fn reduce(
         &mut self,
         cluster: &Cluster,
+        of: &ReductionUse,
         words: &mut [u64],
-        width: usize,
-        combine: Combine,
     ) -> Result<()> {
-        self.group.all_reduce(words, combine)?;
+        self.group.merge(of.kind, of.ty, words)?;
+        let width = accumulator::words(of.kind, of.ty);
         self.fill_seams(cluster, bytemuck::cast_slice_mut(words), 8 * width)
     }
 

@@ -3,7 +3,7 @@
 use super::{ArrayAccess, Storage, profiles};
 use crate::backend::{Buffer, Conclusion, Stream};
 use crate::rank::Rank;
-use crate::{Combine, Error, Result};
+use crate::{Error, Result};
 use alfven_ir::{
     ArrayId, ArrayKind, Reduction, ReductionUse, Routine, Scalar, Settings, accumulator,
 };
@@ -166,31 +166,16 @@ impl Accumulators {
         if *kind == (ArrayKind::Output { global: false }) {
             return Ok(());
         }
-        let (width, words) = (
-            accumulator::words(reduction.kind, reduction.ty),
-            &mut self.words,
-        );
+        let words = &mut self.words;
         words.resize(accumulators.len() / 8, 0);
         rank.backend
             .download(Stream::MAIN, accumulators, bytemuck::cast_slice_mut(words))?;
-        if width > 1 {
-            words.chunks_mut(width).for_each(accumulator::normalise);
-        }
         match (kind, reduction.element) {
             (ArrayKind::Profile(axes), None) => profiles::along(&mut self.merges, rank, axes)?
-                .reduce(&rank.cluster, words, width, combine(reduction.kind))?,
-            _ => rank.cluster.all_reduce(words, combine(reduction.kind))?,
+                .reduce(&rank.cluster, reduction, words)?,
+            _ => rank.cluster.merge(reduction.kind, reduction.ty, words)?,
         }
         rank.backend
             .upload(Stream::MAIN, bytemuck::cast_slice(words), accumulators)
-    }
-}
-
-/// How the accumulators of two ranks merge.
-pub(crate) fn combine(kind: Reduction) -> Combine {
-    if kind == Reduction::Sum {
-        Combine::Add
-    } else {
-        Combine::Max
     }
 }

@@ -73,8 +73,8 @@ impl Links {
         loop {
             cluster.comm.agree(set_up.check_candidates())?;
             if let Some(mut links) = set_up.attempt(shared.as_ref())? {
-                let troubles = links.comm.gather_records(&set_up.trouble)?;
-                links.notice = troubles.into_iter().flatten().next();
+                let first_trouble = links.comm.first_to_speak(set_up.trouble)?;
+                links.notice = first_trouble.map(|(_, trouble)| trouble);
                 if let Some(notice) = &links.notice {
                     notify(&links.comm, notice);
                 }

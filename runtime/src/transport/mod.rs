@@ -126,7 +126,7 @@ impl Links {
     }
 
     /// A whole round between buffers on the host: one to send and one to fill for each link.
-    pub fn swap(
+    fn swap(
         &mut self,
         backend: &mut dyn Backend,
         outgoing: &[Vec<u8>],

@@ -7,6 +7,7 @@ mod fusion;
 mod numbers;
 mod samples;
 mod solvers;
+mod sparse;
 mod steps;
 mod walls;
 
@@ -31,6 +32,7 @@ pub fn checks() -> Vec<Check> {
         numbers::checks(),
         solvers::checks(),
         samples::checks(),
+        sparse::checks(),
         steps::checks(),
         walls::checks(),
     ];

@@ -1,0 +1,132 @@
+//! Moving the cells of a table from rank to rank, stage by stage, through the transport tiers.
+//!
+//! A rank has a *slot* for each item that it ever holds. One launch packs the cells for a peer straight into
+//! the link's outbox, which on a mapped tier is the peer's own memory, and one adds those that arrive.
+
+use super::routines::{Job, Operands, Workshop, int};
+use super::stage::{Item, Stage};
+use super::wire::Codec;
+use crate::Result;
+use crate::backend::{Buffer, Stream};
+use crate::cluster::Cluster;
+use crate::transport::{Capacity, Links, Load};
+use std::collections::BTreeMap;
+
+/// Towards the owners, adding, or back from them, copying.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pass {
+    Forward,
+    Backward,
+}
+
+/// Columns of cells, one for each slot, and how they travel.
+#[derive(Clone, Copy)]
+pub(super) struct Cargo<'a> {
+    pub table: &'a Buffer,
+    pub columns: usize,
+    pub codec: Codec,
+    /// What 16-bit values are multiplied by on the way.
+    pub scale: f64,
+}
+
+pub(super) struct Carrier {
+    links: Links,
+    /// For each stage and link, the `Int` slots that are sent forward, and those that receive.
+    routes: Vec<Vec<[Buffer; 2]>>,
+    slots: usize,
+}
+
+impl Carrier {
+    /// With room for `columns` of 64 bits at once. Collective.
+    pub fn connect(
+        cluster: &Cluster,
+        shop: &mut Workshop,
+        stages: &[Stage],
+        slots: &BTreeMap<Item, usize>,
+        columns: usize,
+    ) -> Result<Self> {
+        // The backward pass turns every route around, so a link needs the same room both ways.
+        let mut longest = BTreeMap::<usize, usize>::new();
+        for (&peer, route) in stages.iter().flatten() {
+            let most = longest.entry(peer).or_default();
+            *most = route.sends.len().max(route.receives.len()).max(*most);
+        }
+        let capacities = Vec::from_iter(longest.iter().map(|(&peer, items)| Capacity {
+            peer,
+            most: Load::both_ways(8 * items * columns),
+        }));
+        let mut load = |stage: &Stage, peer: usize| {
+            let route = stage.get(&peer);
+            let lists = route.map_or([&[][..]; 2], |route| [&route.sends, &route.receives]);
+            let [sends, receives] =
+                lists.map(|items| Vec::from_iter(items.iter().map(|item| slots[item] as i32)));
+            Ok([shop.load(&sends)?, shop.load(&receives)?])
+        };
+        let routes = |stage| longest.keys().map(|&peer| load(stage, peer)).collect();
+        let routes = cluster.comm.agree(stages.iter().map(routes).collect())?;
+        Ok(Self {
+            links: Links::connect(cluster, shop.backend, &capacities)?,
+            routes,
+            slots: slots.len(),
+        })
+    }
+
+    /// Through all stages.
+    pub fn pass(&mut self, shop: &mut Workshop, pass: Pass, cargo: Cargo) -> Result<()> {
+        let stages = self.routes.len();
+        (0..stages).try_for_each(|nth| match pass {
+            Pass::Forward => self.run(shop, nth, pass, cargo),
+            Pass::Backward => self.run(shop, stages - 1 - nth, pass, cargo),
+        })
+    }
+
+    /// Through one stage. It waits only for the partners in that stage.
+    pub fn run(
+        &mut self,
+        shop: &mut Workshop,
+        stage: usize,
+        pass: Pass,
+        cargo: Cargo,
+    ) -> Result<()> {
+        let (links, routes, codec) = (&mut self.links, &self.routes[stage], cargo.codec);
+        let (leaving, arriving) = (pass as usize, 1 - pass as usize);
+        let count = |slots: &Buffer| slots.len() / size_of::<i32>();
+        let loads = Vec::from_iter(routes.iter().map(|route| Load {
+            send: codec.bytes(count(&route[leaving]) * cargo.columns),
+            receive: codec.bytes(count(&route[arriving]) * cargo.columns),
+        }));
+        if loads.iter().all(|load| load.is_empty()) {
+            return Ok(());
+        }
+        let launch = |shop: &mut Workshop, job, packet: &Buffer, slots: &Buffer| {
+            let values = count(slots) * cargo.columns;
+            let operands = Operands {
+                arguments: &[
+                    int(self.slots),
+                    int(count(slots)),
+                    int(values),
+                    (pass == Pass::Forward).into(),
+                    cargo.scale.into(),
+                ],
+                arrays: &[cargo.table, packet, slots],
+                ..Default::default()
+            };
+            shop.launch(job, 0..codec.threads(values), operands)
+        };
+        links.open(shop.backend, Stream::MAIN, &loads)?;
+        for (link, route) in routes.iter().enumerate() {
+            launch(shop, Job::Pack(codec), links.outbox(link), &route[leaving])?;
+        }
+        links.send(shop.backend, Stream::MAIN)?;
+        links.receive(shop.backend, Stream::MAIN)?;
+        for (link, route) in routes.iter().enumerate() {
+            launch(
+                shop,
+                Job::Unpack(codec),
+                links.inbox(link),
+                &route[arriving],
+            )?;
+        }
+        links.release(shop.backend, Stream::MAIN)
+    }
+}
