@@ -40,15 +40,15 @@ one_job=(-n 4 "$tests" --ignored --nocapture --test-threads=1)
 succeeds -n 8 "$tests" rank_tests --skip in_one_process --test-threads=1
 grep -m1 'test result' "$log" | grep -v ' 0 passed'
 
-ends_in_failure "${one_job[@]}" kind_15_error
+ends_in_failure "${one_job[@]}" an_error_on_one_rank_ends_the_job
 says 1 'error: the disk is full'
-ends_in_failure "${one_job[@]}" kind_15_panic
+ends_in_failure "${one_job[@]}" a_panic_on_one_rank_ends_the_job
 says 1 'a bug at step 3'
-ends_in_failure "${one_job[@]}" kind_15_killed
+ends_in_failure "${one_job[@]}" a_killed_rank_ends_the_job
 says 1 'signal 9'
-succeeds "${one_job[@]}" kind_23_one_rank_cannot_share_memory
+succeeds "${one_job[@]}" a_rank_that_cannot_share_memory_takes_a_slower_tier
 says 1 'note: the ipc tier fails between ranks 0 and 2'
-for test in kinds_24_and_25_set_up a_program_hands_over threads_share_an_mpi; do
+for test in set_up_and_tear_down a_program_hands_over threads_share_an_mpi; do
     succeeds "${one_job[@]}" $test
     says 4 ' 1 passed'
 done

@@ -137,7 +137,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a1_peak_bandwidth_follows_from_the_clock_and_the_bus() {
+    fn peak_bandwidth_follows_from_the_clock_and_the_bus() {
         let gpu = GpuReport {
             memory_clock_hz: 2_619_000_000,
             memory_bus_bits: 5120,

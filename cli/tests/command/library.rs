@@ -35,7 +35,7 @@ fn host(desk: &Desk, ranks: usize, run: Run) -> Stop {
 }
 
 #[test]
-fn kind_17_a_parameter_that_the_program_changed_comes_back() {
+fn a_parameter_that_the_program_changed_comes_back() {
     let desk = Desk::new();
     let run = |folder| Run::new().until(0.6).series_every(2).out(desk.path(folder));
     assert_eq!(host(&desk, 1, run("whole")), Stop::Time);

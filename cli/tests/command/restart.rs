@@ -4,7 +4,7 @@ use crate::{COUNTER, Desk, STATEFUL, errors};
 use std::fs;
 
 #[test]
-fn kinds_16_and_17_all_state_comes_back_on_other_ranks_and_another_back_end() {
+fn all_state_comes_back_on_other_ranks_and_another_back_end() {
     let desk = Desk::new();
     let run = format!("{STATEFUL} --series-every 3");
     let start = format!("{run} --set strength=2 --set damping=0.1 --seed 7 --backend reference");
@@ -43,7 +43,7 @@ fn set_changes_a_parameter_and_an_overruled_conf_is_noted() {
 }
 
 #[test]
-fn kind_16_another_mesh_precision_or_field_list_is_refused() {
+fn another_mesh_precision_or_field_list_is_refused() {
     let desk = Desk::new();
     desk.succeeds(&format!("{COUNTER} --steps 1 --out out"));
     let resume = format!("{COUNTER} --restart out/latest --out next");
@@ -61,7 +61,7 @@ fn kind_16_another_mesh_precision_or_field_list_is_refused() {
 }
 
 #[test]
-fn kind_18_a_damaged_file_is_refused_by_name() {
+fn a_damaged_file_is_refused_by_name() {
     let desk = Desk::new();
     desk.succeeds(&format!(
         "{STATEFUL} --backend reference --steps 2 --out out"

@@ -57,14 +57,14 @@ fn survives_kills(seed: u64, kills: usize) {
 }
 
 #[test]
-fn kind_18_200_kills_never_leave_latest_unreadable() {
+fn kills_at_any_moment_never_leave_latest_unreadable() {
     std::thread::scope(|scope| {
         (0..4).for_each(|seed| drop(scope.spawn(move || survives_kills(seed, 50))))
     });
 }
 
 #[test]
-fn kind_18_a_failing_write_keeps_the_snapshot_before() {
+fn a_failing_write_keeps_the_snapshot_before() {
     let desk = Desk::new();
     let run = format!(
         "{COUNTER} --set AC_ngrid={{16,16,16}} --steps 2 --every 1 --keep 1 --out out --ranks 2"

@@ -229,7 +229,7 @@ mod tests {
     }
 
     #[test]
-    fn a13_powers_of_two_take_morton_order() {
+    fn powers_of_two_take_morton_order() {
         let extents = [2, 4, 8, 16, 32, 64].map(|ranks| arrange(ProcessGrid::Auto, ranks).extent);
         assert_eq!(
             extents,
@@ -279,7 +279,7 @@ mod tests {
     }
 
     #[test]
-    fn q1_q2_a_chosen_grid_counts_its_last_axis_fastest_and_must_match() {
+    fn a_chosen_grid_counts_its_last_axis_fastest_and_must_match() {
         assert_eq!(
             arrange(ProcessGrid::Exactly([2, 3, 2]), 12).rank_at([1, 2, 1]),
             11
@@ -302,7 +302,7 @@ mod tests {
     }
 
     #[test]
-    fn g2_a_node_block_divides_the_grid() {
+    fn a_node_block_divides_the_grid() {
         assert_eq!(node_block([4, 4, 2], 8), Some([2, 2, 2]));
         assert_eq!(node_block([4, 2, 2], 4), Some([2, 2, 1]));
         assert_eq!(node_block([1, 14, 3], 7), Some([1, 7, 1]));
@@ -310,7 +310,7 @@ mod tests {
     }
 
     #[test]
-    fn g3_each_node_owns_a_block_however_the_launcher_dealt_the_ranks() {
+    fn each_node_owns_a_block_however_the_launcher_dealt_the_ranks() {
         let round_robin: Vec<Vec<usize>> =
             (0..4).map(|node| (node..16).step_by(4).collect()).collect();
         let blocks = arrange(ProcessGrid::Exactly([4, 2, 2]), 16).in_node_blocks(&round_robin);

@@ -158,7 +158,7 @@ pub(super) mod tests {
     }
 
     #[test]
-    fn a14_every_point_has_exactly_one_owner() {
+    fn every_point_has_exactly_one_owner() {
         for ranks in [1, 3, 5, 6, 7, 8, 17, 29] {
             let decomposition = decompose([23, 17, 29], ranks);
             let mut owned = 0;
@@ -176,7 +176,7 @@ pub(super) mod tests {
     }
 
     #[test]
-    fn q4_neighbours_wrap_at_any_displacement() {
+    fn neighbours_wrap_at_any_displacement() {
         let line = decompose([1, 1, 50], 5);
         assert_eq!(
             [-1, -13, 7].map(|steps| line.displaced(0, [9, -9, steps])),
@@ -187,7 +187,7 @@ pub(super) mod tests {
     }
 
     #[test]
-    fn kind_13_an_axis_that_would_overflow_is_refused() {
+    fn an_axis_that_would_overflow_is_refused() {
         assert!(
             Decomposition::new([i32::MAX, 1, 1], [3, 0, 0], 1, &Distribution::default()).is_err()
         );

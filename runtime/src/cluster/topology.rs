@@ -130,7 +130,7 @@ mod tests {
     }
 
     #[test]
-    fn g1_nodes_and_sockets_need_be_neither_contiguous_nor_equal() {
+    fn nodes_and_sockets_need_be_neither_contiguous_nor_equal() {
         let topology = round_robin(&[]).unwrap();
         assert_eq!(topology.nodes, [vec![0, 2, 4], vec![1, 3]]);
         assert_eq!(topology.sockets, [vec![0, 2], vec![1, 3], vec![4]]);
@@ -139,7 +139,7 @@ mod tests {
     }
 
     #[test]
-    fn g4_the_user_orders_the_nodes_by_name_or_number() {
+    fn the_user_orders_the_nodes_by_name_or_number() {
         for order in [&["n7", "n1", "n0.example"][..], &["1", "0"]] {
             assert_eq!(round_robin(order).unwrap().node_of, [1, 0, 1, 0, 1]);
         }

@@ -79,13 +79,13 @@ mod tests {
     use crate::run_ranks;
 
     #[test]
-    fn kind_13_offsets_pass_32_bits() {
+    fn offsets_pass_32_bits() {
         let last_row = decompose([1300; 3], 512).rows(511, 8).last().unwrap();
         assert_eq!(last_row.end, 8 * 2_197_000_000);
     }
 
     #[test]
-    fn a15_gathering_undoes_scattering() {
+    fn gathering_undoes_scattering() {
         let indices: Vec<u16> = (0..7 * 5 * 6).collect();
         let gathered = run_ranks(6, |comm| {
             let decomposition = decompose([7, 5, 6], 6);

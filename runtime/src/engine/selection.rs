@@ -126,7 +126,7 @@ mod tests {
     }
 
     #[test]
-    fn kind_13_places_beyond_32_bits_do_not_wrap() {
+    fn places_beyond_32_bits_do_not_wrap() {
         let (grid, last) = (
             Box3::new([0; 3], [1300; 3]),
             Box3::new([1299; 3], [1300; 3]),

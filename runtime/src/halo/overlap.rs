@@ -44,7 +44,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a19_kind_2_the_boxes_cover_each_point_once_and_the_inner_reads_no_ghost() {
+    fn the_boxes_cover_each_point_once_and_the_inner_reads_no_ghost() {
         for (size, tile) in [3, 5, 6, 7, 13]
             .into_iter()
             .flat_map(|size| [(size, [1; 3]), (size, [4, 2, 1])])

@@ -330,7 +330,7 @@ mod tests {
     }
 
     #[test]
-    fn q5_only_a_forced_axis_sends_to_itself() {
+    fn only_a_forced_axis_sends_to_itself() {
         let choices = Distribution {
             forced_axes: [false, false, true],
             ..Default::default()

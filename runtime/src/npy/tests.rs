@@ -81,7 +81,7 @@ fn unsigned_integers_of_64_bits_keep_their_size() {
 }
 
 #[test]
-fn kind_13_offsets_beyond_32_bits_do_not_wrap() {
+fn offsets_beyond_32_bits_do_not_wrap() {
     let last = Box3::new([1299; 3], [1300; 3]);
     assert_eq!(Vec::from_iter(runs([1300; 3], last)), [(2_196_999_999, 1)]);
     assert_eq!(

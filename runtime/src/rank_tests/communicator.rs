@@ -5,7 +5,7 @@ use crate::cluster::Cluster;
 use crate::{Combine, Device, Distribution, Error, Heading, ProcessGrid};
 
 #[test]
-fn q9_collectives_leave_their_result_on_every_rank() {
+fn collectives_leave_their_result_on_every_rank() {
     on_ranks(3, |comm| {
         let rank = comm.rank();
         let mut sums = [[1e16, 1.0, -1e16][rank], rank as f64];
@@ -23,7 +23,7 @@ fn q9_collectives_leave_their_result_on_every_rank() {
 }
 
 #[test]
-fn kinds_10_and_11_a_maximum_keeps_nan_from_any_rank_and_starts_from_nothing() {
+fn a_maximum_keeps_nan_from_any_rank_and_starts_from_nothing() {
     on_ranks(3, |comm| {
         let mut values = [0, 1, 2].map(|holder| if holder == comm.rank() { f64::NAN } else { 1.0 });
         comm.max(&mut values)?;
@@ -36,7 +36,7 @@ fn kinds_10_and_11_a_maximum_keeps_nan_from_any_rank_and_starts_from_nothing() {
 }
 
 #[test]
-fn q7_q8_kind_4_messages_stay_apart_when_both_neighbours_are_one_rank() {
+fn messages_stay_apart_when_both_neighbours_are_one_rank() {
     for ranks in [1, 2, 3] {
         on_ranks(ranks, |comm| {
             let line =
@@ -66,7 +66,7 @@ fn q7_q8_kind_4_messages_stay_apart_when_both_neighbours_are_one_rank() {
 }
 
 #[test]
-fn kind_13_long_messages_travel_in_pieces() {
+fn long_messages_travel_in_pieces() {
     on_ranks(2, |comm| {
         let comm = comm.with_piece_bytes(24);
         let text = |rank: usize| Vec::from_iter((0..100).map(|byte| byte + rank as u8));
@@ -100,7 +100,7 @@ fn a_message_that_is_too_short_is_an_error() {
 }
 
 #[test]
-fn kind_15_every_rank_learns_why_one_failed() {
+fn every_rank_learns_why_one_failed() {
     on_ranks(4, |comm| {
         let outcome = if comm.rank() == 2 {
             Err(Error::Invalid("no such file".into()))
@@ -118,7 +118,7 @@ fn kind_15_every_rank_learns_why_one_failed() {
 }
 
 #[test]
-fn g8_a_split_group_has_its_own_ranks_and_nodes() {
+fn a_split_group_has_its_own_ranks_and_nodes() {
     on_ranks(6, |comm| {
         let group = comm.split(comm.rank() % 2, 10 - comm.rank())?;
         assert_eq!((group.rank(), group.size()), (2 - comm.rank() / 2, 3));
@@ -132,7 +132,7 @@ fn g8_a_split_group_has_its_own_ranks_and_nodes() {
 }
 
 #[test]
-fn a21_m1_reductions_climb_sockets_and_nodes_of_any_shape() {
+fn reductions_climb_sockets_and_nodes_of_any_shape() {
     on_ranks(7, |comm| {
         for pose in ["1", "7", "2x2", "1.0,0.1,1.1,0.1,2.0,1.0,0.0"] {
             let mut words = [1 << comm.rank(), u64::MAX];

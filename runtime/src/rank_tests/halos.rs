@@ -118,7 +118,7 @@ impl<B: Backend> Rig<B> {
 }
 
 #[test]
-fn a17_any_grid_width_rank_count_boundary_and_tier_fills_exactly_the_ghosts_asked_for() {
+fn any_grid_width_rank_count_boundary_and_tier_fills_exactly_the_ghosts_asked_for() {
     let (mut random, transports) = (fastrand::Rng::with_seed(17), every_transport());
     for case in 0..40 {
         let grid: [i32; 3] = std::array::from_fn(|_| random.i32(1..10));
@@ -139,7 +139,7 @@ fn a17_any_grid_width_rank_count_boundary_and_tier_fills_exactly_the_ghosts_aske
 }
 
 #[test]
-fn kind_4_one_neighbour_on_both_sides_or_oneself() {
+fn ghosts_are_right_with_one_neighbour_on_both_sides_or_oneself() {
     for (ranks, mut choices) in every_transport()
         .into_iter()
         .flat_map(|choices| [(2, choices.clone()), (1, choices)])
@@ -158,7 +158,7 @@ fn kind_4_one_neighbour_on_both_sides_or_oneself() {
 }
 
 #[test]
-fn kinds_5_and_6_only_needed_segments_travel_and_none_to_a_missing_neighbour() {
+fn only_needed_segments_travel_and_none_to_a_missing_neighbour() {
     on_ranks(2, |comm| {
         let mut rig = Rig::new(
             &comm,
@@ -182,7 +182,7 @@ fn kinds_5_and_6_only_needed_segments_travel_and_none_to_a_missing_neighbour() {
 }
 
 #[test]
-fn kind_9_a_late_rank_changes_nothing() {
+fn a_late_rank_changes_nothing() {
     for choices in every_transport() {
         on_ranks(4, |comm| {
             let mut rig = Rig::new(&comm, &choices, Reference::default(), [2, 3, 4], 1)?;

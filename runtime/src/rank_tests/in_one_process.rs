@@ -18,7 +18,7 @@ fn with_transport(transport: &str) -> Distribution {
 }
 
 #[test]
-fn g10_kind_9_packing_unpacking_and_reuse_wait_for_the_device() {
+fn packing_unpacking_and_reuse_wait_for_the_device() {
     for choices in [
         with_transport("local"),
         with_transport("ipc"),
@@ -52,7 +52,7 @@ fn shuffled_boxes_wait_for_the_device() {
 }
 
 #[test]
-fn g9_kinds_23_and_24_a_tier_that_fails_on_one_rank_is_dropped_at_both_ends() {
+fn a_tier_that_fails_on_one_rank_is_dropped_at_both_ends() {
     for (fault, cause) in [
         (Fault::CannotOpen, "invalid handle"),
         (Fault::OpensElsewhere, "self-test"),
@@ -87,7 +87,7 @@ fn g9_kinds_23_and_24_a_tier_that_fails_on_one_rank_is_dropped_at_both_ends() {
 }
 
 #[test]
-fn t2_kind_22_gpus_are_told_apart_by_uuid_though_each_is_number_0() {
+fn gpus_are_told_apart_by_uuid_though_each_is_number_0() {
     let machine = Default::default();
     on_ranks(4, |comm| {
         for (uuids, faulty, uploads) in [
@@ -127,7 +127,7 @@ fn run_until(transport: Transport, mishap: impl Fn() -> Result<()> + Sync) -> Re
 }
 
 #[test]
-fn q10_kind_15_an_error_or_a_panic_on_one_rank_ends_all_with_its_cause() {
+fn an_error_or_a_panic_on_one_rank_ends_all_with_its_cause() {
     for transport in Tier::ALL.map(Transport::only) {
         assert_refused(
             run_until(transport, || Err(Error::Invalid("disk full".into()))),
@@ -152,7 +152,7 @@ fn waiting_for_a_rank_that_has_finished_is_an_error() {
 }
 
 #[test]
-fn q3_g11_the_world_is_the_threads_or_the_caller_alone() {
+fn the_world_is_the_threads_or_the_caller_alone() {
     let place = || Communicator::world().map(|world| (world.rank(), world.size()));
     assert_eq!(place().unwrap(), (0, 1));
     assert_eq!(run_ranks(2, |_| place()).unwrap(), [(0, 2), (1, 2)]);
@@ -162,7 +162,7 @@ fn q3_g11_the_world_is_the_threads_or_the_caller_alone() {
 }
 
 #[test]
-fn a19_kind_9_kernels_and_overlapped_exchanges_do_not_race_on_late_streams() {
+fn kernels_and_overlapped_exchanges_do_not_race_on_late_streams() {
     let (machine, made) = (Default::default(), std::sync::atomic::AtomicUsize::new(0));
     let gpu = move || {
         MockGpu::new(

@@ -7,7 +7,7 @@ use super::{assert_refused, every_transport, forcing, on_ranks, posing, random_e
 use crate::{Communicator, Distribution, ProcessGrid, Tier};
 
 #[test]
-fn kind_1_subdomains_thinner_than_the_halo_work_and_an_empty_one_is_refused() {
+fn subdomains_thinner_than_the_halo_work_and_an_empty_one_is_refused() {
     for along_z in ["", WALLS[1], WALLS[2]] {
         assert_same(
             &walled(3, [5, 4, 8], ["", "", along_z]),
@@ -29,7 +29,7 @@ fn kind_1_subdomains_thinner_than_the_halo_work_and_an_empty_one_is_refused() {
 }
 
 #[test]
-fn a19_kind_2_overlap_updates_each_cell_once() {
+fn overlap_updates_each_cell_once() {
     for local in [3, 5, 6, 7] {
         let with_overlap = |overlap| {
             (
@@ -49,7 +49,7 @@ fn a19_kind_2_overlap_updates_each_cell_once() {
 }
 
 #[test]
-fn kind_3_awkward_rank_counts_give_the_same() {
+fn awkward_rank_counts_give_the_same() {
     let builder = walled(3, [23, 17, 29], ["", WALLS[2], ""]);
     let plain = [3, 6, 7].map(|ranks| (ranks, Distribution::default()));
     assert_same(&builder, 1, plain.into_iter().chain([(5, posing("2"))]));
@@ -63,7 +63,7 @@ fn kind_3_awkward_rank_counts_give_the_same() {
 }
 
 #[test]
-fn kind_5_edges_and_corners_beside_walls_never_show_what_the_ghosts_held() {
+fn edges_and_corners_beside_walls_never_show_what_the_ghosts_held() {
     for periodic_axis in 0..3 {
         let builder = walled(
             2,
@@ -124,7 +124,7 @@ fn any_grid_halo_width_rank_count_boundary_and_tier_gives_the_same() {
 }
 
 #[test]
-fn kind_6_a_kernel_gets_the_ghosts_of_what_the_one_before_wrote() {
+fn a_kernel_gets_the_ghosts_of_what_the_one_before_wrote() {
     let text = format!(
         "{FIELDS}
         Stencil diagonal {{ [0][1][1] = 1 }}
@@ -143,7 +143,7 @@ fn kind_6_a_kernel_gets_the_ghosts_of_what_the_one_before_wrote() {
 }
 
 #[test]
-fn kind_8_indices_sizes_and_noise_are_those_of_the_whole_grid() {
+fn indices_sizes_and_noise_are_those_of_the_whole_grid() {
     let text = format!(
         "{FIELDS}
         Kernel shake() {{ write(B, rand_uniform()) }}
@@ -168,7 +168,7 @@ fn kind_8_indices_sizes_and_noise_are_those_of_the_whole_grid() {
 }
 
 #[test]
-fn a20_a_refresh_alone_fills_every_ghost_with_the_corners() {
+fn a_refresh_alone_fills_every_ghost_with_the_corners() {
     let builder = walled(2, [5, 6, 7], [""; 3]);
     on_ranks(4, |comm| {
         let mut sim = start(&builder, &comm, &on_grid([2, 1, 2]).1)?;
@@ -184,7 +184,7 @@ fn a20_a_refresh_alone_fills_every_ghost_with_the_corners() {
 }
 
 #[test]
-fn a22_timing_the_parts_changes_no_result_and_either_half_can_be_switched_off() {
+fn timing_the_parts_changes_no_result_and_either_half_can_be_switched_off() {
     let builder = walled(1, [4, 4, 6], [""; 3]);
     let time_parts =
         |sim: &mut Sim, steps| sim.time_parts(steps, |sim| sim.advance(sim.steps("step")?, steps));

@@ -19,7 +19,7 @@ fn simulation(comm: &Communicator, choices: &Distribution) -> Result<Sim> {
 }
 
 #[test]
-fn kind_7_a_unit_source_on_a_seam_deposits_exactly_one_and_an_outside_point_is_refused() {
+fn a_unit_source_on_a_seam_deposits_exactly_one_and_an_outside_point_is_refused() {
     on_ranks(4, |comm| {
         let mut sim = simulation(&comm, &on_grid([2, 2, 1]).1)?;
         let field = sim.field("A")?;
@@ -74,7 +74,7 @@ fn a_probe_reads_a_linear_field_exactly() {
 }
 
 #[test]
-fn kind_7_sources_probes_and_images_have_the_bits_of_one_rank() {
+fn sources_probes_and_images_have_the_bits_of_one_rank() {
     let observe = |comm: &Communicator, choices: &Distribution| -> Result<_> {
         let mut sim = simulation(comm, choices)?;
         let fields = [sim.field("A")?, sim.field("B")?];
@@ -96,7 +96,7 @@ fn kind_7_sources_probes_and_images_have_the_bits_of_one_rank() {
 }
 
 #[test]
-fn kind_11_an_image_sums_each_vertex_once_though_a_rank_adds_nothing_to_most_pixels() {
+fn an_image_sums_each_vertex_once_though_a_rank_adds_nothing_to_most_pixels() {
     on_ranks(6, |comm| {
         let mut sim = simulation(&comm, &posing("2"))?;
         let (field, values) = (

@@ -20,7 +20,7 @@ const EXTREMES: &str = "
 ";
 
 #[test]
-fn a21_kinds_10_and_11_results_reach_every_rank_with_nan_and_no_false_start() {
+fn results_reach_every_rank_with_nan_and_no_false_start() {
     let builder = model(EXTREMES, [5, 3, 7]);
     on_ranks(4, |comm| {
         let mut sim = start(&builder, &comm, &posing("2"))?;
@@ -58,7 +58,7 @@ fn a21_kinds_10_and_11_results_reach_every_rank_with_nan_and_no_false_start() {
 }
 
 #[test]
-fn kind_12_a_time_step_taken_from_a_wide_sum_is_the_same() {
+fn a_time_step_taken_from_a_wide_sum_is_the_same() {
     let text = format!(
         "{FIELDS}
         global output real total
@@ -71,7 +71,7 @@ fn kind_12_a_time_step_taken_from_a_wide_sum_is_the_same() {
 }
 
 #[test]
-fn a21_profiles_of_every_kind_are_the_same_at_seams_and_in_their_ghosts() {
+fn profiles_of_every_kind_are_the_same_at_seams_and_in_their_ghosts() {
     let text = format!(
         "{FIELDS}
         Profile<X> ALONG_X
@@ -112,7 +112,7 @@ const TABLES: &str = "
 ";
 
 #[test]
-fn t3_t4_read_only_arrays_are_uploaded_once_and_leave_the_shared_memory_to_change() {
+fn read_only_arrays_are_uploaded_once_and_leave_the_shared_memory_to_change() {
     let builder = model(TABLES, [3, 2, 4]).conf_text("given = [10, 20, 30]");
     on_ranks(4, |comm| {
         let mut sim = start(&builder, &comm, &forcing(Tier::Ipc))?;

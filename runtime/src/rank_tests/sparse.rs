@@ -59,7 +59,7 @@ fn plan(
 }
 
 #[test]
-fn m2_to_m9_kind_12_totals_are_exact_on_any_ranks_and_tiers() {
+fn totals_are_exact_on_any_ranks_and_tiers() {
     for (ranks, distribution) in [1, 7, 3, 4, 2].into_iter().zip(every_transport()) {
         on_ranks(ranks, |comm| {
             let (items, values) = contributions(comm.rank(), 100);
@@ -72,7 +72,7 @@ fn m2_to_m9_kind_12_totals_are_exact_on_any_ranks_and_tiers() {
 }
 
 #[test]
-fn m5_the_gather_is_the_transpose_of_the_scatter_add() {
+fn the_gather_is_the_transpose_of_the_scatter_add() {
     on_ranks(6, |comm| {
         let (items, values) = contributions(comm.rank(), 0);
         let x: Vec<f64> = values
@@ -104,7 +104,7 @@ fn m5_the_gather_is_the_transpose_of_the_scatter_add() {
 }
 
 #[test]
-fn m10_a_narrow_wire_rounds_to_its_precision_at_any_scale() {
+fn a_narrow_wire_rounds_to_its_precision_at_any_scale() {
     on_ranks(4, |comm| {
         let (items, values) = contributions(comm.rank(), 0);
         for (wire, scale, least, most) in [
@@ -132,7 +132,7 @@ fn m10_a_narrow_wire_rounds_to_its_precision_at_any_scale() {
 }
 
 #[test]
-fn m11_m12_one_value_leaves_each_rank_socket_and_node() {
+fn one_value_leaves_each_rank_socket_and_node() {
     on_ranks(8, |comm| {
         let options = SparseOptions {
             distribution: Some(posing("2x2")),

@@ -37,7 +37,7 @@ fn assert_pushes(expected: [f64; 2], program: impl Fn(&mut Sim) -> Result<()>) {
 }
 
 #[test]
-fn a5_a_launch_sees_the_values_that_were_set_before_it() {
+fn a_launch_sees_the_values_that_were_set_before_it() {
     assert_pushes([14747.0; 2], |sim| {
         let (push, stream) = (sim.kernel("push_settings")?, sim.create_stream()?);
         for value in [0.0, 1.0, 2.0, 1.0, 2.0] {
@@ -52,7 +52,7 @@ fn a5_a_launch_sees_the_values_that_were_set_before_it() {
 }
 
 #[test]
-fn a7_work_on_a_stream_follows_and_precedes_that_of_the_simulation() {
+fn work_on_a_stream_follows_and_precedes_that_of_the_simulation() {
     assert_pushes([124124124.0, 134134134.0], |sim| {
         let (push, streams) = (
             sim.kernel("push")?,
@@ -69,7 +69,7 @@ fn a7_work_on_a_stream_follows_and_precedes_that_of_the_simulation() {
 }
 
 #[test]
-fn a7_waiting_for_one_stream_or_for_all_orders_two_streams() {
+fn waiting_for_one_stream_or_for_all_orders_two_streams() {
     assert_pushes([121212.0; 2], |sim| {
         let (push, streams) = (
             sim.kernel("push")?,

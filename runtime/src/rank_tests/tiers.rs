@@ -12,7 +12,7 @@ fn rig(comm: &Communicator, choices: &Distribution) -> Result<Rig<Reference>> {
 }
 
 #[test]
-fn a18_each_pair_takes_the_nearest_tier_that_is_allowed() {
+fn each_pair_takes_the_nearest_tier_that_is_allowed() {
     on_ranks(3, |comm| {
         let nearest = if comm.is_one_process() {
             Tier::Local
@@ -47,7 +47,7 @@ fn a18_each_pair_takes_the_nearest_tier_that_is_allowed() {
 }
 
 #[test]
-fn kind_23_a_tier_that_cannot_work_is_refused_on_every_rank() {
+fn a_tier_that_cannot_work_is_refused_on_every_rank() {
     on_ranks(4, |comm| {
         let choices = Distribution {
             transport: Transport::only(Tier::Ipc),
@@ -59,7 +59,7 @@ fn kind_23_a_tier_that_cannot_work_is_refused_on_every_rank() {
 }
 
 #[test]
-fn kind_25_a_heap_limit_is_refused_with_both_numbers_unless_nothing_travels() {
+fn a_heap_limit_is_refused_with_both_numbers_unless_nothing_travels() {
     on_ranks(2, |comm| {
         let choices = Distribution {
             heap_limit: Some(1000),
@@ -71,7 +71,7 @@ fn kind_25_a_heap_limit_is_refused_with_both_numbers_unless_nothing_travels() {
 }
 
 #[test]
-fn g5_g7_kind_25_two_groups_on_a_node_keep_their_heaps_apart() {
+fn two_groups_on_a_node_keep_their_heaps_apart() {
     on_ranks(6, |comm| {
         let group = comm.split(comm.rank() % 2, comm.rank())?;
         let choices = Distribution {
@@ -106,7 +106,7 @@ pub(super) fn count_uploads(
 }
 
 #[test]
-fn t3_t4_a_node_holds_a_table_once_unless_its_ranks_differ() {
+fn a_node_holds_a_table_once_unless_its_ranks_differ() {
     on_ranks(4, |comm| {
         let uploads =
             |choices, own: &[u8]| count_uploads(&comm, &choices, Reference::default(), own);
@@ -127,7 +127,7 @@ fn t3_t4_a_node_holds_a_table_once_unless_its_ranks_differ() {
 }
 
 #[test]
-fn m11_a_survey_prints_each_neighbours_tier_and_rate_and_six_times_of_a_sum() {
+fn a_survey_prints_each_neighbours_tier_and_rate_and_six_times_of_a_sum() {
     on_ranks(3, |comm| {
         let choices = Distribution {
             transport: "ipc,staged".parse()?,

@@ -37,19 +37,19 @@ fn run_until(mishap: impl Fn() -> Result<()> + Sync) {
 
 #[test]
 #[ignore = "ends its MPI job"]
-fn kind_15_error() {
+fn an_error_on_one_rank_ends_the_job() {
     run_until(|| Err(Error::Invalid("the disk is full".into())));
 }
 
 #[test]
 #[ignore = "ends its MPI job"]
-fn kind_15_panic() {
+fn a_panic_on_one_rank_ends_the_job() {
     run_until(|| panic!("a bug at step 3"));
 }
 
 #[test]
 #[ignore = "ends its MPI job"]
-fn kind_15_killed() {
+fn a_killed_rank_ends_the_job() {
     run_until(|| {
         // SAFETY: it takes no memory.
         unsafe { libc::raise(libc::SIGKILL) };
@@ -59,7 +59,7 @@ fn kind_15_killed() {
 
 #[test]
 #[ignore = "needs an MPI job"]
-fn kind_23_one_rank_cannot_share_memory() {
+fn a_rank_that_cannot_share_memory_takes_a_slower_tier() {
     let world = Communicator::world().unwrap();
     // MPI opens its own paths between the ranks on first use.
     rig(&world, Transport::only(Tier::Staged))
@@ -92,7 +92,7 @@ fn kind_23_one_rank_cannot_share_memory() {
 
 #[test]
 #[ignore = "needs an MPI job"]
-fn kinds_24_and_25_set_up_and_tear_down_leave_nothing_behind() {
+fn set_up_and_tear_down_leave_nothing_behind() {
     let world = Communicator::world().unwrap();
     let segments = || {
         std::fs::read_to_string("/proc/self/maps")

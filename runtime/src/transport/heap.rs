@@ -61,7 +61,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn g6_pieces_are_consecutive_and_aligned() {
+    fn pieces_are_consecutive_and_aligned() {
         let pieces = Pieces::new([1, 0, 300, 5 << 30]);
         assert_eq!(
             [0, 1, 2, 3].map(|piece| pieces.offset(piece)),
@@ -71,7 +71,7 @@ mod tests {
     }
 
     #[test]
-    fn t1_a_heap_larger_than_free_memory_is_refused() {
+    fn a_heap_larger_than_free_memory_is_refused() {
         let refusal = check_room(4096, None, 1000).unwrap_err().to_string();
         assert!(
             refusal.contains("4096") && refusal.contains("1000"),

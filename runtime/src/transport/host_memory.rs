@@ -106,7 +106,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn g5_a_segment_is_seen_through_a_second_mapping_until_its_file_closes() {
+    fn a_segment_is_seen_through_a_second_mapping_until_its_file_closes() {
         for huge_pages in [false, true] {
             let (own, file, address) = create(5000, 7 + u64::from(huge_pages), huge_pages).unwrap();
             let mapped = open(&address, 5000).unwrap();

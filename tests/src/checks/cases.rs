@@ -18,7 +18,7 @@ pub fn checks(device: Device) -> Vec<Check> {
             checks.push(check.quick_if(precision == Precision::F64));
             if device == Device::Cuda {
                 checks.push(Check::new(name + "/tuning", move |device| {
-                    a9_tuning_changes_no_bit(device, case, precision)
+                    tuning_changes_no_bit(device, case, precision)
                 }));
             }
         }
@@ -63,7 +63,7 @@ fn in_each_schedule(device: Device, builder: Builder<Dynamic>, steps: u64) -> Ve
 }
 
 /// On a grid that is large enough to be tuned, every candidate computes some of the steps.
-fn a9_tuning_changes_no_bit(device: Device, case: Case, precision: Precision) -> Verdict {
+fn tuning_changes_no_bit(device: Device, case: Case, precision: Precision) -> Verdict {
     const BATCH: u64 = 12;
     let builder = case.resized(precision, [164, 203, 19])?.device(device);
     let (mut tuned, mut direct) = (start(builder.clone())?, start(builder.schedule("direct"))?);

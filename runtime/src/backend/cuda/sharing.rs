@@ -154,7 +154,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn kind_24_nobody_opens_their_own_ipc_handle() {
+    fn nobody_opens_their_own_ipc_handle() {
         let (exports, item) = (Exports::new(), Arc::new(7));
         let own = exports.add(&item, 100, Some([3; 64]));
         let mut foreign = own.clone();

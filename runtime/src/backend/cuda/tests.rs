@@ -31,7 +31,7 @@ fn a_missing_gpu_is_an_error_that_says_why() {
 
 #[test]
 #[ignore = "needs a GPU"]
-fn a1_the_report_describes_the_gpu() -> Result<()> {
+fn the_report_describes_the_gpu() -> Result<()> {
     let report = Cuda::new(0)?.report()?;
     println!("{report}");
     let gpu = report.gpu.as_ref().expect("it is a GPU");
@@ -81,7 +81,7 @@ fn failures_name_their_cause_and_leave_the_gpu_usable() -> Result<()> {
 
 #[test]
 #[ignore = "needs a GPU"]
-fn kind_14_a_box_of_70000_planes_reaches_staging_memory_whole() -> Result<()> {
+fn a_box_of_70000_planes_reaches_staging_memory_whole() -> Result<()> {
     let mut gpu = Cuda::new(0)?;
     let size = [3, 4, 70_000];
     let data: Vec<u8> = (0..5 * 4 * 70_000u64).flat_map(u64::to_le_bytes).collect();

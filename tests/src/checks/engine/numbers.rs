@@ -7,12 +7,12 @@ use alfven::{Device, Statistic, Wire};
 
 pub fn checks() -> Vec<Check> {
     checks![
-        kind_10_nan_is_never_lost,
-        kind_11_reductions_start_from_nothing,
-        kind_12_sums_do_not_move_with_threads_or_ranks,
-        kind_13_a_grid_too_large_is_refused_before_allocating,
-        kind_14_a_long_thin_grid_is_processed_whole,
-        kind_14_a_long_list_of_vertices_is_processed_whole,
+        nan_is_never_lost,
+        reductions_start_from_nothing,
+        sums_do_not_move_with_threads_or_ranks,
+        a_grid_too_large_is_refused_before_allocating,
+        a_long_thin_grid_is_processed_whole,
+        a_long_list_of_vertices_is_processed_whole,
     ]
 }
 
@@ -57,7 +57,7 @@ fn measure(sim: &mut Sim) -> Verdict<[f64; 3]> {
     Ok(results)
 }
 
-fn kind_10_nan_is_never_lost(device: Device) -> Verdict {
+fn nan_is_never_lost(device: Device) -> Verdict {
     on_ranks(&set_up(MODEL, GRID, device)?, &[1, 3], |sim| {
         let (u, all) = (sim.field("U")?, sim.padded());
         for place in [Some([1, 1, 1]), Some([3, 2, 4]), Some([5, 3, 7]), None] {
@@ -88,7 +88,7 @@ fn kind_10_nan_is_never_lost(device: Device) -> Verdict {
     })
 }
 
-fn kind_11_reductions_start_from_nothing(device: Device) -> Verdict {
+fn reductions_start_from_nothing(device: Device) -> Verdict {
     on_ranks(&set_up(MODEL, GRID, device)?, &[1, 3], |sim| {
         for (value, positive) in [(-5.0, 0), (7.0, 105), (1.0, 105)] {
             sim.write(sim.field("U")?, &tabulate(sim.interior(), |_| value))?;
@@ -108,7 +108,7 @@ fn kind_11_reductions_start_from_nothing(device: Device) -> Verdict {
     })
 }
 
-fn kind_12_sums_do_not_move_with_threads_or_ranks(device: Device) -> Verdict {
+fn sums_do_not_move_with_threads_or_ranks(device: Device) -> Verdict {
     let run = |sim: &mut Sim| -> Verdict<_> {
         let spread = |vertex| label(vertex).sin() * 10f64.powf(8.0 * label(vertex).cos());
         sim.write(sim.field("U")?, &tabulate(sim.interior(), spread))?;
@@ -130,7 +130,7 @@ fn kind_12_sums_do_not_move_with_threads_or_ranks(device: Device) -> Verdict {
     Ok(())
 }
 
-fn kind_13_a_grid_too_large_is_refused_before_allocating(device: Device) -> Verdict {
+fn a_grid_too_large_is_refused_before_allocating(device: Device) -> Verdict {
     let build = |size: &str| {
         Ok::<_, Box<dyn std::error::Error + Send + Sync>>(
             set_up(MODEL, &format!("AC_ngrid = {size}"), device)?.build(),
@@ -145,7 +145,7 @@ fn kind_13_a_grid_too_large_is_refused_before_allocating(device: Device) -> Verd
     Ok(())
 }
 
-fn kind_14_a_long_thin_grid_is_processed_whole(device: Device) -> Verdict {
+fn a_long_thin_grid_is_processed_whole(device: Device) -> Verdict {
     let mut sim = set_up(MODEL, "AC_ngrid = {4,4,70000}", device)?.build()?;
     let u = sim.field("U")?;
     sim.write(u, &tabulate(sim.interior(), |[_, _, z]| z as f64))?;
@@ -160,7 +160,7 @@ fn kind_14_a_long_thin_grid_is_processed_whole(device: Device) -> Verdict {
     Ok(())
 }
 
-fn kind_14_a_long_list_of_vertices_is_processed_whole(device: Device) -> Verdict {
+fn a_long_list_of_vertices_is_processed_whole(device: Device) -> Verdict {
     // A million where launches have limits. An unoptimised CPU takes half a minute for that, so it gets
     // just over 65535.
     let side = if device == Device::Cuda { 100 } else { 41 };

@@ -158,7 +158,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn kind_21_a_driver_mismatch_names_its_cause() {
+    fn a_driver_mismatch_names_its_cause() {
         for (code, cause) in [
             (34, "stub library"),
             (46, "busy"),

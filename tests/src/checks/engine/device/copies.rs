@@ -9,14 +9,14 @@ use alfven_ir::Precision;
 
 pub fn checks() -> Vec<Check> {
     checks![
-        a6_parts_are_copied_to_from_and_within_the_device,
-        a6_copies_run_on_streams,
-        a6_copies_go_between_simulations,
-        a6_single_precision_converts
+        parts_are_copied_to_from_and_within_the_device,
+        copies_run_on_streams,
+        copies_go_between_simulations,
+        copies_convert_single_precision
     ]
 }
 
-fn a6_parts_are_copied_to_from_and_within_the_device(device: Device) -> Verdict {
+fn parts_are_copied_to_from_and_within_the_device(device: Device) -> Verdict {
     on_one_and_four_ranks(device, |sim| {
         let (u, v, all) = (put_labels(sim, "U")?, sim.field("V")?, sim.padded());
         let labels = tabulate(all, label);
@@ -59,7 +59,7 @@ fn a6_parts_are_copied_to_from_and_within_the_device(device: Device) -> Verdict 
     })
 }
 
-fn a6_copies_run_on_streams(device: Device) -> Verdict {
+fn copies_run_on_streams(device: Device) -> Verdict {
     on_one_and_four_ranks(device, |sim| {
         let (u, v, own, stream) = (
             sim.field("U")?,
@@ -80,7 +80,7 @@ fn a6_copies_run_on_streams(device: Device) -> Verdict {
     })
 }
 
-fn a6_copies_go_between_simulations(device: Device) -> Verdict {
+fn copies_go_between_simulations(device: Device) -> Verdict {
     let mut target = set_up(MODEL, "AC_ngrid = {3,2,4}", device)?.build()?;
     for (kind, name) in [(device, "V"), (Device::Reference, "W")] {
         let mut source = set_up(MODEL, GRID, kind)?.build()?;
@@ -104,7 +104,7 @@ fn a6_copies_go_between_simulations(device: Device) -> Verdict {
     Ok(())
 }
 
-fn a6_single_precision_converts(device: Device) -> Verdict {
+fn copies_convert_single_precision(device: Device) -> Verdict {
     let mut sim = set_up_in(Precision::F32, MODEL, GRID, device)?.build()?;
     let u = sim.field("U")?;
     let thirds = tabulate(sim.interior(), |vertex| label(vertex) / 3.0);

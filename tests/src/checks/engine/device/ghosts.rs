@@ -8,12 +8,12 @@ use std::array::from_fn;
 
 pub fn checks() -> Vec<Check> {
     checks![
-        a10_periodic_ghosts_are_filled_in_a_box,
-        a11_walls_mirror_at_either_end
+        periodic_ghosts_are_filled_in_a_box,
+        walls_mirror_at_either_end
     ]
 }
 
-fn a10_periodic_ghosts_are_filled_in_a_box(device: Device) -> Verdict {
+fn periodic_ghosts_are_filled_in_a_box(device: Device) -> Verdict {
     on_one_and_four_ranks(device, |sim| {
         let image = |vertex: [usize; 3]| {
             from_fn(|axis| (vertex[axis] + [7, 5, 6][axis] - 2) % [7, 5, 6][axis] + 2)
@@ -36,7 +36,7 @@ fn a10_periodic_ghosts_are_filled_in_a_box(device: Device) -> Verdict {
     })
 }
 
-fn a11_walls_mirror_at_either_end(device: Device) -> Verdict {
+fn walls_mirror_at_either_end(device: Device) -> Verdict {
     on_one_and_four_ranks(device, |sim| {
         let (u, all) = (put_labels(sim, "U")?, sim.padded());
         sim.fill_mirrored(&[u], Faces::X | Faces::Z_TOP, Parity::Antisymmetric, all)?;

@@ -13,15 +13,15 @@ use alfven::{Device, Distribution};
 
 pub fn checks() -> Vec<Check> {
     let own = checks![
-        a1_the_device_reports_itself,
-        a2_simulations_share_a_device_and_come_and_go,
-        a3_kernels_write_out_and_a_swap_shows_it,
-        a4_profiles_and_arrays_take_any_range,
-        a5_uniforms_change_in_stream_order,
-        a7_one_stream_or_all_are_waited_for,
-        a8_substeps_on_boxes_make_a_runge_kutta_step,
+        the_device_reports_itself,
+        simulations_share_a_device_and_come_and_go,
+        kernels_write_out_and_a_swap_shows_it,
+        profiles_and_arrays_take_any_range,
+        uniforms_change_in_stream_order,
+        one_stream_or_all_are_waited_for,
+        substeps_on_boxes_make_a_runge_kutta_step,
         a_report_gives_the_traffic_and_the_schedule_of_a_kernel,
-        a9_trials_of_overlap_count_as_tuning,
+        trials_of_overlap_count_as_tuning,
     ];
     let others = [
         copies::checks,
@@ -70,7 +70,7 @@ fn put_labels(sim: &mut Sim, field: &str) -> Verdict<alfven::Field<super::Dynami
     Ok(field)
 }
 
-fn a1_the_device_reports_itself(device: Device) -> Verdict {
+fn the_device_reports_itself(device: Device) -> Verdict {
     let sim = set_up(MODEL, GRID, device)?.build()?;
     let report = sim.device_report()?;
     assert_eq!(
@@ -82,7 +82,7 @@ fn a1_the_device_reports_itself(device: Device) -> Verdict {
     Ok(())
 }
 
-fn a2_simulations_share_a_device_and_come_and_go(device: Device) -> Verdict {
+fn simulations_share_a_device_and_come_and_go(device: Device) -> Verdict {
     let builder = set_up(MODEL, GRID, device)?;
     let mut lasting = builder.clone().build()?;
     put_labels(&mut lasting, "U")?;
@@ -100,7 +100,7 @@ fn a2_simulations_share_a_device_and_come_and_go(device: Device) -> Verdict {
     Ok(())
 }
 
-fn a3_kernels_write_out_and_a_swap_shows_it(device: Device) -> Verdict {
+fn kernels_write_out_and_a_swap_shows_it(device: Device) -> Verdict {
     on_one_and_four_ranks(device, |sim| {
         let (u, labels) = (put_labels(sim, "U")?, tabulate(sim.interior(), label));
         assert_eq!(
@@ -123,7 +123,7 @@ fn a3_kernels_write_out_and_a_swap_shows_it(device: Device) -> Verdict {
     })
 }
 
-fn a4_profiles_and_arrays_take_any_range(device: Device) -> Verdict {
+fn profiles_and_arrays_take_any_range(device: Device) -> Verdict {
     on_one_and_four_ranks(device, |sim| {
         let (layer, weights) = (sim.array::<f64>("LAYER")?, sim.array::<f64>("weights")?);
         sim.write_array(layer, &[1.0; 10])?;
@@ -157,7 +157,7 @@ fn a4_profiles_and_arrays_take_any_range(device: Device) -> Verdict {
     })
 }
 
-fn a5_uniforms_change_in_stream_order(device: Device) -> Verdict {
+fn uniforms_change_in_stream_order(device: Device) -> Verdict {
     on_one_and_four_ranks(device, |sim| {
         let (u, scale) = (put_labels(sim, "U")?, sim.kernel("scale")?);
         let (gain, slope) = (sim.parameter("gain")?, sim.parameter("slope")?);
@@ -181,7 +181,7 @@ fn a5_uniforms_change_in_stream_order(device: Device) -> Verdict {
     })
 }
 
-fn a7_one_stream_or_all_are_waited_for(device: Device) -> Verdict {
+fn one_stream_or_all_are_waited_for(device: Device) -> Verdict {
     on_one_and_four_ranks(device, |sim| {
         let (count, streams) = (
             sim.kernel("count")?,
@@ -201,7 +201,7 @@ fn a7_one_stream_or_all_are_waited_for(device: Device) -> Verdict {
     })
 }
 
-fn a8_substeps_on_boxes_make_a_runge_kutta_step(device: Device) -> Verdict {
+fn substeps_on_boxes_make_a_runge_kutta_step(device: Device) -> Verdict {
     on_one_and_four_ranks(device, |sim| {
         let (u, substep) = (sim.field("U")?, sim.kernel("substep")?);
         // The first substep must not read the out buffer.
@@ -248,7 +248,7 @@ fn a_report_gives_the_traffic_and_the_schedule_of_a_kernel(device: Device) -> Ve
 }
 
 /// It takes the CPU, which has no schedules to try.
-fn a9_trials_of_overlap_count_as_tuning(_: Device) -> Verdict {
+fn trials_of_overlap_count_as_tuning(_: Device) -> Verdict {
     for overlap in [None, Some(true), Some(false)] {
         let mut distribution = Distribution::default();
         distribution.overlap = overlap;

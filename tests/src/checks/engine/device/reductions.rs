@@ -8,10 +8,10 @@ use alfven::{Device, Quantity, Statistic};
 use std::array::from_fn;
 
 pub fn checks() -> Vec<Check> {
-    checks![a12_every_reduction_covers_the_interior]
+    checks![every_reduction_covers_the_interior]
 }
 
-fn a12_every_reduction_covers_the_interior(device: Device) -> Verdict {
+fn every_reduction_covers_the_interior(device: Device) -> Verdict {
     on_one_and_four_ranks(device, |sim| {
         let fields = [
             sim.field("U")?,
