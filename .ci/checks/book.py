@@ -130,7 +130,7 @@ def follow(page: str) -> tuple[bool, str]:
                 elif block.file:
                     Path(block.file).parent.mkdir(parents=True, exist_ok=True)
                     Path(block.file).write_text(block.code, "utf-8")
-                    if block.language == "ac" and "fails" not in block.marks:
+                    if block.language == "ac":
                         check_model(block.code)
                 elif block.language == "ac":
                     check_model(block.code)
