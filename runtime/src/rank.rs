@@ -5,7 +5,7 @@
 
 use crate::backend::{Backend, BoxCopy, Buffer, CopyList, Event, Stream, Strided};
 use crate::cluster::Cluster;
-use crate::halo::Halo;
+use crate::halo::{Halo, SharedLines};
 use crate::storage::{Budget, Fields, Storage};
 use crate::{Decomposition, Result};
 use alfven_ir::{Box3, FieldId, Model};
@@ -80,7 +80,7 @@ impl Rank {
             grid.element_bytes,
         )?;
         let (streams, wrappings) = Default::default();
-        let rank = Rank {
+        let mut rank = Rank {
             model: model.clone(),
             grid,
             decomposition,
@@ -91,7 +91,9 @@ impl Rank {
             backend,
             cluster,
         };
-        Ok((rank, Storage::new(model, fields)))
+        let mut storage = Storage::new(model, fields);
+        storage.arrays.lines = SharedLines::new(&mut rank)?;
+        Ok((rank, storage))
     }
 
     /// The [`Rank::periodic_copies`] of a whole buffer, ready to run.

@@ -44,7 +44,7 @@ impl Indexed {
 pub struct FieldUse {
     /// Which.
     pub field: FieldId,
-    /// The offsets read, sorted, with those that are read through [`Op::Shifted`].
+    /// The offsets read, sorted, with those that are read through [`Op::Shifted`] or [`Op::Upstream`].
     pub taps: Vec<Offset>,
     /// Whether `previous` is read.
     pub previous: bool,
@@ -173,7 +173,7 @@ impl Footprint {
         for (value, inst) in body.iter() {
             match inst.op {
                 _ if inst.op.local_array().is_some() => {}
-                Op::Tap { field, offset } => {
+                Op::Tap { field, offset } | Op::Upstream { field, offset, .. } => {
                     let vertices = needed_at
                         .as_ref()
                         .map_or(&[[0; 3]][..], |needed| &needed[value.index()]);

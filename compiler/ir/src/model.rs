@@ -343,6 +343,11 @@ impl Faces {
         self.0 >> (2 * axis + usize::from(!high)) & 1 != 0
     }
 
+    /// The axes of which it has either face.
+    pub fn axes(self) -> [bool; 3] {
+        std::array::from_fn(|axis| self.has(axis, false) || self.has(axis, true))
+    }
+
     /// The outward normal of each, from the low x face to the high z face.
     pub fn normals(self) -> impl Iterator<Item = [i32; 3]> {
         let all = (0..3).flat_map(|axis| [(axis, -1), (axis, 1)]);

@@ -65,6 +65,12 @@ impl Routine {
                 _ => None,
             });
         }
+        // The order of the vertices on a ray is a matter of plans.
+        for inst in &mut body.insts {
+            if let Op::Upstream { field, offset, .. } = inst.op {
+                inst.op = Op::Tap { field, offset };
+            }
+        }
         let taps = body
             .insts
             .iter()

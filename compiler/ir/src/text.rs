@@ -118,6 +118,14 @@ impl Names<'_> {
             Op::Slot(slot) => return format!("slot {slot}"),
             Op::Vertex(axis) => return format!("vertex {axis}"),
             Op::Tap { field, offset } => return format!("tap {} {offset:?}", self.field(*field)),
+            Op::Upstream {
+                field,
+                offset,
+                to_ghost,
+            } => {
+                let name = if *to_ghost { "inflow" } else { "incoming" };
+                return format!("{name} {} {offset:?}", self.field(*field));
+            }
             Op::Previous(field) => return format!("previous {}", self.field(*field)),
             Op::Entry { array, index } => return format!("entry {}[{index}]", self.array(*array)),
             Op::Shifted { value, offset } => return format!("shifted {value} {offset:?}"),

@@ -146,7 +146,7 @@ fn types_agree(body: &Body, inst: &Inst) -> bool {
             Op::Call(function, ref arguments) => {
                 ty.is_float() && arguments.len() == function.arity() && all_are(ty, arguments)
             }
-            Op::Previous(_) => ty.is_float(),
+            Op::Previous(_) | Op::Upstream { .. } => ty.is_float(),
             // A schedule passes values of any type through taps and writes of its own.
             Op::Tap { .. } | Op::Write { .. } => true,
             Op::Entry { index, .. } => of(index) == Type::Int,

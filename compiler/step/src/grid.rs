@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use alfven_ir::{Box3, FieldId, Item, Layout, Occasion, ParameterId, Precision, Scalar, Settings};
 
 use crate::refusal::{Refusal, Result};
+use crate::shifts::{Lines, Shifts};
 
 /// The parameters that are given from the decomposition, and differ between ranks.
 pub(crate) const LOCAL_PARAMETERS: [&str; 3] = ["AC_domain_coordinates", "AC_nlocal", RANK_OFFSET];
@@ -85,19 +86,13 @@ pub struct Grid {
     /// The bytes of a `real`.
     pub element_bytes: usize,
     pub(crate) share: Share,
+    /// Whether a periodic x axis is a shearing boundary.
+    pub(crate) shears: bool,
 }
 
 impl Grid {
     /// The interior size and the ghost widths that the settings describe.
     pub fn shape(settings: &mut Settings) -> Result<([i32; 3], [i32; 3])> {
-        if settings
-            .named("AC_shear")?
-            .is_some_and(|leaves| leaves.iter().any(|leaf| leaf.as_bool()))
-        {
-            return Err(Refusal::new(
-                "`AC_shear` is set, but shearing boundaries are not supported",
-            ));
-        }
         let size = triple(settings, "AC_ngrid")?.ok_or_else(|| {
             Refusal::new(
                 "the size of the grid is not set: give it a value such as `AC_ngrid = {64,64,64}`",
@@ -137,6 +132,7 @@ impl Grid {
             layout,
             element_bytes: precision.bytes(),
             share,
+            shears: shears(settings, size, ghosts)?,
         })
     }
 
@@ -162,6 +158,12 @@ impl Grid {
     /// `AC_periodic_grid`, if it is set.
     pub fn periodic(settings: &mut Settings) -> Result<Option<[bool; 3]>> {
         Ok(triple(settings, "AC_periodic_grid")?.map(|axes| axes.map(|wraps| wraps != 0)))
+    }
+
+    /// The axes whose last vertex has the first as its neighbour. At a shearing boundary it has another.
+    pub fn closed_axes(&self, settings: &mut Settings) -> Result<[bool; 3]> {
+        let [x, y, z] = Grid::periodic(settings)?.unwrap_or([true; 3]);
+        Ok([x && !self.shears, y, z])
     }
 
     /// Whether the parameter of this name is given from the decomposition, and so is no part of a run's state.
@@ -355,6 +357,28 @@ fn check_spacing(settings: &mut Settings, size: [i32; 3]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Whether `AC_shear` has any effect, which takes ghosts along both x and y.
+fn shears(settings: &mut Settings, size: [i32; 3], ghosts: [i32; 3]) -> Result<bool> {
+    let is_set = settings
+        .named("AC_shear")?
+        .is_some_and(|leaves| leaves.iter().any(|leaf| leaf.as_bool()));
+    if !is_set || ghosts[0] == 0 || ghosts[1] == 0 {
+        return Ok(false);
+    }
+    let obstacle = match () {
+        () if size[0] < ghosts[0] => "x has fewer vertices than layers of ghosts",
+        () if triple(settings, "AC_nonequidistant_grid")?.is_some_and(|axes| axes[1] != 0) => {
+            "y is stretched"
+        }
+        () if Shifts::is_lagrangian(settings.model()) => "the grid is Lagrangian",
+        () if !Lines::can_index(size, ghosts) => "the faces across x are this large",
+        () => return Ok(true),
+    };
+    Err(Refusal::new(format!(
+        "`AC_shear` is set, but shearing boundaries are not supported when {obstacle}"
+    )))
 }
 
 fn triple(settings: &mut Settings, name: &str) -> Result<Option<[i32; 3]>> {

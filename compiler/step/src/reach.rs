@@ -90,6 +90,11 @@ impl Reach {
         self
     }
 
+    /// The segments that lie beyond an end of one of these axes.
+    pub(crate) fn across(&self, axes: [bool; 3]) -> Self {
+        self.beyond(&self.wrapped(axes))
+    }
+
     /// The most layers needed below and above the interior along an axis.
     pub fn depth(&self, axis: usize) -> [i32; 2] {
         [-1, 1].map(|side| {

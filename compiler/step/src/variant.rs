@@ -11,6 +11,7 @@ use alfven_ir::{
 };
 use rustc_hash::FxHashMap;
 
+use crate::passes::{follows_rays, tap_unchanged};
 use crate::refusal::{Refusal, Result};
 use crate::{Shared, flow};
 
@@ -159,7 +160,9 @@ pub(crate) fn in_role(model: &Model, body: &Body, role: Role, flat: [bool; 3]) -
             );
             // A tap from a ghost vertex could leave the buffer, whereas a load is checked.
             passes::rewrite(&sums, |b, _, op| match *op {
-                Op::Tap { field, offset } if offset != [0; 3] => {
+                Op::Tap { field, offset } | Op::Upstream { field, offset, .. }
+                    if offset != [0; 3] =>
+                {
                     let index = [0, 1, 2].map(|axis| moved(b, axis, offset[usize::from(axis)]));
                     Some(b.load(Place::Field(field, Side::In, index), model.precision.real()))
                 }
@@ -330,15 +333,17 @@ impl Specialiser {
             Op::Fail { message, .. } => Some((message.clone(), inst.at)),
             _ => None,
         });
-        let mut body = passes::keep_effects(&exact, |op| !matches!(op, Op::Fail { .. }));
+        let mut body = tap_unchanged(passes::keep_effects(&exact, |op| {
+            !matches!(op, Op::Fail { .. })
+        }));
         let needs = passes::hoist(&body).host;
 
         let has_loop_bounds = self
             .decisions
             .iter()
             .any(|decision| decision.ty() != Type::Bool);
-        let is_condition = matches!(self.role, Role::Condition(_));
-        if has_loop_bounds && !is_condition && self.distinct.len() >= MOST_UNROLLED_VARIANTS {
+        let must_be_exact = matches!(self.role, Role::Condition(_)) || follows_rays(&self.body);
+        if has_loop_bounds && !must_be_exact && self.distinct.len() >= MOST_UNROLLED_VARIANTS {
             body = confine(&self.body, &body);
         }
         if self.role == Role::Step && model[self.kernel].swap == Swap::Written {

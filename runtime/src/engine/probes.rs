@@ -82,7 +82,7 @@ impl Engine {
         check_inside(
             positions,
             size,
-            alfven_step::Grid::periodic(&mut self.host.settings)?.unwrap_or([true; 3]),
+            self.grid.closed_axes(&mut self.host.settings)?,
         )?;
         let (cluster, decomposition) = (self.rank.cluster.clone(), self.rank.decomposition.clone());
         let own = decomposition.subdomain(cluster.comm.rank());

@@ -74,7 +74,13 @@ impl Engine {
                 ..KernelReport::default()
             };
             if is_own_first {
-                let routine = &self.executor.code_of(unfused).code.routine;
+                // The code of a scan reaches fields by index and in a loop, which the counts would pass over.
+                let routine = Launch {
+                    scan: None,
+                    ..unfused.clone()
+                }
+                .code(&self.model)
+                .routine;
                 report.bytes_per_vertex = routine.footprint.reals_moved() * self.grid.element_bytes;
                 (report.flops_per_vertex, report.taps_per_vertex) =
                     (routine.flops(), routine.footprint.tap_count());

@@ -13,7 +13,9 @@ pub(super) struct Armed {
     /// The position of its code.
     pub compiled: usize,
     inputs: Vec<Known>,
-    slots: Vec<Scalar>,
+    pub slots: Vec<Scalar>,
+    /// The exchange of its scan, if it has one.
+    pub seams: Option<crate::halo::Exchange>,
     /// The arrays that its slots are computed from, once that is known.
     arrays: Option<Vec<Item>>,
     /// The epoch of the settings and the box for which the slots hold.
@@ -24,15 +26,17 @@ pub(super) struct Armed {
 #[derive(Default)]
 pub(super) struct Scratch {
     results: Vec<Known>,
+    pub slots: Vec<Scalar>,
     fields: Vec<[&'static Buffer; 2]>,
     arrays: Vec<[&'static Buffer; 2]>,
     accumulators: Vec<&'static Buffer>,
 }
 
 impl Armed {
-    pub fn new(compiled: usize) -> Self {
+    pub fn new(compiled: usize, seams: Option<crate::halo::Exchange>) -> Self {
         Armed {
             compiled,
+            seams,
             inputs: Vec::new(),
             slots: Vec::new(),
             arrays: None,
@@ -77,6 +81,13 @@ impl Armed {
                 .iter()
                 .map(|&input| Known::from(values[input as usize])),
         );
+        // The planes of a scan are filled in for each part.
+        self.inputs.extend(
+            launch
+                .scan
+                .iter()
+                .flat_map(|_| [Known::from(Scalar::from(0)); 2]),
+        );
         settings.evaluate(
             host,
             &Occasion {
@@ -120,6 +131,7 @@ impl Bound<'_> {
                 ArrayOperand::SavedPrevious(profile) => storage
                     .arrays(rank, settings)
                     .save_previous(stream, profile)?,
+                ArrayOperand::Lines => {}
             }
         }
         Ok(())
@@ -128,6 +140,19 @@ impl Bound<'_> {
     /// Launches it on a box of local indices.
     pub fn run(
         self,
+        stream: Stream,
+        region: Box3,
+        rank: &mut Rank,
+        storage: &Storage,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        self.run_with(&self.armed.slots, stream, region, rank, storage, scratch)
+    }
+
+    /// The same with other slots.
+    pub fn run_with(
+        self,
+        slots: &[Scalar],
         stream: Stream,
         region: Box3,
         rank: &mut Rank,
@@ -165,7 +190,7 @@ impl Bound<'_> {
 
         let launch = backend::Launch {
             region,
-            slots: &self.armed.slots,
+            slots,
             fields: &fields,
             arrays: &arrays,
             accumulators: &accumulators,

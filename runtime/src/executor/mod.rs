@@ -6,6 +6,7 @@
 mod contest;
 mod launch;
 mod overlap;
+mod scan;
 mod series;
 mod walk;
 
@@ -16,8 +17,8 @@ use crate::rank::Rank;
 use crate::storage::Storage;
 use crate::{Activity, Error, Result};
 use alfven_ir::{ArrayId, ArrayKind, Box3, Geometry, Location, Model, Op, Scalar, Settings, Type};
-use alfven_step::plan::{Code, Launch, Node, Plan};
-use alfven_step::{Errand, Event, Planner, Runner, Shared, State, Stretch};
+use alfven_step::plan::{Code, Launch, Node, Plan, Supply, Version};
+use alfven_step::{Errand, Event, Planner, Reach, Runner, Shared, State, Stretch};
 use launch::{Armed, Scratch};
 use overlap::Overlap;
 use rustc_hash::FxHashMap;
@@ -209,15 +210,16 @@ impl Executor {
     }
 
     fn task(&self, plan: &Plan, node: &Node, rank: &mut Rank) -> Result<Task> {
+        let prepare = |rank: &mut Rank, ghosts: &[(Version, Reach)], from| {
+            let ghosts = ghosts
+                .iter()
+                .map(|&(version, reach)| (plan[version].field, reach));
+            rank.halo
+                .prepare(&mut *rank.backend, ghosts.collect(), from)
+        };
         Ok(match node {
             Node::Exchange(exchange) => {
-                let ghosts = exchange
-                    .ghosts
-                    .iter()
-                    .map(|&(version, reach)| (plan[version].field, reach));
-                let prepared =
-                    rank.halo
-                        .prepare(&mut *rank.backend, ghosts.collect(), exchange.from)?;
+                let prepared = prepare(rank, &exchange.ghosts, exchange.from)?;
                 let rim = exchange.rim.filter(|_| rank.halo.travels(prepared));
                 Task::Exchange(
                     prepared,
@@ -226,8 +228,20 @@ impl Executor {
                 )
             }
             Node::Wrap(_, axes) => Task::Copies(rank.wrapping(*axes)?),
-            Node::Launch(launch) => Task::Launch(Armed::new(self.routines[&key_of(launch)])),
-            Node::Copy(..) | Node::Set(..) => Task::Plain,
+            Node::Launch(launch) => {
+                let from = Supply::Interiors {
+                    periodic: [false; 3],
+                };
+                let seams = launch
+                    .scan
+                    .as_ref()
+                    .map(|scan| prepare(rank, &scan.seams, from));
+                Task::Launch(Armed::new(
+                    self.routines[&key_of(launch)],
+                    seams.transpose()?,
+                ))
+            }
+            Node::Copy(..) | Node::Set(..) | Node::ShareLines(_) => Task::Plain,
         })
     }
 }

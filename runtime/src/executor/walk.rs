@@ -109,7 +109,12 @@ impl Running<'_> {
             let Ready { plan, tasks, .. } = &plans[position];
             let computes = *only != Some(Activity::Communication);
             match (&plan.nodes[index], &tasks[index]) {
-                (Node::Exchange(_), _) if *only == Some(Activity::Computation) => {}
+                (Node::Exchange(_) | Node::ShareLines(_), _)
+                    if *only == Some(Activity::Computation) => {}
+                (&Node::ShareLines(fields), _) => {
+                    let lines = self.storage.arrays.lines.as_mut().expect("the grid shears");
+                    lines.share(&mut *self.rank.backend, fields)?;
+                }
                 (Node::Exchange(_), Task::Exchange(_, Some(_))) if computes => {
                     rim = Some((index, self.overlap(position, index, settings)?))
                 }
@@ -267,12 +272,12 @@ impl Running<'_> {
         if split.is_none() {
             bound.begin(stream, self.rank, self.storage, settings)?;
         }
-        for &region in split
-            .map_or(&[region][..], |split| &split.slabs)
-            .iter()
-            .filter(|_| *only != Some(Activity::Communication))
-        {
-            bound.run(stream, region, self.rank, self.storage, scratch)?;
+        if let Some(scan) = &launch.scan {
+            super::scan::run(bound, scan, *only, (self.rank, self.storage), scratch)?;
+        } else if *only != Some(Activity::Communication) {
+            for &region in split.map_or(&[region][..], |split| &split.slabs) {
+                bound.run(stream, region, self.rank, self.storage, scratch)?;
+            }
         }
         if matches!(launch.purpose, Purpose::Calls { .. } | Purpose::ByHand(_)) {
             bound.conclude(self.rank, self.storage, settings)?;

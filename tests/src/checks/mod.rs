@@ -12,6 +12,19 @@ macro_rules! checks {
     }};
 }
 
+/// The same for functions of the type `fn(Tested) -> Verdict`. Given a device, it lists them for all that this can test.
+macro_rules! on_each_back_end {
+    ($($function:ident),* $(,)?) => {
+        |device| {
+            let module = module_path!().trim_start_matches("alfven_tests::checks::");
+            $crate::steps::Tested::all(device).into_iter().flat_map(move |tested| {
+                let name = |function| format!("{module}/{function}/{tested}");
+                [$($crate::checks::Check::new(name(stringify!($function)), move |_| $function(tested))),*]
+            })
+        }
+    };
+}
+
 mod built_in;
 mod cases;
 mod division;
@@ -21,8 +34,11 @@ mod gallery;
 mod ghosts;
 mod kernels;
 mod language;
+mod lattice;
 pub mod print;
 mod random_steps;
+mod rays;
+mod shifts;
 
 use alfven::Device;
 use libtest_mimic::{Arguments, Trial};
@@ -69,6 +85,8 @@ fn all(device: Device) -> Vec<Check> {
     all.extend(gallery::checks(device));
     all.extend(random_steps::checks(device));
     all.extend(ghosts::checks(device));
+    all.extend(rays::checks(device));
+    all.extend(shifts::checks(device));
     if device == Device::Cuda {
         all.extend(kernels::checks());
     }

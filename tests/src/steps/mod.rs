@@ -32,6 +32,8 @@ pub struct Subject {
     pub conf: String,
     /// The width of its reals.
     pub precision: Precision,
+    /// The macros that it is compiled with, as `NAME=VALUE`.
+    pub defines: &'static [&'static str],
     /// How often `step` runs.
     pub steps: u64,
     /// What the host does, and after how many steps.
@@ -61,6 +63,7 @@ impl Subject {
             source: source.to_owned(),
             conf: conf.to_owned(),
             precision: Precision::F64,
+            defines: &[],
             steps,
             interlude: None,
             closing_bounds: None,
@@ -79,6 +82,7 @@ impl Subject {
     fn compile(&self) -> Verdict<Arc<Model>> {
         let options = Options {
             precision: self.precision,
+            defines: self.defines.iter().map(|&it| it.to_owned()).collect(),
             ..Options::default()
         };
         let compiled = compile(&Input::text(&self.source), &options);

@@ -344,7 +344,9 @@ impl<'a> Lowerer<'a> {
         while let Some(value) = pending.pop() {
             match &self.cx.b.body()[value].op {
                 _ if self.cx.b.is_uniform(value) || !seen.insert(value) => {}
-                Op::Vertex(_) | Op::Tap { .. } | Op::Previous(_) => return true,
+                Op::Vertex(_) | Op::Tap { .. } | Op::Upstream { .. } | Op::Previous(_) => {
+                    return true;
+                }
                 Op::Local { .. } => {
                     let ops = self.cx.b.body().insts.iter().map(|inst| &inst.op);
                     let stores =

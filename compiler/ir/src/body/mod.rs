@@ -11,7 +11,8 @@
 //!   [`Op::Reinterpret`] must treat NaN separately.
 //! - **Taps and `previous` see the data from before the kernel.** A field has at most one
 //!   [`Op::Write`], outside any loop and after every [`Op::Previous`] of it.
-//! - Loads, stores and prints of one vertex happen in the order of the list. Vertices have no order.
+//! - Loads, stores and prints of one vertex happen in the order of the list. Vertices have no order,
+//!   except that each follows those which its [`Op::Upstream`]s read.
 //! - **An [`Op::Local`] is an array of the vertex's own**, and all zeros each time that the vertex gets
 //!   there. It is no number: only a [`Place::Local`] may name it. A store to it is no effect that
 //!   anything else could see, so it counts only if a load follows.

@@ -34,6 +34,13 @@ pub enum Op {
     Call(Function, Vec<Value>),
     /// A field's in buffer near the vertex. Along an axis without ghosts the offset counts as 0.
     Tap { field: FieldId, offset: Offset },
+    /// A field at the vertex before this one on a ray, once the kernel has run there. A ghost holds what it did before
+    /// the kernel. With `to_ghost`, it is the first ghost that repeating the offset leads to. A routine has none.
+    Upstream {
+        field: FieldId,
+        offset: Offset,
+        to_ghost: bool,
+    },
     /// What the vertex at `offset` computes for a value that stands outside any loop. Only fusion makes these.
     /// Beyond a wall the result means nothing, and along an axis that wraps the taps of that vertex wrap.
     Shifted { value: Value, offset: Offset },
@@ -258,6 +265,7 @@ impl Op {
     pub fn field_mut(&mut self) -> Option<&mut FieldId> {
         match self {
             Op::Tap { field, .. }
+            | Op::Upstream { field, .. }
             | Op::Previous(field)
             | Op::Write { field, .. }
             | Op::Load(Place::Field(field, ..))
@@ -285,6 +293,7 @@ impl Op {
             | Op::Slot(_)
             | Op::Vertex(_)
             | Op::Tap { .. }
+            | Op::Upstream { .. }
             | Op::Previous(_)
             | Op::Local { .. }
             | Op::Loop => self.clone(),

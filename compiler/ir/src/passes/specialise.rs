@@ -10,7 +10,7 @@
 
 use super::hoist::{frontier, host_part};
 use super::rewrite;
-use crate::{Body, Compare, Op, Scalar, Source, Type, Value};
+use crate::{Body, Compare, Offset, Op, Scalar, Source, Type, Value};
 use std::collections::BTreeMap;
 
 /// The uniform values that decide what a kernel does: its conditions and the bounds of its loops.
@@ -109,10 +109,26 @@ pub fn fix_choices(body: &Body) -> Body {
 
 /// Drops the offsets of taps along the axes that have no ghosts.
 pub fn flatten_axes(body: &Body, inactive: [bool; 3]) -> Body {
+    let flat =
+        |offset: Offset| std::array::from_fn(|axis| offset[axis] * i8::from(!inactive[axis]));
     rewrite(body, |b, value, op| match *op {
-        Op::Tap { field, offset } => {
-            let offset = std::array::from_fn(|axis| if inactive[axis] { 0 } else { offset[axis] });
-            Some(b.tap(field, offset, body[value].ty))
+        Op::Upstream {
+            field,
+            offset,
+            to_ghost,
+        } if flat(offset) != [0; 3] => {
+            let offset = flat(offset);
+            Some(b.push(
+                Op::Upstream {
+                    field,
+                    offset,
+                    to_ghost,
+                },
+                body[value].ty,
+            ))
+        }
+        Op::Tap { field, offset } | Op::Upstream { field, offset, .. } => {
+            Some(b.tap(field, flat(offset), body[value].ty))
         }
         _ => None,
     })

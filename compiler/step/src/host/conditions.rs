@@ -6,6 +6,7 @@ use alfven_ir::{
 };
 
 use crate::refusal::{Refusal, Result};
+use crate::shifts::Shifts;
 use crate::variant::{Role, Specialiser, Variant, in_role};
 use crate::walls::{Fixed, Wall, Walls};
 use crate::{Grid, Shared, axis_of};
@@ -84,6 +85,7 @@ impl Conditions {
             .iter()
             .flat_map(|(.., code)| &code.items)
             .copied()
+            .chain(Shifts::new(&model, grid, bounds.periodic.axes()).displacement())
             .collect();
         Ok(Conditions {
             id,

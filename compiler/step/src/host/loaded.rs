@@ -39,6 +39,7 @@ impl Data {
     fn of(op: &Op) -> Option<Data> {
         match (op, op.place()) {
             (&(Op::Tap { field, .. } | Op::Previous(field) | Op::Write { field, .. }), _)
+            | (&Op::Upstream { field, .. }, _)
             | (_, Some(Place::Field(field, ..))) => Some(Data::Field(field)),
             (&(Op::Entry { array, .. } | Op::Reduce { target: array, .. }), _)
             | (_, Some(Place::Array(array, ..))) => Some(Data::Array(array)),

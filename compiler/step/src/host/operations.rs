@@ -121,6 +121,9 @@ impl Host {
                 let solved = field(0)?;
                 let walls = self.recorder.walls(&mut self.settings, bounds, moment)?;
                 let enclosure = match model[solved].communicated {
+                    true if walls.treatment(solved).is_shifted() => Err(Refusal::new(
+                        "solves are not supported across a shearing boundary, or for `AC_COORDS`",
+                    )),
                     true => walls.enclosure(solved, &mut self.settings, moment),
                     false => Err(Refusal::new("it is `auxiliary` and not `communicated`")),
                 };

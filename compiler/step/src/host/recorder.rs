@@ -10,7 +10,8 @@ use alfven_ir::{
 use super::conditions::Conditions;
 use super::loaded::Loaded;
 use crate::grid::LOCAL_PARAMETERS;
-use crate::refusal::Result;
+use crate::passes::follows_rays;
+use crate::refusal::{Refusal, Result};
 use crate::stretch::Call;
 use crate::variant::{Role, Specialiser, in_role};
 use crate::walls::{Fixed, Walls};
@@ -313,6 +314,16 @@ impl Recorder {
             .collect();
         summed.dedup();
         for profile in summed {
+            if follows_rays(&call.variant.body) {
+                let kernel = &self.model[call.variant.kernel];
+                return Err(Refusal::new(format!(
+                    "{}: `{}` follows rays, so it cannot sum into the ghosts of `{}`, which a stencil reads: \
+                     reduce in a kernel of its own",
+                    self.model.describe(kernel.origin.at),
+                    kernel.name,
+                    self.model[profile].name
+                )));
+            }
             let sums = self.choose(
                 settings,
                 callee,

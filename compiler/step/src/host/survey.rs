@@ -286,7 +286,8 @@ fn look_at(
     };
     let model = settings.model().clone();
     for launch in plans.iter().flat_map(Plan::launches) {
-        for used in Footprint::of(&launch.body).arrays {
+        let arrays = Footprint::of(&launch.body).arrays.into_iter();
+        for used in arrays.filter(|used| used.array != crate::shifts::LINES) {
             if used.indexed.iter().any(|side| !side.stores.is_empty()) {
                 filled.insert(used.array);
             }

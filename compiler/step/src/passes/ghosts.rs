@@ -9,8 +9,8 @@
 //!
 //! # When the language refreshes a field
 //!
-//! A refresh copies the images of interior vertices into the ghosts, and then applies the field's
-//! conditions. It comes before a call that applies an off-centre stencil to the field, if the field is
+//! A refresh copies the images of interior vertices into the ghosts, [shifts](crate::shifts) them if need be, and then
+//! applies the field's conditions. It comes before a call that applies an off-centre stencil to the field, if the field is
 //! stale. Before a call that reads only its centre, only the conditions that alter it are applied. The fields
 //! that those conditions read are refreshed with it.
 //!
@@ -26,10 +26,11 @@ use std::collections::BTreeMap;
 
 use alfven_ir::{ArrayId, Faces, FieldId, FieldUse, Item, Side, Swap};
 
+use super::scans::{Heading, follows_rays};
 use super::{Periodic, Planner};
 use crate::plan::Supply;
 use crate::refusal::{Refusal, Result};
-use crate::state::Ghosts;
+use crate::state::{FieldState, Ghosts};
 use crate::stretch::Call;
 use crate::variant::{Role, Variant};
 use crate::walls::{Job, Level, Walls, Wanted};
@@ -44,6 +45,8 @@ pub(super) enum Work {
         rim: Option<Reach>,
     },
     Wrap(FieldId, [bool; 3]),
+    /// Shifts the images that the exchange before it has fetched.
+    Shift(Vec<FieldId>),
     /// Jobs that do not depend on each other.
     Conditions(Vec<Job>),
     /// With [`Launch::wrap`](crate::plan::Launch) and `cyclic`.
@@ -200,6 +203,13 @@ impl Placer<'_> {
     }
 
     fn item_changed(&mut self, item: Item) {
+        if (self.state.walls.as_ref())
+            .is_some_and(|walls| walls.shifts.displacement() == Some(item))
+        {
+            for FieldState { ghosts, .. } in &mut self.state.fields {
+                ghosts.images = ghosts.images.wrapped([true, false, false]);
+            }
+        }
         self.make_stale(|treatment| treatment.items.binary_search(&item).is_ok());
     }
 
@@ -292,6 +302,7 @@ impl Placer<'_> {
     fn call(&mut self, call: &Call) -> Result<()> {
         let variant = &*call.variant;
         let used = || variant.footprint.fields.iter();
+        self.require_heading(variant)?;
         let wrap = match variant.role {
             Role::ByHand => {
                 let reading = Vec::from_iter(
@@ -334,6 +345,24 @@ impl Placer<'_> {
         Ok(())
     }
 
+    /// Refuses a call whose rays cannot be followed.
+    fn require_heading(&self, variant: &Variant) -> Result<()> {
+        let fault = match variant.role {
+            _ if !follows_rays(&variant.body) => return Ok(()),
+            Role::ByHand => {
+                "follows rays across the whole grid, so only a `ComputeSteps` can call it"
+            }
+            _ if Heading::of(&variant.body).is_some() => return Ok(()),
+            _ => {
+                "follows rays that do not all go the same way along any axis: give them kernels of their own"
+            }
+        };
+        let model = &self.planner.model;
+        let kernel = &model[variant.kernel];
+        let at = model.describe(kernel.origin.at);
+        Err(Refusal::new(format!("{at}: `{}` {fault}", kernel.name)))
+    }
+
     /// See [`Launch::cyclic`](crate::plan::Launch). An axis goes round if no condition can tell its ghosts from images.
     fn cyclic(&self, variant: &Variant) -> Option<[bool; 3]> {
         let (walls, grid) = (self.state.walls.as_ref()?, &self.planner.grid);
@@ -346,6 +375,7 @@ impl Placer<'_> {
         let cyclic = from_fn(|axis| walls.periodic[axis] && grid.ghosts()[axis] > 0);
         let mut fields = variant.footprint.fields.iter();
         let serves = variant.is_portable
+            && !follows_rays(&variant.body)
             && grid.layout.margin != [0; 3]
             && !fields.any(|used| self.involves_literal(walls, used.field))
             && (0..3).all(|axis| !cyclic[axis] || goes_round(axis));
@@ -368,11 +398,12 @@ impl Placer<'_> {
         }
 
         let wraps_taps = target.periodic == Periodic::WrapsTaps;
-        let sees_ghosts = variant
-            .footprint
-            .fields
-            .iter()
-            .any(|used| self.is_literal(used.field))
+        let sees_ghosts = follows_rays(&variant.body)
+            || variant
+                .footprint
+                .fields
+                .iter()
+                .any(|used| self.is_literal(used.field))
             || demands
                 .keys()
                 .any(|&field| self.involves_literal(&walls, field));
@@ -384,11 +415,23 @@ impl Placer<'_> {
                     .keys()
                     .all(|&field| walls.treatment(field).uniform[axis])
             };
+            let writes_shifted = || {
+                let mut written = variant
+                    .footprint
+                    .fields
+                    .iter()
+                    .filter(|used| used.write.is_some());
+                written.any(|used| walls.treatment(used.field).shifted[axis])
+            };
             grid.ghosts()[axis] > 0
                 && is_own_neighbour
                 && !target.is_literal
                 && !sees_ghosts
-                && (!wraps_taps || commutes())
+                && if wraps_taps {
+                    commutes()
+                } else {
+                    !writes_shifted()
+                }
         });
 
         let can_split = !sees_ghosts && !self.needs_one_launch(variant);
@@ -514,6 +557,10 @@ impl Placer<'_> {
                 Reach::of_offsets(awaited.flat_map(|used| used.taps.iter().copied()))
                     .wrapped(bypassed)
             });
+        let is_shifted = |(&field, reach): (&FieldId, &Reach)| {
+            (!reach.across(walls.treatment(field).shifted).is_empty()).then_some(field)
+        };
+        let shifted = Vec::from_iter(images.iter().filter_map(is_shifted));
         if !images.is_empty() {
             let from = Supply::Interiors {
                 periodic: walls.periodic,
@@ -523,6 +570,10 @@ impl Placer<'_> {
                 from,
                 rim,
             });
+        }
+        if !shifted.is_empty() {
+            walls.require_shiftable()?;
+            self.work.push(Work::Shift(shifted));
         }
         self.apply(&walls, &Vec::from_iter(wanted.into_values()));
         Ok(())
@@ -597,8 +648,13 @@ impl Placer<'_> {
         }
 
         images = images.wrapped(ends_at_walls);
-        let fetched = images.beyond(&ghosts.images);
-        ghosts.images = ghosts.images.union(&images);
+        let mut fetched = images.beyond(&ghosts.images);
+        if !fetched.across(treatment.shifted).is_empty() {
+            // A shift takes all the images beyond its axis at once, and they must be plain.
+            let plain = self.everywhere().across(treatment.shifted);
+            fetched = fetched.union(&plain.wrapped(ends_at_walls));
+        }
+        ghosts.images = ghosts.images.union(&images).union(&fetched);
         ghosts.has_seams |= ghosts.images.covers(
             &self
                 .everywhere()

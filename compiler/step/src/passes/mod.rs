@@ -4,9 +4,11 @@ mod buffers;
 mod draft;
 mod fuse;
 mod ghosts;
+mod scans;
 mod versions;
 
 pub use fuse::Fusion;
+pub(crate) use scans::{follows_rays, tap_unchanged};
 
 use std::sync::Arc;
 

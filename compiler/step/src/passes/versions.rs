@@ -13,14 +13,14 @@ use std::collections::BTreeMap;
 
 use alfven_ir::{ArrayKind, Body, Box3, FieldId, FieldUse, Op, Side, Source, Swap, Type};
 
-use super::Planner;
 use super::draft::{Draft, Piece, Wave};
 use super::ghosts::Work;
+use super::{Planner, scans};
 use crate::plan::{Exchange, Holding, Launch, Node, Operand, Passage, Plan, Purpose, Version};
 use crate::stretch::Call;
 use crate::variant::{Role, Variant};
 use crate::walls::{Job, Walls};
-use crate::{Shared, State, directions, flow};
+use crate::{Lines, Shared, State, directions, flow};
 
 /// `state` has the ghosts as they are after the work, and all else as it was before.
 pub(super) fn number(planner: &Planner, work: Vec<Work>, state: State) -> Draft {
@@ -121,7 +121,7 @@ impl Numbering<'_> {
             Work::Under(walls, values) => {
                 for field in FieldId::stored(&self.planner.model) {
                     let treatment = walls.treatment(field);
-                    let is_seen = treatment.has_walls()
+                    let is_seen = (treatment.has_walls() || treatment.is_shifted())
                         && self.planner.ghosts_are_state(&self.plan.exit, field);
                     self.plan.exit.fields[field.index()].is_zero &=
                         !(treatment.is_altered || is_seen);
@@ -136,6 +136,7 @@ impl Numbering<'_> {
                 Node::Exchange(Exchange { ghosts, from, rim })
             }
             Work::Wrap(field, axes) => Node::Wrap(self.newest(field), axes),
+            Work::Shift(fields) => return self.shift(&fields),
             Work::Conditions(jobs) => return self.conditions(jobs),
             Work::Call(call, wrap, cyclic) => return self.call(&call, wrap, cyclic),
             Work::Set(output, element, value) => Node::Set(output, element, value),
@@ -150,11 +151,48 @@ impl Numbering<'_> {
         self.push(node);
     }
 
+    fn walls(&self) -> (Shared<Walls>, u32) {
+        (self.walls.clone()).expect("the conditions are named before they are needed")
+    }
+
+    /// Every rank has the same nodes, so that all fuse alike, though some have nothing to do.
+    fn shift(&mut self, fields: &[FieldId]) {
+        let (walls, values) = self.walls();
+        let add = |this: &mut Self, purpose, fields: &[FieldId], (body, region)| {
+            let operand = |&field: &FieldId| (field, Operand::reading(this.newest(field)));
+            let operands = fields.iter().map(operand).collect();
+            let sources = (&walls.sources[..], values);
+            this.push(Node::Launch(launch(
+                purpose, body, operands, sources, region,
+            )));
+        };
+        let Some(lines) = Lines::of(&self.planner.model, &self.planner.grid) else {
+            for &field in fields {
+                for code in walls.shifts.of_coordinate(field) {
+                    add(self, Purpose::Shift("wrap_coordinates"), &[field], code);
+                }
+            }
+            return;
+        };
+        for fields in fields.chunks(lines.fields) {
+            add(
+                self,
+                Purpose::Shift("gather_lines"),
+                fields,
+                walls.shifts.gather(&lines, fields),
+            );
+            self.push(Node::ShareLines(fields.len()));
+            add(
+                self,
+                Purpose::Shift("shear"),
+                fields,
+                walls.shifts.slide(&lines, fields),
+            );
+        }
+    }
+
     fn conditions(&mut self, jobs: Vec<Job>) {
-        let (walls, values) = self
-            .walls
-            .clone()
-            .expect("the conditions are named before they are needed");
+        let (walls, values) = self.walls();
         let mut operands = BTreeMap::new();
         for job in &jobs {
             let footprint = &walls.walls[job.wall].variant.footprint;
@@ -182,18 +220,58 @@ impl Numbering<'_> {
         self.pieces.push(Piece::Node(node));
     }
 
+    /// Where a call reads the ghosts from which its rays have come, a scan first carries those across the grid,
+    /// in a version of its own. This gives the code that reads that instead, and the operands that it gains.
+    fn inflows(&mut self, variant: &Variant) -> (Body, Vec<(FieldId, Operand)>) {
+        let Planner { model, grid, .. } = self.planner;
+        let (mut body, mut operands) = (variant.body.clone(), Vec::new());
+        let unused = (FieldId::stored(model).len() as u32..).map(FieldId);
+        for ((field, offset), stand_in) in
+            scans::reads_upstream(&body, true).into_iter().zip(unused)
+        {
+            let carried = self.version(field, None);
+            let operand = Operand {
+                write: Some(carried),
+                ..Operand::reading(self.newest(field))
+            };
+            let carry = launch(
+                Purpose::Inflow(variant.kernel),
+                scans::inflow(field, offset, model.precision.real()),
+                vec![(field, operand)],
+                (&[], 0),
+                grid.layout.interior_box(),
+            );
+            self.push(Node::Launch(scans::scanned(self.planner, carry)));
+            let read = Op::Upstream {
+                field,
+                offset,
+                to_ghost: true,
+            };
+            for inst in body.insts.iter_mut().filter(|inst| inst.op == read) {
+                inst.op = Op::Tap {
+                    field: stand_in,
+                    offset: [0; 3],
+                };
+            }
+            operands.push((stand_in, Operand::reading(carried)));
+        }
+        (body, operands)
+    }
+
     fn call(&mut self, call: &Call, wrap: [bool; 3], cyclic: Option<[bool; 3]>) {
         let (variant, Planner { model, grid, .. }) = (&*call.variant, self.planner);
+        let (body, inflows) = self.inflows(variant);
         let operands: Vec<_> = variant
             .footprint
             .fields
             .iter()
             .map(|used| (used.field, self.operand(variant, used)))
+            .chain(inflows)
             .collect();
         let on = |purpose, region| {
             launch(
                 purpose,
-                variant.body.clone(),
+                body.clone(),
                 operands.clone(),
                 (&variant.sources, call.values),
                 region,
@@ -232,12 +310,13 @@ impl Numbering<'_> {
             .filter(|_| swap != Swap::Nothing)
             .map(|used| used.array)
             .collect();
-        self.push(Node::Launch(Launch {
+        let launch = Launch {
             wrap,
             cyclic,
             swapped_profiles,
             ..on(purpose, grid.layout.interior_box())
-        }));
+        };
+        self.push(Node::Launch(scans::scanned(self.planner, launch)));
 
         for &(field, operand) in &operands {
             let Some(written) = operand.write else {
@@ -346,5 +425,6 @@ pub(super) fn launch(
         cyclic: None,
         swapped_profiles: Vec::new(),
         apart_because: None,
+        scan: None,
     }
 }

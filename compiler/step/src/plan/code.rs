@@ -23,6 +23,8 @@ pub enum ArrayOperand {
     /// A copy of a profile's out buffer, made just before the launch. Many vertices share an entry of a
     /// profile, so a kernel that writes one cannot read `previous` from the buffer itself.
     SavedPrevious(ArrayId),
+    /// The rank's [`Lines`](crate::Lines).
+    Lines,
 }
 
 impl Launch {
@@ -41,6 +43,8 @@ impl Launch {
                 .join("_and_")
             }
             Purpose::ByHand(kernel) | Purpose::GhostSums(kernel) => name(kernel).to_owned(),
+            Purpose::Inflow(kernel) => format!("inflow_of_{}", name(kernel)),
+            Purpose::Shift(name) => (*name).to_owned(),
             Purpose::Conditions(applications) => match &applications[..] {
                 [only] => name(&only.condition).to_owned(),
                 _ => "walls".to_owned(),
@@ -48,9 +52,10 @@ impl Launch {
         }
     }
 
-    /// Its code. It depends on nothing but [`Launch::body`], apart from its name.
+    /// Its code. On one rank it depends on nothing but [`Launch::body`], apart from its name.
     pub fn code(&self, model: &Model) -> Code {
-        let mut routine = Routine::new(&self.name(model), model.precision, &self.body);
+        let body = self.scan.as_ref().map_or(&self.body, |scan| &scan.body);
+        let mut routine = Routine::new(&self.name(model), model.precision, body);
         let is_written = |array: ArrayId| {
             let used = &routine.footprint.arrays[routine.footprint.array_position(array)];
             !used.indexed[Side::Out as usize].stores.is_empty()
@@ -61,6 +66,7 @@ impl Launch {
             }
             Op::Entry { array, .. } => Some(ArrayOperand::Array(array)),
             _ => match op.place()? {
+                Place::Array(crate::shifts::LINES, ..) => Some(ArrayOperand::Lines),
                 Place::Array(array, ..) => Some(ArrayOperand::Array(array)),
                 Place::Field(..) | Place::Local(..) => None,
             },

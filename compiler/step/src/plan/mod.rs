@@ -7,7 +7,7 @@
 //! - **A field's data are [`Version`]s.** A write makes a new version, and `previous` is an older one.
 //!   Nodes name versions and never buffers, so a pass may move or drop a write as long as every reader
 //!   still finds its version.
-//! - **Ghosts belong to their version, and are filled in place**, by exchanges and by launches of
+//! - **Ghosts belong to their version, and are filled in place**, by exchanges and by launches of shifts and
 //!   conditions. A condition may also change the version's wall vertices. No pass moves a reader across them.
 //! - **A launch numbers its own operands.** In its code, field `n` is `operands[n]` and argument `n` is the
 //!   value of the stretch at `inputs[n]`.
@@ -96,6 +96,8 @@ pub enum Node {
     Exchange(Exchange),
     /// Copies a version's periodic images along these axes, those of its other ghosts included.
     Wrap(Version, [bool; 3]),
+    /// Completes the [`Lines`](crate::Lines) of so many fields with the parts of the other ranks along y.
+    ShareLines(usize),
     /// Makes a second version that equals the first, ghosts and all.
     Copy(Version, Version),
     /// Runs code on a box.
@@ -156,6 +158,31 @@ pub struct Launch {
     pub swapped_profiles: Vec<ArrayId>,
     /// Why it is not part of the launch before it, where that launch is of a call too.
     pub apart_because: Option<&'static str>,
+    /// How it runs, if its vertices wait for those upstream on rays.
+    pub scan: Option<Box<Scan>>,
+}
+
+/// The way in which a launch goes through the planes of its box, on all ranks together.
+#[derive(Clone, Debug)]
+pub struct Scan {
+    /// What each thread does. It has two more arguments than the launch, which are those of [`ScanPart::Planes`].
+    /// Each is a slot by itself, and no other slot depends on them.
+    pub body: Body,
+    /// One for each vertex of a plane.
+    pub threads: Box3,
+    /// In order.
+    pub parts: Vec<ScanPart>,
+    /// What an exchange fills, from the interiors of other ranks and never around a periodic axis.
+    pub seams: Vec<(Version, Reach)>,
+}
+
+/// A part of a scan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ScanPart {
+    /// The threads go from the first of these planes to just before the second.
+    Planes([i32; 2]),
+    /// The ranks pass on what they have made.
+    Exchange,
 }
 
 /// Why a launch is made.
@@ -174,6 +201,10 @@ pub enum Purpose {
     GhostSums(KernelId),
     /// Boundary conditions.
     Conditions(Vec<Application>),
+    /// A part of a shearing boundary or of the shift of coordinates, by name.
+    Shift(&'static str),
+    /// Carries the ghosts of a field along a ray, for the call of this kernel that follows.
+    Inflow(KernelId),
 }
 
 /// One condition on one plane.
@@ -199,6 +230,15 @@ pub struct Operand {
 }
 
 impl Operand {
+    /// One that is only read, or stored to by index.
+    pub(crate) fn reading(version: Version) -> Self {
+        Operand {
+            read: Some(version),
+            previous: None,
+            write: None,
+        }
+    }
+
     /// The versions whose buffers the two sides of the field are bound to.
     pub fn sides(&self) -> [Version; 2] {
         let out = self.write.or(self.previous);
@@ -222,7 +262,7 @@ impl Node {
                 .flat_map(|operand| [operand.read, operand.previous])
                 .flatten()
                 .collect(),
-            Node::Set(..) => Vec::new(),
+            Node::Set(..) | Node::ShareLines(_) => Vec::new(),
         }
     }
 

@@ -6,7 +6,7 @@ use std::fmt::{self, Display, Formatter};
 
 use alfven_ir::{Footprint, Model};
 
-use super::{Application, Exchange, Launch, Node, Plan, Purpose, Supply, Version};
+use super::{Application, Exchange, Launch, Node, Plan, Purpose, Scan, ScanPart, Supply, Version};
 use crate::{Reach, axis_of};
 
 /// A plan with the model that names its parts.
@@ -39,6 +39,26 @@ fn layers(reach: &Reach) -> String {
         (!sides.is_empty()).then(|| format!("{name}{sides}"))
     };
     Vec::from_iter("xyz".chars().enumerate().filter_map(along)).join(" ")
+}
+
+/// The counts of a scan's launches and exchanges.
+fn parts(scan: &Scan) -> Vec<String> {
+    let exchanges = scan
+        .parts
+        .iter()
+        .filter(|&&part| part == ScanPart::Exchange)
+        .count();
+    let counts = [
+        (scan.parts.len() - exchanges, "launch", "es"),
+        (exchanges, "exchange", "s"),
+    ];
+    let spell =
+        |(count, noun, plural)| format!("{count} {noun}{}", if count == 1 { "" } else { plural });
+    counts
+        .into_iter()
+        .filter(|it| it.0 > 0)
+        .map(spell)
+        .collect()
 }
 
 impl Text<'_> {
@@ -125,6 +145,11 @@ impl Text<'_> {
                     model[*kernel].name
                 );
             }
+            Purpose::Shift(name) => {
+                let versions = launch.operands.iter().map(|it| self.version(it.sides()[0]));
+                return writeln!(f, "launch {name} at the ghosts of {}", list(versions));
+            }
+            Purpose::Inflow(kernel) => writeln!(f, "launch the inflow of {}", model[*kernel].name)?,
             Purpose::ByHand(kernel) => writeln!(f, "launch {}", model[*kernel].name)?,
             Purpose::Calls { kernels, is_lifted } => {
                 let names =
@@ -171,6 +196,10 @@ impl Text<'_> {
             ("reduces into", reduces),
             ("wraps", Vec::from_iter(wraps)),
             (
+                "scans with",
+                launch.scan.as_deref().map_or(Vec::new(), parts),
+            ),
+            (
                 "not fused:",
                 Vec::from_iter(launch.apart_because.map(str::to_owned)),
             ),
@@ -204,6 +233,7 @@ impl Display for Text<'_> {
                 Node::Copy(from, to) => {
                     writeln!(f, "copy {} to {}", self.version(*from), self.placed(*to))?
                 }
+                Node::ShareLines(_) => writeln!(f, "share the lines along y")?,
                 Node::Launch(launch) => self.launch(f, launch)?,
                 Node::Set(output, ..) => writeln!(f, "set {}", model[*output].name)?,
             }

@@ -83,7 +83,7 @@ impl Buffers<'_> {
                     .filter_map(|operand| operand.write)
                     .for_each(|version| self.put(version));
             }
-            Node::Exchange(_) | Node::Wrap(..) | Node::Set(..) => {}
+            Node::Exchange(_) | Node::Wrap(..) | Node::Set(..) | Node::ShareLines(_) => {}
         }
         Ok(())
     }

@@ -23,6 +23,7 @@ pub(crate) use kept::kept_ghosts;
 pub use linear::{Enclosure, Face};
 
 use crate::refusal::{Refusal, Result};
+use crate::shifts::Shifts;
 use crate::variant::Variant;
 use crate::{Grid, Shared, axis_of, face_name};
 
@@ -96,9 +97,15 @@ pub(crate) struct Treatment {
     pub covers_images: bool,
     /// The axes along which it makes no difference if all these conditions come before the wrapping or after.
     pub uniform: [bool; 3],
+    /// The axes whose periodic images of it are [shifted](Shifts).
+    pub shifted: [bool; 3],
 }
 
 impl Treatment {
+    pub fn is_shifted(&self) -> bool {
+        self.shifted.contains(&true)
+    }
+
     pub fn has_walls(&self) -> bool {
         !self.walls.is_empty()
     }
@@ -123,6 +130,7 @@ pub struct Walls {
     pub(crate) sources: Vec<(Source, Type)>,
     /// Whether what a condition sets must be sent to other ranks before the next one runs.
     pub(crate) ships: bool,
+    pub(crate) shifts: Shifts,
 }
 
 impl Walls {
@@ -133,24 +141,28 @@ impl Walls {
         declared_periodic: Option<[bool; 3]>,
         walls: Vec<Wall>,
     ) -> Result<Self> {
-        let mut seen = rustc_hash::FxHashSet::default();
+        let periodic = bounds.periodic.axes();
+        let (mut seen, shifts) = (
+            rustc_hash::FxHashSet::default(),
+            Shifts::new(model, grid, periodic),
+        );
         let sources = walls
             .iter()
-            .flat_map(|wall| &wall.variant.sources)
+            .flat_map(|wall| wall.variant.sources.iter().copied())
+            .chain(shifts.sources())
             .filter(|(source, _)| seen.insert(*source));
         let mut all = Walls {
             bounds: id,
             name: bounds.name.clone(),
             wrapped_faces: bounds.periodic,
-            periodic: from_fn(|axis| {
-                bounds.periodic.has(axis, false) || bounds.periodic.has(axis, true)
-            }),
+            periodic,
             declared_periodic,
             grid: *grid,
-            sources: sources.copied().collect(),
+            sources: sources.collect(),
             walls,
             treatments: vec![Treatment::default(); FieldId::stored(model).len()],
             ships: false,
+            shifts,
         };
         all.rank(model)?;
         let unwalled = all.unwalled();
@@ -200,7 +212,9 @@ impl Walls {
             .clone()
             .flat_map(|(_, governed)| &governed.items)
             .copied()
+            .chain(self.shifts.displacement())
             .collect();
+        let is_plain = |axis: usize| reads.iter().all(|&read| !self.shifts.axes(read)[axis]);
         Treatment {
             walls: self.treatments[field.index()].walls.clone(),
             is_altered: own.clone().any(|(_, governed)| governed.alters),
@@ -211,7 +225,10 @@ impl Walls {
                 .clone()
                 .any(|(wall, _)| self.ships || wall.facts.depth > self.grid.thinnest(wall.axis())),
             covers_images: own.clone().any(|(wall, _)| covers_images(wall)),
-            uniform: from_fn(|axis| all.clone().all(|(wall, _)| wall.facts.uniform[axis])),
+            uniform: from_fn(|axis| {
+                is_plain(axis) && all.clone().all(|(wall, _)| wall.facts.uniform[axis])
+            }),
+            shifted: self.shifts.axes(field),
             reads: reads
                 .iter()
                 .copied()
@@ -353,6 +370,17 @@ impl Walls {
                 ))
             })
         })
+    }
+
+    /// Refuses a shearing boundary that has no periodic y to slide along.
+    pub(crate) fn require_shiftable(&self) -> Result<()> {
+        match self.shifts.displacement().is_none() || self.periodic[1] {
+            true => Ok(()),
+            false => Err(Refusal::new(format!(
+                "with `AC_shear`, the x ghosts slide around y, but `{}` makes x periodic and not y",
+                self.name
+            ))),
+        }
     }
 
     /// Refuses to apply a field's conditions if one of them cannot run.

@@ -4,7 +4,7 @@ use super::Axis;
 use crate::engine::{Frame, axis_outside};
 use crate::npy::{NpyFile, spell_shape};
 use crate::{Error, Result};
-use alfven_step::{Grid, Host};
+use alfven_step::Host;
 use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -175,7 +175,8 @@ impl Points {
     pub fn read(host: &mut Host, path: &Path) -> Result<Self> {
         let (size, precision) = (host.grid().size, host.settings.model().precision);
         let frame = Frame::of(&mut host.settings, size);
-        let periodic = Grid::periodic(&mut host.settings)?.unwrap_or([true; 3]);
+        let grid = *host.grid();
+        let periodic = grid.closed_axes(&mut host.settings)?;
         let mut file = Numbers::open(path, &Axis::OF_GRID)?;
         let width = match file.shape[..] {
             [3] => 3,

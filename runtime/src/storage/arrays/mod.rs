@@ -21,6 +21,8 @@ pub(crate) struct Arrays {
     assigned: Vec<(ArrayId, usize, Scalar)>,
     /// Formed when the first table is shared.
     pub table_group: Option<TableGroup>,
+    /// If the grid shears.
+    pub lines: Option<crate::halo::SharedLines>,
 }
 
 impl Arrays {
@@ -29,6 +31,7 @@ impl Arrays {
             all: model.arrays.iter().map(|_| Array::default()).collect(),
             assigned: Vec::new(),
             table_group: None,
+            lines: None,
         }
     }
 
@@ -36,6 +39,7 @@ impl Arrays {
     pub fn sides(&self, operand: ArrayOperand) -> [&Buffer; 2] {
         match operand {
             ArrayOperand::Array(array) => self.all[array.index()].sides(),
+            ArrayOperand::Lines => [&self.lines.as_ref().expect("the grid shears").buffer; 2],
             ArrayOperand::SavedPrevious(profile) => {
                 [self.all[profile.index()]
                     .saved

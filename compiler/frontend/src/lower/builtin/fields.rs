@@ -90,28 +90,15 @@ impl Lowerer<'_> {
         Ok(Val::Scalar(self.real, result))
     }
 
-    fn read_field(
+    pub(super) fn read_field(
         &mut self,
         handle: &Val,
-        read: impl FnMut(&mut Self, FieldId) -> Outcome<Value>,
-    ) -> Outcome {
-        self.read_near(handle, [false; 3], read)
-    }
-
-    /// `reaches` says along which axes `read` leaves the vertex.
-    pub(super) fn read_near(
-        &mut self,
-        handle: &Val,
-        reaches: [bool; 3],
         read: impl FnMut(&mut Self, FieldId) -> Outcome<Value>,
     ) -> Outcome {
         let &Val::Scalar(Prim::Field, handle) = handle else {
             return self.mismatch("a field", handle);
         };
         let fields = self.fields_of(handle)?;
-        for &(field, is_this) in &fields {
-            self.refuse_wrapped_coordinates(field, is_this, reaches)?;
-        }
         self.read_any(fields, read)
     }
 
@@ -186,9 +173,7 @@ impl Lowerer<'_> {
             Dialect::V2 => self.offset_from_vertex(index)?,
             Dialect::Current => None,
         };
-        let vertex = self.vertex();
-        let reaches = [0, 1, 2].map(|axis| index[axis] != vertex[axis]);
-        self.read_near(handle, reaches, |this, field| {
+        self.read_field(handle, |this, field| {
             Ok(match offset {
                 Some(offset) => this.tap(field, offset),
                 None => this

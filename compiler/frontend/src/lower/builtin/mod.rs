@@ -7,6 +7,7 @@ mod maths;
 mod messages;
 mod operations;
 mod profiles;
+mod rays;
 mod reductions;
 mod stencils;
 mod storage;
@@ -19,6 +20,7 @@ use super::{Lowerer, Outcome, Prim, Val};
 use crate::ast::{BinaryOp, Call, ExprKind};
 pub use effects::Effect;
 use maths::{Class, Maths};
+use rays::OnRay;
 use reductions::Ending;
 pub use stencils::Taps;
 
@@ -34,6 +36,7 @@ pub enum Intrinsic {
     Random,
     SharedRandom,
     Neighbour,
+    Ray(OnRay),
     Value,
     Previous,
     Write,
@@ -95,6 +98,9 @@ const INTRINSICS: &[(&str, Intrinsic)] = {
         ("rand_uniform", Random),
         ("rand_shared", SharedRandom),
         ("__neighbour", Neighbour),
+        ("__incoming", Ray(OnRay::Incoming)),
+        ("__outgoing", Ray(OnRay::Outgoing)),
+        ("__inflow", Ray(OnRay::Inflow)),
         ("reduce_sum", Reduce(Reduction::Sum, Ending::Total)),
         ("reduce_min", Reduce(Reduction::Min, Ending::Total)),
         ("reduce_max", Reduce(Reduction::Max, Ending::Total)),
@@ -149,7 +155,7 @@ impl Intrinsic {
                 (1, false)
             }
             Dot | Write | Reduce(..) | FailIf => (2, false),
-            KeepGhost | Neighbour => (4, false),
+            KeepGhost | Neighbour | Ray(_) => (4, false),
             WriteAt => (5, false),
             Operate(_, count) => (count, false),
         }
@@ -190,6 +196,7 @@ impl<'a> Lowerer<'a> {
             Intrinsic::Random => self.random(),
             Intrinsic::SharedRandom => Ok(self.shared_random()),
             Intrinsic::Neighbour => self.neighbour(first, &arguments[1..]),
+            Intrinsic::Ray(place) => self.follow_direction(place, first, &arguments[1..]),
             Intrinsic::Value => self.value_of(first),
             Intrinsic::Previous => self.previous_of(first),
             Intrinsic::IsGlobal => self.is_global_output(first),

@@ -41,9 +41,7 @@ impl<'a> Lowerer<'a> {
                 self.combine(stencil.kind, &taps, read)?,
             ));
         }
-        let offsets = taps.weights.iter().map(|(offset, _)| offset);
-        let reaches = [0, 1, 2].map(|axis| offsets.clone().any(|offset| offset[axis] != 0));
-        self.read_near(target, reaches, |this, field| {
+        self.read_field(target, |this, field| {
             let key = Key::Applied(definition.order, field);
             if let Some(&Memo::Val(Val::Scalar(_, value))) = this.cx.recall(key) {
                 return Ok(value);

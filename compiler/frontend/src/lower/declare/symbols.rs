@@ -114,7 +114,7 @@ pub struct Symbols<'a> {
     pub kernels: FxHashMap<&'a str, Rc<Definition<'a>>>,
     /// The errors of the library's kernels, which count only if the model calls them.
     pub faults: FxHashMap<&'a str, Vec<Diagnostic>>,
-    pub rays: FxHashSet<&'a str>,
+    pub rays: FxHashMap<&'a str, &'a ast::Ray>,
     /// The types resolved so far.
     pub resolved: FxHashMap<&'a str, Ty>,
     /// Every struct, by the names of its members; the earliest comes first.
@@ -154,7 +154,7 @@ impl<'a> Lowerer<'a> {
                 Item::Intrinsic(intrinsic) => self.add_callee(Callee::Intrinsic(intrinsic), order),
                 Item::Struct(record) => _ = self.add_type(&record.name, TypeSymbol::Struct(record)),
                 Item::Enum(definition) => self.add_enum(definition),
-                Item::Ray(ray) => _ = self.symbols.rays.insert(&ray.name.name),
+                Item::Ray(ray) => self.add_ray(ray),
                 Item::BoundConds(_) | Item::ComputeSteps(_) => {}
             }
         }
@@ -297,6 +297,17 @@ impl<'a> Lowerer<'a> {
             self.symbols.types.insert(&name.name, symbol);
         }
         stands
+    }
+
+    fn add_ray(&mut self, ray: &'a ast::Ray) {
+        let old = self
+            .symbols
+            .rays
+            .get(&*ray.name.name)
+            .map(|old| old.name.span);
+        if old.is_none_or(|old| self.replaces(&ray.name, old)) {
+            self.symbols.rays.insert(&ray.name.name, ray);
+        }
     }
 
     fn add_enum(&mut self, definition: &'a ast::Enum) {

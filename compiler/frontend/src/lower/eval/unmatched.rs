@@ -79,12 +79,11 @@ impl<'a> Lowerer<'a> {
                 .map_or(Ok(Ty::Prim(self.real)), |ty| self.named_type(&ty.name))?;
             return Ok(result.build(&mut |prim| self.blank(prim)));
         }
-        let ray = ["incoming_", "outgoing_"]
-            .iter()
-            .find_map(|prefix| name.strip_prefix(prefix));
-        if ray.is_some_and(|ray| self.symbols.rays.contains(ray)) {
-            self.unsupported("`Raytrace`");
-            return self.decay(arguments.first().cloned().unwrap_or(Val::Void));
+        if let Some(ray) = self.ray_of(name) {
+            return match arguments {
+                [fields] => self.follow_ray(ray, fields),
+                _ => Err(self.report(self.wrong_count(name, 1, arguments.len()))),
+            };
         }
         let error = match overloads {
             [] => self.unknown_function(callee),

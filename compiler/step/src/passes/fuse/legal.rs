@@ -78,6 +78,7 @@ fn arrays_read(body: &Body) -> impl Iterator<Item = ArrayId> {
 pub(super) fn hindrance(planner: &Planner, plan: &Plan, call: &Launch) -> Option<Obstacle> {
     let effect = call.body.insts.iter().find_map(|inst| match inst.op {
         Op::Print { .. } => Some("a kernel prints"),
+        Op::Upstream { .. } => Some("a kernel follows rays"),
         Op::Load(Place::Field(..))
         | Op::Store {
             place: Place::Field(..),
