@@ -98,10 +98,11 @@ alfven_status alfven_on_notice(alfven_simulation *simulation, alfven_hear hear, 
 
 // Gives the name of the model's declaration number `index` of a kind, counted from 0, or null past the last.
 // The kinds are "field", "group", "parameter", "input", "output", "array", "profile", "kernel", "ComputeSteps"
-// and "BoundConds". The name lasts until the simulation is closed.
+// and "BoundConds". The name lasts until the simulation is closed. A field's index is that of `Field(n)`, which
+// `field_order` may derive from the values that have been set.
 alfven_status alfven_name(alfven_simulation *simulation, const char *kind, size_t index, const char **name);
 
-// Opens the devices and allocates the fields. They start as zeros, or as the snapshot of the option "restart"
+// Opens the devices. The fields start as zeros, or as the snapshot of the option "restart"
 // has them.
 alfven_status alfven_build(alfven_simulation *simulation);
 

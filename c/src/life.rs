@@ -142,7 +142,8 @@ pub unsafe extern "C" fn alfven_on_notice(
 
 /// Gives the name of the model's declaration number `index` of a kind, counted from 0, or null past the last.
 /// The kinds are "field", "group", "parameter", "input", "output", "array", "profile", "kernel", "ComputeSteps"
-/// and "BoundConds". The name lasts until the simulation is closed.
+/// and "BoundConds". The name lasts until the simulation is closed. A field's index is that of `Field(n)`, which
+/// `field_order` may derive from the values that have been set.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn alfven_name(
     simulation: Option<&Handle>,
@@ -153,14 +154,18 @@ pub unsafe extern "C" fn alfven_name(
     with_state(simulation, |state| {
         // SAFETY: the caller keeps to the header.
         let kind: Kind = unsafe { text(kind, "kind") }?.parse()?;
-        let mut fitting = state.declarations()?.iter().filter(|one| one.kind == kind);
-        let found = fitting.nth(index).map(|one| one.name.clone());
+        let found = if kind == Kind::Field && state.simulation.is_none() {
+            state.unbuilt()?.fields()?.get(index).cloned()
+        } else {
+            let mut fitting = state.declarations()?.iter().filter(|one| one.kind == kind);
+            fitting.nth(index).map(|one| one.name.clone())
+        };
         *given(name, "name")? = found.map_or(std::ptr::null(), |found| state.lend(&found));
         Ok(())
     })
 }
 
-/// Opens the devices and allocates the fields. They start as zeros, or as the snapshot of the option "restart"
+/// Opens the devices. The fields start as zeros, or as the snapshot of the option "restart"
 /// has them.
 #[unsafe(no_mangle)]
 pub extern "C" fn alfven_build(simulation: Option<&Handle>) -> Status {

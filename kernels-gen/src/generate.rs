@@ -4,7 +4,7 @@ use crate::failure::Failure;
 use crate::payload::Payload;
 use crate::types::Types;
 use crate::{Precision, handles, names, payload};
-use alfven_frontend::{Compiled, Input};
+use alfven_frontend::{Compiled, Input, Stage};
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 use std::path::{Path, PathBuf};
@@ -55,21 +55,21 @@ pub struct Generated {
 
 /// Compiles a model to Rust items.
 pub fn generate(request: Request) -> Result<Generated, Vec<Failure>> {
-    let Compiled {
-        mut model,
-        host_defines,
-        report,
-        ..
-    } = compile(&request)?;
-    for file in &mut model.files {
-        *file = relative(Path::new(file), &request.root);
-    }
-    let model = Arc::new(model);
     let conf = request
         .options
         .conf
         .as_ref()
         .map(|conf| request.root.join(conf));
+    let Compiled {
+        mut model,
+        host_defines,
+        report,
+        ..
+    } = compile(&request, conf.as_deref())?;
+    for file in &mut model.files {
+        *file = relative(Path::new(file), &request.root);
+    }
+    let model = Arc::new(model);
     let Payload {
         items: payload,
         warnings,
@@ -136,7 +136,7 @@ pub fn generate(request: Request) -> Result<Generated, Vec<Failure>> {
     })
 }
 
-fn compile(request: &Request) -> Result<Compiled, Vec<Failure>> {
+fn compile(request: &Request, conf: Option<&Path>) -> Result<Compiled, Vec<Failure>> {
     let (root, options) = (&request.root, &request.options);
     let input = match &request.input {
         Input::Path(path) => Input::Path(root.join(path)),
@@ -155,7 +155,14 @@ fn compile(request: &Request) -> Result<Compiled, Vec<Failure>> {
         defines: options.defines.clone(),
         tolerant: false,
     };
-    alfven_frontend::compile(&input, &options).map_err(|report| Failure::all_in(&report))
+    match alfven_frontend::begin(&input, &options).map_err(|report| Failure::all_in(&report))? {
+        Stage::Done(compiled) => Ok(*compiled),
+        Stage::Waiting(outline) => {
+            let (settings, ..) =
+                payload::configured(&outline.model, conf).map_err(|failure| vec![failure])?;
+            (outline.complete(&settings)).map_err(|report| Failure::all_in(&report))
+        }
+    }
 }
 
 /// How a program names a file, which must not depend on where it was built.

@@ -16,7 +16,11 @@ pub(crate) struct Payload {
     pub warnings: Vec<String>,
 }
 
-pub(crate) fn build(model: &Arc<Model>, conf_file: Option<&Path>) -> Result<Payload, Failure> {
+/// The settings of a `.conf`, its text, and the warnings about it.
+pub(crate) fn configured(
+    model: &Arc<Model>,
+    conf_file: Option<&Path>,
+) -> Result<(Settings, String, Vec<String>), Failure> {
     let mut settings = Settings::new(model.clone());
     let (mut text, mut warnings) = (String::new(), Vec::new());
     if let Some(path) = conf_file {
@@ -25,6 +29,11 @@ pub(crate) fn build(model: &Arc<Model>, conf_file: Option<&Path>) -> Result<Payl
             .map_err(|error| Failure::in_conf(format!("cannot read `{name}`: {error}")))?;
         warnings = conf::apply(&mut settings, &text, &name).map_err(Failure::in_conf)?;
     }
+    Ok((settings, text, warnings))
+}
+
+pub(crate) fn build(model: &Arc<Model>, conf_file: Option<&Path>) -> Result<Payload, Failure> {
+    let (mut settings, text, mut warnings) = configured(model, conf_file)?;
     warnings.extend(settings.take_range_warnings());
     let ir = Literal::byte_string(&postcard::to_allocvec(&**model).expect("the IR is plain data"));
     let ptx = ptx::embedded::module(&crate::planned::routines(settings));

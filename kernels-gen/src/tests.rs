@@ -140,3 +140,12 @@ fn a_fault_names_its_place() {
         assert!(words.iter().all(|word| message.contains(word)), "{message}");
     }
 }
+
+#[test]
+fn the_handles_of_fields_follow_the_order_that_the_conf_gives() {
+    let model = "run_const int first = -1  Field A  field_order(first) Field B";
+    let root = project(&[("m.ac", model), ("m.conf", "first = 0")]);
+    let (rust, _) = run(Build::new("M", "m.ac").conf("m.conf"), &root).unwrap();
+    let rust = rust.replace(char::is_whitespace, "");
+    assert!(rust.contains("constB:::alfven::Field<Self>=::alfven::__private::field(0)"));
+}

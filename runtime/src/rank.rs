@@ -50,7 +50,7 @@ struct Streams {
 }
 
 impl Rank {
-    /// Allocates the fields, and connects to the other ranks. Collective.
+    /// Makes sure that a field would fit, and connects to the other ranks. Collective.
     pub fn open(
         model: &Arc<Model>,
         grid: Grid,
@@ -58,19 +58,11 @@ impl Rank {
         cluster: Cluster,
         mut backend: Box<dyn Backend>,
     ) -> Result<(Self, Storage)> {
-        let count = model.fields.len();
-        let allocated = Budget::new(&*backend, &cluster).and_then(|mut budget| {
-            Ok((
-                Fields::allocate(
-                    FieldId::stored(model).len(),
-                    &grid,
-                    &mut budget,
-                    &mut *backend,
-                )?,
-                budget,
-            ))
-        });
-        let (fields, budget) = cluster.comm.agree(allocated)?;
+        let count = alfven_step::busy_fields(model);
+        let budget = Budget::new(&*backend, &cluster)
+            .and_then(|budget| budget.require_buffers(&grid, 1).map(|()| budget));
+        let budget = cluster.comm.agree(budget)?;
+        let fields = Fields::new(FieldId::stored(model).len());
         let halo = Halo::new(
             &cluster,
             &decomposition,

@@ -2,6 +2,7 @@
 
 pub mod cases;
 pub mod checks;
+pub mod large;
 pub mod simulated;
 pub mod steps;
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 mod basics;
 mod checking;
+mod chosen_fields;
 mod clock;
 mod hosts;
 mod library;

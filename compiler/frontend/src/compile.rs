@@ -2,14 +2,15 @@
 
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use alfven_ir::{Model, Precision};
+use alfven_ir::{Model, Precision, Settings};
 
 use crate::diagnostic::Diagnostic;
-use crate::lower::lower;
-use crate::source::SourceMap;
+use crate::lower::{Fit, Lowered, lower};
+use crate::source::{SourceMap, Span};
 use crate::stack::with_large_stack;
-use crate::syntax::{self, Dialect, HostDefine, Input, ParseOptions};
+use crate::syntax::{self, Dialect, HostDefine, Input, ParseOptions, Parsed};
 
 /// How to compile.
 #[derive(Clone, Debug, Default)]
@@ -60,40 +61,106 @@ impl fmt::Display for Report {
 
 impl std::error::Error for Report {}
 
-/// Compiles a model. The report of a failure holds at least one error.
-pub fn compile(input: &Input, options: &Options) -> Result<Compiled, Box<Report>> {
-    with_large_stack(|| compile_here(input, options))
+/// How far a model gets without the values of its parameters.
+#[derive(Debug)]
+pub enum Stage {
+    /// It serves any values.
+    Done(Box<Compiled>),
+    /// It has a `field_order`, or it passes the limits unless its `run_const` values are folded in.
+    Waiting(Box<Outline>),
 }
 
-fn compile_here(input: &Input, options: &Options) -> Result<Compiled, Box<Report>> {
-    let mut parsed = syntax::parse_here(
-        input,
-        &ParseOptions {
-            include_dirs: options.include_dirs.clone(),
-            defines: options.defines.clone(),
-            single_precision: options.precision == Precision::F32,
-        },
-    );
-    let mut model = Model::default();
-    if !parsed.has_errors() {
-        let diagnostics;
-        (model, diagnostics) = lower(&parsed, options.precision, options.tolerant);
-        parsed.diagnostics.extend(diagnostics);
+/// A model whose code waits for the values of its `run_const`s.
+#[derive(Debug)]
+pub struct Outline {
+    /// All its declarations, with the fields in their own order, and no code.
+    pub model: Arc<Model>,
+    parsed: Parsed,
+    options: Options,
+    is_too_large: bool,
+}
+
+/// Compiles a model, for its defaults if it needs values. The report of a failure holds at least one error.
+pub fn compile(input: &Input, options: &Options) -> Result<Compiled, Box<Report>> {
+    match begin(input, options)? {
+        Stage::Done(compiled) => Ok(*compiled),
+        Stage::Waiting(outline) => outline.complete(&Settings::new(outline.model.clone())),
     }
-    let has_failed = parsed.has_errors();
-    let report = Report {
-        diagnostics: parsed.diagnostics,
-        sources: parsed.sources,
-        files_read: parsed.files_read,
-        env_read: parsed.env_read,
-    };
-    if has_failed {
+}
+
+/// Compiles a model as far as that needs no values.
+pub fn begin(input: &Input, options: &Options) -> Result<Stage, Box<Report>> {
+    with_large_stack(|| {
+        let parsed = syntax::parse_here(
+            input,
+            &ParseOptions {
+                include_dirs: options.include_dirs.clone(),
+                defines: options.defines.clone(),
+                single_precision: options.precision == Precision::F32,
+            },
+        );
+        if parsed.has_errors() {
+            return Err(Box::new(report(&parsed, Vec::new())));
+        }
+        let mut lowered = lower(&parsed, options, Fit::default());
+        let is_too_large = lowered.needs_folding;
+        if is_too_large {
+            lowered = lower(&parsed, options, Fit::outline());
+        }
+        let is_outline = lowered.is_outline;
+        let compiled = conclude(&parsed, lowered)?;
+        Ok(match is_outline {
+            false => Stage::Done(Box::new(compiled)),
+            true => Stage::Waiting(Box::new(Outline {
+                model: Arc::new(compiled.model),
+                parsed,
+                options: options.clone(),
+                is_too_large,
+            })),
+        })
+    })
+}
+
+impl Outline {
+    /// Compiles the code for these settings of [`Outline::model`].
+    ///
+    /// Values are folded in only where nothing else serves. That changes which sums fuse, and so a model that
+    /// a program can compile in for any values has the same bits when it is loaded.
+    pub fn complete(&self, settings: &Settings) -> Result<Compiled, Box<Report>> {
+        with_large_stack(|| {
+            let order = settings.clone().field_order().map_err(|why| {
+                let error = Diagnostic::error(Span::NOWHERE, why.0);
+                Box::new(report(&self.parsed, vec![error]))
+            })?;
+            let lower_for = |values| lower(&self.parsed, &self.options, Fit::of(&order, values));
+            let general = (!self.is_too_large).then(|| lower_for(None));
+            let general = general.filter(|lowered| !lowered.needs_folding);
+            conclude(
+                &self.parsed,
+                general.unwrap_or_else(|| lower_for(Some(settings))),
+            )
+        })
+    }
+}
+
+fn conclude(parsed: &Parsed, lowered: Lowered) -> Result<Compiled, Box<Report>> {
+    let report = report(parsed, lowered.diagnostics);
+    if report.diagnostics.iter().any(Diagnostic::is_error) {
         return Err(Box::new(report));
     }
     Ok(Compiled {
-        model,
+        model: lowered.model,
         dialect: parsed.dialect,
-        host_defines: parsed.host_defines,
+        host_defines: parsed.host_defines.clone(),
         report,
     })
+}
+
+fn report(parsed: &Parsed, later: Vec<Diagnostic>) -> Report {
+    Report {
+        diagnostics: parsed.diagnostics.iter().cloned().chain(later).collect(),
+        sources: parsed.sources.clone(),
+        files_read: parsed.files_read.clone(),
+        env_read: parsed.env_read.clone(),
+    }
 }

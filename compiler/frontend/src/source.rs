@@ -21,7 +21,7 @@ pub enum FileKind {
 }
 
 /// The text of one file, without a byte-order mark.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct SourceFile {
     /// What messages call the file.
     pub name: String,
@@ -75,7 +75,7 @@ impl Cause {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Origin {
     file: FileId,
     cause: Option<Cause>,
@@ -128,7 +128,7 @@ impl std::fmt::Display for Location<'_> {
 }
 
 /// All the text that went into a model.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct SourceMap {
     files: Vec<SourceFile>,
     origins: Vec<Origin>,

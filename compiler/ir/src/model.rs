@@ -1,6 +1,6 @@
 //! A model as data: what it declares, and what the host can run.
 
-use crate::{Body, Location, Precision, Type};
+use crate::{Body, Item, Location, Precision, Scalar, Type};
 use serde::{Deserialize, Serialize};
 
 macro_rules! handles {
@@ -65,8 +65,12 @@ pub struct Model {
     pub ghost_width: u32,
     /// The source files that a [`Location`] can name.
     pub files: Vec<String>,
-    /// In order of declaration, which is the order of the language's handles.
+    /// In the order of the language's handles, which is that of declaration unless there are `wishes`.
     pub fields: Vec<Field>,
+    /// If any field has a `field_order`: one for each field but the complex ones, in order of declaration.
+    pub wishes: Vec<Wish>,
+    /// The `run_const` values that the code has built in. It serves no others.
+    pub folded: Vec<(Item, Vec<Scalar>)>,
     /// The fields in which the library works, numbered after the others. No user sees them, and nothing saves them.
     pub scratch: Vec<Field>,
     /// The constants that name fields.
@@ -103,7 +107,10 @@ impl Model {
         let names = (self.fields.iter().map(|field| field.name.as_str()))
             .chain(self.parameters.iter().map(|parameter| &*parameter.name))
             .chain(self.arrays.iter().map(|array| &*array.name));
-        let mut alike = names.filter(|full| full.chars().filter(char::is_ascii).eq(name.chars()));
+        let is_shortened = |full: &str| full.chars().filter(char::is_ascii).eq(name.chars());
+        let mut alike = names.filter(|&full| {
+            full == name || (full.len() > name.len() && !full.is_ascii() && is_shortened(full))
+        });
         match (alike.next(), alike.next()) {
             (Some(only), None) => only,
             _ => name,
@@ -127,12 +134,26 @@ impl Model {
                 is_single: false,
             })
         };
-        let all = Vec::from_iter(FieldId::all(self));
+        let wishing = self.wishes.iter().map(|wish| wish.field);
+        let all = Vec::from_iter(wishing.chain(FieldId::all(self).skip(self.wishes.len())));
         let runs =
             all.chunk_by(|&a, &b| self[a].origin.at == self[b].origin.at && stem(a) == stem(b));
         runs.filter_map(group).collect()
     }
 }
+
+/// The built-in parameters that the runtime gives once it has split the grid: the place, the size and the
+/// offset of a subdomain, and the process grid.
+pub const DECOMPOSITION: [&str; 4] = [
+    "AC_domain_coordinates",
+    "AC_nlocal",
+    "AC_multigpu_offset",
+    "AC_domain_decomposition",
+];
+
+/// What a kernel says of a handle that is no field's.
+pub const NO_SUCH_FIELD: &str =
+    "there is no field with this number: `Field(n)` takes 0 to `NUM_FIELDS - 1`";
 
 /// Whether a name is one that the prelude keeps to itself, and that users are therefore not shown.
 pub fn is_internal(name: &str) -> bool {
@@ -164,6 +185,15 @@ pub struct Field {
     /// If it is declared with a storage type or a grid of its own, this computes them from parameters: seven `Int`s,
     /// which are the bits of an element, the local size with ghosts, and the ghost widths.
     pub storage: Option<Body>,
+}
+
+/// The number that a field asks for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Wish {
+    /// Which.
+    pub field: FieldId,
+    /// Computes the `Int` of its `field_order` from `run_const` values. With none, or -1, any number will do.
+    pub number: Option<Body>,
 }
 
 /// A `const` that names fields, such as `const Field3 U = {UX, UY, UZ}`.

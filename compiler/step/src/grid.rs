@@ -5,16 +5,18 @@
 use std::array::from_fn;
 use std::collections::BTreeSet;
 
-use alfven_ir::{Box3, FieldId, Item, Layout, Occasion, ParameterId, Precision, Scalar, Settings};
+use alfven_ir::{
+    Box3, DECOMPOSITION, FieldId, Item, Layout, Occasion, ParameterId, Precision, Scalar, Settings,
+};
 
 use crate::refusal::{Refusal, Result};
 use crate::shifts::{Lines, Shifts};
 
 /// The parameters that are given from the decomposition, and differ between ranks.
-pub(crate) const LOCAL_PARAMETERS: [&str; 3] = ["AC_domain_coordinates", "AC_nlocal", RANK_OFFSET];
+pub(crate) const LOCAL_PARAMETERS: [&str; 3] = [DECOMPOSITION[0], DECOMPOSITION[1], RANK_OFFSET];
 /// From a local index to the global one.
-pub(crate) const RANK_OFFSET: &str = "AC_multigpu_offset";
-const PROCESS_GRID: &str = "AC_domain_decomposition";
+pub(crate) const RANK_OFFSET: &str = DECOMPOSITION[2];
+const PROCESS_GRID: &str = DECOMPOSITION[3];
 /// The other parameters on which the storage rests.
 const SHAPING_PARAMETERS: [&str; 4] = ["AC_ngrid", "AC_shear", "AC_nmin", PROCESS_GRID];
 

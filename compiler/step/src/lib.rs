@@ -30,7 +30,7 @@ mod walls;
 
 pub use grid::{FieldStorage, Grid, Share, axis_of, directions, face_name, spell_size};
 pub use host::{Data, Errand, Host, Randomness, Runner, Sight, Survey};
-pub use passes::{Batch, Estimate, Fusing, Fusion, Periodic, Planner, Target};
+pub use passes::{Batch, Estimate, Fusing, Fusion, Periodic, Planner, Target, busy_fields};
 pub use plan::Plan;
 pub use reach::Reach;
 pub use refusal::Refusal;

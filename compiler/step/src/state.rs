@@ -22,7 +22,7 @@ pub(crate) struct FieldState {
     pub has_out: bool,
     /// Whether it is still as it was allocated.
     pub is_zero: bool,
-    /// The in buffer, then the out buffer if there is one, then spares.
+    /// The in buffer, then the out buffer if there is one, then spares. It has none until something fills it.
     pub buffers: u8,
 }
 
@@ -44,19 +44,24 @@ pub(crate) struct Ghosts {
 }
 
 impl State {
-    /// Every field is zero, and has one buffer.
+    /// Every field is zero, and has no buffer.
     pub fn new(model: &Model) -> Self {
         let field = FieldState {
             ghosts: Ghosts::default(),
             is_indexed: false,
             has_out: false,
             is_zero: true,
-            buffers: 1,
+            buffers: 0,
         };
         State {
             walls: None,
             fields: vec![field; FieldId::stored(model).len()],
         }
+    }
+
+    /// Whether a field has memory. One that has none is zero, and so are its ghosts.
+    pub fn is_filled(&self, field: FieldId) -> bool {
+        self.fields[field.index()].buffers > 0
     }
 
     /// Whether a field has an out buffer of its own.
@@ -90,7 +95,7 @@ impl State {
     /// The same, with no buffer that only adds speed.
     pub fn without_spares(&self) -> State {
         let fields = self.fields.iter().map(|&field| FieldState {
-            buffers: 1 + u8::from(field.has_out),
+            buffers: field.buffers.min(1 + u8::from(field.has_out)),
             ..field
         });
         State {

@@ -6,8 +6,8 @@
 use alfven_ir::passes::{self, Steering};
 use alfven_ir::{
     ArrayId, Binary, Body, Builder, FieldId, Footprint, Item, KernelId, Known, Location, Model,
-    Moment, Occasion, Op, ParameterId, ParameterKind, Place, Scalar, Settings, Side, Source, Swap,
-    Type, Value,
+    Moment, NO_SUCH_FIELD, Occasion, Op, ParameterId, ParameterKind, Place, Scalar, Settings, Side,
+    Source, Swap, Type, Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -316,12 +316,19 @@ impl Specialiser {
             .iter()
             .enumerate()
             .filter(|(_, decision)| decision.unset.is_some());
+        // One pass rules out those in code that is switched off, which may be hundreds.
+        let still_read = std::cell::LazyCell::new(|| {
+            let set = |known: &Known| known.unset.is_none().then_some(known.scalar);
+            let decisions = Vec::from_iter(self.results.iter().map(set));
+            self.steering.still_read(&self.body, &decisions)
+        });
         let (_, decision) = doubtful.find(|&(position, _)| {
             *matters.entry(position).or_insert_with(|| {
                 let (mut other, taken) = (self.decisions.clone(), self.decisions[position]);
                 other[position] = Scalar::from(!taken.as_bool()).convert(taken.ty());
-                self.steering.specialise(&self.body, &other)
-                    != self.steering.specialise(&self.body, &self.decisions)
+                still_read[position]
+                    && self.steering.specialise(&self.body, &other)
+                        != self.steering.specialise(&self.body, &self.decisions)
             })
         })?;
         decision.unset
@@ -331,6 +338,12 @@ impl Specialiser {
         let exact = self.steering.specialise(&self.body, &self.decisions);
         let failure = exact.insts.iter().find_map(|inst| match &inst.op {
             Op::Fail { message, .. } => Some((message.clone(), inst.at)),
+            // Only now that its loop is unrolled can the host tell.
+            Op::Print { format, guard, .. }
+                if exact.constant(*guard).is_some() && format.contains(NO_SUCH_FIELD) =>
+            {
+                Some((NO_SUCH_FIELD.to_owned(), inst.at))
+            }
             _ => None,
         });
         let mut body = tap_unchanged(passes::keep_effects(&exact, |op| {

@@ -157,10 +157,11 @@ impl<M: Model> Builder<M> {
         self
     }
 
-    /// Opens the device and allocates the fields, which start as zeros.
+    /// Opens the device. The fields start as zeros, and each gets its memory once something fills it.
     ///
     /// # Errors
-    /// If a value is bad, the grid's size is missing, the device is not there, or the grid does not fit.
+    /// If a value is bad, the grid's size is missing, the device is not there, or the grid does not fit. Also
+    /// if the model was compiled for other `run_const` values, as a very large one or one with `field_order` is.
     pub fn build(self) -> Result<Simulation<M>> {
         static BUILT: AtomicU64 = AtomicU64::new(0);
         let comm = self

@@ -54,7 +54,7 @@ fn require_type<T: Data>(name: &str, leaves: &[Type]) -> Result<()> {
 }
 
 impl<M: Model> Simulation<M> {
-    /// Every field, with its name, in order of declaration.
+    /// Every field, with its name, in the order of the numbers that `Field(n)` takes.
     pub fn fields(&self) -> Vec<(String, Field<M>)> {
         let fields = self.engine.model.fields.iter().zip(0..);
         fields

@@ -221,7 +221,8 @@ impl<M: Model> Simulation<M> {
         self.engine.rank.backend.report()
     }
 
-    /// The bytes of device memory that this rank's fields and arrays take.
+    /// The bytes of device memory that this rank's fields, arrays and reductions take. A field that nothing has
+    /// filled takes none.
     pub fn memory_in_use(&self) -> u64 {
         self.engine.memory_in_use()
     }

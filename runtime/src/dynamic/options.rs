@@ -109,6 +109,8 @@ static OPTIONS: &[NamedOption] = {
         .of_run(|mut run, text| { run.every = Some(text.parse()?); Ok(run) }),
     option(Topic::Run, "keep", "N", "Keep only the newest N snapshots").with_folder()
         .of_run(|run, text| Ok(run.keep(text.parse::<NonZeroUsize>()?.get()))),
+    option(Topic::Run, "fields", "LIST", "Put only these fields in the snapshots, parted by commas [default: all]").with_folder().many()
+        .of_run(|run, text| names(text.plain()?).map(|names| run.fields(names))),
     option(Topic::Run, "series-every", "N", "Add a row to DIR/series.csv every N steps, or as in 0.5t [default: 10; 100 from step 100; 1000 from step 10000]").with_folder()
         .of_run(|mut run, text| { run.series_every = Some(text.parse()?); Ok(run) }),
     option(Topic::Run, "overwrite", "", "Remove the snapshots in DIR that are in the way").with_folder()
@@ -405,6 +407,12 @@ fn two_files(text: &str) -> Parsed<[&str; 2]> {
     let files = parting.map(|&at| [&text[..at], &text[at + 1..]]);
     let files = files.filter(|files| !files.contains(&""));
     files.ok_or_else(|| "expected the file of the points, `:` and that of the amounts".to_owned())
+}
+
+fn names(text: &str) -> Parsed<Vec<&str>> {
+    let names = Vec::from_iter(text.split(',').map(str::trim));
+    let is_whole = !names.contains(&"");
+    (is_whole.then_some(names)).ok_or_else(|| "expected names, parted by commas".to_owned())
 }
 
 /// An unset shell variable must not make a run whose steps do nothing.

@@ -12,8 +12,9 @@ use crate::{
     Snapshot, Transport,
 };
 use alfven_conf::{self as conf, Target};
-use alfven_frontend::{Input, Options};
-use alfven_ir::{ArrayId, Model, Precision, Scalar, Settings};
+use alfven_frontend::diagnostic::Diagnostic;
+use alfven_frontend::{Input, Options, Outline, Report, Stage};
+use alfven_ir::{ArrayId, FieldId, Model, Precision, Scalar, Settings};
 use std::ffi::{OsStr, OsString};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -43,6 +44,8 @@ pub struct Setup {
     pub(super) sink: Sink,
     /// Kept until an option changes.
     compiled: Option<Compiled>,
+    /// The names of the fields by their numbers, kept until an option or a value changes.
+    fields: Option<Vec<String>>,
 }
 
 /// What the options have chosen.
@@ -74,6 +77,8 @@ struct Compiled {
     catalogue: Arc<Catalogue>,
     restart: Option<Snapshot>,
     warnings: Vec<String>,
+    /// If the model has only its declarations so far: what gives it its code, once the values are known.
+    outline: Option<Arc<Outline>>,
 }
 
 /// A compiled model with its parameters.
@@ -125,6 +130,7 @@ impl Setup {
             world: None,
             sink: Sink::default(),
             compiled: None,
+            fields: None,
         };
         setup.read_options();
         setup
@@ -162,7 +168,7 @@ impl Setup {
 
     /// Sets one of the [options](NamedOption::all) by its name, as in `option("backend", "cpu")`.
     pub fn option(&mut self, name: &str, value: impl AsRef<OsStr>) -> Result<()> {
-        self.compiled = None;
+        (self.compiled, self.fields) = (None, None);
         let (option, value) = (NamedOption::named(name)?, value.as_ref());
         option.set_up(&mut self.choices, value, HERE.as_ref())?;
         self.given.push((option, value.to_owned()));
@@ -173,6 +179,7 @@ impl Setup {
     /// Gives a value to a parameter, a member such as `wind.x`, an input or an array. It is checked when the
     /// simulation is built. Under MPI the value of rank 0 wins, unless it is an array's.
     pub fn set(&mut self, name: impl Into<String>, value: impl Into<Value>) {
+        self.fields = None;
         self.values.push((name.into(), value.into()));
     }
 
@@ -195,7 +202,28 @@ impl Setup {
         self.sink = Sink(Some(monitor));
     }
 
-    /// What the model has. It is compiled to find out.
+    /// The names of the fields, in the order that `field_order` gives them with the values so far.
+    pub fn fields(&mut self) -> Result<&[String]> {
+        let fields = self
+            .fields
+            .take()
+            .map_or_else(|| self.number_fields(), Ok)?;
+        Ok(self.fields.insert(fields))
+    }
+
+    fn number_fields(&mut self) -> Result<Vec<String>> {
+        let (compiled, mut order) = (self.compiled()?.clone(), Vec::new());
+        let model = &compiled.model;
+        if !model.wishes.is_empty() {
+            let mut loaded = self.settle(&compiled, &Communicator::alone(), &mut Vec::new())?;
+            order = loaded.settings.field_order()?;
+        }
+        order.extend(FieldId::all(model).skip(order.len()));
+        let names = order.into_iter().map(|field| model[field].name.clone());
+        Ok(names.filter(|name| !alfven_ir::is_internal(name)).collect())
+    }
+
+    /// What the model has, in order of declaration. It is compiled to find out.
     pub fn declarations(&mut self) -> Result<&[Declaration]> {
         Ok(&self.compiled()?.catalogue.all)
     }
@@ -205,7 +233,7 @@ impl Setup {
         Ok(self.compiled.insert(compiled))
     }
 
-    /// Opens the devices and allocates the fields. They start as zeros, or as the snapshot of the option
+    /// Opens the devices. The fields start as zeros, or as the snapshot of the option
     /// `restart` has them. Under MPI it is collective.
     pub fn build(&self) -> Result<Simulation> {
         let (mut simulation, restart) = self.allocate()?;
@@ -294,11 +322,29 @@ impl Setup {
 
     /// Compiles the model and gathers its parameters. Collective, so that a job reports a fault once.
     pub(super) fn load(&self, world: &Communicator) -> Result<Loaded> {
-        let compiled = world.agree(self.compiled.clone().map_or_else(|| self.compile(), Ok))?;
+        let mut compiled = world.agree(self.compiled.clone().map_or_else(|| self.compile(), Ok))?;
+        if let Some(outline) = compiled.outline.clone() {
+            // The values are gathered once more below, since the name of a field then stands for its final number.
+            let Loaded { settings, .. } = self.settle(&compiled, world, &mut Vec::new())?;
+            let complete = world.agree(outline.complete(&settings).map_err(refusal))?;
+            compiled = Compiled::new(Stage::Done(Box::new(complete)), compiled.restart);
+        }
         let mut notices = Vec::from_iter(compiled.warnings.iter().cloned().map(Notice::Warning));
+        let loaded = self.settle(&compiled, world, &mut notices)?;
+        world.tell(notices);
+        Ok(loaded)
+    }
+
+    /// Gathers the parameters, with the values of rank 0. Collective.
+    fn settle(
+        &self,
+        compiled: &Compiled,
+        world: &Communicator,
+        notices: &mut Vec<Notice>,
+    ) -> Result<Loaded> {
         let names = Vec::from_iter(self.values.iter().map(|(name, _)| name.as_str()));
         world.require_equal("which parameters are set", &names.join(", "))?;
-        let convert = |(name, value): &(String, Value)| compiled.convert(name, value, &mut notices);
+        let convert = |(name, value): &(String, Value)| compiled.convert(name, value, notices);
         let mut given: Vec<Given> = world.agree(self.values.iter().map(convert).collect())?;
         for given in given
             .iter_mut()
@@ -306,9 +352,7 @@ impl Setup {
         {
             world.take_from_first_rank(&mut given.scalars)?;
         }
-        let loaded = world.agree(self.gather(&compiled, given, &mut notices))?;
-        world.tell(notices);
-        Ok(loaded)
+        world.agree(self.gather(compiled, given, notices))
     }
 
     fn compile(&self) -> Result<Compiled> {
@@ -343,21 +387,8 @@ impl Setup {
             Input::Path(path) => &Input::Path(model_file(path)?),
             text => text,
         };
-        let alfven_frontend::Compiled { model, report, .. } =
-            alfven_frontend::compile(source, &options)
-                .map_err(|report| Error::Model(report.to_string()))?;
-        let rendered = report
-            .diagnostics
-            .iter()
-            .map(|warning| warning.render(&report.sources));
-        Ok(Compiled {
-            catalogue: Arc::new(Catalogue::of(&model)),
-            model: Arc::new(model),
-            restart,
-            warnings: rendered
-                .map(|text| text.trim_start_matches("warning: ").trim_end().to_owned())
-                .collect(),
-        })
+        let stage = alfven_frontend::begin(source, &options).map_err(refusal)?;
+        Ok(Compiled::new(stage, restart))
     }
 
     fn conf_files(&self) -> Vec<PathBuf> {
@@ -453,7 +484,33 @@ impl Loaded {
     }
 }
 
+fn refusal(report: impl AsRef<Report>) -> Error {
+    Error::Model(report.as_ref().to_string())
+}
+
 impl Compiled {
+    fn new(stage: Stage, restart: Option<Snapshot>) -> Self {
+        let (model, warnings, outline) = match stage {
+            Stage::Waiting(outline) => (outline.model.clone(), Vec::new(), Some(outline.into())),
+            Stage::Done(compiled) => {
+                let alfven_frontend::Compiled { model, report, .. } = *compiled;
+                let render = |warning: &Diagnostic| {
+                    let text = warning.render(&report.sources);
+                    text.trim_start_matches("warning: ").trim_end().to_owned()
+                };
+                let warnings = report.diagnostics.iter().map(render).collect();
+                (Arc::new(model), warnings, None)
+            }
+        };
+        Compiled {
+            catalogue: Arc::new(Catalogue::of(&model)),
+            model,
+            restart,
+            warnings,
+            outline,
+        }
+    }
+
     fn convert(&self, name: &str, value: &Value, notices: &mut Vec<Notice>) -> Result<Given<'_>> {
         let target = Target::named(&self.model, name).map_err(Error::Invalid)?;
         let target = target.ok_or_else(|| self.catalogue.lack(name, &VALUES[..3]))?;

@@ -90,7 +90,7 @@ fn with_margin(
     const AMPLE_BUFFERS: u64 = 6;
     let deep = backend.target().deepen(grid, model.precision);
     let report = cluster.comm.agree(backend.report())?;
-    let wanted = (AMPLE_BUFFERS * FieldId::stored(model).len() as u64)
+    let wanted = (AMPLE_BUFFERS * alfven_step::busy_fields(model) as u64)
         .saturating_mul(deep.buffer_bytes() as u64);
     let mut is_short = [u64::from(
         report.total_memory > 0 && report.free_memory < wanted,
@@ -100,7 +100,7 @@ fn with_margin(
 }
 
 impl Engine {
-    /// Spreads the grid over the ranks, opens the back end and allocates the fields.
+    /// Spreads the grid over the ranks, and opens the back end.
     pub fn new(
         mut settings: Settings,
         comm: &Communicator,
@@ -358,7 +358,17 @@ impl Engine {
         if is_out && !self.executor.state.has_out(field) {
             self.tell([Event::Open(field, side)])?;
         }
+        self.make_readable(&[field])?;
         Ok(self.storage.fields.buffer(field, is_out.into()).clone())
+    }
+
+    /// Whether a field has memory. One that has none is zero. It is the same on every rank.
+    pub fn is_filled(&self, field: FieldId) -> bool {
+        self.executor.state.is_filled(field)
+    }
+
+    fn make_readable(&mut self, fields: &[FieldId]) -> Result<()> {
+        (self.storage.fields).make_readable(&mut self.rank, fields.iter().copied())
     }
 
     /// The same, for a caller that will change it. It sends no message.

@@ -83,6 +83,9 @@ impl Engine {
 
     /// The least value, the greatest and the root mean square of a field, in one pass. NaN is never lost.
     pub fn field_stats(&mut self, field: FieldId) -> Result<[f64; 3]> {
+        if !self.is_filled(field) {
+            return Ok([0.0; 3]);
+        }
         self.measure(
             Quantity::Scalar,
             [Measure::Min, Measure::Max, Measure::Squares],
@@ -140,6 +143,7 @@ impl Engine {
 
     /// The energy of some fields together in each shell.
     pub fn spectrum(&mut self, fields: &[FieldId], shells: &Shells) -> Result<Vec<f64>> {
+        self.make_readable(fields)?;
         self.rank.join_streams()?;
         let buffers = fields
             .iter()
@@ -176,6 +180,7 @@ impl Engine {
         (fields, slots, region): (&[FieldId], &[Scalar], Box3),
         kinds: [Reduction; N],
     ) -> Result<[f64; N]> {
+        self.make_readable(fields)?;
         self.rank.join_streams()?;
         let room = self.empty_accumulators(N)?;
         let accumulators: [Buffer; N] =
@@ -215,7 +220,12 @@ impl Engine {
         let bytes = 8 * ROOM * count;
         let room = match self.builtins.accumulators.take() {
             Some(room) if room.len() >= bytes => room,
-            _ => self.rank.backend.allocate(bytes)?,
+            smaller => {
+                let budget = &mut self.rank.budget;
+                budget.release(smaller.map_or(0, |room| room.len()));
+                budget.commit(1, bytes, || "a reduction".to_owned())?;
+                self.rank.backend.allocate(bytes)?
+            }
         };
         let room = self.builtins.accumulators.insert(room).slice(0, bytes);
         self.rank

@@ -96,7 +96,12 @@ impl Engine {
         data: &mut [u8],
     ) -> Result<()> {
         assert_eq!(data.len(), region.volume() * self.grid.element_bytes);
-        let buffer = self.buffer_to_read(field, side, &Selection::of_box(region))?;
+        self.look(field, side, &Selection::of_box(region))?;
+        if side == Side::In && !self.is_filled(field) {
+            data.fill(0);
+            return Ok(());
+        }
+        let buffer = self.buffer(field, side)?;
         self.rank.join_streams()?;
         let (staging, runs) = self.staged_runs(&buffer, region)?;
         for (run, data) in runs.zip(data.chunks_mut(staging.len())) {
@@ -133,6 +138,12 @@ impl Engine {
         side: Side,
         selection: &Selection,
     ) -> Result<Buffer> {
+        self.look(field, side, selection)?;
+        self.buffer(field, side)
+    }
+
+    /// What all ranks must do before any reads these vertices.
+    fn look(&mut self, field: FieldId, side: Side, selection: &Selection) -> Result<()> {
         let interior = self.grid.interior();
         let has_ghosts = |part: &Box3| part.intersect(&interior) != *part;
         if side == Side::In
@@ -141,7 +152,10 @@ impl Engine {
         {
             self.tell([Event::Look(field)])?;
         }
-        self.buffer(field, side)
+        if side == Side::Out {
+            self.buffer(field, side)?;
+        }
+        Ok(())
     }
 
     /// Reads vertices of any rank, onto every rank.
@@ -154,7 +168,7 @@ impl Engine {
     ) -> Result<()> {
         let (bytes, owned) = (self.grid.element_bytes, self.grid.owned());
         if self.comm().size() == 1 {
-            self.buffer_to_read(field, side, selection)?;
+            self.look(field, side, selection)?;
             return selection.pieces(owned, 0).try_for_each(|(piece, place)| {
                 self.read_box(
                     field,
@@ -176,7 +190,7 @@ impl Engine {
         selection: &Selection,
     ) -> Result<Vec<u8>> {
         // A rank that owns none of the vertices must still take part in filling their ghosts.
-        self.buffer_to_read(field, side, selection)?;
+        self.look(field, side, selection)?;
         let (bytes, mut own) = (self.grid.element_bytes, Vec::new());
         for (piece, _) in selection.pieces(self.grid.owned(), 0) {
             let filled = own.len();

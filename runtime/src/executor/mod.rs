@@ -309,6 +309,7 @@ impl Runner for Running<'_> {
 
     fn operate(&mut self, errand: &Errand, settings: &mut Settings) -> Result<()> {
         self.drain(settings)?;
+        (self.storage.fields).make_readable(self.rank, errand.fields())?;
         let Storage {
             fields,
             multigrid,

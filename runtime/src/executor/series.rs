@@ -132,7 +132,10 @@ impl Running<'_> {
                 .as_ref()
                 .is_none_or(|(contest, _)| contest.has_choice());
         // Lack of memory must stop the run that meets it.
-        let grows = plan.fields.iter().any(|passage| passage.gains_out);
+        let grows = plan
+            .fields
+            .iter()
+            .any(|passage| passage.gains_in || passage.gains_out);
         match may_gain && !(grows && waiting.count == 1) {
             true if waiting.count <= 2 * MOST_RUNS => Ok(()),
             true => self.launch_waiting(MOST_RUNS + 1, settings),

@@ -54,6 +54,7 @@ impl Running<'_> {
             ..
         } = &mut *self.executor;
         let Ready { plan, tasks, .. } = &mut plans[plan];
+        (self.storage.fields).make_readable(self.rank, plan.unfilled())?;
         assigned.clear();
         for (node, task) in plan.nodes.iter().zip(tasks) {
             match (node, task) {
@@ -79,6 +80,11 @@ impl Running<'_> {
 
     /// Gets the buffers that a plan adds.
     pub(super) fn grow(&mut self, plan: usize) -> Result<()> {
+        // The field that is filled now may have been the last one to read them.
+        let own = &self.executor.plans[plan].plan;
+        if own.fields.iter().any(|passage| passage.gains_in) && own.unfilled().next().is_none() {
+            self.storage.fields.drop_zeros(self.rank)?;
+        }
         let Rank {
             grid,
             budget,

@@ -40,6 +40,7 @@ impl Run {
             wall_time: self.wall_time.or(file.wall_time),
             allows_nan: self.allows_nan || file.allows_nan,
             progress: self.progress && file.progress,
+            fields: self.fields.or(file.fields),
             every: self.every.or(file.every),
             series_every: self.series_every.or(file.series_every),
             sampling: self.sampling.completed_by(file.sampling, out.is_some()),

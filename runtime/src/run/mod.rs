@@ -84,6 +84,8 @@ pub struct Run {
     allows_nan: bool,
     progress: bool,
     out: Option<PathBuf>,
+    /// What its snapshots hold, unless that is all.
+    fields: Option<Vec<String>>,
     pub(crate) every: Option<Interval>,
     pub(crate) series_every: Option<Interval>,
     pub(crate) sampling: samples::Sampling,
@@ -264,6 +266,14 @@ impl Run {
     /// As [`series_every`](Self::series_every), but in simulated time.
     pub fn series_every_time(mut self, time: f64) -> Self {
         self.series_every = Some(Interval::Time(time));
+        self
+    }
+
+    /// Puts only these fields in the snapshots, with those of earlier calls. A name may stand for several, as that
+    /// of a `Field3` does. A restart is refused if it would miss the data of another field.
+    pub fn fields(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let chosen = self.fields.get_or_insert_default();
+        chosen.extend(names.into_iter().map(Into::into));
         self
     }
 

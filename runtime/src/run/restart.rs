@@ -84,7 +84,7 @@ impl Restart {
 
     /// What it restores, but for the outputs, which may steer `init`.
     pub fn data(&self, model: &Model) -> Vec<Data> {
-        let fields = (self.snapshot.fields())
+        let fields = (self.snapshot.known_fields())
             .filter_map(|name| FieldId::named(model, model.spelt_in_full(name)));
         let arrays = (self.snapshot.arrays())
             .filter_map(|name| ArrayId::named(model, model.spelt_in_full(name)));

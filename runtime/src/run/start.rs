@@ -141,13 +141,19 @@ impl Start {
                 "the model has no `dt`, so each step counts as a time of 1; --dt names the time step",
             ),
         ];
+        let left_out = (run.fields.as_deref()).map_or(Ok(BTreeSet::new()), |chosen| {
+            crate::snapshot::all_fields_but(&model, chosen)
+        })?;
+        let saves_more = (run.earlier()).is_some_and(|saved| saved.lacks_more(&model, &left_out));
         Ok(Start {
             provenance: Provenance {
+                left_out,
                 steps: options,
                 sources: spans,
                 assigned: recipe.assigned.clone(),
             },
             changes_snapshot: (run.earlier().is_some() && !run.loads.is_empty())
+                || saves_more
                 || run
                     .standing
                     .as_ref()

@@ -30,7 +30,10 @@ impl Source {
         let part = engine.grid.subdomain();
         let copy = HostCopy::new(part.volume() * engine.grid.element_bytes);
         let mut copy = engine.comm().agree(copy)?;
-        engine.read_box(self.0, self.1, part, &mut copy)?;
+        // Pages that are never touched take no memory while they wait for the disk.
+        if engine.is_filled(self.0) {
+            engine.read_box(self.0, self.1, part, &mut copy)?;
+        }
         Ok(copy)
     }
 }
@@ -61,6 +64,8 @@ pub(crate) struct Provenance {
     pub sources: Vec<(String, u64)>,
     /// The parameters that a step may assign to.
     pub assigned: std::collections::BTreeSet<ParameterId>,
+    /// The fields that are not to be saved.
+    pub left_out: std::collections::BTreeSet<FieldId>,
 }
 
 impl Capture {
@@ -80,6 +85,8 @@ impl Capture {
             precision: Real::of(engine.model.precision),
             grid: engine.frame(),
             fields: Vec::new(),
+            left_out: Vec::new(),
+            unfilled: Vec::new(),
             arrays: Vec::new(),
             parameters: Default::default(),
             given: Vec::new(),
@@ -108,7 +115,14 @@ impl Capture {
                 capture.add_array(engine, array, Side::Out)?;
             }
         }
-        FieldId::all(&model).try_for_each(|field| capture.add_field(engine, field))?;
+        for field in FieldId::all(&model) {
+            let name = model[field].name.clone();
+            match provenance.left_out.contains(&field) {
+                false => capture.add_field(engine, field)?,
+                true if engine.is_filled(field) => capture.manifest.left_out.push(name),
+                true => capture.manifest.unfilled.push(name),
+            }
+        }
         Ok(capture)
     }
 

@@ -27,6 +27,11 @@ pub(super) struct Manifest {
     pub precision: Real,
     pub grid: Frame,
     pub fields: Vec<FieldEntry>,
+    /// The fields that the run chose not to save: those that had been filled, and those that were still zero.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unfilled: Vec<String>,
     pub arrays: Vec<ArrayEntry>,
     /// The parameters and inputs that the model declares or that were given.
     pub parameters: BTreeMap<String, Value>,

@@ -17,6 +17,7 @@ mod manifest;
 #[cfg(feature = "mpi")]
 mod mpi_io;
 mod names;
+mod omission;
 mod parts;
 mod regrid;
 mod restore;
@@ -32,6 +33,7 @@ pub(crate) use files::{replace_file, set_aside};
 pub(crate) use folder::{FolderOptions, require_free};
 pub(crate) use manifest::StepOptions;
 pub(crate) use names::Stems;
+pub(crate) use omission::all_fields_but;
 pub(crate) use parts::HostCopy;
 pub(crate) use regrid::{Regrid, listed};
 pub(crate) use writer::Writer;

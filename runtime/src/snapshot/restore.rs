@@ -30,10 +30,12 @@ impl Snapshot {
         for entry in &self.manifest.fields {
             let field = field_of(engine, entry);
             match regrid {
+                _ if !engine.is_filled(field) && self.is_blank(engine.comm(), entry)? => {}
                 Some(regrid) => regrid.restore_field(self, engine, field, entry)?,
                 None => self.restore_field(engine, field, entry)?,
             }
         }
+        self.restore_unfilled(engine)?;
         Ok(branches.then(|| format!("the seed is {own}, and was {saved} in the run before, so other random numbers follow")))
     }
 
@@ -183,7 +185,7 @@ impl Snapshot {
         Ok(data)
     }
 
-    fn read_whole(&self, file: &str, ty: Type, expected: Hex) -> Result<Vec<u8>> {
+    pub(super) fn read_whole(&self, file: &str, ty: Type, expected: Hex) -> Result<Vec<u8>> {
         let data = NpyFile::open(&self.path.join(file))?.read_all(ty)?;
         let is_sound = checksum::of_run(0, &data, ty) == expected.0;
         is_sound.then_some(data).ok_or_else(|| self.damaged(file))

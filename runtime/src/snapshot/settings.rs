@@ -194,6 +194,10 @@ impl Snapshot {
         let own = host.settings.contents(array)?.unwrap_or_default().iter();
         let differs = is_compared && own.map(|element| element.scalar).ne(saved.iter().copied());
         if *kind == ArrayKind::Parameter {
+            let is_allowed = host
+                .settings
+                .require_unless_folded(Item::Array(array), &saved);
+            is_allowed.map_err(|why| self.refusal(why))?;
             host.settings.give_array(array, &saved);
         }
         Ok(differs.then(|| format!("`{name}` keeps its elements from the snapshot, and not those of the .conf; --set or --load changes them")))

@@ -6,7 +6,7 @@ use super::folder::{self, Folder, FolderOptions};
 use super::manifest::{Hex, Manifest};
 use super::names::Stems;
 use super::parts::{HostCopy, Placement};
-use super::{Snapshot, checksum, verify};
+use super::{Snapshot, checksum, omission, verify};
 use crate::disk::Disk;
 use crate::engine::Engine;
 use crate::{Clock, Combine, Communicator, Error, Notice, Result};
@@ -24,6 +24,8 @@ pub(crate) struct Writer {
     /// The step of the newest snapshot that is written or on its way.
     newest: Option<u64>,
     pending: Option<JoinHandle<Result<()>>>,
+    /// Whether the user has been told what the snapshots leave out, or might.
+    has_advised: bool,
 }
 
 struct Shared {
@@ -67,6 +69,7 @@ impl Writer {
                 folder: folder.map(Mutex::new),
             }),
             pending: None,
+            has_advised: false,
             provenance,
         })
     }
@@ -85,6 +88,9 @@ impl Writer {
         // Waiting first keeps the memory to one copy.
         self.finish()?;
         let capture = Capture::of(engine, clock, self.model_hash, &self.provenance)?;
+        let advice = omission::advice(engine, &capture.manifest).filter(|_| !self.has_advised);
+        self.has_advised |= advice.is_some();
+        engine.comm().tell(advice);
         let sources = Vec::from_iter(capture.fields.iter().map(|&(_, source)| source));
         let shared = self.shared.clone();
         let (sender, copies) = mpsc::channel();

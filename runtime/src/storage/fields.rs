@@ -1,33 +1,32 @@
 //! The buffers of the fields. Plans say how many each has, and which holds what.
 
 use super::Budget;
+use super::zeros::Zeros;
 use crate::Result;
 use crate::backend::{Backend, Buffer};
 use alfven_ir::FieldId;
-use alfven_step::plan::{Plan, Version};
+use alfven_step::plan::{Passage, Plan, Version};
 use alfven_step::{Grid, State};
 
-/// For each field its in buffer, then its out buffer if it has one, then its spares.
-pub(crate) struct Fields(Vec<Vec<Buffer>>);
+/// For each field that has been filled its in buffer, then its out buffer if it has one, then its spares.
+pub(crate) struct Fields(Vec<Vec<Buffer>>, pub(super) Zeros);
 
 impl Fields {
-    /// One buffer of zeros for each field.
-    pub fn allocate(
-        count: usize,
-        grid: &Grid,
-        budget: &mut Budget,
-        backend: &mut dyn Backend,
-    ) -> Result<Self> {
-        Ok(Fields(
-            allocate(count, grid, budget, backend)?
-                .into_iter()
-                .map(|buffer| vec![buffer])
-                .collect(),
-        ))
+    /// No field has a buffer yet.
+    pub fn new(count: usize) -> Self {
+        Fields(vec![Vec::new(); count], Zeros::default())
     }
 
+    pub fn is_filled(&self, field: FieldId) -> bool {
+        !self.0[field.index()].is_empty()
+    }
+
+    /// That of a field which is not filled must have been [made readable](Self::make_readable).
     pub fn buffer(&self, field: FieldId, position: u8) -> &Buffer {
-        &self.0[field.index()][usize::from(position)]
+        match &self.0[field.index()][..] {
+            [] => self.1.of(field),
+            own => &own[usize::from(position)],
+        }
     }
 
     /// Where a version lies while its plan runs.
@@ -43,14 +42,14 @@ impl Fields {
         budget: &mut Budget,
         backend: &mut dyn Backend,
     ) -> Result<()> {
-        let count = plan
-            .fields
-            .iter()
-            .map(|passage| usize::from(passage.gains_out) + usize::from(passage.gains_spares));
+        let count = plan.fields.iter().map(Passage::gained);
         let mut new = allocate(count.sum(), grid, budget, backend)?.into_iter();
         for passage in &plan.fields {
             let buffers = &mut self.0[passage.field.index()];
-            buffers.splice(1..1, new.by_ref().take(passage.gains_out.into()));
+            buffers.extend(new.by_ref().take(passage.gains_in.into()));
+            if passage.gains_out {
+                buffers.splice(1..1, new.next());
+            }
             buffers.extend(new.by_ref().take(passage.gains_spares.into()));
         }
         Ok(())

@@ -5,6 +5,7 @@ mod budget;
 mod fields;
 mod profiles;
 mod reductions;
+mod zeros;
 
 pub(crate) use arrays::{ArrayAccess, extents};
 pub(crate) use budget::Budget;

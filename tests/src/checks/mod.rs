@@ -34,6 +34,7 @@ mod gallery;
 mod ghosts;
 mod kernels;
 mod language;
+mod large;
 mod lattice;
 pub mod print;
 mod random_steps;
@@ -79,6 +80,7 @@ fn all(device: Device) -> Vec<Check> {
     all.extend(built_in::checks());
     all.extend(print::checks());
     all.extend(language::checks());
+    all.extend(large::checks());
     all.extend(division::checks());
     all.extend(engine::checks());
     all.extend(fused::checks(device));

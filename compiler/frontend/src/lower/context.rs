@@ -37,6 +37,8 @@ pub enum Key {
     Applied(usize, FieldId),
     /// The check of a field's storage under a guard.
     Storage(FieldId, Value),
+    /// The check of a handle's range under a guard.
+    Numbered(Value, Value),
 }
 
 #[derive(Clone)]

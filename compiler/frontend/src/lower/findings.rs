@@ -16,6 +16,10 @@ pub struct Findings {
     warned: FxHashSet<(Span, String)>,
     /// The error of a limit, which ends all work.
     exhausted: Option<Diagnostic>,
+    /// Whether a limit, that on errors too, has ended the work on one of the user's kernels.
+    has_halted: bool,
+    /// While it is set, errors are not kept.
+    pub is_muted: bool,
     /// Whether the body in hand is to be lowered again, which ends the work on it.
     is_abandoned: bool,
     /// Steps of evaluation so far.
@@ -69,7 +73,7 @@ impl Findings {
             old.primary == error.primary
                 && (old.message == error.message || old.calls == error.calls)
         };
-        if !self.is_halted() && !self.errors.iter().any(is_same) {
+        if !self.is_halted() && !self.is_muted && !self.errors.iter().any(is_same) {
             self.errors.push(error);
         }
     }
@@ -113,11 +117,29 @@ impl Findings {
             || self.errors.len().max(self.settled.len()) >= limits::ERRORS
     }
 
+    pub fn note_halt(&mut self) {
+        self.has_halted |= self.is_halted();
+    }
+
+    pub fn has_met_limit(&self) -> bool {
+        self.has_halted || self.is_halted()
+    }
+
+    /// Adds to the error of a limit, if there is one.
+    pub fn explain_limit(&mut self, note: String) {
+        self.exhausted = self.exhausted.take().map(|error| error.note(note));
+    }
+
+    pub fn has_warned(&self, span: Span, message: &str) -> bool {
+        self.warned.contains(&(span, message.to_owned()))
+    }
+
     pub fn into_diagnostics(mut self) -> Vec<Diagnostic> {
         self.settle_all();
         self.settled.extend(self.exhausted);
         // A misspelt name is often both an error and a warning; the error says more.
         if self.settled.is_empty() {
+            super::lints::shorten_unread(&mut self.warnings);
             self.warnings
         } else {
             self.settled

@@ -11,6 +11,24 @@ use crate::ast::{BinaryOp, Block, Expr, ExprKind, Function, StmtKind, UnaryOp};
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
 
+const UNREAD: &str = "is assigned but never read";
+
+/// Generated code has hundreds of unread locals, so only the first few keep their warnings.
+pub(super) fn shorten_unread(warnings: &mut Vec<Diagnostic>) {
+    const MOST_UNREAD: usize = 10;
+    let mut count = 0;
+    warnings.retain(|warning| {
+        let is_unread = warning.message.ends_with(UNREAD);
+        count += usize::from(is_unread);
+        !is_unread || count <= MOST_UNREAD
+    });
+    if count > MOST_UNREAD {
+        let message = format!("in all, {count} locals are assigned but never read");
+        let help = "`#define AC_ALLOW_UNREAD`, or `-D AC_ALLOW_UNREAD`, silences these warnings";
+        warnings.push(Diagnostic::warning(Span::NOWHERE, message).help(help));
+    }
+}
+
 impl<'a> Lowerer<'a> {
     fn all_mentions(&self) -> Option<&Mentions<'a>> {
         let definition = self.frame().function.as_ref()?;
@@ -35,10 +53,14 @@ impl<'a> Lowerer<'a> {
     }
 
     pub(super) fn warn_if_unread(&mut self, name: &str, span: Span) {
-        if self.mentions(|mentions| Some(mentions.read.contains(name))) == Some(false) {
+        let is_read = self.mentions(|mentions| Some(mentions.read.contains(name)));
+        if is_read != Some(false) || self.parsed.allows_unread {
+            return;
+        }
+        let message = format!("`{name}` {UNREAD}");
+        if !self.findings.has_warned(span, &message) {
             let locals = self.frame().locals.iter().rev().map(|local| local.name);
-            let warning = Diagnostic::warning(span, format!("`{name}` is assigned but never read"));
-            self.warn(warning.suggest(name, locals.take(100)));
+            self.warn(Diagnostic::warning(span, message).suggest(name, locals.take(100)));
         }
     }
 
@@ -102,6 +124,13 @@ fn falls_through(block: &Block) -> bool {
         }
         _ => true,
     })
+}
+
+/// The names that an expression reads.
+pub(super) fn names_in(expr: &Expr) -> impl Iterator<Item = &str> {
+    let mut mentions = Mentions::default();
+    mentions.expr(expr);
+    mentions.read.into_iter()
 }
 
 /// The names in the text of a function.

@@ -18,6 +18,7 @@ mod declare;
 mod describe;
 mod eval;
 mod findings;
+mod fit;
 mod lints;
 mod ranges;
 mod report;
@@ -28,12 +29,14 @@ mod values;
 use alfven_ir::{Model, Precision};
 use rustc_hash::FxHashMap;
 
+use crate::Options;
 use crate::diagnostic::Diagnostic;
 use crate::source::{FileId, Span};
 use crate::syntax::Parsed;
 use context::{Context, Frame};
 use declare::{Storage, Symbols};
 use findings::Findings;
+pub use fit::Fit;
 use report::{Outcome, Stop};
 use types::{Prim, Ty};
 use values::Val;
@@ -55,10 +58,23 @@ struct Lowerer<'a> {
     findings: Findings,
     /// What a `ComputeSteps` can call.
     callable: declare::Callable<'a>,
+    fit: Fit<'a>,
 }
 
-/// Lowers a model that has no syntax errors. It is complete unless a diagnostic is an error.
-pub fn lower(parsed: &Parsed, precision: Precision, tolerant: bool) -> (Model, Vec<Diagnostic>) {
+/// What lowering has come to.
+pub struct Lowered {
+    /// It is complete, unless a diagnostic is an error or it is an outline.
+    pub model: Model,
+    pub diagnostics: Vec<Diagnostic>,
+    /// Whether it has no code.
+    pub is_outline: bool,
+    /// Whether it has met a limit that the values of `run_const`s might keep it from.
+    pub needs_folding: bool,
+}
+
+/// Lowers a model that has no syntax errors.
+pub fn lower<'a>(parsed: &'a Parsed, options: &Options, fit: Fit<'a>) -> Lowered {
+    let (precision, tolerant) = (options.precision, options.tolerant);
     let mut lowerer = Lowerer {
         parsed,
         real: match precision {
@@ -78,16 +94,25 @@ pub fn lower(parsed: &Parsed, precision: Precision, tolerant: bool) -> (Model, V
         at: Span::NOWHERE,
         findings: Findings::default(),
         callable: Default::default(),
+        fit,
     };
     lowerer.collect_symbols();
     lowerer.declare_types();
     lowerer.declare_globals();
+    lowerer.lower_wishes();
+    lowerer.begin_code();
     lowerer.lower_kernels(tolerant);
     lowerer.lower_bounds();
     lowerer.lower_steps(tolerant);
+    let needs_folding = lowerer.end_code();
     lowerer.list_constants();
     lowerer.describe_storage();
     let own_fields = lowerer.own_fields();
     lowerer.model.scratch = lowerer.model.fields.split_off(own_fields);
-    (lowerer.model, lowerer.findings.into_diagnostics())
+    Lowered {
+        is_outline: lowerer.fit.is_outline,
+        needs_folding,
+        model: lowerer.model,
+        diagnostics: lowerer.findings.into_diagnostics(),
+    }
 }

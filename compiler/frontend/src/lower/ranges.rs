@@ -4,7 +4,8 @@ use alfven_ir::{Loss, Op, Scalar, Value};
 
 use super::declare::Level;
 use super::eval::Number;
-use super::{Lowerer, Prim, Val};
+use super::{Lowerer, Prim, Ty, Val};
+use crate::ast::Expr;
 use crate::diagnostic::Diagnostic;
 
 impl Lowerer<'_> {
@@ -56,6 +57,21 @@ impl Lowerer<'_> {
                 false => exact.to_string(),
             };
             self.warn_of_loss(&shown, loss);
+        }
+    }
+
+    /// Warns if a declaration gives a constant with a fraction to an integer, as in `int h = 2.5`.
+    pub(super) fn check_declared_integer(&mut self, init: &Expr, val: &Val, ty: &Ty) {
+        if let (&Val::Scalar(_, value), &Ty::Prim(prim)) = (val, ty)
+            && prim.is_whole()
+            && prim != Prim::Bool
+            && let Some(number) = self.constant(value)
+            && number.as_f64().fract().abs() > 0.0
+        {
+            let (whole, name) = (number.as_f64() as i64, self.type_name(ty));
+            let message = format!("{number} is cut to {whole}, because this is declared `{name}`");
+            let help = format!("declare it `real`, or write `{name}(...)` if that is meant");
+            self.warn(Diagnostic::warning(init.span, message).help(help));
         }
     }
 

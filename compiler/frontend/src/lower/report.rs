@@ -16,6 +16,17 @@ pub struct Stop;
 
 pub type Outcome<T = Val> = Result<T, Stop>;
 
+/// The first few names in backticks, and how many more there are. None if there are no names.
+pub fn listed<'a>(mut names: impl Iterator<Item = &'a str>) -> Option<String> {
+    const MOST_LISTED: usize = 8;
+    let first = names.by_ref().take(MOST_LISTED);
+    let first = Vec::from_iter(first.map(|name| format!("`{name}`"))).join(", ");
+    match names.count() {
+        0 => Some(first).filter(|text| !text.is_empty()),
+        more => Some(format!("{first} and {more} more")),
+    }
+}
+
 impl Lowerer<'_> {
     /// An error at the text in hand, with the calls that led there.
     pub(super) fn error(&self, message: impl Into<String>) -> Diagnostic {

@@ -89,6 +89,8 @@ pub struct Parsed {
     pub stencil_order: u32,
     /// Where the stencil order was set, if it was.
     pub stencil_order_span: Option<Span>,
+    /// Whether the macro `AC_ALLOW_UNREAD` is defined.
+    pub allows_unread: bool,
     /// The files and folders that were read, for rebuilding when one changes.
     pub files_read: Vec<PathBuf>,
     /// The environment variables that were consulted.
@@ -139,6 +141,7 @@ pub(crate) fn parse_here(input: &Input, options: &ParseOptions) -> Parsed {
         stencil_order: stencil_order.unwrap_or(DEFAULT_STENCIL_ORDER),
         stencil_order_span: order.map(|order| order.name.span),
         host_defines: text.host_defines,
+        allows_unread: text.allows_unread,
         files_read: text.files_read.into_iter().collect(),
         env_read: text.env_read.into_iter().collect(),
     }

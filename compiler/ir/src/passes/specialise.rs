@@ -11,7 +11,7 @@
 use super::hoist::{frontier, host_part};
 use super::rewrite;
 use crate::{Body, Compare, Offset, Op, Scalar, Source, Type, Value};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The uniform values that decide what a kernel does: its conditions and the bounds of its loops.
 #[derive(Clone, Debug)]
@@ -56,6 +56,22 @@ impl Steering {
                 .ok()
                 .map(|index| b.constant(decisions[index]))
         })
+    }
+
+    /// For each decision, whether it is open and the code still reads it once the others have been taken.
+    pub fn still_read(&self, body: &Body, decisions: &[Option<Scalar>]) -> Vec<bool> {
+        // No kernel has so many arguments.
+        let stand_in = |index: usize| u32::MAX - index as u32;
+        let rest = rewrite(body, |b, value, _| {
+            let index = self.values.binary_search(&value).ok()?;
+            let open = Op::Source(Source::Argument(stand_in(index)));
+            Some(b.push(decisions[index].map_or(open, Op::Const), body[value].ty))
+        });
+        let read = BTreeSet::from_iter(rest.insts.iter().filter_map(|inst| match inst.op {
+            Op::Source(Source::Argument(number)) => Some(number),
+            _ => None,
+        }));
+        Vec::from_iter((0..decisions.len()).map(|index| read.contains(&stand_in(index))))
     }
 }
 

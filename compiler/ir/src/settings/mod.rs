@@ -7,6 +7,7 @@
 
 mod defaults;
 mod evaluate;
+mod fixed;
 mod losses;
 
 pub use evaluate::{Moment, Occasion};
@@ -14,11 +15,12 @@ pub use evaluate::{Moment, Occasion};
 use crate::{ArrayId, Body, Model, Op, ParameterId, Place, Scalar, Source};
 use defaults::is_switch;
 use evaluate::Cell;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 /// Something that the host sets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Item {
     /// A parameter or an input.
     Parameter(ParameterId),

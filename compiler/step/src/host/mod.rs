@@ -110,6 +110,7 @@ impl Host {
                 settings.contents(array)?;
             }
         }
+        settings.require_as_compiled()?;
         Ok(Host {
             shaping: crate::grid::shaping(&settings),
             programs: Programs::new(settings.model()),

@@ -44,6 +44,18 @@ pub enum Errand {
 }
 
 impl Errand {
+    /// Those that it reads or sets.
+    pub fn fields(&self) -> Vec<FieldId> {
+        match *self {
+            Errand::Invert {
+                residual,
+                correction,
+                ..
+            } => vec![residual, correction],
+            Errand::Fourier { field, modes, .. } => vec![field, modes[0], modes[1]],
+        }
+    }
+
     pub(super) fn changed_fields(&self) -> Vec<FieldId> {
         match *self {
             Errand::Invert { correction, .. } => vec![correction],

@@ -16,6 +16,9 @@ pub(super) fn assign(mut plan: Plan) -> Plan {
     // For each field of the model, the latest version in each of its buffers.
     let mut contents: Vec<Vec<Option<Version>>> = vec![Vec::new(); plan.exit.fields.len()];
     for passage in &plan.fields {
+        if !plan.exit.is_filled(passage.field) {
+            continue;
+        }
         let held = &mut contents[passage.field.index()];
         *held = vec![
             None;
@@ -61,6 +64,9 @@ pub(super) fn assign(mut plan: Plan) -> Plan {
     }
 
     for passage in &mut plan.fields {
+        if !plan.exit.is_filled(passage.field) {
+            continue;
+        }
         let (held, state) = (
             &mut contents[passage.field.index()],
             &mut plan.exit.fields[passage.field.index()],

@@ -2,11 +2,13 @@
 
 mod buffers;
 mod draft;
+mod exchanges;
 mod fuse;
 mod ghosts;
 mod scans;
 mod versions;
 
+pub use exchanges::busy_fields;
 pub use fuse::Fusion;
 pub(crate) use scans::{follows_rays, tap_unchanged};
 
@@ -125,6 +127,8 @@ pub struct Planner {
     has_history: Vec<bool>,
     /// By field: whether some condition can tell what its ghosts held before a refresh.
     keeps_ghosts: Vec<bool>,
+    /// How many fields one exchange may carry.
+    packet_room: usize,
 }
 
 impl Planner {
@@ -132,6 +136,7 @@ impl Planner {
     pub fn new(host: &Host) -> Self {
         let model = host.settings.model().clone();
         Planner {
+            packet_room: busy_fields(&model),
             has_history: histories(&model),
             keeps_ghosts: crate::walls::kept_ghosts(&model, &host.grid, host.fixed()),
             grid: host.grid,
@@ -221,7 +226,8 @@ impl Planner {
     }
 
     fn finish(&self, draft: Draft) -> Plan {
-        let plan = buffers::assign(draft.into_plan(self.target.launches_are_dear));
+        let plan = draft.into_plan(self.target.launches_are_dear);
+        let plan = buffers::assign(exchanges::fit(plan, self.packet_room));
         if cfg!(debug_assertions)
             && let Err(flaw) = plan::verify(&plan)
         {

@@ -7,7 +7,7 @@
 //!
 //! A field has no out buffer until it needs one. Until then a write replaces the in buffer, and the out
 //! buffer counts as zeros. Whether it has one is therefore part of what a program can see, and is settled
-//! here, before anything is fused.
+//! here, before anything is fused. So is whether it has an in buffer, which it gets once something fills it.
 
 use std::collections::BTreeMap;
 
@@ -79,6 +79,7 @@ impl Numbering<'_> {
             );
             let passage = Passage {
                 field,
+                gains_in: false,
                 gains_out: false,
                 gains_spares: 0,
                 first,
@@ -91,6 +92,14 @@ impl Numbering<'_> {
         self.fields.get_mut(&field).expect("it has just been added")
     }
 
+    /// Gives a field its in buffer, if it has none.
+    fn fill(&mut self, field: FieldId) {
+        if !self.plan.exit.is_filled(field) {
+            self.plan.exit.fields[field.index()].buffers = 1;
+            self.passage(field).gains_in = true;
+        }
+    }
+
     /// The version in the in buffer.
     fn newest(&mut self, field: FieldId) -> Version {
         self.passage(field).last.0
@@ -101,6 +110,7 @@ impl Numbering<'_> {
         if let Some(older) = self.passage(field).last.1 {
             return older;
         }
+        self.fill(field);
         let zeros = self.version(field, None);
         self.plan.exit.fields[field.index()].has_out = true;
         let passage = self.passage(field);
@@ -109,7 +119,7 @@ impl Numbering<'_> {
     }
 
     fn swap(&mut self, field: FieldId) {
-        if !self.planner.model[field].auxiliary {
+        if !self.planner.model[field].auxiliary && self.plan.exit.is_filled(field) {
             let (newest, older) = (self.newest(field), self.older(field));
             self.passage(field).last = (older, Some(newest));
             self.plan.exit.fields[field.index()].is_zero = false;
@@ -141,6 +151,7 @@ impl Numbering<'_> {
             Work::Call(call, wrap, cyclic) => return self.call(&call, wrap, cyclic),
             Work::Set(output, element, value) => Node::Set(output, element, value),
             Work::Open(field, side) => {
+                self.fill(field);
                 if side == Side::Out && !self.planner.model[field].auxiliary {
                     self.older(field);
                 }
@@ -168,12 +179,15 @@ impl Numbering<'_> {
         };
         let Some(lines) = Lines::of(&self.planner.model, &self.planner.grid) else {
             for &field in fields {
+                self.fill(field);
                 for code in walls.shifts.of_coordinate(field) {
                     add(self, Purpose::Shift("wrap_coordinates"), &[field], code);
                 }
             }
             return;
         };
+        let mut fields = fields.to_vec();
+        fields.retain(|&field| self.plan.exit.is_filled(field));
         for fields in fields.chunks(lines.fields) {
             add(
                 self,
@@ -191,10 +205,19 @@ impl Numbering<'_> {
         }
     }
 
-    fn conditions(&mut self, jobs: Vec<Job>) {
+    fn conditions(&mut self, mut jobs: Vec<Job>) {
         let (walls, values) = self.walls();
+        let state = &self.plan.exit;
+        jobs.retain_mut(|Job { wall, fields, .. }| {
+            fields.retain(|&field| state.is_filled(field) || !walls.keeps_zeros(*wall, field));
+            !fields.is_empty()
+        });
+        if jobs.is_empty() {
+            return;
+        }
         let mut operands = BTreeMap::new();
         for job in &jobs {
+            job.fields.iter().for_each(|&field| self.fill(field));
             let footprint = &walls.walls[job.wall].variant.footprint;
             for field in walls.touched(job) {
                 let previous = footprint.fields[footprint.field_position(field)]
@@ -217,6 +240,11 @@ impl Numbering<'_> {
     }
 
     fn push(&mut self, node: Node) {
+        if let Node::Launch(launch) = &node {
+            for version in launch.changed() {
+                self.fill(self.plan[version].field);
+            }
+        }
         self.pieces.push(Piece::Node(node));
     }
 
@@ -342,10 +370,11 @@ impl Numbering<'_> {
         let state = self.plan.exit.fields[field.index()];
         let writes = used.write.is_some() || stores_out;
         self.plan.exit.fields[field.index()].is_zero &= !(writes || stores_in);
-        if !used.touches(Side::Out) {
+        let stays_unfilled = !self.plan.exit.is_filled(field) && !writes && !stores_in;
+        if !used.touches(Side::Out) || stays_unfilled {
             return Operand {
                 read,
-                previous: None,
+                previous: used.touches(Side::Out).then_some(newest),
                 write: None,
             };
         }

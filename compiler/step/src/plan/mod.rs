@@ -18,6 +18,7 @@
 //! - **The reductions of a launch end with it**, except those at ghost vertices, which wait for their call.
 //! - **When a plan ends**, each field's newest version is in its first buffer, and the one that `previous`
 //!   reads, if it has one, in its second.
+//! - **A field without a buffer is only read**, by launches. It is bound to zeros that all such fields share.
 //! - **All ranks make the same exchanges**, in the same order.
 //!
 //! [`verify`] checks those rules that a pass could break.
@@ -26,7 +27,7 @@ mod code;
 mod text;
 mod verify;
 
-use alfven_ir::{ArrayId, Body, Box3, FieldId, KernelId};
+use alfven_ir::{ArrayId, Body, Box3, FieldId, KernelId, Op, Place};
 
 pub use code::{ArrayOperand, Code, routines};
 pub use text::Text;
@@ -75,7 +76,9 @@ impl std::ops::Index<Version> for Plan {
 pub struct Passage {
     /// Which.
     pub field: FieldId,
-    /// Whether it first gets an out buffer, full of zeros, as its second.
+    /// Whether it first gets its in buffer, full of zeros.
+    pub gains_in: bool,
+    /// Whether it then gets an out buffer, full of zeros, as its second.
     pub gains_out: bool,
     /// The spare buffers that it then gets at the end of its list.
     pub gains_spares: u8,
@@ -289,6 +292,12 @@ impl Plan {
         })
     }
 
+    /// The fields that it reads although they have no buffer.
+    pub fn unfilled(&self) -> impl Iterator<Item = FieldId> {
+        let fields = self.fields.iter().map(|passage| passage.field);
+        fields.filter(|&field| !self.exit.is_filled(field))
+    }
+
     /// For each version, the position of the last node that needs it; past the end if it outlives the plan,
     /// and none if nothing needs it.
     pub(crate) fn last_uses(&self) -> Vec<Option<usize>> {
@@ -314,6 +323,11 @@ impl Plan {
 }
 
 impl Passage {
+    /// How many buffers it gets.
+    pub fn gained(&self) -> usize {
+        usize::from(self.gains_in) + usize::from(self.gains_out) + usize::from(self.gains_spares)
+    }
+
     /// The versions that its in and its out buffer must hold at the end.
     pub(crate) fn outliving(&self) -> [Option<Version>; 2] {
         [
@@ -333,6 +347,18 @@ impl Launch {
             } => kernels,
             _ => &[],
         }
+    }
+
+    /// The versions that it makes, or stores to by index. Some come several times.
+    pub(crate) fn changed(&self) -> impl Iterator<Item = Version> {
+        let stored = self.body.insts.iter().filter_map(|inst| match inst.op {
+            Op::Store {
+                place: Place::Field(field, side, _),
+                ..
+            } => Some(self.operands[field.index()].sides()[side as usize]),
+            _ => None,
+        });
+        stored.chain(self.operands.iter().filter_map(|operand| operand.write))
     }
 
     /// Whether its stages read each other at other vertices. It then covers the whole subdomain at once.

@@ -77,6 +77,8 @@ impl Buffers<'_> {
             }
             Node::Launch(launch) => {
                 self.check_operands(launch)?;
+                let has_buffer = |version| self.plan.exit.is_filled(self.of(version).0);
+                require(launch.changed().all(has_buffer), "changes the shared zeros")?;
                 launch
                     .operands
                     .iter()

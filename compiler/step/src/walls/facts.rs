@@ -130,6 +130,8 @@ pub(super) struct Governed {
     pub touched: Vec<FieldId>,
     /// Whether it may change interior vertices.
     pub alters: bool,
+    /// Whether it leaves a field of zeros as it is.
+    pub keeps_zeros: bool,
 }
 
 impl Governed {
@@ -254,6 +256,7 @@ impl Governed {
             items,
             touched: Vec::new(),
             alters: false,
+            keeps_zeros: keeps_zeros(code, field),
         };
         for access in accesses(code, axis) {
             match (
@@ -283,6 +286,18 @@ impl Governed {
         });
         governed
     }
+}
+
+/// Whether code that finds a field full of zeros stores nothing else in it, not even -0.
+fn keeps_zeros(code: &Body, field: FieldId) -> bool {
+    let on_zeros = passes::rewrite(code, |b, value, op| match *op {
+        Op::Load(Place::Field(loaded, ..)) if loaded == field => Some(b.number(code[value].ty, 0)),
+        _ => None,
+    });
+    on_zeros.insts.iter().all(|inst| match inst.op {
+        Op::Store { value, .. } => on_zeros.constant(value).is_some_and(|it| it.bits() == 0),
+        _ => true,
+    })
 }
 
 /// Whether the index along an axis serves only to address fields.

@@ -196,6 +196,12 @@ impl Walls {
             .flat_map(|governed| governed.touched.iter().copied())
     }
 
+    /// Whether a wall does nothing to a field that is all zeros.
+    pub(crate) fn keeps_zeros(&self, wall: usize, field: FieldId) -> bool {
+        let facts = &self.walls[wall].facts;
+        !facts.has_effects && facts.of_field(field).is_some_and(|it| it.keeps_zeros)
+    }
+
     /// A job as a function of each column, for a tap at `offset`, unless it is no such function. That is its
     /// code at the face and the columns that it sets, or nothing if it only repeats another job at periodic images.
     pub(crate) fn as_map(&self, job: &Job, offset: [i32; 3]) -> Option<Option<(&Body, Box3)>> {

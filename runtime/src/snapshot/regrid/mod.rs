@@ -46,7 +46,7 @@ impl Snapshot {
             Some(why) => Err(self.refusal(format!(
                 "{why}; to carry its data over, add the option `regrid` (--regrid)"
             ))),
-            None => Ok(None),
+            None => self.require_all_data().map(|()| None),
         }
     }
 
@@ -70,7 +70,8 @@ impl Snapshot {
                 "its precision is {saved}, and this run's is {wanted}"
             ));
         }
-        let saved = BTreeSet::from_iter(self.fields().map(|name| model.spelt_in_full(name)));
+        let all = self.known_fields().chain(self.left_out());
+        let saved = BTreeSet::from_iter(all.map(|name| model.spelt_in_full(name)));
         let wanted = BTreeSet::from_iter(model.fields.iter().map(|field| field.name.as_str()));
         // The first release let a model declare a `ComplexField`, but neither used nor saved it.
         let was_only_declared = |name: &str| {
@@ -103,7 +104,7 @@ impl Regrid {
         );
         (snapshot.manifest.fields).retain(|entry| field_of(&entry.name).is_some());
 
-        let saved = BTreeSet::from_iter(snapshot.fields().filter_map(field_of));
+        let saved = BTreeSet::from_iter(snapshot.known_fields().filter_map(field_of));
         let added = FieldId::all(&model).filter(|field| !saved.contains(field));
         let mut lacking = Vec::from_iter(added.map(Data::Field));
         let resized = resized_arrays(settings, snapshot.manifest.grid.size)?;

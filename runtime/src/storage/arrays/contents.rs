@@ -3,7 +3,7 @@
 use super::{ArrayAccess, along};
 use crate::backend::Stream;
 use crate::{Combine, Error, Result, elements};
-use alfven_ir::{ArrayId, ArrayKind, Scalar, Side};
+use alfven_ir::{ArrayId, ArrayKind, Item, Scalar, Side};
 use alfven_step::Grid;
 
 /// For each local entry of a profile along `axes`, the local vertex at which it stands (with 0 on the
@@ -113,6 +113,7 @@ impl ArrayAccess<'_> {
             }
             ArrayKind::Parameter => {
                 let all = self.patched(array, length, start, values)?;
+                (self.settings).require_unless_folded(Item::Array(array), &all)?;
                 self.settings.give_array(array, &all);
                 Ok(())
             }

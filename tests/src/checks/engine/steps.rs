@@ -83,8 +83,8 @@ fn a_field_has_a_second_buffer_only_if_it_needs_one(device: Device) -> Verdict {
         ComputeSteps step(wrap) { move() }",
     );
     let mut sim = set_up(&source, GRID, device)?.build()?;
-    let buffer = sim.memory_in_use() / 4;
     advance(&mut sim, "init", 1)?;
+    let buffer = sim.memory_in_use() / 3;
     advance(&mut sim, "step", 2)?;
     assert_eq!(sim.memory_in_use(), 5 * buffer);
     assert_eq!(read(&mut sim, "CLOCK")?, tabulate(sim.interior(), |_| 2.0));

@@ -5,10 +5,10 @@
 
 use std::collections::BTreeSet;
 
-use alfven_ir::{FieldId, Offset, Op, Place, Side, Type, Value};
+use alfven_ir::{Compare, FieldId, NO_SUCH_FIELD, Offset, Op, Place, Scalar, Side, Type, Value};
 use rustc_hash::FxHashSet;
 
-use crate::lower::context::Purpose;
+use crate::lower::context::{Key, Memo, Purpose};
 use crate::lower::declare::Level;
 use crate::lower::{Lowerer, Outcome, Prim, Val};
 use crate::syntax::Dialect;
@@ -68,12 +68,42 @@ impl Lowerer<'_> {
             false => self.own_fields(),
         };
         let candidates = self.candidates(handle, count, "field")?;
+        self.require_field(handle, count);
         let checked = candidates.into_iter().map(|(number, is_this)| {
             let field = FieldId(number as u32);
             self.check_storage(field, is_this)
                 .map(|()| (field, is_this))
         });
         checked.collect()
+    }
+
+    /// Fails where a handle is not below `count`. An index beyond an array of fields gives a choice that ends
+    /// in -1, and reads zero as with any array.
+    fn require_field(&mut self, handle: Value, count: usize) {
+        let is_field = |number: Scalar| (number.as_i32() as usize) < count;
+        let key = Key::Numbered(handle, self.cx.guard);
+        if self.constant(handle).is_some_and(is_field) || self.cx.recall(key).is_some() {
+            return;
+        }
+        self.cx.remember(key, Memo::Val(Val::Void));
+        let (mut seen, mut pending) = (FxHashSet::default(), vec![handle]);
+        while let Some(value) = pending.pop() {
+            match self.cx.b.body()[value].op {
+                _ if !seen.insert(value) => {}
+                Op::Select(_, a, b) => pending.extend([a, b]),
+                Op::Const(number) if is_field(number) => {}
+                Op::Const(number) if number.as_i32() == -1 && value != handle => {}
+                _ => {
+                    let (first, end, b) = (self.int(0), self.int(count), &mut self.cx.b);
+                    let [low, high] = [
+                        b.compare(Compare::Lt, handle, first),
+                        b.compare(Compare::Le, end, handle),
+                    ];
+                    let is_outside = b.or(low, high);
+                    return self.fail_where(is_outside, NO_SUCH_FIELD);
+                }
+            }
+        }
     }
 
     /// What `read` gives for the candidate that holds, or zero.

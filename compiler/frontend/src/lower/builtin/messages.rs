@@ -91,6 +91,11 @@ impl Lowerer<'_> {
             self.number_as(condition, Prim::Bool)?,
             self.text(text)?.trim_end(),
         );
+        self.fail_where(holds, text);
+        Ok(())
+    }
+
+    pub(super) fn fail_where(&mut self, holds: Value, text: &str) {
         let guard = self.cx.b.and(self.cx.guard, holds);
         if self.cx.b.is_uniform(guard) || self.is_in_steps() {
             self.refuse_if(guard, text.to_owned());
@@ -101,7 +106,6 @@ impl Lowerer<'_> {
                 guard,
             });
         }
-        Ok(())
     }
 
     /// An error in the user's call of the library. Behind a parameter it waits for the launch.

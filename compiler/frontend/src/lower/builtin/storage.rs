@@ -112,7 +112,6 @@ impl<'a> Lowerer<'a> {
                 (Q::Dims, Some(size)) => self.differs(size, "AC_mlocal")?,
                 (Q::Halo, Some(width)) => self.differs(width, "AC_nmin")?,
                 (Q::HalfPrecision | Q::Precision, _) => self.has_precision(field, Narrow::Half)?,
-                (Q::FieldOrder, Some(order)) => self.is_reordered(field, order)?,
                 _ => continue,
             };
             let guard = self.cx.b.and(touched, is_unusual);
@@ -123,16 +122,6 @@ impl<'a> Lowerer<'a> {
             );
         }
         Ok(())
-    }
-
-    /// Whether a `field_order` is neither the field's own number nor unset, which reads as -1.
-    fn is_reordered(&mut self, field: FieldId, order: &'a Expr) -> Outcome<Value> {
-        let order = self.at_top_level(|this| this.integer(order))?;
-        let is_own = self.equals(order, field.index());
-        let unset = self.cx.b.constant(-1);
-        let is_unset = self.cx.b.compare(Compare::Eq, order, unset);
-        let is_usual = self.cx.b.or(is_own, is_unset);
-        Ok(self.cx.b.not(is_usual))
     }
 
     /// Whether an `int3` differs from the built-in one called `usual`.

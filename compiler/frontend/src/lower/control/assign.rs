@@ -83,6 +83,9 @@ impl<'a> Lowerer<'a> {
             true => self.check_size(&ty).map(|()| ty)?,
             false => self.within_limits(ty)?,
         };
+        if let Some((init, val)) = init.zip(val.as_ref()) {
+            self.check_declared_integer(init, val, &ty);
+        }
         match val {
             Some(val) => self.convert_in_place(val, &ty),
             None => Ok(ty.build(&mut |prim| self.blank(prim))),

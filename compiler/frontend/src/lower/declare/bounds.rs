@@ -38,7 +38,8 @@ impl<'a> Lowerer<'a> {
                 origin: self.origin(definition.name.span, &None),
                 ..Bounds::default()
             };
-            for call in &definition.calls {
+            let is_outline = self.fit.is_outline;
+            for call in definition.calls.iter().filter(|_| !is_outline) {
                 let _ = self.lower_condition(call, &mut bounds);
                 self.findings.settle_all();
             }

@@ -20,7 +20,7 @@ use crate::lower::{Lowerer, Outcome, Prim, Ty, Val};
 pub enum Binding {
     /// Its initialiser, which is evaluated wherever it is used.
     Constant,
-    /// Consecutive fields and profiles, from these numbers on.
+    /// Fields and profiles that are declared in a row, from these positions on.
     Handles {
         ty: Ty,
         field: usize,
@@ -64,6 +64,8 @@ pub struct Storage<'a> {
     pub parts: FxHashMap<String, Binding>,
     /// The declaration of each field.
     pub fields: Vec<&'a ast::Global>,
+    /// By position in the text, the handles that `field_order` has given.
+    pub(super) handles: Vec<usize>,
     /// The profiles, in the order of their handles.
     pub profiles: Vec<(ArrayId, Axes)>,
     /// Whether all fields and profiles have been counted.
@@ -75,6 +77,11 @@ pub struct Storage<'a> {
 impl<'a> Storage<'a> {
     pub fn memory(&self, array: ArrayId) -> &Memory<'a> {
         &self.memories[&array]
+    }
+
+    /// That of the field at a position in the order of declaration.
+    pub fn handle(&self, position: usize) -> usize {
+        self.handles.get(position).copied().unwrap_or(position)
     }
 }
 
@@ -116,9 +123,22 @@ impl<'a> Lowerer<'a> {
             }
         });
         self.storage.is_counted = true;
+        self.number_fields();
         self.each_global(&all, |this, index| this.binding(index).map(drop));
         all.sort_by_key(|&index| self.name_of(index) == super::spacing::SPACING);
         self.each_global(&all, Self::lower_default);
+    }
+
+    /// Adds the parameters that only code would, so that an outline takes values for them too.
+    pub(in crate::lower) fn bind_on_demand(&mut self) {
+        let all = 0..self.symbols.globals.len();
+        let all = Vec::from_iter(all.filter(|&index| self.symbols.globals[index].is_on_demand()));
+        self.each_global(&all, |this, index| this.binding(index).map(drop));
+    }
+
+    pub(in crate::lower) fn is_run_const(&self, name: &str) -> bool {
+        matches!(self.symbols.values.get(name), Some(&Symbol::Global(index))
+            if self.symbols.globals[index].declaration.qualifiers.has(Q::RunConst))
     }
 
     /// The library may refer to names from headers that never come, so its faults count only in use.
@@ -339,6 +359,7 @@ impl<'a> Lowerer<'a> {
     ) -> Outcome<Body> {
         self.host_body(value.span, "a default", |this| {
             let val = this.initialiser(value, ty.dims().0)?;
+            this.check_declared_integer(value, &val, &ty);
             Ok(flatten(
                 &this.watching_floats(|this| this.convert(val, &ty))?,
             ))

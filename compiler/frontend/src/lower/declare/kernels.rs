@@ -39,6 +39,9 @@ impl<'a> Lowerer<'a> {
                 .iter()
                 .map(|param| param.name.name.to_string());
             arguments = names.zip(types.iter().map(data_type)).collect();
+            if this.fit.is_outline {
+                return Ok(());
+            }
             this.in_frame(Frame::of(definition.clone(), None), |this| {
                 this.kernel_body(function, &types)
             })
@@ -51,6 +54,9 @@ impl<'a> Lowerer<'a> {
             Dialect::V2 => Swap::Everything,
             Dialect::Current => Swap::Written,
         };
+        if definition.level == Level::User {
+            self.findings.note_halt();
+        }
         let errors = self.findings.take_errors();
         if !errors.is_empty() && (tolerant || definition.level != Level::User) {
             let rendered: Vec<String> = errors

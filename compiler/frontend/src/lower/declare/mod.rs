@@ -6,6 +6,7 @@ mod constants;
 mod globals;
 mod handles;
 mod kernels;
+mod order;
 mod records;
 mod spacing;
 mod steps;

@@ -82,6 +82,9 @@ impl<'a> Lowerer<'a> {
     fn steps_body(&mut self, definition: Rc<Definition<'a>>) -> Body {
         let function = definition.function().expect("steps are a function");
         self.callable.runs.push(Vec::new());
+        if self.fit.is_outline {
+            return Body::default();
+        }
         let (result, cx) = self.apart(Purpose::Steps, function.name.span, |this| {
             this.in_frame(Frame::of(definition, None), |this| {
                 this.function_body(function, Vec::new())

@@ -230,7 +230,10 @@ impl<'a> Lowerer<'a> {
         Ok(ty.build_numbered(|leaf, prim| {
             let index = indices[leaf];
             match self.model[array].kind {
-                ArrayKind::Parameter => self.cx.b.entry(array, index, prim.ir()),
+                ArrayKind::Parameter => {
+                    let element = self.cx.b.entry(array, index, prim.ir());
+                    self.folded_if_whole(element)
+                }
                 _ if self.is_in_steps() => self.cx.b.push(
                     Op::Fetch {
                         output: array,

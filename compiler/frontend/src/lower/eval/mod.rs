@@ -111,7 +111,8 @@ impl<'a> Lowerer<'a> {
 
     pub(super) fn condition(&mut self, expr: &'a Expr) -> Outcome<Value> {
         let val = self.expr(expr)?;
-        self.pointing_at(expr, |this| this.number_as(val, Prim::Bool))
+        let truth = self.pointing_at(expr, |this| this.number_as(val, Prim::Bool))?;
+        Ok(self.folded(truth))
     }
 
     pub(super) fn integer(&mut self, expr: &'a Expr) -> Outcome<Value> {
@@ -132,7 +133,10 @@ impl<'a> Lowerer<'a> {
         for (op, operand) in rest {
             let right = self.expr_in_place(operand);
             self.at = self.parsed.sources.join(first.span, operand.span);
-            left = left.and_then(|left| self.binary(*op, left, right?));
+            left = left.and_then(|left| {
+                let [left, right] = self.compared_by_number(*op, [first, operand], [left, right?]);
+                self.binary(*op, left, right)
+            });
         }
         left
     }

@@ -118,7 +118,10 @@ impl<'a> Lowerer<'a> {
                     &mut profile
                 };
                 *next += 1;
-                self.int(*next - 1)
+                self.int(match prim {
+                    Prim::Field => self.storage.handle(*next - 1),
+                    _ => *next - 1,
+                })
             })),
             Binding::Parameter(id, _)
                 if self.model[id].kind == ParameterKind::Input
@@ -133,7 +136,8 @@ impl<'a> Lowerer<'a> {
                 )))
             }
             Binding::Parameter(id, ty) => Ok(ty.build_numbered(|leaf, prim| {
-                self.source(Source::Parameter(id, leaf as u32), prim.ir())
+                let value = self.source(Source::Parameter(id, leaf as u32), prim.ir());
+                self.folded_if_whole(value)
             })),
             Binding::Memory(array) if self.storage.memory(array).extents.is_empty() => {
                 self.read_whole(array)
@@ -199,6 +203,9 @@ impl<'a> Lowerer<'a> {
     }
 
     fn unknown_name(&mut self, name: &str) -> Stop {
+        if self.findings.is_muted {
+            return Stop;
+        }
         // The search for a similar name is long, and a loop may come here many times.
         self.findings.work += self.symbols.values.len() / 4;
         let error = self.error(format!("unknown name `{name}`"));

@@ -41,6 +41,7 @@ pub(super) struct Preprocessed {
     pub sources: SourceMap,
     pub diagnostics: Vec<Diagnostic>,
     pub host_defines: Vec<HostDefine>,
+    pub allows_unread: bool,
     pub files_read: BTreeSet<PathBuf>,
     pub env_read: BTreeSet<String>,
 }
@@ -102,6 +103,7 @@ pub(super) fn preprocess(
     if let Err(fatal) = preprocessor.run(input, preamble) {
         preprocessor.out.diagnostics.push(*fatal);
     }
+    preprocessor.out.allows_unread = preprocessor.macros.contains_key("AC_ALLOW_UNREAD");
     preprocessor.out
 }
 

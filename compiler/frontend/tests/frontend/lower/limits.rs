@@ -79,6 +79,26 @@ fn values_and_declarations_of_absurd_size_are_refused() {
 }
 
 #[test]
+fn a_model_that_is_too_large_names_the_switches_that_it_could_not_fold() {
+    let functions = lines(1100, |n| format!("f{n}() {{ return f{}() }}", n + 1));
+    let message = refusal(format!(
+        "{functions} f1100() {{ return 1 }} Field F  run_const int order
+         Kernel k() {{ if order == 9 write(F, f0()) }}"
+    ));
+    assert!(message.contains("these are neither: `order`"), "{message}");
+}
+
+#[test]
+fn many_unread_locals_get_a_few_warnings_that_a_macro_silences() {
+    let model = format!("Kernel k() {{ {} }}", lines(100, |n| format!("x{n} = 1")));
+    let report = compiled(&model).report;
+    assert_eq!(report.diagnostics.len(), 11);
+    assert!(report.to_string().contains("in all, 100 locals"));
+    let report = compiled(&format!("#define AC_ALLOW_UNREAD\n{model}")).report;
+    assert_eq!(report.diagnostics, []);
+}
+
+#[test]
 fn long_loops_stay_loops() {
     let model = compiled(
         "Field F

@@ -39,16 +39,12 @@ pub(super) fn exchanges(planner: &Planner, launch: &Launch) -> Result<Vec<Exchan
             );
         }
     }
-    // A packet has room for one version of each field.
     let exchange = |ghosts: &[_]| Exchange {
         ghosts: ghosts.to_vec(),
         from: Supply::Deep { periodic },
         rim: None,
     };
-    Ok(ghosts
-        .chunks(planner.model.fields.len())
-        .map(exchange)
-        .collect())
+    Ok(ghosts.chunks(planner.packet_room).map(exchange).collect())
 }
 
 /// Adds deep exchanges, which take over what they can from an exchange right before them.
