@@ -43,6 +43,7 @@ const FILES: &[(&str, &str)] = embed! {
         "detail/filters.h",
         "detail/geometry.h",
         "detail/krylov.h",
+        "detail/metric.h",
         "detail/products.h",
         "detail/refuse.h",
         "detail/twin.h",

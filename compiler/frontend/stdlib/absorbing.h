@@ -1,5 +1,7 @@
 // Layers along the faces of the grid in which waves die away.
 
+#pragma needs "detail/geometry.h"
+
 // What would be left of a wave that has crossed a layer head-on, there and back, on a very fine grid.
 real AC_absorbing_remainder = 1e-4
 
@@ -12,6 +14,7 @@ ac_layer_profile(AcBoundary faces, AcBoundary bottom, AcBoundary top, real posit
 
 // The damping rate that the layers across each axis have, `shift` cells away from this vertex.
 absorbing_rates(AcBoundary faces, real width, real speed, real shift) {
+    ac_check_spacing()
     fatal_error_message(!(width > 0.0), "the width of an absorbing layer must be positive")
     fatal_error_message(!(AC_absorbing_remainder > 0.0 && AC_absorbing_remainder <= 1.0),
         "AC_absorbing_remainder must be above 0 and at most 1")

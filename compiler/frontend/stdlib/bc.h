@@ -1,6 +1,8 @@
 // Boundary conditions. The boundary lies on the outermost interior vertex b; with n the outward
 // normal, the ghost b + k n mirrors the interior vertex b - k n.
 
+#pragma needs "detail/geometry.h"
+
 // The outward normal of the ghost region being filled.
 get_normal(AcBoundary faces) { return AC_boundary_normal }
 
@@ -54,7 +56,7 @@ elemental ac_const_bc(AcBoundary faces, Field f, real constant) {
 
 // The derivative along the axis, not along the normal, is `slope`.
 elemental ac_prescribed_derivative(AcBoundary faces, Field f, real slope) {
-    const real spacing = dot(AC_boundary_normal, AC_ds)
+    const real spacing = dot(AC_boundary_normal, ac_widths(ac_outward(0)))
     for k in 1:NGHOST + 1 {
         f[ac_outward(k)] = f[ac_outward(-k)] + 2.0 * k * spacing * slope
     }
@@ -96,6 +98,7 @@ ac_fixed_bc(AcBoundary faces) { for i in 0:NUM_FIELDS ac_fixed_bc(faces, Field(i
 #include "detail/wavenumbers.h"
 
 ac_potential_decay(int layers) {
+    ac_check_geometry()
     const real3 along = ac_wavevector(__global_vertex) * (1 - abs(AC_boundary_normal))
     return exp(-layers * dot(abs(AC_boundary_normal), AC_ds) * sqrt(dot(along, along)))
 }

@@ -1,4 +1,4 @@
-// Central differences on a uniform grid: derx, derxx, derxy, der3x ... der6x, derx_upwd, and
+// Central differences: derx, derxx, derxy, der3x ... der6x, derx_upwd, and
 // likewise for y and z. The order is 2 or 4 if STENCIL_ORDER says so, and otherwise 6.
 
 #ifndef AC_DERIVATIVE_ORDER

@@ -1,3 +1,3 @@
-// The Pencil Code's derivatives. On a uniform Cartesian grid they are the general ones.
+// The Pencil Code's derivatives, which are the general ones.
 
 #include "general_derivs.h"

@@ -73,7 +73,7 @@ ALFVEN_STAGGERED_CALCULUS(down, -1)
 // the way from the image to it.
 ac_staggered_mirror(Field f, real factor, real constant, real slope) {
     const int first = get_normal_direction(AC_boundary_normal) > 0 ? 0 : 1
-    const real spacing = dot(AC_boundary_normal, AC_ds)
+    const real spacing = dot(AC_boundary_normal, ac_widths(ac_outward(0)))
     for k in 0:NGHOST + 1 {
         if k >= first {
             const int cells = 2 * (k - first) + 1

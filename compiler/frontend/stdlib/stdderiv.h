@@ -34,6 +34,7 @@ cross_derivative(rising, falling, real inv_ds_a, real inv_ds_b) {
 // At an index near vertexIdx.
 
 ac_pencil(Field f, int3 middle, int3 stride) {
+    ac_check_geometry()
     real pencil[2 * ALFVEN_RADIUS + 1]
     for k in 0:2 * ALFVEN_RADIUS + 1 {
         pencil[k] = f[middle + (k - ALFVEN_RADIUS) * stride]

@@ -37,5 +37,7 @@ pub use model::*;
 pub use range::Loss;
 pub use routine::Routine;
 pub use scalar::{Precision, Scalar, Type};
-pub use settings::{Item, Known, Moment, Occasion, SettingError, Settings};
+pub use settings::{
+    CoordinateSystem, Item, Known, Moment, Occasion, SettingError, Settings, TableSpan,
+};
 pub use verify::{Flaw, verify};

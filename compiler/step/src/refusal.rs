@@ -30,10 +30,14 @@ impl Refusal {
             Item::Array(array) => &model[array].origin,
         };
         let (name, at) = (item.name(model), model.describe(origin.at));
-        Refusal {
-            message: format!(
-                "{reader} reads `{name}`, which is not set: give it a value, or a default where it is declared ({at})"
+        let cure = match name {
+            "AC_y" | "AC_z" if origin.library => format!(
+                "a stretched axis needs its vertices, as from `--load {name}=FILE` or a kernel of `init`"
             ),
+            _ => format!("give it a value, or a default where it is declared ({at})"),
+        };
+        Refusal {
+            message: format!("{reader} reads `{name}`, which is not set: {cure}"),
             unset: Some(item),
         }
     }

@@ -231,14 +231,15 @@ impl<M: Model> Simulation<M> {
     }
 
     /// Sets an array or a profile from a slice of all its elements, or from an array of the shape that
-    /// [`read_array`](Self::read_array) gives.
+    /// [`read_array`](Self::read_array) gives. A table of the grid, such as `AC_z`, also takes a value for each
+    /// vertex of the whole axis.
     pub fn write_array<'a, T: Element + 'a, D: Dimension>(
         &mut self,
         array: Array<M, T>,
         data: impl AsArray<'a, T, D>,
     ) -> Result<()> {
         let (id, data) = (array.id(&self.engine.model)?, data.into());
-        let shape = self.engine.arrays().shape(id)?;
+        let shape = self.engine.arrays().shape_for(id, data.shape())?;
         if data.shape() != shape && data.shape() != [shape.iter().product::<usize>()] {
             let name = &self.engine.model[id].name;
             return Err(Error::Invalid(format!(

@@ -289,7 +289,7 @@ impl Setup {
                 let mut rank = builder.clone().communicator(comm).build()?;
                 let engine = rank.engine();
                 let checked = shapes.iter().try_for_each(|(array, given)| {
-                    let wanted = engine.arrays().shape(*array)?;
+                    let wanted = engine.arrays().shape_for(*array, given)?;
                     require_shape(&engine.model[*array].name, given, &wanted)
                 });
                 comm.agree(checked).map(|()| rank)

@@ -286,7 +286,7 @@ impl Simulation {
                     // The size of an array may follow that of the subdomain.
                     let fits = engine
                         .arrays()
-                        .shape(array)
+                        .shape_for(array, &given)
                         .and_then(|wanted| require_shape(name, &given, &wanted));
                     engine.comm().agree(fits)?;
                     engine.history.note_change();

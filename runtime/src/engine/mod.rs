@@ -135,9 +135,9 @@ impl Engine {
             },
         );
         let mut host = rank.cluster.comm.agree(host.map_err(Error::from))?;
-        storage
-            .arrays(&mut rank, &mut host.settings)
-            .share_given_tables()?;
+        let mut arrays = storage.arrays(&mut rank, &mut host.settings);
+        arrays.share_given_tables()?;
+        (0..3).try_for_each(|axis| arrays.check_vertices(axis))?;
         let mut is_monitored = [comm.sink().0.is_some().into()];
         rank.cluster.all_reduce(&mut is_monitored, Combine::Max)?;
         Ok(Engine {
@@ -319,7 +319,8 @@ impl Engine {
         let moment = self.clock.moment(0);
         self.run_on(Some(Placement { stream, region }), |host, running, _| {
             host.launch(kernel, &arguments, moment, running)
-        })
+        })?;
+        self.arrays().settle_tables()
     }
 
     /// Passes on what a host program does to fields and arrays by itself.

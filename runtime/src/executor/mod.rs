@@ -317,6 +317,7 @@ impl Runner for Running<'_> {
             ..
         } = &mut *self.storage;
         match errand {
+            Errand::SettleTables => self.storage.arrays(self.rank, settings).settle_tables(),
             Errand::Invert {
                 residual,
                 correction,

@@ -1,11 +1,12 @@
 //! Fills fields, profiles and arrays from a user's `.npy` files.
 
+use super::samples::{Axis, Numbers};
 use crate::engine::Engine;
 use crate::npy::{self, NpyFile, spell_shape};
 use crate::snapshot::HostCopy;
 use crate::storage;
 use crate::{Error, Notice, Result, elements};
-use alfven_ir::{ArrayId, ArrayKind, FieldId, Scalar, Side, Type};
+use alfven_ir::{ArrayId, ArrayKind, FieldId, Scalar, Side, TableSpan, Type};
 use alfven_step::{Data, Grid, Host};
 use std::path::{Path, PathBuf};
 
@@ -26,6 +27,12 @@ impl Load {
         if let Some(field) = FieldId::named(&model, name) {
             open_field(host.grid(), name, path).map(|_| Load::Field(field, path.to_owned()))
         } else if let Some(array) = ArrayId::named(&model, name) {
+            if let Some(span) = host.settings.table_span(array)? {
+                let values = read_table(name, path, &span)?;
+                host.settings.give_array(array, &values);
+                host.settings.check_vertices(span.axis)?;
+                return Ok(Load::Array(array, values, None));
+            }
             let mut file = NpyFile::open(path)?;
             let values = read_elements(host, array, path, &mut file)?;
             match model[array].kind {
@@ -97,6 +104,24 @@ fn mismatch(name: &str, path: &Path, file: &NpyFile, wanted: &[usize]) -> Error 
     Error::Invalid(format!(
         "{path} has the shape {found}, but `{name}` needs {wanted}{hint}"
     ))
+}
+
+/// A table of the grid, from one row or one column of a `.npy` file or of a text.
+fn read_table(name: &str, path: &Path, span: &TableSpan) -> Result<Vec<Scalar>> {
+    let axis = Axis::OF_GRID[span.axis];
+    let mut file = Numbers::open(path, &[axis])?;
+    let count = file.shape.iter().product();
+    if !file.shape.contains(&count) || !span.is_whole(count) {
+        return Err(Error::Invalid(format!(
+            "{} has the shape {}, but `{name}` needs a number for each of the {} vertices along {axis}, or {} with the ghosts",
+            path.display(),
+            spell_shape(&file.shape),
+            span.interior,
+            span.length()
+        )));
+    }
+    let numbers = file.rows(0..file.shape[0])?;
+    Ok(numbers.into_iter().map(Scalar::from).collect())
 }
 
 fn open_field(grid: &Grid, name: &str, path: &Path) -> Result<NpyFile> {

@@ -156,8 +156,7 @@ impl Capture {
     }
 
     fn add_array(&mut self, engine: &mut Engine, array: ArrayId, side: Side) -> Result<()> {
-        let values = engine.arrays().read(array, side)?;
-        let shape = engine.arrays().shape(array)?;
+        let (values, shape) = engine.arrays().whole(array, side)?;
         let declared = &engine.model[array];
         if matches!(declared.kind, ArrayKind::Output { .. }) {
             self.manifest

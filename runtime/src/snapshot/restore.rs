@@ -65,7 +65,7 @@ impl Snapshot {
             };
             if let Some(array) = self
                 .array_of(&model, entry)
-                .filter(|array| !is_carried(array))
+                .filter(|array| !is_carried(array) && !host.settings.is_table(*array))
             {
                 let read = storage::extents(&mut host.settings, &grid, array).and_then(|extents| {
                     self.read_elements(entry, 0, model[array].element, extents.iter().product())
@@ -140,6 +140,10 @@ impl Snapshot {
             (Some(regrid), ArrayKind::Profile(along)) => {
                 regrid.profile(self, engine, entry, along)?
             }
+            // It spans the axis, unless the snapshot is older than that rule.
+            _ if engine.host.settings.is_table(array) => {
+                self.read_copy(entry, copy, model[array].element)?
+            }
             _ => self.read_elements(entry, copy, model[array].element, length)?,
         };
         engine.write_array(
@@ -150,13 +154,11 @@ impl Snapshot {
         )
     }
 
-    /// One copy of an array, which must have `length` elements.
-    pub(super) fn read_elements(
+    pub(super) fn read_copy(
         &self,
         entry: &ArrayEntry,
         copy: usize,
         ty: Type,
-        length: usize,
     ) -> Result<Vec<Scalar>> {
         let (file, sum) = (entry.file(copy), entry.checksums.get(copy).copied());
         let stored = match self.regrids && ty.is_float() {
@@ -165,7 +167,20 @@ impl Snapshot {
             false => ty,
         };
         let data = self.read_whole(&file, stored, sum.unwrap_or_default())?;
-        let values = Vec::from_iter(elements::decode(&data, stored).map(|value| value.convert(ty)));
+        Ok(Vec::from_iter(
+            elements::decode(&data, stored).map(|value| value.convert(ty)),
+        ))
+    }
+
+    /// One copy of an array, which must have `length` elements.
+    pub(super) fn read_elements(
+        &self,
+        entry: &ArrayEntry,
+        copy: usize,
+        ty: Type,
+        length: usize,
+    ) -> Result<Vec<Scalar>> {
+        let values = self.read_copy(entry, copy, ty)?;
         if values.len() != length {
             return Err(self.refusal(format!(
                 "its `{}` has {} elements, and this run's has {length}",

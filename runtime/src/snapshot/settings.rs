@@ -189,9 +189,17 @@ impl Snapshot {
         if entry.checksums.len() > 1 || !(is_compared || *kind == ArrayKind::Parameter) {
             return Ok(None);
         }
-        let length = host.settings.extents(array)?.iter().product();
-        let saved = self.read_elements(entry, 0, model[array].element, length)?;
-        let own = host.settings.contents(array)?.unwrap_or_default().iter();
+        let (saved, own) = if host.settings.is_table(array) {
+            let saved = self.read_copy(entry, 0, model[array].element)?;
+            (saved, host.settings.whole_table(array)?.iter())
+        } else {
+            let length = host.settings.extents(array)?.iter().product();
+            let saved = self.read_elements(entry, 0, model[array].element, length)?;
+            (
+                saved,
+                host.settings.contents(array)?.unwrap_or_default().iter(),
+            )
+        };
         let differs = is_compared && own.map(|element| element.scalar).ne(saved.iter().copied());
         if *kind == ArrayKind::Parameter {
             let is_allowed = host

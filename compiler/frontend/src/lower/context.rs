@@ -39,6 +39,8 @@ pub enum Key {
     Storage(FieldId, Value),
     /// The check of a handle's range under a guard.
     Numbered(Value, Value),
+    /// The library's refusal under a guard.
+    Refusal(Value),
 }
 
 #[derive(Clone)]
@@ -49,6 +51,8 @@ pub enum Memo {
 
 pub struct Context {
     pub purpose: Purpose,
+    /// False where the host computes, as it does the coefficients of a stencil.
+    pub has_vertex: bool,
     pub b: Builder,
     pub state: State,
     /// Whether the vertex gets here.
@@ -73,6 +77,7 @@ impl Context {
         };
         Context {
             purpose,
+            has_vertex: matches!(purpose, Purpose::Kernel | Purpose::Condition),
             guard: b.constant(true),
             state: State::new(b.constant(0)),
             b,

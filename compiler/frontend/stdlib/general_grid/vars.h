@@ -1,5 +1,5 @@
-// Tables of a curvilinear or stretched grid, which the host fills in. The library reads none of
-// them; they are here for models that do.
+// The tables of a curved or stretched grid. A model that has them gets derivatives and operators that
+// follow the grid. Alfven fills each one that the host, a file or a kernel does not.
 
 #define AC_GENERAL_GRID_VARS_H
 hostdefine AC_GENERAL_GRID_VARS_INCLUDED (1)
@@ -21,6 +21,7 @@ ALFVEN_PER_AXIS(AC_mapping_func_3rd_derivative)
 ALFVEN_PER_AXIS(AC_inv_mapping_func_derivative)
 ALFVEN_PER_AXIS(AC_mapping_func_tilde)
 
+// On a stretched x axis, this power of x is evenly spaced; for 0, its logarithm is.
 run_const real AC_power_law_mapping_exponent = 1.0
 
 // The entries of this vertex.

@@ -29,6 +29,7 @@ ALFVEN_COMPONENT(z)
 #undef ALFVEN_COMPONENT
 
 ac_wavenumber_squared() {
+    ac_check_geometry()
     const real3 k = ac_wavevector(__global_vertex)
     return dot(k, k)
 }

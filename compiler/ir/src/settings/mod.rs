@@ -9,8 +9,10 @@ mod defaults;
 mod evaluate;
 mod fixed;
 mod losses;
+mod tables;
 
 pub use evaluate::{Moment, Occasion};
+pub use tables::{CoordinateSystem, TableSpan};
 
 use crate::{ArrayId, Body, Model, Op, ParameterId, Place, Scalar, Source};
 use defaults::is_switch;
@@ -102,6 +104,8 @@ pub struct Settings {
     model: Arc<Model>,
     /// The parameters, then the arrays.
     entries: Vec<Entry>,
+    /// By [`ArrayId`].
+    tables: Vec<Option<tables::Slot>>,
     epoch: u64,
     /// The epoch at which the ranges of the defaults were last checked.
     checked_at: Option<u64>,
@@ -115,6 +119,7 @@ impl Settings {
     pub fn new(model: Arc<Model>) -> Self {
         let mut settings = Settings {
             entries: vec![Entry::default(); model.parameters.len() + model.arrays.len()],
+            tables: tables::slots(&model),
             model: model.clone(),
             epoch: 0,
             checked_at: None,
@@ -130,6 +135,11 @@ impl Settings {
             let bodies = item.default(&model).into_iter().chain(extents);
             for read in bodies.flat_map(Item::read_by) {
                 settings.entry_mut(read).dependents.push(item);
+            }
+        }
+        for array in ArrayId::all(&model) {
+            for read in settings.read_by_table(array) {
+                settings.entry_mut(read).dependents.push(Item::Array(array));
             }
         }
         settings
@@ -297,6 +307,9 @@ impl Settings {
     /// The elements of an array, or none if it was not given and has no default.
     pub fn contents(&mut self, array: ArrayId) -> Result<Option<&[Known]>> {
         let item = Item::Array(array);
+        if let Some(span) = self.table_span(array)? {
+            return Ok(self.whole_table(array)?.get(span.local));
+        }
         if !self.is_given(item) && self.model[array].default.is_none() {
             return Ok(None);
         }

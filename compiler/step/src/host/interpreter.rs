@@ -684,17 +684,20 @@ impl<'a, R: Runner> Interpreter<'a, R> {
                 known.extend((0..).zip(cells).map(|(index, cell)| (output, index, cell)));
             }
             Ok(Outcome::Stale(field)) => self.host.recorder.push(Event::Open(field, Side::In)),
-            Ok(Outcome::Errand(errand)) => {
-                for field in errand.changed_fields() {
-                    self.host.recorder.push(Event::Open(field, Side::In));
-                }
-                self.cut()?;
-                match &mut self.notes {
-                    Some(notes) => notes.traces.push(Trace::Errand(errand)),
-                    None => self.runner.operate(&errand, &mut self.host.settings)?,
-                }
-            }
+            Ok(Outcome::Errand(errand)) => self.send_on(errand)?,
             Err(refusal) => self.refuse(refusal, rests_on_guess)?,
+        }
+        Ok(())
+    }
+
+    fn send_on(&mut self, errand: super::Errand) -> Result<(), R::Error> {
+        for field in errand.changed_fields() {
+            self.host.recorder.push(Event::Open(field, Side::In));
+        }
+        self.cut()?;
+        match &mut self.notes {
+            Some(notes) => notes.traces.push(Trace::Errand(errand)),
+            None => self.runner.operate(&errand, &mut self.host.settings)?,
         }
         Ok(())
     }
@@ -724,7 +727,13 @@ impl<'a, R: Runner> Interpreter<'a, R> {
                         .iter()
                         .all(|reduction| reduction.target != *output)
                 });
-                return Ok(());
+                let sets_table = call.variant.footprint.arrays.iter().any(|used| {
+                    settings.is_table(used.array) && !used.indexed[0].stores.is_empty()
+                });
+                return match sets_table {
+                    true => self.send_on(super::Errand::SettleTables),
+                    false => Ok(()),
+                };
             }
             Err(refusal) => refusal,
         };

@@ -111,6 +111,7 @@ impl Host {
             }
         }
         settings.require_as_compiled()?;
+        (0..3).try_for_each(|axis| settings.check_vertices(axis).map(drop))?;
         Ok(Host {
             shaping: crate::grid::shaping(&settings),
             programs: Programs::new(settings.model()),

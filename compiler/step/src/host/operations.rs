@@ -41,6 +41,8 @@ pub enum Errand {
         /// The axes that it transforms.
         along: [bool; 3],
     },
+    /// Lets all ranks, and the other tables, follow the tables of the grid that a kernel has stored to.
+    SettleTables,
 }
 
 impl Errand {
@@ -65,12 +67,14 @@ impl Errand {
                 ..
             } => modes.into(),
             Errand::Fourier { field, .. } => vec![field],
+            Errand::SettleTables => Vec::new(),
         }
     }
 
     /// For `alfven emit plan`.
     pub(super) fn text(&self, model: &Model) -> String {
         match *self {
+            Errand::SettleTables => "gather the tables of the grid".to_owned(),
             Errand::Invert {
                 residual,
                 correction,

@@ -291,10 +291,11 @@ fn look_at(
             if used.indexed.iter().any(|side| !side.stores.is_empty()) {
                 filled.insert(used.array);
             }
-            let outcome =
-                require_contents(settings, used.array, filled.contains(&used.array), || {
-                    format!("`{}`", launch.name(&model))
-                });
+            let is_filled = filled.contains(&used.array)
+                || (settings.vertex_tables(used.array)).any(|table| filled.contains(&table));
+            let outcome = require_contents(settings, used.array, is_filled, || {
+                format!("`{}`", launch.name(&model))
+            });
             outcome.unwrap_or_else(|refusal| survey.note(refusal, is_in_doubt));
         }
     }

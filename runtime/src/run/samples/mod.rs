@@ -21,6 +21,7 @@ mod spectrum;
 mod table;
 
 pub(crate) use layout::{Axis, Layout};
+pub(super) use numbers::Numbers;
 pub(crate) use request::Sampling;
 pub(super) use source::{PlannedSource, Source};
 #[cfg(feature = "plot")]

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 const MOST_POINTS: usize = 1 << 26;
 
 /// An array of one to three axes, whose first counts its rows.
-pub(super) struct Numbers {
+pub(crate) struct Numbers {
     pub path: PathBuf,
     pub shape: Vec<usize>,
     values: Values,

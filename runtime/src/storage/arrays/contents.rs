@@ -96,6 +96,9 @@ impl ArrayAccess<'_> {
         start: usize,
         values: &[Scalar],
     ) -> Result<()> {
+        if let Some(span) = self.settings.table_span(array)? {
+            return self.write_table((array, span), start, values);
+        }
         let model = self.rank.model.clone();
         let (declared, length) = (
             &model[array],
@@ -155,7 +158,7 @@ impl ArrayAccess<'_> {
         Ok(all)
     }
 
-    fn upload_array(
+    pub(super) fn upload_array(
         &mut self,
         id: ArrayId,
         side: Side,

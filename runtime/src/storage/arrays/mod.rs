@@ -1,5 +1,6 @@
 //! The memory of arrays, profiles and outputs. Each is allocated when it is first used.
 
+mod axes;
 mod contents;
 mod tables;
 
@@ -23,6 +24,8 @@ pub(crate) struct Arrays {
     pub table_group: Option<TableGroup>,
     /// If the grid shears.
     pub lines: Option<crate::halo::SharedLines>,
+    /// For each axis, whether the user knows that derivatives ignore its vertices.
+    has_warned: [bool; 3],
 }
 
 impl Arrays {
@@ -32,6 +35,7 @@ impl Arrays {
             assigned: Vec::new(),
             table_group: None,
             lines: None,
+            has_warned: [false; 3],
         }
     }
 

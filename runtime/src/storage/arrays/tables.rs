@@ -54,6 +54,7 @@ impl ArrayAccess<'_> {
     pub(super) fn is_new_table(&self, id: ArrayId) -> bool {
         self.rank.cluster.comm.size() > 1
             && self.arrays.all[id.index()].sharing == Sharing::NotYet
+            && !self.settings.is_table(id)
             && self.is_read_only(id)
     }
 

@@ -231,15 +231,4 @@ fn what_is_not_built_is_refused_by_name() {
         grid,
         "the multipole expansion",
     );
-    let laplacian = model(6, "general_operators.h", "laplace(F)");
-    assert_refused(
-        &laplacian,
-        &format!("{grid}\nAC_coordinate_system = AC_SPHERICAL_COORDINATES"),
-        "spherical",
-    );
-    assert_refused(
-        &laplacian,
-        &format!("{grid}\nAC_nonequidistant_grid = {{false, true, false}}"),
-        "stretched",
-    );
 }

@@ -4,6 +4,7 @@ mod absorbing;
 mod boundaries;
 mod compact;
 mod courant;
+mod curved;
 mod derivatives;
 mod dialect;
 mod filters;

@@ -3,6 +3,7 @@
 use alfven_ir::printf::{self, Conversion, Piece};
 use alfven_ir::{Op, Type, Value};
 
+use crate::lower::context::{Key, Memo};
 use crate::lower::{Lowerer, Outcome, Prim, Val};
 
 impl Lowerer<'_> {
@@ -106,6 +107,17 @@ impl Lowerer<'_> {
                 guard,
             });
         }
+    }
+
+    /// The library asks at every derivative, and one refusal under each guard is enough.
+    pub(super) fn refuse_once(&mut self, condition: Val, text: &Val) -> Outcome<()> {
+        let (holds, text) = (self.number_as(condition, Prim::Bool)?, self.text(text)?);
+        let guard = self.cx.b.and(self.cx.guard, holds);
+        if self.cx.recall(Key::Refusal(guard)).is_none() {
+            self.cx.remember(Key::Refusal(guard), Memo::Val(Val::Void));
+            self.refuse_if(guard, text.to_owned());
+        }
+        Ok(())
     }
 
     /// An error in the user's call of the library. Behind a parameter it waits for the launch.

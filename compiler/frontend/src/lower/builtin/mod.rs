@@ -46,6 +46,10 @@ pub enum Intrinsic {
     IsGlobal,
     Print,
     FailIf,
+    /// Refuses the launch if a condition on parameters holds, even behind one on data.
+    RefuseIf,
+    /// Whether the code runs at a vertex, and not on the host.
+    HasVertex,
     CompileError,
     Warn,
     /// Refuses the feature that its argument names.
@@ -113,6 +117,8 @@ const INTRINSICS: &[(&str, Intrinsic)] = {
         ("print", Print),
         ("fatal_error_message", FailIf),
         ("error_message", FailIf),
+        ("__refuse_if", RefuseIf),
+        ("__has_vertex", HasVertex),
         ("ac_compile_error", CompileError),
         ("ac_warn", Warn),
         ("ac_unsupported", Refuse),
@@ -149,13 +155,13 @@ impl Intrinsic {
         match self {
             Unsupported | Ignore => (0, true),
             Extreme { .. } | Print => (1, true),
-            Random | SharedRandom => (0, false),
+            Random | SharedRandom | HasVertex => (0, false),
             Maths(maths::Maths::Elementary(function)) => (function.arity(), false),
             Maths(_) | Sum | Size | Value | Previous | IsGlobal | CompileError | Warn | Refuse => {
                 (1, false)
             }
-            Dot | Write | Reduce(..) | FailIf => (2, false),
             KeepGhost | Neighbour | Ray(_) => (4, false),
+            Dot | Write | Reduce(..) | FailIf | RefuseIf => (2, false),
             WriteAt => (5, false),
             Operate(_, count) => (count, false),
         }
@@ -195,6 +201,7 @@ impl<'a> Lowerer<'a> {
             Intrinsic::Size => Ok(Val::Scalar(Prim::Int, self.length(first)?)),
             Intrinsic::Random => self.random(),
             Intrinsic::SharedRandom => Ok(self.shared_random()),
+            Intrinsic::HasVertex => Ok(self.number(Prim::Bool, self.cx.has_vertex)),
             Intrinsic::Neighbour => self.neighbour(first, &arguments[1..]),
             Intrinsic::Ray(place) => self.follow_direction(place, first, &arguments[1..]),
             Intrinsic::Value => self.value_of(first),
@@ -267,6 +274,7 @@ impl<'a> Lowerer<'a> {
             (Intrinsic::Print, [format, rest @ ..]) => self.print(format, rest),
             (Intrinsic::Operate(operation, _), _) => self.operate(operation, arguments),
             (Intrinsic::FailIf, [condition, text]) => self.fail_if(condition.clone(), text),
+            (Intrinsic::RefuseIf, [condition, text]) => self.refuse_once(condition.clone(), text),
             (Intrinsic::CompileError, [text]) => {
                 self.text(text).and_then(|text| self.library_error(text))
             }

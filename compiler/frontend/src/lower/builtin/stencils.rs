@@ -158,7 +158,10 @@ impl<'a> Lowerer<'a> {
             .offset
             .each_ref()
             .map(|step| self.constant_int(step, "an offset of a stencil"));
-        let weight = self.expr(&tap.coefficient)?;
+        let had_vertex = std::mem::replace(&mut self.cx.has_vertex, false);
+        let weight = self.expr(&tap.coefficient);
+        self.cx.has_vertex = had_vertex;
+        let weight = weight?;
         self.at = tap.coefficient.span;
         let weight = self.number_as(weight, self.real)?;
         if self.varies(weight) {

@@ -1,0 +1,413 @@
+//! The tables of a curved or stretched grid, such as `AC_r` and `AC_mapping_func_tilde_z`.
+//!
+//! A rank's device holds its own part of a table. The settings hold the *whole* table, which spans the grid
+//! and is the same on every rank, so defaults, snapshots and restarts do not depend on the ranks.
+//!
+//! ```text
+//! AC_ds, AC_first_gridpoint, the power law ─┐
+//!                     AC_z, if it is given ─┴─► the mapping of z ─► each table of z that is not given
+//! ```
+
+mod mapping;
+mod names;
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Item, Known, Result, SettingError, Settings};
+use crate::{ArrayId, Function, Model, ParameterId, Scalar};
+use mapping::{Mapping, call, extended};
+use names::{EXPONENT, Quantity, Table};
+
+/// Below this, `1 / sin(theta)` counts as 0.
+const LEAST_SINE: f64 = 1e-5;
+
+const AXES: [&str; 3] = ["x", "y", "z"];
+
+/// What the three axes mean.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CoordinateSystem {
+    /// x, y and z.
+    #[default]
+    Cartesian,
+    /// The radius, the colatitude and the azimuth.
+    Spherical,
+    /// The radius, the azimuth and the height.
+    Cylindrical,
+}
+
+/// How the entries of a table lie along its axis.
+#[derive(Clone, Debug)]
+pub struct TableSpan {
+    /// The axis.
+    pub axis: usize,
+    /// The entries of the interior of the whole grid.
+    pub interior: usize,
+    /// The entries beyond each end.
+    pub ghosts: usize,
+    /// This rank's part of the whole table.
+    pub local: Range<usize>,
+}
+
+impl TableSpan {
+    /// The entries of the whole table.
+    pub fn length(&self) -> usize {
+        self.interior + 2 * self.ghosts
+    }
+
+    /// Whether so many values span the grid, with or without ghosts.
+    pub fn is_whole(&self, values: usize) -> bool {
+        values == self.interior || values == self.length()
+    }
+
+    /// The entries that are no ghosts.
+    pub fn inside(&self) -> Range<usize> {
+        self.ghosts..self.ghosts + self.interior
+    }
+}
+
+/// A table, with its whole contents as of an epoch.
+#[derive(Clone, Debug)]
+pub(super) struct Slot {
+    table: Table,
+    whole: Option<(u64, Vec<Known>)>,
+}
+
+/// For each array, its slot if it is a table.
+pub(super) fn slots(model: &Model) -> Vec<Option<Slot>> {
+    let slot = |array| Table::of(model, array).map(|table| Slot { table, whole: None });
+    ArrayId::all(model).map(slot).collect()
+}
+
+impl Settings {
+    fn table(&self, array: ArrayId) -> Option<Table> {
+        Some(self.tables[array.index()].as_ref()?.table)
+    }
+
+    /// Whether an array is a table of the grid.
+    pub fn is_table(&self, array: ArrayId) -> bool {
+        self.table(array).is_some()
+    }
+
+    /// The tables that hold the vertices of the axis of `array`, from which it may follow.
+    pub fn vertex_tables(&self, array: ArrayId) -> impl Iterator<Item = ArrayId> {
+        let axis = self.table(array).map(|table| table.axis);
+        let all = axis.into_iter().flat_map(|_| ArrayId::all(&self.model));
+        all.filter(move |&other| {
+            (self.table(other))
+                .is_some_and(|it| Some(it.axis) == axis && it.quantity == Quantity::Position)
+        })
+    }
+
+    /// What a table may follow from. The parameters that are left out are fixed for a simulation.
+    pub(super) fn read_by_table(&self, array: ArrayId) -> Vec<Item> {
+        let names = ["AC_ds", "AC_first_gridpoint", "AC_len", EXPONENT];
+        let parameters = (names.iter().filter(|_| self.is_table(array)))
+            .filter_map(|name| ParameterId::named(&self.model, name));
+        let vertices = self.vertex_tables(array).filter(|&other| other != array);
+        Vec::from_iter(
+            parameters
+                .map(Item::Parameter)
+                .chain(vertices.map(Item::Array)),
+        )
+    }
+
+    /// A leaf of a built-in parameter.
+    fn built_in(&mut self, name: &str, leaf: usize) -> Result<f64> {
+        let leaves = self.named(name)?.unwrap_or_default();
+        let missing = || SettingError(format!("the grid needs `{name}`, which is not set"));
+        leaves.get(leaf).map(|it| it.as_f64()).ok_or_else(missing)
+    }
+
+    /// `AC_coordinate_system`.
+    pub fn coordinate_system(&mut self) -> CoordinateSystem {
+        match self.built_in("AC_coordinate_system", 0) {
+            Ok(1.0) => CoordinateSystem::Spherical,
+            Ok(2.0) => CoordinateSystem::Cylindrical,
+            _ => CoordinateSystem::Cartesian,
+        }
+    }
+
+    /// Whether `AC_nonequidistant_grid` holds for an axis that has more than one vertex.
+    pub fn is_stretched(&mut self, axis: usize) -> bool {
+        self.built_in("AC_nonequidistant_grid", axis) == Ok(1.0)
+            && self.built_in("AC_ngrid", axis) != Ok(1.0)
+    }
+
+    /// Whether the grid is Cartesian, and no axis is stretched.
+    pub fn is_uniform_cartesian(&mut self) -> bool {
+        self.coordinate_system() == CoordinateSystem::Cartesian
+            && (0..3).all(|axis| !self.is_stretched(axis))
+    }
+
+    /// None if the array is no table.
+    pub fn table_span(&mut self, array: ArrayId) -> Result<Option<TableSpan>> {
+        let span = self.table(array).map(|table| self.span_of(table));
+        span.transpose()
+    }
+
+    fn span_of(&mut self, table: Table) -> Result<TableSpan> {
+        let mut count = |name| self.built_in(name, table.axis).map(|it| it as usize);
+        let ghosts = count("AC_nmin")? * usize::from(table.has_ghosts());
+        let start = count("AC_multigpu_offset")?;
+        Ok(TableSpan {
+            axis: table.axis,
+            interior: count("AC_ngrid")?,
+            ghosts,
+            local: start..start + count("AC_nlocal")? + 2 * ghosts,
+        })
+    }
+
+    /// All entries of a table. They are unset along a stretched axis that has no vertices.
+    ///
+    /// # Panics
+    /// If the array is no table.
+    pub fn whole_table(&mut self, array: ArrayId) -> Result<&[Known]> {
+        let slot = self.tables[array.index()].as_ref().expect("it is a table");
+        let (table, since) = (slot.table, slot.whole.as_ref().map(|whole| whole.0));
+        if since.is_none_or(|epoch| self.changed_since(&[Item::Array(array)], epoch)) {
+            let whole = Some((self.epoch, self.tabulate(array, table)?));
+            self.tables[array.index()] = Some(Slot { table, whole });
+        }
+        let slot = self.tables[array.index()].as_ref();
+        Ok(slot
+            .and_then(|slot| slot.whole.as_ref())
+            .map_or(&[], |whole| &whole.1))
+    }
+
+    /// The whole table of this name as numbers, if the model has it and it is set.
+    pub fn table_named(&mut self, name: &str) -> Result<Option<Vec<f64>>> {
+        let Some(array) = ArrayId::named(&self.model, name).filter(|&it| self.is_table(it)) else {
+            return Ok(None);
+        };
+        let entries = self.whole_table(array)?.iter();
+        Ok(entries
+            .map(|entry| entry.unset.is_none().then(|| entry.scalar.as_f64()))
+            .collect())
+    }
+
+    /// The table that has been given the vertices of an axis. `AC_r` and its kin count where they are coordinates.
+    fn given_vertices(&mut self, axis: usize) -> Option<ArrayId> {
+        let curved = match self.coordinate_system() {
+            CoordinateSystem::Cartesian => &[][..],
+            CoordinateSystem::Spherical => &["r", "theta", "phi"],
+            CoordinateSystem::Cylindrical => &["r"],
+        };
+        let names = curved.get(axis).into_iter().chain([&AXES[axis]]);
+        names
+            .filter_map(|name| ArrayId::named(&self.model, &format!("AC_{name}")))
+            .find(|&array| self.is_table(array) && self.is_given(Item::Array(array)))
+    }
+
+    /// The positions of the interior vertices along an axis, unless `AC_first_gridpoint` and `AC_ds` say where
+    /// `grid_position` finds them, or nothing does.
+    pub fn uneven_vertices(&mut self, axis: usize) -> Option<Vec<f64>> {
+        let given = (self.given_vertices(axis)).filter(|_| !self.is_uniform_cartesian());
+        let array = given.or_else(|| {
+            let array = ArrayId::named(&self.model, &format!("AC_{}", AXES[axis]));
+            array.filter(|_| self.is_stretched(axis))
+        })?;
+        let inside = self.table_span(array).ok()??.inside();
+        let entries = self.whole_table(array).ok()?[inside].iter();
+        entries
+            .map(|entry| Some(entry.scalar.as_f64()).filter(|it| it.is_finite()))
+            .collect()
+    }
+
+    /// Refuses given vertices on which no derivative can be taken. Otherwise it warns if derivatives will ignore them.
+    pub fn check_vertices(&mut self, axis: usize) -> Result<Option<String>> {
+        let has_operators = ParameterId::named(&self.model, EXPONENT).is_some();
+        let Some(array) = self.given_vertices(axis).filter(|_| has_operators) else {
+            return Ok(None);
+        };
+        if self.is_stretched(axis) {
+            return self.mapping(axis).map(|_| None);
+        }
+        let (spacing, span) = (self.built_in("AC_ds", axis)?, self.table_span(array)?);
+        let rounding = f64::from(f32::EPSILON);
+        let is_off = |pair: &[Known]| {
+            let [low, high] = [pair[0], pair[1]].map(|entry| entry.scalar.as_f64());
+            (high - low - spacing).abs() > 1e-3 * spacing + 2.0 * rounding * high.abs()
+        };
+        let inside = span.map_or(0..0, |span| span.inside());
+        let is_ignored = self.whole_table(array)?[inside].windows(2).any(is_off);
+        let (name, axis) = (&self.model[array].name, AXES[axis]);
+        Ok(is_ignored.then(|| format!(
+            "the vertices in `{name}` are not `AC_ds.{axis}` apart, but derivatives take them to be; to have them follow \
+             the vertices, set `AC_nonequidistant_grid.{axis} = true`"
+        )))
+    }
+
+    /// What a table has been given, with NaN for the ghosts that it has not.
+    fn given_entries(&mut self, array: ArrayId, span: &TableSpan) -> Result<Option<Vec<f64>>> {
+        let entry = self.entry(Item::Array(array));
+        let (name, count) = (&self.model[array].name, entry.values.len());
+        if entry.given && !span.is_whole(count) {
+            return Err(SettingError(format!(
+                "`{name}` takes a value for each of the {} vertices along {}, or {} with the ghosts, but is given {count}",
+                span.interior,
+                AXES[span.axis],
+                span.length()
+            )));
+        }
+        let padding = vec![f64::NAN; span.length().saturating_sub(count) / 2];
+        let values = Vec::from_iter(entry.values.iter().map(|it| it.scalar.as_f64()));
+        Ok(entry
+            .given
+            .then(|| [&padding[..], &values, &padding].concat()))
+    }
+
+    fn tabulate(&mut self, array: ArrayId, table: Table) -> Result<Vec<Known>> {
+        let (span, real) = (self.span_of(table)?, self.model.precision.real());
+        let known = |value: f64| Known::from(Scalar::from(value).convert(real));
+        let Some(mut given) = self.given_entries(array, &span)? else {
+            let lacking = ArrayId::named(&self.model, &format!("AC_{}", AXES[table.axis]));
+            let unset = Known {
+                unset: Some(Item::Array(lacking.unwrap_or(array))),
+                ..known(f64::NAN)
+            };
+            return Ok(match self.default_entries(table, &span)? {
+                Some(entries) => entries.into_iter().map(known).collect(),
+                None => vec![unset; span.length()],
+            });
+        };
+        let inside = span.inside();
+        let guess = match table.quantity {
+            _ if given.iter().all(|entry| !entry.is_nan()) => None,
+            Quantity::Position => Some(self.with_ghosts(&given[inside.clone()], &span)?),
+            _ => self.default_entries(table, &span).ok().flatten(),
+        };
+        for ghost in (0..inside.start).chain(inside.end..span.length()) {
+            let nearest = given[ghost.clamp(inside.start, inside.end - 1)];
+            if given[ghost].is_nan() {
+                given[ghost] = guess.as_ref().map_or(nearest, |guess| guess[ghost]);
+            }
+        }
+        Ok(given.into_iter().map(known).collect())
+    }
+
+    fn with_ghosts(&mut self, interior: &[f64], span: &TableSpan) -> Result<Vec<f64>> {
+        let period = match self.is_stretched(span.axis) {
+            false => Some((1, self.built_in("AC_ds", span.axis)?)),
+            true if self.built_in("AC_periodic_grid", span.axis)? == 0.0 => None,
+            true => Some((span.interior, self.built_in("AC_len", span.axis)?)),
+        };
+        Ok(extended(interior, span.ghosts, period))
+    }
+
+    fn default_entries(&mut self, table: Table, span: &TableSpan) -> Result<Option<Vec<f64>>> {
+        let Some(mapping) = self.mapping(table.axis)? else {
+            return Ok(None);
+        };
+        // Given vertices do not change the derivatives along an axis that is not stretched.
+        let even = Mapping::Even {
+            first: 0.0,
+            spacing: self.built_in("AC_ds", table.axis)?,
+        };
+        let (is_stretched, inverse) = (
+            self.is_stretched(table.axis),
+            self.built_in("AC_inv_ds", table.axis)?,
+        );
+        let cells = if is_stretched { &mapping } else { &even };
+        let entry = |s: i32| {
+            let q = || mapping.position(s, false);
+            let cosecant = || match call(Function::Sin, q()) {
+                sine if sine > LEAST_SINE => 1.0 / sine,
+                _ => 0.0,
+            };
+            match table.quantity {
+                Quantity::Position => q(),
+                Quantity::Midpoint => mapping.position(s, true),
+                Quantity::Reciprocal if q() == 0.0 => 0.0,
+                Quantity::Reciprocal => 1.0 / q(),
+                Quantity::Sine => call(Function::Sin, q()),
+                Quantity::SineOfMidpoint => call(Function::Sin, mapping.position(s, true)),
+                Quantity::Cosine => call(Function::Cos, q()),
+                Quantity::Cosecant => cosecant(),
+                Quantity::Cotangent => call(Function::Cos, q()) * cosecant(),
+                Quantity::Derivative(nth) => cells.derivative(s, nth),
+                Quantity::InverseDerivative if is_stretched => 1.0 / cells.derivative(s, 1),
+                Quantity::InverseDerivative => inverse,
+                Quantity::Tilde if is_stretched => {
+                    let slope = cells.derivative(s, 1);
+                    -cells.derivative(s, 2) / (slope * slope)
+                }
+                Quantity::Tilde => 0.0,
+            }
+        };
+        let indices = (0..span.length()).map(|index| index as i32 - span.ghosts as i32);
+        Ok(Some(indices.map(entry).collect()))
+    }
+
+    /// None for a stretched y or z axis without vertices.
+    fn mapping(&mut self, axis: usize) -> Result<Option<Mapping>> {
+        if let Some(array) = self.given_vertices(axis) {
+            return self.mapping_through(array, axis).map(Some);
+        }
+        let (first, spacing) = (
+            self.built_in("AC_first_gridpoint", axis)?,
+            self.built_in("AC_ds", axis)?,
+        );
+        let exponent = match self.is_stretched(axis) {
+            true if axis > 0 => return Ok(None),
+            true => self.built_in(EXPONENT, 0).unwrap_or(1.0),
+            false => 1.0,
+        };
+        if exponent == 1.0 {
+            return Ok(Some(Mapping::Even { first, spacing }));
+        }
+        if !(first > 0.0 && exponent.is_finite()) {
+            return Err(SettingError(format!(
+                "a power law needs a finite `{EXPONENT}` and a positive `AC_first_gridpoint.x`, but they are {exponent} and {first}"
+            )));
+        }
+        let intervals = self.built_in("AC_nintervals", axis)?;
+        let ends = [first, first + intervals * spacing];
+        Ok(Some(Mapping::power(exponent, ends, intervals)))
+    }
+
+    fn mapping_through(&mut self, array: ArrayId, axis: usize) -> Result<Mapping> {
+        let span = self.table_span(array)?.expect("vertices are a table");
+        let vertices = Vec::from_iter(self.whole_table(array)?.iter().map(|it| it.scalar.as_f64()));
+        let (radius, ghosts) = (self.model.ghost_width.max(1) as usize, span.ghosts as i32);
+        if !self.is_stretched(axis) {
+            let period = Some((1, self.built_in("AC_ds", axis)?));
+            return Ok(Mapping::Listed {
+                vertices: extended(&vertices, 1, period),
+                before: ghosts + 1,
+                radius: 1,
+            });
+        }
+        let is_periodic = self.built_in("AC_periodic_grid", axis)? != 0.0;
+        let name = &self.model[array].name;
+        let falls = |&at: &usize| {
+            let spacing = vertices[at] - vertices[at - 1];
+            !(spacing > 0.0 && spacing.is_finite())
+        };
+        let mut places = span.inside().skip(1).chain(1..span.length());
+        if let Some(at) = places.find(falls) {
+            let cure = match is_periodic && !span.inside().skip(1).any(|inner| inner == at) {
+                true => format!(
+                    "; the axis is periodic, and `AC_len.{}` is its period",
+                    AXES[axis]
+                ),
+                false => String::new(),
+            };
+            return Err(SettingError(format!(
+                "the vertices in `{name}` must rise, but vertex {}, counted from 0, lies at {} and the one before at {}{cure}",
+                at as i32 - ghosts,
+                vertices[at],
+                vertices[at - 1]
+            )));
+        }
+        let mapping = Mapping::listed(&vertices, span.ghosts, is_periodic, radius);
+        match (0..span.interior as i32).find(|&s| mapping.derivative(s, 1) <= 0.0) {
+            Some(s) => Err(SettingError(format!(
+                "the spacing of the vertices in `{name}` changes too abruptly near vertex {s}, counted from 0"
+            ))),
+            None => Ok(mapping),
+        }
+    }
+}
