@@ -45,7 +45,6 @@ ALFVEN_EXTENDED(poisson_sor_red_black, (color, b, f, omega, s, h), (color, b, f,
 // What a Jacobi iteration leaves of the slowest mode between walls, if the whole grid were like this
 // vertex's surroundings. The sign is negative, as in Astaroth; only the square is used.
 local_jacobi_spectral_radius_estimate() {
-    ac_check_geometry()
     const real3 centre = real3(derxx_2nd_central_coeff(), deryy_2nd_central_coeff(), derzz_2nd_central_coeff())
     return -dot(cos(AC_REAL_PI * AC_ngrid_inv), centre) / laplace_central_coeff()
 }

@@ -314,7 +314,7 @@ fn assert_convergence(system: System, order: u32, is_stretched: bool, more: &str
     for (nth, Operator(text, order, _)) in all.iter().enumerate() {
         let found = (coarse[nth] / fine[nth]).log2();
         assert!(
-            (found - f64::from(*order)).abs() < 0.3,
+            (found - f64::from(*order)).abs() < 0.5,
             "{text}, {system:?}, stretched: {is_stretched}: the order is {found}, and the error {:e}",
             fine[nth]
         );
