@@ -70,6 +70,27 @@ def check_vtk(file: Path, size: tuple[int, int, int], steps: tuple[int, ...]) ->
         np.testing.assert_array_equal(values, place(size, step).ravel())
 
 
+def check_shapes(alfven: str, scratch: Path) -> None:
+    """VTK finds each vertex of a curved or stretched grid where the model does."""
+    model = MODEL.replace("stdlib/grid", "stdlib/general_grid").replace("_position()", "_xyz()")
+    (scratch / "model.ac").write_text(model)
+    (scratch / "run.conf").write_text(
+        "AC_ngrid = {4, 3, 5}\nAC_len = {9, 2, 6}\nAC_nonequidistant_grid.x = true\n"
+        "AC_x = [1, 2, 4, 7]"
+    )
+    for system in ("CARTESIAN", "SPHERICAL", "CYLINDRICAL"):
+        choice = f"AC_coordinate_system=AC_{system}_COORDINATES"
+        options = ["--steps", "0", "--set", choice, "--out", str(scratch / system)]
+        subprocess.run([alfven, "run", str(scratch), *options], check=True)
+        reader = vtkXdmfReader()
+        reader.SetFileName(str(scratch / system / "run.xdmf"))
+        reader.Update()
+        grid = reader.GetOutputDataObject(0)
+        points = np.array([grid.GetPoint(vertex) for vertex in range(4 * 3 * 5)])
+        values = vtk_to_numpy(grid.GetPointData().GetArray("PLACE"))
+        np.testing.assert_allclose(points @ [1, 100, 10000], values, atol=1e-2)
+
+
 def main(alfven: str, scratch: Path) -> None:
     (scratch / "model.ac").write_text(MODEL)
     for size, precision, ranks, stored, order in [
@@ -91,6 +112,7 @@ def main(alfven: str, scratch: Path) -> None:
         # The spelling that fields of 4 GiB get.
         (out / "large.xdmf").write_text((out / "run.xdmf").read_text().replace("Binary", "BINARY"))
         check_vtk(out / "large.xdmf", size, STEPS)
+    check_shapes(alfven, scratch)
 
 
 if __name__ == "__main__":

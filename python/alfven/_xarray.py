@@ -22,6 +22,7 @@ _MANIFEST = "manifest.json"
 _SERIES = "series.csv"
 _SAMPLES = "samples.csv"
 _LAYOUTS = "samples.json"
+_COORDINATES = {"spherical": ("r", "theta", "phi"), "cylindrical": ("r", "phi", "z")}
 
 
 class _Field(BackendArray):
@@ -103,6 +104,7 @@ def _add_snapshots(dataset: xarray.Dataset, snapshots: Sequence[Snapshot]) -> No
             )
     clocks = [snapshot.clock() for snapshot in snapshots]
     dataset.coords.update(dict(zip("xyz", axes, strict=True)))
+    dataset.attrs["coordinate_system"] = first.coordinate_system()
     dataset.coords["time"] = [time for _, time in clocks]
     dataset.coords["step"] = "time", [step for step, _ in clocks]
     shape = [len(axis) for axis in reversed(axes)]
@@ -170,6 +172,7 @@ def _add_samples(dataset: xarray.Dataset, run: Path) -> None:
                 str(layout["file"]),
                 [(str(axis["name"]), np.array(axis["positions"])) for axis in layout["axes"]],
                 np.array(layout.get("points", [])),
+                {"coordinate_system": axis["system"] for axis in layout["axes"] if "system" in axis},
             )
             for layout in json.loads((run / _LAYOUTS).read_text("utf-8"))
         ]
@@ -180,12 +183,22 @@ def _add_samples(dataset: xarray.Dataset, run: Path) -> None:
     if not header:
         raise InvalidValueError(f"{run / _SAMPLES} is damaged: it is empty")
     along = _add_clock(dataset, table, "sample")
-    for file, axes, points in layouts:
+    for file, axes, points, system in layouts:
+        dataset.attrs.update(system)
         name, array = file.removesuffix(".npy").replace("/", "."), _Samples(run / file, len(table))
         if array.shape != (len(table), *(len(positions) for _, positions in axes)):
             raise InvalidValueError(f"{run / file} is damaged: it has the shape {array.shape}")
         dimensions = [along, *(_add_axis(dataset, *axis, points, name) for axis in axes)]
         dataset[name] = xarray.Variable(dimensions, indexing.LazilyIndexedArray(array))
+
+
+def _name_coordinates(dataset: xarray.Dataset) -> None:
+    """Gives the axes of a curved grid their own names too, where those are free."""
+    names = _COORDINATES.get(dataset.attrs.get("coordinate_system", ""), ())
+    for axis, name in zip("xyz", names, strict=False):
+        if axis in dataset.coords and name not in dataset.variables:
+            dataset.coords[name] = axis, dataset[axis].values
+            dataset[axis].attrs["long_name"] = name
 
 
 class Backend(BackendEntrypoint):
@@ -213,6 +226,7 @@ class Backend(BackendEntrypoint):
                 _add_series(dataset, path / _SERIES)
             if has_samples:
                 _add_samples(dataset, path.absolute())
+        _name_coordinates(dataset)
         return dataset.drop_vars(drop_variables or [], errors="ignore")
 
     def guess_can_open(self, filename_or_obj: object) -> bool:

@@ -34,6 +34,10 @@ impl Snapshot {
         self.0.coordinates()
     }
 
+    fn coordinate_system(&self) -> String {
+        format!("{:?}", self.0.coordinate_system()).to_lowercase()
+    }
+
     fn is_single_precision(&self) -> bool {
         self.0.is_single_precision()
     }

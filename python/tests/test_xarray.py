@@ -26,6 +26,24 @@ def test_a_run_has_coordinates_times_and_the_series(out):
     assert pickle.loads(pickle.dumps(xarray.open_dataset(out))).identical(run)
 
 
+def test_a_curved_and_stretched_grid_has_its_true_coordinates(tmp_path):
+    radii = [1.0, 1.5, 2.25, 3.375]
+    params = {
+        "AC_ngrid": (4, 3, 1),
+        "AC_coordinate_system": "AC_SPHERICAL_COORDINATES",
+        "AC_periodic_grid": (False, True, True),
+        "AC_nonequidistant_grid": (True, False, False),
+    }
+    source = '#include "general_grid"\nField T'
+    sim = alfven.Simulation(source=source, params=params, backend="cpu")
+    sim.params["AC_x"] = radii
+    sim.save(tmp_path)
+    run = xarray.open_dataset(tmp_path, engine="alfven")
+    assert run.attrs["coordinate_system"] == "spherical"
+    assert run["T"].r.values.tolist() == run.x.values.tolist() == radii
+    assert np.array_equal(run.theta, run.y)
+
+
 def test_any_index_picks_what_numpy_would(out):
     whole = np.stack([np.load(path) for path in sorted(out.glob("step-*/T.npy"))])
     whole, random = xarray.DataArray(whole, dims=("time", *"zyx")), np.random.default_rng(1)

@@ -53,6 +53,7 @@ mod transport;
 
 use comm::Combine;
 
+pub use alfven_ir::CoordinateSystem;
 pub use api::{
     Array, Bounds, Builder, Data, Element, Faces, Field, HostBuffer, Input, Kernel, Model, Output,
     Parameter, Parity, Part, Probes, Profile, Projection, Quantity, Queue, Real, Region,

@@ -4,6 +4,7 @@ mod basics;
 mod checking;
 mod chosen_fields;
 mod clock;
+mod grids;
 mod hosts;
 mod library;
 mod loading;

@@ -48,6 +48,22 @@ fn a_slice_has_its_second_axis_upwards() {
 }
 
 #[test]
+fn a_spherical_slice_is_a_wedge_with_its_pole_upwards() {
+    let desk = Desk::new();
+    desk.write("m.ac", RAMP);
+    desk.succeeds(
+        "run m.ac --set AC_ngrid={4,3,1} --set AC_ds={1,0.5236,1} --set AC_first_gridpoint={4,0.2618,0} --steps 1 \
+         --set AC_coordinate_system=AC_SPHERICAL_COORDINATES --backend reference --out out --slice F:z",
+    );
+    for source in ["out F_1", "out/slices/F_1.z0.npy"] {
+        let (width, pixels) = picture(&desk, &format!("{source} --colours grey --range 0,4"));
+        let places = [[150, 200], [400, 330], [550, 600], [150, 600]];
+        let shades = places.map(|[column, row]| pixels[row * width + column][0]);
+        assert_eq!(shades, [0, 64, 128, 255], "{source}");
+    }
+}
+
+#[test]
 fn a_line_and_the_series_are_charts() {
     let desk = desk_after_run("{1,9,1}");
     let count = |pixels: &[[u8; 3]], curve: usize| {

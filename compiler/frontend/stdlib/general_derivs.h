@@ -19,7 +19,8 @@ hostdefine AC_GENERAL_DERIVS_ENABLED (1)
     Stencil ac_bare_##name { EACH(ALFVEN_EVEN, a, W, 1.0) }                                             \
     name##_neighbours(Field f, real inv_spacing_2) {                                                    \
         const real weight = ac_inv_sides_2(real3(inv_spacing_2, inv_spacing_2, inv_spacing_2)).a        \
-        return AC_dimension_inactive.a ? 0.0 : ALFVEN_BENT(a, first, weight * ac_bare_##name(f))        \
+        return AC_dimension_inactive.a ? 0.0                                                            \
+                                       : ALFVEN_BENT(a, ac_taps_##first(f), weight * ac_bare_##name(f)) \
     }                                                                                                   \
     name##_central_coeff(real inv_spacing_2) {                                                          \
         const real weight = ac_inv_sides_2(real3(inv_spacing_2, inv_spacing_2, inv_spacing_2)).a        \

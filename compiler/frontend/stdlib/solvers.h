@@ -1,7 +1,7 @@
 // `solve_poisson` and `solve_helmholtz`. A model that calls one gets this header without asking.
 //
-// The method is conjugate gradients. The preconditioner, `__invert`, is one cycle of multigrid. On a
-// periodic grid it is the exact inverse by Fourier transforms, so that one iteration is enough.
+// The method is conjugate gradients. The preconditioner, `__invert`, is one cycle of multigrid. On a uniform
+// periodic box it is the exact inverse by Fourier transforms, so that one iteration is enough.
 //
 // The operator is only ever applied to the solution itself, under the step's own conditions: what a
 // direction P does is the difference of the residuals at U and at U + P. So any linear condition serves
@@ -9,13 +9,16 @@
 
 #include "derivs.h"
 #include "detail/geometry.h"
+#include "detail/metric.h"
 
 // The model may have a `derxx` of its own, which is not the one that is meant. But if it includes
 // Astaroth's derivs.h from the disk, that is its library.
 #ifdef ALFVEN_RADIUS
-#define ALFVEN_SECOND(a, f) ac_taps_der##a##a(f)
+#define ALFVEN_FIRST(a, f) ac_scale().a * ac_taps_der##a(f)
+#define ALFVEN_SECOND(a, f) ALFVEN_BENT(a, ac_taps_der##a(f), ac_scaled(ac_taps_der##a##a(f), ac_scale().a, 2))
 #define ALFVEN_SOLVER_ORDER (2 * ALFVEN_RADIUS)
 #else
+#define ALFVEN_FIRST(a, f) der##a(f)
 #define ALFVEN_SECOND(a, f) der##a##a(f)
 #define ALFVEN_SOLVER_ORDER (2 * NGHOST)
 #endif
@@ -56,9 +59,21 @@ __is_among(__Unknowns unknowns) {
     ((__global_vertex.a == unknowns.__first.a ? unknowns.__first_share.a : 1.0) \
    * (__global_vertex.a == unknowns.__last.a ? unknowns.__last_share.a : 1.0))
 
-// The operator is symmetric in the inner product with these weights.
+// That of this vertex's cell, up to a constant. A cell on the axis has some too.
+__volume() {
+    if !(ac_has_tables() && __is_shaped) { return double(1) }
+    const real3 widths = 1.0 / __inv_widths
+    double volume = double(widths.x) * widths.y * widths.z
+    if ac_is_curved() {
+        const real r = max(fabs(AC_r[__vertex.x]), 0.25 * widths.x)
+        volume *= ac_is_spherical() ? r * r * max(fabs(AC_sin_theta[__vertex.y]), 0.25 * widths.y) : r
+    }
+    return volume
+}
+
+// The operator is symmetric in the inner product with these weights, or on a curved or stretched grid nearly so.
 __weight(__Unknowns unknowns) {
-    return double(__is_among(unknowns) ? ALFVEN_SHARE(x) * ALFVEN_SHARE(y) * ALFVEN_SHARE(z) : 0.0)
+    return __is_among(unknowns) ? __volume() * (ALFVEN_SHARE(x) * ALFVEN_SHARE(y) * ALFVEN_SHARE(z)) : double(0)
 }
 
 #undef ALFVEN_SHARE
@@ -72,11 +87,13 @@ struct __Equation {
 }
 
 __residual_of(__Equation equation) {
-    ac_check_geometry()
+    if !ac_has_tables() { ac_refuse_without_tables(__is_shaped) }
     const Field u = equation.__solution
-    const real curvature = (AC_dimension_inactive.x ? 0.0 : ALFVEN_SECOND(x, u))
-                         + (AC_dimension_inactive.y ? 0.0 : ALFVEN_SECOND(y, u))
-                         + (AC_dimension_inactive.z ? 0.0 : ALFVEN_SECOND(z, u))
+    const real flat = (AC_dimension_inactive.x ? 0.0 : ALFVEN_SECOND(x, u))
+                    + (AC_dimension_inactive.y ? 0.0 : ALFVEN_SECOND(y, u))
+                    + (AC_dimension_inactive.z ? 0.0 : ALFVEN_SECOND(z, u))
+    const real curvature = !ac_is_curved() ? flat : ac_curved_laplace(flat, AC_dimension_inactive.x ? 0.0 : ALFVEN_FIRST(x, u),
+                                                                      AC_dimension_inactive.y ? 0.0 : ALFVEN_FIRST(y, u))
     const real residual = curvature - equation.__shift * __value(u) - (__value(equation.__source) - equation.__offset)
     return __is_among(equation.__unknowns) ? residual : 0.0
 }
@@ -199,7 +216,7 @@ __solve(Field u, Field source, real shift, real tolerance) {
     double norm = __norm_of_residual(equation, is_singular, volume)
     double least = norm
     while norm > tolerance * size && isfinite(norm) && idle < patience && iterations < most_iterations {
-        __invert(__RESIDUAL, __CORRECTION, shift, ALFVEN_SOLVER_ORDER, AC_inv_ds_2.x, AC_inv_ds_2.y, AC_inv_ds_2.z)
+        __invert(__RESIDUAL, __CORRECTION, shift, ALFVEN_SOLVER_ORDER, AC_inv_ds_2.x, AC_inv_ds_2.y, AC_inv_ds_2.z, __is_shaped)
         if iterations > 0 { __solver_overlap_with_last(unknowns) }
         __solver_try(u, unknowns, iterations == 0, -__ratio(__solver_overlap, __solver_curvature))
         __make_stale(u)
@@ -232,6 +249,7 @@ solve_helmholtz(Field u, Field source, real shift, real tolerance) { __solve(u, 
 solve_poisson(Field u, Field source, real tolerance) { __solve(u, source, 0.0, tolerance) }
 
 solve_helmholtz(Field3 u, Field3 source, real shift, real tolerance) {
+    ac_check_cartesian("outside Cartesian coordinates the Laplacian of a vector couples its members, and a solve takes only one field")
     __solve(u.x, source.x, shift, tolerance)
     __solve(u.y, source.y, shift, tolerance)
     __solve(u.z, source.z, shift, tolerance)

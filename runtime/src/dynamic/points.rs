@@ -3,6 +3,7 @@
 use super::simulation::Member;
 use super::{Dynamic, Simulation};
 use crate::api::make;
+use crate::engine::Frame;
 use crate::{Field, Probes, Projection, Result, Wire};
 use ndarray::{Array2, Array3, ArrayView2};
 
@@ -107,7 +108,10 @@ impl Simulation {
     pub fn project(&mut self, names: &[&str], direction: [f64; 3]) -> Result<Array3<f64>> {
         let (fields, frame) = (
             self.handles(names)?,
-            self.on_engines(|engine| Ok(engine.frame()))?,
+            self.on_engines(|engine| {
+                Frame::require_uniform(&mut engine.host.settings, "a line of sight")?;
+                Ok(engine.frame())
+            })?,
         );
         let key = (fields, vec![frame.direction_in_spacings(direction)]);
         self.settle_loans()?;

@@ -24,7 +24,7 @@ mod time_step;
 mod transfer;
 
 pub(crate) use builtin::{Measure, Quantity};
-pub(crate) use frame::Frame;
+pub(crate) use frame::{Frame, is_default};
 pub(crate) use probes::{Points, axis_outside};
 pub(crate) use projection::{Sightlines, check_direction};
 pub use reports::KernelReport;

@@ -325,9 +325,10 @@ impl Runner for Running<'_> {
                 order,
                 stiffness,
                 enclosure,
+                is_by_transforms,
             } => {
                 let fields = [residual, correction].map(|&field| fields.buffer(field, 0));
-                match enclosure.is_periodic() {
+                match is_by_transforms {
                     true => fourier.invert(
                         self.rank,
                         (Laplacian::new(*order, *stiffness), *shift),

@@ -2,7 +2,10 @@
 //!
 //! On each level: two steps of Jacobi's method with Chebyshev's weights, the defect to the next level, that
 //! level's correction back, and the same two steps again. The last level is one node, and is solved exactly.
-//! Only the axes with the finest spacing are coarsened, so cells may have any shape.
+//! Nodes are joined only where they lie closest, so cells may have any shape, and axes may be stretched.
+//!
+//! Near a pole, the azimuth couples far more strongly than elsewhere, and no one spacing suits it. Then an outer
+//! cycle coarsens the azimuth alone. It smooths with an inner cycle over the other axes, in all planes at once.
 
 use std::array::from_fn;
 use std::ops::Range;
@@ -11,20 +14,23 @@ use alfven_ir::{Box3, Layout};
 use alfven_step::Enclosure;
 
 use super::line::{Line, Mixture};
-use super::passes::Pass;
+use super::metric::Metric;
+use super::passes::{Pass, Sweep};
 use crate::Decomposition;
 use crate::backend::Strided;
 use crate::transport::Moves;
 
-/// An axis is coarsened if its spacing is at most this times the least.
+/// Nodes are joined if their gap is at most this times the least.
 const ALIKE: f64 = 1.5;
 
-/// The buffers of a cycle. The first two are fields, and the next two serve every level in turn. Each coarse level
+/// The buffers of a cycle. The first two are fields, and the next four serve every level in turn. Each coarse level
 /// then has two of its own.
 pub(super) const RESIDUAL: usize = 0;
 pub(super) const CORRECTION: usize = 1;
 const SPARE: usize = 2;
 const HALFWAY: usize = 3;
+const OUTER_DEFECT: usize = 4;
+const OUTER_CORRECTION: usize = 5;
 
 /// Where the nodes of a level lie in a buffer.
 #[derive(Clone, Copy)]
@@ -129,13 +135,28 @@ fn hull(a: Box3, b: Box3) -> Box3 {
     }
 }
 
+/// A level's nodes on this rank, and the arguments that name its coefficients.
+struct Operator {
+    held: Box3,
+    tables: Vec<i32>,
+}
+
+/// The way from a level to the next and back.
+struct Descent<'a> {
+    coarse: [Line<'a>; 3],
+    down: [Option<Mixture>; 3],
+    up: [Option<Mixture>; 3],
+    defect: Window,
+}
+
 struct Planner<'a> {
     cycle: Cycle,
     decomposition: &'a Decomposition,
     /// This rank's slab along each axis.
     slabs: [usize; 3],
-    /// One over the square of the grid's spacing.
-    stiffness: [f64; 3],
+    is_curved: bool,
+    /// The first buffer that no level on the way to the present one holds.
+    free: usize,
 }
 
 impl Cycle {
@@ -143,12 +164,12 @@ impl Cycle {
         (decomposition, rank): (&Decomposition, usize),
         layout: &Layout,
         enclosure: &Enclosure,
-        stiffness: [f64; 3],
+        metric: &Metric,
     ) -> Self {
         let lines: [Line; 3] = from_fn(|axis| {
             let slabs = 0..=decomposition.process_grid()[axis];
             let cuts = Vec::from_iter(slabs.map(|slab| decomposition.cut(axis, slab)));
-            Line::finest(&cuts, enclosure.faces[axis])
+            Line::finest(&metric.chains[axis], &cuts, enclosure.faces[axis])
         });
         let start = decomposition.subdomain(rank).start;
         let fixed = enclosure
@@ -164,21 +185,22 @@ impl Cycle {
         }));
         let mut planner = Planner {
             cycle: Cycle {
-                lengths: vec![0; HALFWAY + 1],
+                lengths: vec![0; OUTER_CORRECTION + 1],
                 ..Cycle::default()
             },
             decomposition,
             slabs: decomposition.coordinate(rank),
-            stiffness,
+            is_curved: metric.is_curved,
+            free: OUTER_CORRECTION + 1,
         };
-        planner.level(
-            &lines,
-            field,
-            Window {
-                buffer: CORRECTION,
-                ..field
-            },
-        );
+        let correction = Window {
+            buffer: CORRECTION,
+            ..field
+        };
+        match metric.apart {
+            Some(axis) => planner.outer_level(&lines, axis, [field, correction]),
+            None => planner.level(&lines, [field, correction]),
+        }
         planner.cycle
     }
 }
@@ -207,7 +229,7 @@ impl Planner<'_> {
     /// The nodes that the operator reads.
     fn stencilled(&self, lines: &[Line; 3]) -> Spans {
         self.spans(|axis, slab| match lines[axis].slab(slab) {
-            held if held.is_empty() || lines[axis].count() == 1 => held,
+            held if held.is_empty() || !lines[axis].has_links() => held,
             held => held.start - 1..held.end + 1,
         })
     }
@@ -365,90 +387,174 @@ impl Planner<'_> {
         self.mix(result, halfway, second, is_upward);
     }
 
-    fn level(&mut self, lines: &[Line; 3], residual: Window, correction: Window) {
-        let (held, stencilled) = (self.own(&self.held(lines)), self.stencilled(lines));
+    /// The arguments by which a launch finds the coefficients of a level.
+    fn operator(&mut self, lines: &[Line; 3]) -> Operator {
+        let held = self.own(&self.held(lines));
         let mut tables = Vec::new();
-        for (axis, (line, stiffness)) in lines.iter().zip(self.stiffness).enumerate() {
-            let entry = |node, nth: usize| (0, stiffness * line.coefficients(node)[nth]);
-            tables.extend(self.table(held.start[axis]..held.end[axis], 3, entry));
+        for (axis, line) in lines.iter().enumerate() {
+            let nodes = held.start[axis]..held.end[axis];
+            let all = Vec::from_iter(nodes.clone().map(|node| line.coefficients(node)));
+            let entry = |node, nth: usize| (0, all[(node - held.start[axis]) as usize][nth]);
+            tables.extend(self.table(nodes, 5, entry));
         }
-        let jacobi = |this: &mut Self, pass, result: Window, estimate: Window, weight| {
-            let windows = [result, residual, estimate];
-            let arguments = windows.map(|window| window.arguments(held.start));
-            this.cycle.actions.push(Action::Launch {
-                pass,
-                size: held.size(),
-                buffers: windows.map(|window| window.buffer),
-                arguments: [arguments.as_flattened(), &tables].concat(),
-                weight,
-            });
-        };
+        Operator { held, tables }
+    }
 
-        let strength: [f64; 3] = from_fn(|axis| match &lines[axis] {
-            line if line.count() == 1 => 0.0,
-            line => self.stiffness[axis] / (line.spacing * line.spacing),
+    /// The windows are the result, the source and the estimate.
+    fn jacobi(&mut self, operator: &Operator, sweep: Sweep, windows: [Window; 3], weight: f64) {
+        let arguments = windows.map(|window| window.arguments(operator.held.start));
+        self.cycle.actions.push(Action::Launch {
+            pass: Pass::Jacobi {
+                sweep,
+                is_curved: self.is_curved,
+            },
+            size: operator.held.size(),
+            buffers: windows.map(|window| window.buffer),
+            arguments: [arguments.as_flattened(), &operator.tables].concat(),
+            weight,
         });
-        if lines.iter().all(|line| line.count() == 1) {
-            return jacobi(self, Pass::Start, correction, correction, 1.0);
-        }
-        let strongest = strength.into_iter().fold(0.0, f64::max);
-        let is_weak =
-            |axis: usize| lines[axis].count() == 1 || strength[axis] * ALIKE * ALIKE < strongest;
-        let coarse: [Line; 3] = from_fn(|axis| {
-            if is_weak(axis) {
-                lines[axis].clone()
-            } else {
-                lines[axis].coarser()
-            }
-        });
-        let mixtures = |mixture: fn(&Line, &Line) -> Mixture| {
-            from_fn(|axis| (!is_weak(axis)).then(|| mixture(&lines[axis], &coarse[axis])))
+    }
+
+    /// Lays out a buffer that can hold a defect on its way to the `coarse` lines, and an estimate too.
+    fn descent<'a>(
+        &mut self,
+        lines: &[Line<'a>; 3],
+        coarse: [Option<Line<'a>>; 3],
+        buffer: usize,
+    ) -> Descent<'a> {
+        let mixtures = |mixture: fn(&Line<'a>, &Line) -> Mixture| {
+            from_fn(|axis| Some(mixture(&lines[axis], coarse[axis].as_ref()?)))
         };
         let (down, up) = (mixtures(Line::restriction), mixtures(Line::interpolation));
-        let (restricted, interpolated) = (self.mixed(&coarse, &down), self.mixed(lines, &up));
+        let coarse = from_fn(|axis| coarse[axis].as_ref().unwrap_or(&lines[axis]).clone());
+        let read = [self.stencilled(lines), self.mixed(&coarse, &down)];
+        let defect = self.window(buffer, hull(self.own(&read[0]), self.own(&read[1])));
+        Descent {
+            coarse,
+            down,
+            up,
+            defect,
+        }
+    }
+
+    /// Takes the defect to the next level, has `solve` work there, and adds the result to the correction.
+    fn correct<'a>(
+        &mut self,
+        (lines, correction): (&[Line<'a>; 3], Window),
+        descent: &Descent<'a>,
+        solve: impl FnOnce(&mut Self, &[Line<'a>; 3], [Window; 2]),
+    ) {
+        let Descent {
+            coarse,
+            down,
+            up,
+            defect,
+        } = descent;
+        let (restricted, interpolated) = (self.mixed(coarse, down), self.mixed(lines, up));
+        let held = self.own(&self.held(coarse));
+        let kept = hull(self.own(&self.stencilled(coarse)), self.own(&interpolated));
+        let windows =
+            [(0, held), (1, kept)].map(|(nth, nodes)| self.window(self.free + nth, nodes));
+
+        let defect_rim = self.exchange(lines, *defect, &restricted, true);
+        self.run(defect_rim);
+        self.transfer(
+            (windows[0], held),
+            (*defect, self.own(&restricted)),
+            down,
+            false,
+        );
+        self.free += 2;
+        solve(self, coarse, windows);
+        self.free -= 2;
+        let coarse_rim = self.exchange(coarse, windows[1], &interpolated, true);
+        self.run(coarse_rim);
+        let fine = (correction, self.own(&self.held(lines)));
+        self.transfer(fine, (windows[1], self.own(&interpolated)), up, true);
+    }
+
+    fn level(&mut self, lines: &[Line; 3], [residual, correction]: [Window; 2]) {
+        let operator = self.operator(lines);
+        let gaps = lines.each_ref().map(Line::gaps);
+        let least = |gaps: &Vec<f64>| gaps.iter().copied().fold(f64::INFINITY, f64::min);
+        let limit = ALIKE * gaps.iter().map(least).fold(f64::INFINITY, f64::min);
+        let coarse = lines.each_ref().map(|line| line.coarser(limit));
+        if coarse.iter().all(Option::is_none) {
+            return self.jacobi(
+                &operator,
+                Sweep::Start,
+                [correction, residual, correction],
+                1.0,
+            );
+        }
 
         // Over its diagonal, the operator has the waves that the next level cannot hold between `lowest` and 2.
-        let weakest = (0..3)
-            .filter(|&axis| !is_weak(axis))
-            .fold(strongest, |least, axis| least.min(strength[axis]));
-        let lowest = weakest / strength.iter().sum::<f64>();
+        let joined = gaps.iter().flatten().filter(|&&gap| gap <= limit);
+        let widest = joined.copied().fold(0.0, f64::max);
+        let strengths = gaps.iter().map(|gaps| widest / least(gaps));
+        let lowest = 1.0 / strengths.map(|it| it * it).sum::<f64>();
         let weights = [1.0, -1.0].map(|sign| {
             2.0 / (2.0 + lowest + sign * (2.0 - lowest) * std::f64::consts::FRAC_1_SQRT_2)
         });
 
-        let spare = self.window(SPARE, hull(self.own(&stencilled), self.own(&restricted)));
-        let coarse_held = self.own(&self.held(&coarse));
-        let coarse_kept = hull(self.own(&self.stencilled(&coarse)), self.own(&interpolated));
-        let [coarse_residual, coarse_correction] =
-            [coarse_held, coarse_kept].map(|nodes| self.window(self.cycle.lengths.len(), nodes));
+        let descent = self.descent(lines, coarse, SPARE);
+        let (spare, stencilled) = (descent.defect, self.stencilled(lines));
         let [spare_rim, rim] =
             [spare, correction].map(|window| self.exchange(lines, window, &stencilled, false));
-        let defect_rim = self.exchange(lines, spare, &restricted, true);
-        let coarse_rim = self.exchange(&coarse, coarse_correction, &interpolated, true);
+        let [outward, back] = [[spare, residual, correction], [correction, residual, spare]];
 
-        jacobi(self, Pass::Start, spare, spare, weights[0]);
-        self.run(spare_rim);
-        jacobi(self, Pass::Relax, correction, spare, weights[1]);
-        self.run(rim);
-        jacobi(self, Pass::Defect, spare, correction, 0.0);
-        self.run(defect_rim);
-        self.transfer(
-            (coarse_residual, coarse_held),
-            (spare, self.own(&restricted)),
-            &down,
-            false,
+        self.jacobi(
+            &operator,
+            Sweep::Start,
+            [spare, residual, spare],
+            weights[0],
         );
-        self.level(&coarse, coarse_residual, coarse_correction);
-        self.run(coarse_rim);
-        self.transfer(
-            (correction, held),
-            (coarse_correction, self.own(&interpolated)),
-            &up,
+        self.run(spare_rim);
+        self.jacobi(&operator, Sweep::Relax, back, weights[1]);
+        self.run(rim);
+        self.jacobi(&operator, Sweep::Defect, outward, 0.0);
+        self.correct((lines, correction), &descent, Self::level);
+        self.run(rim);
+        self.jacobi(&operator, Sweep::Relax, outward, weights[1]);
+        self.run(spare_rim);
+        self.jacobi(&operator, Sweep::Relax, back, weights[0]);
+    }
+
+    /// A level of the cycle that coarsens only `axis`.
+    fn outer_level(&mut self, lines: &[Line; 3], axis: usize, [residual, correction]: [Window; 2]) {
+        let (mut planes, mut coarse) = (lines.clone(), [None, None, None]);
+        planes[axis] = lines[axis].severed();
+        coarse[axis] = lines[axis].coarser(f64::INFINITY);
+        self.level(&planes, [residual, correction]);
+        if coarse[axis].is_none() {
+            return;
+        }
+        let (operator, descent) = (
+            self.operator(lines),
+            self.descent(lines, coarse, OUTER_DEFECT),
+        );
+        let rim = self.exchange(lines, correction, &self.stencilled(lines), false);
+        let find_defect = |this: &mut Self| {
+            this.run(rim);
+            this.jacobi(
+                &operator,
+                Sweep::Defect,
+                [descent.defect, residual, correction],
+                0.0,
+            );
+        };
+        find_defect(self);
+        self.correct((lines, correction), &descent, |this, coarse, windows| {
+            this.outer_level(coarse, axis, windows)
+        });
+        find_defect(self);
+        let more = self.window(OUTER_CORRECTION, self.own(&self.stencilled(&planes)));
+        self.level(&planes, [descent.defect, more]);
+        self.mix(
+            (correction, operator.held),
+            (more, operator.held),
+            [None; 3],
             true,
         );
-        self.run(rim);
-        jacobi(self, Pass::Relax, spare, correction, weights[1]);
-        self.run(spare_rim);
-        jacobi(self, Pass::Relax, correction, spare, weights[0]);
     }
 }

@@ -1,8 +1,8 @@
 //! One axis of one level: its nodes, its part of the operator, and how it passes values to the next level.
 //!
-//! The finest level has the unknown vertices. Each coarser one cuts the same length into half as many
-//! equal cells, rounded up, with a node in the middle of each. Its nodes need not lie on finer ones, so any
-//! size coarsens evenly:
+//! The finest level has the unknown vertices. A coarser one cuts each run of nodes that lie close together into
+//! half as many cells, rounded up, with a node in the middle of each, and keeps the other nodes. On an even axis
+//! the run is the whole line. The new nodes need not lie on finer ones, so any size coarsens evenly:
 //!
 //! ```text
 //!   x   o   o   o   o   o|      a fixed vertex on the left, and a mirror on the right
@@ -11,23 +11,38 @@
 //!     |        o         |
 //! ```
 //!
-//! Lengths are in cells of the finest level. All that is here follows from the whole grid, so it is the same
+//! Places are in cells of the finest level. All that is here follows from the whole grid, so it is the same
 //! for any ranks; only `cuts` says who holds what.
 
 use std::ops::Range;
 
 use alfven_step::Face;
 
+use super::metric::Chain;
+
+/// Jacobi's method on planes damps the waves across them best if it overrates their coupling so much.
+const OVERRATING: f64 = 1.5;
+
+#[derive(Clone, Copy, Debug)]
+struct Node {
+    place: f64,
+    /// The ends of the cell that it stands for.
+    cell: [f64; 2],
+    /// How many cells of its level that counts as. Beside a mirror it is half of one.
+    share: f64,
+}
+
 /// One axis of one level.
 #[derive(Clone, Debug)]
-pub(super) struct Line {
-    /// Where each node lies, and the length that it stands for.
-    nodes: Vec<(f64, f64)>,
-    /// From a node to the next.
-    pub spacing: f64,
-    length: f64,
+pub(super) struct Line<'a> {
+    chain: &'a Chain,
+    /// The place of the chain's first vertex.
+    origin: f64,
+    nodes: Vec<Node>,
     /// Unless the axis is periodic, how far beyond each end a solution falls to zero.
     slack: Option<[f64; 2]>,
+    /// Whether the nodes are solved for apart, each as if its neighbours were zero.
+    is_severed: bool,
     /// The first node of each slab of ranks, and then the number of nodes. A slab may have none.
     pub cuts: Vec<i32>,
 }
@@ -51,28 +66,47 @@ impl Mixture {
     }
 }
 
-impl Line {
+impl<'a> Line<'a> {
     /// The unknowns of an axis whose slabs start at `cuts`, and which has one at least.
-    pub fn finest(cuts: &[i32], faces: Option<[Face; 2]>) -> Self {
+    pub fn finest(chain: &'a Chain, cuts: &[i32], faces: Option<[Face; 2]>) -> Self {
         let [below, above] = faces.map_or([0; 2], |faces| faces.map(|face| face.fixed));
         let count = cuts[cuts.len() - 1] - below - above;
         let shares = faces.map_or([1.0; 2], |faces| faces.map(|face| face.share));
-        let share = |node: i32| {
+        let mut end = 0.0;
+        let node = |node: i32| {
             let [low, high] = [node == 0, node == count - 1].map(f64::from);
-            (1.0 + low * (shares[0] - 1.0) + high * (shares[1] - 1.0)).max(0.5)
+            let share = (1.0 + low * (shares[0] - 1.0) + high * (shares[1] - 1.0)).max(0.5);
+            end += share;
+            Node {
+                place: f64::from(node) + shares[0] - 0.5,
+                cell: [end - share, end],
+                share,
+            }
         };
-        let nodes = (0..count).map(|node| (f64::from(node) + shares[0] - 0.5, share(node)));
         Line {
-            nodes: nodes.collect(),
-            spacing: 1.0,
-            length: (0..count).map(share).sum(),
+            chain,
+            origin: shares[0] - 0.5 - f64::from(below),
+            nodes: (0..count).map(node).collect(),
             slack: faces.map(|faces| faces.map(|face| 1.0 / face.leak - (face.share - 0.5))),
+            is_severed: false,
             cuts: Vec::from_iter(cuts.iter().map(|cut| (cut - below).clamp(0, count))),
+        }
+    }
+
+    pub fn severed(&self) -> Self {
+        Line {
+            is_severed: true,
+            ..self.clone()
         }
     }
 
     pub fn count(&self) -> i32 {
         self.nodes.len() as i32
+    }
+
+    /// Whether the operator reads a node's neighbours.
+    pub fn has_links(&self) -> bool {
+        self.count() > 1 && !self.is_severed
     }
 
     pub fn is_periodic(&self) -> bool {
@@ -84,55 +118,126 @@ impl Line {
         self.cuts[slab]..self.cuts[slab + 1]
     }
 
-    pub fn coarser(&self) -> Self {
-        let count = self.nodes.len().div_ceil(2);
-        let spacing = self.length / count as f64;
-        let nodes = (0..count).map(|node| ((node as f64 + 0.5) * spacing, spacing));
-        // A coarse node goes to the slab that holds the fine one of twice its number.
-        Line {
-            nodes: nodes.collect(),
-            spacing,
-            length: self.length,
-            slack: self.slack.map(|slack| slack.map(|slack| slack.max(0.0))),
-            cuts: Vec::from_iter(self.cuts.iter().map(|cut| (cut + 1) / 2)),
+    fn end(&self) -> f64 {
+        self.nodes[self.nodes.len() - 1].cell[1]
+    }
+
+    /// That of a node, which on a periodic axis may lie beyond the ends.
+    fn place(&self, node: i32) -> f64 {
+        let turns = f64::from(node.div_euclid(self.count()));
+        self.nodes[node.rem_euclid(self.count()) as usize].place + turns * self.end()
+    }
+
+    /// The integral between two places of what is `density(i)` from `start + i` to one cell further.
+    fn integral(&self, [from, to]: [f64; 2], start: f64, density: impl Fn(i64) -> f64) -> f64 {
+        let (from, to) = (from - start, to - start);
+        let part = |cell: i64| (to.min(cell as f64 + 1.0) - from.max(cell as f64)) * density(cell);
+        (from.floor() as i64..to.ceil() as i64).map(part).sum()
+    }
+
+    /// The entry of a vertex or a link, by an index that may lie beyond the ends.
+    fn entry(&self, entries: &[f64], index: i64) -> f64 {
+        entries[match self.is_periodic() {
+            true => index.rem_euclid(self.chain.mass.len() as i64),
+            false => index.clamp(0, entries.len() as i64 - 1),
+        } as usize]
+    }
+
+    fn over_links(&self, entries: &[f64], places: [f64; 2]) -> f64 {
+        self.integral(places, self.origin - 1.0, |link| self.entry(entries, link))
+    }
+
+    /// The integral of the mass, times some `factors`, over the cell of a node.
+    fn mass(&self, node: i32, factors: Option<&[f64]>) -> f64 {
+        let factor = |vertex| factors.map_or(1.0, |factors| self.entry(factors, vertex));
+        let density = |vertex| self.entry(&self.chain.mass, vertex) * factor(vertex);
+        self.integral(self.nodes[node as usize].cell, self.origin - 0.5, density)
+    }
+
+    fn resistance(&self, from: f64, to: f64) -> f64 {
+        self.over_links(&self.chain.resistance, [from, to])
+    }
+
+    /// From each node to the next, as [`Chain::length`] measures it.
+    pub fn gaps(&self) -> Vec<f64> {
+        let pairs = self.nodes.windows(2).filter(|_| !self.is_severed);
+        let gap =
+            |pair: &[Node]| self.over_links(&self.chain.length, [pair[0].place, pair[1].place]);
+        pairs.map(gap).collect()
+    }
+
+    /// The line without its gaps of at most `limit`, if it has any.
+    pub fn coarser(&self, limit: f64) -> Option<Self> {
+        let (gaps, mut nodes, mut parents) = (self.gaps(), Vec::new(), Vec::new());
+        let mut first = 0;
+        for last in
+            (0..self.nodes.len()).filter(|&node| gaps.get(node).is_none_or(|&gap| gap > limit))
+        {
+            nodes.extend(halved(&self.nodes[first..=last]));
+            parents.extend((first..=last).step_by(2));
+            first = last + 1;
         }
+        // A coarse node goes to the slab that holds its parent.
+        let before = |&cut: &i32| parents.partition_point(|&parent| parent < cut as usize) as i32;
+        (nodes.len() < self.nodes.len()).then(|| Line {
+            nodes,
+            slack: self.slack.map(|slack| slack.map(|slack| slack.max(0.0))),
+            cuts: self.cuts.iter().map(before).collect(),
+            ..*self
+        })
     }
 
-    /// From the outermost node to where a solution falls to zero, beyond the low and the high end.
+    /// The resistance from the outermost node to where a solution falls to zero, beyond the low and the high end.
     fn reach(&self) -> Option<[f64; 2]> {
-        let (first, last) = (self.nodes[0], self.nodes[self.nodes.len() - 1]);
-        let inset = |(_, share): (f64, f64)| share - 0.5 * self.spacing;
-        let slack = self.slack?;
-        Some([slack[0] + inset(first), slack[1] + inset(last)].map(|reach| reach.max(0.125)))
+        let (slack, end) = (self.slack?, self.end());
+        let insets = [
+            self.resistance(0.0, self.place(0)),
+            self.resistance(self.place(self.count() - 1), end),
+        ];
+        let per_cell = [0.0, end].map(|wall| 2.0 * self.resistance(wall - 0.25, wall + 0.25));
+        Some(
+            [0, 1].map(|side| {
+                (slack[side] * per_cell[side] + insets[side]).max(0.125 * per_cell[side])
+            }),
+        )
     }
 
-    /// Minus the second derivative at a node is the last of these times the node, less the first two times
-    /// its neighbours below and above.
-    pub fn coefficients(&self, node: i32) -> [f64; 3] {
-        let (link, share) = (1.0 / self.spacing, self.nodes[node as usize].1);
+    /// Minus the axis's term of the Laplacian is the third of these times the node, less the first two times its
+    /// neighbours below and above. The last two are the node's [`Chain::factors`].
+    pub fn coefficients(&self, node: i32) -> [f64; 5] {
         let is_end = [node == 0, node == self.count() - 1];
-        let [(below, low), (above, high)] = [0, 1].map(|side| match self.reach() {
-            Some(reach) if is_end[side] => (0.0, 1.0 / reach[side]),
+        let [(below, low), (above, high)] = [0, 1].map(|side| match self.slack {
+            Some(_) if is_end[side] => (0.0, self.reach().map_or(0.0, |reach| 1.0 / reach[side])),
             None if self.count() == 1 => (0.0, 0.0),
-            _ => (link, link),
+            _ => {
+                let upper = node + side as i32;
+                let link = 1.0 / self.resistance(self.place(upper - 1), self.place(upper));
+                match self.is_severed {
+                    true => (0.0, OVERRATING * link),
+                    false => (link, link),
+                }
+            }
         });
-        [below / share, above / share, (low + high) / share]
+        let [of_y, of_z] = (self.chain.factors.each_ref()).map(|it| self.mass(node, Some(it)));
+        let mass = self.mass(node, None);
+        [below, above, low + high, of_y, of_z].map(|it| it / mass)
     }
 
     /// This line's nodes from those of the next coarser one, along straight lines.
     pub fn interpolation(&self, coarse: &Line) -> Mixture {
-        let terms = |&(place, _): &(f64, f64)| {
-            let cells = place / coarse.spacing - 0.5;
-            let (node, beyond) = (cells.floor() as i32, cells - cells.floor());
-            let last = coarse.count() - 1;
-            let fading = |cells: f64, reach: f64| (1.0 - cells * coarse.spacing / reach).max(0.0);
-            match coarse.reach() {
-                Some([reach, _]) if node < 0 => vec![(0, fading(-cells, reach))],
-                Some([_, reach]) if node >= last => {
-                    vec![(last, fading(cells - f64::from(last), reach))]
+        let (reach, last) = (coarse.reach(), coarse.count() - 1);
+        let terms = |&Node { place, .. }: &Node| {
+            let node = coarse.nodes.partition_point(|it| it.place <= place) as i32 - 1;
+            let (below, above) = (coarse.place(node), coarse.place(node + 1));
+            let fading = |from, to, reach: f64| (1.0 - self.resistance(from, to) / reach).max(0.0);
+            match reach {
+                Some([reach, _]) if node < 0 => vec![(0, fading(place, above, reach))],
+                Some([_, reach]) if node == last => vec![(last, fading(below, place, reach))],
+                _ if place == below => vec![(node, 1.0)],
+                _ => {
+                    let beyond = (place - below) / (above - below);
+                    vec![(node, 1.0 - beyond), (node + 1, beyond)]
                 }
-                _ if beyond == 0.0 => vec![(node, 1.0)],
-                _ => vec![(node, 1.0 - beyond), (node + 1, beyond)],
             }
         };
         Mixture(self.nodes.iter().map(terms).collect())
@@ -147,12 +252,36 @@ impl Line {
                     node.div_euclid(coarse.count()),
                     node.rem_euclid(coarse.count()),
                 );
-                let share = self.nodes[fine as usize].1 / coarse.spacing;
+                let share = self.mass(fine, None) / coarse.mass(node, None);
                 mixture[node as usize].push((fine - turns * self.count(), weight * share));
             }
         }
         Mixture(mixture)
     }
+}
+
+/// Half as many nodes, rounded up, each of which takes an equal part of the run's cells.
+fn halved(run: &[Node]) -> Vec<Node> {
+    if let [only] = run {
+        return vec![*only];
+    }
+    let count = run.len().div_ceil(2);
+    let part = run.iter().map(|node| node.share).sum::<f64>() / count as f64;
+    let (mut ends, mut passed) = (vec![run[0].cell[0]], 0.0);
+    for &Node { cell, share, .. } in run {
+        while ends.len() < count && ends.len() as f64 * part <= passed + share {
+            let within = (ends.len() as f64 * part - passed) / share;
+            ends.push(cell[0] + within * (cell[1] - cell[0]));
+        }
+        passed += share;
+    }
+    ends.push(run[run.len() - 1].cell[1]);
+    let node = |ends: &[f64]| Node {
+        place: ends[0].midpoint(ends[1]),
+        cell: [ends[0], ends[1]],
+        share: 1.0,
+    };
+    ends.windows(2).map(node).collect()
 }
 
 #[cfg(test)]
@@ -169,14 +298,23 @@ mod tests {
     fn between_closed_ends_constants_survive_interpolation_and_totals_survive_restriction() {
         for (count, faces) in (2..40).flat_map(|count| [(count, None), (count, Some([MIRROR; 2]))])
         {
-            let fine = Line::finest(&[0, count], faces);
-            let coarse = fine.coarser();
+            let rising = |count: i32| Vec::from_iter((0..count).map(|it| 1.0 + f64::from(it)));
+            let chain = Chain {
+                mass: rising(count),
+                factors: [rising(count), rising(count)],
+                resistance: rising(count + 1),
+                length: rising(count + 1),
+            };
+            let fine = Line::finest(&chain, &[0, count], faces);
+            let coarse = fine.coarser(20.0).unwrap();
             for terms in fine.interpolation(&coarse).0 {
                 assert!((terms.iter().map(|term| term.1).sum::<f64>() - 1.0).abs() < 1e-14);
             }
-            let weights = fine.restriction(&coarse).0.into_iter().flatten();
-            let total: f64 = weights.map(|term| term.1 * coarse.spacing).sum();
-            assert!((total - fine.length).abs() < 1e-12, "{count} nodes");
+            let mut total: f64 = (0..count).map(|node| fine.mass(node, None)).sum();
+            for (node, terms) in (0..).zip(fine.restriction(&coarse).0) {
+                total -= terms.iter().map(|term| term.1).sum::<f64>() * coarse.mass(node, None);
+            }
+            assert!(total.abs() < 1e-11, "{count} nodes");
         }
     }
 }

@@ -1,17 +1,20 @@
-//! Geometric multigrid, the preconditioner of the solvers in the library's `solvers.h` where there are walls.
+//! Geometric multigrid, the preconditioner of the solvers in the library's `solvers.h` where there are walls, or the
+//! grid is curved or stretched.
 //!
 //! It roughly inverts `shift - laplace` at second order, whatever the model's order, and under a likeness of
 //! the model's conditions. So it decides how fast a solve converges, and never to what.
 //!
-//! [`line`] has the mathematics of one axis, [`cycle`] the order of the work, and [`passes`] the code.
+//! [`metric`] has the shape of the grid, [`line`] the mathematics of one axis,
+//! [`cycle`] the order of the work, and [`passes`] the code.
 
 mod cycle;
 mod line;
+mod metric;
 mod passes;
 
 use std::sync::Arc;
 
-use alfven_ir::{Box3, Geometry, Known, Occasion, Routine, Scalar, Settings};
+use alfven_ir::{ArrayId, Box3, Geometry, Item, Known, Occasion, Routine, Scalar, Settings};
 use alfven_step::{Enclosure, Face};
 use rustc_hash::FxHashMap;
 
@@ -20,6 +23,7 @@ use crate::rank::Rank;
 use crate::transport::Shuffle;
 use crate::{Error, Result};
 use cycle::{Action, CORRECTION, Cycle, RESIDUAL};
+use metric::Metric;
 use passes::Pass;
 
 /// Beyond this many different conditions, the cycle that has waited longest is forgotten.
@@ -40,6 +44,9 @@ pub(crate) struct Multigrid {
     cycles: Vec<Ready>,
     code: FxHashMap<Pass, (Arc<Routine>, Prepared)>,
     buffers: Vec<Option<Buffer>>,
+    /// The tables of the grid, and the epoch of the settings at which the cycles are known to fit them.
+    tables: Vec<Item>,
+    epoch: u64,
 }
 
 /// Keeps five binary digits of each figure, so that a coefficient which drifts seldom needs a new cycle.
@@ -67,6 +74,13 @@ impl Multigrid {
         (enclosure, stiffness, shift): (&Enclosure, [f64; 3], f64),
         fields: [&Buffer; 2],
     ) -> Result<()> {
+        if settings.changed_since(&self.tables, self.epoch) {
+            rank.synchronize(None)?;
+            for ready in self.cycles.drain(..) {
+                ready.shuffle.release(&mut *rank.backend);
+            }
+        }
+        self.epoch = settings.epoch();
         let enclosure = rounded(enclosure);
         let known = self
             .cycles
@@ -74,7 +88,12 @@ impl Multigrid {
             .position(|ready| ready.enclosure == enclosure);
         let ready = match known {
             Some(known) => self.cycles.remove(known),
-            None => self.prepare(rank, enclosure, stiffness)?,
+            None => {
+                let tables = ArrayId::all(&rank.model).filter(|&array| settings.is_table(array));
+                self.tables = tables.map(Item::Array).collect();
+                let metric = Metric::new(settings, rank.grid.size, stiffness)?;
+                self.prepare(rank, enclosure, &metric)?
+            }
         };
         self.cycles.push(ready);
         let Ready {
@@ -136,14 +155,9 @@ impl Multigrid {
         Ok(())
     }
 
-    fn prepare(
-        &mut self,
-        rank: &mut Rank,
-        enclosure: Enclosure,
-        stiffness: [f64; 3],
-    ) -> Result<Ready> {
+    fn prepare(&mut self, rank: &mut Rank, enclosure: Enclosure, metric: &Metric) -> Result<Ready> {
         let place = (&rank.decomposition, rank.cluster.comm.rank());
-        let cycle = Cycle::new(place, &rank.grid.layout, &enclosure, stiffness);
+        let cycle = Cycle::new(place, &rank.grid.layout, &enclosure, metric);
         let tables = self.provide(rank, &cycle);
         let tables = rank.cluster.comm.agree(tables)?;
         if self.cycles.len() == MOST_CYCLES {

@@ -8,21 +8,28 @@ use alfven_ir::{
     ArrayId, Builder, Compare, Op, Place, Precision, Routine, Side, Source, Type, Value,
 };
 
-/// What a launch does at each node.
+/// What is done with the operator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Pass {
+pub(super) enum Sweep {
     /// A step of Jacobi's method from zero.
     Start,
     /// A step of it from an estimate.
     Relax,
     /// What an estimate leaves of the right-hand side.
     Defect,
+}
+
+/// What a launch does at each node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Pass {
+    /// On a curved grid, the terms of y and z have factors.
+    Jacobi { sweep: Sweep, is_curved: bool },
     /// A weighted sum of nodes of another level, with this many terms along each axis. Along an axis with
     /// none, the two levels have the same nodes.
     Mix { widths: [usize; 3], adds: bool },
 }
 
-/// The arrays of [`Pass::Start`], [`Pass::Relax`] and [`Pass::Defect`], and of their windows. The arguments are
+/// The arrays of [`Pass::Jacobi`], and of their windows. The arguments are
 /// three windows, the start of each axis's coefficients and the number of its nodes, the shift and the weight.
 const RESULT: ArrayId = ArrayId(0);
 const SOURCE: ArrayId = ArrayId(1);
@@ -102,17 +109,23 @@ impl Code {
         (self.b).load(Place::Array(NUMBERS, Side::In, index), self.real)
     }
 
-    fn jacobi(&mut self, pass: Pass) {
+    fn jacobi(&mut self, sweep: Sweep, is_curved: bool) {
         let [result, source, estimate] = [RESULT, SOURCE, ESTIMATE].map(|array| self.window(array));
-        let entries = [0, 1, 2].map(|axis| self.entries(axis, 3));
+        let entries = [0, 1, 2].map(|axis| self.entries(axis, 5));
         let [mut diagonal, weight] = [0; 2].map(|_| self.argument(self.real));
         let (zero, mut defect) = (self.b.number(self.real, 0), self.load(source, self.here));
         for axis in (0..3).rev() {
+            let mut factor = self.b.number(self.real, 1);
+            for across in entries[..axis].iter().filter(|_| is_curved) {
+                let next = self.number(across[2 + axis]);
+                factor = self.b.mul(factor, next);
+            }
             let own = self.number(entries[axis][2]);
+            let own = self.b.mul(factor, own);
             diagonal = self.b.add(diagonal, own);
             for (side, step) in [(0, -1), (1, 1)]
                 .into_iter()
-                .filter(|_| pass != Pass::Start)
+                .filter(|_| sweep != Sweep::Start)
             {
                 let (mut node, step) = (self.here, self.b.constant(step));
                 node[axis] = self.b.add(node[axis], step);
@@ -121,19 +134,20 @@ impl Code {
                 // Beyond a wall the memory may hold anything.
                 let is_wall = self.b.compare(Compare::Eq, link, zero);
                 let neighbour = self.b.select(is_wall, zero, neighbour);
+                let link = self.b.mul(factor, link);
                 defect = self.b.fma(link, neighbour, defect);
             }
         }
-        let old = if pass == Pass::Start {
+        let old = if sweep == Sweep::Start {
             zero
         } else {
             self.load(estimate, self.here)
         };
-        if pass != Pass::Start {
+        if sweep != Sweep::Start {
             let minus_diagonal = self.b.neg(diagonal);
             defect = self.b.fma(minus_diagonal, old, defect);
         }
-        if pass == Pass::Defect {
+        if sweep == Sweep::Defect {
             return self.store(result, defect);
         }
         // The one node of the coarsest level has no equation if the problem is singular.
@@ -189,14 +203,16 @@ impl Pass {
             arguments: 0,
         };
         let name = match self {
-            Pass::Start => "multigrid_start",
-            Pass::Relax => "multigrid_relax",
-            Pass::Defect => "multigrid_defect",
+            Pass::Jacobi { sweep, .. } => match sweep {
+                Sweep::Start => "multigrid_start",
+                Sweep::Relax => "multigrid_relax",
+                Sweep::Defect => "multigrid_defect",
+            },
             Pass::Mix { .. } => "multigrid_mix",
         };
         match self {
             Pass::Mix { widths, adds } => code.mix(widths, adds),
-            _ => code.jacobi(self),
+            Pass::Jacobi { sweep, is_curved } => code.jacobi(sweep, is_curved),
         }
         Routine::new(name, precision, &code.b.finish(Vec::new()))
     }

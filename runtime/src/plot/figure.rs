@@ -160,7 +160,7 @@ impl Figure {
             let chart = framed(&area, left, [across, up], false)?;
             paint(&chart, |pixel| {
                 let value = plane.value_at(pixel, [width, height], plot.smooth);
-                plot.colours.at(scale.fraction(value))
+                value.map_or([255; 3], |value| plot.colours.at(scale.fraction(value)))
             })?;
             let (area, _) = rest.split_horizontally(GAP + BAR_WIDTH + right);
             let mut bar = (ChartBuilder::on(&area)

@@ -2,6 +2,7 @@
 
 use super::figure::Rgb;
 use super::scale::Axis;
+use super::warp::Warp;
 
 const LONG_SIDE: f64 = 600.0;
 const SHORTEST_SIDE: f64 = 160.0;
@@ -44,6 +45,7 @@ pub struct Plane {
     pub values: Vec<f64>,
     /// Whether the two axes have the same unit.
     pub is_to_scale: bool,
+    pub warp: Option<Warp>,
 }
 
 impl Plane {
@@ -55,13 +57,25 @@ impl Plane {
         lengths.map(|side| (LONG_SIDE * (side / longest)).max(SHORTEST_SIDE) as u32)
     }
 
-    /// The value at one of those pixels, which count from the lower left corner.
-    pub fn value_at(&self, pixel: [u32; 2], pixels: [u32; 2], is_smooth: bool) -> f64 {
-        if is_smooth && (0..2).all(|axis| self.size[axis] < pixels[axis] as usize) {
-            self.interpolated(pixel, pixels)
-        } else {
-            self.mean_under(pixel, pixels)
+    /// The value at one of those pixels, which count from the lower left corner. None outside the grid.
+    pub fn value_at(&self, pixel: [u32; 2], pixels: [u32; 2], is_smooth: bool) -> Option<f64> {
+        let fraction = |axis: usize| (f64::from(pixel[axis]) + 0.5) / f64::from(pixels[axis]);
+        if let Some(warp) = &self.warp {
+            let point = [0, 1].map(|axis| self.axes[axis].scale.value_at(fraction(axis)));
+            let indices = warp.indices(point)?;
+            let [column, row] = indices.map(|index| index.round() as usize);
+            return Some(match is_smooth {
+                true => self.interpolated(indices),
+                false => self.values[row * self.size[0] + column],
+            });
         }
+        Some(
+            if is_smooth && (0..2).all(|axis| self.size[axis] < pixels[axis] as usize) {
+                self.interpolated([0, 1].map(|axis| fraction(axis) * self.size[axis] as f64 - 0.5))
+            } else {
+                self.mean_under(pixel, pixels)
+            },
+        )
     }
 
     /// The mean of the cells under one pixel of a picture that measures `pixels`.
@@ -76,12 +90,11 @@ impl Plane {
         cells.map(|value| value / count).sum()
     }
 
-    /// The value at one pixel, interpolated between the four nearest cells.
-    fn interpolated(&self, pixel: [u32; 2], pixels: [u32; 2]) -> f64 {
+    /// The value between the four cells that are nearest to these indices.
+    fn interpolated(&self, indices: [f64; 2]) -> f64 {
         let [columns, rows] = [0, 1].map(|axis| {
-            let (cells, last) = (self.size[axis] as f64, self.size[axis] - 1);
-            let place = (f64::from(pixel[axis]) + 0.5) * cells / f64::from(pixels[axis]) - 0.5;
-            let place = place.clamp(0.0, last as f64);
+            let last = self.size[axis] - 1;
+            let place = indices[axis].clamp(0.0, last as f64);
             let (below, share) = (place as usize, place.fract());
             [(below, 1.0 - share), ((below + 1).min(last), share)]
         });

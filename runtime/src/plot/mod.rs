@@ -7,6 +7,7 @@ mod samples;
 mod scale;
 mod series;
 mod slice;
+mod warp;
 
 pub use heatmap::Colours;
 pub use slice::Cut;

@@ -3,6 +3,7 @@
 use super::figure::{Content, Curve, Figure};
 use super::heatmap::Plane;
 use super::scale::{Axis, Scale, rounded};
+use super::warp::{self, Warp};
 use super::{Plot, series, slice};
 use crate::npy::NpyFile;
 use crate::run::{Layout, SAMPLE_LIST};
@@ -28,7 +29,7 @@ impl Samples {
             let mut layouts = Layout::all_in(run).ok()?.into_iter();
             Some((run, layouts.find(|it| run.join(&it.file) == full)?))
         });
-        let Some((run, layout)) = found else {
+        let Some((run, mut layout)) = found else {
             return Ok(None);
         };
         let refuse = |why| Error::Invalid(format!("cannot draw {}: {why}", path.display()));
@@ -47,6 +48,11 @@ impl Samples {
         }
         if plot.cut.is_some() {
             return Err(refuse("only a snapshot can be sliced"));
+        }
+        for axis in &mut layout.axes {
+            if let Some(nth) = ["x", "y", "z"].iter().position(|&it| it == axis.name) {
+                axis.name = warp::names(axis.system)[nth].to_owned();
+            }
         }
         let name = plot.field.clone();
         Ok(Some(Samples {
@@ -155,8 +161,11 @@ impl Samples {
                 ..Scale::covering([first - 0.5 * spacing, last + 0.5 * spacing], false)
             },
         };
+        let mut axes = [slice::axis_of_cells(&line.name, &line.positions), time];
+        let times = Vec::from_iter((0..rows).map(|row| first + row as f64 * spacing));
         Ok(Content::Plane(Plane {
-            axes: [slice::axis_of_cells(&line.name, &line.positions), time],
+            warp: Warp::new([&line.positions, &times], &mut axes),
+            axes,
             size: [line.positions.len(), rows],
             values,
             is_to_scale: false,

@@ -4,6 +4,7 @@ use super::Plot;
 use super::figure::{Content, Curve, Figure};
 use super::heatmap::Plane;
 use super::scale::{Axis, Scale, rounded};
+use super::warp::{self, Warp};
 use crate::{Error, Result, Snapshot};
 
 const AXES: [&str; 3] = ["x", "y", "z"];
@@ -42,8 +43,13 @@ pub fn figure(snapshot: &Snapshot, plot: &Plot) -> Result<Figure> {
     ranges[axis] = index..index + 1;
     let values = snapshot.read(&field, ranges)?.into_iter().collect();
     let shown = [[1, 2], [0, 2], [0, 1]][axis];
+    let names = warp::names(snapshot.coordinate_system());
     let place = if size[axis] > 1 {
-        format!(" at {name} = {}", rounded(positions[axis][index], 3))
+        format!(
+            " at {} = {}",
+            names[axis],
+            rounded(positions[axis][index], 3)
+        )
     } else {
         String::new()
     };
@@ -52,7 +58,7 @@ pub fn figure(snapshot: &Snapshot, plot: &Plot) -> Result<Figure> {
         title: format!("{field}{place}, step {step}, t = {time}"),
         content: content(
             &field,
-            shown.map(|axis| (AXES[axis], &*positions[axis])),
+            shown.map(|axis| (names[axis], &*positions[axis])),
             values,
         ),
     })
@@ -65,11 +71,13 @@ pub fn content(name: &str, axes: [(&str, &[f64]); 2], values: Vec<f64>) -> Conte
         [_, 1] => axes[0],
         [1, _] => axes[1],
         _ => {
+            let mut drawn = axes.map(|(name, positions)| axis_of_cells(name, positions));
             return Content::Plane(Plane {
-                axes: axes.map(|(name, positions)| axis_of_cells(name, positions)),
+                warp: Warp::new(axes.map(|(_, positions)| positions), &mut drawn),
+                is_to_scale: axes.map(|(name, _)| name) != ["φ", "z"],
+                axes: drawn,
                 size,
                 values,
-                is_to_scale: true,
             });
         }
     };
@@ -80,12 +88,10 @@ pub fn content(name: &str, axes: [(&str, &[f64]); 2], values: Vec<f64>) -> Conte
     Content::Curves(axis_of_cells(along, positions), vec![curve])
 }
 
-/// An axis that holds a cell around each of some evenly spaced positions.
+/// An axis that holds a cell around each of some positions.
 pub fn axis_of_cells(name: &str, positions: &[f64]) -> Axis {
-    let (first, last) = (positions[0], positions[positions.len() - 1]);
-    let half = 0.5 * (last - first) / (positions.len() - 1).max(1) as f64;
     Axis {
         name: name.to_owned(),
-        scale: Scale::covering([first - half, last + half], false),
+        scale: Scale::covering(warp::extent(positions), false),
     }
 }

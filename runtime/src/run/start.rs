@@ -277,6 +277,8 @@ impl Run {
             outcome?;
             engine.comm().tell(notes.into_iter().map(Notice::Note));
         }
+        let unplaced = engine.unplaced_axes().filter(|_| self.out.is_some());
+        engine.comm().tell(unplaced.map(Notice::Warning));
         Ok(start)
     }
 

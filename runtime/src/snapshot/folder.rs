@@ -9,7 +9,7 @@ use super::files::{link, set_aside, sync_names, unless_absent, write_verified};
 use super::index::Index;
 use super::lock::Lock;
 use super::manifest::{self, Manifest};
-use super::{Snapshot, xdmf};
+use super::{Snapshot, points, xdmf};
 use crate::disk::Disk;
 use crate::monitor::Sink;
 use crate::{Error, Notice, Result};
@@ -200,6 +200,16 @@ impl Folder {
             "cannot complete the snapshot {}",
             self.path.join(name_of(step)).display()
         ));
+        let before = || {
+            let step = *self.steps.back()?;
+            Some((
+                self.path.join(name_of(step)),
+                manifest_of(&self.path, step)?,
+            ))
+        };
+        if let Err(error) = points::provide(draft, manifest, before) {
+            self.warn("write the points of the XDMF files", &error);
+        }
         self.make_latest(draft, manifest).map_err(failed)?;
         self.steps.push_back(step);
         let keep = self.options.keep.map_or(usize::MAX, NonZeroUsize::get);

@@ -224,7 +224,7 @@ impl Manifest {
             .map(|array| [&array.name, array.stem()]);
         let is_plain = |letter: char| alfven_text::continues_name(letter) || letter == '-';
         let is_sound = (fields.chain(arrays).flatten()).all(|name| name.chars().all(is_plain))
-            && manifest.grid.size.iter().all(|&points| points > 0)
+            && manifest.grid.is_sound()
             && manifest
                 .arrays
                 .iter()

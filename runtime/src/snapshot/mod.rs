@@ -19,6 +19,7 @@ mod mpi_io;
 mod names;
 mod omission;
 mod parts;
+mod points;
 mod regrid;
 mod restore;
 mod settings;
@@ -40,7 +41,7 @@ pub(crate) use writer::Writer;
 
 use crate::npy::{self, NpyFile};
 use crate::{Clock, Error, Result};
-use alfven_ir::{Box3, Type};
+use alfven_ir::{Box3, CoordinateSystem, Type};
 use manifest::Manifest;
 use ndarray::Array3;
 use std::collections::BTreeSet;
@@ -114,14 +115,19 @@ impl Snapshot {
         self.manifest.grid.size.map(|points| points as usize)
     }
 
-    /// The distance between vertices along x, y and z.
+    /// What x, y and z mean.
+    pub fn coordinate_system(&self) -> CoordinateSystem {
+        self.manifest.grid.system
+    }
+
+    /// `AC_ds`, the distance between vertices along x, y and z. For a stretched axis, see [`Snapshot::coordinates`].
     pub fn spacing(&self) -> [f64; 3] {
         self.manifest.grid.spacing
     }
 
     /// The position of the first vertex.
     pub fn origin(&self) -> [f64; 3] {
-        self.manifest.grid.origin
+        [0, 1, 2].map(|axis| self.manifest.grid.position(axis, 0))
     }
 
     /// The positions of the vertices along x, y and z.

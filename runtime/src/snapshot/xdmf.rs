@@ -4,7 +4,9 @@
 //! folder can be moved.
 
 use super::manifest::Manifest;
+use super::points;
 use crate::npy;
+use alfven_ir::CoordinateSystem;
 
 pub(super) const OPENING: &str = r#"<?xml version="1.0" encoding="UTF-8"?>
 <Xdmf Version="2.0">
@@ -35,17 +37,51 @@ fn format_of(field_bytes: u64) -> &'static str {
     }
 }
 
+/// Where the vertices lie: on a lattice, on uneven axes, or each at a point of its own.
+fn mesh(manifest: &Manifest, prefix: &str, viewer: Viewer) -> String {
+    let (grid, [nx, ny, nz]) = (&manifest.grid, manifest.grid.size);
+    let listed = |numbers: &[f64]| {
+        let (count, numbers) = (numbers.len(), numbers.iter().map(|it| format!("{it:?}")));
+        format!(
+            r#"<DataItem Format="XML" NumberType="Float" Precision="8" Dimensions="{count}">{}</DataItem>"#,
+            Vec::from_iter(numbers).join(" ")
+        )
+    };
+    let (topology, geometry, items) = if grid.system != CoordinateSystem::Cartesian {
+        let (count, bytes) = (
+            nx as u64 * ny as u64 * nz as u64,
+            manifest.precision.ty().bytes(),
+        );
+        let (format, seek) = (format_of(3 * count * bytes as u64), npy::HEADER_BYTES);
+        let item = format!(
+            r#"<DataItem Format="{format}" NumberType="Float" Precision="{bytes}" Endian="Little" Seek="{seek}" Dimensions="{count} 3">{prefix}{}</DataItem>"#,
+            points::FILE
+        );
+        ("3DSMesh", "XYZ", vec![item])
+    } else if grid.vertices.iter().any(Option::is_some) {
+        let items = grid.coordinates().map(|positions| listed(&positions));
+        ("3DRectMesh", "VXVYVZ", items.into())
+    } else {
+        let items = [grid.origin, grid.spacing].map(|[x, y, z]| match viewer {
+            Viewer::ParaView => listed(&[z, y, x]),
+            Viewer::VisIt => listed(&[x, y, z]),
+        });
+        ("3DCoRectMesh", "ORIGIN_DXDYDZ", items.into())
+    };
+    format!(
+        r#"    <Topology TopologyType="{topology}" Dimensions="{nz} {ny} {nx}"/>
+    <Geometry GeometryType="{geometry}">
+     {}
+    </Geometry>
+"#,
+        items.join("\n     ")
+    )
+}
+
 /// One snapshot of a time series, the paths of whose files start with `prefix`.
 pub(super) fn entry(manifest: &Manifest, prefix: &str, viewer: Viewer) -> String {
-    let in_order = |[x, y, z]: [f64; 3]| match viewer {
-        Viewer::ParaView => format!("{z:?} {y:?} {x:?}"),
-        Viewer::VisIt => format!("{x:?} {y:?} {z:?}"),
-    };
     let [nx, ny, nz] = manifest.grid.size;
-    let (origin, spacing) = (
-        in_order(manifest.grid.origin),
-        in_order(manifest.grid.spacing),
-    );
+    let mesh = mesh(manifest, prefix, viewer);
     let (time, bytes, seek) = (
         manifest.clock.time(),
         manifest.precision.ty().bytes(),
@@ -65,12 +101,7 @@ pub(super) fn entry(manifest: &Manifest, prefix: &str, viewer: Viewer) -> String
     format!(
         r#"   <Grid Name="fields" GridType="Uniform">
     <Time Value="{time:?}"/>
-    <Topology TopologyType="3DCoRectMesh" Dimensions="{nz} {ny} {nx}"/>
-    <Geometry GeometryType="ORIGIN_DXDYDZ">
-     <DataItem Format="XML" NumberType="Float" Precision="8" Dimensions="3">{origin}</DataItem>
-     <DataItem Format="XML" NumberType="Float" Precision="8" Dimensions="3">{spacing}</DataItem>
-    </Geometry>
-{attributes}   </Grid>
+{mesh}{attributes}   </Grid>
 "#
     )
 }

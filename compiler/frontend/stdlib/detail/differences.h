@@ -48,12 +48,12 @@ ac_scaled(real difference, real scale, int n) {
 
 // Along a stretched axis a second derivative has a multiple of the difference `first` in it.
 #define ALFVEN_BENT(a, first, second) \
-    (ac_has_tables() && AC_nonequidistant_grid.a ? (second) + __bend.a * ac_taps_##first(f) : (second))
+    (ac_has_tables() && AC_nonequidistant_grid.a ? (second) + __bend.a * (first) : (second))
 
 #define ALFVEN_FIRST_AND_SECOND_AS(first, second, a, EACH, W1, W2)  \
     ALFVEN_ODD_DERIVATIVE(first, a, 1, EACH, W1, AC_inv_ds.a)       \
     ALFVEN_EVEN_STENCIL(second, a, EACH, W2, AC_inv_ds_2.a)         \
-    ALFVEN_DERIVATIVE(second, AC_dimension_inactive.a, ALFVEN_BENT(a, first, ac_scaled(ac_taps_##second(f), ac_scale().a, 2)))
+    ALFVEN_DERIVATIVE(second, AC_dimension_inactive.a, ALFVEN_BENT(a, ac_taps_##first(f), ac_scaled(ac_taps_##second(f), ac_scale().a, 2)))
 
 #define ALFVEN_UNAVAILABLE(name, why) \
     elemental name(Field f) {         \

@@ -133,7 +133,8 @@ pub enum Operation {
     /// Tells a solver how the conditions treat a field.
     DescribeWalls,
     /// Roughly inverts a solver's operator, under the conditions that were described last. The operands are the
-    /// residual, the correction, the shift, the order, and one over the square of each spacing.
+    /// residual, the correction, the shift, the order, one over the square of each spacing, and whether the grid is
+    /// curved or stretched.
     Invert,
     /// Ends the step, since a solve does not converge. The operands are the field, the iterations, the
     /// residual and the tolerance.
@@ -148,7 +149,7 @@ impl Operation {
     pub const ALL: &[(Operation, &str, usize)] = &[
         (Operation::MakeStale, "__make_stale", 1),
         (Operation::DescribeWalls, "__describe_walls", 1),
-        (Operation::Invert, "__invert", 7),
+        (Operation::Invert, "__invert", 8),
         (Operation::GiveUp, "__give_up", 4),
         (Operation::Fourier, "__fourier", 5),
     ];

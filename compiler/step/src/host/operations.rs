@@ -15,7 +15,7 @@ pub(super) const WALLS_OUTPUT: &str = "__solver_walls";
 #[derive(Clone, Debug, PartialEq)]
 pub enum Errand {
     /// Makes `shift * correction - laplace(correction)` roughly equal `residual`, under conditions that
-    /// put nothing in. On a periodic grid it does so exactly.
+    /// put nothing in. By transforms it does so exactly.
     Invert {
         /// What is read.
         residual: FieldId,
@@ -29,6 +29,8 @@ pub enum Errand {
         stiffness: [f64; 3],
         /// The conditions.
         enclosure: Box<Enclosure>,
+        /// Whether the grid is periodic, uniform and Cartesian.
+        is_by_transforms: bool,
     },
     /// A Fourier transform between a real field and its modes.
     Fourier {
@@ -78,11 +80,11 @@ impl Errand {
             Errand::Invert {
                 residual,
                 correction,
-                ref enclosure,
+                is_by_transforms,
                 ..
             } => format!(
                 "{}: {} from {}",
-                if enclosure.is_periodic() {
+                if is_by_transforms {
                     "solve by transforms"
                 } else {
                     "multigrid"
@@ -156,6 +158,7 @@ impl Host {
                 order: operands[3].as_i32() as u32,
                 stiffness: [4, 5, 6].map(|nth| operands[nth].as_f64()),
                 enclosure: Box::new(self.enclosure),
+                is_by_transforms: self.enclosure.is_periodic() && !operands[7].as_bool(),
             })),
             Operation::Fourier => {
                 let (modes, is_forward) = ([field(1)?, field(2)?], operands[3].as_bool());

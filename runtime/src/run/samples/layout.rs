@@ -1,8 +1,8 @@
 //! What a file of samples holds. `samples.json` lists the layouts of a run, for restarts and for readers.
 
-use crate::engine::Frame;
+use crate::engine::{Frame, is_default};
 use crate::{Error, Result};
-use alfven_ir::Type;
+use alfven_ir::{CoordinateSystem, Type};
 use serde::{Deserialize, Serialize};
 use std::path::{Component, Path};
 
@@ -26,6 +26,9 @@ pub(crate) struct Axis {
     /// Only an axis of the grid is called `x`, `y` or `z`. That of a spectrum is `k`.
     pub name: String,
     pub positions: Vec<f64>,
+    /// What an axis of the grid means.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub system: CoordinateSystem,
 }
 
 impl Axis {
@@ -35,6 +38,7 @@ impl Axis {
         Axis {
             name: Self::OF_GRID[axis].to_owned(),
             positions: std::mem::take(&mut frame.coordinates()[axis]),
+            system: frame.system,
         }
     }
 
@@ -43,6 +47,7 @@ impl Axis {
         Axis {
             name: name.to_owned(),
             positions: (0..entries).map(|entry| entry as f64).collect(),
+            system: CoordinateSystem::default(),
         }
     }
 }

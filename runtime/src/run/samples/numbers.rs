@@ -162,9 +162,17 @@ fn is_among(word: &str, names: &[&str]) -> bool {
     first.is_some_and(|word| names.iter().any(|name| word.eq_ignore_ascii_case(name)))
 }
 
+/// Points of a file, in the model's coordinates.
+#[derive(Clone)]
+pub(super) struct Points {
+    path: PathBuf,
+    /// A coordinate that the file leaves out, on an axis of one vertex, is NaN.
+    rows: Vec<[f64; 3]>,
+}
+
 /// Points that lie in the grid.
 #[derive(Default)]
-pub(super) struct Points {
+pub(super) struct Located {
     /// In the model's coordinates.
     pub as_given: Vec<[f64; 3]>,
     /// From the first interior vertex.
@@ -173,11 +181,7 @@ pub(super) struct Points {
 
 impl Points {
     pub fn read(host: &mut Host, path: &Path) -> Result<Self> {
-        let (size, precision) = (host.grid().size, host.settings.model().precision);
-        let frame = Frame::of(&mut host.settings, size);
-        let grid = *host.grid();
-        let periodic = grid.closed_axes(&mut host.settings)?;
-        let mut file = Numbers::open(path, &Axis::OF_GRID)?;
+        let (size, mut file) = (host.grid().size, Numbers::open(path, &Axis::OF_GRID)?);
         let width = match file.shape[..] {
             [3] => 3,
             [..=MOST_POINTS, width @ ..=3] if size[width..].iter().all(|&n| n == 1) => width,
@@ -190,25 +194,52 @@ impl Points {
                 )));
             }
         };
-        let mut points = Points::default();
-        for (number, row) in file.rows(0..file.shape[0])?.chunks(width).enumerate() {
-            let point = [0, 1, 2].map(|axis| *row.get(axis).unwrap_or(&frame.origin[axis]));
+        let point = |row: &[f64]| [0, 1, 2].map(|axis| *row.get(axis).unwrap_or(&f64::NAN));
+        let points = Points {
+            path: path.to_owned(),
+            rows: file
+                .rows(0..file.shape[0])?
+                .chunks(width)
+                .map(point)
+                .collect(),
+        };
+        // The vertices of a stretched axis may be known only once the run has started.
+        if (0..3).all(|axis| !host.settings.is_stretched(axis)) {
+            points.locate(host, &mut Located::default())?;
+        }
+        Ok(points)
+    }
+
+    pub fn count(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// Adds them to `points`, unless one lies outside the grid.
+    pub fn locate(&self, host: &mut Host, points: &mut Located) -> Result<()> {
+        let (size, precision) = (host.grid().size, host.settings.model().precision);
+        let frame = Frame::of(&mut host.settings, size);
+        let grid = *host.grid();
+        let periodic = grid.closed_axes(&mut host.settings)?;
+        for (number, row) in self.rows.iter().enumerate() {
+            let point = [0, 1, 2].map(|axis| match row[axis].is_nan() {
+                true => frame.position(axis, 0),
+                false => row[axis],
+            });
             let position = frame.in_spacings(point, precision);
             if let Some(axis) = axis_outside(position, size, periodic) {
-                let last = f64::from(size[axis] - i32::from(!periodic[axis]));
                 return Err(Error::Invalid(format!(
                     "point {number} of {}, {point:?}, lies outside the grid: {} runs from {} to {}{}",
-                    path.display(),
+                    self.path.display(),
                     Axis::OF_GRID[axis],
-                    frame.origin[axis],
+                    frame.position(axis, 0),
                     if periodic[axis] { "below " } else { "" },
-                    frame.origin[axis] + last * frame.spacing[axis]
+                    frame.position(axis, size[axis] - i32::from(!periodic[axis]))
                 )));
             }
             points.as_given.push(point);
             points.in_spacings.push(position);
         }
-        Ok(points)
+        Ok(())
     }
 }
 

@@ -1,6 +1,6 @@
 //! A field at points between the vertices. The readings stay on the device until they are written.
 
-use super::numbers::Points;
+use super::numbers::{Located, Points};
 use super::request::members;
 use super::{Axis, Layout, Planned, Sampler, Track, most_held};
 use crate::Result;
@@ -12,36 +12,33 @@ use std::path::Path;
 
 /// The points of each field. A field has one file, so those of several requests follow each other.
 #[derive(Default)]
-pub(super) struct Lists(BTreeMap<(FieldId, String), Points>);
+pub(super) struct Lists(BTreeMap<(FieldId, String), Vec<Points>>);
 
 impl Lists {
     pub fn add(&mut self, host: &mut Host, name: &str, file: &Path) -> Result<()> {
         let fields = members(host.settings.model(), name)?;
         let points = Points::read(host, file)?;
         for field in fields {
-            let list = self.0.entry(field).or_default();
-            list.as_given.extend(&points.as_given);
-            list.in_spacings.extend(&points.in_spacings);
+            self.0.entry(field).or_default().push(points.clone());
         }
         Ok(())
     }
 
     pub fn plan(self) -> impl Iterator<Item = Planned> {
-        self.0
-            .into_iter()
-            .map(|((field, stem), points)| -> Planned {
-                Box::new(move |engine| {
-                    let axes = vec![Axis::counting("point", points.as_given.len())];
-                    let layout = Layout {
-                        points: points.as_given,
-                        ..Layout::new("probes", &stem, engine.model.precision.real(), axes)
-                    };
-                    let rows = most_held(layout.row_bytes());
-                    let sampler =
-                        Box::new(Receivers::new(engine, field, &points.in_spacings, rows)?);
-                    Ok(Track { layout, sampler })
-                })
+        self.0.into_iter().map(|((field, stem), files)| -> Planned {
+            Box::new(move |engine| {
+                let mut points = Located::default();
+                (files.iter()).try_for_each(|it| it.locate(&mut engine.host, &mut points))?;
+                let axes = vec![Axis::counting("point", points.as_given.len())];
+                let layout = Layout {
+                    points: points.as_given,
+                    ..Layout::new("probes", &stem, engine.model.precision.real(), axes)
+                };
+                let rows = most_held(layout.row_bytes());
+                let sampler = Box::new(Receivers::new(engine, field, &points.in_spacings, rows)?);
+                Ok(Track { layout, sampler })
             })
+        })
     }
 }
 

@@ -2,12 +2,13 @@
 
 use super::request::members;
 use super::{Axis, Layout, Planned, Sampler, Track};
-use crate::engine::{Engine, Sightlines, check_direction};
+use crate::engine::{Engine, Frame, Sightlines, check_direction};
 use crate::{Result, Wire, elements};
 use alfven_step::Host;
 
-pub(super) fn plan(host: &Host, name: &str, direction: [f64; 3]) -> Result<Vec<Planned>> {
+pub(super) fn plan(host: &mut Host, name: &str, direction: [f64; 3]) -> Result<Vec<Planned>> {
     check_direction(direction)?;
+    Frame::require_uniform(&mut host.settings, "a line of sight")?;
     let along = (0..3).find(|&axis| (0..3).all(|other| other == axis || direction[other] == 0.0));
     let planned = |(field, stem)| -> Planned {
         Box::new(move |engine| {

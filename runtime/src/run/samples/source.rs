@@ -3,7 +3,7 @@
 //! The rows go to the device many at a time, so a file may be larger than the memory.
 
 use super::most_held;
-use super::numbers::{Numbers, Points};
+use super::numbers::{Located, Numbers, Points};
 use super::request::members;
 use crate::backend::{Buffer, Stream};
 use crate::engine::{Emitters, Engine};
@@ -29,7 +29,7 @@ impl PlannedSource {
         let fields = members(host.settings.model(), name)?;
         let fields = Vec::from_iter(fields.into_iter().map(|(field, _)| field));
         let (points, amounts) = (Points::read(host, points)?, Numbers::open(amounts, &[])?);
-        let (count, members) = (points.as_given.len(), fields.len());
+        let (count, members) = (points.count(), fields.len());
         let lanes = match amounts.shape[..] {
             [_] if count == 1 => 1,
             [_, columns] if columns == count => 1,
@@ -62,7 +62,9 @@ impl PlannedSource {
 
     /// Not collective.
     pub fn open(self, engine: &mut Engine) -> Result<Source> {
-        let (positions, lanes) = (&self.points.in_spacings, self.lanes);
+        let mut points = Located::default();
+        self.points.locate(&mut engine.host, &mut points)?;
+        let (positions, lanes) = (&points.in_spacings, self.lanes);
         let emitters = self.fields.iter().enumerate().map(|(member, &field)| {
             Emitters::new(engine, field, positions, |at| at * lanes + member % lanes)
         });

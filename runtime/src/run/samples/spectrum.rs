@@ -14,6 +14,7 @@ struct Spectrum {
 }
 
 pub(super) fn plan(host: &mut Host, name: &str) -> Result<Vec<Planned>> {
+    Frame::require_uniform(&mut host.settings, "a spectrum")?;
     let (model, size) = (host.settings.model().clone(), host.grid().size);
     let (fields, stems): (Vec<_>, Vec<_>) = members(&model, name)?.into_iter().unzip();
     let stem = match &stems[..] {
@@ -22,8 +23,8 @@ pub(super) fn plan(host: &mut Host, name: &str) -> Result<Vec<Planned>> {
     };
     let shells = Shells::new(size, Frame::sides(&mut host.settings, size))?;
     let axis = Axis {
-        name: "k".to_owned(),
         positions: shells.wavenumbers(),
+        ..Axis::counting("k", 0)
     };
     let track = Track {
         layout: Layout::new("spectra", stem, model.precision.real(), vec![axis]),

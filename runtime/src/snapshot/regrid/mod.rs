@@ -216,7 +216,15 @@ fn axes(
     notes: &mut Vec<String>,
 ) -> Result<[Axis; 3]> {
     let (model, spacing) = (settings.model().clone(), Spacing::new(snapshot, settings)?);
-    let frames = [snapshot.manifest.grid, Frame::of(settings, spacing.size)];
+    let frames = [&snapshot.manifest.grid, &Frame::of(settings, spacing.size)];
+    for axis in (0..3).filter(|&axis| spacing.is_resized(axis)) {
+        if frames[0].vertices[axis].is_some() || settings.is_stretched(axis) {
+            return Err(snapshot.refusal(format!(
+                "the option `regrid` cannot change the size of {}, which is stretched or has been given its vertices",
+                ["x", "y", "z"][axis]
+            )));
+        }
+    }
     let mut before = Settings::new(model.clone());
     if let Some(saved) = snapshot.manifest.parameters.get("AC_periodic_grid") {
         let assignment = format!("AC_periodic_grid={}", manifest::to_conf(saved));
@@ -255,7 +263,7 @@ fn axes(
     let (_, ghosts) = Grid::shape(settings)?;
     Ok(std::array::from_fn(|axis| {
         let (points, is_periodic) = (spacing.points(axis), spacing.periodic[axis]);
-        let first = |frame: Frame| match is_periodic && spacing.is_resized(axis) {
+        let first = |frame: &Frame| match is_periodic && spacing.is_resized(axis) {
             true => frame.origin[axis] / frame.spacing[axis],
             false => 0.0,
         };

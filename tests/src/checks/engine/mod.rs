@@ -4,6 +4,7 @@ mod control;
 mod device;
 mod fourier;
 mod fusion;
+mod grids;
 mod numbers;
 mod samples;
 mod solvers;
@@ -29,6 +30,7 @@ pub fn checks() -> Vec<Check> {
         device::checks(),
         fourier::checks(),
         fusion::checks(),
+        grids::checks(),
         numbers::checks(),
         solvers::checks(),
         samples::checks(),

@@ -3,6 +3,7 @@
 mod diffusion;
 mod flows;
 mod instabilities;
+mod shell;
 mod waves;
 
 use super::{Check, Verdict};
@@ -17,6 +18,7 @@ pub fn checks(device: Device) -> Vec<Check> {
         diffusion::checks(),
         flows::checks(device),
         instabilities::checks(),
+        shell::checks(),
         waves::checks(),
     ]
     .into_iter()

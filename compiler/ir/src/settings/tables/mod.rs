@@ -201,8 +201,8 @@ impl Settings {
             .find(|&array| self.is_table(array) && self.is_given(Item::Array(array)))
     }
 
-    /// The positions of the interior vertices along an axis, unless `AC_first_gridpoint` and `AC_ds` say where
-    /// `grid_position` finds them, or nothing does.
+    /// The positions of the interior vertices along an axis, and of the next ghost if there is one. None if
+    /// `AC_first_gridpoint` and `AC_ds` say where `grid_position` finds them, or if nothing does.
     pub fn uneven_vertices(&mut self, axis: usize) -> Option<Vec<f64>> {
         let given = (self.given_vertices(axis)).filter(|_| !self.is_uniform_cartesian());
         let array = given.or_else(|| {
@@ -210,7 +210,8 @@ impl Settings {
             array.filter(|_| self.is_stretched(axis))
         })?;
         let inside = self.table_span(array).ok()??.inside();
-        let entries = self.whole_table(array).ok()?[inside].iter();
+        let entries = self.whole_table(array).ok()?[inside.start..].iter();
+        let entries = entries.take(inside.len() + 1);
         entries
             .map(|entry| Some(entry.scalar.as_f64()).filter(|it| it.is_finite()))
             .collect()
