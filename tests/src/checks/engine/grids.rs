@@ -62,7 +62,7 @@ fn the_default_tables_follow_the_power_law_on_any_ranks(device: Device) -> Verdi
         on_ranks(&set_up(TABLES, &conf, device)?, &[1, 3], |sim| {
             for (nth, found) in shown(sim, "step")?.into_iter().enumerate() {
                 let expected = tabulate(sim.interior(), |[x, ..]| {
-                    let s = x as f64;
+                    let s = x as f64 - 3.0;
                     [q(s - 3.0), q(s - 0.5), slope(s + 1.0), tilde(s), 1.0 / q(s)][nth]
                 });
                 let errors = &found - &expected;

@@ -3,14 +3,16 @@
 use super::{Check, Device, Verdict, example, require};
 use std::f64::consts::PI;
 
+const ALPHA: f64 = 8.0;
+
 pub fn checks() -> Vec<Check> {
     checks![the_dipole_grows_at_the_rate_of_the_exact_mode]
 }
 
 /// A dipole that grows at `rate` is a sum of force-free fields of the two wavenumbers with `alpha k - k^2 = rate`.
 /// This vanishes if such a sum, of spherical Bessel functions of both kinds, is radial on both walls.
-fn determinant(alpha: f64, rate: f64) -> f64 {
-    let spread = (alpha * alpha / 4.0 - rate).sqrt();
+fn determinant(rate: f64) -> f64 {
+    let spread = (ALPHA * ALPHA / 4.0 - rate).sqrt();
     let column = |k: f64, phase: f64| {
         [0.5, 1.0].map(|r: f64| {
             let (sin, cos) = (k * r + phase).sin_cos();
@@ -19,7 +21,7 @@ fn determinant(alpha: f64, rate: f64) -> f64 {
         })
     };
     let columns =
-        [-spread, spread].map(|it| [0.0, PI / 2.0].map(|phase| column(alpha / 2.0 + it, phase)));
+        [-spread, spread].map(|it| [0.0, PI / 2.0].map(|phase| column(ALPHA / 2.0 + it, phase)));
     let columns = columns.as_flattened();
     let minor = |wall: usize, [i, j]: [usize; 2]| {
         columns[i][wall][0] * columns[j][wall][1] - columns[j][wall][0] * columns[i][wall][1]
@@ -29,28 +31,31 @@ fn determinant(alpha: f64, rate: f64) -> f64 {
     terms.iter().sum()
 }
 
-fn the_dipole_grows_at_the_rate_of_the_exact_mode(device: Device) -> Verdict {
-    const TIME: f64 = 0.1;
+fn growth_rate(device: Device, radii: u32, dt: f64) -> Verdict<f64> {
     let settings = format!(
-        "AC_ngrid = {{16, 8, 1}}\nAC_first_gridpoint.y = {}\nAC_len.y = {}\ndt = 4e-4\nseed = 1e-6",
+        "AC_ngrid = {{{radii}, 8, 1}}\nAC_first_gridpoint.y = {}\nAC_len.y = {}\ndt = {dt}\nalpha = {ALPHA}\nseed = 1e-6",
         PI / 16.0,
         PI * 7.0 / 8.0
     );
     let mut shell = example!("spherical-dynamo", device, &settings);
-    let alpha = shell.parameter("alpha")?;
+    shell.advance_by(0.2)?;
+    let before = shell.output("magnetic_energy")?;
+    shell.advance_by(0.05)?;
+    Ok((shell.output("magnetic_energy")? / before).ln() / 0.1)
+}
+
+fn the_dipole_grows_at_the_rate_of_the_exact_mode(device: Device) -> Verdict {
     let [mut low, mut high] = [1.0, 4.0];
-    assert!(determinant(alpha, low) * determinant(alpha, high) < 0.0);
+    assert!(determinant(low) * determinant(high) < 0.0);
     for _ in 0..40 {
         let middle = f64::midpoint(low, high);
-        match determinant(alpha, low) * determinant(alpha, middle) > 0.0 {
+        match determinant(low) * determinant(middle) > 0.0 {
             true => low = middle,
             false => high = middle,
         }
     }
-    shell.advance_by(3.0 * TIME)?;
-    let before = shell.output("magnetic_energy")?;
-    shell.advance_by(TIME)?;
-    let rate = (shell.output("magnetic_energy")? / before).ln() / (2.0 * TIME);
+    // The mirrors leave an error of second order, and the cells differ by 3/2.
+    let rate = (2.25 * growth_rate(device, 13, 6.25e-4)? - growth_rate(device, 9, 1e-3)?) / 1.25;
     let what = format!("spherical dynamo, growth rate where the exact one is {low:.4}");
     require(&what, rate, 0.99 * low..1.01 * low)
 }
