@@ -1,6 +1,7 @@
 // Radiative transfer along the 26 rays that join a vertex to its neighbours.
 
 hostdefine AC_RADIATION_RAY_INCLUDED (1)
+#pragma needs "grid/funcs.h"
 
 // The letters say whether x, y and z go up (plus), stay (zero) or go down (minus).
 Raytrace ( 1,  1,  1) ppp_ray  Raytrace ( 0,  1,  1) zpp_ray  Raytrace (-1,  1,  1) mpp_ray
@@ -22,11 +23,14 @@ elemental incoming_ray(Field f, int3 direction) { return __incoming(f, direction
 elemental outgoing_ray(Field f, int3 direction) { return __outgoing(f, direction.x, direction.y, direction.z) }
 
 // The distances to those two.
-incoming_ray_length(int3 direction) {
-    const real3 span = direction * AC_ds
+outgoing_ray_length(int3 direction) {
+    if direction.y != 0 || (direction.z != 0 && AC_coordinate_system == AC_SPHERICAL_COORDINATES) {
+        ac_check_cartesian("outside Cartesian coordinates, a ray along an angle is not straight, and has no length")
+    }
+    const real3 span = ac_position(vertexIdx + direction, direction * AC_ds) - ac_position(vertexIdx, real3(0.0, 0.0, 0.0))
     return sqrt(AC_dot(span, span))
 }
-outgoing_ray_length(int3 direction) { return incoming_ray_length(direction) }
+incoming_ray_length(int3 direction) { return outgoing_ray_length(-direction) }
 
 // Below the first optical depth, 1 - exp(-depth) loses more digits than its series does. Above the second, exp(-depth) underflows.
 run_const real dtau_thresh_min = 1.6 * sqrt(sqrt(AC_REAL_EPSILON))

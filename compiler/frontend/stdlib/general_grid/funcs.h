@@ -28,7 +28,7 @@ grid_inv_spacing() {
 
 // The volume of a cell.
 get_integration_weight() {
-    const real3 widths = ac_widths(vertexIdx)
+    const real3 widths = ac_widths(__has_vertex() ? vertexIdx : AC_nmin)
     return ac_jacobian() * (widths.x * widths.y * widths.z)
 }
 

@@ -57,6 +57,7 @@ impl Errand {
                 ..
             } => vec![residual, correction],
             Errand::Fourier { field, modes, .. } => vec![field, modes[0], modes[1]],
+            Errand::SettleTables => Vec::new(),
         }
     }
 

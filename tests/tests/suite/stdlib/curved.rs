@@ -363,6 +363,24 @@ fn positions_and_volumes_are_those_of_the_coordinate_system() {
 }
 
 #[test]
+fn a_ray_is_as_long_as_the_cell_that_it_crosses() {
+    let head = format!("{HEADERS}\n#include \"radiation_ray.h\"");
+    let conf = "AC_ngrid = {3,1,1}; AC_periodic_grid.x = false; AC_nonequidistant_grid.x = true; AC_x = [1, 2, 4]
+        AC_coordinate_system = AC_SPHERICAL_COORDINATES";
+    let texts = [
+        "incoming_ray_length(int3(1, 0, 0))",
+        "outgoing_ray_length(int3(1, 0, 0))",
+    ];
+    let model = probe(&head, "", &texts).replace("BOUNDARY_XYZ", "BOUNDARY_YZ");
+    let mut run = Run::new(&model, conf, &["step"]);
+    assert_eq!(
+        ["OUT_0", "OUT_1"].map(|it| run.read(it)[[0, 0, 1]]),
+        [1.0, 2.0]
+    );
+    assert_refused(&model.replace("1, 0, 0", "1, 1, 0"), conf, "not straight");
+}
+
+#[test]
 fn what_would_ignore_the_shape_of_the_grid_is_refused() {
     let [spherical, stretched] = [(System::Spherical, false), (System::Cartesian, true)]
         .map(|(system, is_stretched)| conf(system, is_stretched, 6, 0.1));
