@@ -91,6 +91,13 @@ for ranks in 1 3; do
 done
 for part in latest/ spectra slices probes; do diff -r "$scratch"/fine{1,3}/$part; done
 
+# So does Astaroth's stock program, across a restart.
+stock=("$alfven" run tests/stock --backend cpu --threads 1 -D LSHOCK --format astaroth)
+succeeds -n 1 "${stock[@]}" --init randomize --out "$scratch/stock1"
+succeeds -n 3 "${stock[@]}" --init randomize --out "$scratch/stock3" --steps 4
+succeeds -n 2 "${stock[@]}" --restart "$scratch/stock3" --out "$scratch/stock3"
+for part in timeseries.ts output-slices; do diff -r "$scratch"/stock{1,3}/$part; done
+
 # A user's program, unchanged, on one rank, on threads and on processes.
 probes=$(built build --manifest-path examples/probes/Cargo.toml --features mpi)
 "$probes" >"$scratch/one" 2>"$log"

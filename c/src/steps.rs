@@ -3,7 +3,6 @@
 use crate::boundary::{Status, given, path, slice, text};
 use crate::fields::region;
 use crate::handle::{Handle, with_simulation, with_state};
-use alfven::Snapshot;
 use alfven::dynamic::Value;
 use std::ffi::{c_char, c_int};
 
@@ -124,6 +123,6 @@ pub unsafe extern "C" fn alfven_restore(
 ) -> Status {
     with_simulation(simulation, |simulation| {
         // SAFETY: the caller keeps to the header.
-        simulation.restore(&Snapshot::open(unsafe { path(snapshot, "snapshot") }?)?)
+        simulation.restore_from(unsafe { path(snapshot, "snapshot") }?)
     })
 }

@@ -78,6 +78,7 @@ fn report(
     let cause = match outcome.stop {
         Stop::Signal(name) => name,
         Stop::WallTime => "the wall-clock limit",
+        Stop::File => "the file STOP",
         _ => return Ok(()),
     };
     match out {

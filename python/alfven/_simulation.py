@@ -26,7 +26,7 @@ class _Communicator(Protocol):
 class Outcome(NamedTuple):
     """How `Simulation.simulate` ended.
 
-    `stopped_by` is "steps", "until", "wall_time", the name of a signal, or "request" if another
+    `stopped_by` is "steps", "until", "wall_time", "STOP", a signal's name, or "request" if another
     MPI process was interrupted. `snapshot` is the last one, if the run had a folder.
     """
 

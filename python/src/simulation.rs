@@ -6,7 +6,7 @@ use crate::error::raise;
 use crate::shared::Shared;
 use alfven::dynamic::{Kind, Portion, Setup};
 use alfven::ndarray::ArrayView2;
-use alfven::{Communicator, Error, Real, Region, Run, Snapshot, Stop};
+use alfven::{Communicator, Error, Real, Region, Run, Stop};
 use pyo3::buffer::{Element, PyBuffer, PyUntypedBuffer};
 use pyo3::prelude::*;
 use std::ffi::OsString;
@@ -335,6 +335,7 @@ impl Simulation {
             Stop::Time => "until",
             Stop::WallTime => "wall_time",
             Stop::Signal(name) => name,
+            Stop::File => "STOP",
             _ => "request",
         };
         Ok((
@@ -352,8 +353,7 @@ impl Simulation {
     }
 
     fn restore(&self, py: Python, snapshot: PathBuf) -> PyResult<()> {
-        self.0.call(py, |simulation| {
-            simulation.restore(&Snapshot::open(snapshot)?)
-        })
+        self.0
+            .call(py, |simulation| simulation.restore_from(snapshot))
     }
 }

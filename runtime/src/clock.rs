@@ -3,8 +3,18 @@
 use alfven_ir::{Moment, Scalar, Type};
 use serde::{Deserialize, Serialize};
 
-/// The parameters that are a model's own limits on the steps and on the time.
-pub(crate) const MODEL_LIMITS: [&str; 2] = ["AC_max_steps", "AC_max_time"];
+/// The parameters that say where a run starts and ends, and when it writes. They are no part of its state.
+pub(crate) const MODEL_SCHEDULE: [&str; 9] = [
+    "AC_start_step",
+    "AC_max_steps",
+    "AC_max_time",
+    "AC_save_steps",
+    "AC_bin_steps",
+    "AC_bin_save_t",
+    "AC_num_snapshots",
+    "AC_slice_steps",
+    "AC_slice_save_t",
+];
 
 /// How far a run has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -41,6 +51,16 @@ impl Clock {
     /// The sum of their time steps. In a model that names no time step, each counts as 1.
     pub fn time(&self) -> f64 {
         self.time
+    }
+
+    /// Where another program has left it.
+    pub(crate) fn at(step: u64, time: f64) -> Self {
+        let pace = Pace {
+            dt: 0.0,
+            since_step: step,
+            since_time: time,
+        };
+        Clock { step, time, pace }
     }
 
     /// Takes one step.

@@ -15,6 +15,7 @@ mod plans;
 mod regrid;
 mod restart;
 mod samples;
+mod stock;
 mod stopping;
 mod storage;
 mod walls;

@@ -22,11 +22,12 @@ use text::{Statement, UnclosedComment};
 /// The most errors, and the most warnings, that one file is reported to have.
 const MOST_MESSAGES: usize = 50;
 
-/// Names that only tune Astaroth.
-const IGNORED: [&str; 10] = [
+/// Names that only tune Astaroth, or that it no longer reads.
+const IGNORED: [&str; 11] = [
     "AC_allow_non_divisible_grid",
     "AC_decompose_strategy",
     "AC_include_3d_halo_corners",
+    "AC_init_type",
     "AC_max_tpb_for_reduce_kernels",
     "AC_proc_mapping_strategy",
     "AC_raytracing_block_factors",
@@ -126,6 +127,7 @@ impl<'a> Reader<'a> {
         let target = match Target::named(&model, name).map_err(Fault::Bad)? {
             Some(target) => target,
             None if IGNORED.contains(&name) => return Ok(None),
+            None if name.starts_with("AC_bc_type_") => return old_condition(name, value),
             None => return Err(unknown(&model, statement, name, suggests)),
         };
         let bad = |why| Fault::Bad(format!("`{name}`: {why}"));
@@ -199,6 +201,16 @@ fn completed(
         }
     }
     Ok(leaves.into_iter().flatten().collect())
+}
+
+/// Older Astaroth took the conditions from the file. Most files name the periodic one, which asks for nothing.
+fn old_condition(name: &str, value: &str) -> Result<Option<String>, Fault> {
+    match value {
+        "0" | "BOUNDCOND_PERIODIC" => Ok(None),
+        _ => Err(Fault::Skipped(format!(
+            "`{name}` no longer makes a wall; write the condition into the model's `BoundConds`"
+        ))),
+    }
 }
 
 /// What to say of a statement whose left side, `name`, is nothing that the model can be given.

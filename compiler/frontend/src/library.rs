@@ -2,8 +2,8 @@
 
 /// What the name of an embedded file starts with in messages.
 pub(crate) const ROOT: &str = "<alfven>/";
-/// The file that is read ahead of every model.
-pub(crate) const PRELUDE: &str = "prelude.ac";
+/// The files that are read ahead of every model.
+pub(crate) const PRELUDE: [&str; 2] = ["prelude.ac", "stock.ac"];
 
 /// The headers that a model gets by calling one of these functions, unless it has its own of that name.
 pub(crate) const ON_DEMAND: &[(&str, &str)] = &[
@@ -24,6 +24,7 @@ macro_rules! embed {
 const FILES: &[(&str, &str)] = embed! {
     "prelude": [
         "prelude.ac",
+        "stock.ac",
     ],
     "stdlib": [
         "absorbing.h",

@@ -167,6 +167,12 @@ impl SourceMap {
         FileId(self.files.len() as u32 - 1)
     }
 
+    /// The embedded file of this name, if it has been read.
+    pub(crate) fn embedded(&self, name: &str) -> Option<FileId> {
+        let is_it = |file: &SourceFile| file.name.strip_prefix(crate::library::ROOT) == Some(name);
+        Some(FileId(self.files.iter().position(is_it)? as u32))
+    }
+
     pub(crate) fn add_origin(&mut self, file: FileId, cause: Option<Cause>) -> OriginId {
         let depth = cause
             .as_ref()

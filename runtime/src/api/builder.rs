@@ -170,8 +170,9 @@ impl<M: Model> Builder<M> {
             .heard_by(self.sink);
         let distribution = comm.agree(self.distribution.map_or_else(Distribution::from_env, Ok))?;
         let mut settings = self.base;
+        let mut conf_files = Vec::new();
         for setting in self.settings {
-            comm.agree(apply(setting, &mut settings, &comm))?;
+            comm.agree(apply(setting, &mut settings, &mut conf_files, &comm))?;
         }
         comm.tell(
             settings
@@ -180,6 +181,7 @@ impl<M: Model> Builder<M> {
                 .map(Notice::Warning),
         );
         let mut engine = Box::new(Engine::new(settings, &comm, &distribution, &self.options)?);
+        engine.conf_files = conf_files;
         let mut seed = [
             Scalar::from(self.seed.unwrap_or(0) as i64),
             self.seed.is_some().into(),
@@ -196,7 +198,12 @@ impl<M: Model> Builder<M> {
     }
 }
 
-fn apply(setting: Setting, settings: &mut Settings, comm: &Communicator) -> Result<()> {
+fn apply(
+    setting: Setting,
+    settings: &mut Settings,
+    conf_files: &mut Vec<(PathBuf, String)>,
+    comm: &Communicator,
+) -> Result<()> {
     match setting {
         Setting::Values(parameter, mut leaves) => {
             super::handles::require_known(parameter.0, settings.model().parameters.len())?;
@@ -206,7 +213,9 @@ fn apply(setting: Setting, settings: &mut Settings, comm: &Communicator) -> Resu
         Setting::Text(text) => apply_conf("<conf>", &text, settings, comm),
         Setting::File(path) => {
             let text = conf::read(&path).map_err(Error::reading(&path))?;
-            apply_conf(&path.display().to_string(), &text, settings, comm)
+            apply_conf(&path.display().to_string(), &text, settings, comm)?;
+            conf_files.push((path, text));
+            Ok(())
         }
     }
 }

@@ -4,7 +4,7 @@
 //! the names through. So a new option needs a row here, and no code in any of them.
 
 use super::setup::Choices;
-use crate::{Error, Result, Run, Snapshot};
+use crate::{Error, Result, Run};
 use alfven_ir::Precision;
 use std::ffi::OsStr;
 use std::fmt::Display;
@@ -113,11 +113,13 @@ static OPTIONS: &[NamedOption] = {
         .of_run(|run, text| names(text.plain()?).map(|names| run.fields(names))),
     option(Topic::Run, "series-every", "N", "Add a row to DIR/series.csv every N steps, or as in 0.5t [default: 10; 100 from step 100; 1000 from step 10000]").with_folder()
         .of_run(|mut run, text| { run.series_every = Some(text.parse()?); Ok(run) }),
+    option(Topic::Run, "format", "FORMAT", "With `astaroth`, also write timeseries.ts and the slices of Astaroth's stock program to DIR [default: alfven]").with_folder().among(&["alfven", "astaroth"])
+        .of_run(|mut run, text| { run.astaroth_format = Some(is_astaroth(text.plain()?)?); Ok(run) }),
     option(Topic::Run, "overwrite", "", "Remove the snapshots in DIR that are in the way").with_folder()
         .of_run(|run, text| text.switch(run, Run::overwrite)),
-    option(Topic::Run, "restart", "SNAPSHOT", "Go on from a snapshot, such as out/latest")
+    option(Topic::Run, "restart", "SNAPSHOT", "Go on from a snapshot, such as out/latest, from Astaroth's output-snapshots, or from a varfile of the Pencil Code")
         .of_setup(|choices, text| text.path().map(|path| choices.restart = Some(path)))
-        .of_run(|run, text| Ok(run.restart(Snapshot::open(text.path()?).map_err(|error| error.to_string())?))),
+        .of_run(|run, text| run.restart_from(text.path()?).map_err(|error| error.to_string())),
     option(Topic::Run, "regrid", "", "Let a restart change the size of the grid, the precision or the list of fields")
         .of_setup(|choices, text| text.truth().map(|is_on| choices.regrids = is_on))
         .of_run(|run, text| Ok(run.with_regrid(text.truth()?))),
@@ -368,6 +370,14 @@ fn precision(text: &str) -> Parsed<Precision> {
         "f64" => Ok(Precision::F64),
         "f32" => Ok(Precision::F32),
         _ => Err("expected f64 or f32".to_owned()),
+    }
+}
+
+fn is_astaroth(format: &str) -> Parsed<bool> {
+    match format {
+        "alfven" => Ok(false),
+        "astaroth" => Ok(true),
+        _ => Err("expected alfven or astaroth".to_owned()),
     }
 }
 

@@ -85,6 +85,9 @@ struct Compiled {
 pub(super) struct Loaded {
     pub settings: Settings,
     restart: Option<Snapshot>,
+    import: Option<PathBuf>,
+    regrids: bool,
+    conf_files: Vec<(PathBuf, String)>,
     described: Run,
     catalogue: Arc<Catalogue>,
     /// Of the arrays that were given, which can be checked only once the grid is split.
@@ -238,6 +241,7 @@ impl Setup {
     pub fn build(&self) -> Result<Simulation> {
         let (mut simulation, restart) = self.allocate()?;
         restart.map_or(Ok(()), |snapshot| simulation.restore(&snapshot))?;
+        (self.choices.import()).map_or(Ok(()), |path| simulation.restore_from(path))?;
         Ok(simulation)
     }
 
@@ -246,6 +250,7 @@ impl Setup {
     pub fn build_for(&self, run: Run) -> Result<(Simulation, Run)> {
         let (mut simulation, restart) = self.allocate()?;
         let file = std::mem::replace(&mut simulation.described, Run::undescribed());
+        let run = self.choices.import().into_iter().fold(run, Run::import);
         let run = run.completed_by(&file, restart.is_none());
         let run = if self.choices.regrids {
             run.with_regrid(true)
@@ -260,9 +265,11 @@ impl Setup {
         let Loaded {
             settings,
             restart,
+            conf_files,
             described,
             catalogue,
             shapes,
+            ..
         } = self.load(&world)?;
         let (choices, model) = (&self.choices, settings.model().clone());
         let mut builder = Builder::<Dynamic>::new(Definition {
@@ -288,6 +295,7 @@ impl Setup {
             |comm| {
                 let mut rank = builder.clone().communicator(comm).build()?;
                 let engine = rank.engine();
+                engine.conf_files.clone_from(&conf_files);
                 let checked = shapes.iter().try_for_each(|(array, given)| {
                     let wanted = engine.arrays().shape_for(*array, given)?;
                     require_shape(&engine.model[*array].name, given, &wanted)
@@ -361,6 +369,7 @@ impl Setup {
             .choices
             .restart
             .as_ref()
+            .filter(|_| self.choices.import().is_none())
             .map(Snapshot::open)
             .transpose()?
             .map(|snapshot| {
@@ -410,10 +419,12 @@ impl Setup {
             Settings::new(compiled.model.clone()),
             compiled.restart.clone(),
         );
+        let mut conf_files = Vec::new();
         for file in self.conf_files() {
             let text = conf::read(&file).map_err(Error::reading(&file))?;
             let warnings = conf::apply(&mut settings, &text, &file.display().to_string())?;
             notices.extend(warnings.into_iter().map(Notice::Warning));
+            conf_files.push((file, text));
         }
         if let Some(snapshot) = &mut restart {
             self.assigned().for_each(|name| snapshot.forget(name));
@@ -469,6 +480,9 @@ impl Setup {
         Ok(Loaded {
             settings,
             restart,
+            regrids: self.choices.regrids,
+            import: self.choices.import().map(Path::to_owned),
+            conf_files,
             described: self.described()?.clone(),
             catalogue: compiled.catalogue.clone(),
             shapes,
@@ -480,6 +494,12 @@ impl Loaded {
     /// The run, with its file of options, and from the snapshot if there is one.
     pub fn starting(&self, run: &Run) -> Run {
         let run = self.restart.iter().cloned().fold(run.clone(), Run::restart);
+        let run = self.import.as_deref().into_iter().fold(run, Run::import);
+        let run = if self.regrids {
+            run.with_regrid(true)
+        } else {
+            run
+        };
         run.completed_by(&self.described, true)
     }
 }
@@ -544,6 +564,11 @@ fn model_file(path: &Path) -> Result<PathBuf> {
 }
 
 impl Choices {
+    /// What the option `restart` names, if another program wrote that.
+    fn import(&self) -> Option<&Path> {
+        (self.restart.as_deref()).filter(|path| crate::run::is_foreign(path))
+    }
+
     pub fn ranks(&self) -> usize {
         self.ranks.map_or(1, NonZeroUsize::get)
     }

@@ -16,7 +16,7 @@ use alfven_conf::{self as conf, Target};
 use alfven_ir::{ArrayId, KernelId, Model, Side, StepsId};
 use ndarray::ArrayD;
 use rustc_hash::FxHashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// What has a [`Value`]. The first three can have one before the simulation is built.
@@ -410,6 +410,14 @@ impl Simulation {
         self.loans.end();
         let snapshot = self.admit(snapshot.clone());
         self.on_engines(|engine| run::restore(engine, &snapshot))
+    }
+
+    /// The same for whatever is saved at a path: see [`Run::restart_from`].
+    pub fn restore_from(&mut self, path: impl AsRef<Path>) -> Result<()> {
+        match path.as_ref() {
+            path if run::is_foreign(path) => self.step(|engine| run::import(engine, path)),
+            path => self.restore(&Snapshot::open(path)?),
+        }
     }
 
     fn admit(&self, snapshot: Snapshot) -> Snapshot {

@@ -47,6 +47,7 @@ use alfven_ir::{
 use alfven_step::{Event, Grid, Host, Planner, Runner, Survey, Target};
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 /// One rank's part of a simulation.
@@ -67,6 +68,8 @@ pub(crate) struct Engine {
     pub strides: HashMap<StepsId, Stride>,
     pub soundness: Soundness,
     pub history: History,
+    /// The `.conf` files that it was built from, each with its text as it was last read.
+    pub conf_files: Vec<(PathBuf, String)>,
     pub host: Host,
     pub executor: Executor,
     /// Dropped before the storage, since queued work uses the buffers.
@@ -145,6 +148,7 @@ impl Engine {
             strides: HashMap::new(),
             soundness: Soundness::default(),
             history: History::default(),
+            conf_files: Vec::new(),
             executor: Executor::new(Planner::new(&host), &model),
             clock: Clock::default(),
             assigned: BTreeSet::new(),

@@ -1,20 +1,18 @@
 //! What to run when the user does not say: our own names, and those of Astaroth's stock hosts.
 
 use super::listing::{self, Item, offers};
+use super::stock;
 use crate::engine::parameter_value;
 use crate::{Error, Result};
 use alfven_ir::{KernelId, Model, ParameterId, StepsId};
 use alfven_step::Host;
 use std::collections::BTreeSet;
 
-/// The `ComputeSteps` of the prelude that sets `AC_dt`. A model has it if one of the stock hosts would.
-const STOCK_TIME_STEP: &str = "__find_time_step";
-
-fn has_steps(model: &Model, name: &str) -> bool {
+pub(super) fn has_steps(model: &Model, name: &str) -> bool {
     StepsId::named(model, name).is_some()
 }
 
-fn has_plain_kernel(model: &Model, name: &str) -> bool {
+pub(super) fn has_plain_kernel(model: &Model, name: &str) -> bool {
     KernelId::named(model, name).is_some_and(|kernel| model[kernel].arguments.is_empty())
 }
 
@@ -32,10 +30,10 @@ pub(super) fn step_list(model: &Model) -> Option<&'static str> {
     let has_parameter = |name| ParameterId::named(model, name).is_some();
     Some(match () {
         () if has_steps(model, "step") || has_plain_kernel(model, "step") => "step",
-        () if has_steps(model, "AC_rhs") => "AC_rhs",
         () if has_steps(model, "AC_rhs_substep") && has_parameter("AC_SUBSTEP") => {
             "AC_rhs_substep(AC_SUBSTEP=0), AC_rhs_substep(AC_SUBSTEP=1), AC_rhs_substep(AC_SUBSTEP=2)"
         }
+        () if has_steps(model, "AC_rhs") => "AC_rhs",
         () if has_plain_kernel(model, "solve") && has_parameter("AC_step_number") => {
             "solve(AC_step_number=0), solve(AC_step_number=1), solve(AC_step_number=2)"
         }
@@ -43,8 +41,12 @@ pub(super) fn step_list(model: &Model) -> Option<&'static str> {
     })
 }
 
-/// The items of one step. If it `finds_time_step`, it starts by setting `AC_dt` as a stock host would.
-pub(super) fn step(host: &mut Host, finds_time_step: bool) -> Result<Vec<Item>> {
+/// The items of one step, with what Astaroth's stock program would add. `is_free` says whether a parameter is left
+/// to the host. The flag tells whether the first item only finds the time step.
+pub(super) fn step(
+    host: &mut Host,
+    is_free: impl Fn(&mut Host, &str) -> bool,
+) -> Result<(Vec<Item>, bool)> {
     let model = host.settings.model().clone();
     let list = step_list(&model).ok_or_else(|| {
         Error::Invalid(format!(
@@ -53,19 +55,11 @@ pub(super) fn step(host: &mut Host, finds_time_step: bool) -> Result<Vec<Item>> 
             offers(&model)
         ))
     })?;
-    let mut items = listing::items(host, list)?;
-    // A step that sets `AC_dt` itself needs no help.
-    let sets_it = |item: &Item| match item.command {
-        alfven_ir::Command::Run(steps) => host
-            .assigned_by(steps)
-            .iter()
-            .any(|&assigned| model[assigned].name == "AC_dt"),
-        _ => false,
-    };
-    if finds_time_step && has_steps(&model, STOCK_TIME_STEP) && !items.iter().any(sets_it) {
-        items.splice(..0, listing::items(host, STOCK_TIME_STEP)?);
-    }
-    Ok(items)
+    let list = stock::step_list(host, list, is_free);
+    Ok((
+        listing::items(host, &list)?,
+        list.starts_with(stock::TIME_STEP),
+    ))
 }
 
 /// The parameter of this name, if it has no value from the model or the user. An `earlier` run may have set it.

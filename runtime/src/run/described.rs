@@ -22,7 +22,7 @@ impl Run {
     /// run `starts_afresh`, and the samples only if it has a folder.
     pub(crate) fn completed_by(self, file: &Run, starts_afresh: bool) -> Self {
         let mut file = file.clone();
-        if !starts_afresh || self.restart.is_some() {
+        if !starts_afresh || self.resumes() {
             (file.init, file.loads, file.folder.overwrite) = (None, Vec::new(), false);
         }
         let out = self.out.or(file.out);
@@ -43,6 +43,7 @@ impl Run {
             fields: self.fields.or(file.fields),
             every: self.every.or(file.every),
             series_every: self.series_every.or(file.series_every),
+            astaroth_format: self.astaroth_format.or(file.astaroth_format),
             sampling: self.sampling.completed_by(file.sampling, out.is_some()),
             folder: FolderOptions {
                 keep: self.folder.keep.or(file.folder.keep),
@@ -51,6 +52,7 @@ impl Run {
             },
             out,
             restart: self.restart,
+            import: self.import,
             regrids: self.regrids,
             standing: self.standing,
             began: self.began,

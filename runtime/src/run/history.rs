@@ -5,7 +5,7 @@ use super::{Outcome, Run};
 use crate::engine::Engine;
 use crate::snapshot::StepOptions;
 use crate::{Clock, Error, Model, Notice, Result, Simulation, Snapshot};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// What has happened to a simulation so far.
 #[derive(Clone, Debug, Default)]
@@ -15,6 +15,10 @@ pub(crate) struct History {
     /// Whether its state may differ from that.
     pub(super) has_changed: bool,
     has_written_fields: bool,
+    /// Whether the program has written to a field since the last run.
+    pub(super) has_new_data: bool,
+    /// The folder of the run of Astaroth that it continues.
+    pub(super) foreign_folder: Option<PathBuf>,
     /// What a step was in its last run.
     pub(super) steps: Option<StepOptions>,
 }
@@ -26,7 +30,7 @@ impl History {
 
     /// The program has written to a field, which `init` must not undo.
     pub fn note_written(&mut self) {
-        (self.has_changed, self.has_written_fields) = (true, true);
+        (self.has_changed, self.has_written_fields, self.has_new_data) = (true, true, true);
     }
 }
 
@@ -44,6 +48,14 @@ impl Run {
             .standing
             .as_ref()
             .and_then(|standing| standing.history.origin.as_ref()))
+    }
+
+    /// Whether it takes the first steps from a state that is no snapshot of ours.
+    pub(super) fn is_first(&self) -> bool {
+        let is_untouched =
+            |it: &Standing| it.history.steps.is_none() && it.history.origin.is_none();
+        self.restart.is_none()
+            && (self.standing.as_deref()).is_none_or(|it| is_untouched(it) && self.count != Some(0))
     }
 
     fn standing_at(&self, engine: &Engine) -> Run {
@@ -71,7 +83,7 @@ impl Run {
         let has_begun = engine.history.has_written_fields
             || engine.host.random.calls > 0
             || engine.clock.step() > 0;
-        let goes_on = has_begun && self.init.is_none() && self.restart.is_none();
+        let goes_on = has_begun && self.init.is_none() && !self.resumes();
         let run = self.clone().completed_by(file, !goes_on);
         let outcome = match goes_on {
             true => run.standing_at(engine).execute(simulation),
@@ -122,6 +134,16 @@ pub(crate) fn restore(engine: &mut Engine, snapshot: &Snapshot) -> Result<()> {
         has_changed: false,
         has_written_fields: true,
         steps,
+        ..History::default()
     };
     Ok(())
+}
+
+/// The same for what another program has saved. Collective.
+pub(crate) fn import(engine: &mut Engine, path: &Path) -> Result<()> {
+    Run::new()
+        .steps(0)
+        .import(path)
+        .start(engine, true)
+        .map(drop)
 }

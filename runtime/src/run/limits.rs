@@ -1,7 +1,7 @@
 //! Where a run ends, and whether it can get there.
 
+use super::periods::positive;
 use super::{Run, Stop};
-use crate::clock::MODEL_LIMITS;
 use crate::engine::{TimeStep, parameter_value};
 use crate::{Clock, Error, Result};
 use alfven_ir::{Occasion, ParameterId, Precision, Settings};
@@ -101,9 +101,8 @@ impl Limits {
             run.until,
         );
         if last_step.is_none() && until.is_none() {
-            let [steps, time] = MODEL_LIMITS.map(|name| {
-                Some(settings.named(name).ok()??.first()?.as_f64()).filter(|&limit| limit > 0.0)
-            });
+            let [steps, time] =
+                ["AC_max_steps", "AC_max_time"].map(|name| positive(settings, name));
             (last_step, until) = (steps.map(|steps| steps as u64), time);
         }
         if (last_step, until, run.wall_time) == (None, None, None) {

@@ -241,7 +241,7 @@ fn call(model: &Model, kernel: KernelId, arguments: &[&str]) -> Result<ir::Body>
 }
 
 /// The pieces between the commas that no bracket encloses.
-fn split(list: &str) -> Vec<&str> {
+pub(super) fn split(list: &str) -> Vec<&str> {
     let mut depth = 0;
     let pieces = list.split(|letter| {
         depth += i32::from("({[".contains(letter)) - i32::from(")}]".contains(letter));

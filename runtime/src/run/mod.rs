@@ -1,7 +1,8 @@
 //! A whole run, from its first state to its last snapshot.
 //!
 //! [`start`] checks a run and brings it to its first state. Its [`recipe`] says what a step is, from the
-//! user's [`listing`] or by [`conventions`]; [`session`] decides what happens between steps.
+//! user's [`listing`] or by [`conventions`]; [`session`] decides what happens between steps. [`stock`] is what
+//! Astaroth's stock program adds to all of that.
 
 mod advance;
 mod conventions;
@@ -13,6 +14,7 @@ mod listing;
 mod load;
 mod pace;
 mod patience;
+mod periods;
 mod progress;
 mod recipe;
 mod restart;
@@ -23,10 +25,11 @@ mod session;
 mod signals;
 mod start;
 mod stepper;
+mod stock;
 mod watch;
 
 pub(crate) use advance::advance;
-pub(crate) use history::{History, restore};
+pub(crate) use history::{History, import, restore};
 pub(crate) use interval::Interval;
 pub(crate) use listing::{offers, signature, type_name};
 pub(crate) use pace::Stride;
@@ -36,6 +39,7 @@ pub(crate) use recipe::listed;
 pub(crate) use samples::{LIST as SAMPLE_LIST, Layout};
 pub use start::Rehearsal;
 pub use stepper::Stepper;
+pub(crate) use stock::is_foreign;
 
 use crate::Clock;
 use crate::snapshot::FolderOptions;
@@ -44,7 +48,7 @@ use crate::{Error, Model, Result, Simulation, Snapshot};
 use patience::Patience;
 use session::Session;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 /// Runs a [`Simulation`] as `alfven run` does: with snapshots, restart, a time series, limits, and a watch
@@ -70,6 +74,8 @@ pub struct Run {
     steps: StepOptions,
     loads: Vec<(String, PathBuf)>,
     restart: Option<Snapshot>,
+    /// What another program has saved, to start from in place of a snapshot.
+    import: Option<PathBuf>,
     /// Whether the option `regrid` was set by name, which may come before or after the snapshot.
     regrids: bool,
     standing: Option<Box<history::Standing>>,
@@ -88,6 +94,7 @@ pub struct Run {
     fields: Option<Vec<String>>,
     pub(crate) every: Option<Interval>,
     pub(crate) series_every: Option<Interval>,
+    pub(crate) astaroth_format: Option<bool>,
     pub(crate) sampling: samples::Sampling,
     folder: FolderOptions,
 }
@@ -106,6 +113,8 @@ pub enum Stop {
     Signal(&'static str),
     /// Its [`Monitor`](crate::Monitor) asked it to stop.
     Request,
+    /// The file `STOP` was touched, as for Astaroth's stock program.
+    File,
 }
 
 /// How a run ended.
@@ -172,8 +181,34 @@ impl Run {
     pub fn restart(self, snapshot: Snapshot) -> Self {
         Run {
             restart: Some(snapshot),
+            import: None,
             ..self
         }
+    }
+
+    /// Starts from whatever is saved at a path: a [`Snapshot`], the snapshots of Astaroth's stock program, or a
+    /// varfile of the Pencil Code. The last two hold no parameters.
+    ///
+    /// # Errors
+    /// As [`Snapshot::open`]. Another program's files are read when the run starts.
+    pub fn restart_from(self, path: impl AsRef<Path>) -> Result<Self> {
+        match is_foreign(path.as_ref()) {
+            true => Ok(self.import(path.as_ref())),
+            false => Snapshot::open(path).map(|snapshot| self.restart(snapshot)),
+        }
+    }
+
+    pub(crate) fn import(self, path: &Path) -> Self {
+        Run {
+            restart: None,
+            import: Some(path.to_owned()),
+            ..self
+        }
+    }
+
+    /// Whether its first state comes from the disk.
+    fn resumes(&self) -> bool {
+        self.restart.is_some() || self.import.is_some()
     }
 
     /// Stops after this many steps, counted from the start or the restart.
@@ -277,6 +312,12 @@ impl Run {
         self
     }
 
+    /// Also writes `timeseries.ts` and the slices of Astaroth's stock program to the [folder](Self::out).
+    pub fn astaroth_format(mut self) -> Self {
+        self.astaroth_format = Some(true);
+        self.needing_folder_for(Some("format"))
+    }
+
     /// Keeps only this many of the newest snapshots. 0 means all.
     pub fn keep(mut self, snapshots: usize) -> Self {
         self.folder.keep = NonZeroUsize::new(snapshots);
@@ -371,9 +412,11 @@ impl Run {
             simulation.communicator().sink(),
         );
         patience.guard(simulation, Simulation::engine, |simulation, patience| {
+            let orders = stock::Orders::of(self, &simulation.engine().model);
             let start = self.start(simulation.engine(), has_own_step)?;
             let step = start.recipe.step;
-            let mut session = Session::open(self, simulation.engine(), start, began, listener)?;
+            let mut session =
+                Session::open(self, simulation.engine(), start, began, listener, orders)?;
             loop {
                 if let Some(stop) = session.stop {
                     return session.finish(stop);

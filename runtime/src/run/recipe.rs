@@ -1,6 +1,7 @@
 //! What starts a run and what each step is, as `ComputeSteps` that string the listed items together.
 
 use super::listing::{self, Feed, Item};
+use super::stock::{self, Import};
 use super::{Run, conventions};
 use crate::engine::TimeStep;
 use crate::snapshot::StepOptions;
@@ -15,6 +16,8 @@ pub(super) struct Recipe {
     /// Its result is the time step, if there is one.
     pub step: StepsId,
     pub time_step: Option<TimeStep>,
+    /// Its result is the length of the coming step, if the step begins by finding that.
+    pub foresight: Option<StepsId>,
     /// The parameters that a step may assign to.
     pub assigned: BTreeSet<ParameterId>,
     /// Those, and the ones that the start assigns to if it runs.
@@ -33,6 +36,7 @@ impl Recipe {
         options: Option<&StepOptions>,
         host: &mut Host,
         left_to_host: &BTreeSet<ParameterId>,
+        import: Option<&Import>,
     ) -> Result<Self> {
         let model = host.settings.model().clone();
         let feeds = options.map_or(&run.steps.feeds, |options| &options.feeds);
@@ -40,32 +44,39 @@ impl Recipe {
             .iter()
             .map(|(input, source)| Feed::new(&model, input, source))
             .collect::<Result<Vec<_>>>()?;
-        let is_free = |host: &mut Host, feeds: &[Feed], name| {
+        let is_free = |host: &mut Host, feeds: &[Feed], name: &str| {
             conventions::is_left_to_host(host, left_to_host, name)
                 .filter(|&free| feeds.iter().all(|feed| feed.input != free))
         };
         feeds.extend(is_free(host, &feeds, "AC_current_time").map(Feed::of_time));
 
-        let step = match options.map(|options| &options.step) {
-            None => Vec::new(),
-            Some(Some(list)) => listing::items(host, list)?,
+        let (step, finds_time_step) = match options.map(|options| &options.step) {
+            None => (Vec::new(), false),
+            Some(Some(list)) => (listing::items(host, list)?, false),
             Some(None) => {
-                let finds_time_step = is_free(host, &feeds, "AC_dt").is_some();
-                conventions::step(host, finds_time_step)?
+                conventions::step(host, |host, name| is_free(host, &feeds, name).is_some())?
             }
         };
-        let init = listing::items(
-            host,
-            run.init.as_deref().unwrap_or(conventions::init(&model)),
-        )?;
+        let list = match import {
+            Some(import) => import.init(&mut host.settings).to_owned(),
+            None => stock::init_list(
+                &model,
+                run.init.as_deref().unwrap_or(conventions::init(&model)),
+            )?,
+        };
+        let mut init = listing::items(host, &list)?;
         let has_init = !init.is_empty();
         let lacks_init = run.init.is_none() && !has_init && options.is_some();
+        if run.is_first() || run.restart.is_some() {
+            init.extend(listing::items(host, stock::after_init(&model))?);
+        }
         let init = add(
             host,
             "--init",
             strung(&model, &init, &feeds).finish(Vec::new()),
         );
 
+        let foresight = finds_time_step.then(|| strung(&model, &step[..1], &feeds));
         let untimed = add(
             host,
             "--step",
@@ -91,7 +102,10 @@ impl Recipe {
                 strung(&model, &step, &feeds),
             ),
         );
+        let foresight =
+            foresight.map(|b| add(host, "--step", TimeStep::finish(time_step, &model, b)));
         Ok(Recipe {
+            foresight,
             init,
             step,
             time_step,

@@ -6,7 +6,7 @@ use super::recipe::Recipe;
 use crate::engine::{Engine, parameter_value};
 use crate::snapshot::{Regrid, listed};
 use crate::{Clock, Error, Result, Snapshot};
-use alfven_ir::{ArrayId, ArrayKind, FieldId, Item, Model, StepsId};
+use alfven_ir::{ArrayId, ArrayKind, FieldId, Item, Model, Settings, StepsId};
 use alfven_step::{Data, Host};
 
 pub(super) struct Restart {
@@ -80,6 +80,11 @@ impl Restart {
             }
         }));
         notes
+    }
+
+    /// Whether the run goes on with the grid and the parameters of the one before.
+    pub fn is_exact(&self, settings: &mut Settings) -> bool {
+        self.regrid.is_none() && self.snapshot.has_parameters_of(settings)
     }
 
     /// What it restores, but for the outputs, which may steer `init`.

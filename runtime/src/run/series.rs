@@ -4,7 +4,6 @@
 
 pub(super) use super::series_file::Earlier;
 
-use super::Interval;
 use super::series_file::SeriesFile;
 use crate::Clock;
 use crate::engine::Engine;
@@ -15,25 +14,6 @@ use std::path::{Path, PathBuf};
 pub(super) const FILE: &str = "series.csv";
 /// The first columns. Readers go by name, so no output may take one of these.
 const CLOCK: [&str; 2] = ["step", "time"];
-
-/// The steps at which a row is due.
-#[derive(Clone, Copy)]
-pub(super) struct Cadence(pub Option<Interval>);
-
-impl Cadence {
-    /// By default a short run gets enough rows for a chart, and a long one pays little for them.
-    pub fn is_due(self, clock: Clock) -> bool {
-        let default = match clock.step() {
-            ..100 => 10,
-            100..10_000 => 100,
-            10_000.. => 1000,
-        };
-        self.0
-            .map_or(clock.step().is_multiple_of(default), |interval| {
-                interval.is_due(clock)
-            })
-    }
-}
 
 /// One rank's end of the series. Every method is collective.
 pub(super) struct Series {
@@ -70,7 +50,7 @@ impl Series {
         }
         let path = run.join(FILE);
         let file = (engine.comm().rank() == 0)
-            .then(|| SeriesFile::open(&path, &columns, earlier, engine.comm().sink()));
+            .then(|| SeriesFile::open(&path, &columns.join(","), earlier, engine.comm().sink()));
         let file = engine
             .comm()
             .agree(file.transpose().map_err(Error::writing(&path)))?;

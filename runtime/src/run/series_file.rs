@@ -1,8 +1,8 @@
 //! The file of the time series, from which no row is ever lost.
 //!
 //! A series that a run does not continue is set aside whole. A restart leaves the rows from its step on
-//! where they are for as long as it computes the same again. The rest move to [`REPLACED`], so that the
-//! file ends up as that of an unbroken run.
+//! where they are for as long as it computes the same again. The rest move to a file whose name ends
+//! with [`REPLACED`], so that the file ends up as that of an unbroken run.
 
 use crate::Notice;
 use crate::monitor::Sink;
@@ -12,7 +12,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-const REPLACED: &str = "series.csv.replaced";
+const REPLACED: &str = ".replaced";
 
 /// The series of the run that a restart continues.
 pub(super) struct Earlier {
@@ -33,14 +33,14 @@ pub(super) struct SeriesFile {
 }
 
 impl SeriesFile {
-    /// Starts the file with the rows of `earlier`, if that has the same columns.
+    /// Starts the file with the rows of `earlier`, if that has the same line of `names`.
     pub fn open(
         path: &Path,
-        columns: &[String],
+        names: &str,
         earlier: Option<Earlier>,
         sink: &Sink,
     ) -> io::Result<Self> {
-        let header = columns.join(",") + "\n";
+        let header = format!("{names}\n");
         let mut history = None;
         if let Some(earlier) = earlier {
             let length = length_before(&earlier.file, &header, earlier.step)?;
@@ -97,7 +97,8 @@ impl SeriesFile {
         if self.leftover == 0 {
             return Ok(());
         }
-        let path = self.path.with_file_name(REPLACED);
+        let mut path = self.path.clone();
+        path.as_mut_os_string().push(REPLACED);
         if length_before(&path, &self.header, 0)?.is_none() {
             if path.exists() {
                 set_aside(&path)?;
@@ -144,7 +145,7 @@ fn length_before(path: &Path, header: &str, step: u64) -> io::Result<Option<u64>
 }
 
 fn step_of(row: &[u8]) -> Option<u64> {
-    let first = row.split(|&byte| byte == b',').next()?;
+    let first = row.split(|byte| b", ".contains(byte)).next()?;
     str::from_utf8(first).ok()?.parse().ok()
 }
 
@@ -166,7 +167,8 @@ mod tests {
                 let (step, physics) = (random.u64(0..6), random.u8(0..2));
                 let file = path.clone();
                 let earlier = (step > 0).then_some(Earlier { file, step });
-                let mut series = SeriesFile::open(&path, &columns, earlier, &Sink::default())?;
+                let mut series =
+                    SeriesFile::open(&path, &columns.join(","), earlier, &Sink::default())?;
                 let rows = (step..step + random.u64(1..5)).map(|at| format!("{at},{physics}\n"));
                 let rows = Vec::from_iter(rows);
                 for row in &rows {

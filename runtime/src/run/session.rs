@@ -2,13 +2,16 @@
 //!
 //! Within a batch the steps pause for sources and samples, but the host does not wait for the device.
 
-use super::limits::Limits;
+use super::limits::{Limits, fixed_time_step};
 use super::pace::Stride;
+use super::periods::Periods;
 use super::progress::Meter;
+use super::recipe::Recipe;
 use super::samples::{Samples, Source};
-use super::series::{self, Cadence, Earlier, Series};
+use super::series::{self, Earlier, Series};
 use super::signals::{self, Listener};
 use super::start::Start;
+use super::stock::{self, Orders};
 use super::watch::{self, Watch};
 use super::{Outcome, Run, Stop};
 use crate::engine::Engine;
@@ -24,6 +27,7 @@ struct Records {
     writer: Writer,
     series: Series,
     samples: Option<Samples>,
+    astaroth: Option<stock::Files>,
 }
 
 /// One rank's view of a run under way. Every method is collective.
@@ -31,9 +35,14 @@ pub(super) struct Session<'a> {
     run: &'a Run,
     clock: Clock,
     first: Clock,
+    recipe: Recipe,
+    /// Whether its steps have a length.
+    has_time: bool,
     limits: Limits,
+    periods: Periods,
     began: Instant,
     listener: Option<Listener>,
+    orders: Orders,
     records: Option<Records>,
     sources: Vec<Source>,
     watch: Watch,
@@ -52,6 +61,7 @@ impl<'a> Session<'a> {
         start: Start,
         began: Instant,
         listener: Option<Listener>,
+        orders: Orders,
     ) -> Result<Self> {
         let (clock, limits) = (engine.clock, start.limits);
         let sources = start.sources.into_iter().map(|source| source.open(engine));
@@ -60,9 +70,13 @@ impl<'a> Session<'a> {
             run,
             clock,
             first: clock,
+            recipe: start.recipe,
+            has_time: start.has_time,
             limits,
+            periods: Periods::new(run, &mut engine.host.settings, start.has_time),
             began,
             listener,
+            orders,
             records: None,
             sources: engine.comm().agree(sources)?,
             watch: Watch::new(clock.step()),
@@ -75,6 +89,7 @@ impl<'a> Session<'a> {
         let statistics = session.inspect(engine)?;
         if let Some(out) = &run.out {
             let writer = Writer::open(engine, out, run.folder, run.earlier(), start.provenance)?;
+            writer.keep(session.periods.keep);
             let is_saved_step = run
                 .earlier()
                 .is_some_and(|saved| saved.clock().step() == clock.step());
@@ -101,11 +116,15 @@ impl<'a> Session<'a> {
             });
             let earlier_folder = earlier.as_ref().and_then(|it| it.file.parent());
             let samples = Samples::open(start.samples, engine, out, earlier_folder)?;
+            let astaroth = (run.astaroth_format == Some(true))
+                .then(|| stock::Files::open(engine, out, earlier_folder));
+            let astaroth = astaroth.transpose()?;
             let series = Series::open(engine, out, earlier)?;
             session.records = Some(Records {
                 writer,
                 series,
                 samples,
+                astaroth,
             });
         }
         session.record(engine, Some(statistics))?;
@@ -120,8 +139,11 @@ impl<'a> Session<'a> {
     }
 
     fn ends_batch_at(&self, clock: Clock) -> bool {
-        let is_recorded =
-            || self.cadence().is_due(clock) || self.run.every.is_some_and(|it| it.is_due(clock));
+        let is_recorded = || {
+            self.periods.has_row(clock)
+                || self.periods.snapshots.is_due(clock)
+                || self.has_slices(clock)
+        };
         self.limits.reached(clock).is_some()
             || self.limits.is_stuck(clock)
             || (self.records.is_some() && is_recorded())
@@ -161,6 +183,7 @@ impl<'a> Session<'a> {
         // Clocks and signals differ between ranks, and what they decide must not.
         let is_over = |limit| self.began.elapsed() >= limit;
         let is_busy = |records: &Records| !records.writer.is_idle();
+        let [is_told_to_stop, is_told_to_reload] = self.orders.look(engine.comm());
         let mut news = [
             batch_began.elapsed().as_nanos() as u64,
             self.listener.as_ref().map_or(0, Listener::received) as u64,
@@ -168,6 +191,8 @@ impl<'a> Session<'a> {
             self.watch.is_due(self.clock.step()).into(),
             self.records.as_ref().is_some_and(is_busy).into(),
             engine.comm().sink().wants_stop().into(),
+            is_told_to_stop.into(),
+            is_told_to_reload.into(),
         ];
         engine.comm().all_reduce(&mut news, Combine::Max)?;
         let [
@@ -177,7 +202,12 @@ impl<'a> Session<'a> {
             is_watch_due,
             is_writing,
             is_asked,
+            is_stopped,
+            is_reloaded,
         ] = news;
+        if is_reloaded != 0 {
+            self.reload(engine)?;
+        }
         self.stride.adjust(steps, nanoseconds);
         if let Some(records) = self.records.as_mut().filter(|_| is_writing == 0) {
             records.writer.finish()?;
@@ -185,7 +215,8 @@ impl<'a> Session<'a> {
         self.stop = (self.limits.reached(self.clock))
             .or((signal != 0).then(|| Stop::Signal(signals::name(signal as i32))))
             .or((is_late != 0).then_some(Stop::WallTime))
-            .or((is_asked != 0).then_some(Stop::Request));
+            .or((is_asked != 0).then_some(Stop::Request))
+            .or((is_stopped != 0).then_some(Stop::File));
 
         let has_bad_pace = self.limits.is_stuck(self.clock);
         let must_look =
@@ -237,20 +268,31 @@ impl<'a> Session<'a> {
         })
     }
 
-    fn cadence(&self) -> Cadence {
-        Cadence(self.run.series_every)
+    /// Takes over what has changed in the `.conf` files, unless the run could not go on with that.
+    fn reload(&mut self, engine: &mut Engine) -> Result<()> {
+        let limits = stock::reload(engine, &self.recipe, |settings| {
+            let dt = fixed_time_step(self.recipe.time_step, &self.recipe.unsettled, settings);
+            Limits::new(self.run, settings, self.first, self.has_time, dt)
+        })?;
+        self.limits = limits.unwrap_or(self.limits);
+        self.periods = Periods::new(self.run, &mut engine.host.settings, self.has_time);
+        if let Some(records) = &self.records {
+            records.writer.keep(self.periods.keep);
+        }
+        Ok(())
     }
 
-    /// Writes a row and a snapshot if they are due. Neither holds a state that failed the watch.
+    fn has_slices(&self, clock: Clock) -> bool {
+        self.run.astaroth_format == Some(true) && self.periods.slices.is_due(clock)
+    }
+
+    /// Writes a row, slices and a snapshot if they are due. None holds a state that failed the watch.
     fn record(&mut self, engine: &mut Engine, statistics: Option<Vec<[f64; 3]>>) -> Result<()> {
         let is_new = self.clock != self.first || self.run.earlier().is_none();
-        let is_saved = self.stop.is_some()
-            || self
-                .run
-                .every
-                .is_some_and(|every| is_new && every.is_due(self.clock));
-        let has_row = self.stop.is_some() || self.cadence().is_due(self.clock);
-        if self.records.is_none() || !(has_row || is_saved) {
+        let is_saved = self.stop.is_some() || (is_new && self.periods.snapshots.is_due(self.clock));
+        let has_row = self.stop.is_some() || self.periods.has_row(self.clock);
+        let has_slices = self.has_slices(self.clock);
+        if self.records.is_none() || !(has_row || is_saved || has_slices) {
             return Ok(());
         }
         let statistics = statistics.map_or_else(|| self.inspect(engine), Ok)?;
@@ -261,6 +303,7 @@ impl<'a> Session<'a> {
             writer,
             series,
             samples,
+            astaroth,
         } = self.records.as_mut().expect("the run has a folder");
         if has_row {
             series.append(engine, self.clock, &statistics)?;
@@ -268,7 +311,17 @@ impl<'a> Session<'a> {
         if is_saved {
             series.sync(engine)?;
             samples.iter_mut().try_for_each(|it| it.sync(engine))?;
+            astaroth.iter_mut().try_for_each(|it| it.sync(engine))?;
             writer.save(engine, self.clock)?;
+        }
+        // These come last, since a row needs a look at the coming step. A restart from this step writes them again.
+        if let Some(files) = astaroth {
+            if has_slices {
+                files.add_slices(engine)?;
+            }
+            if has_row {
+                files.add_row(engine, &self.recipe, &statistics)?;
+            }
         }
         Ok(())
     }

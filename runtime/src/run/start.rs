@@ -5,6 +5,7 @@ use super::load::Load;
 use super::recipe::Recipe;
 use super::restart::{Restart, require_own_folder};
 use super::samples::{self, PlannedSource};
+use super::stock::{self, Import};
 use super::{Run, conventions};
 use crate::engine::Engine;
 use crate::snapshot::{Provenance, StepOptions, require_free};
@@ -25,10 +26,13 @@ pub(super) struct Start {
     pub sources: Vec<PlannedSource>,
     /// What its snapshots say of how it steps.
     pub provenance: Provenance,
+    /// Whether its steps have a length.
+    pub has_time: bool,
     /// Whether it puts other data in place of a snapshot's.
     pub changes_snapshot: bool,
     clock: Clock,
     restart: Option<Restart>,
+    import: Option<Import>,
     loads: Vec<Load>,
     /// What will stop it.
     refusals: Vec<Refusal>,
@@ -37,6 +41,8 @@ pub(super) struct Start {
     /// What the user must know, and what is only worth knowing.
     pub differences: Vec<String>,
     hints: Vec<String>,
+    /// What the parameters ask for, and the run will not do.
+    shortfall: Option<String>,
 }
 
 impl Start {
@@ -57,9 +63,17 @@ impl Start {
                 .map_or_else(Clock::default, |standing| standing.clock),
         );
         if run.regrids && run.earlier().is_none() {
-            return Err(Error::Invalid(
-                "the option `regrid` needs the option `restart`".to_owned(),
-            ));
+            return Err(Error::Invalid(match run.import {
+                Some(_) => "the option `regrid` takes only Alfven's snapshots; make one first, by a restart with --steps 0",
+                None => "the option `regrid` needs the option `restart`",
+            }.to_owned()));
+        }
+        let assumed = stock::assume_isothermal(&mut host.settings);
+        let import = run.import.as_ref().map(|path| Import::open(path, host));
+        let import = import.transpose()?;
+        if let Some(import) = &import {
+            clock = import.clock;
+            differences.push(import.note.clone());
         }
         let restart =
             (run.restart.as_ref()).map(|saved| Restart::new(run, saved, host, &mut differences));
@@ -85,7 +99,7 @@ impl Start {
         }
 
         let options = Some(options).filter(|_| !has_own_step);
-        let recipe = Recipe::new(run, options.as_ref(), host, left_to_host)?;
+        let recipe = Recipe::new(run, options.as_ref(), host, left_to_host, import.as_ref())?;
         if let Some(Restart { snapshot, .. }) = &restart {
             snapshot.restore_assigned(host, &recipe.assigned)?;
             differences.extend(snapshot.differences(host));
@@ -98,6 +112,12 @@ impl Start {
         if let Some(restart) = &mut restart {
             differences.extend(restart.settle(host, &recipe, dt, &loads));
         }
+        let is_unbroken = match (&restart, &run.standing) {
+            (Some(restart), _) => restart.is_exact(&mut host.settings),
+            (_, standing) => standing.as_ref().is_some_and(|it| !it.history.has_new_data),
+        };
+        let has_past = run.restart.is_some() || run.standing.is_some();
+        stock::forget(host, is_unbroken && loads.is_empty(), has_past)?;
         let has_time = has_own_step || recipe.time_step.is_some();
         let (samples, sources, faults) = run.sampling.plan(host);
         let spans = Vec::from_iter(sources.iter().map(PlannedSource::span));
@@ -123,7 +143,7 @@ impl Start {
                 refusals.push(Refusal::new(error.to_string()));
                 Limits::new(&Run::new(), &mut host.settings, clock, has_time, None)
             })?;
-        if run.restart.is_some() && run.count != Some(0) && limits.reached(clock).is_some() {
+        if run.resumes() && run.count != Some(0) && limits.reached(clock).is_some() {
             differences.push(format!(
                 "the snapshot is at step {} and time {}, so the run has reached its end already",
                 clock.step(),
@@ -133,7 +153,10 @@ impl Start {
 
         let hints = [
             (
-                run.restart.is_none() && recipe.lacks_init && run.loads.is_empty(),
+                !run.resumes()
+                    && recipe.lacks_init
+                    && run.loads.is_empty()
+                    && !stock::is_hosted(&model),
                 "the model has no `init`, so its fields start as zeros; see --init and --load",
             ),
             (
@@ -162,7 +185,13 @@ impl Start {
                 .into_iter()
                 .filter(|&(holds, _)| holds)
                 .map(|(_, hint)| hint.to_owned())
+                .chain(assumed)
                 .collect(),
+            shortfall: (run.is_first() && !has_own_step)
+                .then(|| stock::shortfall(run, &mut host.settings))
+                .flatten(),
+            has_time,
+            import,
             recipe,
             limits,
             samples,
@@ -184,6 +213,9 @@ impl Start {
     /// Brings back the state of the snapshot, if there is one, and stores the loaded data. Collective.
     pub fn store(&self, engine: &mut Engine) -> Result<()> {
         let Some(restart) = &self.restart else {
+            self.import
+                .iter()
+                .try_for_each(|import| import.store(engine))?;
             return self.loads.iter().try_for_each(|load| load.store(engine));
         };
         let branching = restart.restore(engine, &self.loads)?;
@@ -230,13 +262,11 @@ impl Start {
         survey.refusals.splice(..0, self.refusals.iter().cloned());
         survey
     }
-}
 
-fn doubts(survey: &Survey) -> impl Iterator<Item = String> {
-    survey
-        .doubts
-        .iter()
-        .map(|doubt| format!("a step may be refused: {doubt}"))
+    fn warnings(&self, survey: &Survey) -> impl Iterator<Item = String> {
+        let doubts = (survey.doubts.iter()).map(|doubt| format!("a step may be refused: {doubt}"));
+        self.shortfall.clone().into_iter().chain(doubts)
+    }
 }
 
 impl Run {
@@ -255,7 +285,9 @@ impl Run {
             written,
         );
         engine.comm().agree(Error::of_refusals(&survey.refusals))?;
-        engine.comm().tell(doubts(&survey).map(Notice::Warning));
+        engine
+            .comm()
+            .tell(start.warnings(&survey).map(Notice::Warning));
         let hints = start.hints.iter().filter(|_| self.progress);
         let notes = start.differences.iter().chain(hints).cloned();
         engine.comm().tell(notes.map(Notice::Note));
@@ -266,6 +298,11 @@ impl Run {
         engine.history.origin = self.earlier().cloned();
         engine.history.steps = start.provenance.steps.clone();
         engine.history.note_written();
+        engine.history.has_new_data = false;
+        if self.standing.is_none() {
+            engine.history.foreign_folder =
+                start.import.as_ref().and_then(|it| it.continued.clone());
+        }
         start.store(engine)?;
         if self.restart.is_none() {
             engine
@@ -311,7 +348,10 @@ impl Run {
             .extend(flaws.iter().map(|flaw| Refusal::new(flaw.to_string())));
         let (planner, state) = (Planner::new(&host), State::new(host.settings.model()));
         let survey = start.survey(self, &mut host, &planner, &state, BTreeSet::new());
-        let warnings = doubts(&survey).chain(host.take_warnings()).collect();
+        let warnings = start
+            .warnings(&survey)
+            .chain(host.take_warnings())
+            .collect();
         Error::of_refusals(&survey.refusals)?;
         let own_storage = FieldId::all(host.settings.model())
             .filter_map(|field| Some((field, grid.storage_of(field, &mut host.settings)?)))

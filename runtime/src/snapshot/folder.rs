@@ -154,6 +154,10 @@ impl Folder {
         Ok(folder)
     }
 
+    pub fn keep(&mut self, snapshots: Option<NonZeroUsize>) {
+        self.options.keep = snapshots;
+    }
+
     /// Whether the run goes on from a snapshot of this folder.
     pub fn continues(&self) -> bool {
         !self.steps.is_empty()

@@ -90,6 +90,11 @@ impl Snapshot {
         })
     }
 
+    /// Whether a path leads to a snapshot, be that sound or not.
+    pub(crate) fn is_at(path: &Path) -> bool {
+        folder::meant_by(path).join(manifest::FILE).exists()
+    }
+
     /// Opens every snapshot in the folder of a run, oldest first.
     pub fn all_in(run: impl AsRef<Path>) -> Result<Vec<Self>> {
         let run = run.as_ref();

@@ -1,12 +1,12 @@
 //! What a restart takes over of the settings of the run before, and how the two runs differ.
 //!
 //! The snapshot's parameters win over those that the simulation has, except those that the user has had it
-//! [forget](Snapshot::forget), and the limits of the run. Every difference is reported.
+//! [forget](Snapshot::forget), and the limits and periods of the run. Every difference is reported.
 
 use super::manifest::{self, ArrayEntry, Real, StepOptions};
 use super::regrid::is_spacing;
 use super::{Snapshot, capture};
-use crate::clock::MODEL_LIMITS;
+use crate::clock::MODEL_SCHEDULE;
 use crate::engine::parameter_value;
 use crate::{Error, Result};
 use alfven_conf as conf;
@@ -118,7 +118,7 @@ impl Snapshot {
             let own = json_of(settings, parameter)
                 .filter(|_| settings.is_given(Item::Parameter(parameter)));
             // The spacing waits for the size of the new grid. A .conf has the digits that an f32 has lost.
-            if (own.is_some() && MODEL_LIMITS.contains(&name))
+            if (own.is_some() && MODEL_SCHEDULE.contains(&name))
                 || (self.regrids && is_spacing(name))
                 || self.is_rounding(&model, [own.as_ref(), self.saved(&model, parameter)])
             {
@@ -333,6 +333,19 @@ impl Snapshot {
             }
         }
         found
+    }
+
+    /// Whether some settings make the physics of the run before, as far as parameters do.
+    pub(crate) fn has_parameters_of(&self, settings: &mut Settings) -> bool {
+        let model = settings.model().clone();
+        ParameterId::all(&model).all(|parameter| {
+            let name = &model[parameter].name;
+            match self.saved(&model, parameter) {
+                _ if MODEL_SCHEDULE.contains(&&**name) || Grid::is_from_decomposition(name) => true,
+                Some(saved) => json_of(settings, parameter).as_ref() == Some(saved),
+                None => !settings.is_given(Item::Parameter(parameter)),
+            }
+        })
     }
 
     /// The names of the arrays, profiles and outputs that it holds.

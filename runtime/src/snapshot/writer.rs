@@ -74,6 +74,13 @@ impl Writer {
         })
     }
 
+    /// Changes how many snapshots stay, from the next one on.
+    pub fn keep(&self, snapshots: Option<std::num::NonZeroUsize>) {
+        if let Some(mut folder) = self.shared.folder() {
+            folder.keep(snapshots);
+        }
+    }
+
     /// The folder of the newest snapshot, which is complete once [`Writer::finish`] has succeeded.
     pub fn newest(&self) -> Option<PathBuf> {
         self.newest

@@ -142,6 +142,9 @@ pub enum Operation {
     /// A Fourier transform. The operands are the field, the real and the imaginary parts of its modes, whether
     /// it goes from the field to the modes, and whether it goes along z too.
     Fourier,
+    /// Draws a wave as Astaroth's stock program does for its forcing. The operands are the number of the draw,
+    /// and the least and the greatest length of the wave vector.
+    DrawWave,
 }
 
 impl Operation {
@@ -152,6 +155,7 @@ impl Operation {
         (Operation::Invert, "__invert", 8),
         (Operation::GiveUp, "__give_up", 4),
         (Operation::Fourier, "__fourier", 5),
+        (Operation::DrawWave, "__draw_wave", 3),
     ];
 }
 

@@ -10,6 +10,7 @@ mod programs;
 mod recorder;
 mod spell;
 mod survey;
+mod waves;
 
 use std::collections::BTreeSet;
 
@@ -99,6 +100,8 @@ pub struct Host {
     scratch: Scratch,
     /// The conditions of the field that is being solved for.
     enclosure: Enclosure,
+    /// Where the draws of a forcing stand.
+    waves: Option<Box<waves::Waves>>,
 }
 
 impl Host {
@@ -120,6 +123,7 @@ impl Host {
             assigned: BTreeSet::new(),
             scratch: Scratch::default(),
             enclosure: Enclosure::default(),
+            waves: None,
             settings,
             grid,
             target,

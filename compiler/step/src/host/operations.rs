@@ -176,6 +176,7 @@ impl Host {
                     along: [true, true, operands[4].as_bool()],
                 }))
             }
+            Operation::DrawWave => self.draw_wave(operands),
             Operation::GiveUp => Err(refusal(failure(&model, field(0)?, &operands[1..]))),
         }
     }

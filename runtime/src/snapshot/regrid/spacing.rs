@@ -117,7 +117,10 @@ impl<'a> Spacing<'a> {
             };
             let was_given = snapshot.manifest.given.iter().any(|given| given == name);
             let saved = snapshot.leaves(&model, parameter)?.filter(|_| was_given);
+            // Every model has the older names, but only some use them.
+            let is_idle = model[parameter].origin.library && model[parameter].default.is_none();
             let wanted = match saved {
+                None if is_idle => continue,
                 _ if is_forgotten(name) || is_forgotten(LENGTH) => continue,
                 Some(saved) => Vec::from_iter(
                     axes.zip(saved)

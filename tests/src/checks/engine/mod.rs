@@ -10,6 +10,7 @@ mod samples;
 mod solvers;
 mod sparse;
 mod steps;
+mod stock;
 mod walls;
 
 use super::{Check, Verdict};
@@ -36,6 +37,7 @@ pub fn checks() -> Vec<Check> {
         samples::checks(),
         sparse::checks(),
         steps::checks(),
+        stock::checks(),
         walls::checks(),
     ];
     modules.into_iter().flatten().collect()

@@ -10,6 +10,7 @@ mod order;
 mod records;
 mod spacing;
 mod steps;
+mod stock;
 mod symbols;
 
 pub use globals::{Binding, Extent, Storage};

@@ -6,8 +6,7 @@
 use std::rc::Rc;
 
 use alfven_ir::{
-    ArrayId, ArrayKind, Body, BoundsId, Command, FieldId, Kernel, KernelId, ParameterId, Steps,
-    StepsId, Value, passes,
+    ArrayId, ArrayKind, Body, BoundsId, Command, Kernel, KernelId, Steps, StepsId, Value, passes,
 };
 use rustc_hash::FxHashMap;
 
@@ -20,8 +19,6 @@ use crate::source::Span;
 
 /// How deep `ComputeSteps` may run one another.
 const MOST_LEVELS: usize = 64;
-/// The name of the `ComputeSteps` that sets `AC_dt` as Astaroth's stock hosts do.
-const STOCK_TIME_STEP: &str = "__find_time_step";
 
 /// What a `ComputeSteps` can call, and the calls of the one in hand.
 #[derive(Default)]
@@ -76,10 +73,10 @@ impl<'a> Lowerer<'a> {
             });
         }
         self.check_nesting();
-        self.add_stock_time_step(tolerant);
+        self.add_stock_steps(tolerant);
     }
 
-    fn steps_body(&mut self, definition: Rc<Definition<'a>>) -> Body {
+    pub(super) fn steps_body(&mut self, definition: Rc<Definition<'a>>) -> Body {
         let function = definition.function().expect("steps are a function");
         self.callable.runs.push(Vec::new());
         if self.fit.is_outline {
@@ -100,7 +97,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Lowers the prelude's kernels that have been called, and reports the faults of the library's.
-    fn finish_called_kernels(&mut self, tolerant: bool) {
+    pub(super) fn finish_called_kernels(&mut self, tolerant: bool) {
         for (definition, is_by_user) in std::mem::take(&mut self.callable.called) {
             let kernel = self.callable.kernels[definition.name()];
             if self.model[kernel].name.is_empty() {
@@ -115,34 +112,6 @@ impl<'a> Lowerer<'a> {
                 self.findings.settle(faults);
             }
         }
-    }
-
-    /// Adds the time step of Astaroth's stock hosts, if the model has what one of them looks for.
-    fn add_stock_time_step(&mut self, tolerant: bool) {
-        let has_parameter = |name| ParameterId::named(&self.model, name).is_some();
-        let has_velocity = ["VTXBUF_UUX", "VTXBUF_UUY", "VTXBUF_UUZ"]
-            .iter()
-            .all(|name| FieldId::named(&self.model, name).is_some());
-        let name = match () {
-            () if !has_parameter("AC_dt") => return,
-            () if self.callable.steps.contains_key("AC_calc_timestep") => {
-                "__time_step_from_outputs"
-            }
-            () if has_velocity && has_parameter("AC_cdt") => "__time_step_from_velocity",
-            () => return,
-        };
-        let definition = self.symbols.functions[name][0].clone();
-        let origin = self.origin(definition.ident().span, &None);
-        let body = self.steps_body(definition);
-        // The model may mean something else by those names. A run then finds `AC_dt` unset, and says so.
-        let is_sound = self.findings.take_errors().is_empty();
-        self.finish_called_kernels(tolerant);
-        self.model.steps.extend(is_sound.then(|| Steps {
-            name: STOCK_TIME_STEP.to_owned(),
-            origin,
-            bounds: None,
-            body,
-        }));
     }
 
     fn bounds_named(&mut self, name: &Ident) -> Outcome<BoundsId> {
@@ -243,12 +212,15 @@ impl<'a> Lowerer<'a> {
     /// Whether an assignment to its name is meant for a global, wherever that is declared.
     pub(in crate::lower) fn is_assigned_in_steps(&self, global: Global<'a>) -> bool {
         let qualifiers = &global.declaration.qualifiers;
-        let is_stock =
-            self.frame().is_prelude() && &*global.declaration.declarator.name.name == "AC_dt";
+        let name = &global.declaration.declarator.name.name;
         self.is_in_steps()
-            && (is_stock
-                || (!self.frame().is_prelude()
-                    && (qualifiers.has(Q::Input) || qualifiers.has(Q::Output))))
+            && match self.frame().is_prelude() {
+                // It stands in for a host program. None of its locals has such a name.
+                true => {
+                    !global.is_const && (name.starts_with("AC_") || alfven_ir::is_internal(name))
+                }
+                false => qualifiers.has(Q::Input) || qualifiers.has(Q::Output),
+            }
     }
 
     /// Lowers a call in a `ComputeSteps`, unless it is that of a plain function.

@@ -123,13 +123,13 @@ pub struct Symbols<'a> {
     pub in_progress: FxHashSet<Span>,
     /// Whether an `int` may stand for a field, as it did before there were `ComputeSteps`.
     pub numbers_are_fields: bool,
-    prelude: Option<FileId>,
+    prelude: [Option<FileId>; 2],
 }
 
 impl<'a> Lowerer<'a> {
     pub(in crate::lower) fn level_of(&self, span: Span) -> Level {
         let sources = &self.parsed.sources;
-        if Some(sources.file_id(span)) == self.symbols.prelude {
+        if self.symbols.prelude.contains(&Some(sources.file_id(span))) {
             Level::Prelude
         } else if !sources.is_user(span) || is_library_on_disk(sources, span) {
             Level::Library
@@ -140,9 +140,8 @@ impl<'a> Lowerer<'a> {
 
     pub(in crate::lower) fn collect_symbols(&mut self) {
         let items = &self.parsed.model.items;
-        if let Some(Item::Struct(first)) = items.first() {
-            self.symbols.prelude = Some(self.parsed.sources.file_id(first.name.span));
-        }
+        self.symbols.prelude =
+            crate::library::PRELUDE.map(|name| self.parsed.sources.embedded(name));
         self.symbols.numbers_are_fields = !items
             .iter()
             .any(|item| matches!(item, Item::ComputeSteps(_)));

@@ -124,7 +124,7 @@ impl Preprocessor<'_> {
     fn run(&mut self, input: &Input, preamble: &[&'static str]) -> Fatal<()> {
         let main = self.load_main(input)?;
         self.predefine()?;
-        for &name in std::iter::once(&crate::library::PRELUDE).chain(preamble) {
+        for &name in crate::library::PRELUDE.iter().chain(preamble) {
             self.enter(Target::Library(name), None)?;
             self.drain()?;
         }

@@ -134,7 +134,8 @@ fn a_constant_that_is_computed_in_memory_is_not_changed_through_a_copy() {
         real p = changed()",
     )
     .model;
-    let default = model.parameters.last().unwrap().default.as_ref().unwrap();
+    let declared = model.parameters.iter().find(|it| it.name == "p");
+    let default = declared.unwrap().default.as_ref().unwrap();
     let p = results(default, &mut |_: Read, _: Type| Scalar::from(10));
     assert_eq!(p, [81.0.into()]);
 }
