@@ -25,8 +25,9 @@ def ms_per_step(options: argparse.Namespace, model: str, steps: int, *more: str)
             report = subprocess.check_output([*command, f"--out={out}", *more], text=True)
         return float(re.findall(r" in ([\d.]+) s", report)[0])
 
-    short = min(seconds(steps // 10) for _ in range(2))  # The first one also tunes.
-    return 1e3 * (seconds(steps + steps // 10) - short) / steps
+    # The first round also tunes.
+    long, short = (min(seconds(count) for _ in range(2)) for count in (steps + 10, 10))
+    return 1e3 * (long - short) / steps
 
 
 def main() -> None:
