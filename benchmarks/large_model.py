@@ -22,7 +22,7 @@ def row(options: argparse.Namespace, name: str) -> str:
     with tempfile.TemporaryDirectory() as cache:
         env = {**os.environ, "ALFVEN_CACHE_DIR": cache, "CUDA_CACHE_PATH": cache}
         began = time.perf_counter()
-        subprocess.run([options.alfven, "run", *arguments, "--steps=1", "-q"], check=True, env=env)
+        subprocess.run([options.alfven, "run", *arguments, "--steps=1"], check=True, env=env)
         first = time.perf_counter() - began
         bench = [options.alfven, "bench", "--json", *arguments]
         figures = json.loads(subprocess.check_output(bench, env=env))
@@ -37,9 +37,9 @@ def main() -> None:
     parser.add_argument("--size", type=int, default=256)
     parser.add_argument("--backend", default="auto")
     options = parser.parse_args()
+    rows = [row(options, name) for name in ("by-hand", "generated")]
     print("| model | s to the end of the first step | ms a step | MB |\n|---|---|---|---|")
-    for name in ("by-hand", "generated"):
-        print(row(options, name))
+    print(*rows, sep="\n")
 
 
 if __name__ == "__main__":

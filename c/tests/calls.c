@@ -128,6 +128,22 @@ static void a_restart_gives_the_bits_of_an_unbroken_run(const char *out) {
     HOLDS(fields[0][0][0][0] == 118.5 && !memcmp(fields[0], fields[1], sizeof fields[0]));
 }
 
+static void fields_are_numbered_by_the_values_so_far(void) {
+    alfven_simulation *sim;
+    const char *name;
+    OK(alfven_open_text(&sim, "run_const int n  Field A  field_order(n) Field B"));
+    OK(alfven_name(sim, "field", 0, &name));
+    HOLDS(!strcmp(name, "A"));
+    OK(alfven_set_int(sim, "n", 0));
+    OK(alfven_name(sim, "field", 0, &name));
+    HOLDS(!strcmp(name, "B"));
+    OK(alfven_set_ints(sim, "AC_ngrid", (int64_t[]){4, 4, 4}, 3));
+    OK(alfven_build(sim));
+    OK(alfven_name(sim, "field", 1, &name));
+    HOLDS(!strcmp(name, "A"));
+    OK(alfven_close(sim));
+}
+
 static int heard;
 
 static void hear(const char *text, void *sim) {
@@ -153,6 +169,7 @@ int main(int count, char **arguments) {
     fields_are_copied("1", "f64");
     fields_are_copied("3", "f32");
     values_are_set_and_mistakes_change_nothing();
+    fields_are_numbered_by_the_values_so_far();
     a_restart_gives_the_bits_of_an_unbroken_run(arguments[2]);
     the_host_hears_warnings_and_keeps_its_traps();
     puts("the calls from C work");

@@ -210,6 +210,19 @@ def test_options_take_python_values():
     assert sim.reduce("max", "T") == 0.5 and sim.view("T", 1).shape == (4, 6, 4)
 
 
+def test_switches_number_the_fields_and_a_run_saves_those_that_it_is_given(tmp_path):
+    source = """run_const int n
+        Field IDLE
+        field_order(n) Field T
+        Kernel warm() { write(Field(n), T + IDLE + 1.0) }"""
+    sim = alfven.Simulation(source=source, params={**GRID, "n": 0})
+    assert sim.fields == ["T", "IDLE"]
+    sim.simulate(step="warm", steps=2, out=tmp_path, fields=["T"])
+    assert [file.name for file in (tmp_path / "latest").glob("*.npy")] == ["T.npy"]
+    again = alfven.Simulation(source=source, restart=tmp_path)
+    assert again.fields == sim.fields and (again["T"] == 2).all() and not again["IDLE"].any()
+
+
 def test_it_describes_itself():
     sim = build(backend="cpu")
     assert sim.fields == ["T", "U_X", "U_Y", "U_Z"] and sim.steps == ["init", "step", "endless"]

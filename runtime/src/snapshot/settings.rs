@@ -140,7 +140,7 @@ impl Snapshot {
 
     /// Gives settings the snapshot's parameters before a simulation is built, and says which it overrules.
     pub(crate) fn overrule(&self, settings: &mut Settings) -> Result<Vec<String>> {
-        let (given, notes) = self.overruling(settings)?;
+        let (given, mut notes) = self.overruling(settings)?;
         given
             .iter()
             .try_for_each(|(parameter, leaves)| settings.give(*parameter, leaves))?;
@@ -149,6 +149,12 @@ impl Snapshot {
         size.map_or(Ok(()), |size| {
             settings.give(size, &self.manifest.grid.size.map(Scalar::from))
         })?;
+        // Tables of switches must be known before the model is compiled for them.
+        let model = settings.model().clone();
+        let saved = (self.manifest.arrays.iter()).filter_map(|entry| self.array_of(&model, entry));
+        for array in saved.filter(|&array| model[array].kind == ArrayKind::Parameter) {
+            notes.extend(self.restore_table(settings, array)?);
+        }
         Ok(notes)
     }
 
@@ -164,19 +170,19 @@ impl Snapshot {
             })?;
         }
         for array in ArrayId::all(&model) {
-            notes.extend(self.restore_table(host, array)?);
+            notes.extend(self.restore_table(&mut host.settings, array)?);
         }
         Ok(notes)
     }
 
     /// Gives back an array of parameters, and says how it or a `gmem` array differs from what the host was given.
-    fn restore_table(&self, host: &mut Host, array: ArrayId) -> Result<Option<String>> {
-        let model = host.settings.model().clone();
+    fn restore_table(&self, settings: &mut Settings, array: ArrayId) -> Result<Option<String>> {
+        let model = settings.model().clone();
         let (name, kind) = (&model[array].name, &model[array].kind);
         if !matches!(kind, ArrayKind::Parameter | ArrayKind::Device) {
             return Ok(None);
         }
-        let is_given = host.settings.is_given(Item::Array(array));
+        let is_given = settings.is_given(Item::Array(array));
         let mut entries = self.manifest.arrays.iter();
         let Some(entry) = entries.find(|entry| self.array_of(&model, entry) == Some(array)) else {
             let is_anew = is_given || self.forgotten.contains(name);
@@ -189,24 +195,19 @@ impl Snapshot {
         if entry.checksums.len() > 1 || !(is_compared || *kind == ArrayKind::Parameter) {
             return Ok(None);
         }
-        let (saved, own) = if host.settings.is_table(array) {
+        let (saved, own) = if settings.is_table(array) {
             let saved = self.read_copy(entry, 0, model[array].element)?;
-            (saved, host.settings.whole_table(array)?.iter())
+            (saved, settings.whole_table(array)?.iter())
         } else {
-            let length = host.settings.extents(array)?.iter().product();
+            let length = settings.extents(array)?.iter().product();
             let saved = self.read_elements(entry, 0, model[array].element, length)?;
-            (
-                saved,
-                host.settings.contents(array)?.unwrap_or_default().iter(),
-            )
+            (saved, settings.contents(array)?.unwrap_or_default().iter())
         };
         let differs = is_compared && own.map(|element| element.scalar).ne(saved.iter().copied());
         if *kind == ArrayKind::Parameter {
-            let is_allowed = host
-                .settings
-                .require_unless_folded(Item::Array(array), &saved);
+            let is_allowed = settings.require_unless_folded(Item::Array(array), &saved);
             is_allowed.map_err(|why| self.refusal(why))?;
-            host.settings.give_array(array, &saved);
+            settings.give_array(array, &saved);
         }
         Ok(differs.then(|| format!("`{name}` keeps its elements from the snapshot, and not those of the .conf; --set or --load changes them")))
     }

@@ -15,6 +15,7 @@ pub fn checks() -> Vec<Check> {
         a_handle_of_no_field_stops_the_launch,
         a_parameter_is_needed_only_where_it_is_switched_on,
         what_is_switched_off_does_not_count_against_the_limits,
+        a_restart_folds_the_values_of_the_snapshot,
         a_model_that_is_compiled_in_refuses_the_values_that_it_cannot_follow,
         fields_that_nothing_fills_read_as_zero_and_take_no_memory,
         a_restart_leaves_idle_fields_without_memory,
@@ -213,6 +214,20 @@ fn what_is_switched_off_does_not_count_against_the_limits(device: Device) -> Ver
     assert_refused(sim.set("lterms", [true, true]), &["`lterms`", "before"]);
     setup.try_set("drag", 1.0)?;
     assert_refused(setup.build(), &["more than the limit"]);
+    Ok(())
+}
+
+fn a_restart_folds_the_values_of_the_snapshot(device: Device) -> Verdict {
+    let model = beyond_limits().replace("[true, false]", "[true, true]");
+    let values = ["AC_dt=1", "copies=3", "lterms=[true,false]"].map(|value| ("set", value));
+    let folder = tempfile::tempdir()?;
+    let mut first = setup(&model, device, &values)?.build()?;
+    first.simulate(&Run::new().steps(1).out(folder.path()))?;
+    let mut again = setup(&model, device, &[])?;
+    again.option("restart", folder.path())?;
+    let mut again = again.build()?;
+    again.advance("step", 1)?;
+    assert_eq!(again.reduce("max", &["T"])?, 14.0);
     Ok(())
 }
 
