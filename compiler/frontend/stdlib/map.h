@@ -2,11 +2,14 @@
 
 hostdefine AC_MAPPING_FUNCTIONS_INCLUDED (1)
 
+#pragma needs "detail/geometry.h"
+
 run_const real AC_window_radius
 
 // Windows around the middle of the grid, which Astaroth's windowed reductions weigh with.
 
 ac_window_distance_squared() {
+    ac_check_geometry()
     const real3 offset = (globalVertexIdx - AC_nmin - 0.5 * (AC_ngrid - 1)) * AC_ds
     return dot(offset, offset)
 }

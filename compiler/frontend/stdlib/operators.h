@@ -125,7 +125,7 @@ u_dot_grad_vec(Matrix m, real3 u) {
 
 del_upwd(real3 u, Field f) { return dot(abs(u), gradient_upwd(f)) }
 del_upwd(real3 u, Field3 v) { return real3(del_upwd(u, v.x), del_upwd(u, v.y), del_upwd(u, v.z)) }
-ugrad_upw(Field f, real3 u) { return dot(u, gradient(f)) - del_upwd(u, f) }
+elemental ugrad_upw(Field f, real3 u) { return dot(u, gradient(f)) - del_upwd(u, f) }
 
 ugrad_upw(Field3 v, real3 u) {
     if ac_is_curved() { return ac_true_gradient(v) * u - del_upwd(u, v) }

@@ -32,6 +32,14 @@ const ABSENT: &[(&str, &str)] = &[
          `fft_backward`",
     ),
     (
+        "sum_periodic_rays",
+        "Astaroth's host library, which corrects rays afterwards; here a ray crosses the whole grid in one call",
+    ),
+    (
+        "u_dot_grad_mat_upwd",
+        "the operators that Astaroth declares and does not compute; `u_dot_grad_mat` has no upwinding",
+    ),
+    (
         "write_to_index",
         "Astaroth's own back end; assign to `f[i][j][k]`",
     ),

@@ -32,3 +32,6 @@ run_const real AC_power_law_mapping_exponent = 1.0
 #define AC_INV_MAPPING_FUNC_DER_X AC_inv_mapping_func_derivative_x[vertexIdx.x]
 #define AC_INV_MAPPING_FUNC_DER_Y AC_inv_mapping_func_derivative_y[vertexIdx.y]
 #define AC_INV_MAPPING_FUNC_DER_Z AC_inv_mapping_func_derivative_z[vertexIdx.z]
+#define AC_MAPPING_FUNC_TILDE_X AC_mapping_func_tilde_x[vertexIdx.x]
+#define AC_MAPPING_FUNC_TILDE_Y AC_mapping_func_tilde_y[vertexIdx.y]
+#define AC_MAPPING_FUNC_TILDE_Z AC_mapping_func_tilde_z[vertexIdx.z]

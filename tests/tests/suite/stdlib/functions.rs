@@ -2,7 +2,7 @@
 
 use super::{PERIODIC, Run, assert_near, probe};
 
-const HEADERS: &str = "#include \"math\"\n#include \"general_grid\"\n#include \"utils\"\n#include \"average.h\"\n#include \"colors.h\"\n#include \"map.h\"";
+const HEADERS: &str = "#include \"math\"\n#include \"general_grid\"\n#include \"utils\"\n#include \"average.h\"\n#include \"colors.h\"\n#include \"map.h\"\n#include \"operators.h\"";
 
 #[test]
 fn functions_have_their_values() {
@@ -52,6 +52,7 @@ fn functions_have_their_values() {
             "interpolate_middle_left(F) + interpolate_middle_right(F)",
             0.5,
         ),
+        ("ugrad_upw([G, F], real3(1, 0, 0))[1]", -2.0),
         ("average_radius_1(F)", 1.0 / 27.0),
         (
             "gaussian_smooth(F)",

@@ -2,6 +2,7 @@
 
 mod absorbing;
 mod boundaries;
+mod cells;
 mod compact;
 mod courant;
 mod curved;
