@@ -172,7 +172,7 @@ def _add_samples(dataset: xarray.Dataset, run: Path) -> None:
                 str(layout["file"]),
                 [(str(axis["name"]), np.array(axis["positions"])) for axis in layout["axes"]],
                 np.array(layout.get("points", [])),
-                {"coordinate_system": axis["system"] for axis in layout["axes"] if "system" in axis},
+                [str(axis["system"]) for axis in layout["axes"] if "system" in axis],
             )
             for layout in json.loads((run / _LAYOUTS).read_text("utf-8"))
         ]
@@ -183,8 +183,9 @@ def _add_samples(dataset: xarray.Dataset, run: Path) -> None:
     if not header:
         raise InvalidValueError(f"{run / _SAMPLES} is damaged: it is empty")
     along = _add_clock(dataset, table, "sample")
-    for file, axes, points, system in layouts:
-        dataset.attrs.update(system)
+    for file, axes, points, systems in layouts:
+        if systems:
+            dataset.attrs["coordinate_system"] = systems[0]
         name, array = file.removesuffix(".npy").replace("/", "."), _Samples(run / file, len(table))
         if array.shape != (len(table), *(len(positions) for _, positions in axes)):
             raise InvalidValueError(f"{run / file} is damaged: it has the shape {array.shape}")

@@ -49,11 +49,11 @@ fn shown(sim: &mut Sim, steps: &str) -> Verdict<Vec<Array3<f64>>> {
 }
 
 fn the_default_tables_follow_the_power_law_on_any_ranks(device: Device) -> Verdict {
-    let laws: [(f64, fn(f64) -> f64); 2] = [
-        (0.5, |s| (1.0 + s / 11.0).powi(2)),
-        (0.0, |s| 4f64.powf(s / 11.0)),
-    ];
-    for (exponent, q) in laws {
+    for exponent in [0.5, 0.0] {
+        let q = |s: f64| match exponent {
+            0.0 => 4f64.powf(s / 11.0),
+            _ => (1.0 + s / 11.0).powi(2),
+        };
         let conf = format!(
             "{STRETCHED}; AC_first_gridpoint = {{1,0,0}}; AC_len = {{3,1,1}}; AC_power_law_mapping_exponent = {exponent}"
         );
