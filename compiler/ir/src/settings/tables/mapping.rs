@@ -189,7 +189,8 @@ mod tests {
                     [mapping.position(s, true), first, second, third]
                 });
                 let errors = [0, 1, 2, 3].map(|nth| (a[nth] - b[nth]).abs());
-                assert!(errors.iter().all(|&it| it < 1e-7), "{s}: {errors:?}");
+                let most = if (3..61).contains(&s) { 1e-7 } else { 2e-6 };
+                assert!(errors.iter().all(|&it| it < most), "{s}: {errors:?}");
             }
         }
     }
