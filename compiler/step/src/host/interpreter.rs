@@ -658,7 +658,7 @@ impl<'a, R: Runner> Interpreter<'a, R> {
                     recorder.set(output, index as u32, new);
                 }
             }
-            Command::Draw => self.host.random.calls += 1,
+            Command::Draw => self.host.random.calls = self.host.random.calls.wrapping_add(1),
             Command::Operate(operation) => self.operate(frame, value, operation, operands)?,
         }
         Ok(())
@@ -717,7 +717,7 @@ impl<'a, R: Runner> Interpreter<'a, R> {
             let Cell { scalar, unset, .. } = cells[operand.index()];
             Known { scalar, unset }
         }));
-        random.calls += 1;
+        random.calls = random.calls.wrapping_add(1);
         let context = (frame.program.bounds, frame.stencilled.unwrap_or_default());
         let refusal = match recorder.call(settings, (callee, &scratch.arguments), context, moment) {
             Ok(call) => {

@@ -184,7 +184,7 @@ impl Host {
             .inspect_err(|_| self.recorder.discard())?;
         self.recorder
             .cut(|stretch| runner.submit(stretch, &mut self.settings))?;
-        self.random.calls += 1;
+        self.random.calls = self.random.calls.wrapping_add(1);
         Ok(())
     }
 
