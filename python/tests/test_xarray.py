@@ -36,7 +36,7 @@ def test_a_curved_and_stretched_grid_has_its_true_coordinates(tmp_path):
     }
     source = '#include "general_grid"\nField T'
     sim = alfven.Simulation(source=source, params=params, backend="cpu")
-    sim.params["AC_x"] = radii
+    sim.arrays["AC_x"] = radii
     sim.save(tmp_path)
     run = xarray.open_dataset(tmp_path, engine="alfven")
     assert run.attrs["coordinate_system"] == "spherical"
