@@ -29,7 +29,7 @@ pub(crate) fn scalar(ty: Type) -> TokenStream {
         Type::Bool => quote!(bool),
         Type::Int => quote!(i32),
         Type::Long => quote!(i64),
-        Type::F32 => quote!(f32),
+        Type::F16 | Type::F32 => quote!(f32),
         Type::F64 => quote!(f64),
     }
 }

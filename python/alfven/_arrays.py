@@ -7,6 +7,7 @@ from typing import Any, SupportsIndex
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from . import _native
 from ._errors import Error, InvalidValueError, WrongTypeError
 
 Array = NDArray[Any]
@@ -100,3 +101,23 @@ def select(within: Corners, x: Index, y: Index, z: Index) -> tuple[Corners, tupl
         start.append(chosen.start)
         end.append(chosen.start + len(chosen))
     return (start, end), tuple(reversed(shape))
+
+
+def dtype_of(simulation: _native.Simulation, fields: Sequence[str]) -> np.dtype[Any]:
+    """The type in which the widest of some fields is stored."""
+    return np.dtype(f"f{max(map(simulation.element_bytes, fields))}")
+
+
+def read(
+    simulation: _native.Simulation,
+    fields: Sequence[str],
+    place: Corners | bool,
+    shape: tuple[int, ...],
+) -> Array:
+    """Copies of some fields in their own type, along one more axis in front."""
+    dtype = dtype_of(simulation, fields)
+    # Halves arrive as the floats that equal them.
+    array = np.empty((len(fields), *shape), np.promote_types(dtype, np.float32))
+    for number, field in enumerate(fields):
+        simulation.read(field, place, array[number : number + 1])
+    return array.astype(dtype, copy=False)

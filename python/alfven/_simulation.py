@@ -59,7 +59,7 @@ class Simulation:
         params, outputs, arrays, profiles: the model's `Values`. Its inputs are among `params`.
         fields, kernels, steps: the names of its fields, kernels and ComputeSteps.
         declarations: all that it has, with types and comments.
-        shape, dtype: those of a field as a NumPy array.
+        shape, dtype: those of a field as a NumPy array, unless it is stored in fewer bits.
         backend, ranks: what it runs on.
         local_index: the slices of a field that this MPI process computes.
 
@@ -224,9 +224,7 @@ class Simulation:
         """
         place, shape = self._select(x, y, z, ghosts, local)
         members = self._members(name)
-        array = np.empty((len(members or [name]), *shape), self.dtype)
-        for number, member in enumerate(members or [name]):
-            self._native.read(member, place, array[number : number + 1])
+        array = _arrays.read(self._native, members or [name], place, shape)
         return array if members else array.reshape(shape)
 
     def write(
@@ -279,7 +277,7 @@ class Simulation:
         With several ranks in this process, it covers the part of `rank`.
         """
         self._has_lent = True
-        return View(self._native, name, _arrays.count(rank, "a rank"), self.dtype, self._interior)
+        return View(self._native, name, _arrays.count(rank, "a rank"), self._interior)
 
     def reduce(self, statistic: str, *names: str) -> float:
         """Reduces the whole grid to its "max", "min", "sum", "mean", "rms" or "rms_exp".

@@ -28,13 +28,12 @@ class View:
         simulation: _native.Simulation,
         name: str,
         rank: int,
-        dtype: np.dtype[Any],
         interior: _arrays.Corners,
     ) -> None:
         self._simulation, self._name, self._rank = simulation, name, rank
         self._native = simulation.view(name, rank, False)
         corners = self._native.corners()
-        self.shape, self.dtype = _arrays.shape_of(corners), dtype
+        self.shape, self.dtype = _arrays.shape_of(corners), _arrays.dtype_of(simulation, [name])
         self.index = _arrays.slices(interior, corners)
 
     @property
@@ -50,9 +49,8 @@ class View:
         self._require_fresh()
         if copy is False:
             raise ViewError(f"`{self._name}` is on a GPU, so only a copy can be on the host")
-        array = np.empty(self.shape, self.dtype)
-        self._simulation.read(self._name, self._place(), array)
-        return array
+        copies = _arrays.read(self._simulation, [self._name], self._place(), self.shape)
+        return copies.reshape(self.shape)
 
     def _place(self) -> _arrays.Corners | bool:
         # Under MPI each process has a box of its own, which it must not pass as a common one.

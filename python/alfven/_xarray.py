@@ -31,7 +31,8 @@ class _Field(BackendArray):
     def __init__(self, name: str, snapshots: Sequence[Snapshot], shape: Sequence[int]) -> None:
         self._name, self._snapshots = name, snapshots
         self.shape = (len(snapshots), *shape)
-        self.dtype = np.dtype("f4" if snapshots[0].is_single_precision() else "f8")
+        is_single = all(snapshot.is_single_precision(name) for snapshot in snapshots)
+        self.dtype = np.dtype("f4" if is_single else "f8")
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:  # noqa: ANN401
         support = indexing.IndexingSupport.OUTER

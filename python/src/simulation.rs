@@ -235,6 +235,11 @@ impl Simulation {
         self.0.call(py, |simulation| simulation.synchronize())
     }
 
+    fn element_bytes(&self, py: Python, name: Text) -> PyResult<usize> {
+        self.0
+            .call(py, |simulation| simulation.element_bytes(&name.0))
+    }
+
     fn read(&self, py: Python, name: Text, place: Place, array: &Bound<PyAny>) -> PyResult<()> {
         let buffer = PyUntypedBuffer::get(array)?;
         match buffer.item_size() {

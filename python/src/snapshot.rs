@@ -38,8 +38,8 @@ impl Snapshot {
         format!("{:?}", self.0.coordinate_system()).to_lowercase()
     }
 
-    fn is_single_precision(&self) -> bool {
-        self.0.is_single_precision()
+    fn is_single_precision(&self, field: &str) -> bool {
+        self.0.holds_in_single_precision(field)
     }
 
     fn fields(&self) -> Vec<&str> {

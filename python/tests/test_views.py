@@ -105,3 +105,18 @@ def test_a_gpu_step_waits_for_a_borrowers_own_stream(gpu):
     assert (sim["T"] == 1.25).all()
     with pytest.raises(alfven.WrongTypeError, match="host"):
         sim["T"] = array
+
+
+@pytest.mark.parametrize("qualifier, dtype", [("single", np.float32), ("half", np.float16)])
+def test_a_narrow_field_is_copied_and_lent_in_its_own_type(consumer, qualifier, dtype):
+    library, backend = consumer
+    source = f"Field WIDE\n{qualifier}_precision Field T"
+    sim = alfven.Simulation(source=source, params={"AC_ngrid": (5, 4, 3)}, backend=backend)
+    values = np.sin(np.arange(60.0)).reshape(3, 4, 5)
+    sim["T"] = values
+    assert (sim["T"].dtype, sim.view("T").dtype, sim["WIDE"].dtype) == (dtype, dtype, np.float64)
+    assert np.array_equal(sim["T"], values.astype(dtype))
+    array = library.from_dlpack(sim.view("T"))
+    assert np.array_equal(on_host(array), values.astype(dtype))
+    array *= 2
+    assert np.array_equal(sim["T"], 2 * values.astype(dtype))

@@ -26,6 +26,7 @@ mod cache;
 mod clock;
 mod cluster;
 mod comm;
+mod conversion;
 mod disk;
 pub mod dynamic;
 mod elements;

@@ -5,11 +5,12 @@
 
 use crate::backend::{Backend, BoxCopy, Buffer, CopyList, Event, Stream, Strided};
 use crate::cluster::Cluster;
+use crate::conversion::Conversions;
 use crate::halo::{Halo, SharedLines};
 use crate::storage::{Budget, Fields, Storage};
 use crate::{Decomposition, Result};
-use alfven_ir::{Box3, FieldId, Model};
-use alfven_step::Grid;
+use alfven_ir::{Box3, FieldId, Model, Type};
+use alfven_step::{Elements, Grid};
 use std::array::from_fn;
 use std::sync::Arc;
 
@@ -17,11 +18,13 @@ use std::sync::Arc;
 pub(crate) struct Rank {
     pub model: Arc<Model>,
     pub grid: Grid,
+    pub elements: Elements,
     pub decomposition: Decomposition,
     pub budget: Budget,
     streams: Streams,
-    /// The copies that fill a buffer's periodic images along some axes, once needed.
-    wrappings: Vec<([bool; 3], CopyList)>,
+    /// The copies that fill a buffer's periodic images along some axes, by its type, once needed.
+    wrappings: Vec<(([bool; 3], Type), CopyList)>,
+    conversions: Conversions,
     pub halo: Halo,
     pub backend: Box<dyn Backend>,
     pub cluster: Cluster,
@@ -35,7 +38,7 @@ struct InFlight {
     ticket: Ticket,
     stream: Stream,
     done: Event,
-    list: CopyList,
+    list: Option<CopyList>,
     /// Kept alive until the copies have ended, whatever their owners do.
     _buffers: Vec<Buffer>,
 }
@@ -53,14 +56,17 @@ impl Rank {
     /// Makes sure that a field would fit, and connects to the other ranks. Collective.
     pub fn open(
         model: &Arc<Model>,
-        grid: Grid,
+        (grid, elements): (Grid, Elements),
         decomposition: Decomposition,
         cluster: Cluster,
         mut backend: Box<dyn Backend>,
     ) -> Result<(Self, Storage)> {
         let count = alfven_step::busy_fields(model);
-        let budget = Budget::new(&*backend, &cluster)
-            .and_then(|budget| budget.require_buffers(&grid, 1).map(|()| budget));
+        let budget = Budget::new(&*backend, &cluster).and_then(|budget| {
+            budget
+                .require_buffers(&grid, grid.buffer_bytes() as u128)
+                .map(|()| budget)
+        });
         let budget = cluster.comm.agree(budget)?;
         let fields = Fields::new(FieldId::stored(model).len());
         let halo = Halo::new(
@@ -69,16 +75,22 @@ impl Rank {
             &mut *backend,
             grid.layout,
             count,
-            grid.element_bytes,
+            elements
+                .all()
+                .iter()
+                .map(|element| element.bytes())
+                .collect(),
         )?;
-        let (streams, wrappings) = Default::default();
+        let (streams, wrappings, conversions) = Default::default();
         let mut rank = Rank {
             model: model.clone(),
             grid,
+            elements,
             decomposition,
             budget,
             streams,
             wrappings,
+            conversions,
             halo,
             backend,
             cluster,
@@ -88,16 +100,15 @@ impl Rank {
         Ok((rank, storage))
     }
 
-    /// The [`Rank::periodic_copies`] of a whole buffer, ready to run.
-    pub fn wrapping(&mut self, axes: [bool; 3]) -> Result<CopyList> {
-        if let Some(&(_, list)) = self.wrappings.iter().find(|(known, _)| *known == axes) {
+    /// The [`Rank::periodic_copies`] of a whole buffer of a field, ready to run.
+    pub fn wrapping(&mut self, field: FieldId, axes: [bool; 3]) -> Result<CopyList> {
+        let key = (axes, self.elements[field]);
+        if let Some(&(_, list)) = self.wrappings.iter().find(|(known, _)| *known == key) {
             return Ok(list);
         }
         let copies = self.periodic_copies(axes, self.grid.layout.padded_box());
-        let list = self
-            .backend
-            .prepare_copies(&copies, self.grid.element_bytes)?;
-        self.wrappings.push((axes, list));
+        let list = self.backend.prepare_copies(&copies, key.1.bytes())?;
+        self.wrappings.push((key, list));
         Ok(list)
     }
 
@@ -166,22 +177,21 @@ impl Rank {
         self.retire_copies()
     }
 
-    /// Queues copies of reals that run only once. Not collective.
+    /// Queues copies that run only once, from elements of the first type to those of the second. Not collective.
     pub fn queue_copies(
         &mut self,
         stream: Stream,
-        copies: &[BoxCopy],
+        (copies, types): (&[BoxCopy], [Type; 2]),
         buffers: &[&Buffer],
     ) -> Result<Ticket> {
         self.retire_copies()?;
         self.streams.tickets += 1;
         let ticket = Ticket(self.streams.tickets);
         if !copies.is_empty() {
-            let (done, list) = (
-                self.take_event()?,
-                self.backend
-                    .prepare_copies(copies, self.grid.element_bytes)?,
-            );
+            let done = self.take_event()?;
+            let list = (types[0] == types[1])
+                .then(|| self.backend.prepare_copies(copies, types[0].bytes()));
+            let list = list.transpose()?;
             let _buffers = buffers.iter().copied().cloned().collect();
             self.streams.in_flight.push(InFlight {
                 ticket,
@@ -190,7 +200,15 @@ impl Rank {
                 list,
                 _buffers,
             });
-            self.backend.run_copies(stream, list, buffers)?;
+            match list {
+                Some(list) => self.backend.run_copies(stream, list, buffers)?,
+                None => self.conversions.queue(
+                    (&mut *self.backend, self.grid.layout),
+                    stream,
+                    (copies, types),
+                    buffers,
+                )?,
+            }
             self.backend.record(stream, done)?;
         }
         Ok(ticket)
@@ -217,7 +235,9 @@ impl Rank {
                 .has_reached(self.streams.in_flight[position].done)?
             {
                 let ended = self.streams.in_flight.swap_remove(position);
-                self.backend.release_copies(ended.list);
+                if let Some(list) = ended.list {
+                    self.backend.release_copies(list);
+                }
                 self.streams.spare_events.push(ended.done);
             }
         }

@@ -62,7 +62,7 @@ pub fn edges(ty: Type) -> Vec<Scalar> {
             .iter()
             .flat_map(|&n: &i64| [n.into(), n.wrapping_neg().into()])
             .collect(),
-        Type::F32 | Type::F64 => reals
+        Type::F16 | Type::F32 | Type::F64 => reals
             .iter()
             .chain(&extremes)
             .flat_map(|&x| [x.into(), (-x).into()])

@@ -8,6 +8,7 @@ mod grids;
 mod hosts;
 mod library;
 mod loading;
+mod narrow;
 mod numbers;
 mod options_file;
 mod pictures;

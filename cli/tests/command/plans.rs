@@ -102,13 +102,8 @@ fn a_plan_names_the_fields_with_a_storage_of_their_own() {
             .filter_map(|line| line.split_once(" with ghosts"))
             .map(|(start, _)| start),
     );
-    assert_eq!(
-        declared,
-        [
-            "S is declared as 32 bits on 10 x 10 x 10",
-            "C is declared as 64 bits on 6 x 6 x 4"
-        ]
-    );
+    assert_eq!(declared, ["C is declared as 64 bits on 6 x 6 x 4"]);
+    assert!(plan.contains("\nS is held in 32 bits\n"), "{plan}");
 }
 
 #[test]

@@ -32,6 +32,15 @@ impl Strided {
         }
     }
 
+    /// The same in elements of which `parts` make one of its own. So one list can copy boxes of several widths.
+    pub fn in_parts(self, parts: usize) -> Self {
+        Strided {
+            offset: self.offset * parts,
+            pitch: self.pitch.map(|pitch| pitch * parts),
+            ..self
+        }
+    }
+
     /// One past the last element of a box of this size, which is not empty.
     pub fn end(&self, size: [usize; 3]) -> usize {
         self.offset + size[0] + (size[1] - 1) * self.pitch[0] + (size[2] - 1) * self.pitch[1]
@@ -47,4 +56,17 @@ pub struct BoxCopy {
     pub to: Strided,
     /// The extent along x, y and z.
     pub size: [usize; 3],
+}
+
+impl BoxCopy {
+    /// Its low and its high part along an axis.
+    pub fn halves(self, axis: usize) -> [Self; 2] {
+        let (mut low, mut high) = (self, self);
+        low.size[axis] /= 2;
+        high.size[axis] -= low.size[axis];
+        for corner in [&mut high.from, &mut high.to] {
+            corner.offset += low.size[axis] * [1, corner.pitch[0], corner.pitch[1]][axis];
+        }
+        [low, high]
+    }
 }

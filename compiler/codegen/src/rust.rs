@@ -42,6 +42,17 @@ pub trait Vertex {
 }
 ";
 
+/// What a crate ends with if it needs it. Stable Rust has no `f16`, so such a value is an `f32`.
+const TO_HALF: &str = "
+/// The nearest IEEE 754 binary16.
+fn to_half(number: f64) -> f32 {
+    let power = f64::from_bits(number.to_bits() & 0x7ff << 52);
+    let step = power.clamp(1.0 / 16384.0, 65536.0) / 1024.0;
+    let rounded = (number / step).round_ties_even() * step;
+    (if rounded.abs() < 65536.0 { rounded } else { rounded * f64::INFINITY }) as f32
+}
+";
+
 /// A crate with a function for each routine, under its name.
 pub fn module(routines: &[Routine]) -> String {
     let mut text = HEAD.to_owned();
@@ -56,6 +67,10 @@ pub fn module(routines: &[Routine]) -> String {
         }
         text += "}\n";
     }
+    let mut insts = routines.iter().flat_map(|routine| &routine.body.insts);
+    if insts.any(|inst| inst.ty == Type::F16) {
+        text += TO_HALF;
+    }
     text
 }
 
@@ -68,7 +83,7 @@ fn list(values: impl IntoIterator<Item = Value>) -> String {
 }
 
 fn type_name(ty: Type) -> &'static str {
-    ["bool", "i32", "i64", "f32", "f64"][ty as usize]
+    ["bool", "i32", "i64", "f32", "f64", "f32"][ty as usize]
 }
 
 /// `open_loops` has the carried values of each.
@@ -191,6 +206,7 @@ fn expression(body: &Body, value: Value) -> String {
         Op::Convert(from) => match (body[from].ty, ty) {
             (from, Type::Bool) => format!("{a} != {}", literal(Scalar::zero(from))),
             (Type::Bool, _) => format!("{a} as u8 as {name}"),
+            (_, Type::F16) => format!("to_half({a}.into())"),
             _ => format!("{a} as {name}"),
         },
         Op::Reinterpret(_) if ty.is_float() => format!("{name}::from_bits({a} as _)"),
@@ -203,6 +219,7 @@ fn literal(scalar: Scalar) -> String {
     match scalar.ty() {
         Type::Bool => scalar.as_bool().to_string(),
         Type::Int | Type::Long => scalar.as_i64().to_string(),
+        Type::F16 => literal(scalar.convert(Type::F32)),
         ty if !scalar.as_f64().is_finite() => {
             format!("{}::from_bits({:#x})", type_name(ty), scalar.bits())
         }

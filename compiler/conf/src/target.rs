@@ -175,7 +175,7 @@ fn scalar(
 ) -> Result<Scalar, String> {
     let (held, loss) = match ty {
         Type::Bool => (literal::boolean(text)?.into(), None),
-        Type::F32 | Type::F64 => {
+        Type::F16 | Type::F32 | Type::F64 => {
             let held = Scalar::from(literal::real(text)?).convert(ty);
             (held, Loss::of_numeral(text, held))
         }

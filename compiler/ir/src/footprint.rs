@@ -44,6 +44,8 @@ impl Indexed {
 pub struct FieldUse {
     /// Which.
     pub field: FieldId,
+    /// The type in which it is read and written.
+    pub element: Type,
     /// The offsets read, sorted, with those that are read through [`Op::Shifted`] or [`Op::Upstream`].
     pub taps: Vec<Offset>,
     /// Whether `previous` is read.
@@ -85,9 +87,10 @@ pub struct ReductionUse {
 
 impl FieldUse {
     /// No use at all.
-    pub fn none(field: FieldId) -> Self {
+    pub fn none(field: FieldId, element: Type) -> Self {
         FieldUse {
             field,
+            element,
             taps: Vec::new(),
             previous: false,
             write: None,
@@ -119,6 +122,12 @@ impl FieldUse {
         })
     }
 
+    fn reals_moved(&self) -> usize {
+        usize::from(!self.taps.is_empty())
+            + usize::from(self.previous)
+            + usize::from(self.write.is_some())
+    }
+
     /// Whether the buffer on that side is touched at all.
     pub fn touches(&self, side: Side) -> bool {
         self.indexed[side as usize].any()
@@ -136,15 +145,15 @@ struct Uses {
 }
 
 impl Uses {
-    fn field(&mut self, field: FieldId) -> &mut FieldUse {
+    fn field(&mut self, field: FieldId, element: Type) -> &mut FieldUse {
         self.fields
             .entry(field)
-            .or_insert_with(|| FieldUse::none(field))
+            .or_insert_with(|| FieldUse::none(field, element))
     }
 
     fn place(&mut self, place: Place, element: Type) -> &mut Indexed {
         match place {
-            Place::Field(field, side, _) => &mut self.field(field).indexed[side as usize],
+            Place::Field(field, side, _) => &mut self.field(field, element).indexed[side as usize],
             Place::Array(array, side, _) => {
                 let unused = ArrayUse {
                     array,
@@ -177,12 +186,16 @@ impl Footprint {
                     let vertices = needed_at
                         .as_ref()
                         .map_or(&[[0; 3]][..], |needed| &needed[value.index()]);
-                    uses.field(field)
+                    uses.field(field, inst.ty)
                         .taps
                         .extend(vertices.iter().map(|&at| crate::passes::sum(at, offset)));
                 }
-                Op::Previous(field) => uses.field(field).previous = true,
-                Op::Write { field, guard, .. } => uses.field(field).write = Some(guard),
+                Op::Previous(field) => uses.field(field, inst.ty).previous = true,
+                Op::Write {
+                    field,
+                    value,
+                    guard,
+                } => uses.field(field, body[value].ty).write = Some(guard),
                 Op::Entry { array, index } => {
                     uses.place(Place::Array(array, Side::In, index), inst.ty)
                         .loads = true
@@ -256,11 +269,12 @@ impl Footprint {
 
     /// How many reals must pass through memory for each vertex, with a perfect cache.
     pub fn reals_moved(&self) -> usize {
-        let moved = |field: &FieldUse| {
-            usize::from(!field.taps.is_empty())
-                + usize::from(field.previous)
-                + usize::from(field.write.is_some())
-        };
-        self.fields.iter().map(moved).sum()
+        self.fields.iter().map(FieldUse::reals_moved).sum()
+    }
+
+    /// Their bytes.
+    pub fn bytes_moved(&self) -> usize {
+        let bytes = |field: &FieldUse| field.reals_moved() * field.element.bytes();
+        self.fields.iter().map(bytes).sum()
     }
 }

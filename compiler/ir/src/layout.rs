@@ -1,6 +1,6 @@
 //! Where the vertices of a subdomain lie in a buffer.
 
-use crate::{Box3, Offset, Precision};
+use crate::{Box3, Offset, Precision, Type};
 use serde::{Deserialize, Serialize};
 
 /// Every buffer, and every interior row in it, starts on a multiple of this many bytes.
@@ -9,7 +9,8 @@ pub const ROW_ALIGNMENT: usize = 128;
 /// The storage that all fields of a subdomain share. Sizes and offsets count elements.
 ///
 /// At least [`ROW_ALIGNMENT`] bytes lie before the first interior row and after the last vertex, so
-/// that a vector or a 16-byte copy may overhang a row.
+/// that a vector or a 16-byte copy may overhang a row. That, and the alignment of rows, holds for elements
+/// of the precision that it was made for. Narrower fields have the same indices, and so fewer bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Layout {
     /// The size of the interior.
@@ -64,6 +65,17 @@ impl Layout {
             origin,
             len,
         })
+    }
+
+    /// The size of a buffer of such elements.
+    pub fn bytes(&self, element: Type) -> usize {
+        // A CPU may read a whole register from the last vertex, of which halves fill only a part.
+        let slack = if element == Type::F16 {
+            ROW_ALIGNMENT / 2
+        } else {
+            0
+        };
+        self.len * element.bytes() + slack
     }
 
     /// The size with ghosts.

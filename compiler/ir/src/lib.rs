@@ -13,6 +13,7 @@ mod builder;
 
 mod footprint;
 mod geometry;
+mod half;
 pub mod interpreter;
 mod layout;
 mod locals;

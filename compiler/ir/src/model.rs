@@ -171,7 +171,7 @@ pub struct Origin {
     pub library: bool,
 }
 
-/// One `real` at each vertex.
+/// One `real` at each vertex, perhaps stored in fewer bits.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Field {
     /// Such as `T`, `B_X` or `C_0`.

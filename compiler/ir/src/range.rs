@@ -87,6 +87,7 @@ impl Scalar {
     /// Whether it is a float with all its digits, and not zero.
     pub(crate) fn is_normal(self) -> bool {
         match self.ty() {
+            Type::F16 => (crate::half::MIN_POSITIVE..f64::INFINITY).contains(&self.as_f64().abs()),
             Type::F32 => self.as_f32().is_normal(),
             Type::F64 => self.as_f64().is_normal(),
             _ => false,
@@ -96,7 +97,7 @@ impl Scalar {
     /// The whole number that it stands for. A float is cut toward zero.
     pub fn as_integer(self, is_unsigned: bool) -> i128 {
         match self.ty() {
-            Type::F32 | Type::F64 => self.as_f64() as i128,
+            Type::F16 | Type::F32 | Type::F64 => self.as_f64() as i128,
             _ if is_unsigned => self.bits().into(),
             _ => self.as_i64().into(),
         }

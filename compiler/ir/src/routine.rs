@@ -2,8 +2,8 @@
 
 use crate::passes::{self, Hoisted};
 use crate::{
-    Body, DataType, Footprint, Inst, KernelId, Location, Model, Op, Precision, Scalar, Source,
-    Type, Unary, Value, arithmetic,
+    Body, DataType, FieldId, Footprint, Inst, KernelId, Location, Model, Op, Precision, Scalar,
+    Source, Type, Unary, Value, arithmetic,
 };
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 pub struct Routine {
     /// The kernel's name. Several routines may share it.
     pub name: String,
-    /// The width of the fields.
+    /// The width of `real`. No field is wider.
     pub precision: Precision,
     /// Computes the slots, as its results.
     pub host: Body,
@@ -79,6 +79,39 @@ impl Routine {
             body = passes::fix_choices(&body);
         }
         Routine::new(&kernel.name, model.precision, &body)
+    }
+
+    /// The same for fields of these types, if it was made for reals.
+    pub fn narrowed(self, element: impl Fn(FieldId) -> Type) -> Self {
+        let body = passes::narrow(&self.body, element);
+        Routine {
+            footprint: Footprint::of(&body),
+            body,
+            ..self
+        }
+    }
+
+    /// Whether a field of this type is narrower than `real`.
+    pub fn is_narrow(&self, element: Type) -> bool {
+        element.bytes() < self.precision.bytes()
+    }
+
+    /// Whether any of its fields is.
+    pub fn has_narrow_fields(&self) -> bool {
+        self.footprint
+            .fields
+            .iter()
+            .any(|used| self.is_narrow(used.element))
+    }
+
+    /// The bytes of an element of its widest field, or of a real if it has none.
+    pub fn widest_element(&self) -> usize {
+        let widths = self
+            .footprint
+            .fields
+            .iter()
+            .map(|used| used.element.bytes());
+        widths.max().unwrap_or(self.precision.bytes())
     }
 
     /// The type of each slot.

@@ -1,5 +1,6 @@
 //! The types of the IR, and constants of those types.
 
+use crate::half;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -16,12 +17,14 @@ pub enum Type {
     F32,
     /// IEEE 754 binary64.
     F64,
+    /// IEEE 754 binary16. It is only loaded, stored, and converted to and from the other floats.
+    F16,
 }
 
 impl Type {
-    /// Whether this is `F32` or `F64`.
+    /// Whether this is `F16`, `F32` or `F64`.
     pub fn is_float(self) -> bool {
-        matches!(self, Type::F32 | Type::F64)
+        matches!(self, Type::F16 | Type::F32 | Type::F64)
     }
 
     /// Whether this is `Int` or `Long`.
@@ -33,6 +36,7 @@ impl Type {
     pub fn bytes(self) -> usize {
         match self {
             Type::Bool => 1,
+            Type::F16 => 2,
             Type::Int | Type::F32 => 4,
             Type::Long | Type::F64 => 8,
         }
@@ -45,6 +49,7 @@ impl fmt::Display for Type {
             Type::Bool => "bool",
             Type::Int => "int",
             Type::Long => "long",
+            Type::F16 => "f16",
             Type::F32 => "f32",
             Type::F64 => "f64",
         })
@@ -95,6 +100,7 @@ impl Scalar {
             Type::Bool => (bits as u8 != 0).into(),
             Type::Int => (bits as i32).into(),
             Type::Long => (bits as i64).into(),
+            Type::F16 => Scalar::from(half::widen(bits as u16)).convert(ty),
             Type::F32 => f32::from_bits(bits as u32).into(),
             Type::F64 => f64::from_bits(bits).into(),
         }
@@ -133,7 +139,7 @@ impl Scalar {
         match self.ty {
             Type::Int => i64::from(self.bits as i32),
             Type::Bool | Type::Long => self.bits as i64,
-            Type::F32 | Type::F64 => self.as_f64() as i64,
+            Type::F16 | Type::F32 | Type::F64 => self.as_f64() as i64,
         }
     }
 
@@ -151,6 +157,7 @@ impl Scalar {
         match self.ty {
             Type::F64 => f64::from_bits(self.bits),
             Type::F32 => f64::from(f32::from_bits(self.bits as u32)),
+            Type::F16 => half::widen(self.bits as u16),
             _ => self.as_i64() as f64,
         }
     }
@@ -162,6 +169,10 @@ impl Scalar {
             Type::Bool => self.as_bool().into(),
             Type::Int => self.as_i32().into(),
             Type::Long => self.as_i64().into(),
+            Type::F16 => Scalar {
+                ty: to,
+                bits: half::nearest(self.as_f64()).into(),
+            },
             Type::F32 => self.as_f32().into(),
             Type::F64 => self.as_f64().into(),
         }
@@ -228,7 +239,7 @@ impl fmt::Display for Scalar {
         match self.ty {
             Type::Bool => write!(f, "{}", self.as_bool()),
             Type::Int | Type::Long => write!(f, "{}", self.as_i64()),
-            Type::F32 => write!(f, "{:?}", self.as_f32()),
+            Type::F16 | Type::F32 => write!(f, "{:?}", self.as_f32()),
             Type::F64 => write!(f, "{:?}", self.as_f64()),
         }
     }

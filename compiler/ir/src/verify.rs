@@ -60,6 +60,7 @@ impl Checker<'_> {
         let sees_operands = inst.op.all_operands(|operand| self.sees(operand));
         require(sees_operands, "uses a value that it cannot see")?;
         require(types_agree(self.body, inst), "has the wrong types")?;
+        require(only_moves_halves(self.body, inst), "computes with `F16`")?;
         require(
             names_locals_rightly(self.body, &inst.op),
             "misuses a local array",
@@ -107,6 +108,20 @@ impl Checker<'_> {
         let carried = self.body.insts[shape.carried].iter().map(|inst| inst.ty);
         let next = next.iter().map(|&next| self.body[next].ty);
         require(carried.eq(next), "does not match the carried values")
+    }
+}
+
+fn only_moves_halves(body: &Body, inst: &Inst) -> bool {
+    let has_half = inst.ty == Type::F16
+        || !inst
+            .op
+            .all_operands(|operand| body[operand].ty != Type::F16);
+    match inst.op {
+        _ if !has_half => true,
+        Op::Convert(a) => inst.ty.is_float() && body[a].ty.is_float(),
+        Op::Const(_) | Op::Slot(_) | Op::Write { .. } => true,
+        Op::Tap { .. } | Op::Upstream { .. } | Op::Previous(_) => true,
+        ref op => op.place().is_some() && op.local_array().is_none(),
     }
 }
 

@@ -9,6 +9,7 @@ use alfven_ir::{
     Box3, DECOMPOSITION, FieldId, Item, Layout, Occasion, ParameterId, Precision, Scalar, Settings,
 };
 
+use crate::Elements;
 use crate::refusal::{Refusal, Result};
 use crate::shifts::{Lines, Shifts};
 
@@ -87,6 +88,8 @@ pub struct Grid {
     pub layout: Layout,
     /// The bytes of a `real`.
     pub element_bytes: usize,
+    /// That of the widest field, for which the layout is made.
+    widest: Precision,
     pub(crate) share: Share,
     /// Whether a periodic x axis is a shearing boundary.
     pub(crate) shears: bool,
@@ -121,7 +124,8 @@ impl Grid {
     /// The grid that the settings describe. They are told of the rank's share.
     pub fn new(settings: &mut Settings, share: Share) -> Result<Self> {
         let ((size, ghosts), precision) = (Grid::shape(settings)?, settings.model().precision);
-        let layout = Layout::new(share.subdomain.size(), ghosts, precision).ok_or_else(|| {
+        let widest = Elements::of(settings).widest(precision);
+        let layout = Layout::new(share.subdomain.size(), ghosts, widest).ok_or_else(|| {
             Refusal::new(format!(
                 "a grid of {} is too large for any memory",
                 spell_size(size)
@@ -133,6 +137,7 @@ impl Grid {
             offset: share.subdomain.start,
             layout,
             element_bytes: precision.bytes(),
+            widest,
             share,
             shears: shears(settings, size, ghosts)?,
         })
@@ -140,7 +145,7 @@ impl Grid {
 
     /// The same with room for deep exchanges: up to `depth(thickness)` layers in all, along each axis on which
     /// ghosts travel and the thinnest subdomain has that thickness.
-    pub fn deepened(self, precision: Precision, depth: impl Fn(i32) -> i32) -> Self {
+    pub fn deepened(self, depth: impl Fn(i32) -> i32) -> Self {
         let Layout {
             interior, ghosts, ..
         } = self.layout;
@@ -150,7 +155,7 @@ impl Grid {
                 self.share.is_partitioned[axis] && ghosts[axis] > 0 && depth > ghosts[axis];
             if serves { depth - ghosts[axis] } else { 0 }
         });
-        let layout = Layout::with_margin(interior, ghosts, margin, precision);
+        let layout = Layout::with_margin(interior, ghosts, margin, self.widest);
         Grid {
             layout: layout.unwrap_or(self.layout),
             ..self
@@ -178,7 +183,7 @@ impl Grid {
         self.layout.ghosts
     }
 
-    /// How the back ends hold every field.
+    /// How the back ends hold a field of reals.
     pub fn storage(&self) -> FieldStorage {
         FieldStorage {
             bits: 8 * self.element_bytes as i32,
@@ -207,9 +212,9 @@ impl Grid {
             })
     }
 
-    /// The bytes of one buffer of a field.
+    /// The bytes of one buffer of the widest field.
     pub fn buffer_bytes(&self) -> usize {
-        self.layout.len * self.element_bytes
+        self.layout.bytes(self.widest.real())
     }
 
     /// The interior of the whole grid, in global indices.

@@ -14,6 +14,7 @@
 //!
 //! Nothing here is covered by the promise of compatibility.
 
+mod elements;
 mod flow;
 mod grid;
 mod host;
@@ -28,6 +29,7 @@ mod stretch;
 mod variant;
 mod walls;
 
+pub use elements::Elements;
 pub use grid::{FieldStorage, Grid, Share, axis_of, directions, face_name, spell_size};
 pub use host::{Data, Errand, Host, Randomness, Runner, Sight, Survey};
 pub use passes::{Batch, Estimate, Fusing, Fusion, Periodic, Planner, Target, busy_fields};

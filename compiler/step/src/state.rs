@@ -87,6 +87,14 @@ impl State {
             .sum()
     }
 
+    /// Their bytes.
+    pub fn bytes(&self, grid: &crate::Grid, elements: &crate::Elements) -> u128 {
+        let bytes = |(field, &element): (&FieldState, _)| {
+            u128::from(field.buffers) * grid.layout.bytes(element) as u128
+        };
+        self.fields.iter().zip(elements.all()).map(bytes).sum()
+    }
+
     /// The buffers of one field.
     pub fn buffers_of(&self, field: FieldId) -> usize {
         self.fields[field.index()].buffers.into()

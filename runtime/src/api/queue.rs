@@ -2,7 +2,7 @@
 
 use super::{Data, Faces, Field, Kernel, Model, Parity, Part, Real, Region, Simulation};
 use crate::backend::{self, Buffer, host};
-use crate::engine::{Engine, Selection};
+use crate::engine::{Engine, Selection, Typed};
 use crate::rank::Ticket;
 use crate::soundness::Call;
 use crate::{Error, Result};
@@ -244,19 +244,20 @@ impl<M: Model> Queue<'_, M> {
         field: Field<M>,
         part: Part,
         buffer: HostBuffer<M::Real>,
-        queue: fn(&mut Engine, backend::Stream, FieldId, &Selection, &Buffer) -> Result<Ticket>,
+        queue: fn(&mut Engine, backend::Stream, FieldId, &Selection, Typed) -> Result<Ticket>,
     ) -> Result<Transfer<M::Real>> {
         let (_call, stream) = self.enter()?;
         let (field, selection) = self.select(field, part)?;
         let simulation = &mut *self.simulation;
         simulation.require_own("host buffer", buffer.simulation)?;
         simulation.require_shape(field, &buffer.shape, part.shape())?;
+        let real = simulation.engine.model.precision.real();
         let ticket = queue(
             simulation.engine(),
             stream,
             field,
             &selection,
-            &buffer.memory,
+            (&buffer.memory, real),
         )?;
         Ok(Transfer { buffer, ticket })
     }

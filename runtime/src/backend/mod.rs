@@ -75,7 +75,7 @@ pub trait Backend: Send {
     /// Copies between two buffers of one length that do not overlap.
     fn copy(&mut self, stream: Stream, from: &Buffer, to: &Buffer) -> Result<()>;
 
-    /// Prepares copies of elements of 4 or 8 bytes, to be run many times.
+    /// Prepares copies of elements of 2, 4 or 8 bytes, to be run many times.
     fn prepare_copies(&mut self, copies: &[BoxCopy], element_bytes: usize) -> Result<CopyList>;
 
     /// Runs a list in one launch, on the buffers that its copies number.

@@ -41,9 +41,13 @@ impl Launch<'_> {
         assert_eq!(self.accumulators.len(), footprint.reductions.len());
         assert!(
             self.fields
-                .as_flattened()
                 .iter()
-                .all(|buffer| buffer.len() >= layout.len * routine.precision.bytes())
+                .zip(&footprint.fields)
+                .all(|(sides, used)| {
+                    sides
+                        .iter()
+                        .all(|buffer| buffer.len() >= layout.bytes(used.element))
+                })
         );
         assert!(
             self.arrays

@@ -4,7 +4,7 @@ use super::Simulation;
 use crate::api::make;
 use crate::engine::Selection;
 use crate::{Error, Quantity, Real, Region, Result, Statistic};
-use alfven_ir::{Box3, FieldId, Side};
+use alfven_ir::{Box3, FieldId, Scalar, Side};
 use std::sync::Mutex;
 
 /// The vertices that a copy reads or writes. In the host's memory they lie packed, with x fastest.
@@ -63,6 +63,11 @@ impl Simulation {
             fits?
         };
         Ok((field, region))
+    }
+
+    /// The bytes in which a field stores each vertex: 8, 4 or 2. Copies convert from and to any of them.
+    pub fn element_bytes(&self, name: &str) -> Result<usize> {
+        Ok(self.engine().element(self.catalogue.field(name)?).bytes())
     }
 
     /// Copies a portion of a field into `values`, which must be as long as the portion is large.
@@ -125,17 +130,21 @@ impl Simulation {
     pub fn write<T: Real>(&mut self, name: &str, portion: Portion, values: &[T]) -> Result<()> {
         let (field, region) = self.select(name, portion, values.len())?;
         let exact = || values.iter().map(|value| value.to_scalar().as_f64());
+        let element = self.engine().element(field);
+        if element.bytes() < size_of::<T>() {
+            let held = |value: f64| Scalar::from(value).convert(element).as_f64();
+            let lost = exact().find(|&value| value.is_finite() && held(value).is_infinite());
+            self.warn(lost.map(|value| {
+                format!(
+                    "`{name}`: {value:e} is too large for {element}, and becomes {}",
+                    held(value)
+                )
+            }));
+        }
         let (narrowed, widened): (Vec<f32>, Vec<f64>);
         let bytes: &[u8] = match self.is_single_precision() {
             _ if T::TYPE == self.model.precision.real() => bytemuck::cast_slice(values),
             true => {
-                let lost = exact().find(|value| value.is_finite() && (*value as f32).is_infinite());
-                self.warn(lost.map(|value| {
-                    format!(
-                        "`{name}`: {value:e} is too large for f32, and becomes {}",
-                        value as f32
-                    )
-                }));
                 narrowed = exact().map(|value| value as f32).collect();
                 bytemuck::cast_slice(&narrowed)
             }

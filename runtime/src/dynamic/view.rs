@@ -24,7 +24,7 @@ pub struct View {
     pub region: Region,
     /// The elements from a vertex to the next along z, y and x.
     pub strides: [usize; 3],
-    /// 8 for `f64` and 4 for `f32`.
+    /// 8 for `f64`, 4 for `f32` and 2 for IEEE 754 binary16, as the field is stored.
     pub element_bytes: usize,
     /// The number of the GPU whose memory it is, or none for the host's.
     pub gpu: Option<u32>,
@@ -75,7 +75,7 @@ impl Simulation {
     /// Lends one rank's part of a field, to be read or changed. `rank` counts the ranks of this process.
     pub fn view(&mut self, name: &str, rank: usize) -> Result<View> {
         let (field, is_stale) = (self.catalogue.field(name)?, self.loans.have_ended.clone());
-        let view = self.view_on(rank, is_stale, |engine| {
+        let view = self.view_on(field, rank, is_stale, |engine| {
             let (buffer, layout) = (
                 engine.buffer_to_change(field, Side::In)?,
                 engine.grid.layout,
@@ -83,7 +83,7 @@ impl Simulation {
             let first = layout
                 .index(layout.ghosts)
                 .expect("the interior is not empty")
-                * engine.grid.element_bytes;
+                * engine.element(field).bytes();
             Ok((buffer.slice(first, buffer.len() - first), layout.pitch))
         })?;
         if !self.loans.fields.contains(&field) {
@@ -95,7 +95,7 @@ impl Simulation {
     /// A copy of the same on its device, with no gaps between its rows. It never goes stale.
     pub fn compact_copy(&mut self, name: &str, rank: usize) -> Result<View> {
         let field = self.catalogue.field(name)?;
-        self.view_on(rank, Arc::default(), |engine| {
+        self.view_on(field, rank, Arc::default(), |engine| {
             let (own, [nx, ny, _]) = (
                 engine.grid.subdomain(),
                 engine.grid.layout.interior.map(|points| points as usize),
@@ -103,8 +103,13 @@ impl Simulation {
             let packed = engine
                 .rank
                 .backend
-                .allocate(own.volume() * engine.grid.element_bytes)?;
-            engine.queue_read(Stream::MAIN, field, &Selection::of_box(own), &packed)?;
+                .allocate(own.volume() * engine.element(field).bytes())?;
+            engine.queue_read(
+                Stream::MAIN,
+                field,
+                &Selection::of_box(own),
+                (&packed, engine.element(field)),
+            )?;
             Ok((packed, [1, nx, nx * ny]))
         })
     }
@@ -112,6 +117,7 @@ impl Simulation {
     /// `find` gives the memory, with its strides along x, y and z.
     fn view_on(
         &mut self,
+        field: FieldId,
         rank: usize,
         is_stale: Arc<AtomicBool>,
         find: impl Fn(&mut Engine) -> Result<(Buffer, [usize; 3])> + Sync,
@@ -130,7 +136,7 @@ impl Simulation {
             Ok(View {
                 region: Region::of(engine.grid.subdomain()),
                 strides: [z, y, x],
-                element_bytes: engine.grid.element_bytes,
+                element_bytes: engine.element(field).bytes(),
                 gpu: engine.rank.backend.ordinal(),
                 memory: ManuallyDrop::new(memory),
                 is_stale: is_stale.clone(),

@@ -27,7 +27,8 @@ impl Engine {
         for &field in fields {
             let buffer = self.buffer_to_change(field, Side::In)?;
             self.rank.enter_stream(stream)?;
-            self.rank.queue_copies(stream, &copies, &[&buffer])?;
+            self.rank
+                .queue_copies(stream, (&copies, [self.element(field); 2]), &[&buffer])?;
         }
         Ok(())
     }
@@ -63,8 +64,11 @@ impl Engine {
                 let spare = backend.allocate(buffer.len())?;
                 backend.copy(Stream::MAIN, &buffer, &spare)?;
                 halo.exchange(&mut **backend, exchange, |_| &spare)?;
-                self.rank
-                    .queue_copies(Stream::MAIN, &copies, &[&spare, &buffer])?;
+                self.rank.queue_copies(
+                    Stream::MAIN,
+                    (&copies, [self.element(field); 2]),
+                    &[&spare, &buffer],
+                )?;
                 self.synchronize(None)?;
             }
         }
@@ -85,7 +89,11 @@ impl Engine {
         for normal in faces.normals() {
             reflections.extend(self.reflection(normal, sign, region)?);
         }
-        let (routine, prepared) = self.builtins.code(&mut self.rank, Builtin::Mirror)?;
+        let code = fields.iter().map(|&field| {
+            self.builtins
+                .code(&mut self.rank, Builtin::Mirror, &[field])
+        });
+        let code = code.collect::<Result<Vec<_>>>()?;
         self.tell(
             fields
                 .iter()
@@ -98,11 +106,11 @@ impl Engine {
                 arguments: &arguments,
                 ..Occasion::default()
             };
-            self.host
-                .settings
-                .evaluate(&routine.host, &occasion, &mut slots)?;
-            let slots: Vec<Scalar> = slots.iter().map(|slot| slot.scalar).collect();
-            for &field in fields {
+            for (&field, (routine, prepared)) in fields.iter().zip(&code) {
+                self.host
+                    .settings
+                    .evaluate(&routine.host, &occasion, &mut slots)?;
+                let slots: Vec<Scalar> = slots.iter().map(|slot| slot.scalar).collect();
                 let buffer = self.storage.fields.buffer(field, 0);
                 let launch = Launch {
                     region,
@@ -111,7 +119,7 @@ impl Engine {
                     arrays: &[],
                     accumulators: &[],
                 };
-                self.rank.backend.launch(stream, prepared, &launch)?;
+                self.rank.backend.launch(stream, *prepared, &launch)?;
             }
         }
         Ok(())

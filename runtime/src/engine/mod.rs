@@ -31,6 +31,7 @@ pub use reports::KernelReport;
 pub(crate) use selection::Selection;
 pub(crate) use stations::{Emitters, Receivers};
 pub(crate) use time_step::TimeStep;
+pub(crate) use transfer::Typed;
 
 use crate::backend::{Backend, Buffer, Device, Stream};
 use crate::cluster::{BackendOptions, Cluster};
@@ -42,9 +43,9 @@ use crate::storage::{ArrayAccess, Storage};
 use crate::{Clock, Combine, Communicator, Distribution, Error, Notice, Result};
 use alfven_ir::{
     ArrayId, BoundsId, Box3, Builder, Command, FieldId, Item, KernelId, Known, Model, Moment,
-    ParameterId, Scalar, Settings, Side, Steps, StepsId,
+    ParameterId, Scalar, Settings, Side, Steps, StepsId, Type,
 };
-use alfven_step::{Event, Grid, Host, Planner, Runner, Survey, Target};
+use alfven_step::{Elements, Event, Grid, Host, Planner, Runner, Survey, Target};
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::path::PathBuf;
@@ -91,7 +92,7 @@ fn with_margin(
 ) -> Result<Grid> {
     /// The buffers of each field, with its out buffer, its spares and a share of the packets.
     const AMPLE_BUFFERS: u64 = 6;
-    let deep = backend.target().deepen(grid, model.precision);
+    let deep = backend.target().deepen(grid);
     let report = cluster.comm.agree(backend.report())?;
     let wanted = (AMPLE_BUFFERS * alfven_step::busy_fields(model) as u64)
         .saturating_mul(deep.buffer_bytes() as u64);
@@ -120,7 +121,9 @@ impl Engine {
         let grid = cluster.comm.agree(grid.map_err(Error::from))?;
         let (device, backend) = cluster.open_backend(options)?;
         let grid = with_margin(grid, &model, &cluster, &*backend)?;
-        let (mut rank, mut storage) = Rank::open(&model, grid, decomposition, cluster, backend)?;
+        let elements = Elements::of(&mut settings);
+        let (mut rank, mut storage) =
+            Rank::open(&model, (grid, elements), decomposition, cluster, backend)?;
 
         // Every rank must fuse alike.
         let own_room = rank.budget.room_for(grid.buffer_bytes());
@@ -168,6 +171,11 @@ impl Engine {
     /// The ranks of this simulation.
     pub fn comm(&self) -> &Communicator {
         &self.rank.cluster.comm
+    }
+
+    /// The type in which a field is stored.
+    pub fn element(&self, field: FieldId) -> Type {
+        self.rank.elements[field]
     }
 
     /// The arrays, profiles and outputs.
@@ -224,10 +232,8 @@ impl Engine {
     /// Refuses what a survey has found unable to run or to fit, and compiles the rest in one batch.
     pub fn prepare(&mut self, survey: &Survey) -> Result<()> {
         Error::of_refusals(&survey.refusals)?;
-        let more = survey
-            .exit
-            .buffers()
-            .saturating_sub(self.executor.state.buffers());
+        let bytes = |state: &alfven_step::State| state.bytes(&self.grid, &self.rank.elements);
+        let more = bytes(&survey.exit).saturating_sub(bytes(&self.executor.state));
         self.rank.budget.require_buffers(&self.grid, more)?;
         self.executor.compile(
             &mut self.rank,

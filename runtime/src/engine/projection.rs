@@ -106,6 +106,7 @@ impl Engine {
         let fields = fields.map(|&field| self.buffer_to_read(field, Side::In, &interior));
         let addends = Addends::Lines {
             fields: &fields.collect::<Result<Vec<_>>>()?,
+            elements: &Vec::from_iter(lines.fields.iter().map(|&field| self.element(field))),
             layout: self.grid.layout,
             precision: self.model.precision,
             axes: lines.axes,

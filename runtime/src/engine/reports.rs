@@ -81,7 +81,7 @@ impl Engine {
                 }
                 .code(&self.model)
                 .routine;
-                report.bytes_per_vertex = routine.footprint.reals_moved() * self.grid.element_bytes;
+                report.bytes_per_vertex = routine.footprint.bytes_moved();
                 (report.flops_per_vertex, report.taps_per_vertex) =
                     (routine.flops(), routine.footprint.tap_count());
             }

@@ -66,7 +66,7 @@ impl Sums {
             bytemuck::cast_slice(&self.vertices),
             bytemuck::cast_slice(&self.columns),
         ];
-        let (_, routine) = engine.builtins.code(&mut engine.rank, routine)?;
+        let (_, routine) = engine.builtins.code(&mut engine.rank, routine, &[field])?;
         let backend = &mut engine.rank.backend;
         let upload = |table: &[u8]| {
             let buffer = backend.allocate(table.len())?;

@@ -34,7 +34,8 @@ pub(super) enum Builtin {
 
 #[derive(Default)]
 pub(super) struct Builtins {
-    code: HashMap<Builtin, (Arc<Routine>, Prepared)>,
+    /// By the types of their fields too.
+    code: HashMap<(Builtin, Vec<Type>), (Arc<Routine>, Prepared)>,
     /// The routines that measure walls.
     drifts: Vec<(Arc<Routine>, Prepared)>,
     /// Room for the accumulators of the longest list of measures so far.
@@ -55,9 +56,19 @@ fn compile(rank: &mut Rank, routine: Routine) -> Result<(Arc<Routine>, Prepared)
 }
 
 impl Builtins {
-    pub fn code(&mut self, rank: &mut Rank, which: Builtin) -> Result<(Arc<Routine>, Prepared)> {
-        if !self.code.contains_key(&which) {
-            let routine = match &which {
+    /// The routine for these fields, which it numbers from 0.
+    pub fn code(
+        &mut self,
+        rank: &mut Rank,
+        which: Builtin,
+        fields: &[FieldId],
+    ) -> Result<(Arc<Routine>, Prepared)> {
+        let key = (
+            which,
+            Vec::from_iter(fields.iter().map(|&field| rank.elements[field])),
+        );
+        if !self.code.contains_key(&key) {
+            let routine = match &key.0 {
                 Builtin::Mirror => builtin::mirror(rank.model.precision),
                 Builtin::Interpolate => stations::interpolate(rank.model.precision),
                 Builtin::Deposit => stations::deposit(rank.model.precision),
@@ -65,9 +76,10 @@ impl Builtins {
                     builtin::measure(*quantity, measures, rank.model.precision)
                 }
             };
-            self.code.insert(which.clone(), compile(rank, routine)?);
+            let routine = routine.narrowed(|field| key.1[field.index()]);
+            self.code.insert(key.clone(), compile(rank, routine)?);
         }
-        Ok(self.code[&which].clone())
+        Ok(self.code[&key].clone())
     }
 }
 
@@ -104,6 +116,7 @@ impl Engine {
         let code = self.builtins.code(
             &mut self.rank,
             Builtin::Measure(quantity, measures.to_vec()),
+            fields,
         )?;
         let (region, vertices) = (
             self.grid.layout.interior_box(),
@@ -145,17 +158,23 @@ impl Engine {
     pub fn spectrum(&mut self, fields: &[FieldId], shells: &Shells) -> Result<Vec<f64>> {
         self.make_readable(fields)?;
         self.rank.join_streams()?;
-        let buffers = fields
-            .iter()
-            .map(|&field| self.storage.fields.buffer(field, 0));
-        (self.storage.fourier).spectrum(&mut self.rank, &Vec::from_iter(buffers), shells)
+        let (storage, used) = (
+            &mut self.storage,
+            Vec::from_iter(fields.iter().map(|&field| (field, false))),
+        );
+        storage
+            .widened
+            .lend(&mut self.rank, &storage.fields, &used, |rank, reals| {
+                storage.fourier.spectrum(rank, reals, shells)
+            })
     }
 
     /// Each wall whose condition would change its field as that now stands, with the greatest change.
     pub fn drifts(&mut self) -> Result<Vec<(Drift, f64)>> {
         let (moment, mut found) = (self.clock.moment(0), Vec::new());
         for (drift, slots) in self.host.drifts(&self.executor.state, moment)? {
-            let routine = Routine::new("drift", self.model.precision, &drift.body);
+            let routine = Routine::new("drift", self.model.precision, &drift.body)
+                .narrowed(|field| self.element(field));
             let known = self
                 .builtins
                 .drifts

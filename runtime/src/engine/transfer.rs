@@ -1,13 +1,14 @@
 //! Copies of fields and of their parts: to and from the host, and within the device.
 //!
-//! On the host the vertices lie packed, x fastest, in the model's precision.
+//! On the host the vertices lie packed, x fastest, in the model's precision unless a method takes a type.
+//! The device converts them from and to the type of a narrow field.
 
 use super::Engine;
 use super::selection::{Selection, rows, unsigned};
 use crate::backend::{BoxCopy, Buffer, Stream, Strided, host};
 use crate::rank::Ticket;
 use crate::{Device, Error, Result};
-use alfven_ir::{Box3, FieldId, Side};
+use alfven_ir::{Box3, FieldId, Side, Type};
 use alfven_step::Event;
 
 /// The most bytes that a blocking copy stages at once: enough to hide a wait for a GPU.
@@ -22,7 +23,14 @@ enum Direction {
     Unpack,
 }
 
+/// A buffer, and the type of its elements.
+pub(crate) type Typed<'a> = (&'a Buffer, Type);
+
 impl Engine {
+    fn real(&self) -> Type {
+        self.model.precision.real()
+    }
+
     /// All that this rank stores, in global indices.
     fn stored(&self) -> Box3 {
         self.grid.layout.padded_box().shifted(self.grid.offset)
@@ -37,7 +45,7 @@ impl Engine {
         &mut self,
         stream: Stream,
         direction: Direction,
-        [field, packed]: [&Buffer; 2],
+        [field, packed]: [Typed; 2],
         selection: &Selection,
         window: Box3,
     ) -> Result<Ticket> {
@@ -51,14 +59,19 @@ impl Engine {
             BoxCopy { from, to, size }
         };
         let copies: Vec<BoxCopy> = selection.pieces(window, 1).map(copy).collect();
-        self.rank.queue_copies(stream, &copies, &[field, packed])
+        let types = match direction {
+            Direction::Pack => [field.1, packed.1],
+            Direction::Unpack => [packed.1, field.1],
+        };
+        self.rank
+            .queue_copies(stream, (&copies, types), &[field.0, packed.0])
     }
 
     /// The same on the main stream, for vertices that this rank stores, and waits for it.
     fn pack_now(
         &mut self,
         direction: Direction,
-        buffers: [&Buffer; 2],
+        buffers: [Typed; 2],
         run: &Selection,
     ) -> Result<()> {
         let ticket = self.queue_packing(Stream::MAIN, direction, buffers, run, self.stored())?;
@@ -77,13 +90,15 @@ impl Engine {
     /// Cuts a box into runs that fit one staging buffer, which it returns with them.
     fn staged_runs(
         &mut self,
-        field: &Buffer,
+        ty: Type,
         region: Box3,
     ) -> Result<(Buffer, impl Iterator<Item = Selection> + use<>)> {
-        let bytes = self.staged_bytes().min(field.len());
+        let bytes = self
+            .staged_bytes()
+            .min(self.grid.buffer_bytes().next_multiple_of(8));
         let kept = self.staging.take();
         let staging = kept.map_or_else(|| self.rank.backend.allocate_staging(bytes), Ok)?;
-        let runs = Selection::runs_of(region, staging.len() / self.grid.element_bytes);
+        let runs = Selection::runs_of(region, staging.len() / ty.bytes());
         Ok((self.staging.insert(staging).clone(), runs))
     }
 
@@ -95,7 +110,18 @@ impl Engine {
         region: Box3,
         data: &mut [u8],
     ) -> Result<()> {
-        assert_eq!(data.len(), region.volume() * self.grid.element_bytes);
+        self.read_box_as(self.real(), (field, side), region, data)
+    }
+
+    /// The same in a type of float.
+    pub fn read_box_as(
+        &mut self,
+        ty: Type,
+        (field, side): (FieldId, Side),
+        region: Box3,
+        data: &mut [u8],
+    ) -> Result<()> {
+        assert_eq!(data.len(), region.volume() * ty.bytes());
         self.look(field, side, &Selection::of_box(region))?;
         if side == Side::In && !self.is_filled(field) {
             data.fill(0);
@@ -103,9 +129,13 @@ impl Engine {
         }
         let buffer = self.buffer(field, side)?;
         self.rank.join_streams()?;
-        let (staging, runs) = self.staged_runs(&buffer, region)?;
+        let (staging, runs) = self.staged_runs(ty, region)?;
         for (run, data) in runs.zip(data.chunks_mut(staging.len())) {
-            self.pack_now(Direction::Pack, [&buffer, &staging], &run)?;
+            self.pack_now(
+                Direction::Pack,
+                [(&buffer, self.element(field)), (&staging, ty)],
+                &run,
+            )?;
             host::download(&staging.slice(0, data.len()), data);
         }
         Ok(())
@@ -120,13 +150,28 @@ impl Engine {
         region: Box3,
         data: &[u8],
     ) -> Result<()> {
-        assert_eq!(data.len(), region.volume() * self.grid.element_bytes);
+        self.write_box_as(self.real(), (field, side), region, data)
+    }
+
+    /// The same from a type of float.
+    pub fn write_box_as(
+        &mut self,
+        ty: Type,
+        (field, side): (FieldId, Side),
+        region: Box3,
+        data: &[u8],
+    ) -> Result<()> {
+        assert_eq!(data.len(), region.volume() * ty.bytes());
         self.rank.join_streams()?;
         let buffer = self.buffer_to_change(field, side)?;
-        let (staging, runs) = self.staged_runs(&buffer, region)?;
+        let (staging, runs) = self.staged_runs(ty, region)?;
         for (run, data) in runs.zip(data.chunks(staging.len())) {
             host::upload(data, &staging.slice(0, data.len()));
-            self.pack_now(Direction::Unpack, [&buffer, &staging], &run)?;
+            self.pack_now(
+                Direction::Unpack,
+                [(&buffer, self.element(field)), (&staging, ty)],
+                &run,
+            )?;
         }
         Ok(())
     }
@@ -256,12 +301,18 @@ impl Engine {
         stream: Stream,
         field: FieldId,
         selection: &Selection,
-        packed: &Buffer,
+        packed: Typed,
     ) -> Result<Ticket> {
         let buffer = self.buffer_to_read(field, Side::In, selection)?;
         self.rank.enter_stream(stream)?;
         let owned = self.grid.owned();
-        self.queue_packing(stream, Direction::Pack, [&buffer, packed], selection, owned)
+        self.queue_packing(
+            stream,
+            Direction::Pack,
+            [(&buffer, self.element(field)), packed],
+            selection,
+            owned,
+        )
     }
 
     /// Queues a copy of the selected vertices that this rank stores from their places in staging memory.
@@ -270,14 +321,14 @@ impl Engine {
         stream: Stream,
         field: FieldId,
         selection: &Selection,
-        packed: &Buffer,
+        packed: Typed,
     ) -> Result<Ticket> {
         let buffer = self.buffer_to_change(field, Side::In)?;
         self.rank.enter_stream(stream)?;
         self.queue_packing(
             stream,
             Direction::Unpack,
-            [&buffer, packed],
+            [(&buffer, self.element(field)), packed],
             selection,
             self.stored(),
         )
@@ -303,9 +354,11 @@ impl Engine {
             self.read(from.0, Side::In, from.1, &mut data)?;
             return self.write(to.0, Side::In, to.1, &data);
         }
-        let packed = self.rank.backend.allocate(count * bytes)?;
-        self.queue_read(stream, from.0, from.1, &packed)?;
-        self.queue_write(stream, to.0, to.1, &packed).map(drop)
+        let ty = self.element(from.0);
+        let packed = self.rank.backend.allocate(count * ty.bytes())?;
+        self.queue_read(stream, from.0, from.1, (&packed, ty))?;
+        self.queue_write(stream, to.0, to.1, (&packed, ty))
+            .map(drop)
     }
 
     /// Copies vertices of another simulation of the same precision, and waits for that.
@@ -332,10 +385,10 @@ impl Engine {
             source.rank.backend.allocate(bytes)?,
             self.rank.backend.allocate(bytes)?,
         );
-        let packing = source.queue_read(Stream::MAIN, from.0, from.1, &sent)?;
+        let packing = source.queue_read(Stream::MAIN, from.0, from.1, (&sent, self.real()))?;
         source.rank.wait(packing)?;
         self.rank.backend.copy(Stream::MAIN, &sent, &received)?;
-        let unpacking = self.queue_write(Stream::MAIN, to.0, to.1, &received)?;
+        let unpacking = self.queue_write(Stream::MAIN, to.0, to.1, (&received, self.real()))?;
         self.rank.wait(unpacking)
     }
 
@@ -368,7 +421,11 @@ impl Engine {
         };
         let copies: Vec<BoxCopy> = selection.pieces(self.stored(), 0).map(copy).collect();
         self.rank
-            .queue_copies(stream, &copies, &[&source, &target])
+            .queue_copies(
+                stream,
+                (&copies, [from, to].map(|field| self.element(field))),
+                &[&source, &target],
+            )
             .map(drop)
     }
 }

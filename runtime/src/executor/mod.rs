@@ -227,7 +227,7 @@ impl Executor {
                         .map(Box::new),
                 )
             }
-            Node::Wrap(_, axes) => Task::Copies(rank.wrapping(*axes)?),
+            &Node::Wrap(version, axes) => Task::Copies(rank.wrapping(plan[version].field, axes)?),
             Node::Launch(launch) => {
                 let from = Supply::Interiors {
                     periodic: [false; 3],
@@ -314,6 +314,7 @@ impl Runner for Running<'_> {
             fields,
             multigrid,
             fourier,
+            widened,
             ..
         } = &mut *self.storage;
         match errand {
@@ -345,9 +346,14 @@ impl Runner for Running<'_> {
                 is_forward,
                 along,
             } => {
-                let [field, re, im] =
-                    [field, modes[0], modes[1]].map(|field| fields.buffer(field, 0));
-                fourier.transform(self.rank, (is_forward, along), field, [re, im])
+                let used = [
+                    (field, !is_forward),
+                    (modes[0], is_forward),
+                    (modes[1], is_forward),
+                ];
+                widened.lend(self.rank, fields, &used, |rank, reals| {
+                    fourier.transform(rank, (is_forward, along), reals[0], [reals[1], reals[2]])
+                })
             }
         }?;
         // Its time is not that of the next launch.

@@ -343,7 +343,7 @@ impl Running<'_> {
             self.executor.state = self.executor.shared(self.executor.state.without_spares());
             self.storage
                 .fields
-                .trim(&self.executor.state, &self.rank.grid, &mut self.rank.budget);
+                .trim(&self.executor.state, &mut self.rank.budget);
         }
     }
 
@@ -416,7 +416,7 @@ impl Running<'_> {
         if !is_grown {
             self.storage
                 .fields
-                .trim(&self.executor.state, &self.rank.grid, &mut self.rank.budget);
+                .trim(&self.executor.state, &mut self.rank.budget);
         }
         is_grown
     }

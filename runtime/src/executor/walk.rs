@@ -87,13 +87,14 @@ impl Running<'_> {
         }
         let Rank {
             grid,
+            elements,
             budget,
             backend,
             ..
         } = &mut *self.rank;
         self.storage.fields.grow(
             &self.executor.plans[plan].plan,
-            grid,
+            (grid, elements),
             budget,
             &mut **backend,
         )

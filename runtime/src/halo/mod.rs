@@ -61,7 +61,8 @@ pub(crate) struct Halo {
     cluster: Cluster,
     decomposition: Decomposition,
     layout: Layout,
-    element_bytes: usize,
+    /// By field.
+    element_bytes: Vec<usize>,
     pub links: Links,
     /// An urgent stream for exchanges that overlap a kernel, and an event to order it with the main one.
     aside: (Stream, Event),
@@ -76,19 +77,20 @@ pub(crate) struct Halo {
 }
 
 impl Halo {
-    /// Makes room for exchanges of up to `fields` fields. Collective.
+    /// Makes room for exchanges of up to `fields` of the fields, whose elements have these sizes. Collective.
     pub fn new(
         cluster: &Cluster,
         decomposition: &Decomposition,
         backend: &mut dyn Backend,
         layout: Layout,
         fields: usize,
-        element_bytes: usize,
+        element_bytes: Vec<usize>,
     ) -> Result<Self> {
-        let rank = cluster.comm.rank();
-        let bytes = |from, to| {
-            plan::most_points(decomposition, layout.margin, from, to) * fields * element_bytes
-        };
+        let (rank, mut widths) = (cluster.comm.rank(), element_bytes.clone());
+        widths.sort_unstable();
+        let point_bytes: usize = widths.iter().rev().take(fields).sum();
+        let bytes =
+            |from, to| plan::most_points(decomposition, layout.margin, from, to) * point_bytes;
         let capacities: Vec<_> = plan::neighbours(decomposition, rank)
             .into_iter()
             .map(|peer| Capacity {
@@ -275,7 +277,7 @@ impl Halo {
         let packing = self.packing(&key.0, sources);
         let mut list = |copies: &[BoxCopy]| match copies {
             [] => Ok(None),
-            copies => backend.prepare_copies(copies, self.element_bytes).map(Some),
+            copies => backend.prepare_copies(copies, packing.unit).map(Some),
         };
         let exchange = Exchange(self.prepared.len());
         self.prepared.push(Prepared {

@@ -23,7 +23,7 @@ impl Element {
         let kind = match ty {
             Type::Bool => b'b',
             Type::Int | Type::Long => b'i',
-            Type::F32 | Type::F64 => b'f',
+            Type::F16 | Type::F32 | Type::F64 => b'f',
         };
         Element {
             kind,
@@ -39,7 +39,7 @@ impl Element {
         let bytes = usize::from(digit.checked_sub(b'0')?);
         let is_known = matches!(
             (kind, bytes),
-            (b'f', 4 | 8) | (b'i' | b'u', 1 | 2 | 4 | 8) | (b'b', 1)
+            (b'f', 2 | 4 | 8) | (b'i' | b'u', 1 | 2 | 4 | 8) | (b'b', 1)
         );
         (is_known && b"<>|=".contains(&order)).then_some(Element {
             kind,
@@ -64,11 +64,12 @@ impl Element {
         };
         let unused = 64 - 8 * self.bytes;
         let value = match (self.kind, self.bytes) {
+            (b'f', 2) => Scalar::from_bits(Type::F16, bits),
             (b'f', 4) => Scalar::from_bits(Type::F32, bits),
             (b'f', _) => Scalar::from_bits(Type::F64, bits),
             (b'i', _) => ((bits << unused) as i64 >> unused).into(),
             // No scalar has the upper half of `uint64`. An integer type keeps its bits, as a `size_t` does.
-            _ if ty == Type::F64 => (bits as f64).into(),
+            _ if matches!(ty, Type::F16 | Type::F64) => (bits as f64).into(),
             _ if ty == Type::F32 => (bits as f32).into(),
             _ => (bits as i64).into(),
         };

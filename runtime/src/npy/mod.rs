@@ -193,7 +193,7 @@ impl NpyFile {
                 self.read_at(first + done as u64, &mut buffer)?;
                 for (bytes, place) in buffer.chunks_exact(element.bytes).zip(&mut places) {
                     let held = element.decode(bytes, ty);
-                    if ty == Type::F32 && first_loss.is_none() {
+                    if matches!(ty, Type::F16 | Type::F32) && first_loss.is_none() {
                         let exact = element.decode(bytes, Type::F64);
                         let is_rounded = exact.as_f64() != held.as_f64();
                         first_loss = Loss::of_float(held)

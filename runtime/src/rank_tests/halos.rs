@@ -37,7 +37,14 @@ impl<B: Backend> Rig<B> {
             backend.allocate(8 * layout.len)?,
             backend.allocate(8 * layout.len)?,
         ];
-        let halo = Halo::new(&cluster, &decomposition, &mut backend, layout, 2, 8)?;
+        let halo = Halo::new(
+            &cluster,
+            &decomposition,
+            &mut backend,
+            layout,
+            2,
+            vec![8; 2],
+        )?;
         Ok(Self {
             halo,
             backend,

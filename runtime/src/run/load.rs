@@ -70,11 +70,9 @@ impl Load {
     pub fn store(&self, engine: &mut Engine) -> Result<()> {
         match self {
             Load::Field(field, path) => {
-                let part =
-                    engine
-                        .comm()
-                        .agree(read_part(engine, &engine.model[*field].name, path))?;
-                engine.write_box(*field, Side::In, engine.grid.subdomain(), &part)
+                let part = engine.comm().agree(read_part(engine, *field, path))?;
+                let (ty, own) = (engine.element(*field), engine.grid.subdomain());
+                engine.write_box_as(ty, (*field, Side::In), own, &part)
             }
             Load::Array(array, values, loss) => {
                 engine.comm().tell(loss.clone().map(Notice::Warning));
@@ -132,9 +130,9 @@ fn open_field(grid: &Grid, name: &str, path: &Path) -> Result<NpyFile> {
     Ok(file)
 }
 
-fn read_part(engine: &Engine, name: &str, path: &Path) -> Result<HostCopy> {
-    let mut file = open_field(&engine.grid, name, path)?;
-    let (part, ty) = (engine.grid.own_part(), engine.model.precision.real());
+fn read_part(engine: &Engine, field: FieldId, path: &Path) -> Result<HostCopy> {
+    let mut file = open_field(&engine.grid, &engine.model[field].name, path)?;
+    let (part, ty) = (engine.grid.own_part(), engine.element(field));
     let mut data = HostCopy::new(part.volume() * ty.bytes())?;
     file.read_box(engine.grid.size, part, ty, &mut data)?;
     if let Some(loss) = file.loss {

@@ -14,7 +14,8 @@ use alfven_codegen::ptx;
 use alfven_ir::{ArrayId, FieldId, Geometry, Moment, ParameterId, Routine, Settings, StepsId};
 use alfven_step::plan::Text;
 use alfven_step::{
-    Data, FieldStorage, Grid, Host, Plan, Planner, Refusal, State, Survey, Target, spell_size,
+    Data, Elements, FieldStorage, Grid, Host, Plan, Planner, Refusal, State, Survey, Target,
+    spell_size,
 };
 use std::collections::BTreeSet;
 
@@ -331,7 +332,7 @@ impl Run {
         let (size, ghosts) = Grid::shape(&mut settings)?;
         let decomposition = crate::Decomposition::new(size, ghosts, ranks, distribution)?;
         let grid = Grid::new(&mut settings, decomposition.share(0))?;
-        let grid = target.deepen(grid, settings.model().precision);
+        let grid = target.deepen(grid);
         let mut host = Host::new(settings, grid, target)?;
         let mut start = Start::new(self, &mut host, false, &BTreeSet::new())?;
         let restart = self.restart.as_ref();
@@ -358,6 +359,7 @@ impl Run {
             .filter(|&(_, storage)| storage != grid.storage());
         Ok(Rehearsal {
             own_storage: own_storage.collect(),
+            elements: host.elements,
             grid,
             target,
             ranks,
@@ -391,8 +393,9 @@ pub struct Rehearsal {
     ranks: usize,
     /// Whether the survey starts with `init`. Two steps follow.
     has_init: bool,
-    /// The fields that are declared with another type or grid than they are held in.
+    /// The fields that are declared with a type or a grid of their own.
     own_storage: Vec<(FieldId, FieldStorage)>,
+    elements: Elements,
     planner: Planner,
     /// Its plans.
     survey: Survey,
@@ -449,7 +452,7 @@ impl Rehearsal {
             );
         }
         let buffers = self.survey.exit.buffers();
-        let megabytes = (buffers * self.grid.buffer_bytes()) as f64 / 1e6;
+        let megabytes = self.survey.exit.bytes(&self.grid, &self.elements) as f64 / 1e6;
         text += &format!("\nbuffers: {buffers}, of {megabytes:.1} MB in all\n");
         for (field, own) in &self.own_storage {
             let spell = |it: &FieldStorage| {
@@ -460,12 +463,21 @@ impl Rehearsal {
                     spell_size(it.ghosts)
                 )
             };
-            text += &format!(
-                "{} is declared as {}, and held as {}\n",
-                model[*field].name,
-                spell(own),
-                spell(&self.grid.storage())
+            let (name, bits) = (
+                &model[*field].name,
+                8 * self.elements[*field].bytes() as i32,
             );
+            text += &match (FieldStorage {
+                bits,
+                ..self.grid.storage()
+            }) {
+                held if held == *own => format!("{name} is held in {bits} bits\n"),
+                held => format!(
+                    "{name} is declared as {}, and held as {}\n",
+                    spell(own),
+                    spell(&held)
+                ),
+            };
         }
         let mut parts =
             (0..self.survey.sights.len()).map(|position| self.survey.text(position, model));

@@ -6,13 +6,13 @@ use super::parts::{HostCopy, Placement};
 use super::{checksum, ghosts};
 use crate::engine::Engine;
 use crate::{Clock, Result, elements, npy};
-use alfven_ir::{ArrayId, ArrayKind, FieldId, Item, Model, ParameterId, Side};
+use alfven_ir::{ArrayId, ArrayKind, FieldId, Item, Model, ParameterId, Precision, Side, Type};
 
 /// One rank's share of a snapshot.
 pub(super) struct Capture {
     /// Complete, but for the checksums of the fields.
     pub manifest: Manifest,
-    pub placement: Placement,
+
     /// The files that all ranks share, in the order of the manifest. Their data are copied apart from the rest.
     pub fields: Vec<(String, Source)>,
     /// The files that this rank writes alone.
@@ -22,17 +22,20 @@ pub(super) struct Capture {
 
 /// The buffer that a file holds.
 #[derive(Clone, Copy)]
-pub(super) struct Source(FieldId, Side);
+pub(super) struct Source {
+    buffer: (FieldId, Side),
+    pub placement: Placement,
+}
 
 impl Source {
     /// Copies this rank's part. Collective.
     pub fn copy(self, engine: &mut Engine) -> Result<HostCopy> {
-        let part = engine.grid.subdomain();
-        let copy = HostCopy::new(part.volume() * engine.grid.element_bytes);
+        let (part, ty) = (engine.grid.subdomain(), self.placement.ty);
+        let copy = HostCopy::new(part.volume() * ty.bytes());
         let mut copy = engine.comm().agree(copy)?;
         // Pages that are never touched take no memory while they wait for the disk.
-        if engine.is_filled(self.0) {
-            engine.read_box(self.0, self.1, part, &mut copy)?;
+        if engine.is_filled(self.buffer.0) {
+            engine.read_box_as(ty, self.buffer, part, &mut copy)?;
         }
         Ok(copy)
     }
@@ -100,7 +103,7 @@ impl Capture {
         };
         let mut capture = Capture {
             manifest,
-            placement: Placement::of(engine),
+
             fields: Vec::new(),
             files: Vec::new(),
             stems: Stems::of(&engine.model),
@@ -199,7 +202,11 @@ impl Capture {
             state.has_out(field),
         );
         let has_ghosts = planner.ghosts_are_state(state, field);
+        // No viewer reads halves through XDMF, so those are saved as the floats that equal them.
+        let is_narrow =
+            engine.model.precision == Precision::F64 && engine.element(field) != Type::F64;
         let mut entry = FieldEntry {
+            precision: is_narrow.then_some(Real::F32),
             name: engine.model[field].name.clone(),
             stem: self.stems.fields[field.index()].clone(),
             checksum: Hex::default(),
@@ -207,8 +214,15 @@ impl Capture {
             ghosts: None,
         };
         let previous = has_previous.then(|| (Side::Out, entry.previous_file()));
+        let placement = Placement::of(engine, self.manifest.type_of(&entry));
         for (side, file) in [(Side::In, entry.file())].into_iter().chain(previous) {
-            self.fields.push((file, Source(field, side)));
+            self.fields.push((
+                file,
+                Source {
+                    buffer: (field, side),
+                    placement,
+                },
+            ));
         }
         if has_ghosts && ghosts::bytes(engine) > 0 {
             let sides = &[Side::In, Side::Out][..1 + usize::from(has_two_buffers)];

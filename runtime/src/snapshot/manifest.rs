@@ -129,6 +129,9 @@ pub(super) struct FieldEntry {
     /// What its files are named after, if that is not its name: see [`super::names`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stem: Option<String>,
+    /// That of its two buffers' files, if it is narrower than the model's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub precision: Option<Real>,
     pub checksum: Hex,
     /// The checksum of the out buffer, where kernels can see that.
     pub previous: Option<Hex>,
@@ -183,6 +186,10 @@ impl ArrayEntry {
 }
 
 impl Manifest {
+    /// The type in the files of a field's buffers. Its ghosts are saved as reals.
+    pub fn type_of(&self, field: &FieldEntry) -> Type {
+        field.precision.unwrap_or(self.precision).ty()
+    }
     /// The checksum of each buffer of each field, in the order in which their files are written.
     pub fn field_checksums(&mut self) -> impl Iterator<Item = &mut Hex> {
         let fields = self.fields.iter_mut();

@@ -20,6 +20,7 @@ mod names;
 mod omission;
 mod parts;
 mod points;
+mod range;
 mod regrid;
 mod restore;
 mod settings;
@@ -166,6 +167,12 @@ impl Snapshot {
     /// Whether the model's `real` had 32 bits.
     pub fn is_single_precision(&self) -> bool {
         self.manifest.precision.ty() == Type::F32
+    }
+
+    /// Whether it holds a field in 32 bits, as it does any that was stored in those or fewer.
+    pub fn holds_in_single_precision(&self, field: &str) -> bool {
+        let mut fields = self.manifest.fields.iter();
+        fields.any(|entry| entry.name == field && self.manifest.type_of(entry) == Type::F32)
     }
 
     /// The names of its fields.

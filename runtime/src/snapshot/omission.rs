@@ -94,7 +94,7 @@ impl Snapshot {
 
     /// This rank's share of the checksum. It stops at the first thing that is not zero.
     fn share_if_blank(&self, comm: &Communicator, entry: &FieldEntry) -> Result<Option<u64>> {
-        let (size, ty) = (self.manifest.grid.size, self.manifest.precision.ty());
+        let (size, ty) = (self.manifest.grid.size, self.manifest.type_of(entry));
         let is_zero = |data: &[u8]| data.iter().fold(0, |all, byte| all | byte) == 0;
         let (part, path) = (Box3::new([0; 3], size), self.path.join(entry.file()));
         let stretch = Placement { size, part, ty }.stretch_of(comm);

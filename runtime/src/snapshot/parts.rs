@@ -57,12 +57,12 @@ pub(super) struct Placement {
 }
 
 impl Placement {
-    /// That of this rank.
-    pub fn of(engine: &Engine) -> Self {
+    /// That of this rank, in a file of such elements.
+    pub fn of(engine: &Engine, ty: Type) -> Self {
         Placement {
             size: engine.grid.size,
             part: engine.grid.own_part(),
-            ty: engine.model.precision.real(),
+            ty,
         }
     }
 
@@ -138,15 +138,14 @@ impl Placement {
 
     /// Writes the part of each of these files, and returns its shares of their checksums.
     pub fn write_all(
-        self,
         disk: &dyn Disk,
-        parts: impl Iterator<Item = Result<(PathBuf, HostCopy)>>,
+        parts: impl Iterator<Item = Result<(Placement, PathBuf, HostCopy)>>,
     ) -> Result<Vec<u64>> {
         let sync = |(file, path): (File, PathBuf)| disk.sync(&file).map_err(Error::writing(&path));
         let (mut shares, mut unsynced) = (Vec::new(), None);
         for part in parts {
-            let (path, mut data) = part?;
-            let (share, file) = self
+            let (placement, path, mut data) = part?;
+            let (share, file) = placement
                 .write(disk, &path, &mut data)
                 .map_err(Error::writing(&path))?;
             shares.push(share);

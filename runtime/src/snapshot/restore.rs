@@ -2,6 +2,7 @@
 
 use super::manifest::{ArrayEntry, FieldEntry, Hex};
 use super::parts::Placement;
+use super::range::Range;
 use super::{Regrid, Snapshot, checksum, ghosts};
 use crate::engine::Engine;
 use crate::npy::NpyFile;
@@ -77,9 +78,10 @@ impl Snapshot {
     }
 
     fn restore_field(&self, engine: &mut Engine, field: FieldId, entry: &FieldEntry) -> Result<()> {
-        self.restore_buffer(engine, field, Side::In, &entry.file(), entry.checksum)?;
+        let ty = self.manifest.type_of(entry);
+        self.restore_buffer(engine, (field, Side::In), ty, &entry.file(), entry.checksum)?;
         if let Some(sum) = entry.previous.filter(|_| !engine.model[field].auxiliary) {
-            self.restore_buffer(engine, field, Side::Out, &entry.previous_file(), sum)?;
+            self.restore_buffer(engine, (field, Side::Out), ty, &entry.previous_file(), sum)?;
         }
         let Some(sum) = entry.ghosts else {
             return Ok(());
@@ -95,22 +97,26 @@ impl Snapshot {
     fn restore_buffer(
         &self,
         engine: &mut Engine,
-        field: FieldId,
-        side: Side,
+        buffer: (FieldId, Side),
+        ty: Type,
         file: &str,
         expected: Hex,
     ) -> Result<()> {
-        let (placement, ghosts) = (Placement::of(engine), engine.grid.ghosts());
+        let (placement, ghosts) = (Placement::of(engine, ty), engine.grid.ghosts());
+        let mut range = Range::of(engine, buffer.0, ty);
         let share = self.open_field(file).and_then(|file| {
             placement.read(file, engine.staged_bytes(), |piece, data| {
-                engine.write_box(field, side, piece.shifted(ghosts), data)
+                range.note(elements::decode(data, ty).map(Scalar::as_f64));
+                engine.write_box_as(ty, buffer, piece.shifted(ghosts), data)
             })
         });
         let mut sum = [engine.comm().agree(share)?];
         checksum::add_over_ranks(engine.comm(), &mut sum)?;
-        (sum == [expected.0])
-            .then_some(())
-            .ok_or_else(|| self.damaged(file))
+        match buffer.1 {
+            _ if sum != [expected.0] => Err(self.damaged(file)),
+            Side::In => range.warn(engine),
+            Side::Out => Ok(()),
+        }
     }
 
     fn restore_array(

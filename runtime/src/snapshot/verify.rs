@@ -13,15 +13,16 @@ use std::path::{Path, PathBuf};
 /// Refuses unless each file has its checksum. Each rank reads one stretch of each. Collective.
 pub(super) fn require_whole(
     comm: &Communicator,
-    placement: Placement,
-    paths: &[PathBuf],
+    files: &[(Placement, PathBuf)],
     sums: &[u64],
 ) -> Result<()> {
-    let shares = paths.iter().map(|path| read_share(comm, placement, path));
+    let shares = files
+        .iter()
+        .map(|(placement, path)| read_share(comm, *placement, path));
     let mut found: Vec<u64> = comm.agree(shares.collect())?;
     checksum::add_over_ranks(comm, &mut found)?;
-    match (0..paths.len()).find(|&file| found[file] != sums[file]) {
-        Some(file) => Err(Error::writing(&paths[file])(not_as_written())),
+    match (0..files.len()).find(|&file| found[file] != sums[file]) {
+        Some(file) => Err(Error::writing(&files[file].1)(not_as_written())),
         None => Ok(()),
     }
 }

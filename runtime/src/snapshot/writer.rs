@@ -174,20 +174,23 @@ impl Shared {
     fn fill(&self, draft: &Path, capture: Capture, copies: Receiver<HostCopy>) -> Result<Manifest> {
         let Capture {
             mut manifest,
-            placement,
             fields,
             files,
             ..
         } = capture;
-        let paths = Vec::from_iter(fields.iter().map(|(file, _)| draft.join(file)));
-        let mut sums = self.write_fields(placement, &paths, copies)?;
+        let targets = Vec::from_iter(
+            fields
+                .iter()
+                .map(|(file, source)| (source.placement, draft.join(file))),
+        );
+        let mut sums = self.write_fields(&targets, copies)?;
         let write_alone = |(file, bytes): &(String, Vec<u8>)| {
             let path = draft.join(file);
             write_verified(self.disk, &path, bytes).map_err(Error::writing(&path))
         };
         self.comm.agree(files.iter().try_for_each(write_alone))?;
         checksum::add_over_ranks(&self.comm, &mut sums)?;
-        verify::require_whole(&self.comm, placement, &paths, &sums)?;
+        verify::require_whole(&self.comm, &targets, &sums)?;
         for (entry, sum) in manifest.field_checksums().zip(sums) {
             *entry = Hex(sum);
         }
@@ -197,27 +200,28 @@ impl Shared {
     /// Returns this rank's share of each checksum, once all ranks have synced their parts.
     fn write_fields(
         &self,
-        placement: Placement,
-        paths: &[PathBuf],
+        targets: &[(Placement, PathBuf)],
         copies: Receiver<HostCopy>,
     ) -> Result<Vec<u64>> {
         let (comm, disk) = (&self.comm, self.disk);
-        let create = |path: &PathBuf| placement.create(disk, path).map_err(Error::writing(path));
+        let create = |(placement, path): &(Placement, PathBuf)| {
+            placement.create(disk, path).map_err(Error::writing(path))
+        };
         #[cfg_attr(not(feature = "mpi"), allow(unused_variables))]
         let reserved: Option<Vec<bool>> =
-            self.on_first_rank(|_| paths.iter().map(create).collect())?;
+            self.on_first_rank(|_| targets.iter().map(create).collect())?;
         let abandoned =
             |_| Error::Backend("the fields could not be copied for a snapshot".to_owned());
-        let parts = paths
-            .iter()
-            .map(|path| Ok((path.clone(), copies.recv().map_err(abandoned)?)));
+        let parts = targets.iter().map(|(placement, path)| {
+            Ok((*placement, path.clone(), copies.recv().map_err(abandoned)?))
+        });
         #[cfg(feature = "mpi")]
         if let Some(group) = comm.as_mpi()
             && comm.size() > 1
             && super::mpi_io::can_name(&self.run)
         {
-            let write = |(part, is_reserved): (Result<(PathBuf, HostCopy)>, bool)| {
-                let (path, mut data) = comm.agree(part)?;
+            let write = |(part, is_reserved): (Result<(Placement, PathBuf, HostCopy)>, bool)| {
+                let (placement, path, mut data) = comm.agree(part)?;
                 if !is_reserved {
                     let claimed = super::mpi_io::claim_space(comm, disk, placement, &path);
                     comm.agree(claimed.map_err(Error::writing(&path)))?;
@@ -232,7 +236,7 @@ impl Shared {
                 .map(write)
                 .collect();
         }
-        comm.agree(placement.write_all(disk, parts))
+        comm.agree(Placement::write_all(disk, parts))
     }
 
     fn folder(&self) -> Option<MutexGuard<'_, Folder>> {

@@ -82,13 +82,10 @@ fn mesh(manifest: &Manifest, prefix: &str, viewer: Viewer) -> String {
 pub(super) fn entry(manifest: &Manifest, prefix: &str, viewer: Viewer) -> String {
     let [nx, ny, nz] = manifest.grid.size;
     let mesh = mesh(manifest, prefix, viewer);
-    let (time, bytes, seek) = (
-        manifest.clock.time(),
-        manifest.precision.ty().bytes(),
-        npy::HEADER_BYTES,
-    );
-    let format = format_of(nx as u64 * ny as u64 * nz as u64 * bytes as u64);
+    let (time, seek) = (manifest.clock.time(), npy::HEADER_BYTES);
     let attributes = manifest.fields.iter().map(|field| {
+let bytes = manifest.type_of(field).bytes();
+let format = format_of(nx as u64 * ny as u64 * nz as u64 * bytes as u64);
         let (name, file) = (&field.name, field.file());
         format!(
             r#"    <Attribute Name="{name}" AttributeType="Scalar" Center="Node">

@@ -240,6 +240,7 @@ impl SparseSum {
             Addends::Listed(values) => launch(Terms::Listed, values, 1, 0..cells, None),
             Addends::Lines {
                 fields,
+                elements,
                 layout,
                 precision,
                 axes,
@@ -249,6 +250,7 @@ impl SparseSum {
                 let terms = Terms::Lines {
                     layout,
                     precision,
+                    element: elements[lane],
                     axes,
                 };
                 launch(

@@ -26,6 +26,8 @@ pub(crate) enum Addends<'a> {
     /// window that is `width` wide.
     Lines {
         fields: &'a [Buffer],
+        /// The type in which each is stored.
+        elements: &'a [Type],
         layout: Layout,
         precision: Precision,
         /// Those of the window's columns and rows, and that of the planes.
@@ -43,6 +45,7 @@ pub(super) enum Terms {
     Lines {
         layout: Layout,
         precision: Precision,
+        element: Type,
         axes: [usize; 3],
     },
 }
@@ -91,9 +94,10 @@ fn fold(
         }
         Terms::Lines {
             layout,
-            precision,
+            element,
             axes,
-        } => on_line(b, (layout, precision), axes, [column, row, carried[1]]),
+            ..
+        } => on_line(b, (layout, element), axes, [column, row, carried[1]]),
     };
     let folded = step(b, &carried[2..], value);
     let next = with(b, Binary::Add, carried[1], 1);
@@ -105,7 +109,7 @@ fn fold(
 /// The field where the line of a pixel crosses a plane, or 0 if it passes outside the interior.
 fn on_line(
     b: &mut Builder,
-    (layout, precision): (Layout, Precision),
+    (layout, element): (Layout, Type),
     axes: [usize; 3],
     mut at: [Value; 3],
 ) -> Value {
@@ -122,7 +126,7 @@ fn on_line(
     for (&axis, at) in axes.iter().zip(at) {
         vertex[axis] = with(b, Binary::Add, at, layout.ghosts[axis].into());
     }
-    let value = b.load(Place::Field(FieldId(0), Side::In, vertex), precision.real());
+    let value = b.load(Place::Field(FieldId(0), Side::In, vertex), element);
     let (value, nothing) = (b.convert(value, Type::F64), b.constant(0.0f64));
     b.select(is_inside, value, nothing)
 }

@@ -35,25 +35,18 @@ impl Budget {
         bytes: usize,
         purpose: impl FnOnce() -> String,
     ) -> Result<()> {
-        self.committed = self.total_with(count, bytes, purpose)?;
+        self.committed = self.total_with(count as u128 * bytes as u128, purpose)?;
         Ok(())
     }
 
-    /// Refuses a grid whose fields cannot have `count` more buffers.
-    pub fn require_buffers(&self, grid: &Grid, count: usize) -> Result<()> {
-        self.total_with(count, grid.buffer_bytes(), || {
-            format!("a grid of {}", spell_size(grid.size))
-        })
-        .map(drop)
+    /// Refuses a grid whose fields cannot have so many more bytes.
+    pub fn require_buffers(&self, grid: &Grid, bytes: u128) -> Result<()> {
+        self.total_with(bytes, || format!("a grid of {}", spell_size(grid.size)))
+            .map(drop)
     }
 
-    fn total_with(
-        &self,
-        count: usize,
-        bytes: usize,
-        purpose: impl FnOnce() -> String,
-    ) -> Result<u64> {
-        let total = u128::from(self.committed) + count as u128 * bytes as u128;
+    fn total_with(&self, bytes: u128, purpose: impl FnOnce() -> String) -> Result<u64> {
+        let total = u128::from(self.committed) + bytes;
         let available = self.available.unwrap_or(u64::MAX);
         if total > u128::from(available) {
             return Err(Error::Invalid(format!(

@@ -4,9 +4,9 @@ use super::Budget;
 use super::zeros::Zeros;
 use crate::Result;
 use crate::backend::{Backend, Buffer};
-use alfven_ir::FieldId;
-use alfven_step::plan::{Passage, Plan, Version};
-use alfven_step::{Grid, State};
+use alfven_ir::{FieldId, Type};
+use alfven_step::plan::{Plan, Version};
+use alfven_step::{Elements, Grid, State};
 
 /// For each field that has been filled its in buffer, then its out buffer if it has one, then its spares.
 pub(crate) struct Fields(Vec<Vec<Buffer>>, pub(super) Zeros);
@@ -38,12 +38,15 @@ impl Fields {
     pub fn grow(
         &mut self,
         plan: &Plan,
-        grid: &Grid,
+        (grid, elements): (&Grid, &Elements),
         budget: &mut Budget,
         backend: &mut dyn Backend,
     ) -> Result<()> {
-        let count = plan.fields.iter().map(Passage::gained);
-        let mut new = allocate(count.sum(), grid, budget, backend)?.into_iter();
+        let gained = plan
+            .fields
+            .iter()
+            .flat_map(|passage| std::iter::repeat_n(elements[passage.field], passage.gained()));
+        let mut new = allocate(&Vec::from_iter(gained), grid, budget, backend)?.into_iter();
         for passage in &plan.fields {
             let buffers = &mut self.0[passage.field.index()];
             buffers.extend(new.by_ref().take(passage.gains_in.into()));
@@ -56,12 +59,10 @@ impl Fields {
     }
 
     /// Frees the buffers beyond those that a state counts.
-    pub fn trim(&mut self, state: &State, grid: &Grid, budget: &mut Budget) {
+    pub fn trim(&mut self, state: &State, budget: &mut Budget) {
         for (field, buffers) in self.0.iter_mut().enumerate() {
-            let freed = buffers
-                .drain(state.buffers_of(FieldId(field as u32))..)
-                .count();
-            budget.release(freed * grid.buffer_bytes());
+            let freed = buffers.drain(state.buffers_of(FieldId(field as u32))..);
+            budget.release(freed.map(|buffer| buffer.len()).sum());
         }
     }
 
@@ -77,16 +78,16 @@ impl Fields {
 }
 
 fn allocate(
-    count: usize,
+    elements: &[Type],
     grid: &Grid,
     budget: &mut Budget,
     backend: &mut dyn Backend,
 ) -> Result<Vec<Buffer>> {
-    budget.require_buffers(grid, count)?;
-    let buffers = (0..count)
-        .map(|_| backend.allocate(grid.buffer_bytes()))
+    let sizes = elements.iter().map(|&element| grid.layout.bytes(element));
+    budget.require_buffers(grid, sizes.clone().map(|bytes| bytes as u128).sum())?;
+    let buffers = sizes
+        .clone()
+        .map(|bytes| backend.allocate(bytes))
         .collect::<Result<Vec<_>>>()?;
-    budget
-        .commit(count, grid.buffer_bytes(), String::new)
-        .map(|()| buffers)
+    budget.commit(1, sizes.sum(), String::new).map(|()| buffers)
 }

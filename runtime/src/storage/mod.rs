@@ -5,6 +5,7 @@ mod budget;
 mod fields;
 mod profiles;
 mod reductions;
+mod widened;
 mod zeros;
 
 pub(crate) use arrays::{ArrayAccess, extents};
@@ -23,6 +24,7 @@ pub(crate) struct Storage {
     pub accumulators: reductions::Accumulators,
     pub multigrid: Multigrid,
     pub fourier: Fourier,
+    pub widened: widened::Widened,
 }
 
 impl Storage {
@@ -33,6 +35,7 @@ impl Storage {
             accumulators: Default::default(),
             multigrid: Multigrid::default(),
             fourier: Fourier::default(),
+            widened: Default::default(),
         }
     }
 

@@ -41,7 +41,8 @@ impl Fields {
                     none.insert(allocated.inspect_err(|_| rank.budget.release(bytes))?)
                 }
             };
-            self.1.parts.insert(field, whole.slice(0, bytes));
+            let own = rank.grid.layout.bytes(rank.elements[field]);
+            self.1.parts.insert(field, whole.slice(0, own));
         }
         Ok(())
     }

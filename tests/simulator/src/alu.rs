@@ -124,6 +124,7 @@ fn convert(value: u64, from: Type, to: Type, rounding: Option<Rounding>) -> u64 
     let real = match (from, to) {
         (Type::F64, _) => f64::from_bits(value),
         (Type::F32, _) => f32::from_bits(value as u32).into(),
+        (Type::F16, _) => from_half(value),
         (_, Type::F64) => return (from.integer(value) as f64).to_bits(),
         (_, Type::F32) => return (from.integer(value) as f32).to_bits().into(),
         _ => return to.truncate(from.integer(value) as u64),
@@ -139,9 +140,44 @@ fn convert(value: u64, from: Type, to: Type, rounding: Option<Rounding>) -> u64 
     match to {
         Type::F64 => real.to_bits(),
         Type::F32 => (real as f32).to_bits().into(),
+        Type::F16 => to_half(real),
         // A NaN gives zero only where neither side has 64 bits.
         _ if real.is_nan() && (from == Type::F64 || to.bits() == 64) => top_bit as u64,
         Type::Signed(_) => to.truncate((real as i128).clamp(-top_bit, top_bit - 1) as u64),
         Type::Unsigned(_) => (real as i128).clamp(0, 2 * top_bit - 1) as u64,
     }
+}
+
+const HALF_INFINITY: u64 = 0x7c00;
+
+/// The size of a half without a sign, with 65536 in place of infinity.
+fn half_size(bits: u64) -> f64 {
+    let (exponent, fraction) = ((bits >> 10) as i32, (bits & 0x3ff) as f64 / 1024.0);
+    (f64::from(exponent.min(1)) + fraction) * f64::from(1u32 << exponent.max(1)) / 32768.0
+}
+
+fn from_half(bits: u64) -> f64 {
+    let size = match bits & 0x7fff {
+        finite @ ..HALF_INFINITY => half_size(finite),
+        HALF_INFINITY => f64::INFINITY,
+        _ => f64::NAN,
+    };
+    if bits & 0x8000 == 0 { size } else { -size }
+}
+
+/// Searches for the nearest, and so shares nothing with the product's rounding.
+fn to_half(real: f64) -> u64 {
+    if real.is_nan() {
+        return 0x7fff;
+    }
+    let is_reached = |bits: u64| {
+        let middle = (half_size(bits - 1) + half_size(bits)) / 2.0;
+        real.abs() > middle || (real.abs() == middle && bits.is_multiple_of(2))
+    };
+    let steps = (0..15).rev().map(|bit| 1 << bit);
+    let size = steps.fold(0, |bits, step| match bits + step {
+        next if next <= HALF_INFINITY && is_reached(next) => next,
+        _ => bits,
+    });
+    size | u64::from(real.is_sign_negative()) << 15
 }

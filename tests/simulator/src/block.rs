@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::instruction::{Collective, Entry, Op, Operand, Shuffle, Vote};
+use super::instruction::{Collective, Entry, Op, Operand, Shuffle, Space, Vote};
 use super::shared::{Clock, Shared, WARP};
 use super::thread::{Context, State, Thread};
 use super::{Counts, Error, Launch, Memory, Trap};
@@ -29,7 +29,24 @@ struct Block<'a> {
 pub fn run_grid(entry: &Entry, launch: &Launch, global: &mut Memory) -> Result<Counts, Error> {
     let threads = launch.block.iter().product::<u32>() as usize;
     let shared_bytes = (entry.static_shared_bytes + launch.shared_bytes) as usize;
-    let shared = Shared::new(shared_bytes, threads.div_ceil(WARP));
+    let word = entry.code.iter().map(|instruction| match instruction.op {
+        Op::Load {
+            space: Space::Shared,
+            ty,
+            ..
+        }
+        | Op::Store {
+            space: Space::Shared,
+            ty,
+            ..
+        } => ty.bytes(),
+        _ => 4,
+    });
+    let shared = Shared::new(
+        shared_bytes,
+        word.fold(4, usize::min),
+        threads.div_ceil(WARP),
+    );
     let mut block = Block {
         context: Context {
             entry,

@@ -77,6 +77,9 @@ impl Decoder<'_> {
         let ty = self
             .ty()
             .map_err(|_| format!("unknown instruction `{name}`, or no type"))?;
+        if ty == Type::F16 {
+            return Err("arithmetic on halves is not simulated".into());
+        }
         let float = ty.is_float();
         if ty == Type::F64
             && ["rcp", "rsqrt"].contains(&name)
@@ -187,7 +190,7 @@ impl Decoder<'_> {
                 ("rmi", Down),
                 ("rpi", Up),
             ])?);
-        } else if to.is_float() && from != Type::F32 {
+        } else if to.is_float() && (!from.is_float() || to.bits() < from.bits()) {
             self.one_of(&[("rn", ())])?;
         }
         self.compute(Function::Convert(to, rounding), from, to, &[from])
@@ -282,7 +285,7 @@ impl Decoder<'_> {
         ];
         let (space, ty) = (self.one_of(&spaces)?, self.ty()?);
         let lanes = self.one_of(&[("v2", 2), ("v4", 4)]).unwrap_or(1);
-        if ty == Type::PRED || lanes * ty.bytes() > 16 || (space == Space::Shared && ty.bytes() < 4)
+        if ty == Type::PRED || lanes * ty.bytes() > 16 || (space == Space::Shared && ty.bytes() < 2)
         {
             return Err("an access of this size is not simulated".into());
         }

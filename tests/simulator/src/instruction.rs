@@ -58,6 +58,7 @@ pub enum Space {
 pub enum Type {
     Unsigned(u8),
     Signed(u8),
+    F16,
     F32,
     F64,
 }
@@ -76,6 +77,7 @@ impl Type {
         };
         match name {
             "pred" => Some(Self::PRED),
+            "f16" => Some(Self::F16),
             "f32" => Some(Self::F32),
             "f64" => Some(Self::F64),
             _ if name.starts_with(['b', 'u']) => bits().map(Self::Unsigned),
@@ -87,6 +89,7 @@ impl Type {
     pub fn bits(self) -> u32 {
         match self {
             Self::Unsigned(bits) | Self::Signed(bits) => bits.into(),
+            Self::F16 => 16,
             Self::F32 => 32,
             Self::F64 => 64,
         }
@@ -97,7 +100,7 @@ impl Type {
     }
 
     pub fn is_float(self) -> bool {
-        matches!(self, Self::F32 | Self::F64)
+        matches!(self, Self::F16 | Self::F32 | Self::F64)
     }
 
     /// The integer type of twice the width.

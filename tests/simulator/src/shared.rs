@@ -40,16 +40,19 @@ impl Access {
 
 pub struct Shared {
     bytes: Vec<u8>,
-    /// For each word of four bytes, the accesses that a later one could race with.
+    /// The bytes of a word: those of the smallest access.
+    word: usize,
+    /// For each word, the accesses that a later one could race with.
     history: Vec<Vec<Access>>,
     pub clocks: Vec<Clock>,
 }
 
 impl Shared {
-    pub fn new(bytes: usize, warps: usize) -> Self {
+    pub fn new(bytes: usize, word: usize, warps: usize) -> Self {
         Self {
+            word,
             bytes: vec![0; bytes],
-            history: vec![Vec::new(); bytes.div_ceil(4)],
+            history: vec![Vec::new(); bytes.div_ceil(word)],
             clocks: vec![Clock::default(); warps],
         }
     }
@@ -76,12 +79,12 @@ impl Shared {
             self.bytes.len(),
         )?;
         let new = self.access_by(kind, thread);
-        for word in words(&bytes) {
+        for word in self.words(&bytes) {
             record(
                 &mut self.history[word],
                 new,
                 &self.clocks[new.warp()],
-                4 * word,
+                self.word * word,
             )?;
         }
         Ok(&mut self.bytes[bytes])
@@ -90,7 +93,7 @@ impl Shared {
     /// Turns a copy in flight into a write that `thread` makes now.
     pub fn land(&mut self, thread: u16, bytes: &Range<usize>) {
         let write = self.access_by(Kind::Write, thread);
-        for word in words(bytes) {
+        for word in self.words(bytes) {
             self.history[word].fill(write);
         }
     }
@@ -104,10 +107,9 @@ impl Shared {
             epoch: self.clocks[warp][warp],
         }
     }
-}
-
-fn words(bytes: &Range<usize>) -> Range<usize> {
-    bytes.start / 4..bytes.end / 4
+    fn words(&self, bytes: &Range<usize>) -> Range<usize> {
+        bytes.start / self.word..bytes.end / self.word
+    }
 }
 
 fn record(

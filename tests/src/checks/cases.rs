@@ -34,10 +34,11 @@ pub fn checks(device: Device) -> Vec<Check> {
 }
 
 fn gives_the_expected_bits(device: Device, case: Case, precision: Precision) -> Verdict {
-    let tolerance = if precision == Precision::F64 {
-        1e-12
-    } else {
-        1e-3
+    let tolerance = match precision {
+        Precision::F64 => 1e-12,
+        // Other rounding may tip the last digit of a half.
+        Precision::F32 if case.name() == "half_storage" => 1e-2,
+        Precision::F32 => 1e-3,
     };
     case.verify(
         &in_each_schedule(device, case.builder(precision)?, STEPS)?,

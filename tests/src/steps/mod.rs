@@ -73,9 +73,11 @@ impl Subject {
     /// Seeds take the precisions in turn, and pairs of seeds the two kinds of model.
     pub fn random(seed: u64) -> Self {
         let generate = [ordinary::subject, wild::subject][seed as usize / 2 % 2];
+        let subject = generate(&Dice::new(seed));
         Subject {
             precision: crate::trial::precision_of(seed),
-            ..generate(&Dice::new(seed))
+            source: with_narrow_fields(&subject.source, seed),
+            ..subject
         }
     }
 
@@ -119,6 +121,22 @@ impl Subject {
         }
         Ok(expected)
     }
+}
+
+/// Has the fields stored as those of a trial with this seed are, unless they say otherwise.
+fn with_narrow_fields(source: &str, seed: u64) -> String {
+    let mut elements = crate::trial::elements_of(seed, source.lines().count()).into_iter();
+    let line = |line: &str| {
+        let declares = ["Field ", "auxiliary ", "communicated "]
+            .iter()
+            .any(|it| line.starts_with(it));
+        match elements.next().filter(|_| declares) {
+            Some(alfven_ir::Type::F16) => format!("half_precision {line}\n"),
+            Some(alfven_ir::Type::F32) => format!("single_precision {line}\n"),
+            _ => format!("{line}\n"),
+        }
+    };
+    source.lines().map(line).collect()
 }
 
 /// What is wrong with a run.

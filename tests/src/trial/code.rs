@@ -13,7 +13,7 @@ pub fn unary_operators(ty: Type) -> &'static [Unary] {
     match ty {
         Type::Bool => &[Not],
         Type::Int | Type::Long => &[Neg, Abs, Not],
-        Type::F32 | Type::F64 => &[Neg, Abs, Sqrt, Floor, Ceil, Trunc, Nearest],
+        Type::F16 | Type::F32 | Type::F64 => &[Neg, Abs, Sqrt, Floor, Ceil, Trunc, Nearest],
     }
 }
 
@@ -24,7 +24,7 @@ pub fn binary_operators(ty: Type) -> &'static [Binary] {
         Type::Int | Type::Long => &[
             Add, Sub, Mul, Div, Rem, Min, Max, And, Or, Xor, Shl, Shr, ShrLogical,
         ],
-        Type::F32 | Type::F64 => &[Add, Sub, Mul, Div, Min, Max],
+        Type::F16 | Type::F32 | Type::F64 => &[Add, Sub, Mul, Div, Min, Max],
     }
 }
 

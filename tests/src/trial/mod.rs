@@ -17,15 +17,19 @@ pub use stencils::stencils;
 pub use tables::tables;
 
 use alfven_ir::interpreter::{self, Address, Read};
-use alfven_ir::{Body, Box3, Geometry, Layout, Precision, Routine, Scalar, Source, Type, passes};
+use alfven_ir::{
+    Body, Box3, FieldId, Geometry, Layout, Precision, Routine, Scalar, Source, Type, passes,
+};
 use std::{fmt, ops::Range};
 
 /// A kernel and all that a launch of it needs.
 pub struct Trial {
     /// What it is, with its seed.
     pub name: String,
-    /// The width of the fields.
+    /// The width of `real`.
     pub precision: Precision,
+    /// The types in which the first fields are stored. The others hold reals, as do those whose type is wider.
+    pub elements: Vec<Type>,
     /// The kernel, as no pass has seen it.
     pub body: Body,
     /// The values of its `Source::Argument`s.
@@ -49,6 +53,7 @@ impl Trial {
         Trial {
             name,
             precision,
+            elements: Vec::new(),
             body: Body::default(),
             arguments: Vec::new(),
             arrays: Vec::new(),
@@ -82,11 +87,13 @@ impl Trial {
     /// The kernel as back ends take it.
     pub fn routine(&self) -> Routine {
         let inactive = self.geometry.layout.ghosts.map(|ghosts| ghosts == 0);
-        Routine::new(
-            "trial",
-            self.precision,
-            &passes::flatten_axes(&self.body, inactive),
-        )
+        let real = self.precision.real();
+        let element = |field: FieldId| match self.elements.get(field.index()) {
+            Some(&narrow) if narrow.bytes() < real.bytes() => narrow,
+            _ => real,
+        };
+        let body = passes::narrow(&passes::flatten_axes(&self.body, inactive), element);
+        Routine::new("trial", self.precision, &body)
     }
 }
 
@@ -95,9 +102,10 @@ impl fmt::Display for Trial {
         let Geometry { layout, wrap } = self.geometry;
         write!(
             f,
-            "{} ({}, size {:?}, ghosts {:?}, wrap {wrap:?}, {} launches)",
+            "{} ({}, elements {:?}, size {:?}, ghosts {:?}, wrap {wrap:?}, {} launches)",
             self.name,
             self.precision.real(),
+            self.elements,
             layout.interior,
             layout.ghosts,
             self.launches
@@ -114,6 +122,17 @@ pub fn seeds(count: u64) -> Range<u64> {
         .split_once("..")
         .and_then(|(start, end)| Some(start.parse().ok()?..end.parse().ok()?));
     parsed.expect("ALFVEN_SEEDS must be a range such as 100..500")
+}
+
+/// Two seeds in five store some fields, or all, in fewer bits.
+pub(crate) fn elements_of(seed: u64, fields: usize) -> Vec<Type> {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let mut any = || [Type::F16, Type::F32, Type::F64][rng.usize(..3)];
+    match seed % 5 {
+        1 => vec![[Type::F16, Type::F32][usize::from(seed % 4 == 2)]; fields],
+        2 => Vec::from_iter((0..fields).map(|_| any())),
+        _ => Vec::new(),
+    }
 }
 
 /// Seeds take the precisions in turn.

@@ -94,7 +94,7 @@ impl Session<'_> {
         for (used, sides) in footprint.fields.iter().zip(&fields) {
             for side in [Side::In, Side::Out] {
                 let name = format!("{:?} {side:?} over {:?}", used.field, self.defined_box());
-                parts.push((name, self.read_field(&sides[side as usize])?));
+                parts.push((name, self.read_field(&sides[side as usize], used.element)?));
             }
         }
         for (used, sides) in footprint.arrays.iter().zip(&arrays) {
@@ -156,27 +156,28 @@ impl Session<'_> {
     /// A field's two buffers; in some trials one and the same, where the runtime might share them.
     fn field(&mut self, used: &FieldUse) -> Result<[Buffer; 2]> {
         let seed = 2 * u64::from(used.field.0);
-        let first = self.buffer(&self.noise(seed))?;
+        let first = self.buffer(&self.noise(seed, used.element))?;
         let may_share = !used.reads_off_centre() && !used.previous && !used.indexed[0].any();
         if may_share && self.trial.launches == 1 && self.trial.vertices() % 2 == 0 {
             return Ok([first.clone(), first]);
         }
-        Ok([first, self.buffer(&self.noise(seed + 1))?])
+        Ok([first, self.buffer(&self.noise(seed + 1, used.element))?])
     }
 
     /// The contents of a buffer, with the periodic images in its ghosts and NaN between its rows.
-    fn noise(&self, seed: u64) -> Vec<Scalar> {
-        let (geometry, real) = (&self.trial.geometry, self.trial.precision.real());
+    fn noise(&self, seed: u64, element: Type) -> Vec<Scalar> {
+        let geometry = &self.trial.geometry;
         let index = |vertex| {
             geometry
                 .layout
                 .index(vertex)
                 .expect("the vertex is in the grid")
         };
-        let mut contents = vec![Scalar::from(f64::NAN).convert(real); geometry.layout.len];
+        let length = geometry.layout.bytes(element) / element.bytes();
+        let mut contents = vec![Scalar::from(f64::NAN).convert(element); length];
         let mut rng = Rng::with_seed(seed);
         for vertex in self.defined_box().points() {
-            contents[index(vertex)] = values::field_value(&mut rng, real, self.trial.wild);
+            contents[index(vertex)] = values::field_value(&mut rng, element, self.trial.wild);
         }
         for vertex in geometry.layout.padded_box().points() {
             contents[index(vertex)] = contents[index(geometry.tapped(vertex, [0; 3]))];
@@ -197,8 +198,8 @@ impl Session<'_> {
         }
     }
 
-    fn read_field(&mut self, buffer: &Buffer) -> Result<Vec<Scalar>> {
-        let all = self.read(buffer, self.trial.precision.real())?;
+    fn read_field(&mut self, buffer: &Buffer, element: Type) -> Result<Vec<Scalar>> {
+        let all = self.read(buffer, element)?;
         let indices = self
             .defined_box()
             .points()

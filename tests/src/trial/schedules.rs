@@ -84,6 +84,7 @@ pub fn march(rng: &mut Rng) -> March {
         planes: among(rng, &[0, 0, 1, 3, 8, 100]),
         parts: among(rng, &[1, 1, 2, 3]),
         fence: among(rng, &[0, 5]),
+        tight: rng.bool(),
         ..March::default()
     }
 }

@@ -1,6 +1,6 @@
 //! Random stencil kernels on awkward grids, to exercise the schedules.
 
-use super::{Trial, precision_of};
+use super::{Trial, elements_of, precision_of};
 use alfven_ir::{
     Box3, Builder, Compare, FieldId, Function, Geometry, Layout, Offset, Op, Scalar, Source, Value,
 };
@@ -64,6 +64,7 @@ pub(super) fn on_random_grid(name: String, seed: u64, rng: &mut Rng, most: i32) 
         .find(|size| (most / 20..=most).contains(&size.iter().product()))
         .expect("it is endless");
     let mut trial = Trial::plain(name, precision_of(seed), size);
+    trial.elements = elements_of(seed, 5);
     let width = [1, 1, 2, 3, 3, 4][rng.usize(..6)];
     let ghosts = size.map(|side| if side == 1 { 0 } else { width });
     let layout = Layout::new(size, ghosts, trial.precision).expect("the grid is small");

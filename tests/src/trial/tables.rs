@@ -9,7 +9,12 @@ use fastrand::Rng;
 /// A trial of the operators for each type, and one of the elementary functions for each precision.
 pub fn tables() -> Vec<Trial> {
     let functions = [Type::F32, Type::F64].map(functions);
-    TYPES.map(operators).into_iter().chain(functions).collect()
+    TYPES
+        .map(operators)
+        .into_iter()
+        .chain(functions)
+        .chain([halves()])
+        .collect()
 }
 
 /// A trial in which two operands run through `list`, one along x and the other along y.
@@ -54,6 +59,30 @@ fn operators(ty: Type) -> Trial {
     }
     if ty.is_float() {
         results.push(trial.push(Op::Fma(a, b, a), ty));
+    }
+    trial.observe(&results);
+    trial
+}
+
+/// Rounding to 16 bits, from just below, on and just above the middle between two neighbours.
+fn halves() -> Trial {
+    let size = |bits: u64| Scalar::from_bits(Type::F16, bits).as_f64().min(65536.0);
+    let middles =
+        [0, 1, 0x3ff, 0x3c00, 0x3c01, 0x7bff].map(|low| (size(low) + size(low + 1)) / 2.0);
+    let near = middles
+        .into_iter()
+        .flat_map(|it| [it.next_down(), it, it.next_up(), -it.next_up()]);
+    let far = [-0.0, 1e-300, 1e300, f64::NEG_INFINITY, f64::NAN];
+    let list = Vec::from_iter(near.chain(far).map(Scalar::from));
+    let (mut trial, [wide, _]) = over_pairs("halves".to_owned(), list);
+    let (single, given) = (
+        trial.push(Op::Convert(wide), Type::F32),
+        trial.argument(0.1.into()),
+    );
+    let mut results = Vec::new();
+    for value in [wide, single, given] {
+        let half = trial.push(Op::Convert(value), Type::F16);
+        results.extend([Type::F32, Type::F64].map(|ty| trial.push(Op::Convert(half), ty)));
     }
     trial.observe(&results);
     trial

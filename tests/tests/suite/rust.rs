@@ -58,7 +58,7 @@ impl Machine for World<'_> {
             *self.1 += &match value.ty() {
                 Type::Bool => format!("{}\n", value.as_bool()),
                 Type::Int | Type::Long => format!("{}\n", value.as_i64()),
-                Type::F32 => format!("{:?}\n", value.as_f32()),
+                Type::F16 | Type::F32 => format!("{:?}\n", value.as_f32()),
                 Type::F64 => format!("{:?}\n", value.as_f64()),
             };
         }
@@ -67,8 +67,15 @@ impl Machine for World<'_> {
 
 #[test]
 fn emitted_rust_compiles_and_gives_the_bits_of_the_interpreter() {
-    let operators = trial::tables().into_iter().take(5);
-    let trials = operators.chain((0..4).map(trial::random));
+    let operators = trial::tables()
+        .into_iter()
+        .filter(|trial| !trial.name.starts_with("functions"));
+    // What is emitted for a model reads and writes reals.
+    let of_reals = |seed| Trial {
+        elements: Vec::new(),
+        ..trial::random(seed)
+    };
+    let trials = operators.chain((0..4).map(of_reals));
     let mut routines: Vec<Routine> = trials.map(|trial| Trial::routine(&trial)).collect();
     let printing = alfven_frontend::Input::text(alfven_tests::checks::print::MODEL);
     let model = alfven_frontend::compile(&printing, &Default::default()).unwrap();

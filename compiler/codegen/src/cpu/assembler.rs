@@ -46,6 +46,11 @@ pub enum Operand {
     Memory(Address),
 }
 
+/// The bytes that an element takes in a register, or in a letter of the mailbox.
+pub fn lane_bytes(ty: Type) -> usize {
+    if ty == Type::Bool { 4 } else { ty.bytes() }
+}
+
 /// Where the operands of an operation may be. Each member has a bit for each operand.
 #[derive(Clone, Copy, Debug)]
 pub struct Freedom {
@@ -58,7 +63,7 @@ pub struct Freedom {
 /// Writes one processor's instructions. A method changes no vector register but its result.
 ///
 /// The code keeps four general registers of its own up to date: the frame, the held values, the bytes
-/// from a field's origin to the first lane's vertex, and the vertices that are left in the row.
+/// from the origin of a field of reals to the first lane's vertex, and the vertices that are left in the row.
 pub trait Assembler {
     /// The vector registers that may be used.
     fn registers(&self) -> usize;
@@ -75,14 +80,16 @@ pub trait Assembler {
     fn splat(&mut self, ty: Type, to: Register, from: Address);
     fn remaining(&mut self, to: Register);
     fn store_lanes(&mut self, ty: Type, to: Address, from: Register, mask: Option<Register>);
+    fn store_narrow(&mut self, ty: Type, to: Address, from: Register, mask: Option<Register>);
     fn point(&mut self, operands: [Operand; 3], stride: usize, otherwise: Address);
     fn point_to(&mut self, address: Address);
     fn move_lanes(&mut self, ty: Type, stores: bool, addresses: Address, values: Address);
     fn request(&mut self, number: usize);
-    fn prefetch(&mut self, row: Address, kind: prefetch::Kind);
+    fn prefetch(&mut self, row: Address, halvings: u8, kind: prefetch::Kind);
 
     /// Sets a pointer to `offset` bytes beyond the first lane's vertex, in the buffer whose origin lies at `origin`.
-    fn aim(&mut self, pointer: usize, origin: Address, offset: i64);
+    /// Its elements have the width of a real, halved so many times.
+    fn aim(&mut self, pointer: usize, origin: Address, halvings: u8, offset: i64);
 
     /// Starts a function.
     fn enter(&mut self);

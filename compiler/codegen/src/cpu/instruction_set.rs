@@ -31,9 +31,11 @@ impl InstructionSet {
         use std::arch::is_x86_feature_detected as has;
         match self {
             #[cfg(target_arch = "x86_64")]
-            Self::Avx512 => has!("avx512f") && has!("avx512dq") && has!("avx512bw"),
+            Self::Avx512 => {
+                has!("avx512f") && has!("avx512dq") && has!("avx512bw") && has!("avx512vl")
+            }
             #[cfg(target_arch = "x86_64")]
-            Self::Avx2 => has!("avx2") && has!("fma"),
+            Self::Avx2 => has!("avx2") && has!("fma") && has!("f16c"),
             #[cfg(all(target_arch = "aarch64", target_endian = "little", unix))]
             Self::Neon => true,
             other => other == Self::Portable,

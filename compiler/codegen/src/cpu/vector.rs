@@ -2,6 +2,7 @@
 //!
 //! A vector holds as many vertices of a row as a register holds reals. In single precision a 64-bit
 //! value therefore takes two registers. In double precision a 32-bit value uses the low half of one.
+//! `F16`s lie side by side at the low end, as they do in memory.
 //! A condition is a *mask*: integers with no bits or all bits. Lanes beyond the end of the row, and
 //! unused halves, hold anything.
 
@@ -56,6 +57,10 @@ pub enum Operation {
     ToDouble,
     /// The reverse of `Widen`.
     Narrow,
+    /// `F16` to `F32`.
+    FromHalves,
+    /// `F32` to `F16`.
+    ToHalves,
     /// Moves the high half to the low one.
     HighHalf,
     /// The low halves of two registers.
@@ -71,6 +76,8 @@ pub enum Memory {
     /// Near the first lane's vertex, in the buffer whose origin is that word of the frame.
     Field {
         origin: usize,
+        /// How often a real's width is halved to give that of its elements.
+        halvings: u8,
         offset: i64,
     },
     /// Among what the passes hand on for this vector.
@@ -96,6 +103,9 @@ pub enum Op {
     Store(Memory),
     /// Stores the lanes that the second operand sets, or without one, those that lie in the row.
     StoreLanes(Memory),
+    /// The same for elements narrower than a real, which fill only a part of the register. The mask has the
+    /// width of a real.
+    StoreNarrow(Memory),
     /// From the first lanes of an address, an index and a limit, finds `address + index * stride`.
     /// If the index is negative or not below the limit, it takes the address in the word `otherwise`.
     Point {

@@ -33,11 +33,14 @@ const PITCHES: usize = 56;
 const FIELDS: usize = PITCHES + 3 * 8;
 
 /// Where the parts of the block lie for one routine.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Arguments {
     /// The grid's axis behind each that is asked for.
     pub axes: [usize; 3],
-    real_bytes: usize,
+    /// The bytes of an element of the widest field. Pitches and displacements count bytes of such a field.
+    pub unit: usize,
+    /// By field.
+    elements: Vec<Type>,
     arrays: usize,
     accumulators: usize,
     slots: usize,
@@ -52,7 +55,8 @@ impl Arguments {
         let slots = accumulators + 16 * footprint.reductions.len();
         Arguments {
             axes: [0, 1, 2],
-            real_bytes: routine.precision.bytes(),
+            unit: routine.widest_element(),
+            elements: footprint.fields.iter().map(|used| used.element).collect(),
             arrays,
             accumulators,
             slots,
@@ -79,12 +83,17 @@ impl Arguments {
         {
             block.extend(number.to_le_bytes());
         }
-        let origin = (layout.origin * self.real_bytes) as u64;
+        let origins = bindings
+            .fields
+            .zip(&self.elements)
+            .flat_map(|(sides, element)| {
+                sides.map(|buffer| buffer + (layout.origin * element.bytes()) as u64)
+            });
         let words = (layout
             .pitch
             .into_iter()
-            .map(|pitch| (pitch * self.real_bytes) as u64))
-        .chain(bindings.fields.flatten().map(|buffer| buffer + origin))
+            .map(|pitch| (pitch * self.unit) as u64))
+        .chain(origins)
         .chain(
             bindings
                 .arrays
@@ -118,14 +127,14 @@ impl Arguments {
     /// The bytes from a vertex to the next, as a `Long` or, where that is known to fit, an `Int`.
     pub fn pitch(&self, asm: &mut Asm, axis: usize, ty: Type) -> Reg {
         match axis {
-            0 => asm.constant(Scalar::from(self.real_bytes as i32).convert(ty)),
+            0 => asm.constant(Scalar::from(self.unit as i32).convert(ty)),
             _ => load(asm, ty, PITCHES + 8 * self.axes[axis]),
         }
     }
 
     /// The bytes from the local vertex (0, 0, 0) to another.
     pub fn displacement(&self, asm: &mut Asm, vertex: [Reg; 3]) -> Reg {
-        let mut bytes = def!(asm, Type::Long, "mul.wide.s32", vertex[0], self.real_bytes);
+        let mut bytes = def!(asm, Type::Long, "mul.wide.s32", vertex[0], self.unit);
         for (axis, index) in vertex.into_iter().enumerate().skip(1) {
             let (index, pitch) = (
                 def!(asm, Type::Long, "cvt.s64.s32", index),
@@ -136,8 +145,12 @@ impl Arguments {
         bytes
     }
 
-    /// The address of a field's local vertex (0, 0, 0), plus `bytes`.
-    pub fn field(&self, asm: &mut Asm, position: usize, side: Side, bytes: Reg) -> Reg {
+    /// The address of the vertex at a displacement from a field's local vertex (0, 0, 0).
+    pub fn field(&self, asm: &mut Asm, position: usize, side: Side, mut bytes: Reg) -> Reg {
+        let halvings = (self.unit / self.elements[position].bytes()).ilog2();
+        if halvings > 0 {
+            bytes = def!(asm, Type::Long, "shr.s64", bytes, halvings);
+        }
         let base = load(asm, Type::Long, FIELDS + 16 * position + 8 * side as usize);
         def!(asm, Type::Long, "add.s64", base, bytes)
     }

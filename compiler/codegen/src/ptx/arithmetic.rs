@@ -103,7 +103,7 @@ pub fn select(asm: &mut Asm, condition: Reg, a: Reg, b: Reg) -> Reg {
 }
 
 pub fn convert(asm: &mut Asm, a: Reg, to: Type) -> Reg {
-    let (source, target) = (signed(a.ty), signed(to));
+    let [source, target] = [a.ty, to].map(|ty| if ty == Type::F16 { "f16" } else { signed(ty) });
     match (a.ty, to) {
         (from, _) if from == to => a,
         (Type::Bool, _) => {
@@ -115,10 +115,10 @@ pub fn convert(asm: &mut Asm, a: Reg, to: Type) -> Reg {
             compare(asm, Compare::Ne, a, zero)
         }
         (Type::Long, Type::Int) => def!(asm, to, "cvt.u32.u64", a),
-        (Type::Int, Type::Long) | (Type::F32, Type::F64) => {
+        (Type::Int, Type::Long) | (Type::F32, Type::F64) | (Type::F16, _) => {
             def!(asm, to, "cvt.{target}.{source}", a)
         }
-        (_, Type::F32 | Type::F64) => def!(asm, to, "cvt.rn.{target}.{source}", a),
+        (_, Type::F16 | Type::F32 | Type::F64) => def!(asm, to, "cvt.rn.{target}.{source}", a),
         _ => {
             // The hardware saturates, but turns some NaNs into the least integer.
             let truncated = def!(asm, to, "cvt.rzi.{target}.{source}", a);

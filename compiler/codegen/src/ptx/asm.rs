@@ -32,12 +32,13 @@ pub struct Asm {
 }
 
 /// Each type, with its registers' prefix and declared type.
-const TYPES: [(&str, &str); 5] = [
+const TYPES: [(&str, &str); 6] = [
     ("p", "pred"),
     ("r", "b32"),
     ("rd", "b64"),
     ("f", "f32"),
     ("fd", "f64"),
+    ("h", "b16"),
 ];
 
 /// Appends an instruction: `put!(asm, "mov.b32", to, 0)`. The opcode is a format string.
@@ -156,6 +157,7 @@ impl Asm {
         match ty {
             Type::Bool => def!(self, ty, "setp.ne.s32", scalar.bits(), 0),
             Type::Int | Type::Long => def!(self, ty, "mov.{suffix}", scalar.as_i64()),
+            Type::F16 => def!(self, ty, "mov.b16", scalar.bits()),
             Type::F32 => def!(self, ty, "mov.f32", format!("0f{:08X}", scalar.bits())),
             Type::F64 => def!(self, ty, "mov.f64", format!("0d{:016X}", scalar.bits())),
         }

@@ -24,6 +24,8 @@ pub struct Work {
     /// Instructions for the units of 64-bit floats.
     pub doubles: f64,
     pub others: f64,
+    /// Those of `others` that take narrow fields to or from doubles, which few units do.
+    pub conversions: f64,
     /// The bytes to and from shared memory or the first-level cache.
     pub near_bytes: f64,
 }
@@ -54,6 +56,23 @@ impl Work {
         work
     }
 
+    /// The same for some code of a routine, whose fields may be narrow.
+    pub fn within(routine: &Routine, body: &Body) -> Self {
+        let mut work = Work::of(body);
+        for (_, inst) in body.iter().filter(|_| routine.has_narrow_fields()) {
+            if let Op::Convert(a) = inst.op
+                && [inst.ty, body[a].ty].contains(&Type::F64)
+            {
+                work.conversions += 1.0;
+                if inst.ty == Type::F64 {
+                    (work.doubles, work.others) =
+                        ((work.doubles - 1.0).max(0.0), work.others + 1.0);
+                }
+            }
+        }
+        work
+    }
+
     pub fn instructions(self) -> f64 {
         self.doubles + self.others
     }
@@ -63,6 +82,7 @@ impl Work {
         let bounds = [
             self.doubles * WARP / f64::from(target.doubles_per_cycle),
             self.instructions() / SCHEDULERS,
+            self.conversions * WARP / f64::from(target.conversions_per_cycle()),
             self.near_bytes * WARP / SHARED_BYTES_PER_CYCLE,
         ];
         softly_greatest(bounds)
@@ -92,15 +112,14 @@ pub struct Load {
 
 impl Load {
     pub fn seconds(&self, routine: &Routine, grid: &Grid, target: &Target) -> f64 {
-        let field_bytes = grid.vertices() * routine.precision.bytes() as f64;
         let written = routine
             .footprint
             .fields
             .iter()
-            .filter(|field| field.write.is_some())
-            .count() as f64
-            * field_bytes;
-        let least = routine.footprint.reals_moved() as f64 * field_bytes;
+            .filter(|field| field.write.is_some());
+        let written: usize = written.map(|field| field.element.bytes()).sum();
+        let [written, least] =
+            [written, routine.footprint.bytes_moved()].map(|bytes| bytes as f64 * grid.vertices());
         let moved = least + HALO_MISSES * (self.fetched_bytes + written - least).max(0.0);
         let (hertz, is_cached) = (
             f64::from(target.megahertz) * 1e6,
@@ -120,9 +139,9 @@ impl Load {
 
 /// The seconds of the direct schedule.
 pub fn direct(routine: &Routine, grid: &Grid, target: &Target) -> f64 {
-    let (footprint, real) = (&routine.footprint, routine.precision.bytes() as f64);
+    let (footprint, real) = (&routine.footprint, routine.widest_element() as f64);
     let accesses = (footprint.tap_count() + footprint.reals_moved()) as f64;
-    let arithmetic = Work::of(&routine.body);
+    let arithmetic = Work::within(routine, &routine.body);
     let load = Load {
         work: Work {
             others: arithmetic.others + 3.0 * accesses + 30.0,
@@ -131,8 +150,8 @@ pub fn direct(routine: &Routine, grid: &Grid, target: &Target) -> f64 {
         },
         warp_trips: grid.vertices() / WARP / f64::from(target.multiprocessors),
         resident_warps: 24.0,
-        fetched_bytes: 1.2 * grid.vertices() * real * footprint.reals_moved() as f64,
-        bytes_in_flight: 24.0 * WARP * real * footprint.reals_moved() as f64,
+        fetched_bytes: 1.2 * grid.vertices() * footprint.bytes_moved() as f64,
+        bytes_in_flight: 24.0 * WARP * footprint.bytes_moved() as f64,
     };
     load.seconds(routine, grid, target)
 }

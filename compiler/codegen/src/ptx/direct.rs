@@ -18,11 +18,11 @@ const MOST_BLOCKS: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
 pub fn emit(asm: &mut Asm, entry: &mut Entry, grid: &Grid) -> u32 {
     let order::Ordered { body, peak } =
         order::thrifty(&reduce::numbered(&entry.routine.body), &WritesLast);
-    let (routine, arguments) = (entry.routine, entry.arguments);
+    let (routine, arguments) = (entry.routine, entry.arguments.clone());
     stride(asm, &arguments, 2, |asm, z| {
         stride(asm, &arguments, 1, |asm, y| {
             stride(asm, &arguments, 0, |asm, x| {
-                let mut vertex = Vertex::new(asm, routine, arguments, grid, [x, y, z]);
+                let mut vertex = Vertex::new(asm, routine, &arguments, grid, [x, y, z]);
                 entry.walk(asm, &body, &mut vertex);
             });
         });
@@ -72,10 +72,9 @@ fn stride(asm: &mut Asm, arguments: &Arguments, axis: usize, inside: impl FnOnce
 
 struct Vertex<'a> {
     footprint: &'a Footprint,
-    arguments: Arguments,
-    real: Type,
+    arguments: &'a Arguments,
     index: [Reg; 3],
-    /// The bytes from the local vertex (0, 0, 0) to the vertex at each offset that is used.
+    /// For each offset that is used: a displacement, and the vertices along x from there.
     displacements: FxHashMap<Offset, (Reg, i32)>,
 }
 
@@ -83,11 +82,10 @@ impl<'a> Vertex<'a> {
     fn new(
         asm: &mut Asm,
         routine: &'a Routine,
-        arguments: Arguments,
+        arguments: &'a Arguments,
         grid: &Grid,
         index: [Reg; 3],
     ) -> Self {
-        let real = routine.precision.real();
         let mut displacements =
             FxHashMap::from_iter([([0; 3], (arguments.displacement(asm, index), 0))]);
         let mut steps: FxHashMap<(usize, i8), Reg> = FxHashMap::default();
@@ -103,10 +101,10 @@ impl<'a> Vertex<'a> {
                 reached[axis] = offset[axis];
                 displacements.entry(reached).or_insert_with(|| {
                     if axis == 0 && !grid.wrap[0] {
-                        return (from, i32::from(offset[0]) * real.bytes() as i32);
+                        return (from, i32::from(offset[0]));
                     }
                     let step = steps.entry((axis, offset[axis])).or_insert_with(|| {
-                        step(asm, &arguments, grid, axis, index[axis], offset[axis])
+                        step(asm, arguments, grid, axis, index[axis], offset[axis])
                     });
                     (def!(asm, Type::Long, "add.s64", from, *step), 0)
                 });
@@ -115,7 +113,6 @@ impl<'a> Vertex<'a> {
         Vertex {
             footprint: &routine.footprint,
             arguments,
-            real,
             index,
             displacements,
         }
@@ -123,10 +120,10 @@ impl<'a> Vertex<'a> {
 
     fn address(&self, asm: &mut Asm, field: FieldId, side: Side, offset: Offset) -> At {
         let (bytes, more) = self.displacements[&offset];
+        let position = self.footprint.field_position(field);
         At(
-            self.arguments
-                .field(asm, self.footprint.field_position(field), side, bytes),
-            more,
+            self.arguments.field(asm, position, side, bytes),
+            more * self.footprint.fields[position].element.bytes() as i32,
         )
     }
 }
@@ -171,11 +168,8 @@ impl Vertices for Vertex<'_> {
             _ => unreachable!("a routine has no {op:?}"),
         };
         let address = self.address(asm, field, side, offset);
-        let opcode = super::load_opcode(
-            &self.footprint.fields[self.footprint.field_position(field)],
-            side,
-        );
-        asm.load(opcode, self.real, 1, address)[0]
+        let used = &self.footprint.fields[self.footprint.field_position(field)];
+        asm.load(super::load_opcode(used, side), used.element, 1, address)[0]
     }
 
     fn write(&mut self, asm: &mut Asm, field: FieldId, value: Reg, guard: Option<Reg>) {

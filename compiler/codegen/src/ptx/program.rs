@@ -60,7 +60,7 @@ impl Program {
         let reductions = Reductions::begin(&mut asm, routine, &arguments);
         let mut entry = Entry {
             routine,
-            arguments,
+            arguments: arguments.clone(),
             reductions,
             printer: Printer::new(&name),
         };

@@ -4,11 +4,12 @@
 //! we walk lists of shapes, from those that give a thread the most work to those that ask least of it, and keep
 //! the first whose planes fit in shared memory and whose values fit in registers.
 
-use super::march::{Design, can_overhang};
+use super::march::{Design, can_overhang, widest_vector};
 use super::schedule::{Keep, March, Stream};
 use super::{Grid, Preference, Schedule, Target};
 use super::{cost, search};
 use alfven_ir::{FieldUse, Routine};
+use std::collections::BTreeSet;
 
 /// How many marches are proposed.
 const MOST_MARCHES: usize = 9;
@@ -115,15 +116,20 @@ pub fn seconds(routine: &Routine, grid: &Grid, target: &Target, schedule: Schedu
     }
 }
 
-/// The reals in the widest vector that serves.
+/// The vertices in the widest vector that serves.
 pub(super) fn lanes(routine: &Routine, grid: &Grid) -> u32 {
-    let widest = 16 / routine.precision.bytes() as u32;
+    let widest = widest_vector(routine) as u32;
     // Portable code must cover any box, and a box may start anywhere.
     if can_overhang(routine) && *grid != Grid::PORTABLE {
         widest
     } else {
         widest.min(grid.row_multiple as u32)
     }
+}
+
+/// The same if its fields held reals, as registers do however narrow the fields are.
+pub(super) fn lanes_of_reals(routine: &Routine, grid: &Grid) -> u32 {
+    lanes(routine, grid).min(16 / routine.precision.bytes() as u32)
 }
 
 #[derive(Clone, Copy)]
@@ -190,8 +196,10 @@ impl<'a> Proposer<'a> {
             self.long(instructions.div_ceil(CACHED_INSTRUCTIONS) + 1)
         } else if !footprint.fields.iter().any(FieldUse::reads_off_centre) {
             self.pointwise()
+        } else if footprint.tap_count() <= MOST_LIGHT_TAPS && self.routine.has_narrow_fields() {
+            self.light_and_narrow()
         } else if footprint.tap_count() <= MOST_LIGHT_TAPS {
-            self.light()
+            self.light(self.lanes())
         } else {
             Vec::new()
         };
@@ -238,9 +246,9 @@ impl<'a> Proposer<'a> {
     }
 
     /// Wide rows and deep prefetching, for routines that run at the speed of memory.
-    fn light(&self) -> Vec<March> {
+    fn light(&self, lanes: u32) -> Vec<March> {
         let base = March {
-            points: [self.lanes(), 1],
+            points: [lanes, 1],
             keep: Keep::Column,
             queue: true,
             ahead: 2,
@@ -258,25 +266,25 @@ impl<'a> Proposer<'a> {
             },
             March {
                 threads: [64, 4],
-                points: [self.lanes(), 4],
+                points: [lanes, 4],
                 ahead: 1,
                 ..shared
             },
             March {
                 threads: [32, 8],
-                points: [self.lanes(), 4],
+                points: [lanes, 4],
                 ahead: 1,
                 ..shared
             },
             March {
                 threads: [32, 8],
-                points: [self.lanes(), 2],
+                points: [lanes, 2],
                 keep: Keep::Newest,
                 ..shared
             },
             March {
                 threads: [64, 8],
-                points: [self.lanes(), 2],
+                points: [lanes, 2],
                 blocks: 2,
                 planes: 8,
                 ..base
@@ -309,6 +317,51 @@ impl<'a> Proposer<'a> {
         ]
     }
 
+    /// Narrow fields can fill the vectors, or else leave a thread the registers of reals and be fetched further
+    /// ahead. The cost model ranks both kinds.
+    fn light_and_narrow(&self) -> Vec<March> {
+        let Proposer {
+            routine,
+            grid,
+            target,
+        } = *self;
+        let deeper = |march: March| {
+            [0, 1, 2].map(|more| March {
+                ahead: march.ahead + more,
+                ..march
+            })
+        };
+        let shorter = self.light(lanes_of_reals(routine, grid));
+        let shared = shorter.iter().map(|&march| March {
+            stream: Stream::Shared,
+            ..march
+        });
+        let marches = (self.light(self.lanes()).into_iter())
+            .chain(shorter.iter().copied().chain(shared).flat_map(deeper));
+        let rate = |march| {
+            Some((
+                seconds(routine, grid, target, Schedule::March(march))?,
+                march,
+            ))
+        };
+        let mut ranking = Vec::from_iter(marches.filter_map(rate));
+        ranking.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let mut seen = BTreeSet::new();
+        let is_new = |march: &March| {
+            seen.insert((
+                march.threads,
+                march.points,
+                march.blocks,
+                march.stream as u8,
+            ))
+        };
+        ranking
+            .into_iter()
+            .map(|(_, march)| march)
+            .filter(is_new)
+            .collect()
+    }
+
     /// One large block on a multiprocessor. Its warps keep step, and so fetch each instruction together.
     fn long(&self, most_parts: u32) -> Vec<March> {
         let shape = |threads, parts| March {
@@ -327,7 +380,7 @@ impl<'a> Proposer<'a> {
 
     /// Rows of 128 bytes, the narrowest without bank conflicts, so that tiles can be nearly square.
     fn heavy(&self, parts: u32) -> Vec<March> {
-        let line = 128 / self.routine.precision.bytes() as u32;
+        let line = (128 / self.routine.widest_element() as u32).min(32);
         let shape = |rows, blocks, keep| March {
             threads: [line, rows],
             blocks,

@@ -25,6 +25,9 @@ pub struct March {
     pub queue: bool,
     /// How values that no other thread needs arrive.
     pub stream: Stream,
+    /// Whether the rim of a fused tile is no wider than its stages need. Otherwise it is rounded up so that tiles
+    /// start on the sectors of memory, which costs the more the narrower the fields are.
+    pub tight: bool,
     /// How many planes are on their way to shared memory at a time.
     pub ahead: u32,
     /// If not 0, the user wants all calls fused that can be, with up to this many steps in a launch. The code
@@ -95,6 +98,7 @@ impl Default for March {
             keep: Keep::Upper,
             queue: false,
             stream: Stream::Load,
+            tight: false,
             ahead: 1,
             fuse: 0,
             fence: 0,
@@ -123,7 +127,7 @@ impl March {
         [0, 1].map(|axis| (self.threads[axis] * self.points[axis]) as i32)
     }
 
-    fn settings(&self) -> [(&'static str, String); 14] {
+    fn settings(&self) -> [(&'static str, String); 15] {
         [
             ("along", ["x", "y", "z"][self.along].to_owned()),
             (
@@ -134,6 +138,7 @@ impl March {
             ("keep", KEEPS[self.keep as usize].1.to_owned()),
             ("queue", self.queue.to_string()),
             ("stream", STREAMS[self.stream as usize].1.to_owned()),
+            ("tight", self.tight.to_string()),
             ("ahead", self.ahead.to_string()),
             ("fuse", self.fuse.to_string()),
             ("inline", self.inline.to_string()),
@@ -168,6 +173,7 @@ impl Settings for March {
             "keep" => self.keep = KEEPS.iter().find(|(_, name)| *name == value)?.0,
             "queue" => self.queue = value.parse().ok()?,
             "stream" => self.stream = STREAMS.iter().find(|(_, name)| *name == value)?.0,
+            "tight" => self.tight = value.parse().ok()?,
             "ahead" => self.ahead = number(value, 1..=8)?,
             "fuse" => self.fuse = number(value, 0..=8)?,
             "inline" => self.inline = number(value, 0..=1000)?,
@@ -232,7 +238,7 @@ mod tests {
         for text in [
             "direct",
             "march:threads=32x8",
-            "march:threads=16x4,points=2x4,keep=newest,queue=true,stream=shared,ahead=3,fuse=4,unroll=2,blocks=2,planes=64",
+            "march:threads=16x4,points=2x4,keep=newest,queue=true,stream=shared,tight=true,ahead=3,fuse=4,unroll=2,blocks=2,planes=64",
         ] {
             assert_eq!(text.parse::<Schedule>().unwrap().to_string(), text);
         }

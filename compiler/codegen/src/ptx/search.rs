@@ -1,7 +1,7 @@
 //! Searches the tiles of a march with the cost model: first their shapes, then how the best get their data.
 
 use super::march::{Design, turned};
-use super::propose::lanes;
+use super::propose::{lanes, lanes_of_reals};
 use super::schedule::{Keep, March, Stream};
 use super::{Grid, Target};
 use alfven_ir::Routine;
@@ -68,14 +68,23 @@ pub fn best_shapes(routine: &Routine, grid: &Grid, target: &Target) -> Ranking {
             queue: false,
             ..shape
         };
-        [shape, unqueued, lean]
+        let mut rated = [shape, unqueued, lean]
             .into_iter()
-            .find_map(|march| search.rate(march, Design::likely_registers))
+            .filter_map(|march| search.rate(march, Design::likely_registers));
+        // Narrow planes fit in shared memory long after their queues have ceased to fit in registers.
+        match routine.has_narrow_fields() {
+            true => rated.take(2).min_by(|a, b| a.0.total_cmp(&b.0)),
+            false => rated.next(),
+        }
     };
     let mut ranking = sorted(in_parallel(&search.shapes(), rate).into_iter().flatten());
     // Along y and along z a tile mostly does equally well, and one of them is enough.
     let mut seen = BTreeSet::new();
-    ranking.retain(|(_, march)| seen.insert((march.threads, march.points, march.inline)));
+    ranking
+        .retain(|(_, march)| seen.insert((march.threads, march.points, march.inline, march.tight)));
+    // The model does not know what it costs that tight tiles share sectors, so they take only half of the places.
+    let mut places = 0..MOST_SHAPES / 2;
+    ranking.retain(|(_, march)| !march.tight || places.next().is_some());
     ranking.truncate(MOST_SHAPES);
     ranking
 }
@@ -129,7 +138,8 @@ impl<'a> Search<'a> {
     fn shapes(&self) -> Vec<March> {
         let Search { routine, grid, .. } = self;
         let lanes = lanes(routine, grid);
-        let widths = BTreeSet::from([lanes, lanes.min(grid.row_multiple as u32), 1]);
+        let of_reals = lanes_of_reals(routine, grid);
+        let widths = BTreeSet::from([lanes, of_reals, lanes.min(grid.row_multiple as u32), 1]);
         let inlining: &[u32] = if routine.footprint.is_staged {
             &[0, 1000]
         } else {
@@ -142,7 +152,12 @@ impl<'a> Search<'a> {
                 true => (&[[64, 1], [128, 1], [256, 1], [512, 1]], &[1]),
                 false => (
                     &[[16, 16], [32, 8], [16, 24], [32, 12], [16, 32], [32, 16]],
-                    &[1, 2, 4],
+                    // Narrow planes leave room for taller tiles than four rows of reals leave registers for.
+                    if routine.has_narrow_fields() {
+                        &[1, 2, 3, 4]
+                    } else {
+                        &[1, 2, 4]
+                    },
                 ),
             };
             let points = Vec::from_iter(
@@ -167,6 +182,13 @@ impl<'a> Search<'a> {
                     ..March::default()
                 }));
             }
+        }
+        if routine.has_narrow_fields() && routine.footprint.is_staged {
+            let tight = Vec::from_iter(shapes.iter().map(|&shape| March {
+                tight: true,
+                ..shape
+            }));
+            shapes.extend(tight);
         }
         shapes
     }

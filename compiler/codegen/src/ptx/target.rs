@@ -65,6 +65,11 @@ impl Target {
         if self.arch <= 80 { 64 } else { 128 }
     }
 
+    /// The conversions to or from a 64-bit float that it starts.
+    pub(super) fn conversions_per_cycle(&self) -> u32 {
+        self.doubles_per_cycle.min(16)
+    }
+
     /// The `.target` of the PTX: the oldest with all the instructions that it may use.
     pub(super) fn ptx_arch(&self) -> u32 {
         match self.arch {
@@ -99,7 +104,7 @@ pub struct Grid {
     pub(super) wrap: [bool; 3],
     /// Whether a tap may go round an axis more than once.
     pub(super) wraps_repeatedly: bool,
-    /// 1, 2 or 4: a number that divides the length of a row.
+    /// 1, 2, 4 or 8: a number that divides the length of a row.
     pub(super) row_multiple: i32,
     /// The layers beyond the ghosts.
     pub(super) margin: [i32; 3],
@@ -140,7 +145,7 @@ impl Grid {
             wrap,
             wraps_repeatedly: (0..3)
                 .any(|axis| wrap[axis] && layout.interior[axis] < layout.ghosts[axis]),
-            row_multiple: 1 << layout.interior[0].trailing_zeros().min(2),
+            row_multiple: 1 << layout.interior[0].trailing_zeros().min(3),
             margin: layout.margin,
             can_march: [false, can_march(1, 2), can_march(2, 1)],
             size: layout.interior,

@@ -31,14 +31,9 @@ impl BoxCopy {
     fn cut(self, limit: usize, pieces: &mut Vec<BoxCopy>) {
         match (0..3).rfind(|&axis| self.size[axis] > 1) {
             Some(axis) if self.elements() > limit => {
-                let (mut low, mut high) = (self, self);
-                low.size[axis] /= 2;
-                high.size[axis] -= low.size[axis];
-                for corner in [&mut high.from, &mut high.to] {
-                    corner.offset += low.size[axis] * [1, corner.pitch[0], corner.pitch[1]][axis];
+                for half in self.halves(axis) {
+                    half.cut(limit, pieces);
                 }
-                low.cut(limit, pieces);
-                high.cut(limit, pieces);
             }
             _ if self.elements() > 0 => pieces.push(self),
             _ => {}
@@ -128,7 +123,7 @@ impl Batch {
     }
 }
 
-/// The name of the kernel for elements of 4 or 8 bytes.
+/// The name of the kernel for elements of 2, 4 or 8 bytes.
 pub fn entry(element_bytes: usize) -> String {
     format!("alfven_copy_b{}", 8 * element_bytes)
 }

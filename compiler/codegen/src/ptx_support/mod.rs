@@ -13,6 +13,7 @@ pub fn module() -> String {
     [
         ".version 6.3\n.target sm_70\n.address_size 64\n".to_owned(),
         format!(".visible .entry {PROBE}()\n{{\n    ret;\n}}\n"),
+        copy::kernel(2),
         copy::kernel(4),
         copy::kernel(8),
         conclude::kernel(),

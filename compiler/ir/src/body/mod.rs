@@ -11,6 +11,8 @@
 //!   [`Op::Reinterpret`] must treat NaN separately.
 //! - **Taps and `previous` see the data from before the kernel.** A field has at most one
 //!   [`Op::Write`], outside any loop and after every [`Op::Previous`] of it.
+//! - **A field is read and written in one type.** In a kernel that is `real`, and a narrow field is only given
+//!   values that it can hold. In a launch it is the type of the field's elements: see [`crate::passes::narrow`].
 //! - Loads, stores and prints of one vertex happen in the order of the list. Vertices have no order,
 //!   except that each follows those which its [`Op::Upstream`]s read.
 //! - **An [`Op::Local`] is an array of the vertex's own**, and all zeros each time that the vertex gets

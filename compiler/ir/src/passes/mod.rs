@@ -2,6 +2,7 @@
 
 mod hoist;
 mod inline;
+mod narrow;
 mod prune;
 mod rewrite;
 mod specialise;
@@ -9,6 +10,7 @@ mod specialise;
 pub use hoist::{Hoisted, hoist};
 pub use inline::inline;
 pub(crate) use inline::{needed_at, sum};
+pub use narrow::narrow;
 pub use prune::{keep_effects, prune};
 pub use rewrite::rewrite;
 pub use specialise::{Steering, fix_choices, flatten_axes};

@@ -151,6 +151,6 @@ pub(super) fn unset_value(ty: Type) -> Scalar {
     match ty {
         Type::Bool => false.into(),
         Type::Int | Type::Long => Scalar::from(-1).convert(ty),
-        Type::F32 | Type::F64 => Scalar::from(f64::NAN).convert(ty),
+        Type::F16 | Type::F32 | Type::F64 => Scalar::from(f64::NAN).convert(ty),
     }
 }

@@ -26,6 +26,7 @@ use programs::Programs;
 use recorder::Recorder;
 pub use survey::{Sight, Survey};
 
+use crate::Elements;
 use crate::refusal::{Refusal, Result};
 use crate::walls::Fixed;
 use crate::{Drift, Enclosure, Event, Grid, State, Stretch, Target};
@@ -91,6 +92,8 @@ pub struct Host {
     pub random: Randomness,
     /// The parameters that steps have assigned to so far.
     pub assigned: BTreeSet<ParameterId>,
+    /// The types in which the fields are stored.
+    pub elements: Elements,
     pub(crate) grid: Grid,
     pub(crate) target: Target,
     /// The parameters on which the storage rests.
@@ -116,6 +119,7 @@ impl Host {
         settings.require_as_compiled()?;
         (0..3).try_for_each(|axis| settings.check_vertices(axis).map(drop))?;
         Ok(Host {
+            elements: Elements::of(&mut settings),
             shaping: crate::grid::shaping(&settings),
             programs: Programs::new(settings.model()),
             recorder: Recorder::new(&settings, grid)?,

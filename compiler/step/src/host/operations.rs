@@ -1,7 +1,7 @@
 //! What a step has the runtime do between two stretches, because no kernel can.
 
 use alfven_ir::{
-    ArrayId, BoundsId, FieldId, Location, Model, Moment, Operation, Precision, Scalar,
+    ArrayId, BoundsId, FieldId, Location, Model, Moment, Operation, Precision, Scalar, Type,
 };
 
 use super::Host;
@@ -177,7 +177,12 @@ impl Host {
                 }))
             }
             Operation::DrawWave => self.draw_wave(operands),
-            Operation::GiveUp => Err(refusal(failure(&model, field(0)?, &operands[1..]))),
+            Operation::GiveUp => Err(refusal(failure(
+                &model,
+                field(0)?,
+                self.elements[field(0)?],
+                &operands[1..],
+            ))),
         }
     }
 }
@@ -197,7 +202,7 @@ fn elements(enclosure: &Enclosure) -> Vec<Scalar> {
     numbers.chain([last]).map(Scalar::from).collect()
 }
 
-fn failure(model: &Model, field: FieldId, figures: &[Scalar]) -> String {
+fn failure(model: &Model, field: FieldId, element: Type, figures: &[Scalar]) -> String {
     let [iterations, residual, tolerance] = [0, 1, 2].map(|nth| figures[nth].as_f64());
     let start = format!("the solve for `{}` does not converge", model[field].name);
     if !residual.is_finite() {
@@ -207,6 +212,9 @@ fn failure(model: &Model, field: FieldId, figures: &[Scalar]) -> String {
         );
     }
     let cure = match model.precision {
+        _ if element != model.precision.real() => {
+            &format!("a larger tolerance, or a field that is not stored in {element}")
+        }
         Precision::F32 => "a larger tolerance, or double precision",
         Precision::F64 => "a larger tolerance",
     };

@@ -14,12 +14,12 @@ pub(crate) use scans::{follows_rays, tap_unchanged};
 
 use std::sync::Arc;
 
-use alfven_ir::{FieldId, Geometry, Model, Op, Place, Precision, Routine, Side, Swap};
+use alfven_ir::{FieldId, Geometry, Model, Op, Place, Routine, Side, Swap};
 use draft::Draft;
 use fuse::Stages;
 
 use crate::refusal::Result;
-use crate::{Event, Grid, Host, Plan, State, plan};
+use crate::{Elements, Event, Grid, Host, Plan, State, plan};
 
 /// How a back end serves the periodic axes along which a subdomain is its own neighbour.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,9 +106,9 @@ impl Target {
     }
 
     /// A grid with the margin that its fused launches may want.
-    pub fn deepen(&self, grid: Grid, precision: Precision) -> Grid {
+    pub fn deepen(&self, grid: Grid) -> Grid {
         const DEEPEST: i32 = 8;
-        grid.deepened(precision, |thickness| match self.fusing {
+        grid.deepened(|thickness| match self.fusing {
             _ if self.periodic == Periodic::StoresImages => 0,
             Fusing::Never => 0,
             // Both ranks compute the layers at a seam, which must stay a small share.
@@ -122,6 +122,7 @@ impl Target {
 pub struct Planner {
     model: Arc<Model>,
     grid: Grid,
+    elements: Elements,
     target: Target,
     /// By field: whether some kernel can tell what its out buffer held before a write.
     has_history: Vec<bool>,
@@ -140,6 +141,7 @@ impl Planner {
             has_history: histories(&model),
             keeps_ghosts: crate::walls::kept_ghosts(&model, &host.grid, host.fixed()),
             grid: host.grid,
+            elements: host.elements.clone(),
             target: host.target,
             model,
         }
@@ -227,13 +229,31 @@ impl Planner {
 
     fn finish(&self, draft: Draft) -> Plan {
         let plan = draft.into_plan(self.target.launches_are_dear);
-        let plan = buffers::assign(exchanges::fit(plan, self.packet_room));
+        let mut plan = buffers::assign(exchanges::fit(plan, self.packet_room));
+        for node in &mut plan.nodes {
+            if let plan::Node::Launch(launch) = node {
+                self.narrow(launch, &plan.versions);
+            }
+        }
         if cfg!(debug_assertions)
             && let Err(flaw) = plan::verify(&plan)
         {
             panic!("bug in Alfven: {flaw}\n{plan:#?}");
         }
         plan
+    }
+
+    /// Has a launch read and write each field in the type of its elements.
+    fn narrow(&self, launch: &mut plan::Launch, versions: &[plan::Holding]) {
+        let element =
+            |operand: &plan::Operand| self.elements[versions[operand.sides()[0].0 as usize].field];
+        let elements = Vec::from_iter(launch.operands.iter().map(element));
+        if elements.iter().any(|&ty| ty != self.model.precision.real()) {
+            let scan = launch.scan.as_mut().map(|scan| &mut scan.body);
+            for body in scan.into_iter().chain([&mut launch.body]) {
+                *body = alfven_ir::passes::narrow(body, |field| elements[field.index()]);
+            }
+        }
     }
 
     /// Buffers that only add speed may take a quarter of what is left.

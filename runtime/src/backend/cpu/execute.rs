@@ -7,7 +7,7 @@ use super::stage::{Runnable, Stage};
 use super::tiles::{Rows, Sweep};
 use super::{images, interpreted};
 use crate::backend::{Buffer, host};
-use alfven_ir::Precision;
+use alfven_ir::Type;
 
 /// Does all the work of some stages, up to their conclusions.
 ///
@@ -45,9 +45,9 @@ pub unsafe fn run(pool: &Pool, routines: &[Runnable], stages: &[Stage], sweep: &
                             interpreted::compute(routine, geometry, launch, rows, outbox)
                         });
                     }
-                    for buffer in &stage.imaged {
+                    for (buffer, element) in &stage.imaged {
                         // SAFETY: the caller vouches for the rows, and a stage for its buffers.
-                        unsafe { store_images(runnable, buffer, &rows) };
+                        unsafe { store_images(runnable, buffer, *element, &rows) };
                     }
                 });
             }
@@ -61,15 +61,16 @@ pub unsafe fn run(pool: &Pool, routines: &[Runnable], stages: &[Stage], sweep: &
 }
 
 /// # Safety
-/// The buffer must have the layout, and the rows must lie in the grid and be this thread's.
-unsafe fn store_images(runnable: &Runnable, buffer: &Buffer, rows: &Rows) {
+/// The buffer must have the layout and such elements, and the rows must lie in the grid and be this thread's.
+unsafe fn store_images(runnable: &Runnable, buffer: &Buffer, element: Type, rows: &Rows) {
     let (geometry, start) = (&runnable.geometry, host::pointer(buffer));
     let origin = geometry.layout.origin;
     // SAFETY: the caller vouches for both.
     unsafe {
-        match runnable.routine.precision {
-            Precision::F32 => images::store(start.cast::<u32>().add(origin), geometry, rows),
-            Precision::F64 => images::store(start.cast::<u64>().add(origin), geometry, rows),
+        match element {
+            Type::F16 => images::store(start.cast::<u16>().add(origin), geometry, rows),
+            Type::F32 => images::store(start.cast::<u32>().add(origin), geometry, rows),
+            _ => images::store(start.cast::<u64>().add(origin), geometry, rows),
         }
     }
 }

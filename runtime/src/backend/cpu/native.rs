@@ -97,8 +97,8 @@ pub type Arguments = Vec<(usize, u64)>;
 impl Kernel {
     pub fn arguments(&self, routine: &Routine, layout: &Layout, launch: &Launch) -> Arguments {
         let (places, mut words) = (&self.program.frame, Vec::new());
-        let origin = (layout.origin * routine.precision.bytes()) as u64;
         for (field, sides) in launch.fields.iter().enumerate() {
+            let origin = (layout.origin * routine.footprint.fields[field].element.bytes()) as u64;
             words.extend([Side::In, Side::Out].map(|side| {
                 let buffer = address(host::pointer(sides[side as usize]));
                 (places.origin(field, side), buffer + origin)

@@ -149,7 +149,10 @@ impl Queue {
         };
         let batch = Batch {
             layout: first.geometry.layout,
-            element_bytes: first.routine.precision.bytes(),
+            element_bytes: stages
+                .iter()
+                .map(|stage| self.routines[stage.routine.0].routine.widest_element())
+                .fold(0, usize::max),
             routines: stages.iter().map(weighed).collect(),
             shapes: std::mem::take(&mut self.shapes),
         };

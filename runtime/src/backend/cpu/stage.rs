@@ -5,7 +5,7 @@ use super::tiles::Shape;
 use super::touches;
 use crate::backend::{Buffer, Conclusion, Launch, Prepared};
 use alfven_codegen::cpu::Spread;
-use alfven_ir::{Box3, FieldUse, Geometry, Routine, Scalar, Side};
+use alfven_ir::{Box3, FieldUse, Geometry, Routine, Scalar, Side, Type};
 
 /// A routine with its code.
 pub struct Runnable {
@@ -26,8 +26,8 @@ pub struct Stage {
     pub accumulators: Vec<Buffer>,
     /// For machine code.
     pub arguments: Arguments,
-    /// The buffers whose periodic images it stores.
-    pub imaged: Vec<Buffer>,
+    /// The buffers whose periodic images it stores, with the types of their elements.
+    pub imaged: Vec<(Buffer, Type)>,
     /// A model may store by index to what another vertex uses. Which value wins is then open, as on a GPU, but
     /// it is no data race: machine code moves aligned elements whole, as the interpreter's relaxed atomics do.
     /// Only the copying of images is plain Rust, so it gets no second thread where such a store could reach it.
@@ -72,7 +72,12 @@ impl Stage {
                 may_scatter_to_output(&routine.footprint.fields[field], input == output)
             }),
             imaged: imaged
-                .map(|field| launch.fields[field][Side::Out as usize].clone())
+                .map(|field| {
+                    (
+                        launch.fields[field][Side::Out as usize].clone(),
+                        routine.footprint.fields[field].element,
+                    )
+                })
                 .collect(),
             conclusions: Vec::new(),
         }
@@ -157,7 +162,7 @@ mod tests {
     #[test]
     fn a_store_by_index_reaches_the_out_buffer_directly_or_as_the_only_one() {
         let reaches = |side: Side| {
-            let mut used = FieldUse::none(FieldId(0));
+            let mut used = FieldUse::none(FieldId(0), Type::F64);
             used.indexed[side as usize]
                 .stores
                 .push(Builder::new().constant(true));

@@ -8,8 +8,8 @@ use alfven_ir::{Type, accumulator};
 
 /// The kernels, loaded.
 pub(super) struct Support {
-    copy_4: Function,
-    copy_8: Function,
+    /// For elements of 2, 4 and 8 bytes.
+    copies: [Function; 3],
     conclude: Function,
 }
 
@@ -28,7 +28,7 @@ impl Copies {
         copies: &[BoxCopy],
         element_bytes: usize,
     ) -> Result<Self> {
-        assert!(matches!(element_bytes, 4 | 8));
+        assert!(matches!(element_bytes, 2 | 4 | 8));
         let mut extents = Vec::new();
         for copy in copies {
             for at in [copy.from, copy.to] {
@@ -60,9 +60,9 @@ impl Support {
         // SAFETY: it has no parameter and touches nothing.
         unsafe { probe.launch(stream, [[1; 3]; 2], 0, &[], []) }?;
         stream.synchronize()?;
+        let copy = |bytes| module.function(&copy::entry(bytes), 0);
         Ok(Support {
-            copy_4: module.function(&copy::entry(4), 0)?,
-            copy_8: module.function(&copy::entry(8), 0)?,
+            copies: [copy(2)?, copy(4)?, copy(8)?],
             conclude: module.function(conclude::ENTRY, 0)?,
         })
     }
@@ -73,11 +73,7 @@ impl Support {
             copies.extents.iter().enumerate().all(fits),
             "a copy leaves its buffer"
         );
-        let kernel = if copies.element_bytes == 4 {
-            &self.copy_4
-        } else {
-            &self.copy_8
-        };
+        let kernel = &self.copies[copies.element_bytes.ilog2() as usize - 1];
         for (batch, table) in &copies.batches {
             let parameter = batch.parameters(table.address(), |number| buffers[number].address());
             let (grid, block) = ([batch.blocks(), 1, 1], [copy::BLOCK_THREADS, 1, 1]);

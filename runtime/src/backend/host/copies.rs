@@ -29,9 +29,10 @@ impl CopyLists {
         let (copies, element_bytes) = self.lists[list.0].as_ref().expect("the list is in use");
         for copy in copies {
             match element_bytes {
+                2 => copy_box::<u16>(copy, buffers),
                 4 => copy_box::<u32>(copy, buffers),
                 8 => copy_box::<u64>(copy, buffers),
-                _ => unreachable!("elements have 4 or 8 bytes"),
+                _ => unreachable!("elements have 2, 4 or 8 bytes"),
             }
         }
     }

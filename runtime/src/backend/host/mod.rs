@@ -16,7 +16,7 @@ pub use print::{print, write};
 
 use super::{Buffer, Conclusion};
 use alfven_ir::{Scalar, Type, accumulator};
-use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 /// Where a buffer starts.
 pub fn pointer(buffer: &Buffer) -> *mut u8 {
@@ -56,6 +56,7 @@ pub fn load(buffer: &Buffer, ty: Type, index: usize) -> Option<Scalar> {
     let bits = unsafe {
         match ty.bytes() {
             1 => AtomicU8::from_ptr(place).load(Relaxed).into(),
+            2 => AtomicU16::from_ptr(place.cast()).load(Relaxed).into(),
             4 => AtomicU32::from_ptr(place.cast()).load(Relaxed).into(),
             _ => AtomicU64::from_ptr(place.cast()).load(Relaxed),
         }
@@ -72,6 +73,7 @@ pub fn store(buffer: &Buffer, index: usize, value: Scalar) {
     unsafe {
         match value.ty().bytes() {
             1 => AtomicU8::from_ptr(place).store(bits as u8, Relaxed),
+            2 => AtomicU16::from_ptr(place.cast()).store(bits as u16, Relaxed),
             4 => AtomicU32::from_ptr(place.cast()).store(bits as u32, Relaxed),
             _ => AtomicU64::from_ptr(place.cast()).store(bits, Relaxed),
         }

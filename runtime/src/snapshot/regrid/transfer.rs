@@ -8,9 +8,10 @@ use crate::engine::Engine;
 use crate::npy::NpyFile;
 use crate::snapshot::manifest::{ArrayEntry, FieldEntry, Hex};
 use crate::snapshot::parts::Placement;
+use crate::snapshot::range::Range;
 use crate::snapshot::{Snapshot, checksum, ghosts, verify};
-use crate::{Combine, Notice, Result, elements};
-use alfven_ir::{Box3, FieldId, Loss, Scalar, Side, Type};
+use crate::{Result, elements};
+use alfven_ir::{Box3, FieldId, Scalar, Side, Type};
 use std::array::from_fn;
 
 /// A box with its values.
@@ -83,7 +84,14 @@ impl Regrid {
         let shells = engine.comm().agree(shells(snapshot, entry, &axes))?;
         let mut shells = shells.into_iter();
         let mut open = |file: &str, sum: Option<Hex>| -> Result<Saved> {
-            let file = sum.map(|sum| open_checked(snapshot, engine, file, sum));
+            let file = sum.map(|sum| {
+                open_checked(
+                    snapshot,
+                    engine,
+                    (file, snapshot.manifest.type_of(entry)),
+                    sum,
+                )
+            });
             Ok(Saved {
                 file: file.transpose()?,
                 blocks: shells.next().unwrap_or_default(),
@@ -100,8 +108,7 @@ impl Regrid {
             has_ghosts,
             |row, values| present.read(row, values),
         );
-        let peak = engine.comm().agree(outcome)?;
-        warn_of_range(engine, field, peak)?;
+        engine.comm().agree(outcome)?.warn(engine)?;
         if engine.model[field].auxiliary || (earlier.file.is_none() && earlier.blocks.is_empty()) {
             return Ok(());
         }
@@ -192,14 +199,14 @@ fn shells(snapshot: &Snapshot, entry: &FieldEntry, axes: &[Axis; 3]) -> Result<V
 fn open_checked(
     snapshot: &Snapshot,
     engine: &Engine,
-    name: &str,
+    (name, ty): (&str, Type),
     sum: Hex,
 ) -> Result<(NpyFile, Placement)> {
     let (comm, size) = (engine.comm(), snapshot.manifest.grid.size);
     let placement = Placement {
         size,
         part: Box3::new([0; 3], size),
-        ty: snapshot.manifest.precision.ty(),
+        ty,
     };
     let file = comm.agree(snapshot.open_field(name))?;
     let mut found = [comm.agree(verify::read_share(
@@ -213,15 +220,15 @@ fn open_checked(
         .ok_or_else(|| snapshot.damaged(name))
 }
 
-/// Fills this rank's part of a buffer. Returns the greatest finite magnitude that became an f32. Not collective.
+/// Fills this rank's part of a buffer. Not collective.
 fn write(
     engine: &mut Engine,
     (field, side): (FieldId, Side),
     axes: &[Axis; 3],
     has_ghosts: bool,
     mut read: impl FnMut(Box3, &mut [f64]) -> Result<()>,
-) -> Result<f64> {
-    let (grid, mut peak) = (engine.grid, 0f64);
+) -> Result<Range> {
+    let (grid, mut range) = (engine.grid, Range::of(engine, field, Type::F64));
     let stored = grid.layout.padded_box().shifted(grid.offset);
     let shell = ghosts::between(grid.interior(), grid.padded());
     let shell = (shell.iter().filter(|_| has_ghosts)).map(|slab| slab.intersect(&stored));
@@ -229,27 +236,14 @@ fn write(
         let part = part.shifted(grid.ghosts().map(|layers| -layers));
         resample(axes, part, &mut read, |place, plane| {
             let place = place.shifted(grid.ghosts());
-            if grid.element_bytes == size_of::<f64>() {
-                return engine.write_box(field, side, place, bytemuck::cast_slice(&plane));
-            }
-            let finite = plane.iter().filter(|value| value.is_finite());
-            peak = finite.fold(peak, |peak, value| peak.max(value.abs()));
-            let floats = Vec::from_iter(plane.iter().map(|&value| value as f32));
-            engine.write_box(field, side, place, bytemuck::cast_slice(&floats))
+            range.note(plane.iter().copied());
+            engine.write_box_as(
+                Type::F64,
+                (field, side),
+                place,
+                bytemuck::cast_slice(&plane),
+            )
         })?;
     }
-    Ok(peak)
-}
-
-/// Warns if an f32 cannot hold the greatest magnitude of a field. Collective.
-fn warn_of_range(engine: &Engine, field: FieldId, own_peak: f64) -> Result<()> {
-    // Magnitudes are in the order of their bits.
-    let mut bits = [own_peak.to_bits()];
-    engine.comm().all_reduce(&mut bits, Combine::Max)?;
-    let (peak, name) = (f64::from_bits(bits[0]), &engine.model[field].name);
-    let loss = Loss::of_float((peak as f32).into()).filter(|_| peak != 0.0);
-    let warning =
-        loss.map(|loss| format!("the snapshot's `{name}` reaches {peak:e}, which {loss}"));
-    engine.comm().tell(warning.map(Notice::Warning));
-    Ok(())
+    Ok(range)
 }

@@ -5,6 +5,7 @@ mod device;
 mod fourier;
 mod fusion;
 mod grids;
+mod narrow;
 mod numbers;
 mod samples;
 mod solvers;
@@ -32,6 +33,7 @@ pub fn checks() -> Vec<Check> {
         fourier::checks(),
         fusion::checks(),
         grids::checks(),
+        narrow::checks(),
         numbers::checks(),
         solvers::checks(),
         samples::checks(),

@@ -60,8 +60,11 @@ mod x86 {
         let generated = (0..8).flat_map(|seed| [trial::random(seed), crowded(seed, 100)]);
         let trials = Vec::from_iter(trial::tables().into_iter().chain(generated));
         for (set, features) in [
-            (InstructionSet::Avx2, &[AVX2, FMA][..]),
-            (InstructionSet::Avx512, &[AVX512F, AVX512DQ, AVX512BW]),
+            (InstructionSet::Avx2, &[AVX2, FMA, F16C][..]),
+            (
+                InstructionSet::Avx512,
+                &[AVX512F, AVX512DQ, AVX512BW, AVX512VL],
+            ),
         ] {
             for trial in &trials {
                 let code =

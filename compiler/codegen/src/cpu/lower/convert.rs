@@ -24,7 +24,17 @@ impl Lowering<'_> {
     pub(super) fn convert(&mut self, a: Lanes, to: Type) -> Lanes {
         use Type::*;
         match (a.ty, to) {
-            (Int, Int) | (Long, Long) | (F32, F32) | (F64, F64) => a,
+            (Int, Int) | (Long, Long) | (F32, F32) | (F64, F64) | (F16, F16) => a,
+            (F16, _) => {
+                let single = self.apply(FromHalves, &[a]).cast(F32);
+                self.convert(single, to)
+            }
+            (F64, F16) => {
+                let single = self.double_to_odd_float(a);
+                self.convert(single, to)
+            }
+            (F32, F16) => self.apply(ToHalves, &[a]).cast(to),
+            (_, F16) => unreachable!("only floats become halves"),
             (_, Bool) => self.is_not_zero(a),
             (Int, Long) | (F32, F64) => self.widen(Widen, a, to),
             (Int, F64) => self.widen(ToDouble, a, to),
@@ -128,14 +138,27 @@ impl Lowering<'_> {
         self.fma([high, scale, low])
     }
 
-    /// A way through `f64` would round twice. So the bits that an `f64` might not hold are first
-    /// gathered into one, which still tells the last rounding that they were there.
-    fn long_to_float(&mut self, a: Lanes) -> Lanes {
-        const LOW_BITS: i64 = (1 << 11) - 1;
-        let low = self.with(And, a, LOW_BITS);
-        let carried = self.with(Add, low, LOW_BITS);
+    /// Gathers so many low bits of `Long`s into the next, which still tells a later rounding that they were there.
+    fn sticky(&mut self, a: Lanes, count: u32) -> Lanes {
+        let low_bits = (1_i64 << count) - 1;
+        let low = self.with(And, a, low_bits);
+        let carried = self.with(Add, low, low_bits);
         let sticky = self.apply(Or, &[a, carried]);
-        let sticky = self.with(And, sticky, !LOW_BITS);
+        self.with(And, sticky, !low_bits)
+    }
+
+    /// An `f32` that rounds to the same `F16` as an `f64` does.
+    fn double_to_odd_float(&mut self, a: Lanes) -> Lanes {
+        let exact = self.sticky(
+            a.cast(Type::Long),
+            f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS,
+        );
+        self.narrow(exact.cast(Type::F64), Type::F32)
+    }
+
+    /// A way through `f64` would round twice, unless the bits that an `f64` might not hold are gathered first.
+    fn long_to_float(&mut self, a: Lanes) -> Lanes {
+        let sticky = self.sticky(a, 11);
         let raised = self.with(Add, a, 1_i64 << 53);
         let excess = self.with(ShrLogical, raised, 54);
         let fits = self.with(Compare(Compare::Eq), excess, 0);

@@ -29,7 +29,11 @@ impl Lowering<'_> {
             Op::Write { field, value, .. } => {
                 let (value, here) = (self.value(value), self.near(field, Side::Out, [0; 3]));
                 let operands = &[value.low(), chosen.low()][..1 + usize::from(is_guarded)];
-                self.effect(vector::Op::StoreLanes(here), value.ty, operands);
+                let store = match self.routine.is_narrow(value.ty) {
+                    true => vector::Op::StoreNarrow(here),
+                    false => vector::Op::StoreLanes(here),
+                };
+                self.effect(store, value.ty, operands);
             }
             Op::Store { place, value, .. } if !is_guarded => self.store(place, value, chosen),
             Op::Store { place, value, .. } => {

@@ -116,10 +116,10 @@ impl Lowering<'_> {
     /// A number, converted to a type, in all lanes.
     pub(super) fn number(&mut self, ty: Type, number: impl Into<Scalar>) -> Lanes {
         let bits = number.into().convert(ty).bits();
-        let word = if ty.bytes() == 8 {
-            bits
-        } else {
-            bits << 32 | bits
+        let word = match ty.bytes() {
+            8 => bits,
+            2 => bits * 0x0001_0001_0001_0001,
+            _ => bits << 32 | bits,
         };
         let id = self.constant([word; 8]);
         self.constants.insert(id, word);

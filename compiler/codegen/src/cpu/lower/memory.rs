@@ -27,9 +27,12 @@ impl Lowering<'_> {
     /// A field's buffer near the vertex.
     pub(super) fn near(&self, field: FieldId, side: Side, offset: Offset) -> Memory {
         let active = (0..3).filter(|&axis| self.layout.ghosts[axis] > 0);
-        let along = |axis: usize| i64::from(offset[axis]) * self.pitch_bytes(axis);
+        let footprint = &self.routine.footprint;
+        let element = footprint.fields[footprint.field_position(field)].element;
+        let along = |axis: usize| i64::from(offset[axis]) * self.pitch_bytes(axis, element);
         Memory::Field {
             origin: self.origin(field, side),
+            halvings: (self.routine.precision.bytes() / element.bytes()).ilog2() as u8,
             offset: active.map(along).sum(),
         }
     }
@@ -51,8 +54,8 @@ impl Lowering<'_> {
         self.frame.origin(position, side)
     }
 
-    fn pitch_bytes(&self, axis: usize) -> i64 {
-        (self.layout.pitch[axis] * self.routine.precision.bytes()) as i64
+    fn pitch_bytes(&self, axis: usize, element: Type) -> i64 {
+        (self.layout.pitch[axis] * element.bytes()) as i64
     }
 
     fn locate(&mut self, place: Place, ty: Type) -> Element {
@@ -64,7 +67,7 @@ impl Lowering<'_> {
             }
             Place::Local(array, index) => return self.local_element(array, index),
             Place::Field(field, side, [x, y, z]) => {
-                let (start, length) = self.row(self.origin(field, side), y, z);
+                let (start, length) = self.row(self.origin(field, side), ty, y, z);
                 let is_one_row = [y, z].map(|index| self.spread(index)) == [Spread::Same; 2];
                 (start, length, x, is_one_row)
             }
@@ -79,7 +82,7 @@ impl Lowering<'_> {
     }
 
     /// The address and the length of a row, which is empty if the grid has no such row.
-    fn row(&mut self, origin: usize, y: Value, z: Value) -> (Lanes, Lanes) {
+    fn row(&mut self, origin: usize, element: Type, y: Value, z: Value) -> (Lanes, Lanes) {
         let padded = self.layout.padded();
         let (mut length, mut offsets) = (self.number(Type::Int, padded[0]), Vec::new());
         for (axis, index) in [(2, z), (1, y)] {
@@ -89,7 +92,7 @@ impl Lowering<'_> {
             // A negative index has no row, and without its sign the product is one instruction.
             let index = self.convert(index, Type::Long);
             let index = self.with(And, index, i64::from(u32::MAX));
-            let pitch = self.number(Type::Long, self.pitch_bytes(axis));
+            let pitch = self.number(Type::Long, self.pitch_bytes(axis, element));
             offsets.push(self.binary(Binary::Mul, index, pitch));
         }
         let operands = [self.apply(Add, &offsets), self.word(Type::Long, origin)];
@@ -195,7 +198,8 @@ impl Lowering<'_> {
             return self.scatter(element, bits, chosen);
         }
         let value = self.value(value);
-        if element.spread != Some(Spread::Ramp) {
+        // Few processors can store 16 bits under a mask.
+        if element.spread != Some(Spread::Ramp) || ty == Type::F16 {
             return self.scatter(element, value, chosen);
         }
         let mask = self.resized(chosen, ty);

@@ -2,7 +2,9 @@
 
 mod operations;
 
-use super::assembler::{Address, Assembler, Base, Freedom, Label, Operand, Register, Text};
+use super::assembler::{
+    Address, Assembler, Base, Freedom, Label, Operand, Register, Text, lane_bytes,
+};
 use super::vector::Operation;
 use super::{frame, prefetch};
 use alfven_ir::Type;
@@ -28,6 +30,8 @@ const ZERO: General = 31;
 const SPARES: [Register; 2] = [30, 31];
 
 const ADD: u32 = 0x8b00_0000;
+/// The second operand is first shifted right, with its sign.
+const ADD_SHIFTED_DOWN: u32 = 0x8b80_0000;
 const ADD_NUMBER: u32 = 0x9100_0000;
 const SUB_NUMBER: u32 = 0xd100_0000;
 const SUB_NUMBER_AND_TEST: u32 = 0xf100_0000;
@@ -67,6 +71,11 @@ const STORE_VECTOR: Access = Access(0x3c80_0000, 16);
 impl Access {
     fn load(bytes: usize) -> Self {
         Access(bytes.ilog2() << 30 | 0x3840_0000, bytes as i32)
+    }
+
+    /// Of the low 4 or 8 bytes of a vector register.
+    fn store_low(bytes: usize) -> Self {
+        Access(bytes.ilog2() << 30 | 0x3c00_0000, bytes as i32)
     }
 
     fn store(bytes: usize) -> Self {
@@ -185,6 +194,34 @@ impl Neon {
         self.put(STORE_LANE_AND_ADVANCE | lane, &[from, FIRST]);
     }
 
+    /// Jumps to the label that it returns, unless a mask, or without one the row, has all lanes.
+    fn leave_unless_all(&mut self, mask: Option<Register>) -> Label {
+        let aside = self.text.label();
+        if let Some(mask) = mask {
+            self.put(LEAST_INT, &[SPARES[0], mask]);
+            self.put(INT_FROM_LANE, &[FIRST, SPARES[0]]);
+            self.branch(JUMP_IF_ZERO, &[FIRST], aside);
+        } else {
+            let lanes = self.lanes as u32;
+            self.put(SUB_NUMBER_AND_TEST | lanes << 10, &[ZERO, REMAINING]);
+            self.branch(JUMP_IF_LESS, &[], aside);
+        }
+        aside
+    }
+
+    /// The same for one lane, which has this quarter of the mask.
+    fn skip_unless_chosen(&mut self, lane: u32, quarter: u32, mask: Option<Register>) -> Label {
+        let skip = self.text.label();
+        if let Some(mask) = mask {
+            self.put(INT_FROM_LANE | quarter << 19, &[SECOND, mask]);
+            self.branch(JUMP_IF_ZERO, &[SECOND], skip);
+        } else {
+            self.put(SUB_NUMBER_AND_TEST | (lane + 1) << 10, &[ZERO, REMAINING]);
+            self.branch(JUMP_IF_LESS, &[], skip);
+        }
+        skip
+    }
+
     fn pair(&mut self, code: u32, first: u8, second: u8) {
         self.put(code | u32::from(second) << 10, &[first, STACK]);
     }
@@ -254,31 +291,36 @@ impl Assembler for Neon {
     }
 
     fn store_lanes(&mut self, ty: Type, to: Address, from: Register, mask: Option<Register>) {
-        let aside = self.text.label();
-        if let Some(mask) = mask {
-            self.put(LEAST_INT, &[SPARES[0], mask]);
-            self.put(INT_FROM_LANE, &[FIRST, SPARES[0]]);
-            self.branch(JUMP_IF_ZERO, &[FIRST], aside);
-        } else {
-            let lanes = self.lanes as u32;
-            self.put(SUB_NUMBER_AND_TEST | lanes << 10, &[ZERO, REMAINING]);
-            self.branch(JUMP_IF_LESS, &[], aside);
-        }
+        let aside = self.leave_unless_all(mask);
         self.store(to, from);
         let end = self.text.here();
         self.text.go_aside(aside);
         for quarter in 0..4 {
-            let skip = self.text.label();
-            if let Some(mask) = mask {
-                self.put(INT_FROM_LANE | quarter << 19, &[SECOND, mask]);
-                self.branch(JUMP_IF_ZERO, &[SECOND], skip);
-            } else {
-                let lanes_so_far = 4 * quarter / ty.bytes() as u32 + 1;
-                self.put(SUB_NUMBER_AND_TEST | lanes_so_far << 10, &[ZERO, REMAINING]);
-                self.branch(JUMP_IF_LESS, &[], skip);
-            }
+            let skip = self.skip_unless_chosen(4 * quarter / ty.bytes() as u32, quarter, mask);
             self.take_address(FIRST, to.plus(4 * quarter as i32));
             self.store_quarter(from, quarter);
+            self.text.bind(skip);
+        }
+        self.jump(end);
+        self.text.come_back();
+    }
+
+    fn store_narrow(&mut self, ty: Type, to: Address, from: Register, mask: Option<Register>) {
+        let (bytes, lanes) = (ty.bytes(), self.lanes as u32);
+        let (all, spare) = (
+            Access::store_low(self.lanes * bytes),
+            Address::word(frame::SPARE),
+        );
+        let aside = self.leave_unless_all(mask);
+        self.access(all, from, to);
+        let end = self.text.here();
+        self.text.go_aside(aside);
+        self.access(all, from, spare);
+        for lane in 0..lanes {
+            let skip = self.skip_unless_chosen(lane, 4 * lane / lanes, mask);
+            let offset = lane as i32 * bytes as i32;
+            self.access(Access::load(bytes), SECOND, spare.plus(offset));
+            self.access(Access::store(bytes), SECOND, to.plus(offset));
             self.text.bind(skip);
         }
         self.jump(end);
@@ -300,7 +342,7 @@ impl Assembler for Neon {
     }
 
     fn move_lanes(&mut self, ty: Type, stores: bool, addresses: Address, values: Address) {
-        let (bytes, lane_bytes, end) = (ty.bytes(), ty.bytes().max(4), self.text.label());
+        let (bytes, lane_bytes, end) = (ty.bytes(), lane_bytes(ty), self.text.label());
         for lane in 0..self.lanes as i32 {
             if lane > 0 {
                 let lanes_so_far = lane as u32 + 1;
@@ -328,12 +370,16 @@ impl Assembler for Neon {
     }
 
     /// The prefetches are tuned for x86-64.
-    fn prefetch(&mut self, _: Address, _: prefetch::Kind) {}
+    fn prefetch(&mut self, _: Address, _: u8, _: prefetch::Kind) {}
 
-    fn aim(&mut self, pointer: usize, origin: Address, offset: i64) {
+    fn aim(&mut self, pointer: usize, origin: Address, halvings: u8, offset: i64) {
         let pointer = general(Base::Pointer(pointer));
         self.access(Access::load(8), pointer, origin);
-        self.put(ADD, &[pointer, pointer, OFFSET]);
+        let add = match halvings {
+            0 => ADD,
+            _ => ADD_SHIFTED_DOWN | u32::from(halvings) << 10,
+        };
+        self.put(add, &[pointer, pointer, OFFSET]);
         self.add_number(pointer, pointer, offset);
     }
 

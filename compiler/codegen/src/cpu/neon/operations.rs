@@ -99,6 +99,8 @@ impl Neon {
             }
             (Narrow, true) => self.put(0x0e61_6800, &[to, a]), // fcvtn
             (Narrow, false) => self.put(0x0ea1_2800, &[to, a]), // xtn
+            (FromHalves, _) => self.put(0x0e21_7800, &[to, a]), // fcvtl
+            (ToHalves, _) => self.put(0x0e21_6800, &[to, a]),  // fcvtn
             (HighHalf, _) => self.put(0x4e18_0400, &[to, a]),  // dup from d[1]
             (Join, _) => self.put(0x4ec0_3800, &[to, a, b]),   // zip1
             (First, _) => self.put(0x4e04_0400, &[to, a]),     // dup from s[0]

@@ -109,11 +109,14 @@ impl Allocator<'_> {
                 let (from, to) = (self.fetch(operands[0], &[]), self.address(memory));
                 self.assembler.store(to, from);
             }
-            Op::StoreLanes(memory) => {
+            Op::StoreLanes(memory) | Op::StoreNarrow(memory) => {
                 let from = self.fetch(operands[0], operands);
                 let mask = operands.get(1).map(|&mask| self.fetch(mask, operands));
                 let to = self.address(memory);
-                self.assembler.store_lanes(ty, to, from, mask);
+                match inst.op {
+                    Op::StoreLanes(_) => self.assembler.store_lanes(ty, to, from, mask),
+                    _ => self.assembler.store_narrow(ty, to, from, mask),
+                }
             }
             Op::Point { stride, otherwise } => {
                 let from = [0, 1, 2].map(|operand| self.operand(operands[operand]));
@@ -127,7 +130,10 @@ impl Allocator<'_> {
             Op::Request(number) => self.assembler.request(number),
             Op::Prefetch(memory, kind) => {
                 let row = self.address(memory);
-                self.assembler.prefetch(row, kind);
+                let Memory::Field { halvings, .. } = memory else {
+                    unreachable!("only fields are prefetched")
+                };
+                self.assembler.prefetch(row, halvings, kind);
             }
             Op::Open(region) => self.open(region, inst),
             Op::Close(region) => self.close(region),
@@ -266,8 +272,14 @@ impl Allocator<'_> {
             Memory::Frame(offset) => (Base::Frame, offset),
             Memory::Held(offset) => (Base::Held, offset),
             Memory::Pointed(offset) => (Base::Pointed, offset),
-            Memory::Field { origin, offset } => {
-                return self.pointers.address(origin, offset, self.assembler);
+            Memory::Field {
+                origin,
+                halvings,
+                offset,
+            } => {
+                return self
+                    .pointers
+                    .address(origin, halvings, offset, self.assembler);
             }
         };
         let offset = i32::try_from(offset).expect("a frame is below 2 GiB");

@@ -27,6 +27,7 @@ impl Pointers {
     pub fn address(
         &mut self,
         origin: usize,
+        halvings: u8,
         offset: i64,
         assembler: &mut dyn Assembler,
     ) -> Address {
@@ -36,7 +37,7 @@ impl Pointers {
         let pointer = found.unwrap_or_else(|| {
             let oldest = (0..self.aims.len()).min_by_key(|&pointer| self.aims[pointer].1);
             let oldest = oldest.expect("a processor has pointers");
-            assembler.aim(oldest, Address::word(origin), far);
+            assembler.aim(oldest, Address::word(origin), halvings, far);
             oldest
         });
         self.clock += 1;

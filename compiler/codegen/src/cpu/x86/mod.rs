@@ -6,14 +6,16 @@
 mod codes;
 mod operations;
 
-use super::assembler::{Address, Assembler, Base, Freedom, Label, Operand, Register, Text};
+use super::assembler::{
+    Address, Assembler, Base, Freedom, Label, Operand, Register, Text, lane_bytes,
+};
 use super::vector::Operation;
 use super::{frame, prefetch};
 use alfven_ir::Type;
 use iced_x86::Code::{self, *};
 use iced_x86::Register::{
-    self as Named, EAX, EDX, ESI, K1, R8, R9, R10, R10D, R11, R11D, R11L, R12, R13, R14, R15, RAX,
-    RBP, RBX, RCX, RDI, RDX, RSI,
+    self as Named, EAX, EDX, ESI, K1, R8, R9, R10, R10D, R11, R11D, R11L, R11W, R12, R13, R14, R15,
+    RAX, RBP, RBX, RCX, RDI, RDX, RSI,
 };
 use iced_x86::{Encoder, Instruction, MemoryOperand, OpKind};
 
@@ -254,6 +256,17 @@ impl X86 {
         self.copy(mask, Operand::Memory(spare));
     }
 
+    /// Stores an element for each lane, from the low end of a register.
+    fn store_low(&mut self, ty: Type, to: Address, from: Register) {
+        let bytes = self.lanes * ty.bytes();
+        let code = self.pick(match bytes {
+            8 => [VEX_Vmovq_xmmm64_xmm, EVEX_Vmovq_xmmm64_xmm],
+            16 => [VEX_Vmovups_xmmm128_xmm, EVEX_Vmovups_xmmm128_k1z_xmm],
+            _ => [VEX_Vmovups_ymmm256_ymm, EVEX_Vmovups_ymmm256_k1z_ymm],
+        });
+        put!(self, code, to, self.sized(Operand::Register(from), bytes));
+    }
+
     /// Calls the runtime for the request in `eax`, and keeps every register that holds a value.
     fn write_server(&mut self, start: Label) {
         self.text.bind(start);
@@ -320,6 +333,10 @@ impl Assembler for X86 {
     fn splat(&mut self, ty: Type, to: Register, from: Address) {
         let code = self.pick(match ty.bytes() {
             1 => [VEX_Vpbroadcastb_ymm_xmmm8, EVEX_Vpbroadcastb_zmm_k1z_xmmm8],
+            2 => [
+                VEX_Vpbroadcastw_ymm_xmmm16,
+                EVEX_Vpbroadcastw_zmm_k1z_xmmm16,
+            ],
             4 => SPLAT_INT,
             _ => [VEX_Vbroadcastsd_ymm_m64, EVEX_Vbroadcastsd_zmm_k1z_xmmm64],
         });
@@ -355,6 +372,45 @@ impl Assembler for X86 {
         });
     }
 
+    fn store_narrow(&mut self, ty: Type, to: Address, from: Register, mask: Option<Register>) {
+        let (spare, signs) = (Address::word(frame::SPARE), self.register_bytes / 4);
+        let condition = if let Some(mask) = mask {
+            self.take_signs(mask);
+            if self.is_512() {
+                put!(self, VEX_Kmovw_r32_kr, EAX, K1);
+            }
+            put!(self, Cmp_rm32_imm32, EAX, (1 << signs) - 1);
+            Jne_rel32_64
+        } else {
+            put!(self, Cmp_rm64_imm8, REMAINING, self.lanes as i64);
+            Jl_rel32_64
+        };
+        let (load, loaded, store, stored) = match ty {
+            Type::F16 => (Movzx_r32_rm16, R11D, Mov_rm16_r16, R11W),
+            _ => (Mov_r32_rm32, R11D, Mov_rm32_r32, R11D),
+        };
+        let all = |x86: &mut Self| x86.store_low(ty, to, from);
+        self.branch_aside(condition, all, |x86, _| {
+            x86.store_low(ty, spare, from);
+            put!(x86, Xor_r32_rm32, R10D, R10D);
+            let (again, skip) = (x86.text.here(), x86.text.label());
+            if mask.is_some() {
+                // The last bit that leaves is this lane's.
+                put!(x86, Shr_rm32_imm8, EAX, (signs / x86.lanes) as i64);
+                x86.branch(Jae_rel32_64, skip);
+            }
+            put!(x86, load, loaded, indexed(spare, R10, ty.bytes()));
+            put!(x86, store, indexed(to, R10, ty.bytes()), stored);
+            x86.text.bind(skip);
+            put!(x86, Add_rm64_imm8, R10, 1);
+            match mask {
+                Some(_) => put!(x86, Cmp_rm64_imm8, R10, x86.lanes as i64),
+                None => put!(x86, Cmp_r64_rm64, R10, REMAINING),
+            }
+            x86.branch(Jl_rel32_64, again);
+        });
+    }
+
     fn point(&mut self, [start, index, limit]: [Operand; 3], stride: usize, otherwise: Address) {
         self.first_lane(POINTED, start);
         self.first_lane(EAX, index);
@@ -383,12 +439,13 @@ impl Assembler for X86 {
     fn move_lanes(&mut self, ty: Type, stores: bool, addresses: Address, values: Address) {
         let (element, value) = (
             sum(RAX, Named::None, 1, 0),
-            indexed(values, R10, ty.bytes().max(4)),
+            indexed(values, R10, lane_bytes(ty)),
         );
         let (from, to) = [(element, value), (value, element)][usize::from(stores)];
         let (load, loaded, store, stored) = match (ty.bytes(), stores) {
             (1, false) => (Movzx_r32_rm8, R11D, Mov_rm32_r32, R11D),
             (1, true) => (Mov_r32_rm32, R11D, Mov_rm8_r8, R11L),
+            (2, _) => (Movzx_r32_rm16, R11D, Mov_rm16_r16, R11W),
             (4, _) => (Mov_r32_rm32, R11D, Mov_rm32_r32, R11D),
             _ => (Mov_r64_rm64, R11, Mov_rm64_r64, R11),
         };
@@ -411,7 +468,7 @@ impl Assembler for X86 {
         self.branch(Call_rel32_64, server);
     }
 
-    fn prefetch(&mut self, row: Address, kind: prefetch::Kind) {
+    fn prefetch(&mut self, row: Address, halvings: u8, kind: prefetch::Kind) {
         match kind {
             prefetch::Kind::Lines(ahead) => put!(self, Prefetcht0_m8, row.plus(64 * ahead)),
             prefetch::Kind::Pages => {
@@ -435,6 +492,9 @@ impl Assembler for X86 {
                         let row_bytes = Address::word(frame::ROW_BYTES);
                         put!(x86, Imul_r64_rm64_imm32, RAX, row_bytes, i64::from(rows));
                         put!(x86, Add_r64_rm64, RAX, Address::word(frame::STRIP_BACK));
+                        if halvings > 0 {
+                            put!(x86, Sar_rm64_imm8, RAX, i64::from(halvings));
+                        }
                         put!(x86, Prefetcht1_m8, indexed(row, RAX, 1));
                     },
                 );
@@ -442,7 +502,7 @@ impl Assembler for X86 {
         }
     }
 
-    fn aim(&mut self, pointer: usize, origin: Address, offset: i64) {
+    fn aim(&mut self, pointer: usize, origin: Address, halvings: u8, offset: i64) {
         let pointer = POINTERS[pointer];
         if offset == 0 {
             put!(self, Mov_r64_rm64, pointer, origin);
@@ -450,7 +510,12 @@ impl Assembler for X86 {
             put!(self, Mov_r64_imm64, pointer, offset);
             put!(self, Add_r64_rm64, pointer, origin);
         }
-        put!(self, Add_r64_rm64, pointer, OFFSET);
+        if halvings == 0 {
+            return put!(self, Add_r64_rm64, pointer, OFFSET);
+        }
+        put!(self, Mov_r64_rm64, RAX, OFFSET);
+        put!(self, Sar_rm64_imm8, RAX, i64::from(halvings));
+        put!(self, Add_r64_rm64, pointer, RAX);
     }
 
     fn enter(&mut self) {

@@ -22,8 +22,8 @@ impl X86 {
             Sub | Div | Lesser | Greater | AndNot | Shl | Shr | ShrLogical | Select | Join => {
                 (0b10, 0)
             }
-            Narrow | HighHalf => (0, 0),
-            Sqrt | Round(_) | ToFloat | ToInt | Widen | ToDouble | First => (0b1, 0),
+            Narrow | HighHalf | ToHalves => (0, 0),
+            Sqrt | Round(_) | ToFloat | ToInt | Widen | ToDouble | FromHalves | First => (0b1, 0),
         };
         Freedom {
             in_memory,
@@ -66,6 +66,22 @@ impl X86 {
                 // The even elements of each half, and then the two pairs side by side.
                 put!(self, VEX_Vpshufd_ymm_ymmm256_imm8, whole_result, whole_a, 0b10_00);
                 put!(self, VEX_Vpermq_ymm_ymmm256_imm8, whole_result, whole_result, 0b10_00);
+            }
+            (FromHalves, _) => {
+                let code = match self.lanes {
+                    4 => VEX_Vcvtph2ps_xmm_xmmm64,
+                    8 => self.pick([VEX_Vcvtph2ps_ymm_xmmm128, EVEX_Vcvtph2ps_ymm_k1z_xmmm128]),
+                    _ => EVEX_Vcvtph2ps_zmm_k1z_ymmm256_sae,
+                };
+                put!(self, code, self.sized(result, 4 * self.lanes), self.sized(a, 2 * self.lanes));
+            }
+            (ToHalves, _) => {
+                let code = match self.lanes {
+                    4 => VEX_Vcvtps2ph_xmmm64_xmm_imm8,
+                    8 => self.pick([VEX_Vcvtps2ph_xmmm128_ymm_imm8, EVEX_Vcvtps2ph_xmmm128_k1z_ymm_imm8]),
+                    _ => EVEX_Vcvtps2ph_ymmm256_k1z_zmm_imm8_sae,
+                };
+                put!(self, code, self.sized(result, 2 * self.lanes), self.sized(a, 4 * self.lanes), 0);
             }
             (HighHalf, _) => {
                 let code = self.pick([VEX_Vextractf128_xmmm128_ymm_imm8, EVEX_Vextractf64x4_ymmm256_k1z_zmm_imm8]);

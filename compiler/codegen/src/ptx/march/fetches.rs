@@ -16,7 +16,7 @@ use alfven_ir::Type::{Bool, Int};
 /// One copy of a thread, for each member of a ring.
 #[derive(Clone, Copy)]
 pub struct Fetch {
-    /// The bytes from the start of a plane in global memory.
+    /// The displacement from the start of a plane in global memory.
     pub source: Reg,
     pub destination: Destination,
     /// Whether the thread makes it, unless all do.
@@ -27,19 +27,24 @@ pub struct Fetch {
 pub enum Destination {
     /// The bytes after the thread's first chunk.
     Chunk(i32),
-    /// The address of a piece, if its plane lay at the start of shared memory.
-    Piece(Reg),
+    /// The address of a piece, if its plane lay at the start of shared memory, and its elements.
+    Piece(Reg, i32),
 }
 
 /// A thread's copies for planes of this shape.
 pub fn fetches(asm: &mut Asm, plan: &Plan, shape: &RingShape, tile: &Tile) -> Vec<Fetch> {
-    let seam = plan.has_seam().then(|| {
+    let seam = plan.piece(shape).map(|_| {
         let length = tile.arguments.triple(asm, Triple::Interior, 0);
-        def!(asm, Int, "and.b32", length, -plan.chunk)
+        def!(asm, Int, "and.b32", length, -shape.chunk())
     });
-    let mut fetches = chunks(asm, plan, shape, tile, seam);
-    if let Some(seam) = seam {
-        fetches.extend(pieces(asm, plan, shape, tile, seam));
+    // What the halo is counted from.
+    let mut corner = tile.corner;
+    if let Some(lead_in) = tile.lead_in(asm, plan, shape) {
+        corner[0] = def!(asm, Int, "sub.s32", corner[0], lead_in);
+    }
+    let mut fetches = chunks(asm, plan, shape, (tile, corner), seam);
+    if let Some(seam) = seam.zip(plan.piece(shape)) {
+        fetches.extend(pieces(asm, plan, shape, (tile, corner), seam));
     }
     fetches
 }
@@ -49,21 +54,21 @@ fn chunks(
     asm: &mut Asm,
     plan: &Plan,
     shape: &RingShape,
-    tile: &Tile,
+    (tile, corner): (&Tile, [Reg; 2]),
     seam: Option<Reg>,
 ) -> Vec<Fetch> {
     let [width, rows] = plan.plane_size(shape);
-    let (per_row, threads) = (width / plan.chunk, plan.march.thread_count() as i32);
-    let skipped = plan.skew(shape) / plan.chunk;
+    let (per_row, threads) = (width / shape.chunk(), plan.march.thread_count() as i32);
+    let skipped = plan.skew(shape) / shape.chunk();
     let fetch = |first: i32| {
         let chunk = def!(asm, Int, "add.s32", tile.thread, first);
         let place = [
-            (def!(asm, Int, "rem.u32", chunk, per_row), plan.chunk),
+            (def!(asm, Int, "rem.u32", chunk, per_row), shape.chunk()),
             (def!(asm, Int, "div.u32", chunk, per_row), 1),
         ];
         let at = [0, 1].map(|axis| {
             let (steps, step) = place[axis];
-            let at = def!(asm, Int, "mad.lo.s32", steps, step, tile.corner[axis]);
+            let at = def!(asm, Int, "mad.lo.s32", steps, step, corner[axis]);
             def!(asm, Int, "sub.s32", at, shape.halo[axis][0])
         });
         let in_plane = (first < 0 || first + threads > per_row * rows)
@@ -72,8 +77,8 @@ fn chunks(
         let conditions = in_plane.into_iter().chain(is_whole);
         Fetch {
             exists: conditions.reduce(|a, b| def!(asm, Bool, "and.pred", a, b)),
-            source: tile.in_plane(asm, at, plan.chunk),
-            destination: Destination::Chunk((first + skipped) * plan.chunk * plan.real_bytes),
+            source: tile.in_plane(asm, at, shape.chunk()),
+            destination: Destination::Chunk((first + skipped) * shape.chunk() * shape.bytes),
         }
     };
     (-skipped..per_row * rows)
@@ -83,23 +88,30 @@ fn chunks(
 }
 
 /// What a written vertex can depend on, below the row's start and from `seam` on.
-fn pieces(asm: &mut Asm, plan: &Plan, shape: &RingShape, tile: &Tile, seam: Reg) -> Vec<Fetch> {
+fn pieces(
+    asm: &mut Asm,
+    plan: &Plan,
+    shape: &RingShape,
+    (tile, corner): (&Tile, [Reg; 2]),
+    (seam, length): (Reg, i32),
+) -> Vec<Fetch> {
     let [width, rows] = plan.plane_size(shape);
-    let [below, above] = shape.halo[0].map(|halo| halo + plan.rim[0]);
-    let per_row = (below + plan.chunk + above) / plan.piece;
+    let [below, above] =
+        shape.halo[0].map(|halo| (halo + plan.rim[0] + length - 1) / length * length);
+    let per_row = (below + shape.chunk() + above) / length;
     let fetch = |first: i32| {
         let piece = def!(asm, Int, "add.s32", tile.thread, first);
         let (along, row) = (
             def!(asm, Int, "rem.u32", piece, per_row),
             def!(asm, Int, "div.u32", piece, per_row),
         );
-        let x = def!(asm, Int, "mad.lo.s32", along, plan.piece, -below);
+        let x = def!(asm, Int, "mad.lo.s32", along, length, -below);
         let is_above = def!(asm, Bool, "setp.ge.s32", x, 0);
         put!(asm.when(is_above), "add.s32", x, x, seam);
-        let y = def!(asm, Int, "add.s32", row, tile.corner[1]);
+        let y = def!(asm, Int, "add.s32", row, corner[1]);
         put!(asm, "sub.s32", y, y, shape.halo[1][0]);
 
-        let column = def!(asm, Int, "sub.s32", x, tile.corner[0]);
+        let column = def!(asm, Int, "sub.s32", x, corner[0]);
         put!(asm, "add.s32", column, column, shape.halo[0][0]);
         let (has_row, has_column) = (
             def!(asm, Bool, "setp.lt.u32", row, rows),
@@ -108,11 +120,11 @@ fn pieces(asm: &mut Asm, plan: &Plan, shape: &RingShape, tile: &Tile, seam: Reg)
         let within = def!(asm, Int, "mad.lo.s32", row, width, column);
         put!(asm, "add.s32", within, within, plan.skew(shape));
         let address = def!(asm, Int, "mov.u32", "shared");
-        put!(asm, "mad.lo.s32", address, within, plan.real_bytes, address);
+        put!(asm, "mad.lo.s32", address, within, shape.bytes, address);
         Fetch {
             exists: Some(def!(asm, Bool, "and.pred", has_row, has_column)),
-            source: tile.in_plane(asm, [x, y], plan.piece),
-            destination: Destination::Piece(address),
+            source: tile.in_plane(asm, [x, y], length),
+            destination: Destination::Piece(address, length),
         }
     };
     (0..per_row * rows)

@@ -16,7 +16,7 @@ mod tile;
 mod tiling;
 mod trip;
 
-pub use plan::can_overhang;
+pub use plan::{can_overhang, widest_vector};
 pub use tiling::Tiling;
 
 use super::asm::{Asm, def, put};
@@ -24,7 +24,7 @@ use super::cost::{Load, Work};
 use super::schedule::March;
 use super::walk::Entry;
 use super::{Grid, Target, order, reduce};
-use alfven_ir::{Op, Routine, Scalar, Type, passes};
+use alfven_ir::{Body, Op, Routine, Scalar, Type, passes};
 use board::{Board, BoardShape};
 use marcher::Marcher;
 use plan::Plan;
@@ -67,9 +67,14 @@ impl Design {
         }
         let grid = &turned_grid(grid, &march);
         let parts = split::split(routine, march.parts)?;
-        let parts = parts
-            .iter()
-            .map(|part| Part::new(part, Plan::new(routine, part, grid, target, march)?, target));
+        let parts = parts.iter().map(|part| {
+            Part::new(
+                part,
+                Plan::new(routine, part, grid, target, march)?,
+                grid,
+                target,
+            )
+        });
         Ok(Design {
             parts: parts.collect::<Result<_, _>>()?,
         })
@@ -81,7 +86,7 @@ impl Design {
             part.trip
                 .carried
                 .iter()
-                .map(|ty| ty.bytes() as u32 / 4)
+                .map(|ty| ty.bytes().div_ceil(4) as u32)
                 .sum()
         };
         self.parts.iter().map(carried).fold(0, u32::max)
@@ -144,7 +149,7 @@ impl Design {
         let seconds = |part: &Part| {
             let (fetched, in_flight) = part.fetched_bytes();
             let load = Load {
-                work: part.work(fetched),
+                work: part.work(routine, fetched),
                 warp_trips: busiest * trips * warps,
                 resident_warps: resident * warps,
                 fetched_bytes: blocks * trips * fetched,
@@ -199,7 +204,24 @@ pub fn turned(routine: &Routine, march: &March) -> Result<Routine, &'static str>
             _ => {}
         }
     }
+    if routine.has_narrow_fields() {
+        body = with_wide_reads(body, routine);
+    }
     Ok(split::with_body(routine, reduce::numbered(&body)))
+}
+
+/// Makes a read of a narrow field and its widening one instruction. A trip then converts a value once, as it
+/// arrives, and carries the real.
+fn with_wide_reads(mut body: Body, routine: &Routine) -> Body {
+    for position in 0..body.insts.len() {
+        if let Op::Convert(read) = body.insts[position].op
+            && matches!(body[read].op, Op::Tap { .. } | Op::Previous(_))
+            && routine.is_narrow(body[read].ty)
+        {
+            body.insts[position].op = body[read].op.clone();
+        }
+    }
+    passes::prune(&body)
 }
 
 fn turned_grid(grid: &Grid, march: &March) -> Grid {
@@ -211,7 +233,12 @@ fn turned_grid(grid: &Grid, march: &March) -> Grid {
 }
 
 impl Part {
-    fn new(routine: &Routine, plan: Plan, target: &Target) -> Result<Self, &'static str> {
+    fn new(
+        routine: &Routine,
+        plan: Plan,
+        grid: &Grid,
+        target: &Target,
+    ) -> Result<Self, &'static str> {
         let room = target.shared_bytes_for(plan.march.blocks).into();
         let fits = |bytes: i64| {
             if bytes <= room {
@@ -228,7 +255,7 @@ impl Part {
             Input::Global((field, _), ..) => routine.footprint.fields[field].reach(0) != [0; 2],
             _ => false,
         };
-        if plan.overhangs() && plan.has_seam() && trip.inputs.iter().any(crosses_seam) {
+        if plan.overhangs() && grid.wrap[0] && trip.inputs.iter().any(crosses_seam) {
             return Err("its vectors cannot be loaded across the seam of a row");
         }
         let board = BoardShape::new(&plan, &trip);
@@ -247,7 +274,7 @@ impl Part {
             .iter()
             .map(|ring| RingState::lead(plan, ring))
             .fold(0, i32::max);
-        let mut arguments = entry.arguments;
+        let mut arguments = entry.arguments.clone();
         arguments.axes = plan.march.turn(arguments.axes);
         let tile = Tile::new(
             asm,
@@ -311,13 +338,11 @@ impl Part {
             .iter()
             .map(|ring| plan.plane_bytes(&ring.shape) * ring.members.len() as i32)
             .sum();
-        let streamed = self
-            .trip
-            .inputs
-            .iter()
-            .filter(|input| matches!(input, Input::Global(..)))
-            .count() as i32;
-        let streamed = f64::from(streamed * plan.real_bytes * plan.march.thread_count() as i32);
+        let streamed = self.trip.inputs.iter().map(|input| match *input {
+            Input::Global((field, _), ..) => plan.elements[field].bytes() as u32,
+            _ => 0,
+        });
+        let streamed = f64::from(streamed.sum::<u32>() * plan.march.thread_count());
         let waits = if plan.march.stream == super::Stream::Early {
             1.0
         } else {
@@ -330,7 +355,7 @@ impl Part {
     }
 
     /// What a thread does in a trip in which its block fetches so many bytes.
-    fn work(&self, fetched: f64) -> Work {
+    fn work(&self, routine: &Routine, fetched: f64) -> Work {
         const BOOKKEEPING: f64 = 30.0;
         let (plan, trip, real) = (&self.plan, &self.trip, f64::from(self.plan.real_bytes));
         let lanes = plan.march.points[0] as i32;
@@ -340,24 +365,34 @@ impl Part {
             }
             _ => None,
         });
-        let vectors = rustc_hash::FxHashSet::from_iter(vectors).len() as f64;
+        let vectors = rustc_hash::FxHashSet::from_iter(vectors);
+        let loaded = vectors
+            .iter()
+            .map(|(member, _)| lanes * plan.rings[member.ring].shape.bytes);
+        let (loaded, vectors) = (f64::from(loaded.sum::<i32>()), vectors.len() as f64);
         let passed = (trip.published
             + trip
                 .inputs
                 .iter()
                 .filter(|input| matches!(input, Input::Published(..)))
                 .count()) as f64;
-        let stored = trip
-            .outputs
-            .iter()
-            .filter(|output| matches!(output, trip::Output::Field(..)))
-            .count() as f64;
-        let copied = fetched / f64::from(plan.march.thread_count()) + stored * real;
-        let moves = trip.carried.len() as f64 * real / 4.0 / f64::from(plan.march.unroll);
-        let arithmetic = Work::of(&trip.body);
+        let stored = trip.outputs.iter().map(|output| match *output {
+            trip::Output::Field(field, _) => plan.elements[field].bytes() as f64,
+            _ => 0.0,
+        });
+        let copied = fetched / f64::from(plan.march.thread_count()) + stored.sum::<f64>();
+        let words = |&ty: &Type| {
+            if ty.is_float() && routine.has_narrow_fields() {
+                ty.bytes().div_ceil(4) as f64
+            } else {
+                real / 4.0
+            }
+        };
+        let moves = trip.carried.iter().map(words).sum::<f64>() / f64::from(plan.march.unroll);
+        let arithmetic = Work::within(routine, &trip.body);
         Work {
             others: arithmetic.others + vectors + passed + moves + copied / 4.0 + BOOKKEEPING,
-            near_bytes: (vectors * f64::from(lanes) + passed) * real + copied,
+            near_bytes: loaded + passed * real + copied,
             ..arithmetic
         }
     }

@@ -5,10 +5,12 @@
 use super::stages::Stages;
 use crate::ptx::schedule::{Keep, March, Stream};
 use crate::ptx::{Grid, Target, reduce};
-use alfven_ir::{Op, Routine, Side};
+use alfven_ir::{Op, Routine, Side, Type};
 
 /// The unit in which global memory is read.
 const SECTOR_BYTES: i32 = 32;
+/// The size of a copy to shared memory, and of the widest vector.
+const CHUNK_BYTES: i32 = 16;
 
 /// A field's position in the footprint, and which of its buffers.
 pub type Buffer = (usize, Side);
@@ -22,11 +24,25 @@ pub struct Ring {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RingShape {
+    /// The bytes of an element.
+    pub bytes: i32,
     /// What a plane holds beyond the tile: along x and y, below and above.
     pub halo: [[i32; 2]; 2],
     /// The heights that can be read.
     pub lowest: i32,
     pub highest: i32,
+}
+
+impl RingShape {
+    /// The elements in one copy to shared memory.
+    pub fn chunk(&self) -> i32 {
+        CHUNK_BYTES / self.bytes
+    }
+
+    /// The elements in a sector.
+    pub fn sector(&self) -> i32 {
+        SECTOR_BYTES / self.bytes
+    }
 }
 
 /// A member of a ring.
@@ -57,10 +73,12 @@ pub struct Supply {
 pub struct Plan {
     pub march: March,
     pub real_bytes: i32,
-    /// The reals in one copy to shared memory.
-    pub chunk: i32,
-    /// The same at the seam of a periodic row, whose length it divides.
-    pub piece: i32,
+    /// The type of each field.
+    pub elements: Vec<Type>,
+    /// The elements in a chunk of the narrowest.
+    chunk: i32,
+    /// A number that divides the length of a row, if rows are periodic.
+    period: Option<i32>,
     /// A box must end on a multiple of this. If it is less than a thread's vector, the last vector of a row is
     /// computed whole and stored in part.
     pub end_multiple: i32,
@@ -90,6 +108,11 @@ pub fn can_overhang(routine: &Routine) -> bool {
     })
 }
 
+/// The most vertices that one load or store can take of each field.
+pub fn widest_vector(routine: &Routine) -> i32 {
+    (CHUNK_BYTES / routine.widest_element() as i32).min(4)
+}
+
 fn is_off_axis(tap: &[i32; 3]) -> bool {
     tap[0] != 0 || tap[1] != 0
 }
@@ -112,17 +135,15 @@ impl Plan {
         march: March,
     ) -> Result<Self, &'static str> {
         let real_bytes = routine.precision.bytes() as i32;
-        let chunk = SECTOR_BYTES / 2 / real_bytes;
-        let piece = if grid.wrap[0] {
-            chunk.min(grid.row_multiple)
-        } else {
-            chunk
-        };
-        let lanes = march.points[0] as i32;
+        let elements = Vec::from_iter(whole.footprint.fields.iter().map(|used| used.element));
+        let narrowest = elements.iter().map(|element| element.bytes() as i32).min();
+        let chunk = CHUNK_BYTES / narrowest.unwrap_or(real_bytes);
+        let period = grid.wrap[0].then_some(grid.row_multiple);
+        let (lanes, vector) = (march.points[0] as i32, widest_vector(whole));
         let (widest, end_multiple) = if can_overhang(whole) {
-            (chunk, lanes.min(grid.row_multiple))
+            (vector, lanes.min(grid.row_multiple))
         } else {
-            (piece, lanes)
+            (vector.min(period.unwrap_or(vector)), lanes)
         };
         check(whole, grid, target, &march, [chunk, widest])?;
         let stages = Stages::of(&routine.body);
@@ -130,10 +151,14 @@ impl Plan {
         let mut plan = Plan {
             march,
             real_bytes,
+            elements,
             chunk,
-            piece,
+            period,
             end_multiple,
-            rim: [round_up(rim_x, chunk), rim_y],
+            rim: [
+                round_up(rim_x, if march.tight { lanes } else { chunk }),
+                rim_y,
+            ],
             stages,
             rings: Vec::new(),
             supplies: Vec::new(),
@@ -176,9 +201,9 @@ impl Plan {
         Ok(plan)
     }
 
-    /// Whether rows are periodic, and no whole number of chunks long.
-    pub fn has_seam(&self) -> bool {
-        self.piece < self.chunk
+    /// The elements in one copy at the seam of a row, if that is periodic and no whole number of chunks long.
+    pub fn piece(&self, shape: &RingShape) -> Option<i32> {
+        self.period.filter(|&period| period < shape.chunk())
     }
 
     /// Whether a row's last vector may reach beyond its end.
@@ -198,18 +223,39 @@ impl Plan {
 
     pub fn plane_bytes(&self, shape: &RingShape) -> i32 {
         let reals = self.plane_size(shape).iter().product::<i32>() + self.skew(shape);
-        round_up(reals * self.real_bytes, SECTOR_BYTES)
+        round_up(reals * shape.bytes, SECTOR_BYTES)
     }
 
-    /// The reals in a sector. Tiles start on multiples of it.
+    /// The elements in a sector of the narrowest field. The first tile starts on a multiple of it.
     pub fn sector(&self) -> i32 {
-        SECTOR_BYTES / self.real_bytes
+        self.chunk * SECTOR_BYTES / CHUNK_BYTES
     }
 
     /// The reals by which a plane is shifted so that its rows lie in sectors as they do in global
     /// memory. Otherwise each half of a sector would be fetched apart.
     pub fn skew(&self, shape: &RingShape) -> i32 {
-        (self.rim[0] + shape.halo[0][0]) % self.sector()
+        if self.march.tight {
+            return 0;
+        }
+        (self.rim[0] + shape.halo[0][0]) % shape.sector()
+    }
+
+    /// What a plane holds beyond the tile along x, below and above, for taps that reach so far. Its rows are whole
+    /// sectors. In a tight march they start on one, which may be further below: see [`super::tile::Tile::lead_in`].
+    fn halo_across(&self, bytes: i32, reach: [i32; 2]) -> [i32; 2] {
+        let (sector, tile) = (SECTOR_BYTES / bytes, self.march.tile()[0]);
+        if !self.march.tight {
+            let [left, right] = reach.map(|reach| round_up(reach, CHUNK_BYTES / bytes));
+            return [left, round_up(left + right, sector) - left];
+        }
+        let [left, right] = reach.map(|reach| round_up(reach, self.march.points[0] as i32));
+        let lead_in =
+            |block: i32| (block * self.written_tile()[0] - self.rim[0] - left).rem_euclid(sector);
+        let longest = (0..sector).map(lead_in).fold(0, i32::max);
+        [
+            left,
+            round_up(longest + left + tile + right, sector) - tile - left,
+        ]
     }
 
     /// The planes of each member, counting those on their way.
@@ -246,20 +292,15 @@ impl Plan {
             Keep::Column => (centre.clamp(low, high), top),
             Keep::Newest => (top, top),
         };
-        let reach = |axis: usize, multiple: i32| {
-            [-1, 1].map(|sign| {
-                round_up(
-                    taps.iter().map(|tap| sign * tap[axis]).fold(0, i32::max),
-                    multiple,
-                )
-            })
+        let reach = |axis: usize| {
+            [-1, 1].map(|sign| taps.iter().map(|tap| sign * tap[axis]).fold(0, i32::max))
         };
-        let [left, right] = reach(0, self.chunk);
-        let across = [left, round_up(left + right, self.sector()) - left];
+        let bytes = self.elements[buffer.0].bytes() as i32;
         let planes = self.join_ring(
             buffer,
             RingShape {
-                halo: [across, reach(1, 1)],
+                bytes,
+                halo: [self.halo_across(bytes, reach(0)), reach(1)],
                 lowest,
                 highest,
             },
@@ -289,6 +330,7 @@ impl Plan {
     }
 
     fn stream(&mut self, buffer: Buffer, bottom: i32, top: i32) -> (i32, Head) {
+        let bytes = self.elements[buffer.0].bytes() as i32;
         let (height, head) = match self.march.stream {
             Stream::Load => (top, Head::Global(buffer)),
             Stream::Early => (top + 1, Head::Global(buffer)),
@@ -297,7 +339,8 @@ impl Plan {
                 Head::Shared(self.join_ring(
                     buffer,
                     RingShape {
-                        halo: [[0; 2]; 2],
+                        bytes,
+                        halo: [self.halo_across(bytes, [0; 2]), [0; 2]],
                         lowest: top,
                         highest: top,
                     },

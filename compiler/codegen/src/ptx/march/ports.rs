@@ -79,7 +79,7 @@ impl<'a> Ports<'a> {
     fn load_vector(
         &mut self,
         asm: &mut Asm,
-        opcode: &str,
+        (opcode, field): (&str, usize),
         from: impl Fn(i32) -> At,
         x: i32,
         lane: impl Fn(i32) -> Input,
@@ -87,7 +87,7 @@ impl<'a> Ports<'a> {
         let first = x - x.rem_euclid(self.lanes());
         let values = asm.load(
             opcode,
-            self.marcher.routine.precision.real(),
+            self.marcher.plan.elements[field],
             self.lanes() as usize,
             from(first),
         );
@@ -137,7 +137,7 @@ impl<'a> Ports<'a> {
         };
         let address = self.row_address(asm, (field, Side::Out), self.written_plane, y);
         let (plan, tile) = (self.marcher.plan, &self.marcher.tile);
-        let at = |lane: i32| At(address, (first + lane) * plan.real_bytes);
+        let at = |lane: i32| At(address, (first + lane) * value.ty.bytes() as i32);
         if !plan.overhangs() {
             return asm.when(inside).store("st.global", at(0), &values);
         }
@@ -177,7 +177,8 @@ impl Vertices for Ports<'_> {
                 let bases = self.ring_bases[member.ring].clone();
                 let from =
                     |x| marcher.rings[member.ring].address(&bases, member.member, [x, y, height]);
-                self.load_vector(asm, "ld.shared", from, x, |x| {
+                let (field, _) = marcher.plan.rings[member.ring].members[member.member];
+                self.load_vector(asm, ("ld.shared", field), from, x, |x| {
                     Input::Shared(member, [x, y, height])
                 })
             }
@@ -188,7 +189,7 @@ impl Vertices for Ports<'_> {
                 let opcode = crate::ptx::load_opcode(field, buffer.1);
                 self.load_vector(
                     asm,
-                    opcode,
+                    (opcode, buffer.0),
                     |_| At(address, 0),
                     x,
                     |x| Input::Global(buffer, [x, y], height),

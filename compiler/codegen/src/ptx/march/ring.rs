@@ -35,7 +35,7 @@ impl<'a> RingState<'a> {
                 Int,
                 "mad.lo.s32",
                 tile.place[0],
-                plan.march.points[0] as i32 * plan.real_bytes,
+                plan.march.points[0] as i32 * ring.shape.bytes,
                 start
             );
             put!(
@@ -43,20 +43,24 @@ impl<'a> RingState<'a> {
                 "mad.lo.s32",
                 own,
                 tile.place[1],
-                plan.march.points[1] as i32 * width * plan.real_bytes,
+                plan.march.points[1] as i32 * width * ring.shape.bytes,
                 own
             );
+            if let Some(lead_in) = tile.lead_in(asm, plan, &ring.shape) {
+                put!(asm, "mad.lo.s32", own, lead_in, ring.shape.bytes, own);
+            }
             let destination = def!(
                 asm,
                 Int,
                 "mad.lo.s32",
                 tile.thread,
-                plan.chunk * plan.real_bytes,
+                ring.shape.chunk() * ring.shape.bytes,
                 start
             );
-            let twin = states
-                .iter()
-                .find(|state| state.ring.shape.halo == ring.shape.halo);
+            let twin = states.iter().find(|state| {
+                (state.ring.shape.halo, state.ring.shape.bytes)
+                    == (ring.shape.halo, ring.shape.bytes)
+            });
             let fetches = twin.map_or_else(
                 || fetches(asm, plan, &ring.shape, tile),
                 |twin| twin.fetches.clone(),
@@ -121,7 +125,7 @@ impl<'a> RingState<'a> {
             + self.plan.skew(shape);
         At(
             bases[(height - shape.lowest) as usize],
-            member as i32 * self.plan.plane_bytes(shape) + within * self.plan.real_bytes,
+            member as i32 * self.plan.plane_bytes(shape) + within * shape.bytes,
         )
     }
 
@@ -133,11 +137,11 @@ impl<'a> RingState<'a> {
         for fetch in &self.fetches {
             let bytes = asm.displaced(plane, fetch.source);
             let copy_members = |asm: &mut Asm| {
-                let (At(base, first), reals) = match fetch.destination {
-                    Destination::Chunk(offset) => (At(slot, offset), plan.chunk),
-                    Destination::Piece(address) => {
+                let (At(base, first), elements) = match fetch.destination {
+                    Destination::Chunk(offset) => (At(slot, offset), self.ring.shape.chunk()),
+                    Destination::Piece(address, length) => {
                         let base = def!(asm, Int, "add.s32", address, self.slot);
-                        (At(base, self.start), plan.piece)
+                        (At(base, self.start), length)
                     }
                 };
                 for (member, &(field, side)) in self.ring.members.iter().enumerate() {
@@ -146,7 +150,7 @@ impl<'a> RingState<'a> {
                         base,
                         first + member as i32 * plan.plane_bytes(&self.ring.shape),
                     );
-                    copy(asm, target, to, from, reals * plan.real_bytes);
+                    copy(asm, target, to, from, elements * self.ring.shape.bytes);
                 }
             };
             match fetch.exists {
@@ -158,6 +162,11 @@ impl<'a> RingState<'a> {
 }
 
 fn copy(asm: &mut Asm, target: &Target, to: At, from: At, bytes: i32) {
+    // No asynchronous copy is that small.
+    if bytes == 2 {
+        let half = asm.load("ld.global", Type::F16, 1, from);
+        return asm.store("st.shared", to, &half);
+    }
     if !target.copies_asynchronously() {
         let words = asm.load("ld.global", Type::Int, bytes as usize / 4, from);
         return asm.store("st.shared", to, &words);

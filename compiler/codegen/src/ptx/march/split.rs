@@ -99,7 +99,7 @@ fn part(routine: &Routine, effects: &[Value]) -> Routine {
     with_body(routine, body)
 }
 
-/// Other code for a routine, whose footprint lists the fields in the same positions.
+/// Other code for a routine, whose footprint lists the fields in the same positions and types.
 pub fn with_body(routine: &Routine, body: alfven_ir::Body) -> Routine {
     let mut footprint = Footprint::of(&body);
     let used = |field: FieldId| {
@@ -113,7 +113,10 @@ pub fn with_body(routine: &Routine, body: alfven_ir::Body) -> Routine {
         .footprint
         .fields
         .iter()
-        .map(|whole| used(whole.field).unwrap_or_else(|| FieldUse::none(whole.field)))
+        .map(|whole| FieldUse {
+            element: whole.element,
+            ..used(whole.field).unwrap_or_else(|| FieldUse::none(whole.field, whole.element))
+        })
         .collect();
     Routine {
         name: routine.name.clone(),

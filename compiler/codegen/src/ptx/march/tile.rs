@@ -1,6 +1,6 @@
 //! Where a block and its threads are in the grid. Coordinates count from the first interior vertex.
 
-use super::plan::Plan;
+use super::plan::{Plan, RingShape};
 use crate::ptx::Grid;
 use crate::ptx::arguments::{Arguments, Triple};
 use crate::ptx::asm::{Asm, Reg, def, put};
@@ -16,7 +16,7 @@ pub struct Tile {
     /// The first vertex that the block computes in each plane, and the first that this thread does.
     pub corner: [Reg; 2],
     pub first_point: [Reg; 2],
-    /// For each of the thread's rows: the bytes from the start of a plane, and whether it is written.
+    /// For each of the thread's rows: the displacement from the start of a plane, and whether it is written.
     pub rows: Vec<(Reg, Reg)>,
     /// Where the box ends along x.
     pub row_end: Reg,
@@ -141,7 +141,7 @@ impl Tile {
         def!(asm, Int, "min.s32", clamped, last)
     }
 
-    /// The bytes from the start of a plane to an aligned vector of `lanes` reals.
+    /// The displacement from the start of a plane to an aligned vector of `lanes` vertices.
     pub fn in_plane(&self, asm: &mut Asm, at: [Reg; 2], lanes: i32) -> Reg {
         let bytes = asm.constant(0);
         for (axis, at) in at.into_iter().enumerate() {
@@ -158,13 +158,21 @@ impl Tile {
         bytes
     }
 
+    /// In a tight march, the elements by which a plane starts below its halo, and so on a sector.
+    pub fn lead_in(&self, asm: &mut Asm, plan: &Plan, shape: &RingShape) -> Option<Reg> {
+        plan.march.tight.then(|| {
+            let first = def!(asm, Int, "sub.s32", self.corner[0], shape.halo[0][0]);
+            def!(asm, Int, "and.b32", first, shape.sector() - 1)
+        })
+    }
+
     /// A coordinate as a local index.
     pub fn local(&self, asm: &mut Asm, axis: usize, at: Reg) -> Reg {
         let ghosts = self.arguments.triple(asm, Triple::Ghosts, axis);
         def!(asm, Int, "add.s32", at, ghosts)
     }
 
-    /// The bytes from the first plane to the one at a height.
+    /// The displacement from the first plane to the one at a height.
     pub fn plane(&self, asm: &mut Asm, height: i32) -> Reg {
         let plane = self
             .wrapped

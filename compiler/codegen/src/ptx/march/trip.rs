@@ -154,6 +154,8 @@ struct Instance {
 struct Sample {
     origin: Origin,
     at: [i32; 3],
+    /// The type in which it is used and carried. That of a narrow field may be wider than in memory.
+    ty: Type,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -298,6 +300,7 @@ impl TripBuilder<'_> {
         Some(self.sample(Sample {
             origin,
             at: [point[0] + x, point[1] + y, stage + raised + z],
+            ty: inst.ty,
         }))
     }
 
@@ -331,15 +334,21 @@ impl TripBuilder<'_> {
                     .map(|planes| Input::Shared(planes, sample.at)),
             },
         };
-        let real = self.routine.precision.real();
+        let held = match sample.origin {
+            Origin::Memory((field, _)) => self.plan.elements[field],
+            Origin::Staged(_) => sample.ty,
+        };
         match input {
-            Some(input) => self.input(input, real),
+            Some(input) => {
+                let value = self.input(input, held);
+                self.b.convert(value, sample.ty)
+            }
             None => self.carry(
                 Carry::Sample(Sample {
                     at: [x, y, height + 1],
                     ..sample
                 }),
-                real,
+                sample.ty,
             ),
         }
     }
@@ -381,6 +390,7 @@ impl TripBuilder<'_> {
                     self.sample(Sample {
                         origin,
                         at: [x, y, height],
+                        ty: self.source[value].ty,
                     }),
                 )
             } else {

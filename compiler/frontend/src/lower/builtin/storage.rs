@@ -1,5 +1,5 @@
 //! The qualifiers that ask for a field to be stored in some other way. The IR records them, but the
-//! back ends hold every field on the model's grid, as `real`.
+//! back ends hold every field on the model's grid.
 
 use alfven_ir::{Compare, FieldId, Type, Value};
 
@@ -84,18 +84,21 @@ impl<'a> Lowerer<'a> {
         Ok(self.cx.b.constant(qualifiers.has(word)))
     }
 
-    /// A field of single precision is stored as `real`, but holds only what a `float` can.
+    /// A value as a field holds it. Rounding here, and not where memory is written, lets fused calls see it too.
     pub(super) fn as_stored(&mut self, field: FieldId, value: Value) -> Outcome<Value> {
-        let is_single = self.has_precision(field, Narrow::Single)?;
-        if self.decided(is_single) == Some(false) {
-            return Ok(value);
+        let mut stored = value;
+        for (format, ty) in [(Narrow::Single, Type::F32), (Narrow::Half, Type::F16)] {
+            let holds = self.has_precision(field, format)?;
+            if self.decided(holds) != Some(false) {
+                let narrow = self.cx.b.convert(value, ty);
+                let rounded = self.cx.b.convert(narrow, self.real.ir());
+                stored = self.cx.b.select(holds, rounded, stored);
+            }
         }
-        let narrow = self.cx.b.convert(value, Type::F32);
-        let rounded = self.cx.b.convert(narrow, self.real.ir());
-        Ok(self.cx.b.select(is_single, rounded, value))
+        Ok(stored)
     }
 
-    /// Refuses a launch that touches a field whose size, ghosts or format are not the usual ones.
+    /// Refuses a launch that touches a field whose size or ghosts are not the usual ones.
     pub(super) fn check_storage(&mut self, field: FieldId, is_this: Value) -> Outcome<()> {
         let qualifiers = &self.storage.fields[field.index()].qualifiers;
         if qualifiers.0.is_empty() {
@@ -111,7 +114,6 @@ impl<'a> Lowerer<'a> {
             let is_unusual = match (qualifier.kind, &qualifier.argument) {
                 (Q::Dims, Some(size)) => self.differs(size, "AC_mlocal")?,
                 (Q::Halo, Some(width)) => self.differs(width, "AC_nmin")?,
-                (Q::HalfPrecision | Q::Precision, _) => self.has_precision(field, Narrow::Half)?,
                 _ => continue,
             };
             let guard = self.cx.b.and(touched, is_unusual);

@@ -133,7 +133,9 @@ impl Costs<'_> {
             layout: all.planner.grid.layout,
             wrap: launch.wrap,
         };
-        let work = (self.estimate)(&launch.code(&all.planner.model).routine, &geometry)
+        let mut narrowed = launch.clone();
+        all.planner.narrow(&mut narrowed, &all.draft.plan.versions);
+        let work = (self.estimate)(&narrowed.code(&all.planner.model).routine, &geometry)
             .ok_or("together they do not fit on the chip")?;
         let before = all.draft.pieces[..all.span(stages).start]
             .iter()
