@@ -57,7 +57,7 @@ says 4 ' 1 passed'
 
 # The command, as people run it.
 alfven=$(built build -p alfven-cli --features "${FEATURES:-cuda,mpi}")
-BACKEND=cpu CASES="heat_walls layer_means" LIMIT=300 benchmarks/ranks.sh "$alfven" bits
+BACKEND=cpu CASES="heat_walls layer_means crossed_beams" LIMIT=300 benchmarks/ranks.sh "$alfven" bits
 heat=(tests/cases/heat --backend cpu)
 
 ALFVEN_POSE=2 succeeds -n 4 "$alfven" info --backend reference

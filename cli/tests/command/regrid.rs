@@ -287,3 +287,13 @@ fn a_simulation_that_is_built_with_the_option_regrids_whenever_it_restores() -> 
     }
     Ok(())
 }
+
+#[test]
+fn a_shearing_box_keeps_the_size_of_x() {
+    let desk = smooth_run("AC_len = {1, 2, 1}");
+    let shearing = format!("{REGRID} --conf a.conf --steps 0 --set AC_shear=true");
+    desk.refuses(
+        &format!("{shearing} --set AC_ngrid.x=16"),
+        "the size of x while `AC_shear` is set",
+    );
+}

@@ -225,6 +225,12 @@ fn axes(
             )));
         }
     }
+    let shears = settings.named("AC_shear")?;
+    if spacing.is_resized(0) && shears.is_some_and(|leaves| leaves[0].as_bool()) {
+        return Err(snapshot.refusal(
+            "the option `regrid` cannot change the size of x while `AC_shear` is set".to_owned(),
+        ));
+    }
     let mut before = Settings::new(model.clone());
     if let Some(saved) = snapshot.manifest.parameters.get("AC_periodic_grid") {
         let assignment = format!("AC_periodic_grid={}", manifest::to_conf(saved));
