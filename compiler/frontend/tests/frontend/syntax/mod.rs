@@ -7,7 +7,6 @@ mod files;
 mod grammar;
 mod limits;
 mod macros;
-mod manual;
 mod mutation;
 mod show;
 
