@@ -10,109 +10,94 @@
 //! ```
 //!
 //! Only what a kernel reaches is checked, as the language requires.
+//!
+//! # State
+//!
+//! Each of these types keeps one kind of state. A [`Lowering`], which is called `cx` everywhere,
+//! carries the first five. A function that needs only one of them takes only that one.
+//!
+//! | Type | What it knows |
+//! |---|---|
+//! | [`Symbols`](symbols::Symbols) | Which declaration each global name means. It is read-only. |
+//! | [`Declarations`](declare::Declarations) | The model so far, and where each global lives. |
+//! | [`Emitter`](emit::Emitter) | The body under construction, and the condition under which it runs. |
+//! | [`Reporter`](report::Reporter) | The place in the text, the calls that led there, the errors and the limits. |
+//! | [`Fit`] | The values of `run_const`s that are compiled in, if any are. |
+//! | `Scope` | The names of one function's locals. Only [`walk`] has it. |
+//!
+//! # Work
+//!
+//! | Module | What it does |
+//! |---|---|
+//! | [`declare`] | Gives types, fields, parameters and arrays their places in the model. |
+//! | [`bodies`] | Makes kernels, boundary conditions and `ComputeSteps`. |
+//! | [`walk`] | Walks statements and expressions, and inlines calls. |
+//! | [`builtin`] | Provides the functions that are not written in `.ac`. |
+//! | [`value`], [`stored`] | Converts, indexes and combines values, in scalars or in local memory. |
+//! | [`fields`] | Reads and sets fields and profiles. |
+//! | [`host`], [`refuse`] | Makes the bodies that the host evaluates, and refuses what cannot run. |
+//!
+//! A global is evaluated where it is first used, so the other modules sometimes need the value of
+//! some text, such as the size of an array. They ask [`walk::top_level`] for it.
 
+mod bodies;
 mod builtin;
-mod context;
-mod control;
 mod declare;
-mod describe;
-mod eval;
-mod findings;
+mod emit;
+mod fields;
 mod fit;
-mod lints;
-mod ranges;
+mod host;
+mod lowering;
+mod refuse;
 mod report;
 mod stored;
-mod types;
-mod values;
+mod symbols;
+mod value;
+mod walk;
 
-use alfven_ir::{Model, Precision};
-use rustc_hash::FxHashMap;
+use alfven_ir::Model;
 
 use crate::Options;
 use crate::diagnostic::Diagnostic;
-use crate::source::{FileId, Span};
 use crate::syntax::Parsed;
-use context::{Context, Frame};
-use declare::{Storage, Symbols};
-use findings::Findings;
 pub use fit::Fit;
-use report::{Outcome, Stop};
-use types::{Prim, Ty};
-use values::Val;
+use lowering::Lowering;
+use report::{Checked, Findings, Reported};
+use value::{Prim, Ty, Val};
 
-struct Lowerer<'a> {
-    parsed: &'a Parsed,
-    /// What `real` stands for.
-    real: Prim,
-    symbols: Symbols<'a>,
-    storage: Storage<'a>,
-    model: Model,
-    files: FxHashMap<FileId, u32>,
-    /// The body under construction.
-    cx: Context,
-    /// The calls in progress, outermost first. There is always one.
-    frames: Vec<Frame<'a>>,
-    /// The text that is being lowered, which errors point at.
-    at: Span,
-    findings: Findings,
-    /// What a `ComputeSteps` can call.
-    callable: declare::Callable<'a>,
-    fit: Fit<'a>,
-}
-
-/// What lowering has come to.
+/// The result of [`lower`].
 pub struct Lowered {
     /// It is complete, unless a diagnostic is an error or it is an outline.
     pub model: Model,
     pub diagnostics: Vec<Diagnostic>,
-    /// Whether it has no code.
+    /// Whether the model has only its declarations, and no code.
     pub is_outline: bool,
-    /// Whether it has met a limit that the values of `run_const`s might keep it from.
+    /// Whether the model passes a limit that it might keep if the values of its `run_const`s were compiled in.
     pub needs_folding: bool,
 }
 
 /// Lowers a model that has no syntax errors.
-pub fn lower<'a>(parsed: &'a Parsed, options: &Options, fit: Fit<'a>) -> Lowered {
-    let (precision, tolerant) = (options.precision, options.tolerant);
-    let mut lowerer = Lowerer {
-        parsed,
-        real: match precision {
-            Precision::F32 => Prim::Float,
-            Precision::F64 => Prim::Double,
-        },
-        symbols: Symbols::default(),
-        storage: Storage::default(),
-        model: Model {
-            precision,
-            ghost_width: parsed.stencil_order / 2,
-            ..Model::default()
-        },
-        files: FxHashMap::default(),
-        cx: Context::new(context::Purpose::Host),
-        frames: vec![Frame::default()],
-        at: Span::NOWHERE,
-        findings: Findings::default(),
-        callable: Default::default(),
-        fit,
-    };
-    lowerer.collect_symbols();
-    lowerer.declare_types();
-    lowerer.declare_globals();
-    lowerer.lower_wishes();
-    lowerer.begin_code();
-    lowerer.lower_kernels(tolerant);
-    lowerer.lower_bounds();
-    lowerer.lower_steps(tolerant);
-    let needs_folding = lowerer.end_code();
-    lowerer.list_constants();
-    lowerer.describe_storage();
-    let own_fields = lowerer.own_fields();
-    lowerer.model.scratch = lowerer.model.fields.split_off(own_fields);
+pub fn lower(parsed: &Parsed, options: &Options, fit: Fit) -> Lowered {
+    let mut findings = Findings::default();
+    let symbols = symbols::collect(parsed, &mut findings);
+    let mut cx = Lowering::new(&symbols, options.precision, findings, fit);
+    declare::before_code(&mut cx);
+    cx.fit.begin_code(cx.declared.model(), &symbols);
+    if cx.fit.is_outline() {
+        declare::globals::bind_on_demand(&mut cx);
+    }
+    bodies::lower_all(&mut cx, options.tolerant);
+    let (folded, needs_folding) = cx
+        .fit
+        .end_code(cx.declared.model(), &mut cx.report.findings);
+    declare::after_code(&mut cx);
     Lowered {
-        is_outline: lowerer.fit.is_outline,
+        is_outline: cx.fit.is_outline(),
         needs_folding,
-        model: lowerer.model,
-        diagnostics: lowerer.findings.into_diagnostics(),
+        model: Model {
+            folded,
+            ..cx.declared.into_model()
+        },
+        diagnostics: cx.report.findings.into_diagnostics(),
     }
 }

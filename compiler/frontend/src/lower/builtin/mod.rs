@@ -1,31 +1,24 @@
 //! The functions that the compiler itself provides. Those whose names begin with `__` serve the
 //! prelude, which gives them typed signatures.
 
-mod effects;
-mod fields;
+pub mod effects;
 mod maths;
 mod messages;
-mod operations;
-mod profiles;
-mod rays;
 mod reductions;
-mod stencils;
-mod storage;
-mod unbuilt;
 
-use alfven_ir::{Function, Operation, Reduction, Side, Source, Type, Unary};
+use alfven_ir::{Command, Function, Operation, Reduction, Side, Unary};
 
-use super::declare::Binding;
-use super::{Lowerer, Outcome, Prim, Val};
-use crate::ast::{BinaryOp, Call, ExprKind};
-pub use effects::Effect;
-use maths::{Class, Maths};
-use rays::OnRay;
-use reductions::Ending;
-pub use stencils::Taps;
+use super::emit::Ending;
+use super::fields::rays::{self, OnRay};
+use super::fields::{self};
+use super::stored::{self, whole};
+use super::value::{access, convert, operators};
+use super::{Checked, Lowering, Prim, Val, refuse};
+use crate::ast::BinaryOp;
+use maths::{FloatClass, Maths};
 
 #[derive(Clone, Copy)]
-pub enum Intrinsic {
+pub enum Builtin {
     Maths(Maths),
     Extreme {
         is_max: bool,
@@ -60,8 +53,8 @@ pub enum Intrinsic {
     Operate(Operation, usize),
 }
 
-const INTRINSICS: &[(&str, Intrinsic)] = {
-    use Intrinsic::*;
+const BUILTINS: &[(&str, Builtin)] = {
+    use Builtin::*;
     use maths::Maths::{Abs, Classify, Elementary, Exact};
     &[
         ("__value", Value),
@@ -92,9 +85,9 @@ const INTRINSICS: &[(&str, Intrinsic)] = {
         ("fabs", Maths(Exact(Unary::Abs))),
         ("abs", Maths(Abs)),
         ("AC_abs", Maths(Abs)),
-        ("isnan", Maths(Classify(Class::Nan))),
-        ("isinf", Maths(Classify(Class::Infinite))),
-        ("isfinite", Maths(Classify(Class::Finite))),
+        ("isnan", Maths(Classify(FloatClass::Nan))),
+        ("isinf", Maths(Classify(FloatClass::Infinite))),
+        ("isfinite", Maths(Classify(FloatClass::Finite))),
         ("min", Extreme { is_max: false }),
         ("max", Extreme { is_max: true }),
         ("size", Size),
@@ -133,25 +126,25 @@ const INTRINSICS: &[(&str, Intrinsic)] = {
     ]
 };
 
-pub fn find(name: &str) -> Option<Intrinsic> {
-    INTRINSICS
+pub fn find(name: &str) -> Option<Builtin> {
+    BUILTINS
         .iter()
         .find(|(known, _)| *known == name)
         .map(|&(_, intrinsic)| intrinsic)
         .or_else(|| {
             let &(operation, _, count) = Operation::ALL.iter().find(|known| known.1 == name)?;
-            Some(Intrinsic::Operate(operation, count))
+            Some(Builtin::Operate(operation, count))
         })
 }
 
 pub fn names<'a>() -> impl Iterator<Item = &'a str> {
-    INTRINSICS.iter().map(|&(name, _)| name)
+    BUILTINS.iter().map(|&(name, _)| name)
 }
 
-impl Intrinsic {
+impl Builtin {
     /// The least number of arguments, and whether it takes more.
     fn arity(self) -> (usize, bool) {
-        use Intrinsic::*;
+        use Builtin::*;
         match self {
             Unsupported | Ignore => (0, true),
             Extreme { .. } | Print => (1, true),
@@ -173,146 +166,135 @@ impl Intrinsic {
     }
 }
 
-impl<'a> Lowerer<'a> {
-    pub(super) fn intrinsic(
-        &mut self,
-        name: &str,
-        intrinsic: Intrinsic,
-        arguments: &[Val],
-    ) -> Outcome {
-        if !intrinsic.takes(arguments.len()) {
-            return Err(self.report(self.wrong_count(name, intrinsic.arity().0, arguments.len())));
-        }
-        if arguments.iter().any(|val| matches!(val, Val::Stored(_))) {
-            return self.intrinsic_of_stored(name, intrinsic, arguments);
-        }
-        let first = arguments.first().unwrap_or(&Val::Void);
-        match intrinsic {
-            Intrinsic::Maths(function) => self.maths(name, function, arguments),
-            Intrinsic::Extreme { is_max } => self.extreme(name, is_max, arguments),
-            Intrinsic::Dot => {
-                let (left, right) = (
-                    self.decay(first.clone())?,
-                    self.decay(arguments[1].clone())?,
-                );
-                self.dot(&left, &right)
-            }
-            Intrinsic::Sum => self.decay(first.clone()).and_then(|val| self.total(&val)),
-            Intrinsic::Size => Ok(Val::Scalar(Prim::Int, self.length(first)?)),
-            Intrinsic::Random => self.random(),
-            Intrinsic::SharedRandom => Ok(self.shared_random()),
-            Intrinsic::HasVertex => Ok(self.number(Prim::Bool, self.cx.has_vertex)),
-            Intrinsic::Neighbour => self.neighbour(first, &arguments[1..]),
-            Intrinsic::Ray(place) => self.follow_direction(place, first, &arguments[1..]),
-            Intrinsic::Value => self.value_of(first),
-            Intrinsic::Previous => self.previous_of(first),
-            Intrinsic::IsGlobal => self.is_global_output(first),
-            Intrinsic::Refuse => {
-                self.text(first).map(|feature| self.unsupported(feature))?;
-                Ok(self.number(self.real, 0))
-            }
-            Intrinsic::Unsupported => {
-                self.unsupported(&format!("`{name}`"));
-                Ok(self.number(self.real, 0))
-            }
-            _ => self
-                .procedure(name, intrinsic, arguments)
-                .map(|()| Val::Void),
-        }
+pub fn call(cx: &mut Lowering, name: &str, intrinsic: Builtin, arguments: &[Val]) -> Checked {
+    if !intrinsic.takes(arguments.len()) {
+        return Err(cx.report.raise(cx.report.wrong_count(
+            name,
+            intrinsic.arity().0,
+            arguments.len(),
+        )));
     }
+    if arguments.iter().any(|val| matches!(val, Val::Stored(_))) {
+        return intrinsic_of_stored(cx, name, intrinsic, arguments);
+    }
+    let first = arguments.first().unwrap_or(&Val::Void);
+    match intrinsic {
+        Builtin::Maths(function) => maths::apply(cx, name, function, arguments),
+        Builtin::Extreme { is_max } => maths::extreme(cx, name, is_max, arguments),
+        Builtin::Dot => {
+            let (left, right) = (
+                convert::decay(cx, first.clone())?,
+                convert::decay(cx, arguments[1].clone())?,
+            );
+            operators::dot(cx, &left, &right)
+        }
+        Builtin::Sum => {
+            convert::decay(cx, first.clone()).and_then(|val| operators::total(cx, &val))
+        }
+        Builtin::Size => Ok(Val::Scalar(Prim::Int, access::length_of(cx, first)?)),
+        Builtin::Random => maths::random(cx),
+        Builtin::SharedRandom => Ok(maths::shared_random(cx)),
+        Builtin::HasVertex => Ok(cx.code.number(Prim::Bool, cx.code.has_vertex)),
+        Builtin::Neighbour => fields::neighbour(cx, first, &arguments[1..]),
+        Builtin::Ray(place) => rays::follow_direction(cx, place, first, &arguments[1..]),
+        Builtin::Value => fields::value_of(cx, first),
+        Builtin::Previous => fields::previous_of(cx, first),
+        Builtin::IsGlobal => reductions::is_global_output(cx, first),
+        Builtin::Refuse => {
+            messages::as_text(&mut cx.report, first)
+                .map(|feature| refuse::unsupported(cx, feature))?;
+            Ok(cx.code.number(cx.real, 0))
+        }
+        Builtin::Unsupported => {
+            refuse::unsupported(cx, &format!("`{name}`"));
+            Ok(cx.code.number(cx.real, 0))
+        }
+        _ => procedure(cx, name, intrinsic, arguments).map(|()| Val::Void),
+    }
+}
 
-    /// Loops over a stored array where the function allows, and else splits it.
-    fn intrinsic_of_stored(
-        &mut self,
-        name: &str,
-        intrinsic: Intrinsic,
-        arguments: &[Val],
-    ) -> Outcome {
-        let itself = |this: &mut Self, elements: &[Val]| match (intrinsic, elements) {
-            (Intrinsic::Extreme { .. }, [only @ Val::Scalar(..)]) => Ok(only.clone()),
-            _ => this.intrinsic(name, intrinsic, elements),
-        };
-        let add = |this: &mut Self, pair: &[Val]| {
-            this.binary(BinaryOp::Add, pair[0].clone(), pair[1].clone())
-        };
-        let result = match (intrinsic, arguments) {
-            (Intrinsic::Ignore, _) => Some(Val::Void),
-            (Intrinsic::Size, [array]) => Some(Val::Scalar(Prim::Int, self.length(array)?)),
-            (Intrinsic::Sum | Intrinsic::Dot, _) => self.fold_stored(arguments, &itself, &add)?,
-            (Intrinsic::Extreme { .. }, [_]) => self.fold_stored(arguments, &itself, &itself)?,
-            (Intrinsic::Maths(_) | Intrinsic::Extreme { .. }, _) => {
-                self.map_stored(arguments, &itself)?
-            }
-            _ => None,
-        };
-        result.map(Ok).unwrap_or_else(|| {
-            let split = arguments.iter().map(|val| self.split(val.clone()));
-            let split = split.collect::<Outcome<Vec<_>>>()?;
-            self.intrinsic(name, intrinsic, &split)
-        })
-    }
-
-    fn procedure(&mut self, name: &str, intrinsic: Intrinsic, arguments: &[Val]) -> Outcome<()> {
-        match (intrinsic, arguments) {
-            (Intrinsic::Write, [target, value]) => self.write(target, value.clone()),
-            (Intrinsic::WriteAt, [Val::Scalar(Prim::Field, field), value, x, y, z]) => {
-                let value = self.number_as(value.clone(), self.real)?;
-                let index = [self.index(x)?, self.index(y)?, self.index(z)?];
-                self.store_field(*field, Side::Out, index, value)
-            }
-            (Intrinsic::KeepGhost, [field @ Val::Scalar(Prim::Field, handle), x, y, z]) => {
-                let index = [self.index(x)?, self.index(y)?, self.index(z)?];
-                let old = self.load_field(field, index)?.leaves()[0];
-                self.store_field(*handle, Side::In, index, old)
-            }
-            (Intrinsic::WriteAt | Intrinsic::KeepGhost, [other, ..]) => {
-                self.mismatch("a field", other)
-            }
-            (Intrinsic::Reduce(kind, ending), [value, target]) => {
-                self.reduce(name, kind, ending, value.clone(), target)
-            }
-            (Intrinsic::Print, [format, rest @ ..]) => self.print(format, rest),
-            (Intrinsic::Operate(operation, _), _) => self.operate(operation, arguments),
-            (Intrinsic::FailIf, [condition, text]) => self.fail_if(condition.clone(), text),
-            (Intrinsic::RefuseIf, [condition, text]) => self.refuse_once(condition.clone(), text),
-            (Intrinsic::CompileError, [text]) => {
-                self.text(text).and_then(|text| self.library_error(text))
-            }
-            (Intrinsic::Warn, [text]) => self.text(text).map(|text| self.warn_user(text)),
-            _ => Ok(()),
+/// Loops over a stored array where the function allows, and else splits it.
+fn intrinsic_of_stored<'a>(
+    cx: &mut Lowering<'a>,
+    name: &str,
+    intrinsic: Builtin,
+    arguments: &[Val],
+) -> Checked {
+    let itself = |cx: &mut Lowering<'a>, elements: &[Val]| match (intrinsic, elements) {
+        (Builtin::Extreme { .. }, [only @ Val::Scalar(..)]) => Ok(only.clone()),
+        _ => call(cx, name, intrinsic, elements),
+    };
+    let add = |cx: &mut Lowering<'a>, pair: &[Val]| {
+        operators::binary(cx, BinaryOp::Add, pair[0].clone(), pair[1].clone())
+    };
+    let result = match (intrinsic, arguments) {
+        (Builtin::Ignore, _) => Some(Val::Void),
+        (Builtin::Size, [array]) => Some(Val::Scalar(Prim::Int, access::length_of(cx, array)?)),
+        (Builtin::Sum | Builtin::Dot, _) => whole::fold_stored(cx, arguments, &itself, &add)?,
+        (Builtin::Extreme { .. }, [_]) => whole::fold_stored(cx, arguments, &itself, &itself)?,
+        (Builtin::Maths(_) | Builtin::Extreme { .. }, _) => {
+            whole::map_stored(cx, arguments, &itself)?
         }
-    }
+        _ => None,
+    };
+    result.map(Ok).unwrap_or_else(|| {
+        let split = arguments
+            .iter()
+            .map(|val| stored::split_up(cx, val.clone()));
+        let split = split.collect::<Checked<Vec<_>>>()?;
+        call(cx, name, intrinsic, &split)
+    })
+}
 
-    /// A call whose argument is a name and not a value.
-    pub(super) fn special_form(&mut self, call: &'a Call) -> Option<Outcome> {
-        let (form @ ("ac_is_loaded" | "__has_value"), [argument]) =
-            (&*call.callee.name, &call.args[..])
-        else {
-            return self.command(call);
-        };
-        let binding = match &argument.kind {
-            ExprKind::Name(name) => self.global_binding(name),
-            _ => None,
-        };
-        Some(match binding {
-            Some(Binding::Parameter(id, _))
-                if form == "__has_value" && self.model[id].default.is_none() =>
-            {
-                Ok(Val::Scalar(
-                    Prim::Bool,
-                    self.source(Source::Given(id), Type::Bool),
-                ))
-            }
-            // Whether the model has a global of that name, and it is not a parameter that was left unset.
-            _ if form == "__has_value" => Ok(self.number(Prim::Bool, binding.is_some())),
-            Some(Binding::Parameter(id, _)) => Ok(Val::Scalar(
-                Prim::Bool,
-                self.source(Source::Given(id), Type::Bool),
-            )),
-            Some(Binding::Constant) => Ok(self.number(Prim::Bool, true)),
-            _ => self.expr(argument).and_then(|_| {
-                self.fail("`ac_is_loaded` takes the name of a parameter that is not an array")
-            }),
-        })
+fn procedure(cx: &mut Lowering, name: &str, intrinsic: Builtin, arguments: &[Val]) -> Checked<()> {
+    match (intrinsic, arguments) {
+        (Builtin::Write, [target, value]) => effects::write(cx, target, value.clone()),
+        (Builtin::WriteAt, [Val::Scalar(Prim::Field, field), value, x, y, z]) => {
+            let value = convert::number_as(cx, value.clone(), cx.real)?;
+            let index = [
+                access::as_index(cx, x)?,
+                access::as_index(cx, y)?,
+                access::as_index(cx, z)?,
+            ];
+            fields::store_field(cx, *field, Side::Out, index, value)
+        }
+        (Builtin::KeepGhost, [field @ Val::Scalar(Prim::Field, handle), x, y, z]) => {
+            let index = [
+                access::as_index(cx, x)?,
+                access::as_index(cx, y)?,
+                access::as_index(cx, z)?,
+            ];
+            let old = fields::load_field(cx, field, index)?.leaves()[0];
+            fields::store_field(cx, *handle, Side::In, index, old)
+        }
+        (Builtin::WriteAt | Builtin::KeepGhost, [other, ..]) => {
+            cx.report.mismatch("a field", other)
+        }
+        (Builtin::Reduce(kind, ending), [value, target]) => {
+            reductions::reduce(cx, name, kind, ending, value.clone(), target)
+        }
+        (Builtin::Print, [format, rest @ ..]) => messages::print(cx, format, rest),
+        (Builtin::Operate(operation, _), _) => operate(cx, operation, arguments),
+        (Builtin::FailIf, [condition, text]) => messages::fail_if(cx, condition.clone(), text),
+        (Builtin::RefuseIf, [condition, text]) => {
+            messages::refuse_once(cx, condition.clone(), text)
+        }
+        (Builtin::CompileError, [text]) => messages::as_text(&mut cx.report, text)
+            .and_then(|text| messages::library_error(cx, text)),
+        (Builtin::Warn, [text]) => {
+            messages::as_text(&mut cx.report, text).map(|text| cx.report.warn_user(text))
+        }
+        _ => Ok(()),
     }
+}
+
+fn operate(cx: &mut Lowering, operation: Operation, arguments: &[Val]) -> Checked<()> {
+    if !cx.code.is_in_steps() {
+        return cx
+            .report
+            .fail("this works on the whole grid, so only a `ComputeSteps` can call it");
+    }
+    let operands = arguments.iter().flat_map(Val::leaves).collect();
+    (cx.code.b).command(Command::Operate(operation), operands, cx.code.guard);
+    Ok(())
 }
