@@ -32,7 +32,8 @@ impl Strided {
         }
     }
 
-    /// The same in elements of which `parts` make one of its own. So one list can copy boxes of several widths.
+    /// The same place, counted in smaller elements of which `parts` make one. That lets one list copy boxes of several
+    /// widths.
     pub fn in_parts(self, parts: usize) -> Self {
         Strided {
             offset: self.offset * parts,

@@ -9,7 +9,7 @@
 use alfven_ir::{Body, Inst, Op, Place, Value};
 use std::ops::Range;
 
-/// How many units may move up to be rid of one value.
+/// A *detour* places the remaining users of a live value early, to free its register. It may move this many units.
 const LONGEST_DETOUR: usize = 48;
 /// How many units are placed between two searches for detours.
 const DETOUR_INTERVAL: usize = 12;
@@ -39,7 +39,7 @@ pub trait Residence {
 #[derive(Clone, Copy)]
 pub struct Effort {
     /// How many orders of the writes are tried, from 1 to 4.
-    pub plans: usize,
+    pub attempts: usize,
     /// How far back the values may lie that a detour tries to be rid of. With a bound, time stays linear.
     pub window: usize,
 }
@@ -54,11 +54,11 @@ pub struct Ordered {
 /// Reorders `body`. Loads, stores, prints and loops keep their order, and staying writes come last.
 pub fn thrifty(body: &Body, residence: &impl Residence) -> Ordered {
     let units = split(body, residence);
-    let (plans, window) = match units.len() {
+    let (attempts, window) = match units.len() {
         ..=LARGEST_SEARCHED_BODY => (4, usize::MAX),
         _ => (2, 0),
     };
-    let (peak, order) = search(&units, Effort { plans, window });
+    let (peak, order) = search(&units, Effort { attempts, window });
     let positions: Vec<usize> = order
         .iter()
         .flat_map(|&unit| units[unit].insts.clone())
@@ -78,31 +78,32 @@ pub fn steps(body: &Body, residence: &impl Residence, effort: Effort) -> Vec<Val
     order.iter().map(first).collect()
 }
 
-/// The thriftiest order that it finds, after its peak.
+/// The peak of registers and the order of the units, for the best order that it finds.
 fn search(units: &[Unit], effort: Effort) -> (u32, Vec<usize>) {
     let goals: Vec<usize> = (0..units.len())
         .filter(|&unit| units[unit].is_goal)
         .collect();
     let half = goals.len() / 2;
-    let plans = [
+    let attempts = [
         (0..units.len()).collect(),
         goals.clone(),
         goals.iter().rev().copied().collect(),
         [&goals[half..], &goals[..half]].concat(),
     ];
-    let attempt = |plan: &Vec<usize>| {
+    let attempt = |goals: &Vec<usize>| {
         let mut placing = Placing::new(units, effort.window);
-        plan.iter()
+        goals
+            .iter()
             .copied()
             .chain(0..units.len())
             .for_each(|unit| placing.reach(unit));
         (placing.peak, placing.order)
     };
-    let (peak, mut order) = plans[..effort.plans]
+    let (peak, mut order) = attempts[..effort.attempts]
         .iter()
         .map(attempt)
         .min_by_key(|(peak, _)| *peak)
-        .expect("there is a plan");
+        .expect("there is an attempt");
     order.sort_by_key(|&unit| units[unit].stays);
     (peak, order)
 }

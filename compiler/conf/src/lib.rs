@@ -48,8 +48,8 @@ pub fn apply(settings: &mut Settings, text: &str, file: &str) -> Result<Vec<Stri
         let place = |message| format!("{file}:{}: {message}", statement.line);
         match reader.take(statement, warnings.len() < MOST_MESSAGES) {
             Ok(loss) => warnings.extend(loss.map(place)),
-            Err(Fault::Skipped(why)) => warnings.push(place(format!("ignored: {why}"))),
-            Err(Fault::Bad(why)) => errors.push(place(why)),
+            Err(Rejection::Skipped(why)) => warnings.push(place(format!("ignored: {why}"))),
+            Err(Rejection::Bad(why)) => errors.push(place(why)),
         }
     }
     if errors.is_empty() {
@@ -72,7 +72,8 @@ pub fn assign(settings: &mut Settings, assignment: &str) -> Result<Vec<String>, 
     let (mut reader, mut warnings) = (Reader::new(settings), Vec::new());
     for statement in &statements {
         let taken = reader.take(statement, true);
-        warnings.extend(taken.map_err(|(Fault::Skipped(why) | Fault::Bad(why))| refuse(why))?);
+        warnings
+            .extend(taken.map_err(|(Rejection::Skipped(why) | Rejection::Bad(why))| refuse(why))?);
     }
     reader.finish().map_err(refuse)?;
     Ok(warnings)
@@ -99,7 +100,7 @@ fn shortened(mut messages: Vec<String>, file: &str) -> Vec<String> {
 }
 
 /// Why a statement sets nothing.
-enum Fault {
+enum Rejection {
     /// It is not meant for this model.
     Skipped(String),
     /// It is, and it is wrong.
@@ -121,16 +122,16 @@ impl<'a> Reader<'a> {
     }
 
     /// Returns a warning if the type cannot hold the value.
-    fn take(&mut self, statement: &Statement, suggests: bool) -> Result<Option<String>, Fault> {
+    fn take(&mut self, statement: &Statement, suggests: bool) -> Result<Option<String>, Rejection> {
         let model = self.settings.model().clone();
         let (name, value) = statement.sides().unwrap_or((&statement.text, ""));
-        let target = match Target::named(&model, name).map_err(Fault::Bad)? {
+        let target = match Target::named(&model, name).map_err(Rejection::Bad)? {
             Some(target) => target,
             None if IGNORED.contains(&name) => return Ok(None),
             None if name.starts_with("AC_bc_type_") => return old_condition(name, value),
             None => return Err(unknown(&model, statement, name, suggests)),
         };
-        let bad = |why| Fault::Bad(format!("`{name}`: {why}"));
+        let bad = |why| Rejection::Bad(format!("`{name}`: {why}"));
         let mut losses = Vec::new();
         match target {
             Target::Array(array) => {
@@ -204,17 +205,17 @@ fn completed(
 }
 
 /// Older Astaroth took the conditions from the file. Most files name the periodic one, which asks for nothing.
-fn old_condition(name: &str, value: &str) -> Result<Option<String>, Fault> {
+fn old_condition(name: &str, value: &str) -> Result<Option<String>, Rejection> {
     match value {
         "0" | "BOUNDCOND_PERIODIC" => Ok(None),
-        _ => Err(Fault::Skipped(format!(
+        _ => Err(Rejection::Skipped(format!(
             "`{name}` no longer makes a wall; write the condition into the model's `BoundConds`"
         ))),
     }
 }
 
 /// What to say of a statement whose left side, `name`, is nothing that the model can be given.
-fn unknown(model: &Model, statement: &Statement, name: &str, suggests: bool) -> Fault {
+fn unknown(model: &Model, statement: &Statement, name: &str, suggests: bool) -> Rejection {
     let is_word = alfven_text::continues_name;
     let is_known = |word: &&str| matches!(Target::named(model, word), Ok(Some(_)));
     let mut words = name.split(|c| !is_word(c)).filter(|word| !word.is_empty());
@@ -228,10 +229,10 @@ fn unknown(model: &Model, statement: &Statement, name: &str, suggests: bool) -> 
     };
     let found = quoted(&statement.text);
     if let Some(word) = subject.filter(is_known) {
-        return Fault::Bad(format!("expected `{word} = VALUE`, found {found}"));
+        return Rejection::Bad(format!("expected `{word} = VALUE`, found {found}"));
     }
     if !is_assignment || !name.chars().all(|c| is_word(c) || c == '.') {
-        return Fault::Skipped(format!("{found} is not of the form `name = value`"));
+        return Rejection::Skipped(format!("{found} is not of the form `name = value`"));
     }
     let root = name.split_once('.').map_or(name, |(root, _)| root);
     let hint = if suggests {
@@ -239,7 +240,7 @@ fn unknown(model: &Model, statement: &Statement, name: &str, suggests: bool) -> 
     } else {
         String::new()
     };
-    Fault::Skipped(format!("the model has no parameter {}{hint}", quoted(root)))
+    Rejection::Skipped(format!("the model has no parameter {}{hint}", quoted(root)))
 }
 
 #[cfg(test)]

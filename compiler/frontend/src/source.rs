@@ -76,7 +76,7 @@ impl Cause {
 }
 
 #[derive(Clone, Debug)]
-struct Origin {
+struct SpanOrigin {
     file: FileId,
     cause: Option<Cause>,
     depth: u32,
@@ -112,7 +112,7 @@ impl Default for Span {
 
 /// A place as people write it. It displays as `file:line:column`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Location<'a> {
+pub struct LineColumn<'a> {
     /// The name of the file.
     pub file: &'a str,
     /// Counted from 1.
@@ -121,7 +121,7 @@ pub struct Location<'a> {
     pub column: usize,
 }
 
-impl std::fmt::Display for Location<'_> {
+impl std::fmt::Display for LineColumn<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}:{}:{}", self.file, self.line, self.column)
     }
@@ -131,7 +131,7 @@ impl std::fmt::Display for Location<'_> {
 #[derive(Clone, Debug)]
 pub struct SourceMap {
     files: Vec<SourceFile>,
-    origins: Vec<Origin>,
+    origins: Vec<SpanOrigin>,
 }
 
 impl Default for SourceMap {
@@ -177,11 +177,11 @@ impl SourceMap {
         let depth = cause
             .as_ref()
             .map_or(0, |cause| self.origin(cause.site()).depth + 1);
-        self.origins.push(Origin { file, cause, depth });
+        self.origins.push(SpanOrigin { file, cause, depth });
         OriginId(self.origins.len() as u32 - 1)
     }
 
-    fn origin(&self, span: Span) -> &Origin {
+    fn origin(&self, span: Span) -> &SpanOrigin {
         &self.origins[span.origin.0 as usize]
     }
 
@@ -206,11 +206,11 @@ impl SourceMap {
     }
 
     /// Where `span` starts.
-    pub fn location(&self, span: Span) -> Location<'_> {
+    pub fn location(&self, span: Span) -> LineColumn<'_> {
         let file = self.file_of(span);
         let line = file.line_index(span.start as usize);
         let before = &file.text[file.line_range(line).start..span.start as usize];
-        Location {
+        LineColumn {
             file: &file.name,
             line: line + 1,
             column: before.chars().count() + 1,

@@ -42,7 +42,7 @@ impl Indexed {
 /// How one field is used.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FieldUse {
-    /// Which.
+    /// The field.
     pub field: FieldId,
     /// The type in which it is read and written.
     pub element: Type,
@@ -59,7 +59,7 @@ pub struct FieldUse {
 /// How one array is used.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ArrayUse {
-    /// Which.
+    /// The array.
     pub array: ArrayId,
     /// The type of its elements.
     pub element: Type,
@@ -111,15 +111,6 @@ impl FieldUse {
     /// Whether any tap is at another vertex.
     pub fn reads_off_centre(&self) -> bool {
         self.taps.iter().any(|&tap| tap != [0; 3])
-    }
-
-    /// Whether the taps reach the ghost region in `direction`, whose members are -1, 0 or 1.
-    pub fn reaches(&self, direction: [i32; 3]) -> bool {
-        self.taps.iter().any(|tap| {
-            (0..3).all(|axis| {
-                direction[axis] == 0 || direction[axis] == i32::from(tap[axis].signum())
-            })
-        })
     }
 
     fn reals_moved(&self) -> usize {

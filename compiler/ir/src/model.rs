@@ -190,7 +190,7 @@ pub struct Field {
 /// The number that a field asks for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Wish {
-    /// Which.
+    /// The field.
     pub field: FieldId,
     /// Computes the `Int` of its `field_order` from `run_const` values. With none, or -1, any number will do.
     pub number: Option<Body>,

@@ -9,7 +9,7 @@ const WIDEST: usize = 1000;
 
 /// A part of a format.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Piece<'a> {
+pub enum FormatPiece<'a> {
     /// Printed as it is.
     Text(&'a str),
     /// Prints one argument.
@@ -29,20 +29,20 @@ pub struct Conversion<'a> {
 }
 
 /// Splits a format, or says what is wrong with it.
-pub fn parse(format: &str) -> Result<Vec<Piece<'_>>, String> {
+pub fn parse(format: &str) -> Result<Vec<FormatPiece<'_>>, String> {
     let mut pieces = Vec::new();
     let mut rest = format;
     while let Some((text, after)) = rest.split_once('%') {
-        pieces.push(Piece::Text(text));
+        pieces.push(FormatPiece::Text(text));
         rest = after;
         if let Some(after) = rest.strip_prefix('%') {
-            pieces.push(Piece::Text("%"));
+            pieces.push(FormatPiece::Text("%"));
             rest = after;
         } else {
-            pieces.push(Piece::Conversion(conversion(&mut rest)?));
+            pieces.push(FormatPiece::Conversion(conversion(&mut rest)?));
         }
     }
-    pieces.push(Piece::Text(rest));
+    pieces.push(FormatPiece::Text(rest));
     Ok(pieces)
 }
 
@@ -204,8 +204,8 @@ pub fn format(format: &str, arguments: &[Scalar]) -> String {
     };
     let mut arguments = arguments.iter();
     let print = |piece| match piece {
-        Piece::Text(text) => text.to_owned(),
-        Piece::Conversion(conversion) => match arguments.next() {
+        FormatPiece::Text(text) => text.to_owned(),
+        FormatPiece::Conversion(conversion) => match arguments.next() {
             Some(&value) if value.ty().is_float() && !conversion.is_float() => {
                 conversion.number(value.convert(Type::Long))
             }

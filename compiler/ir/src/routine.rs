@@ -20,7 +20,7 @@ pub struct Routine {
     pub body: Body,
     /// What `body` touches.
     pub footprint: Footprint,
-    /// The first `Fail` that specialising did not rule out.
+    /// The first `Fail` that specialising did not rule out. Such a routine must not be launched.
     pub failure: Option<(String, Location)>,
 }
 
@@ -65,7 +65,7 @@ impl Routine {
                 _ => None,
             });
         }
-        // The order of the vertices on a ray is a matter of plans.
+        // Only a plan can order the vertices on a ray, so here a read upstream counts as a plain tap.
         for inst in &mut body.insts {
             if let Op::Upstream { field, offset, .. } = inst.op {
                 inst.op = Op::Tap { field, offset };
@@ -81,7 +81,7 @@ impl Routine {
         Routine::new(&kernel.name, model.precision, &body)
     }
 
-    /// The same for fields of these types, if it was made for reals.
+    /// This routine, which was made for reals, for fields of these types.
     pub fn narrowed(self, element: impl Fn(FieldId) -> Type) -> Self {
         let body = passes::narrow(&self.body, element);
         Routine {

@@ -36,9 +36,9 @@ pub fn verify(body: &Body) -> Result<(), Flaw> {
 }
 
 /// The error is the rule that is broken.
-type Verdict = Result<(), &'static str>;
+type RuleCheck = Result<(), &'static str>;
 
-fn require(holds: bool, rule: &'static str) -> Verdict {
+fn require(holds: bool, rule: &'static str) -> RuleCheck {
     holds.then_some(()).ok_or(rule)
 }
 
@@ -56,7 +56,7 @@ impl Checker<'_> {
         self.visible.get(value.index()) == Some(&true)
     }
 
-    fn admit(&mut self, at: Value, inst: &Inst) -> Verdict {
+    fn admit(&mut self, at: Value, inst: &Inst) -> RuleCheck {
         let sees_operands = inst.op.all_operands(|operand| self.sees(operand));
         require(sees_operands, "uses a value that it cannot see")?;
         require(types_agree(self.body, inst), "has the wrong types")?;
@@ -84,14 +84,14 @@ impl Checker<'_> {
         }
     }
 
-    fn open_loop(&mut self, at: Value) -> Verdict {
+    fn open_loop(&mut self, at: Value) -> RuleCheck {
         self.open.push(at);
         let is_condition = |inst: &Inst| matches!(inst.op, Op::Carried(_)) && inst.ty == Type::Bool;
         let first = self.body.insts.get(at.index() + 1);
         require(first.is_some_and(is_condition), "has no condition")
     }
 
-    fn carry(&self, at: Value, initial: Value) -> Verdict {
+    fn carry(&self, at: Value, initial: Value) -> RuleCheck {
         let starts_outside = self.open.last().is_some_and(|&opening| initial < opening);
         require(starts_outside, "does not start from outside its loop")?;
         let is_at_head = matches!(
@@ -101,7 +101,7 @@ impl Checker<'_> {
         require(is_at_head, "is not at the head of a loop")
     }
 
-    fn close_loop(&mut self, next: &[Value]) -> Verdict {
+    fn close_loop(&mut self, next: &[Value]) -> RuleCheck {
         let opening = self.open.pop().ok_or("closes no loop")?;
         let shape = self.body.loop_at(opening.index());
         self.visible[shape.carried.end..shape.repeat].fill(false);

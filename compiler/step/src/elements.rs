@@ -9,7 +9,7 @@ use alfven_ir::{Body, FieldId, Item, Occasion, ParameterKind, Precision, Setting
 pub struct Elements(Arc<[Type]>);
 
 impl Elements {
-    /// Those that the settings describe.
+    /// Finds the types from the settings.
     pub fn of(settings: &mut Settings) -> Self {
         let model = settings.model().clone();
         let element = |field: FieldId| {
@@ -23,7 +23,7 @@ impl Elements {
         Elements(FieldId::stored(&model).map(element).collect())
     }
 
-    /// By field.
+    /// The type of each field.
     pub fn all(&self) -> &[Type] {
         &self.0
     }

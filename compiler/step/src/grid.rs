@@ -13,12 +13,12 @@ use crate::Elements;
 use crate::refusal::{Refusal, Result};
 use crate::shifts::{Lines, Shifts};
 
-/// The parameters that are given from the decomposition, and differ between ranks.
+/// The parameters that follow from how the grid is split, and that differ between ranks.
 pub(crate) const LOCAL_PARAMETERS: [&str; 3] = [DECOMPOSITION[0], DECOMPOSITION[1], RANK_OFFSET];
-/// From a local index to the global one.
+/// The parameter that is added to a local index to give the global one.
 pub(crate) const RANK_OFFSET: &str = DECOMPOSITION[2];
 const PROCESS_GRID: &str = DECOMPOSITION[3];
-/// The other parameters on which the storage rests.
+/// The other parameters that decide the size and the layout of the buffers.
 const SHAPING_PARAMETERS: [&str; 4] = ["AC_ngrid", "AC_shear", "AC_nmin", PROCESS_GRID];
 
 /// One rank's share of a grid.
@@ -45,7 +45,7 @@ impl Share {
         }
     }
 
-    /// Gives the parameters that describe it.
+    /// Sets the parameters that describe this share.
     pub(crate) fn tell(&self, settings: &mut Settings) -> Result<()> {
         let signed = |counts: [usize; 3]| counts.map(|count| count as i32);
         let local = [
@@ -69,7 +69,7 @@ impl Share {
 /// The storage type and the grid that one field is declared with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FieldStorage {
-    /// Those of an element.
+    /// The bits of an element.
     pub bits: i32,
     /// This rank's vertices, with ghosts.
     pub padded: [i32; 3],
@@ -88,7 +88,7 @@ pub struct Grid {
     pub layout: Layout,
     /// The bytes of a `real`.
     pub element_bytes: usize,
-    /// That of the widest field, for which the layout is made.
+    /// The precision of the widest field, for which the layout is made.
     widest: Precision,
     pub(crate) share: Share,
     /// Whether a periodic x axis is a shearing boundary.
@@ -121,7 +121,7 @@ impl Grid {
         Ok((size, ghosts))
     }
 
-    /// The grid that the settings describe. They are told of the rank's share.
+    /// The grid that the settings describe. It also sets the parameters that describe the rank's share.
     pub fn new(settings: &mut Settings, share: Share) -> Result<Self> {
         let ((size, ghosts), precision) = (Grid::shape(settings)?, settings.model().precision);
         let widest = Elements::of(settings).widest(precision);
@@ -143,8 +143,8 @@ impl Grid {
         })
     }
 
-    /// The same with room for deep exchanges: up to `depth(thickness)` layers in all, along each axis on which
-    /// ghosts travel and the thinnest subdomain has that thickness.
+    /// This grid with a margin for the deep exchanges of fused launches. An axis along which ghosts travel between
+    /// ranks gets up to `depth(thickness)` layers in all, where `thickness` is that of its thinnest subdomain.
     pub fn deepened(self, depth: impl Fn(i32) -> i32) -> Self {
         let Layout {
             interior, ghosts, ..
@@ -235,18 +235,18 @@ impl Grid {
         self.layout.interior_box().shifted(self.offset)
     }
 
-    /// The same, counted from the first interior vertex as in a file.
+    /// This rank's interior, counted from the first interior vertex of the whole grid, as in a file.
     pub fn own_part(&self) -> Box3 {
         self.share.subdomain
     }
 
-    /// The vertices for which this rank answers: see [`Grid::owned_with`].
+    /// The vertices that this rank owns: see [`Grid::owned_with`].
     pub fn owned(&self) -> Box3 {
         self.owned_with(self.own_part())
     }
 
-    /// The vertices for which the rank with this part answers, in global indices: its interior, and the
-    /// ghosts of the whole grid that lie beside it.
+    /// The vertices that the rank with this part owns, in global indices. They are its interior, and the ghosts of the
+    /// whole grid that lie beside it.
     pub fn owned_with(&self, part: Box3) -> Box3 {
         let mut owned = part.shifted(self.ghosts());
         let (interior, padded) = (self.interior(), self.padded());

@@ -1,4 +1,6 @@
 //! Which ghosts of a field a kernel reads.
+//!
+//! The ghosts around a box form 26 *segments*: 6 faces, 12 edges and 8 corners.
 
 use alfven_ir::{Box3, Offset};
 
@@ -44,7 +46,7 @@ impl Reach {
         reach
     }
 
-    /// What either needs.
+    /// The ghosts that either of the two needs.
     pub fn union(mut self, other: &Self) -> Self {
         let pairs = self
             .layers

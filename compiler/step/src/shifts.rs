@@ -20,7 +20,7 @@ const LAGRANGIAN: &str = "__lagrangian_grid";
 const COORDINATES: [&str; 3] = ["AC_COORDS_X", "AC_COORDS_Y", "AC_COORDS_Z"];
 /// The six vertices of the interpolation, counted from the last one before the point.
 const NODES: Range<i32> = -2..4;
-/// More fields take turns in the lines.
+/// How many fields the lines hold. Further fields take turns.
 const MOST_SHEARED: usize = 8;
 /// What the lines are called in a body.
 pub(crate) const LINES: ArrayId = ArrayId(u32::MAX);
@@ -51,7 +51,7 @@ pub struct Lines {
 }
 
 impl Lines {
-    /// Those of a grid that shears.
+    /// The lines of a grid that shears.
     pub fn of(model: &Model, grid: &Grid) -> Option<Self> {
         let (ghosts, padded) = (grid.ghosts()[0], grid.layout.padded());
         let past_the_end = grid.offset[0] + padded[0] - grid.size[0];
@@ -76,7 +76,7 @@ impl Lines {
 }
 
 /// A thread of a launch over x ghosts. Its index is y, the layer and z, so that a row of threads is a line.
-struct Ghost {
+struct GhostThread {
     vertex: [Value; 3],
     is_low: Value,
     /// Where its line of the first field starts.
@@ -84,7 +84,7 @@ struct Ghost {
 }
 
 impl Shifts {
-    /// Where these axes wrap.
+    /// The shifts of a grid on which these axes are periodic.
     pub fn new(model: &Model, grid: &Grid, periodic: [bool; 3]) -> Self {
         let built_in = |name| ParameterId::named(model, name).expect("the prelude declares it");
         let wraps = |axis: usize| periodic[axis] && grid.ghosts()[axis] > 0;
@@ -165,7 +165,7 @@ impl Shifts {
     /// The code and the box that copy this rank's part of the lines from the ghosts of some fields.
     pub fn gather(&self, lines: &Lines, fields: &[FieldId]) -> (Body, Box3) {
         let mut b = Builder::new();
-        let Ghost { vertex, line, .. } = self.ghost(&mut b, lines);
+        let GhostThread { vertex, line, .. } = self.ghost(&mut b, lines);
         let y = self.global_y(&mut b, vertex);
         let element = b.add(line, y);
         for (nth, &field) in fields.iter().enumerate() {
@@ -174,11 +174,11 @@ impl Shifts {
             store(&mut b, place, value);
         }
         let threads = self.threads(lines, self.grid.layout.interior_box());
-        (crate::flow::tidy(&b.finish(Vec::new())), threads)
+        (crate::body_tools::tidy(&b.finish(Vec::new())), threads)
     }
 
-    /// Those that set the ghosts from the lines: the low ones to the values at y less the displacement, and the
-    /// high ones to those at y plus it.
+    /// The code and the box that set the ghosts from the lines: the low ones to the values at y minus the displacement,
+    /// and the high ones to those at y plus it.
     pub fn slide(&self, lines: &Lines, fields: &[FieldId]) -> (Body, Box3) {
         let mut b = Builder::new();
         let ghost = self.ghost(&mut b, lines);
@@ -230,7 +230,7 @@ impl Shifts {
         (b.convert(whole, Type::Int), weights)
     }
 
-    fn ghost(&self, b: &mut Builder, lines: &Lines) -> Ghost {
+    fn ghost(&self, b: &mut Builder, lines: &Lines) -> GhostThread {
         let [y, layer, z] = [0, 1, 2].map(|axis| b.push(Op::Vertex(axis), Type::Int));
         let ghosts = b.constant(self.grid.ghosts()[0]);
         let is_low = b.compare(Compare::Lt, layer, ghosts);
@@ -239,7 +239,7 @@ impl Shifts {
         let earlier_layers = with(b, Binary::Sub, layer, lines.layers.start);
         let earlier_lines = with(b, Binary::Mul, earlier_layers, lines.size[1] as i32);
         let number = b.add(earlier_lines, z);
-        Ghost {
+        GhostThread {
             vertex: [b.add(layer, to_local), y, z],
             is_low,
             line: with(b, Binary::Mul, number, self.grid.size[1]),

@@ -1,8 +1,11 @@
 //! What one stretch leaves to the next: which ghosts are fresh, and which buffers there are.
+//!
+//! The language's rules say when ghosts are refreshed, but a plan leaves out what no kernel reads. So the state keeps
+//! both what the rules have done and what memory really holds.
 
 use alfven_ir::{FieldId, Model};
 
-use crate::walls::{Level, Walls};
+use crate::walls::{ConditionSet, Walls};
 use crate::{Reach, Shared};
 
 /// All that a plan depends on besides its events. It is the same on every rank.
@@ -29,9 +32,10 @@ pub(crate) struct FieldState {
 /// The ghosts of a field's in buffer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Ghosts {
-    /// The conditions that the language's rules have applied in this run.
-    pub applied: Level,
-    /// Whether those rules have refreshed this version, in this run or an earlier one. Memory may lag.
+    /// The conditions that the language's rules have applied since the current `ComputeSteps` began.
+    pub applied: ConditionSet,
+    /// Whether the rules have refreshed this version, in this `ComputeSteps` or an earlier one. Memory may not show it
+    /// yet.
     pub is_due: bool,
     /// The ghosts that equal the interior vertices whose images they are.
     pub images: Reach,
@@ -74,12 +78,13 @@ impl State {
         self.fields[field.index()].is_indexed
     }
 
-    /// Whether [`crate::Event::Look`] may have anything to do.
+    /// Whether the language's rules have refreshed a field's ghosts, so that [`crate::Event::Look`] may have to fill
+    /// them.
     pub fn is_due(&self, field: FieldId) -> bool {
         self.fields[field.index()].ghosts.is_due
     }
 
-    /// The buffers of all fields.
+    /// How many buffers all the fields have.
     pub fn buffers(&self) -> usize {
         self.fields
             .iter()
@@ -87,7 +92,7 @@ impl State {
             .sum()
     }
 
-    /// Their bytes.
+    /// The bytes of all those buffers.
     pub fn bytes(&self, grid: &crate::Grid, elements: &crate::Elements) -> u128 {
         let bytes = |(field, &element): (&FieldState, _)| {
             u128::from(field.buffers) * grid.layout.bytes(element) as u128
@@ -95,12 +100,12 @@ impl State {
         self.fields.iter().zip(elements.all()).map(bytes).sum()
     }
 
-    /// The buffers of one field.
+    /// How many buffers one field has.
     pub fn buffers_of(&self, field: FieldId) -> usize {
         self.fields[field.index()].buffers.into()
     }
 
-    /// The same, with no buffer that only adds speed.
+    /// This state without the spare buffers, which only fused launches need.
     pub fn without_spares(&self) -> State {
         let fields = self.fields.iter().map(|&field| FieldState {
             buffers: field.buffers.min(1 + u8::from(field.has_out)),
@@ -112,7 +117,7 @@ impl State {
         }
     }
 
-    /// The same, with every ghost stale.
+    /// This state with every ghost stale.
     pub fn stale(&self) -> State {
         let fields = self.fields.iter().map(|&field| FieldState {
             ghosts: Ghosts::default(),

@@ -18,17 +18,17 @@ pub struct Stretch {
 /// One thing that a step, or a host program, asks for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Event {
-    /// These boundary conditions hold from here on. What they read of the host starts at this value.
+    /// These boundary conditions hold from here on. The number is where their sources start in [`Stretch::values`].
     Under(Shared<Walls>, u32),
     /// A `ComputeSteps` starts, so all ghosts count as stale.
     Begin,
     /// A kernel runs.
-    Call(Call),
+    Call(RecordedCall),
     /// Every ghost is filled.
     Fill,
     /// The host has changed something that a condition may read.
     Changed(Item),
-    /// An element of an output takes the value at this position.
+    /// Sets an element of an output. The numbers are the element, and the position of its value in [`Stretch::values`].
     Set(ArrayId, u32, u32),
     /// The host is about to read the ghosts of a field.
     Look(FieldId),
@@ -44,18 +44,18 @@ pub enum Event {
 
 /// A call of a kernel.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Call {
+pub struct RecordedCall {
     pub(crate) variant: Shared<Variant>,
-    /// Where the values of the variant's sources start.
+    /// Where the variant's sources start in [`Stretch::values`].
     pub(crate) values: u32,
 }
 
 impl Event {
-    /// The same, where the values of its stretch start at `first`.
+    /// This event, if the values of its stretch are moved to start at `first`.
     pub(crate) fn with_values_from(&self, first: u32) -> Event {
         let mut event = self.clone();
         if let Event::Under(_, values)
-        | Event::Call(Call { values, .. })
+        | Event::Call(RecordedCall { values, .. })
         | Event::Set(_, _, values) = &mut event
         {
             *values += first;

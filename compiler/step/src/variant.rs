@@ -1,7 +1,8 @@
-//! A kernel, specialised on what the host knows at a call.
+//! Specialises a kernel on what the host knows at a call.
 //!
-//! Conditions on arguments and parameters, and the bounds of loops, are a kernel's *decisions*. With them
-//! folded in, its footprint is exactly that of the one call.
+//! A kernel's *decisions* are its conditions on arguments and parameters, and the bounds of its loops. A *variant* is
+//! its code for one outcome of those. A variant has no code for the branches that are not taken, so its footprint is
+//! exactly what that one call reads and writes.
 
 use alfven_ir::passes::{self, Steering};
 use alfven_ir::{
@@ -13,17 +14,17 @@ use rustc_hash::FxHashMap;
 
 use crate::passes::{follows_rays, tap_unchanged};
 use crate::refusal::{Refusal, Result};
-use crate::{Shared, flow};
+use crate::{Shared, body_tools};
 
-/// Beyond this many variants, a kernel whose loops have ever new bounds keeps them as loops, rather than
-/// be compiled without end.
+/// Once a kernel has this many variants, further ones keep their loops. Otherwise a kernel whose bounds change at every
+/// call would be compiled without end.
 const MOST_UNROLLED_VARIANTS: usize = 32;
 /// Beyond this many sets of decisions, the earlier ones are forgotten.
 const MOST_KEPT_DECISIONS: usize = 1024;
 
 /// What a kernel is launched for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
+pub(crate) enum LaunchRole {
     /// A call in a step.
     Step,
     /// A host program's launch on a box, which refreshes and swaps nothing.
@@ -38,8 +39,8 @@ pub(crate) enum Role {
 #[derive(Debug)]
 pub(crate) struct Variant {
     pub kernel: KernelId,
-    pub role: Role,
-    /// It has no `Fail`.
+    pub role: LaunchRole,
+    /// The specialised code. It has no `Fail`.
     pub body: Body,
     pub footprint: Footprint,
     /// The values that a stretch holds for a call of it.
@@ -51,7 +52,7 @@ pub(crate) struct Variant {
 }
 
 impl Variant {
-    pub fn new(kernel: KernelId, role: Role, body: Body) -> Self {
+    pub fn new(kernel: KernelId, role: LaunchRole, body: Body) -> Self {
         let stored = body.insts.iter().filter_map(|inst| match inst.op {
             Op::Store {
                 place: Place::Field(field, ..),
@@ -63,7 +64,7 @@ impl Variant {
             kernel,
             role,
             footprint: Footprint::of(&body),
-            sources: flow::sources(&body),
+            sources: body_tools::sources(&body),
             is_portable: false,
             indexed: Vec::from_iter(std::collections::BTreeSet::from_iter(
                 stored.chain(loaded_elsewhere(&body)),
@@ -79,7 +80,7 @@ impl Variant {
 
     /// What is swapped after it.
     pub fn swap(&self, model: &Model) -> Swap {
-        if self.role == Role::Step {
+        if self.role == LaunchRole::Step {
             model[self.kernel].swap
         } else {
             Swap::Nothing
@@ -99,7 +100,7 @@ pub(crate) fn loaded_elsewhere(body: &Body) -> impl Iterator<Item = FieldId> {
 }
 
 /// What a set of decisions leads to.
-struct Outcome {
+struct Specialised {
     variant: Shared<Variant>,
     /// Computes all that the call really needs of the host, to see whether any of it is unset.
     needs: Body,
@@ -111,7 +112,7 @@ struct Outcome {
 /// The variant for one call.
 pub(crate) struct Choice {
     pub variant: Shared<Variant>,
-    /// One for each of its sources.
+    /// The value of each of the variant's sources.
     pub values: Vec<Scalar>,
     pub refusal: Option<Refusal>,
 }
@@ -119,41 +120,41 @@ pub(crate) struct Choice {
 /// Makes the variants of a kernel in one role, and picks the one for a call.
 pub(crate) struct Specialiser {
     kernel: KernelId,
-    role: Role,
+    role: LaunchRole,
     /// How messages name it.
     title: String,
     body: Body,
     steering: Steering,
     /// What it reads that differs between ranks.
     local: Vec<Source>,
-    /// All that any variant can read of the settings.
+    /// The items that any variant can read.
     pub items: Vec<Item>,
-    /// Whether any variant can read something that changes by itself.
+    /// Whether any variant can read something that changes by itself, such as the time.
     pub reads_moment: bool,
-    outcomes: FxHashMap<Vec<Scalar>, Outcome>,
+    outcomes: FxHashMap<Vec<Scalar>, Specialised>,
     distinct: Vec<Shared<Variant>>,
     /// The latest choice, with the arguments, the epoch of the settings and the moment for which it holds.
     latest: Option<Choice>,
     arguments: Vec<Known>,
     valid_at: Option<(u64, Moment)>,
-    /// Scratch.
+    /// Kept only so that a call allocates nothing.
     results: Vec<Known>,
     decisions: Vec<Scalar>,
 }
 
 /// A kernel's code in a role, before any decision. `flat` names the axes without ghosts.
-pub(crate) fn in_role(model: &Model, body: &Body, role: Role, flat: [bool; 3]) -> Body {
+pub(crate) fn in_role(model: &Model, body: &Body, role: LaunchRole, flat: [bool; 3]) -> Body {
     let mut body = body.clone();
     if flat.contains(&true) {
         body = passes::flatten_axes(&body, flat);
     }
     match role {
-        Role::Step | Role::ByHand => body,
-        Role::Condition(normal) => passes::rewrite(&body, |b, _, op| match *op {
+        LaunchRole::Step | LaunchRole::ByHand => body,
+        LaunchRole::Condition(normal) => passes::rewrite(&body, |b, _, op| match *op {
             Op::Source(Source::Normal(axis)) => Some(b.constant(normal[usize::from(axis)])),
             _ => None,
         }),
-        Role::GhostSums(profile) => {
+        LaunchRole::GhostSums(profile) => {
             let sums = passes::keep_effects(
                 &body,
                 |op| matches!(op, Op::Reduce { target, .. } if *target == profile),
@@ -185,7 +186,7 @@ impl Specialiser {
     /// between ranks, which is how all ranks come to the same footprint.
     pub fn new(
         kernel: KernelId,
-        role: Role,
+        role: LaunchRole,
         title: String,
         body: Body,
         varies: impl Fn(Source) -> bool,
@@ -195,14 +196,14 @@ impl Specialiser {
             role,
             title,
             local: Vec::from_iter(
-                flow::sources(&body)
+                body_tools::sources(&body)
                     .into_iter()
                     .map(|(source, _)| source)
                     .filter(|&source| varies(source)),
             ),
             steering: Steering::except(&body, varies),
             items: Item::read_by(&body),
-            reads_moment: flow::reads(&body, |source| {
+            reads_moment: body_tools::reads(&body, |source| {
                 source.is_timed() || source == Source::RandomKey
             }),
             body,
@@ -308,7 +309,7 @@ impl Specialiser {
         Ok(())
     }
 
-    /// Something unset on which a decision depends that makes a difference.
+    /// An unset item on which a decision depends, if that decision makes a difference to the code.
     fn unset_decision(&mut self) -> Option<Item> {
         let matters = &mut self.outcomes.get_mut(&self.decisions)?.matters;
         let mut doubtful = self
@@ -355,11 +356,12 @@ impl Specialiser {
             .decisions
             .iter()
             .any(|decision| decision.ty() != Type::Bool);
-        let must_be_exact = matches!(self.role, Role::Condition(_)) || follows_rays(&self.body);
+        let must_be_exact =
+            matches!(self.role, LaunchRole::Condition(_)) || follows_rays(&self.body);
         if has_loop_bounds && !must_be_exact && self.distinct.len() >= MOST_UNROLLED_VARIANTS {
             body = confine(&self.body, &body);
         }
-        if self.role == Role::Step && model[self.kernel].swap == Swap::Written {
+        if self.role == LaunchRole::Step && model[self.kernel].swap == Swap::Written {
             hold_unwritten(&mut body);
         }
         let twin = self
@@ -369,7 +371,7 @@ impl Specialiser {
             .cloned();
         let variant = twin.unwrap_or_else(|| {
             self.distinct.push(Shared::new(Variant {
-                is_portable: flow::is_portable(&body, model, &self.local),
+                is_portable: body_tools::is_portable(&body, model, &self.local),
                 ..Variant::new(self.kernel, self.role, body)
             }));
             self.distinct[self.distinct.len() - 1].clone()
@@ -379,7 +381,7 @@ impl Specialiser {
         }
         self.outcomes.insert(
             self.decisions.clone(),
-            Outcome {
+            Specialised {
                 variant,
                 needs,
                 failure,
@@ -416,13 +418,13 @@ fn confine(general: &Body, exact: &Body) -> Body {
         Place::Local(..) => None,
     };
     let mut body = Body::default();
-    let always = flow::push(
+    let always = body_tools::push(
         &mut body,
         Op::Const(true.into()),
         Type::Bool,
         Location::default(),
     );
-    flow::append(&mut body, general, |op| op);
+    body_tools::append(&mut body, general, |op| op);
     for position in 0..body.insts.len() {
         let is_used = match body.insts[position].op {
             ref op if op.local_array().is_some() => true,
@@ -463,7 +465,7 @@ fn confine(general: &Body, exact: &Body) -> Body {
             body.insts[position].op = Op::Const(Scalar::zero(body.insts[position].ty));
         }
     }
-    flow::tidy(&body)
+    body_tools::tidy(&body)
 }
 
 /// A write behind a condition that differs between ranks swaps on all of them, so that they keep to one
@@ -493,10 +495,10 @@ fn hold_unwritten(body: &mut Body) {
         };
         if uniform[guard.index()] && body.constant(guard).is_none() {
             let (ty, at) = (body[value].ty, body.insts[position].at);
-            let effect = flow::take_effect(&mut body.insts[position]);
-            let old = flow::push(body, old, ty, at);
-            let chosen = flow::push(body, Op::Select(guard, value, old), ty, at);
-            let always = flow::push(body, Op::Const(true.into()), Type::Bool, at);
+            let effect = body_tools::take_effect(&mut body.insts[position]);
+            let old = body_tools::push(body, old, ty, at);
+            let chosen = body_tools::push(body, Op::Select(guard, value, old), ty, at);
+            let always = body_tools::push(body, Op::Const(true.into()), Type::Bool, at);
             let replaced = |operand| {
                 if operand == value {
                     chosen
@@ -506,10 +508,10 @@ fn hold_unwritten(body: &mut Body) {
                     operand
                 }
             };
-            flow::push(body, effect.map(replaced), Type::Bool, at);
+            body_tools::push(body, effect.map(replaced), Type::Bool, at);
         }
     }
     if body.insts.len() > count {
-        *body = flow::tidy(body);
+        *body = body_tools::tidy(body);
     }
 }

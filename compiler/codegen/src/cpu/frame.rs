@@ -9,6 +9,9 @@
 //! | the mailbox, which holds the arguments of a [`Request`] | by the kernel |
 //! | the constants, a register each | from [`Frame::image`] |
 //! | spilled registers | by the kernel |
+//!
+//! A *tally* is one thread's running result of a reduction. A *letter* is one argument in the mailbox, with a word for
+//! each lane.
 
 use alfven_ir::{Binary, Op, Routine, Side, Value};
 use rustc_hash::FxHashMap;

@@ -6,6 +6,13 @@
 //!
 //! Each stage takes time in proportion to the body. The code computes the rows that its [`Frame`]
 //! names, and holds no address. Mapping it, threads, blocking and periodic images are the runtime's.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `passes` | Orders the body, and cuts a long one into passes. |
+//! | `lower`, `vector` | Turn each pass into vector code, which is the same for all processors. |
+//! | `spread`, `prefetch` | Find which indexed accesses need no gather, and what to fetch early. |
+//! | `registers` | Allocates the registers, and drives an `assembler`: `x86` or `neon`. |
 
 mod assembler;
 pub mod frame;
@@ -37,7 +44,7 @@ pub struct Program {
     pub passes: Vec<usize>,
     /// The vertices in a vector.
     pub lanes: usize,
-    /// What the passes hand on for each vector. Each pass must be given the same rows.
+    /// The bytes that one pass leaves for later ones, for each vector. So each pass must be given the same rows.
     pub held_bytes: usize,
     /// The memory that the code works in.
     pub frame: Frame,
@@ -57,10 +64,10 @@ pub fn compile(routine: &Routine, layout: &Layout, set: InstructionSet) -> Optio
         InstructionSet::Neon => Box::new(neon::Neon::new(lanes)),
         _ => return None,
     };
-    let plan = passes::Plan::new(routine);
+    let sequence = passes::PassSequence::new(routine);
     let mut frame = Frame::new(routine, bytes);
-    let lowered = lower::lower(routine, layout, &plan, &mut frame);
-    let held_bytes = plan.held_registers * bytes;
+    let lowered = lower::lower(routine, layout, &sequence, &mut frame);
+    let held_bytes = sequence.held_registers * bytes;
     let (mut entries, mut registers, mut spilled_bytes, mut homes) = (Vec::new(), 0, 0, 0);
     for code in &lowered {
         entries.push(assembler.text().here());

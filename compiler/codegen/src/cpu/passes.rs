@@ -18,18 +18,18 @@ use rustc_hash::FxHashMap;
 const LONGEST_PASS: usize = 600;
 /// More effort finds no faster order for MHD or WENO.
 const EFFORT: Effort = Effort {
-    plans: 2,
+    attempts: 2,
     window: 128,
 };
 
 /// A routine's body in the order in which it is computed.
-pub struct Plan {
+pub struct PassSequence {
     /// There is at least one.
-    pub passes: Vec<Vec<Step>>,
-    /// For each value, whether it needs no step, since any pass can have it where it is used: a tap,
-    /// `previous`, the vertex, or what is the same along a row and follows from nothing that changes.
+    pub passes: Vec<Vec<PassStep>>,
+    /// For each value, whether any pass can get it where it is used, so that it needs no step of its own. Such are a
+    /// tap, `previous`, the vertex, and a value that is the same along a row and depends on nothing that changes.
     pub is_ambient: Vec<bool>,
-    /// The first of the registers in which each value is held that a later pass uses.
+    /// For each value that a later pass uses, its first place in the held memory, counted in registers.
     pub held: FxHashMap<Value, usize>,
     /// How many registers are held for each vector.
     pub held_registers: usize,
@@ -37,22 +37,22 @@ pub struct Plan {
 
 /// A part of a pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Step {
+pub enum PassStep {
     /// An instruction, or the whole loop that it opens.
     Do(Value),
     /// Reads a tap or `previous` whose memory is about to change.
     Keep(Value),
 }
 
-impl Step {
+impl PassStep {
     /// The values that its instructions use.
     pub fn operands(self, body: &Body) -> Vec<Value> {
         match self {
-            Step::Do(value) => {
+            PassStep::Do(value) => {
                 let insts = body.insts[body.extent(value.index())].iter();
                 insts.flat_map(|inst| inst.op.operands()).collect()
             }
-            Step::Keep(read) => vec![read],
+            PassStep::Keep(read) => vec![read],
         }
     }
 }
@@ -85,7 +85,7 @@ impl Residence for AsNeeded<'_> {
     }
 }
 
-impl Plan {
+impl PassSequence {
     pub fn new(routine: &Routine) -> Self {
         let (body, is_ambient) = (&routine.body, ambient_values(routine));
         let mut order = order::steps(body, &AsNeeded(routine), EFFORT);
@@ -94,7 +94,7 @@ impl Plan {
         let lives = lives(body, &steps, &is_ambient);
         let cuts = cuts(body, &steps, &lives);
         let (held, held_registers) = hold(routine, &lives, &cuts);
-        Plan {
+        PassSequence {
             passes: Vec::from_iter(cuts.windows(2).map(|ends| steps[ends[0]..ends[1]].to_vec())),
             is_ambient,
             held,
@@ -139,7 +139,7 @@ pub fn is_read_only(routine: &Routine, place: Place) -> bool {
 
 /// Reads see the data from before the kernel, and a field's two buffers may be one. So a read that
 /// is used after its memory has changed is kept beforehand.
-fn with_kept_reads(body: &Body, order: &[Value]) -> Vec<Step> {
+fn with_kept_reads(body: &Body, order: &[Value]) -> Vec<PassStep> {
     // The first step that changes a field at the vertex, and the first that changes it anywhere.
     let mut changes: FxHashMap<(FieldId, bool), usize> = FxHashMap::default();
     let mut kept: Vec<Vec<Value>> = vec![Vec::new(); order.len()];
@@ -159,7 +159,7 @@ fn with_kept_reads(body: &Body, order: &[Value]) -> Vec<Step> {
                 changes.entry((field, is_centre)).or_insert(number);
             }
         }
-        for read in Step::Do(*step).operands(body) {
+        for read in PassStep::Do(*step).operands(body) {
             let change = match body[read].op {
                 Op::Tap { field, offset } => changes.get(&(field, offset == [0; 3])),
                 Op::Previous(field) => changes.get(&(field, true)),
@@ -175,11 +175,15 @@ fn with_kept_reads(body: &Body, order: &[Value]) -> Vec<Step> {
     }
     let steps = kept.into_iter().zip(order);
     steps
-        .flat_map(|(kept, &step)| kept.into_iter().map(Step::Keep).chain([Step::Do(step)]))
+        .flat_map(|(kept, &step)| {
+            kept.into_iter()
+                .map(PassStep::Keep)
+                .chain([PassStep::Do(step)])
+        })
         .collect()
 }
 
-fn lives(body: &Body, steps: &[Step], is_ambient: &[bool]) -> Vec<Option<Life>> {
+fn lives(body: &Body, steps: &[PassStep], is_ambient: &[bool]) -> Vec<Option<Life>> {
     let mut lives: Vec<Option<Life>> = vec![None; body.insts.len()];
     for (number, &step) in steps.iter().enumerate() {
         let life = Some(Life {
@@ -187,8 +191,8 @@ fn lives(body: &Body, steps: &[Step], is_ambient: &[bool]) -> Vec<Option<Life>> 
             last: number,
         });
         match step {
-            Step::Keep(read) => lives[read.index()] = life,
-            Step::Do(value) => (body.extent(value.index()))
+            PassStep::Keep(read) => lives[read.index()] = life,
+            PassStep::Do(value) => (body.extent(value.index()))
                 .filter(|&position| !is_ambient[position])
                 .for_each(|position| lives[position] = life),
         }
@@ -202,7 +206,7 @@ fn lives(body: &Body, steps: &[Step], is_ambient: &[bool]) -> Vec<Option<Life>> 
 }
 
 /// The step at which each pass begins, and the end of the last.
-fn cuts(body: &Body, steps: &[Step], lives: &[Option<Life>]) -> Vec<usize> {
+fn cuts(body: &Body, steps: &[PassStep], lives: &[Option<Life>]) -> Vec<usize> {
     // There is local memory for only one vector, so no cut may cross the life of a local array.
     const BARRED: i64 = 1 << 32;
     let mut crossing = vec![0; steps.len() + 1];

@@ -4,7 +4,7 @@
 //! of a page. A short loop hides that, because it runs many vectors ahead. A long one stalls,
 //! even on what the second-level cache holds.
 
-use super::passes::{Step, fixed_access};
+use super::passes::{PassStep, fixed_access};
 use alfven_ir::{FieldId, FieldUse, Offset, Routine, Side};
 use rustc_hash::FxHashSet;
 
@@ -22,30 +22,30 @@ pub struct Prefetch {
     pub field: FieldId,
     pub side: Side,
     pub offset: Offset,
-    pub kind: Kind,
+    pub kind: PrefetchKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Kind {
-    /// Of every cache line, into the first-level cache, so many lines ahead.
+pub enum PrefetchKind {
+    /// Fetches every cache line into the first-level cache, so many lines ahead.
     Lines(i32),
-    /// Of the first lines of every page, after which the processor carries on.
+    /// Fetches the first lines of every page, after which the processor carries on by itself.
     Pages,
-    /// Of this many rows at the start of the strip, which its first row in the next plane will all
-    /// want at once. They are fetched during the strip's last rows.
+    /// Fetches this many rows at the start of the strip, which its first row in the next plane will need all at once.
+    /// They are fetched during the strip's last rows.
     Start(i32),
 }
 
 /// The prefetches of each pass of a routine's kernel.
 pub fn prefetches(
     routine: &Routine,
-    passes: &[Vec<Step>],
+    passes: &[Vec<PassStep>],
     register_bytes: usize,
 ) -> Vec<Vec<Prefetch>> {
     let rows_of = |used| tapped_rows(used).len() + usize::from(uses_out(used));
     let rows: usize = routine.footprint.fields.iter().map(rows_of).sum();
-    let lines = Kind::Lines((EARLY_LINES / rows.max(1)).clamp(2, 6) as i32);
-    let of_pass = |steps: &Vec<Step>| match rows {
+    let lines = PrefetchKind::Lines((EARLY_LINES / rows.max(1)).clamp(2, 6) as i32);
+    let of_pass = |steps: &Vec<PassStep>| match rows {
         0..=FEW_ROWS => Vec::new(),
         rows if rows <= FOLLOWED_ROWS[usize::from(register_bytes == 64)] => {
             let touched = touched_rows(routine, steps, lines);
@@ -66,10 +66,10 @@ fn uses_out(used: &FieldUse) -> bool {
 }
 
 /// One for each row that some steps read or write, in the order in which they first do.
-fn touched_rows(routine: &Routine, steps: &[Step], kind: Kind) -> Vec<Prefetch> {
+fn touched_rows(routine: &Routine, steps: &[PassStep], kind: PrefetchKind) -> Vec<Prefetch> {
     let (body, mut seen, mut rows) = (&routine.body, FxHashSet::default(), Vec::new());
     for &step in steps {
-        let (Step::Do(itself) | Step::Keep(itself)) = step;
+        let (PassStep::Do(itself) | PassStep::Keep(itself)) = step;
         for value in step.operands(body).into_iter().chain([itself]) {
             if let Some((field, side, [_, y, z])) = fixed_access(&body[value].op)
                 && seen.insert((field, side, y, z))
@@ -86,7 +86,7 @@ fn touched_rows(routine: &Routine, steps: &[Step], kind: Kind) -> Vec<Prefetch> 
     rows
 }
 
-/// Those that lead the processor's own prefetcher through each buffer.
+/// The prefetches that lead the processor's own prefetcher through each buffer.
 fn leads(routine: &Routine) -> Vec<Prefetch> {
     let mut prefetches = Vec::new();
     for used in &routine.footprint.fields {
@@ -100,13 +100,13 @@ fn leads(routine: &Routine) -> Vec<Prefetch> {
             })
         };
         if let Some(&leading) = rows.last() {
-            add(Side::In, leading, Kind::Pages);
+            add(Side::In, leading, PrefetchKind::Pages);
         }
         if let Some((offset, count)) = start_of_strip(&rows) {
-            add(Side::In, offset, Kind::Start(count));
+            add(Side::In, offset, PrefetchKind::Start(count));
         }
         if uses_out(used) {
-            add(Side::Out, [0; 3], Kind::Pages);
+            add(Side::Out, [0; 3], PrefetchKind::Pages);
         }
     }
     prefetches

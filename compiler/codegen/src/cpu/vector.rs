@@ -13,9 +13,9 @@ use rustc_hash::FxHashMap;
 /// An instruction's position, and the register that it defines.
 pub type Id = usize;
 
-/// What nearly every processor does to registers in an instruction or two.
+/// An operation on registers that nearly every processor does in an instruction or two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Operation {
+pub enum LaneOperation {
     Add,
     Sub,
     /// Not on `Long`.
@@ -71,7 +71,7 @@ pub enum Operation {
 
 /// A register's worth of memory. Offsets count bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Memory {
+pub enum VectorMemory {
     Frame(usize),
     /// Near the first lane's vertex, in the buffer whose origin is that word of the frame.
     Field {
@@ -80,32 +80,32 @@ pub enum Memory {
         halvings: u8,
         offset: i64,
     },
-    /// Among what the passes hand on for this vector.
+    /// Among the values that one pass holds for later ones, for this vector.
     Held(usize),
-    /// At the address that the latest [`Op::Point`] found.
+    /// At the address that the latest [`VectorOp::Point`] found.
     Pointed(usize),
 }
 
 /// What an instruction does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Op {
+pub enum VectorOp {
     /// Names memory that stays as it is while the value is in use. It is read when and as often as suits.
-    Name(Memory),
+    Name(VectorMemory),
     /// Reads memory now.
-    Load(Memory),
+    Load(VectorMemory),
     /// Reads one element into all lanes. A `Bool` is a byte.
-    Splat(Memory),
+    Splat(VectorMemory),
     /// How many vertices of the row are left, this vector's included, in all `Int` lanes.
     Remaining,
     Copy,
-    Compute(Operation),
+    Compute(LaneOperation),
     /// Stores a whole register.
-    Store(Memory),
+    Store(VectorMemory),
     /// Stores the lanes that the second operand sets, or without one, those that lie in the row.
-    StoreLanes(Memory),
+    StoreLanes(VectorMemory),
     /// The same for elements narrower than a real, which fill only a part of the register. The mask has the
     /// width of a real.
-    StoreNarrow(Memory),
+    StoreNarrow(VectorMemory),
     /// From the first lanes of an address, an index and a limit, finds `address + index * stride`.
     /// If the index is negative or not below the limit, it takes the address in the word `otherwise`.
     Point {
@@ -121,7 +121,7 @@ pub enum Op {
     },
     /// Calls the runtime with the number of a request.
     Request(usize),
-    Prefetch(Memory, prefetch::Kind),
+    Prefetch(VectorMemory, prefetch::PrefetchKind),
     /// Opens a region. The operand of a `While` or an `If` is a mask.
     Open(usize),
     /// Closes a region.
@@ -132,20 +132,20 @@ pub enum Op {
 
 /// One instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Inst {
-    pub op: Op,
+pub struct VectorInst {
+    pub op: VectorOp,
     /// The type of the lanes that it reads.
     pub ty: Type,
     operands: [Id; 3],
     count: u8,
 }
 
-impl Inst {
-    fn new(op: Op, ty: Type, given: &[Id]) -> Self {
+impl VectorInst {
+    fn new(op: VectorOp, ty: Type, given: &[Id]) -> Self {
         let mut operands = [0; 3];
         operands[..given.len()].copy_from_slice(given);
         let count = given.len() as u8;
-        Inst {
+        VectorInst {
             op,
             ty,
             operands,
@@ -158,7 +158,7 @@ impl Inst {
     }
 
     fn is_pure(&self) -> bool {
-        use Op::*;
+        use VectorOp::*;
         matches!(
             self.op,
             Name(_) | Load(_) | Splat(_) | Remaining | Copy | Compute(_)
@@ -168,7 +168,7 @@ impl Inst {
 
 /// How often a region runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum RegionKind {
     /// For each row.
     Rows,
     /// For each vector of a row.
@@ -181,7 +181,7 @@ pub enum Kind {
 
 /// A value that a region changes.
 #[derive(Clone, Copy, Debug)]
-pub struct Carried {
+pub struct CarriedValue {
     /// A `Copy` before the region, which nothing after the region uses.
     pub inside: Id,
     /// What it becomes at the close. This is never one of the region's own carried values.
@@ -190,22 +190,22 @@ pub struct Carried {
     pub outcome: Id,
 }
 
-/// Instructions whose values are invisible after them.
+/// A loop or a branch. The values that it defines are invisible after it.
 #[derive(Clone, Debug)]
-pub struct Region {
-    pub kind: Kind,
-    pub carried: Vec<Carried>,
+pub struct ControlRegion {
+    pub kind: RegionKind,
+    pub carried: Vec<CarriedValue>,
 }
 
-/// One pass.
-pub struct Code {
-    pub insts: Vec<Inst>,
-    pub regions: Vec<Region>,
+/// The vector code of one pass.
+pub struct VectorCode {
+    pub insts: Vec<VectorInst>,
+    pub regions: Vec<ControlRegion>,
 }
 
 /// How often an instruction must run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Level {
+pub enum Frequency {
     Call,
     Row,
     Vector,
@@ -213,39 +213,39 @@ pub enum Level {
 
 /// Builds code. It shares equal values, and moves each out of the loops that it does not depend on.
 #[derive(Default)]
-pub struct Builder {
-    insts: Vec<(Inst, Level)>,
-    regions: Vec<Region>,
-    known: FxHashMap<Inst, Id>,
+pub struct VectorBuilder {
+    insts: Vec<(VectorInst, Frequency)>,
+    regions: Vec<ControlRegion>,
+    known: FxHashMap<VectorInst, Id>,
     /// The keys of `known` that the open regions have added, and where those of each region begin.
-    scoped: Vec<Inst>,
+    scoped: Vec<VectorInst>,
     scopes: Vec<usize>,
 }
 
-impl Builder {
-    pub fn inst(&self, id: Id) -> &Inst {
+impl VectorBuilder {
+    pub fn inst(&self, id: Id) -> &VectorInst {
         &self.insts[id].0
     }
 
     /// The level of a value that follows from these.
-    pub fn level(&self, operands: &[Id]) -> Level {
+    pub fn level(&self, operands: &[Id]) -> Frequency {
         let levels = operands.iter().map(|&id| self.insts[id].1);
-        levels.fold(Level::Call, Level::max)
+        levels.fold(Frequency::Call, Frequency::max)
     }
 
     /// Appends an instruction whose place matters.
-    pub fn append(&mut self, level: Level, op: Op, ty: Type, operands: &[Id]) -> Id {
-        self.insts.push((Inst::new(op, ty, operands), level));
+    pub fn append(&mut self, level: Frequency, op: VectorOp, ty: Type, operands: &[Id]) -> Id {
+        self.insts.push((VectorInst::new(op, ty, operands), level));
         self.insts.len() - 1
     }
 
     /// Appends an instruction, or finds an equal one.
-    pub fn share(&mut self, level: Level, op: Op, ty: Type, operands: &[Id]) -> Id {
-        let (inst, new) = (Inst::new(op, ty, operands), self.insts.len());
+    pub fn share(&mut self, level: Frequency, op: VectorOp, ty: Type, operands: &[Id]) -> Id {
+        let (inst, new) = (VectorInst::new(op, ty, operands), self.insts.len());
         let id = *self.known.entry(inst).or_insert(new);
         if id == new {
             self.insts.push((inst, level));
-            if level == Level::Vector && !self.scopes.is_empty() {
+            if level == Frequency::Vector && !self.scopes.is_empty() {
                 self.scoped.push(inst);
             }
         }
@@ -254,13 +254,17 @@ impl Builder {
 
     /// Opens a region with these carried values, and returns its number and their names inside it.
     /// The test of a `While` is its first carried value, so `test` gives only its type.
-    pub fn open(&mut self, kind: Kind, test: (Type, Id), initial: &[Id]) -> (usize, Vec<Id>) {
-        let copy = |&id: &Id| self.append(Level::Vector, Op::Copy, Type::Long, &[id]);
+    pub fn open(&mut self, kind: RegionKind, test: (Type, Id), initial: &[Id]) -> (usize, Vec<Id>) {
+        let copy = |&id: &Id| self.append(Frequency::Vector, VectorOp::Copy, Type::Long, &[id]);
         let inside: Vec<Id> = initial.iter().map(copy).collect();
         let (region, carried) = (self.regions.len(), Vec::new());
-        self.regions.push(Region { kind, carried });
-        let mask = if kind == Kind::If { test.1 } else { inside[0] };
-        self.append(Level::Vector, Op::Open(region), test.0, &[mask]);
+        self.regions.push(ControlRegion { kind, carried });
+        let mask = if kind == RegionKind::If {
+            test.1
+        } else {
+            inside[0]
+        };
+        self.append(Frequency::Vector, VectorOp::Open(region), test.0, &[mask]);
         self.scopes.push(self.scoped.len());
         (region, inside)
     }
@@ -268,20 +272,20 @@ impl Builder {
     /// Closes the innermost region, and returns the outcomes of its carried values.
     pub fn close(&mut self, region: usize, inside: &[Id], next: &[Id]) -> Vec<Id> {
         let apart = |&id: &Id| match inside.binary_search(&id) {
-            Ok(_) => self.append(Level::Vector, Op::Copy, Type::Long, &[id]),
+            Ok(_) => self.append(Frequency::Vector, VectorOp::Copy, Type::Long, &[id]),
             Err(_) => id,
         };
         let next: Vec<Id> = next.iter().map(apart).collect();
-        self.append(Level::Vector, Op::Close(region), Type::Long, &[]);
+        self.append(Frequency::Vector, VectorOp::Close(region), Type::Long, &[]);
         let first = self.scopes.pop().expect("a region is open");
         for inst in self.scoped.drain(first..) {
             self.known.remove(&inst);
         }
         let mut outcomes = Vec::new();
         for (&inside, next) in inside.iter().zip(next) {
-            let outcome = self.append(Level::Vector, Op::Outcome, Type::Long, &[]);
+            let outcome = self.append(Frequency::Vector, VectorOp::Outcome, Type::Long, &[]);
             outcomes.push(outcome);
-            self.regions[region].carried.push(Carried {
+            self.regions[region].carried.push(CarriedValue {
                 inside,
                 next,
                 outcome,
@@ -291,19 +295,23 @@ impl Builder {
     }
 
     /// Puts the levels into their loops, and leaves out the values that nothing uses.
-    pub fn finish(self) -> Code {
+    pub fn finish(self) -> VectorCode {
         let (used, mut regions) = (self.used(), self.regions);
         let (mut insts, mut renamed) = (Vec::new(), vec![0; used.len()]);
         let outermost = regions.len();
         for (level, kind) in [
-            (Level::Call, None),
-            (Level::Row, Some(Kind::Rows)),
-            (Level::Vector, Some(Kind::Vectors)),
+            (Frequency::Call, None),
+            (Frequency::Row, Some(RegionKind::Rows)),
+            (Frequency::Vector, Some(RegionKind::Vectors)),
         ] {
             if let Some(kind) = kind {
-                insts.push(Inst::new(Op::Open(regions.len()), Type::Long, &[]));
+                insts.push(VectorInst::new(
+                    VectorOp::Open(regions.len()),
+                    Type::Long,
+                    &[],
+                ));
                 let carried = Vec::new();
-                regions.push(Region { kind, carried });
+                regions.push(ControlRegion { kind, carried });
             }
             for (id, &(mut inst, its_level)) in self.insts.iter().enumerate() {
                 if its_level == level && used[id] {
@@ -314,14 +322,14 @@ impl Builder {
             }
         }
         for region in [outermost + 1, outermost] {
-            insts.push(Inst::new(Op::Close(region), Type::Long, &[]));
+            insts.push(VectorInst::new(VectorOp::Close(region), Type::Long, &[]));
         }
         for carried in regions.iter_mut().flat_map(|region| &mut region.carried) {
             for id in [&mut carried.inside, &mut carried.next, &mut carried.outcome] {
                 *id = renamed[*id];
             }
         }
-        Code { insts, regions }
+        VectorCode { insts, regions }
     }
 
     fn used(&self) -> Vec<bool> {

@@ -34,7 +34,7 @@ const FIELDS: usize = PITCHES + 3 * 8;
 
 /// Where the parts of the block lie for one routine.
 #[derive(Clone, Debug)]
-pub struct Arguments {
+pub struct ArgumentLayout {
     /// The grid's axis behind each that is asked for.
     pub axes: [usize; 3],
     /// The bytes of an element of the widest field. Pitches and displacements count bytes of such a field.
@@ -47,13 +47,13 @@ pub struct Arguments {
     pub bytes: usize,
 }
 
-impl Arguments {
+impl ArgumentLayout {
     pub fn of(routine: &Routine) -> Self {
         let footprint = &routine.footprint;
         let arrays = FIELDS + 16 * footprint.fields.len();
         let accumulators = arrays + 24 * footprint.arrays.len();
         let slots = accumulators + 16 * footprint.reductions.len();
-        Arguments {
+        ArgumentLayout {
             axes: [0, 1, 2],
             unit: routine.widest_element(),
             elements: footprint.fields.iter().map(|used| used.element).collect(),

@@ -19,7 +19,7 @@ pub struct Label(u32);
 pub struct At(pub Reg, pub i32);
 
 /// One register, or several in braces.
-pub struct Vector<'a>(pub &'a [Reg]);
+pub struct RegList<'a>(pub &'a [Reg]);
 
 /// The instructions of one entry.
 #[derive(Default)]
@@ -202,14 +202,14 @@ impl Asm {
     pub fn load(&mut self, opcode: &str, ty: Type, lanes: usize, from: At) -> Vec<Reg> {
         let values: Vec<Reg> = (0..lanes).map(|_| self.register(ty)).collect();
         let suffix = vector_suffix(&values);
-        put!(self, "{opcode}{suffix}", Vector(&values), from);
+        put!(self, "{opcode}{suffix}", RegList(&values), from);
         values
     }
 
     /// Stores neighbouring values with an opcode such as `st.global`.
     pub fn store(&mut self, opcode: &str, to: At, values: &[Reg]) {
         let suffix = vector_suffix(values);
-        put!(self, "{opcode}{suffix}", to, Vector(values));
+        put!(self, "{opcode}{suffix}", to, RegList(values));
     }
 
     /// The declarations of the registers, then the instructions.
@@ -253,7 +253,7 @@ impl Display for At {
     }
 }
 
-impl Display for Vector<'_> {
+impl Display for RegList<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.0 {
             [single] => single.fmt(f),

@@ -20,7 +20,7 @@ const HALF_BUSY_WARPS: f64 = 3.0;
 
 /// What one thread does for a vertex, or in one trip.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Work {
+pub struct ThreadWork {
     /// Instructions for the units of 64-bit floats.
     pub doubles: f64,
     pub others: f64,
@@ -30,10 +30,10 @@ pub struct Work {
     pub near_bytes: f64,
 }
 
-impl Work {
+impl ThreadWork {
     /// The arithmetic of a body, but for its loops, which are mostly branches that are seldom taken.
     pub fn of(body: &Body) -> Self {
-        let mut work = Work::default();
+        let mut work = ThreadWork::default();
         for (_, inst, _) in body.iter_with_depth().filter(|&(_, _, depth)| depth == 0) {
             let words = inst.ty.bytes().div_ceil(4) as f64;
             let (ty, operations, others) = match inst.op {
@@ -56,9 +56,9 @@ impl Work {
         work
     }
 
-    /// The same for some code of a routine, whose fields may be narrow.
+    /// As [`ThreadWork::of`], for some code of a routine whose fields may be narrow.
     pub fn within(routine: &Routine, body: &Body) -> Self {
-        let mut work = Work::of(body);
+        let mut work = ThreadWork::of(body);
         for (_, inst) in body.iter().filter(|_| routine.has_narrow_fields()) {
             if let Op::Convert(a) = inst.op
                 && [inst.ty, body[a].ty].contains(&Type::F64)
@@ -89,7 +89,7 @@ impl Work {
     }
 }
 
-/// Bounds that are near each other do not overlap in full.
+/// A little more than the greatest of some times, because units that are about equally busy do not overlap in full.
 fn softly_greatest<const N: usize>(bounds: [f64; N]) -> f64 {
     bounds
         .iter()
@@ -98,9 +98,9 @@ fn softly_greatest<const N: usize>(bounds: [f64; N]) -> f64 {
         .powf(0.25)
 }
 
-/// A whole launch.
-pub struct Load {
-    pub work: Work,
+/// What a whole launch asks of the GPU.
+pub struct LaunchLoad {
+    pub work: ThreadWork,
     /// How often the busiest multiprocessor does that work for a warp.
     pub warp_trips: f64,
     pub resident_warps: f64,
@@ -110,7 +110,7 @@ pub struct Load {
     pub bytes_in_flight: f64,
 }
 
-impl Load {
+impl LaunchLoad {
     pub fn seconds(&self, routine: &Routine, grid: &Grid, target: &Target) -> f64 {
         let written = routine
             .footprint
@@ -141,9 +141,9 @@ impl Load {
 pub fn direct(routine: &Routine, grid: &Grid, target: &Target) -> f64 {
     let (footprint, real) = (&routine.footprint, routine.widest_element() as f64);
     let accesses = (footprint.tap_count() + footprint.reals_moved()) as f64;
-    let arithmetic = Work::within(routine, &routine.body);
-    let load = Load {
-        work: Work {
+    let arithmetic = ThreadWork::within(routine, &routine.body);
+    let load = LaunchLoad {
+        work: ThreadWork {
             others: arithmetic.others + 3.0 * accesses + 30.0,
             near_bytes: 1.5 * accesses * real,
             ..arithmetic

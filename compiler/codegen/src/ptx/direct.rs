@@ -2,10 +2,10 @@
 //!
 //! Threads stride over the box by the size of the launch, so any shape of launch covers any box.
 
-use super::arguments::{Arguments, Triple};
+use super::arguments::{ArgumentLayout, Triple};
 use super::asm::{Asm, At, Reg, def, put};
 use super::propose::BOOKKEEPING_REGISTERS;
-use super::walk::{Entry, Vertices};
+use super::walk::{EntryState, Vertices};
 use super::{Dimensions, Grid, Target, order, reduce};
 use alfven_ir::{Box3, FieldId, Footprint, Offset, Op, Routine, Side, Type};
 use rustc_hash::FxHashMap;
@@ -15,14 +15,14 @@ const MOST_BLOCKS: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
 
 /// Returns how many blocks should fit on a multiprocessor. Left alone, the assembler would spend
 /// every register on early loads, and leave too few threads to wait for them.
-pub fn emit(asm: &mut Asm, entry: &mut Entry, grid: &Grid) -> u32 {
+pub fn emit(asm: &mut Asm, entry: &mut EntryState, grid: &Grid) -> u32 {
     let order::Ordered { body, peak } =
         order::thrifty(&reduce::numbered(&entry.routine.body), &WritesLast);
     let (routine, arguments) = (entry.routine, entry.arguments.clone());
     stride(asm, &arguments, 2, |asm, z| {
         stride(asm, &arguments, 1, |asm, y| {
             stride(asm, &arguments, 0, |asm, x| {
-                let mut vertex = Vertex::new(asm, routine, &arguments, grid, [x, y, z]);
+                let mut vertex = ThreadVertex::new(asm, routine, &arguments, grid, [x, y, z]);
                 entry.walk(asm, &body, &mut vertex);
             });
         });
@@ -54,7 +54,12 @@ impl order::Residence for WritesLast {
     }
 }
 
-fn stride(asm: &mut Asm, arguments: &Arguments, axis: usize, inside: impl FnOnce(&mut Asm, Reg)) {
+fn stride(
+    asm: &mut Asm,
+    arguments: &ArgumentLayout,
+    axis: usize,
+    inside: impl FnOnce(&mut Asm, Reg),
+) {
     let [thread, threads, block, blocks] =
         ["tid", "ntid", "ctaid", "nctaid"].map(|name| asm.special(name, axis));
     let [start, end] =
@@ -70,19 +75,19 @@ fn stride(asm: &mut Asm, arguments: &Arguments, axis: usize, inside: impl FnOnce
     );
 }
 
-struct Vertex<'a> {
+struct ThreadVertex<'a> {
     footprint: &'a Footprint,
-    arguments: &'a Arguments,
+    arguments: &'a ArgumentLayout,
     index: [Reg; 3],
     /// For each offset that is used: a displacement, and the vertices along x from there.
     displacements: FxHashMap<Offset, (Reg, i32)>,
 }
 
-impl<'a> Vertex<'a> {
+impl<'a> ThreadVertex<'a> {
     fn new(
         asm: &mut Asm,
         routine: &'a Routine,
-        arguments: &'a Arguments,
+        arguments: &'a ArgumentLayout,
         grid: &Grid,
         index: [Reg; 3],
     ) -> Self {
@@ -110,7 +115,7 @@ impl<'a> Vertex<'a> {
                 });
             }
         }
-        Vertex {
+        ThreadVertex {
             footprint: &routine.footprint,
             arguments,
             index,
@@ -131,7 +136,7 @@ impl<'a> Vertex<'a> {
 /// The bytes from the vertex to the one `offset` further along an axis.
 fn step(
     asm: &mut Asm,
-    arguments: &Arguments,
+    arguments: &ArgumentLayout,
     grid: &Grid,
     axis: usize,
     index: Reg,
@@ -159,7 +164,7 @@ fn step(
     def!(asm, Type::Long, "mul.lo.s64", vertices, pitch)
 }
 
-impl Vertices for Vertex<'_> {
+impl Vertices for ThreadVertex<'_> {
     fn read(&mut self, asm: &mut Asm, op: &Op) -> Reg {
         let (field, side, offset) = match *op {
             Op::Vertex(axis) => return self.index[usize::from(axis)],

@@ -6,7 +6,7 @@
 //! serves the extreme operands. Both ways round correctly, so the bits are the same.
 
 use super::arithmetic;
-use super::asm::{Asm, Reg, Vector, def, put};
+use super::asm::{Asm, Reg, RegList, def, put};
 use crate::order::permuted;
 use alfven_ir::Type::{Bool, F32, F64, Int};
 use alfven_ir::{Binary, Body, Op, Unary, Value};
@@ -134,12 +134,12 @@ fn residual(asm: &mut Asm, a: Reg, b: Reg, c: Reg) -> Reg {
 /// The low and the high word.
 fn words(asm: &mut Asm, real: Reg) -> [Reg; 2] {
     let words = [Int; 2].map(|ty| asm.register(ty));
-    put!(asm, "mov.b64", Vector(&words), real);
+    put!(asm, "mov.b64", RegList(&words), real);
     words
 }
 
 fn from_words(asm: &mut Asm, words: [Reg; 2]) -> Reg {
-    def!(asm, F64, "mov.b64", Vector(&words))
+    def!(asm, F64, "mov.b64", RegList(&words))
 }
 
 /// The high word as a float, whose comparisons test the exponent for free.

@@ -1,6 +1,14 @@
 //! The GPU back end: routines to PTX.
 //!
-//! [`candidates`] proposes schedules, and [`Program`] emits one and says how to launch it.
+//! A [`Schedule`] says which thread computes which vertex, and where the data wait meanwhile. [`candidates`] proposes
+//! schedules, and [`Program`] emits one and says how to launch it. `docs/schedules.md` explains them with pictures.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `direct`, `march` | The two schedules. |
+//! | `walk`, `arithmetic`, `division`, `reduce`, `print` | Emit the instructions of a body, in either schedule. |
+//! | `asm`, `arguments` | Write PTX text, and lay out the kernel's parameter. |
+//! | `propose`, `search`, `cost` | Choose the schedules that are worth timing. |
 
 mod arguments;
 mod arithmetic;

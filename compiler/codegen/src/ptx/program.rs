@@ -1,11 +1,11 @@
 //! One routine in one schedule: its PTX, and how to launch it.
 
-use super::arguments::{Arguments, Bindings};
+use super::arguments::{ArgumentLayout, Bindings};
 use super::asm::{Asm, put};
 use super::march::{Design, Tiling};
 use super::print::{self, Printer};
 use super::reduce::{self, Reductions};
-use super::walk::Entry;
+use super::walk::EntryState;
 use super::{Grid, Schedule, Target, direct};
 use alfven_ir::{Box3, Layout, Routine};
 
@@ -36,7 +36,7 @@ pub struct Program {
     text: String,
     prints: bool,
     target: Target,
-    arguments: Arguments,
+    arguments: ArgumentLayout,
     coverage: Coverage,
 }
 
@@ -56,9 +56,9 @@ impl Program {
         schedule: Schedule,
     ) -> Result<Self, &'static str> {
         let name = entry_name(name);
-        let (mut asm, arguments) = (Asm::default(), Arguments::of(routine));
+        let (mut asm, arguments) = (Asm::default(), ArgumentLayout::of(routine));
         let reductions = Reductions::begin(&mut asm, routine, &arguments);
-        let mut entry = Entry {
+        let mut entry = EntryState {
             routine,
             arguments: arguments.clone(),
             reductions,
@@ -118,7 +118,7 @@ impl Program {
             text: String::new(),
             prints: routine.footprint.prints,
             target: *target,
-            arguments: Arguments::of(routine),
+            arguments: ArgumentLayout::of(routine),
             coverage: Coverage::Direct {
                 gathered_axes: direct::gathered_axes(routine),
             },

@@ -127,7 +127,7 @@ pub(super) fn lanes(routine: &Routine, grid: &Grid) -> u32 {
     }
 }
 
-/// The same if its fields held reals, as registers do however narrow the fields are.
+/// As [`lanes`], but as if the fields held reals. Registers do, however narrow the fields are.
 pub(super) fn lanes_of_reals(routine: &Routine, grid: &Grid) -> u32 {
     lanes(routine, grid).min(16 / routine.precision.bytes() as u32)
 }
@@ -150,7 +150,7 @@ impl<'a> Proposer<'a> {
         }
     }
 
-    /// The march if it fits, and a fenced twin if the routine's constants may crowd its registers.
+    /// The march if it fits. If the routine's constants may crowd its registers, the same march with fences comes too.
     fn fitting(self, march: March) -> impl Iterator<Item = March> {
         let limit =
             (65_536 / (march.thread_count() * march.blocks)).min(255) - BOOKKEEPING_REGISTERS;
@@ -191,7 +191,7 @@ impl<'a> Proposer<'a> {
 
     fn single(self) -> impl Iterator<Item = March> + 'a {
         let footprint = &self.routine.footprint;
-        let instructions = cost::Work::of(&self.routine.body).instructions() as u32;
+        let instructions = cost::ThreadWork::of(&self.routine.body).instructions() as u32;
         let quick = if instructions > CACHED_INSTRUCTIONS {
             self.long(instructions.div_ceil(CACHED_INSTRUCTIONS) + 1)
         } else if !footprint.fields.iter().any(FieldUse::reads_off_centre) {
@@ -217,7 +217,7 @@ impl<'a> Proposer<'a> {
     /// With nothing to share, a march still gives vector loads and long runs for reductions.
     fn pointwise(&self) -> Vec<March> {
         let footprint = &self.routine.footprint;
-        // One that reads nothing sets a run up, and its code is best kept short.
+        // A routine that reads nothing only initialises a run, so its code is best kept short.
         if footprint.tap_count() == 0 {
             return Vec::new();
         }

@@ -4,7 +4,7 @@
 //! without loss in a pair of `f64`; when the pair cannot take a value exactly, it is emptied into the
 //! accumulator's digits. A block keeps those in shared memory, so data of a huge range stays cheap.
 
-use super::arguments::Arguments;
+use super::arguments::ArgumentLayout;
 use super::arithmetic::{convert, select};
 use super::asm::{Asm, At, Reg, def, put};
 use alfven_ir::accumulator::{self, INFINITY_WORD, NAN_WORD};
@@ -58,7 +58,7 @@ struct Partial {
 
 impl Reductions {
     /// Every thread of the block must run this.
-    pub fn begin(asm: &mut Asm, routine: &Routine, arguments: &Arguments) -> Self {
+    pub fn begin(asm: &mut Asm, routine: &Routine, arguments: &ArgumentLayout) -> Self {
         let mut shared_used = 0;
         let mut partials = Vec::new();
         for (position, reduction) in routine.footprint.reductions.iter().enumerate() {

@@ -11,7 +11,7 @@ pub struct Target {
     pub shared_bytes: u32,
     /// How many multiprocessors it has.
     pub multiprocessors: u32,
-    /// Their clock.
+    /// The clock of the multiprocessors.
     pub megahertz: u32,
     /// The operations on 64-bit floats that one of them starts in a cycle.
     pub doubles_per_cycle: u32,
@@ -98,7 +98,7 @@ impl Target {
     }
 }
 
-/// What code and schedules depend on of a geometry. Sizes and pitches are arguments of each launch.
+/// The facts about a grid that code and schedules depend on. Sizes and pitches are arguments of each launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Grid {
     pub(super) wrap: [bool; 3],
@@ -108,7 +108,7 @@ pub struct Grid {
     pub(super) row_multiple: i32,
     /// The layers beyond the ghosts.
     pub(super) margin: [i32; 3],
-    /// By the axis of the march.
+    /// Whether a march is possible, by the axis along which it would move.
     pub(super) can_march: [bool; 3],
     /// Only the choice of schedules depends on it.
     pub(super) size: [i32; 3],

@@ -1,6 +1,6 @@
 //! Emits a body for one thread. The schedule says where taps come from and where writes go.
 
-use super::arguments::Arguments;
+use super::arguments::ArgumentLayout;
 use super::asm::{Asm, At, Reg, bits, def, put};
 use super::print::Printer;
 use super::reduce::Reductions;
@@ -20,14 +20,14 @@ pub trait Vertices {
 }
 
 /// What all schedules share within one entry.
-pub struct Entry<'a> {
+pub struct EntryState<'a> {
     pub routine: &'a Routine,
-    pub arguments: Arguments,
+    pub arguments: ArgumentLayout,
     pub reductions: Reductions,
     pub printer: Printer,
 }
 
-impl Entry<'_> {
+impl EntryState<'_> {
     /// Emits `body`, whose reductions have been through [`super::reduce::numbered`].
     pub fn walk(&mut self, asm: &mut Asm, body: &Body, vertices: &mut impl Vertices) {
         let body = &division::gathered(body);
@@ -50,7 +50,7 @@ impl Entry<'_> {
 }
 
 struct Walk<'a, 'r, V> {
-    entry: &'a mut Entry<'r>,
+    entry: &'a mut EntryState<'r>,
     body: &'a Body,
     locals: LocalMemory,
     vertices: &'a mut V,

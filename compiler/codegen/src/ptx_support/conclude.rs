@@ -1,8 +1,9 @@
 //! The end of a reduction, with a thread for each accumulator.
 //!
-//! It gives the bits of [`accumulator::total`] and [`accumulator::finish`], and like them computes
-//! in 64 bits and narrows after each operation. A sum of floats usually fills only a few of its
-//! digits, so the kernel loads all at once to find those, and carries through them alone.
+//! It gives the bits of [`accumulator::total`] and [`accumulator::finish`], and like them computes in 64 bits and
+//! narrows after each operation. It restates them in PTX so that the next kernel can use the result without a trip to
+//! the host. A sum of floats usually fills only a few of its digits, so the kernel loads all at once to find those, and
+//! carries through them alone.
 
 use alfven_ir::accumulator::{self, DIGITS, INFINITY_WORD, NAN_WORD};
 use alfven_ir::{Finish, Reduction, Scalar, Type};

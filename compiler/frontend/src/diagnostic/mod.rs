@@ -16,7 +16,7 @@ pub enum Severity {
 
 /// A place with a few words about it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Label {
+pub struct Annotation {
     /// The place.
     pub span: Span,
     /// The words, which may be empty.
@@ -31,11 +31,11 @@ pub struct Diagnostic {
     /// What is wrong: lower case, with no full stop.
     pub message: String,
     /// Where it is wrong. The span is [`Span::NOWHERE`] if no text is to blame.
-    pub primary: Label,
+    pub primary: Annotation,
     /// Other places that explain it.
-    pub related: Vec<Label>,
+    pub related: Vec<Annotation>,
     /// The calls that led here, innermost first.
-    pub calls: Vec<Label>,
+    pub calls: Vec<Annotation>,
     /// Further facts.
     pub notes: Vec<String>,
     /// What to do about it.
@@ -47,7 +47,7 @@ impl Diagnostic {
         Diagnostic {
             severity,
             message,
-            primary: Label {
+            primary: Annotation {
                 span,
                 text: String::new(),
             },
@@ -76,7 +76,7 @@ impl Diagnostic {
 
     /// Points at another place that explains the fault.
     pub(crate) fn related(mut self, span: Span, text: impl Into<String>) -> Self {
-        self.related.push(Label {
+        self.related.push(Annotation {
             span,
             text: text.into(),
         });
@@ -85,7 +85,7 @@ impl Diagnostic {
 
     /// Records the next enclosing call, with words such as "in this call of `f`".
     pub(crate) fn called_from(mut self, span: Span, text: impl Into<String>) -> Self {
-        self.calls.push(Label {
+        self.calls.push(Annotation {
             span,
             text: text.into(),
         });

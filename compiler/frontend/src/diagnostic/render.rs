@@ -6,7 +6,7 @@ use codespan_reporting::diagnostic as report;
 use codespan_reporting::files::{Error, Files};
 use codespan_reporting::term;
 
-use super::{Diagnostic, Label, Severity};
+use super::{Annotation, Diagnostic, Severity};
 use crate::source::{Cause, FileId, SourceMap, Span};
 
 /// Of a longer chain of calls, macros or includes, only the two ends are shown.
@@ -54,12 +54,12 @@ pub(super) fn render(diagnostic: &Diagnostic, sources: &SourceMap) -> String {
 }
 
 /// The macro uses, as labels, and the includes, as notes, that led to `span`.
-fn causes(span: Span, sources: &SourceMap) -> (Vec<Label>, Vec<String>) {
+fn causes(span: Span, sources: &SourceMap) -> (Vec<Annotation>, Vec<String>) {
     let (mut macros, mut includes) = (Vec::new(), Vec::new());
     for cause in sources.causes(span) {
         match cause {
             Cause::Macro(name, site) => {
-                macros.push(Label {
+                macros.push(Annotation {
                     span: *site,
                     text: format!("in this use of the macro `{name}`"),
                 });
@@ -81,7 +81,7 @@ fn ends<T>(chain: &[T]) -> impl Iterator<Item = &T> {
 fn add_label(
     report: &mut report::Diagnostic<FileId>,
     style: report::LabelStyle,
-    label: &Label,
+    label: &Annotation,
     sources: &SourceMap,
 ) {
     if label.span == Span::NOWHERE {

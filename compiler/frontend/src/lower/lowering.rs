@@ -11,7 +11,7 @@ use super::fit::Fit;
 use super::report::{CallFrame, Findings, Reporter};
 use super::stored::ArrayPlacement;
 use super::symbols::Symbols;
-use super::value::ranges;
+use super::value::losses;
 use super::walk::StepCalls;
 use super::{Checked, Prim};
 use crate::ast::{Expr, Ident};
@@ -139,7 +139,7 @@ impl<'a> Lowering<'a> {
     /// Runs `f` one level deeper in the recursion. The depth has a limit, so that the stack cannot overflow.
     pub fn nested<T>(&mut self, f: impl FnOnce(&mut Self) -> Checked<T>) -> Checked<T> {
         self.report.descend()?;
-        let result = ranges::watching_floats(self, f);
+        let result = losses::watching_floats(self, f);
         self.report.ascend();
         result
     }

@@ -60,6 +60,7 @@ pub fn check_not_in_steps(cx: &mut Lowering, what: &str) -> Checked<()> {
     Err(cx.report.raise(error.help(help)))
 }
 
+/// Refuses an array that the host's side of a step may not read.
 pub fn check_readable_in_steps(cx: &mut Lowering, array: ArrayId) -> Checked<()> {
     match cx.declared.model()[array].kind {
         ArrayKind::Device => check_not_in_steps(cx, "a `gmem` array"),
@@ -80,6 +81,7 @@ pub fn check_readable_in_steps(cx: &mut Lowering, array: ArrayId) -> Checked<()>
     }
 }
 
+/// Refuses the built-in function `name` in a `ComputeSteps` and in a boundary condition.
 pub fn check_in_kernel(cx: &mut Lowering, name: &str) -> Checked<()> {
     if cx.code.is_in_steps() {
         let error = cx

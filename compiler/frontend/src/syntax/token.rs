@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use crate::source::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum TokenKind {
     Name,
     /// Anything that starts like a number; the parser decides whether it is one.
     Number,
@@ -23,7 +23,7 @@ pub(super) enum Kind {
 
 #[derive(Clone, Debug)]
 pub(super) struct Token {
-    pub kind: Kind,
+    pub kind: TokenKind,
     pub text: Arc<str>,
     pub span: Span,
     pub starts_line: bool,
@@ -33,7 +33,7 @@ pub(super) struct Token {
 }
 
 impl Token {
-    pub fn new(kind: Kind, text: &str, span: Span) -> Self {
+    pub fn new(kind: TokenKind, text: &str, span: Span) -> Self {
         Token {
             kind,
             text: text.into(),
@@ -102,7 +102,7 @@ pub(super) fn tokenize(text: &str) -> Vec<Token> {
             frozen: false,
         });
         (starts_line, follows_space) = (false, false);
-        at = if kind == Kind::UnclosedComment {
+        at = if kind == TokenKind::UnclosedComment {
             text.len()
         } else {
             at + length
@@ -142,24 +142,27 @@ fn splits_word(before: &str, rest: &str) -> bool {
     after.is_some_and(|after| after.starts_with(continues_name)) && before.ends_with(continues_name)
 }
 
-fn token(rest: &str) -> (Kind, usize) {
+fn token(rest: &str) -> (TokenKind, usize) {
     match rest.as_bytes() {
         _ if rest.starts_with(is_letter) => {
             let end = rest.find(|c| !continues_name(c));
-            (Kind::Name, end.unwrap_or(rest.len()))
+            (TokenKind::Name, end.unwrap_or(rest.len()))
         }
-        [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => (Kind::Number, number_length(rest)),
+        [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => (TokenKind::Number, number_length(rest)),
         [b'"', ..] => string(rest.as_bytes()),
-        [b'/', b'*', ..] => (Kind::UnclosedComment, 2),
+        [b'/', b'*', ..] => (TokenKind::UnclosedComment, 2),
         [b'<', b'<', b'=', ..] | [b'>', b'>', b'=', ..] | [b'.', b'.', b'.', ..] => {
-            (Kind::Symbol, 3)
+            (TokenKind::Symbol, 3)
         }
         [first @ (b'<' | b'>' | b'&' | b'|' | b'#'), second, ..] if first == second => {
-            (Kind::Symbol, 2)
+            (TokenKind::Symbol, 2)
         }
-        [first, b'=', ..] if b"+-*/%&|^<>=!".contains(first) => (Kind::Symbol, 2),
-        [b'!'..=b'~', ..] => (Kind::Symbol, 1),
-        _ => (Kind::Stray, rest.chars().next().map_or(1, char::len_utf8)),
+        [first, b'=', ..] if b"+-*/%&|^<>=!".contains(first) => (TokenKind::Symbol, 2),
+        [b'!'..=b'~', ..] => (TokenKind::Symbol, 1),
+        _ => (
+            TokenKind::Stray,
+            rest.chars().next().map_or(1, char::len_utf8),
+        ),
     }
 }
 
@@ -173,14 +176,14 @@ fn number_length(text: &str) -> usize {
     end.map_or(text.len(), |(at, _)| at)
 }
 
-fn string(bytes: &[u8]) -> (Kind, usize) {
+fn string(bytes: &[u8]) -> (TokenKind, usize) {
     let mut escaped = false;
     for (at, &byte) in bytes.iter().enumerate().skip(1) {
         match byte {
-            b'\n' => return (Kind::UnclosedString, at),
-            b'"' if !escaped => return (Kind::Str, at + 1),
+            b'\n' => return (TokenKind::UnclosedString, at),
+            b'"' if !escaped => return (TokenKind::Str, at + 1),
             _ => escaped = !escaped && byte == b'\\',
         }
     }
-    (Kind::UnclosedString, bytes.len())
+    (TokenKind::UnclosedString, bytes.len())
 }

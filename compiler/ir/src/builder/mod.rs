@@ -14,9 +14,9 @@ use rustc_hash::FxHashMap;
 pub struct Builder {
     body: Body,
     uniform: Vec<bool>,
-    /// The visible values that can be reused. A load is reused only within its epoch.
+    /// The values in scope that can be reused. A load is reused only within its epoch.
     known: FxHashMap<(Op, Type, u32), Value>,
-    /// Changes whenever memory may have.
+    /// A number that changes whenever memory may have changed.
     epoch: u32,
     /// Whether commands can change what the host knows, so that a source too is reused only within its epoch.
     sources_change: bool,

@@ -4,15 +4,15 @@ use super::Builder;
 use crate::{Binary, Offset, Op, Type, Unary, Value};
 
 /// Taps that are combined before one multiplication.
-struct Term {
+struct StencilTerm {
     magnitude: Value,
-    plane: Plane,
+    plane: TapPlane,
     /// Each tap, and whether its coefficient is minus the magnitude.
     taps: Vec<(Offset, bool)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Plane {
+enum TapPlane {
     At(i8),
     /// Straight above or below the vertex.
     ZAxis,
@@ -93,26 +93,26 @@ impl Builder {
         sum.unwrap_or_else(|| self.number(real, 0))
     }
 
-    fn terms(&mut self, taps: &[(Offset, Value)]) -> Vec<Term> {
+    fn terms(&mut self, taps: &[(Offset, Value)]) -> Vec<StencilTerm> {
         let mut taps = taps.to_vec();
         taps.retain(|&(_, coefficient)| {
             self.as_constant(coefficient)
                 .is_none_or(|constant| constant.as_bool())
         });
         taps.sort_by_key(|&([x, y, z], _)| (z, y, x));
-        let mut terms: Vec<Term> = Vec::new();
+        let mut terms: Vec<StencilTerm> = Vec::new();
         for (offset, coefficient) in taps {
             let (negative, magnitude) = self.split_sign(coefficient);
             let plane = match offset {
-                [0, 0, z] if z != 0 => Plane::ZAxis,
-                [_, _, z] => Plane::At(z),
+                [0, 0, z] if z != 0 => TapPlane::ZAxis,
+                [_, _, z] => TapPlane::At(z),
             };
             match terms
                 .iter_mut()
                 .find(|term| (term.magnitude, term.plane) == (magnitude, plane))
             {
                 Some(term) => term.taps.push((offset, negative)),
-                None => terms.push(Term {
+                None => terms.push(StencilTerm {
                     magnitude,
                     plane,
                     taps: vec![(offset, negative)],

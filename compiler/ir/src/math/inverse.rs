@@ -1,16 +1,16 @@
 //! `asin`, `acos` and `atan2`. Each is a multiple of π/2 plus a multiple of an odd series.
 
-use super::number::Number;
+use super::formula::Formula;
 use super::pair::Pair;
 use crate::Unary;
 
 /// quarters π/2 + t + t square P(square), with a single rounding of any size.
 fn angle<'w>(
-    quarters: Number<'w>,
-    t: Number<'w>,
-    square: Number<'w>,
+    quarters: Formula<'w>,
+    t: Formula<'w>,
+    square: Formula<'w>,
     coefficients: &[f64],
-) -> Number<'w> {
+) -> Formula<'w> {
     let [high, low, _] = t.format().constants.half_pi;
     let sum = Pair::sum(quarters * high, t);
     sum.high
@@ -22,7 +22,7 @@ fn angle<'w>(
 
 /// Whether |x| is over 1/2, and the t and the square with which the series gives acos(|x|) there,
 /// as 2 asin(√((1 - |x|) / 2)), and asin(|x|) elsewhere.
-fn fold(x: Number) -> [Number; 3] {
+fn fold(x: Formula) -> [Formula; 3] {
     let is_steep = x.abs().above(0.5);
     let square = (x * x).unless(is_steep, x.abs().mul_add(-0.5, 0.5));
     [
@@ -32,7 +32,7 @@ fn fold(x: Number) -> [Number; 3] {
     ]
 }
 
-pub fn asin(x: Number) -> Number {
+pub fn asin(x: Formula) -> Formula {
     let [is_steep, t, square] = fold(x);
     let quarters = x.like(0.0).unless(is_steep, 1.0);
     angle(
@@ -44,7 +44,7 @@ pub fn asin(x: Number) -> Number {
     .with_sign_of(x)
 }
 
-pub fn acos(x: Number) -> Number {
+pub fn acos(x: Formula) -> Formula {
     let [is_steep, t, square] = fold(x);
     let is_positive = x.above(0.0);
     let quarters = x
@@ -58,7 +58,7 @@ pub fn acos(x: Number) -> Number {
     )
 }
 
-pub fn atan2<'w>(y: Number<'w>, x: Number<'w>) -> Number<'w> {
+pub fn atan2<'w>(y: Formula<'w>, x: Formula<'w>) -> Formula<'w> {
     let (rise, run) = (y.abs(), x.abs());
     let (is_steep, is_left) = (rise.above(run), x.has_sign());
     // Two zeros or two infinities have no quotient.

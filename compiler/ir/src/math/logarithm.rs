@@ -3,12 +3,12 @@
 //! With x = 2^e (1 + f) and s = f / (2 + f), log(x) = e ln(2) + 2 atanh(s), an odd series in a small s.
 
 use super::constants::{PRECISE_LOG, TWO_THIRDS};
-use super::number::Number;
+use super::formula::Formula;
 use super::pair::Pair;
 use std::f64::consts::FRAC_1_SQRT_2;
 
 /// e and f, with 1 + f between √½ and √2, for a positive finite x.
-fn split(x: Number) -> [Number; 2] {
+fn split(x: Formula) -> [Formula; 2] {
     let format = x.format();
     let is_subnormal = x.below(format.least_normal());
     let normal = x.unless(is_subnormal, x * format.first_integer());
@@ -26,27 +26,27 @@ fn split(x: Number) -> [Number; 2] {
 }
 
 /// log(1 + f) - f. As 2s = f - sf, the rounding of s touches only this small part.
-fn beyond_linear(f: Number) -> Number {
+fn beyond_linear(f: Formula) -> Formula {
     let s = f / (f + 2.0);
     let square = s * s;
     s * square.mul_add(square.polynomial(f.format().constants.log), -f)
 }
 
-fn with_special_values<'w>(x: Number<'w>, log: Number<'w>) -> Number<'w> {
+fn with_special_values<'w>(x: Formula<'w>, log: Formula<'w>) -> Formula<'w> {
     let special = x
         .unless(x.below(0.0), f64::NAN)
         .unless(x.equals(0.0), f64::NEG_INFINITY);
     special.unless(x.above(0.0) & x.below(f64::INFINITY), log)
 }
 
-pub fn log(x: Number) -> Number {
+pub fn log(x: Formula) -> Formula {
     let [high, low] = x.format().constants.ln_2;
     let [e, f] = split(x);
     with_special_values(x, e.mul_add(high, f + e.mul_add(low, beyond_linear(f))))
 }
 
 /// Carries enough digits to give whole numbers at the powers of ten.
-pub fn log10(x: Number) -> Number {
+pub fn log10(x: Formula) -> Formula {
     let constants = &x.format().constants;
     let [high, low] = constants.log10_2;
     let [e, f] = split(x);
@@ -60,7 +60,7 @@ pub fn log10(x: Number) -> Number {
 }
 
 /// The logarithm of an `f64` to about 65 bits. A special value is in the high part.
-pub fn precise_log(x: Number) -> Pair {
+pub fn precise_log(x: Formula) -> Pair {
     let [high, low] = x.format().constants.ln_2;
     let [e, f] = split(x);
     let inverse = x.like(1.0) / (f + 2.0);

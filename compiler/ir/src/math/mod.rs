@@ -8,21 +8,21 @@
 mod constants;
 mod exponential;
 mod format;
+mod formula;
 mod inverse;
 mod logarithm;
-mod number;
 mod pair;
 mod philox;
 mod trigonometric;
 
 use crate::interpreter::{self, Read};
 use crate::{Body, Builder, Function, Op, Scalar, Type, Unary, Value};
-use number::{Number, Writer};
+use formula::{Formula, FormulaWriter};
 use std::sync::OnceLock;
 
 /// Appends the instructions that compute `function`. They hold no `Op::Call`.
 pub fn expand(b: &mut Builder, function: Function, arguments: &[Value]) -> Value {
-    Writer::append(b, |writer| {
+    FormulaWriter::append(b, |writer| {
         let x = writer.number(arguments[0]);
         let y = || writer.number(arguments[1]);
         match function {
@@ -46,7 +46,7 @@ pub fn expand(b: &mut Builder, function: Function, arguments: &[Value]) -> Value
 }
 
 /// Halves go away from zero. Adding a full half would also carry the number just below one half.
-fn round(x: Number) -> Number {
+fn round(x: Formula) -> Formula {
     let almost_half = x.like(0.5 - 0.25 / x.format().first_integer());
     (x + almost_half.with_sign_of(x)).unary(Unary::Trunc)
 }
@@ -54,7 +54,7 @@ fn round(x: Number) -> Number {
 /// A number in (0, 1] of type `real`, from a `Long` key, the `Int` count of the vertex's earlier
 /// draws and the vertex's `Long` index in the whole grid.
 pub fn random(b: &mut Builder, key: Value, draw: Value, vertex: Value, real: Type) -> Value {
-    Writer::append(b, |writer| {
+    FormulaWriter::append(b, |writer| {
         let [key, draw, vertex] = [key, draw, vertex].map(|value| writer.number(value));
         philox::uniform(key, draw, vertex, real)
     })

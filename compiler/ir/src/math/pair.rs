@@ -1,17 +1,17 @@
 //! Numbers of twice the precision, held as an unevaluated sum.
 
-use super::number::{Number, Operand};
+use super::formula::{Formula, FormulaOperand};
 
 /// `high + low`, where `low` is much the smaller.
 #[derive(Clone, Copy)]
 pub struct Pair<'w> {
-    pub high: Number<'w>,
-    pub low: Number<'w>,
+    pub high: Formula<'w>,
+    pub low: Formula<'w>,
 }
 
 impl<'w> Pair<'w> {
     /// The exact sum, provided that `large` is zero or a multiple of the last place of `small`.
-    pub fn sum(large: Number<'w>, small: Number<'w>) -> Self {
+    pub fn sum(large: Formula<'w>, small: Formula<'w>) -> Self {
         let high = large + small;
         Pair {
             high,
@@ -20,7 +20,7 @@ impl<'w> Pair<'w> {
     }
 
     /// The exact product.
-    pub fn product(a: Number<'w>, b: impl Operand<'w>) -> Self {
+    pub fn product(a: Formula<'w>, b: impl FormulaOperand<'w>) -> Self {
         let high = a * b;
         Pair {
             high,
@@ -29,7 +29,7 @@ impl<'w> Pair<'w> {
     }
 
     /// The product with `high + low`.
-    pub fn times<T: Operand<'w>>(self, [high, low]: [T; 2]) -> Self {
+    pub fn times<T: FormulaOperand<'w>>(self, [high, low]: [T; 2]) -> Self {
         let leading = Pair::product(self.high, high);
         Pair {
             low: self.high.mul_add(low, self.low.mul_add(high, leading.low)),
@@ -38,7 +38,7 @@ impl<'w> Pair<'w> {
     }
 
     /// Adds a correction to the low part.
-    pub fn plus(self, correction: Number<'w>) -> Self {
+    pub fn plus(self, correction: Formula<'w>) -> Self {
         Pair {
             low: self.low + correction,
             ..self
@@ -50,12 +50,12 @@ impl<'w> Pair<'w> {
         Pair::sum(self.high, self.low)
     }
 
-    pub fn rounded(self) -> Number<'w> {
+    pub fn rounded(self) -> Formula<'w> {
         self.high + self.low
     }
 
     /// This pair, or `other` where `condition` holds.
-    pub fn unless(self, condition: Number<'w>, other: Self) -> Self {
+    pub fn unless(self, condition: Formula<'w>, other: Self) -> Self {
         Pair {
             high: self.high.unless(condition, other.high),
             low: self.low.unless(condition, other.low),

@@ -1,7 +1,7 @@
 //! Philox 4×32 with ten rounds: a keyed scrambling of a counter, so random numbers need no state.
 
 use super::format::Format;
-use super::number::Number;
+use super::formula::Formula;
 use crate::Type;
 
 const WORD: i64 = 0xffff_ffff;
@@ -10,7 +10,7 @@ const KEY_STEPS: [i64; 2] = [0x9e37_79b9, 0xbb67_ae85];
 const ROUNDS: usize = 10;
 
 /// Each word is a `Long` below 2^32.
-fn scramble<'w>(mut counter: [Number<'w>; 4], mut key: [Number<'w>; 2]) -> [Number<'w>; 4] {
+fn scramble<'w>(mut counter: [Formula<'w>; 4], mut key: [Formula<'w>; 2]) -> [Formula<'w>; 4] {
     for _ in 0..ROUNDS {
         let (left, right) = (counter[0] * MULTIPLIERS[0], counter[2] * MULTIPLIERS[1]);
         counter = [
@@ -26,11 +26,11 @@ fn scramble<'w>(mut counter: [Number<'w>; 4], mut key: [Number<'w>; 2]) -> [Numb
 
 /// Both precisions take the same leading bits, so they draw nearly the same numbers.
 pub fn uniform<'w>(
-    key: Number<'w>,
-    draw: Number<'w>,
-    vertex: Number<'w>,
+    key: Formula<'w>,
+    draw: Formula<'w>,
+    vertex: Formula<'w>,
     real: Type,
-) -> Number<'w> {
+) -> Formula<'w> {
     let format = Format::of(real);
     let counter = [
         vertex & WORD,

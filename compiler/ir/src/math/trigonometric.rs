@@ -1,19 +1,19 @@
 //! `sin`, `cos` and `tan`.
 
 use super::constants::TWO_OVER_PI;
-use super::number::Number;
+use super::formula::Formula;
 use super::pair::Pair;
 use crate::{Type, Unary};
 use std::f64::consts::FRAC_2_PI;
 
 /// An angle as k π/2 + r, with |r| at most about π/4.
-struct Reduced<'w> {
+struct ReducedAngle<'w> {
     /// An integer with k in its low bits.
-    k: Number<'w>,
+    k: Formula<'w>,
     r: Pair<'w>,
 }
 
-fn reduce(x: Number) -> Reduced {
+fn reduce(x: Formula) -> ReducedAngle {
     let format = x.format();
     let [first, second, third] = format.constants.half_pi;
     let shifted = x.mul_add(FRAC_2_PI, format.rounder());
@@ -33,7 +33,7 @@ fn reduce(x: Number) -> Reduced {
             [k.convert(format.real) + format.rounder(), high, low],
         )
     });
-    Reduced {
+    ReducedAngle {
         k: shifted.bits(),
         r: Pair { high, low },
     }
@@ -44,7 +44,7 @@ fn reduce(x: Number) -> Reduced {
 /// It multiplies x by each digit of 2/π in turn, drops whole turns, and adds what is left to a
 /// fixed-point sum of three words. No `f64` is within 2^-62 of a multiple of π/2, so the 130 bits
 /// of that sum are enough.
-fn reduce_huge(x: Number) -> (Number, Pair) {
+fn reduce_huge(x: Formula) -> (Formula, Pair) {
     /// Adding these rounds to multiples of 2^-44 and 2^-88, whose sums here are exact.
     const ROUNDERS: [f64; 2] = [384.0, 384.0 / (1u64 << 44) as f64];
     let zero = x.like(0.0);
@@ -83,14 +83,14 @@ fn reduce_huge(x: Number) -> (Number, Pair) {
 }
 
 /// sin(r) - r.high.
-fn sine_beyond_linear(r: Pair) -> Number {
+fn sine_beyond_linear(r: Pair) -> Formula {
     let square = r.high * r.high;
     (r.high * square).mul_add(square.polynomial(square.format().constants.sin), r.low)
 }
 
 /// sin(x + quarters π/2).
-fn shifted_sine(x: Number, quarters: i32) -> Number {
-    let Reduced { k, r } = reduce(x);
+fn shifted_sine(x: Formula, quarters: i32) -> Formula {
+    let ReducedAngle { k, r } = reduce(x);
     let square = r.high * r.high;
     let sine = r.high + sine_beyond_linear(r);
     let cosine = square
@@ -102,17 +102,17 @@ fn shifted_sine(x: Number, quarters: i32) -> Number {
     (sine.unless((k & 1).differs(0), cosine).bits() ^ sign).float()
 }
 
-pub fn sin(x: Number) -> Number {
+pub fn sin(x: Formula) -> Formula {
     shifted_sine(x, 0).unless(x.equals(0.0), x)
 }
 
-pub fn cos(x: Number) -> Number {
+pub fn cos(x: Formula) -> Formula {
     shifted_sine(x, 1)
 }
 
 /// The errors of sine and cosine would add up to over 2 ulp, so both carry extra digits.
-pub fn tan(x: Number) -> Number {
-    let Reduced { k, r } = reduce(x);
+pub fn tan(x: Formula) -> Formula {
+    let ReducedAngle { k, r } = reduce(x);
     let square = Pair::product(r.high, r.high);
     let sine = Pair::sum(r.high, sine_beyond_linear(r));
     let small = -r.high.mul_add(r.low, square.low * 0.5);

@@ -75,7 +75,7 @@ impl Steering {
     }
 }
 
-/// For each value, whether it is free of the sources that are fleeting or that vary.
+/// For each value, whether it depends on no source that is fleeting or that `varies`.
 fn settled_values(body: &Body, varies: impl Fn(Source) -> bool) -> Vec<bool> {
     let mut settled: Vec<bool> = Vec::with_capacity(body.insts.len());
     for inst in &body.insts {
@@ -103,7 +103,8 @@ fn loop_bounds(body: &Body, uniform: &[bool]) -> Vec<bool> {
     is_bound
 }
 
-/// Gives each value by which the host chooses among many things one of its choices, and not all the same.
+/// Fixes each value by which the host chooses among many things, such as the index of a field, to one of its choices.
+/// Different values get different choices.
 pub fn fix_choices(body: &Body) -> Body {
     const MANY: usize = 8;
     let mut choices: BTreeMap<Value, Vec<Scalar>> = BTreeMap::new();

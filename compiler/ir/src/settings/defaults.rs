@@ -1,6 +1,6 @@
 //! Computes defaults in the order in which they turn out to be needed.
 
-use super::evaluate::{self, Cell, Gap, Obstacle};
+use super::evaluate::{self, Blocker, Evaluated, Gap};
 use super::{Item, Known, Occasion, Result, SettingError, Settings};
 use crate::{Body, DataType, Model, Op, Scalar, Type};
 
@@ -15,8 +15,8 @@ impl Settings {
         loop {
             match self.attempt(body, occasion, results) {
                 Ok(()) => return Ok(()),
-                Err(Obstacle::Needs(needed)) => self.resolve(needed)?,
-                Err(Obstacle::Refused(message)) => return Err(SettingError(message)),
+                Err(Blocker::Needs(needed)) => self.resolve(needed)?,
+                Err(Blocker::Refused(message)) => return Err(SettingError(message)),
             }
         }
     }
@@ -53,11 +53,11 @@ impl Settings {
         while let Some(&next) = waiting.last() {
             match self.attempt_default(&model, next) {
                 Ok(()) => drop(waiting.pop()),
-                Err(Obstacle::Needs(needed)) if waiting.contains(&needed) => {
+                Err(Blocker::Needs(needed)) if waiting.contains(&needed) => {
                     return Err(cycle(&model, &waiting, needed));
                 }
-                Err(Obstacle::Needs(needed)) => waiting.push(needed),
-                Err(Obstacle::Refused(message)) => {
+                Err(Blocker::Needs(needed)) => waiting.push(needed),
+                Err(Blocker::Refused(message)) => {
                     let name = next.name(&model);
                     return Err(SettingError(format!("cannot compute `{name}`: {message}")));
                 }
@@ -67,7 +67,7 @@ impl Settings {
         Ok(())
     }
 
-    fn attempt_default(&mut self, model: &Model, item: Item) -> std::result::Result<(), Obstacle> {
+    fn attempt_default(&mut self, model: &Model, item: Item) -> std::result::Result<(), Blocker> {
         let mut values = std::mem::take(&mut self.entry_mut(item).values);
         values.clear();
         let outcome = match (item.default(model), item) {
@@ -95,7 +95,7 @@ impl Settings {
         body: &Body,
         occasion: &Occasion,
         results: &mut Vec<Known>,
-    ) -> std::result::Result<(), Obstacle> {
+    ) -> std::result::Result<(), Blocker> {
         let mut cells = std::mem::take(&mut self.cells);
         let outcome = evaluate::run(self, body, occasion, &mut cells).and_then(|()| {
             results.clear();
@@ -109,9 +109,9 @@ impl Settings {
     }
 }
 
-fn known(Cell { scalar, gap }: Cell) -> std::result::Result<Known, Obstacle> {
+fn known(Evaluated { scalar, gap }: Evaluated) -> std::result::Result<Known, Blocker> {
     let unset = match gap {
-        Some(Gap::Pending(needed)) => return Err(Obstacle::Needs(needed)),
+        Some(Gap::Pending(needed)) => return Err(Blocker::Needs(needed)),
         Some(Gap::Unset(item)) => Some(item),
         None => None,
     };

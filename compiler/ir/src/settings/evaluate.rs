@@ -1,8 +1,8 @@
-//! Evaluates a host body, noting for each value what it lacks.
+//! Evaluates a body on the host, and notes for each value which unset or pending item it depends on.
 //!
-//! A `select` lacks only what its condition and the chosen side do, and `false && x` lacks nothing. So
-//! two defaults may read each other, as the spacing and the length of the grid do, provided that one
-//! of them takes another branch.
+//! A `select` depends only on its condition and the chosen side, and `false && x` does not depend on `x`. So two
+//! defaults may read each other, as the spacing and the length of the grid do, provided that one of them takes another
+//! branch.
 
 use super::defaults::unset_value;
 use super::{Item, Known, Settings};
@@ -44,7 +44,7 @@ pub(super) enum Gap {
 }
 
 /// Why a body has no results.
-pub(super) enum Obstacle {
+pub(super) enum Blocker {
     /// The item's default must be computed first.
     Needs(Item),
     /// The message of a `Fail` whose guard holds, and depends on nothing unset.
@@ -52,30 +52,30 @@ pub(super) enum Obstacle {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Cell {
+pub(super) struct Evaluated {
     pub scalar: Scalar,
     pub gap: Option<Gap>,
 }
 
-impl Cell {
+impl Evaluated {
     fn whole(scalar: impl Into<Scalar>) -> Self {
-        Cell {
+        Evaluated {
             scalar: scalar.into(),
             gap: None,
         }
     }
 
     fn lacking(self, gap: Option<Gap>) -> Self {
-        Cell {
+        Evaluated {
             gap: self.gap.max(gap),
             ..self
         }
     }
 }
 
-impl From<Known> for Cell {
+impl From<Known> for Evaluated {
     fn from(known: Known) -> Self {
-        Cell::whole(known.scalar).lacking(known.unset.map(Gap::Unset))
+        Evaluated::whole(known.scalar).lacking(known.unset.map(Gap::Unset))
     }
 }
 
@@ -84,8 +84,8 @@ pub(super) fn run(
     settings: &Settings,
     body: &Body,
     occasion: &Occasion,
-    cells: &mut Vec<Cell>,
-) -> Result<(), Obstacle> {
+    cells: &mut Vec<Evaluated>,
+) -> Result<(), Blocker> {
     cells.clear();
     let needs_interpreter = |inst: &Inst| matches!(inst.op, Op::Loop | Op::Local { .. });
     if body.insts.iter().any(needs_interpreter) {
@@ -102,22 +102,23 @@ pub(super) fn run(
                     .lacking(index.gap)
             }
             Op::Select(condition, a, b) => match get(condition) {
-                Cell {
+                Evaluated {
                     gap: gap @ Some(Gap::Pending(_)),
                     ..
-                } => Cell { gap, ..get(a) },
-                Cell { scalar, gap } => get(if scalar.as_bool() { a } else { b }).lacking(gap),
+                } => Evaluated { gap, ..get(a) },
+                Evaluated { scalar, gap } => get(if scalar.as_bool() { a } else { b }).lacking(gap),
             },
             Op::Binary(op @ (Binary::And | Binary::Or), a, b) if inst.ty == Type::Bool => {
-                let decides =
-                    |cell: &Cell| cell.gap.is_none() && cell.scalar.as_bool() == (op == Binary::Or);
+                let decides = |cell: &Evaluated| {
+                    cell.gap.is_none() && cell.scalar.as_bool() == (op == Binary::Or)
+                };
                 let deciding = [get(a), get(b)].into_iter().find(decides);
                 deciding.unwrap_or_else(|| compute(&inst.op, inst.ty, cells))
             }
             Op::Fail { ref message, guard } => match get(guard).gap {
-                Some(Gap::Pending(needed)) => return Err(Obstacle::Needs(needed)),
+                Some(Gap::Pending(needed)) => return Err(Blocker::Needs(needed)),
                 None if get(guard).scalar.as_bool() => {
-                    return Err(Obstacle::Refused(message.clone()));
+                    return Err(Blocker::Refused(message.clone()));
                 }
                 _ => get(guard),
             },
@@ -128,31 +129,31 @@ pub(super) fn run(
     Ok(())
 }
 
-fn compute(op: &Op, ty: Type, cells: &[Cell]) -> Cell {
+fn compute(op: &Op, ty: Type, cells: &[Evaluated]) -> Evaluated {
     let gap = std::cell::Cell::new(None);
     let scalar = arithmetic::evaluate(op, ty, |operand| {
         gap.set(gap.get().max(cells[operand.index()].gap));
         cells[operand.index()].scalar
     });
-    Cell {
+    Evaluated {
         scalar: scalar.unwrap_or(Scalar::zero(ty)),
         gap: gap.get(),
     }
 }
 
-/// Every result lacks all that the body read.
+/// Runs the body on the interpreter. Every result then counts as depending on all that the body has read.
 fn interpret(
     settings: &Settings,
     body: &Body,
     occasion: &Occasion,
-    cells: &mut Vec<Cell>,
-) -> Result<(), Obstacle> {
+    cells: &mut Vec<Evaluated>,
+) -> Result<(), Blocker> {
     // A loop might never end on the stand-in for a value that is pending.
     let mut items = Item::read_by(body).into_iter();
     if let Some(needed) = items.find(|&item| !settings.entry(item).current) {
-        return Err(Obstacle::Needs(needed));
+        return Err(Blocker::Needs(needed));
     }
-    let mut host = Host {
+    let mut host = SettingsMachine {
         settings,
         occasion,
         gap: None,
@@ -161,9 +162,9 @@ fn interpret(
     let mut interpreter = Interpreter::new(body);
     interpreter.run(&mut host);
     if let (Some(message), None) = (host.refusal, host.gap) {
-        return Err(Obstacle::Refused(message));
+        return Err(Blocker::Refused(message));
     }
-    cells.extend(body.iter().map(|(value, _)| Cell {
+    cells.extend(body.iter().map(|(value, _)| Evaluated {
         scalar: interpreter.value(value),
         gap: host.gap,
     }));
@@ -171,19 +172,19 @@ fn interpret(
 }
 
 /// The settings as the interpreter sees them.
-struct Host<'a> {
+struct SettingsMachine<'a> {
     settings: &'a Settings,
     occasion: &'a Occasion<'a>,
     gap: Option<Gap>,
     refusal: Option<String>,
 }
 
-impl Machine for Host<'_> {
+impl Machine for SettingsMachine<'_> {
     fn read(&mut self, what: Read, ty: Type) -> Scalar {
         let cell = match what {
             Read::Source(source) => self.settings.source(source, ty, self.occasion),
             Read::Load(Address::Array(array, _, index)) => self.settings.element(array, index, ty),
-            _ => Cell::whole(Scalar::zero(ty)),
+            _ => Evaluated::whole(Scalar::zero(ty)),
         };
         self.gap = self.gap.max(cell.gap);
         cell.scalar
@@ -197,34 +198,34 @@ impl Machine for Host<'_> {
 }
 
 impl Settings {
-    pub(super) fn source(&self, source: Source, ty: Type, occasion: &Occasion) -> Cell {
+    pub(super) fn source(&self, source: Source, ty: Type, occasion: &Occasion) -> Evaluated {
         match source {
             Source::Parameter(parameter, leaf) => {
                 self.leaf(Item::Parameter(parameter), leaf as usize, ty)
             }
-            Source::Given(parameter) => Cell::whole(self.is_given(Item::Parameter(parameter))),
+            Source::Given(parameter) => Evaluated::whole(self.is_given(Item::Parameter(parameter))),
             Source::Argument(index) => occasion.arguments[index as usize].into(),
-            Source::BoxStart(axis) => Cell::whole(occasion.region.start[usize::from(axis)]),
-            Source::BoxEnd(axis) => Cell::whole(occasion.region.end[usize::from(axis)]),
+            Source::BoxStart(axis) => Evaluated::whole(occasion.region.start[usize::from(axis)]),
+            Source::BoxEnd(axis) => Evaluated::whole(occasion.region.end[usize::from(axis)]),
             // A boundary condition has its normal built in, and nothing else has one.
-            Source::Normal(_) => Cell::whole(0),
-            Source::RandomKey => Cell::whole(occasion.moment.random_key),
-            Source::Iteration => Cell::whole(occasion.moment.iteration),
-            Source::Step => Cell::whole(occasion.moment.step),
-            Source::Time => Cell::whole(occasion.moment.time),
+            Source::Normal(_) => Evaluated::whole(0),
+            Source::RandomKey => Evaluated::whole(occasion.moment.random_key),
+            Source::Iteration => Evaluated::whole(occasion.moment.iteration),
+            Source::Step => Evaluated::whole(occasion.moment.step),
+            Source::Time => Evaluated::whole(occasion.moment.time),
         }
     }
 
-    pub(super) fn element(&self, array: ArrayId, index: i32, ty: Type) -> Cell {
+    pub(super) fn element(&self, array: ArrayId, index: i32, ty: Type) -> Evaluated {
         let item = Item::Array(array);
         if !self.is_given(item) && self.model[array].default.is_none() {
-            return Cell::whole(unset_value(ty)).lacking(Some(Gap::Unset(item)));
+            return Evaluated::whole(unset_value(ty)).lacking(Some(Gap::Unset(item)));
         }
         self.leaf(item, usize::try_from(index).unwrap_or(usize::MAX), ty)
     }
 
-    fn leaf(&self, item: Item, index: usize, ty: Type) -> Cell {
-        let (entry, zero) = (self.entry(item), Cell::whole(Scalar::zero(ty)));
+    fn leaf(&self, item: Item, index: usize, ty: Type) -> Evaluated {
+        let (entry, zero) = (self.entry(item), Evaluated::whole(Scalar::zero(ty)));
         if !entry.current {
             return zero.lacking(Some(Gap::Pending(item)));
         }

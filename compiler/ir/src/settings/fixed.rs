@@ -1,5 +1,4 @@
-//! What the values of `run_const`s settle for a whole model: the numbers of its fields, and the code that is
-//! folded away.
+//! What the values of `run_const`s decide for a whole model: the numbers of its fields, and which code is left out.
 
 use super::{Item, Known, Occasion, Result, SettingError, Settings};
 use crate::{FieldId, Scalar, Wish};

@@ -1,6 +1,6 @@
 //! Finds the defaults that leave the range of their type, such as `mass * mass` in f32.
 
-use super::evaluate::{self, Cell};
+use super::evaluate::{self, Evaluated};
 use super::{Item, Occasion, Settings};
 use crate::{ArrayId, Binary, Body, Loss, Model, Op, ParameterId};
 use std::collections::BTreeSet;
@@ -21,7 +21,7 @@ impl Settings {
         warnings
     }
 
-    /// The model's own, and those of the library that its own code needs.
+    /// The defaults that the model declares, and those of the library that the model's code needs.
     fn defaults_in_use(&self) -> BTreeSet<Item> {
         let model = &*self.model;
         let parameters = ParameterId::all(model).filter(|&id| !model[id].origin.library);
@@ -43,7 +43,8 @@ impl Settings {
         found
     }
 
-    /// A default that cannot be computed has none; that is reported where it is needed.
+    /// What a default loses to the range of its type. One that cannot be computed is reported where it is needed, and
+    /// not here.
     fn loss_in_default(&mut self, model: &Model, item: Item) -> Option<Loss> {
         let (body, mut cells) = (item.default(model)?, Vec::new());
         self.resolve(item).ok()?;
@@ -59,11 +60,11 @@ impl Settings {
 }
 
 /// Follows the results back along the branches that were taken.
-fn first_loss(body: &Body, cells: &[Cell], may_wrap: bool) -> Option<Loss> {
+fn first_loss(body: &Body, cells: &[Evaluated], may_wrap: bool) -> Option<Loss> {
     let mut seen = vec![false; cells.len()];
     let mut pending = body.results.clone();
     while let Some(value) = pending.pop() {
-        let (Cell { scalar, gap }, op) = (cells[value.index()], &body[value].op);
+        let (Evaluated { scalar, gap }, op) = (cells[value.index()], &body[value].op);
         if gap.is_some() || std::mem::replace(&mut seen[value.index()], true) {
             continue;
         }

@@ -16,7 +16,7 @@ pub use tables::{CoordinateSystem, TableSpan};
 
 use crate::{ArrayId, Body, Model, Op, ParameterId, Place, Scalar, Source};
 use defaults::is_switch;
-use evaluate::Cell;
+use evaluate::Evaluated;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -88,7 +88,7 @@ pub struct SettingError(pub String);
 type Result<T> = std::result::Result<T, SettingError>;
 
 #[derive(Clone, Debug, Default)]
-struct Entry {
+struct ItemState {
     values: Vec<Known>,
     given: bool,
     /// Whether `values` is up to date.
@@ -103,14 +103,14 @@ struct Entry {
 pub struct Settings {
     model: Arc<Model>,
     /// The parameters, then the arrays.
-    entries: Vec<Entry>,
+    entries: Vec<ItemState>,
     /// By [`ArrayId`].
-    tables: Vec<Option<tables::Slot>>,
+    tables: Vec<Option<tables::TableSlot>>,
     epoch: u64,
     /// The epoch at which the ranges of the defaults were last checked.
     checked_at: Option<u64>,
     /// Scratch, kept so that evaluating allocates nothing.
-    cells: Vec<Cell>,
+    cells: Vec<Evaluated>,
     stack: Vec<Item>,
 }
 
@@ -118,7 +118,7 @@ impl Settings {
     /// Nothing is given yet.
     pub fn new(model: Arc<Model>) -> Self {
         let mut settings = Settings {
-            entries: vec![Entry::default(); model.parameters.len() + model.arrays.len()],
+            entries: vec![ItemState::default(); model.parameters.len() + model.arrays.len()],
             tables: tables::slots(&model),
             model: model.clone(),
             epoch: 0,
@@ -157,11 +157,11 @@ impl Settings {
         }
     }
 
-    fn entry(&self, item: Item) -> &Entry {
+    fn entry(&self, item: Item) -> &ItemState {
         &self.entries[self.position(item)]
     }
 
-    fn entry_mut(&mut self, item: Item) -> &mut Entry {
+    fn entry_mut(&mut self, item: Item) -> &mut ItemState {
         let position = self.position(item);
         &mut self.entries[position]
     }

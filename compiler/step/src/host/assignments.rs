@@ -1,4 +1,7 @@
-//! How far a [survey](super::survey) can trust the settings that steps assign to.
+//! Tracks how far a [survey](super::survey) can trust the parameters that steps assign to.
+//!
+//! A survey runs a step once and goes round each loop once. So a parameter that the step changes may have other values
+//! in a real run, and the survey must not decide a branch or report a fault by it as if it were fixed.
 
 use alfven_ir::{Item, ParameterId};
 use rustc_hash::FxHashMap;
@@ -7,9 +10,9 @@ use super::interpreter::Certainty;
 
 #[derive(Default)]
 pub(super) struct Assignments {
-    /// What is not here is fixed.
+    /// An item that has no entry is [`Certainty::Fixed`].
     certainties: FxHashMap<Item, Certainty>,
-    /// All that the `ComputeSteps` in hand may change.
+    /// The items that the current `ComputeSteps` may change.
     changeable: Vec<Item>,
     /// All that has been changed, in order.
     changed: Vec<Item>,
@@ -21,13 +24,13 @@ impl Assignments {
         known.copied().unwrap_or(Certainty::Fixed)
     }
 
-    /// A `ComputeSteps` starts that may change these, and may be run again.
+    /// Notes the start of a `ComputeSteps` that may change these items. It may run again, so it counts as a loop.
     pub fn begin(&mut self, changeable: Vec<Item>) {
         self.changeable = changeable;
         self.open_loop();
     }
 
-    /// A parameter is assigned, and that `changes` itself and the defaults that follow it.
+    /// Notes an assignment to `parameter`. `changes` has that parameter, and the defaults that depend on it.
     pub fn note(&mut self, parameter: ParameterId, changes: &[Item], certainty: Certainty) {
         doubt(&mut self.certainties, changes, certainty);
         self.certainties

@@ -1,4 +1,6 @@
 //! Keeps the walls of a `BoundConds` up to date with the settings.
+//!
+//! A condition is specialised like any kernel, so a change of a parameter may change its code, or only its arguments.
 
 use alfven_ir::{
     Bounds, BoundsId, Faces, Item, KernelId, Moment, Occasion, Op, ParameterId, Scalar, Settings,
@@ -7,7 +9,7 @@ use alfven_ir::{
 
 use crate::refusal::{Refusal, Result};
 use crate::shifts::Shifts;
-use crate::variant::{Role, Specialiser, Variant, in_role};
+use crate::variant::{LaunchRole, Specialiser, Variant, in_role};
 use crate::walls::{Fixed, Wall, Walls};
 use crate::{Grid, Shared, axis_of};
 
@@ -24,10 +26,10 @@ pub(super) struct Conditions {
     declared_periodic: Option<[bool; 3]>,
     /// For each condition at each face: its position in the text, the outward normal, and its code.
     faces: Vec<(usize, [i32; 3], Specialiser)>,
-    /// All that they can read of the settings.
+    /// The items that the conditions can read.
     pub items: Vec<Item>,
     reads_moment: bool,
-    /// The epoch of the settings and the moment for which the rest holds.
+    /// When the walls and their values were last computed: the epoch of the settings, and the moment of the run.
     valid_at: Option<(u64, Moment)>,
     /// The epoch up to which the changes of `items` have been recorded.
     pub announced_at: Option<u64>,
@@ -35,12 +37,12 @@ pub(super) struct Conditions {
     known: Vec<Shared<Walls>>,
     /// One for each source of the present walls.
     pub values: Vec<Scalar>,
-    /// Scratch.
+    /// Kept only so that an update allocates nothing.
     choices: Vec<(Shared<Variant>, Option<Refusal>)>,
 }
 
 impl Conditions {
-    /// Without an id, the axes of `AC_periodic_grid` wrap.
+    /// Without a `BoundConds`, the axes of `AC_periodic_grid` wrap.
     pub fn new(
         id: Option<BoundsId>,
         settings: &mut Settings,
@@ -72,7 +74,7 @@ impl Conditions {
                 model.describe(declared.origin.at)
             );
             for normal in named.normals().filter(|&normal| !flat[axis_of(normal)]) {
-                let role = Role::Condition(normal);
+                let role = LaunchRole::Condition(normal);
                 let body = in_role(&model, &declared.body, role, flat);
                 faces.push((
                     position,

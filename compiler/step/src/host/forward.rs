@@ -13,9 +13,9 @@ use alfven_ir::{
 };
 use rustc_hash::FxHashMap;
 
-use crate::flow;
+use crate::body_tools;
 
-/// The operations that a vertex may take over from the host. A division or a function counts as many.
+/// How many operations may move from the host into the kernel. A division or a function counts as many.
 const MOST_OPERATIONS: usize = 24;
 const DEAR_OPERATION: usize = 10;
 
@@ -115,7 +115,7 @@ fn is_cheap_to_take(
     operand: Value,
     on_device: &[bool],
 ) -> bool {
-    let depends = flow::dependents(kernel, |_, op| {
+    let depends = body_tools::dependents(kernel, |_, op| {
         *op == Op::Source(Source::Argument(argument))
     });
     let uniform = kernel.uniform_values();
@@ -160,7 +160,7 @@ fn with_outputs(
             let op = steps
                 .constant(value)
                 .map_or_else(|| new_argument(&mut new_operands, value), Op::Const);
-            flow::push(code, op, steps[value].ty, at)
+            body_tools::push(code, op, steps[value].ty, at)
         };
         for part in expression(steps, value, on_device) {
             let op = match steps[part].op {
@@ -174,7 +174,7 @@ fn with_outputs(
                         .unwrap_or_else(|| from_host(code, operand))
                 }),
             };
-            moved.insert(part, flow::push(code, op, steps[part].ty, at));
+            moved.insert(part, body_tools::push(code, op, steps[part].ty, at));
         }
         moved.get(&value).copied()
     };
@@ -190,15 +190,15 @@ fn with_outputs(
         .iter()
         .zip(computed)
         .map(|(&operand, computed)| match computed {
-            Some(value) => flow::same_as(value),
+            Some(value) => body_tools::same_as(value),
             None => new_argument(&mut new_operands, operand),
         });
     let arguments: Vec<Op> = arguments.collect();
-    flow::append(&mut code, kernel, |op| match op {
+    body_tools::append(&mut code, kernel, |op| match op {
         Op::Source(Source::Argument(number)) => arguments[number as usize].clone(),
         op => op,
     });
-    (flow::tidy(&code), new_operands)
+    (body_tools::tidy(&code), new_operands)
 }
 
 fn new_argument(operands: &mut Vec<Value>, operand: Value) -> Op {

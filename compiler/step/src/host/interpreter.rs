@@ -1,7 +1,7 @@
 //! Runs the body of a `ComputeSteps`, ahead of the device.
 //!
-//! In a [survey](super::survey) it runs without one. It then takes every way that a later step, or some
-//! result, could lead to, and goes round each loop once.
+//! In a [survey](super::survey) there is no device, so the results of reductions are not known. The interpreter then
+//! takes every branch that a later step or some result could lead to, and goes round each loop once.
 
 use std::ops::Range;
 
@@ -10,8 +10,8 @@ use alfven_ir::{
     Side, Source, StepsId, Type, Value, arithmetic,
 };
 
-use super::operations::Outcome;
-use super::programs::Program;
+use super::operations::OperationResult;
+use super::programs::PreparedSteps;
 use super::spell::spell;
 use super::survey::{Notes, Trace};
 use super::{Host, Runner};
@@ -31,26 +31,27 @@ pub(super) enum Certainty {
     Unknown,
 }
 
+/// A value that the host has computed, with the unset item that it depends on, if there is one.
 #[derive(Clone, Copy)]
-struct Cell {
+struct HostValue {
     scalar: Scalar,
     unset: Option<Item>,
     certainty: Certainty,
 }
 
-impl Cell {
+impl HostValue {
     fn new(known: impl Into<Known>, certainty: Certainty) -> Self {
         let Known { scalar, unset } = known.into();
-        Cell {
+        HostValue {
             scalar,
             unset,
             certainty,
         }
     }
 
-    /// The same, where it also rests on `other`.
-    fn and(self, other: Cell) -> Self {
-        Cell {
+    /// This value, if it also depends on `other`.
+    fn and(self, other: HostValue) -> Self {
+        HostValue {
             unset: self.unset.or(other.unset),
             certainty: self.certainty.max(other.certainty),
             ..self
@@ -60,28 +61,28 @@ impl Cell {
 
 /// Lists that are kept between steps, so that a step allocates nothing.
 #[derive(Default)]
-pub(super) struct Scratch {
+pub(super) struct ReusedLists {
     /// The values of the bodies that are running, outermost first.
-    cells: Vec<Cell>,
+    cells: Vec<HostValue>,
     /// The elements of their local arrays, by the position of each among `cells`.
-    locals: rustc_hash::FxHashMap<usize, Vec<Cell>>,
-    carried: Vec<Cell>,
+    locals: rustc_hash::FxHashMap<usize, Vec<HostValue>>,
+    carried: Vec<HostValue>,
     arguments: Vec<Known>,
     scalars: Vec<Scalar>,
     /// The elements of outputs that the host knows without asking the device.
-    outputs: Vec<(ArrayId, i32, Cell)>,
+    outputs: Vec<(ArrayId, i32, HostValue)>,
 }
 
 /// One `ComputeSteps` under way.
 #[derive(Clone, Copy)]
-struct Frame<'p> {
-    program: &'p Program,
+struct StepsFrame<'p> {
+    program: &'p PreparedSteps,
     /// Where its values start.
     base: usize,
     stencilled: Option<&'p [ArrayId]>,
 }
 
-pub(super) struct Interpreter<'a, R> {
+pub(super) struct StepInterpreter<'a, R> {
     host: &'a mut Host,
     moment: Moment,
     runner: &'a mut R,
@@ -94,7 +95,7 @@ pub(super) struct Interpreter<'a, R> {
     failures: Vec<(Item, Refusal)>,
 }
 
-impl<'a, R: Runner> Interpreter<'a, R> {
+impl<'a, R: Runner> StepInterpreter<'a, R> {
     pub fn new(
         host: &'a mut Host,
         moment: Moment,
@@ -103,7 +104,7 @@ impl<'a, R: Runner> Interpreter<'a, R> {
     ) -> Self {
         host.scratch.cells.clear();
         host.scratch.outputs.clear();
-        Interpreter {
+        StepInterpreter {
             made_calls: host.random.calls,
             host,
             moment,
@@ -142,10 +143,10 @@ impl<'a, R: Runner> Interpreter<'a, R> {
         let (base, length) = (scratch.cells.len(), program.body.insts.len());
         scratch.cells.resize(
             base + length,
-            Cell::new(Scalar::from(false), Certainty::Fixed),
+            HostValue::new(Scalar::from(false), Certainty::Fixed),
         );
         recorder.begin();
-        let frame = Frame {
+        let frame = StepsFrame {
             program,
             base,
             stencilled: stencilled.or(program.stencilled.as_deref()),
@@ -161,12 +162,12 @@ impl<'a, R: Runner> Interpreter<'a, R> {
         Ok(result.map(|cell| cell.scalar))
     }
 
-    fn cell(&self, frame: Frame, value: Value) -> Cell {
+    fn cell(&self, frame: StepsFrame, value: Value) -> HostValue {
         self.host.scratch.cells[frame.base + value.index()]
     }
 
-    /// A value that the step cannot do without.
-    fn needed(&mut self, frame: Frame, value: Value) -> Result<Cell, R::Error> {
+    /// The scalar of a value that the step needs. It is a fault if the value depends on something unset.
+    fn needed(&mut self, frame: StepsFrame, value: Value) -> Result<HostValue, R::Error> {
         let cell = self.cell(frame, value);
         let Some(item) = cell.unset else {
             return Ok(cell);
@@ -175,10 +176,10 @@ impl<'a, R: Runner> Interpreter<'a, R> {
             Refusal::unset(self.host.settings.model(), &frame.program.title, item),
             cell.certainty == Certainty::Unknown,
         )?;
-        Ok(Cell::new(cell.scalar, Certainty::Unknown))
+        Ok(HostValue::new(cell.scalar, Certainty::Unknown))
     }
 
-    /// Ends a real run. A survey takes a note and goes on.
+    /// Reports a fault. That ends a real run, but a survey notes it and goes on.
     fn refuse(&mut self, refusal: Refusal, rests_on_guess: bool) -> Result<(), R::Error> {
         let mut failures = self.failures.iter();
         let failure = failures.rfind(|(item, _)| refusal.unset == Some(*item));
@@ -225,7 +226,7 @@ impl<'a, R: Runner> Interpreter<'a, R> {
         }
     }
 
-    fn range(&mut self, frame: Frame, range: Range<usize>) -> Result<(), R::Error> {
+    fn range(&mut self, frame: StepsFrame, range: Range<usize>) -> Result<(), R::Error> {
         let (body, mut position) = (&frame.program.body, range.start);
         // In a survey, the guard of the branch that is open, and whether there was doubt outside it.
         let mut branch: Option<(Value, bool)> = None;
@@ -261,10 +262,10 @@ impl<'a, R: Runner> Interpreter<'a, R> {
     /// Opens a branch or a loop of a survey, and returns whether there was doubt before.
     fn enter(
         &mut self,
-        frame: Frame,
+        frame: StepsFrame,
         keyword: &str,
         test: Value,
-        holds: Cell,
+        holds: HostValue,
         inst: &Inst,
     ) -> Result<bool, R::Error> {
         self.cut()?;
@@ -294,7 +295,7 @@ impl<'a, R: Runner> Interpreter<'a, R> {
     }
 
     /// Runs the loop that opens at a position, and returns that of its end.
-    fn repeat(&mut self, frame: Frame, opening: usize) -> Result<usize, R::Error> {
+    fn repeat(&mut self, frame: StepsFrame, opening: usize) -> Result<usize, R::Error> {
         let body = &frame.program.body;
         let shape = body.loop_at(opening);
         let (next, test) = (body.next_values(&shape), Value(shape.carried.start as u32));
@@ -304,7 +305,7 @@ impl<'a, R: Runner> Interpreter<'a, R> {
         if self.notes.is_some()
             && (goes_on.scalar.as_bool() || goes_on.certainty > Certainty::Fixed)
         {
-            let doubt = |cells: &mut [Cell], least: Certainty| {
+            let doubt = |cells: &mut [HostValue], least: Certainty| {
                 cells
                     .iter_mut()
                     .for_each(|cell| cell.certainty = cell.certainty.max(least))
@@ -336,7 +337,7 @@ impl<'a, R: Runner> Interpreter<'a, R> {
             self.runner.go_round(body.insts[opening].at)?;
             self.range(frame, shape.carried.end..shape.repeat)?;
             self.cut()?;
-            let Scratch {
+            let ReusedLists {
                 cells,
                 carried: moving,
                 ..
@@ -348,7 +349,12 @@ impl<'a, R: Runner> Interpreter<'a, R> {
         Ok(shape.repeat)
     }
 
-    fn local_element(&mut self, frame: Frame, array: Value, index: Cell) -> Option<&mut Cell> {
+    fn local_element(
+        &mut self,
+        frame: StepsFrame,
+        array: Value,
+        index: HostValue,
+    ) -> Option<&mut HostValue> {
         let elements = self
             .host
             .scratch
@@ -357,7 +363,7 @@ impl<'a, R: Runner> Interpreter<'a, R> {
         elements.get_mut(usize::try_from(index.scalar.as_i32()).ok()?)
     }
 
-    fn compute(&mut self, frame: Frame, value: Value) -> Result<Cell, R::Error> {
+    fn compute(&mut self, frame: StepsFrame, value: Value) -> Result<HostValue, R::Error> {
         let inst = &frame.program.body[value];
         let get = |value| self.cell(frame, value);
         Ok(match inst.op {
@@ -376,12 +382,12 @@ impl<'a, R: Runner> Interpreter<'a, R> {
                     true => self
                         .fetch(output, index.scalar.as_i32(), inst.ty)?
                         .and(index),
-                    false => Cell::new(Scalar::zero(inst.ty), Certainty::Fixed),
+                    false => HostValue::new(Scalar::zero(inst.ty), Certainty::Fixed),
                 }
             }
             Op::Carried(initial) => get(initial),
             Op::Local { length } => {
-                let zero = Cell::new(Scalar::zero(inst.ty), Certainty::Fixed);
+                let zero = HostValue::new(Scalar::zero(inst.ty), Certainty::Fixed);
                 let elements = self
                     .host
                     .scratch
@@ -397,7 +403,7 @@ impl<'a, R: Runner> Interpreter<'a, R> {
                 let element = self.local_element(frame, array, index).copied();
                 element.unwrap_or(whole).and(whole).and(index)
             }
-            // What is not chosen may well be unset.
+            // The side that is not chosen may be unset without harm.
             Op::Select(condition, a, b) => get(if get(condition).scalar.as_bool() {
                 a
             } else {
@@ -405,7 +411,7 @@ impl<'a, R: Runner> Interpreter<'a, R> {
             })
             .and(get(condition)),
             Op::Binary(op @ (Binary::And | Binary::Or), a, b) if inst.ty == Type::Bool => {
-                let decides = |cell: &Cell| {
+                let decides = |cell: &HostValue| {
                     cell.unset.is_none()
                         && cell.certainty == Certainty::Fixed
                         && cell.scalar.as_bool() == (op == Binary::Or)
@@ -419,13 +425,13 @@ impl<'a, R: Runner> Interpreter<'a, R> {
         })
     }
 
-    fn arithmetic(&self, frame: Frame, inst: &Inst) -> Cell {
-        let operands = std::cell::Cell::new(Cell::new(Scalar::from(false), Certainty::Fixed));
+    fn arithmetic(&self, frame: StepsFrame, inst: &Inst) -> HostValue {
+        let operands = std::cell::Cell::new(HostValue::new(Scalar::from(false), Certainty::Fixed));
         let scalar = arithmetic::evaluate(&inst.op, inst.ty, |operand| {
             operands.set(operands.get().and(self.cell(frame, operand)));
             self.cell(frame, operand).scalar
         });
-        Cell {
+        HostValue {
             scalar: scalar.expect("the front end leaves nothing else in a step"),
             ..operands.get()
         }
@@ -438,7 +444,7 @@ impl<'a, R: Runner> Interpreter<'a, R> {
         }
     }
 
-    fn read(&mut self, inst: &Inst, index: i32) -> Result<Cell, R::Error> {
+    fn read(&mut self, inst: &Inst, index: i32) -> Result<HostValue, R::Error> {
         let occasion = Occasion {
             moment: self.now(),
             ..Occasion::default()
@@ -467,10 +473,10 @@ impl<'a, R: Runner> Interpreter<'a, R> {
             (Op::Source(source), _) if source.is_timed() => Certainty::Varying,
             _ => Certainty::Fixed,
         };
-        Ok(Cell::new(known, certainty))
+        Ok(HostValue::new(known, certainty))
     }
 
-    fn fetch(&mut self, output: ArrayId, index: i32, ty: Type) -> Result<Cell, R::Error> {
+    fn fetch(&mut self, output: ArrayId, index: i32, ty: Type) -> Result<HostValue, R::Error> {
         if let Some(&(.., cell)) = self
             .host
             .scratch
@@ -484,23 +490,23 @@ impl<'a, R: Runner> Interpreter<'a, R> {
         let cell = match (&mut self.notes, usize::try_from(index)) {
             (Some(notes), _) => {
                 notes.traces.push(Trace::Wait(output));
-                // Not zero, by which a step may well divide.
-                Cell::new(Scalar::from(1).convert(ty), Certainty::Unknown)
+                // The guess is not zero, because a step may divide by it.
+                HostValue::new(Scalar::from(1).convert(ty), Certainty::Unknown)
             }
             (None, Ok(element)) => {
                 let fetched = self
                     .runner
                     .fetch(output, element, &mut self.host.settings)?;
-                Cell::new(fetched.unwrap_or(Scalar::zero(ty)), Certainty::Fixed)
+                HostValue::new(fetched.unwrap_or(Scalar::zero(ty)), Certainty::Fixed)
             }
-            (None, Err(_)) => Cell::new(Scalar::zero(ty), Certainty::Fixed),
+            (None, Err(_)) => HostValue::new(Scalar::zero(ty), Certainty::Fixed),
         };
         self.host.scratch.outputs.push((output, index, cell));
         Ok(cell)
     }
 
     /// Gathers values that the step cannot do without, and says how certain they are.
-    fn gather(&mut self, frame: Frame, values: &[Value]) -> Result<Certainty, R::Error> {
+    fn gather(&mut self, frame: StepsFrame, values: &[Value]) -> Result<Certainty, R::Error> {
         let mut certainty = Certainty::Fixed;
         self.host.scratch.scalars.clear();
         for &value in values {
@@ -511,7 +517,12 @@ impl<'a, R: Runner> Interpreter<'a, R> {
         Ok(certainty)
     }
 
-    fn effect(&mut self, frame: Frame, value: Value, holds: Cell) -> Result<(), R::Error> {
+    fn effect(
+        &mut self,
+        frame: StepsFrame,
+        value: Value,
+        holds: HostValue,
+    ) -> Result<(), R::Error> {
         let inst = &frame.program.body[value];
         match &inst.op {
             Op::Command {
@@ -545,7 +556,7 @@ impl<'a, R: Runner> Interpreter<'a, R> {
                         Certainty::Unknown;
                 }
             }
-            // A survey does not take a test that may fail some day for a fault.
+            // If the test only might fail in a later step, a survey does not count it as a fault.
             Op::Fail { .. }
                 if !holds.scalar.as_bool()
                     || holds.certainty == Certainty::Unknown
@@ -570,10 +581,10 @@ impl<'a, R: Runner> Interpreter<'a, R> {
 
     fn command(
         &mut self,
-        frame: Frame,
+        frame: StepsFrame,
         value: Value,
         (command, operands): (Command, &[Value]),
-        holds: Cell,
+        holds: HostValue,
     ) -> Result<(), R::Error> {
         let moment = self.now();
         match command {
@@ -652,9 +663,11 @@ impl<'a, R: Runner> Interpreter<'a, R> {
                     } else {
                         Certainty::Fixed
                     };
-                    scratch
-                        .outputs
-                        .push((output, index, Cell::new(new, certainty.max(least))));
+                    scratch.outputs.push((
+                        output,
+                        index,
+                        HostValue::new(new, certainty.max(least)),
+                    ));
                     recorder.set(output, index as u32, new);
                 }
             }
@@ -666,7 +679,7 @@ impl<'a, R: Runner> Interpreter<'a, R> {
 
     fn operate(
         &mut self,
-        frame: Frame,
+        frame: StepsFrame,
         value: Value,
         operation: Operation,
         operands: &[Value],
@@ -675,16 +688,18 @@ impl<'a, R: Runner> Interpreter<'a, R> {
         let (scalars, moment) = (self.host.scratch.scalars.clone(), self.now());
         let (bounds, at) = (frame.program.bounds, frame.program.body[value].at);
         match self.host.operate((operation, &scalars), bounds, moment, at) {
-            Ok(Outcome::Knows(output, elements)) => {
+            Ok(OperationResult::Knows(output, elements)) => {
                 let known = &mut self.host.scratch.outputs;
                 known.retain(|(other, ..)| *other != output);
                 let cells = elements
                     .into_iter()
-                    .map(|element| Cell::new(element, Certainty::Fixed));
+                    .map(|element| HostValue::new(element, Certainty::Fixed));
                 known.extend((0..).zip(cells).map(|(index, cell)| (output, index, cell)));
             }
-            Ok(Outcome::Stale(field)) => self.host.recorder.push(Event::Open(field, Side::In)),
-            Ok(Outcome::Errand(errand)) => self.send_on(errand)?,
+            Ok(OperationResult::Stale(field)) => {
+                self.host.recorder.push(Event::Open(field, Side::In))
+            }
+            Ok(OperationResult::Errand(errand)) => self.send_on(errand)?,
             Err(refusal) => self.refuse(refusal, rests_on_guess)?,
         }
         Ok(())
@@ -702,7 +717,12 @@ impl<'a, R: Runner> Interpreter<'a, R> {
         Ok(())
     }
 
-    fn call(&mut self, frame: Frame, value: Value, operands: &[Value]) -> Result<(), R::Error> {
+    fn call(
+        &mut self,
+        frame: StepsFrame,
+        value: Value,
+        operands: &[Value],
+    ) -> Result<(), R::Error> {
         let (moment, callee) = (self.now(), frame.program.callees[&value]);
         let Host {
             scratch,
@@ -714,7 +734,7 @@ impl<'a, R: Runner> Interpreter<'a, R> {
         let cells = &scratch.cells[frame.base..];
         scratch.arguments.clear();
         scratch.arguments.extend(operands.iter().map(|operand| {
-            let Cell { scalar, unset, .. } = cells[operand.index()];
+            let HostValue { scalar, unset, .. } = cells[operand.index()];
             Known { scalar, unset }
         }));
         random.calls = random.calls.wrapping_add(1);
@@ -750,7 +770,7 @@ impl<'a, R: Runner> Interpreter<'a, R> {
             let unset = cells[operands[number].index()].unset;
             unset.is_some() && unset == refusal.unset && is_guess(Source::Argument(number as u32))
         };
-        let rests_on_guess = crate::flow::reads(recorder.decisions(callee), is_guess)
+        let rests_on_guess = crate::body_tools::reads(recorder.decisions(callee), is_guess)
             || (0..operands.len()).any(lacks_guess);
         self.refuse(refusal, rests_on_guess)
     }

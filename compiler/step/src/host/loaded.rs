@@ -13,9 +13,9 @@ use std::collections::BTreeSet;
 
 use alfven_ir::{ArrayId, Body, FieldId, Model, Op, Place, Type};
 
-use crate::stretch::Call;
+use crate::stretch::RecordedCall;
 use crate::variant::Variant;
-use crate::{Shared, Stretch, flow};
+use crate::{Shared, Stretch, body_tools};
 
 /// Something that kernels can read and set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,20 +48,20 @@ impl Data {
     }
 }
 
-/// What has been loaded, and what has come of it so far.
+/// The data that the user has loaded, and what the calls so far have done with them.
 #[derive(Clone)]
-pub(super) struct Loaded {
+pub(super) struct LoadedData {
     all: BTreeSet<Data>,
-    /// Those that no call has read yet.
+    /// The loaded data that no call has read yet.
     unread: BTreeSet<Data>,
     /// For each variant and the positions of the effects that were left out of it, what runs instead.
     guarded: Vec<(Shared<Variant>, Vec<usize>, Shared<Variant>)>,
     pub notes: Vec<String>,
 }
 
-impl Loaded {
+impl LoadedData {
     pub fn new(loaded: Vec<Data>) -> Self {
-        Loaded {
+        LoadedData {
             all: BTreeSet::from_iter(loaded.iter().copied()),
             unread: BTreeSet::from_iter(loaded),
             guarded: Vec::new(),
@@ -70,7 +70,12 @@ impl Loaded {
     }
 
     /// The call that takes the place of `call`.
-    pub fn guard(&mut self, model: &Model, call: Call, stretch: &mut Stretch) -> Call {
+    pub fn guard(
+        &mut self,
+        model: &Model,
+        call: RecordedCall,
+        stretch: &mut Stretch,
+    ) -> RecordedCall {
         let variant = &call.variant;
         let left_out = self.follow(model, variant);
         if left_out.is_empty() {
@@ -100,7 +105,7 @@ impl Loaded {
             stretch.values[call.values as usize + position]
         };
         let values: Vec<_> = guarded.sources.iter().map(value).collect();
-        Call {
+        RecordedCall {
             variant: guarded,
             values: stretch.keep(&values),
         }
@@ -115,7 +120,7 @@ impl Loaded {
             Data::of(op).filter(|data| is_read && self.all.contains(data))
         };
         let read = BTreeSet::from_iter(body.insts.iter().filter_map(|inst| read_by(&inst.op)));
-        let follows = flow::dependents(body, |_, op| read_by(op).is_some());
+        let follows = body_tools::dependents(body, |_, op| read_by(op).is_some());
         let (mut set, mut following, mut replacing) =
             (BTreeSet::new(), BTreeSet::new(), Vec::new());
         for (value, inst) in body.iter() {
@@ -182,17 +187,17 @@ fn without(body: &Body, left_out: &[usize]) -> Body {
     let mut body = body.clone();
     for &position in left_out {
         let at = body.insts[position].at;
-        if let Op::Write { field, value, .. } = flow::take_effect(&mut body.insts[position]) {
+        if let Op::Write { field, value, .. } = body_tools::take_effect(&mut body.insts[position]) {
             let (ty, offset) = (body[value].ty, [0; 3]);
-            let value = flow::push(&mut body, Op::Tap { field, offset }, ty, at);
-            let guard = flow::push(&mut body, Op::Const(true.into()), Type::Bool, at);
+            let value = body_tools::push(&mut body, Op::Tap { field, offset }, ty, at);
+            let guard = body_tools::push(&mut body, Op::Const(true.into()), Type::Bool, at);
             let passing = Op::Write {
                 field,
                 value,
                 guard,
             };
-            flow::push(&mut body, passing, Type::Bool, at);
+            body_tools::push(&mut body, passing, Type::Bool, at);
         }
     }
-    flow::tidy(&body)
+    body_tools::tidy(&body)
 }

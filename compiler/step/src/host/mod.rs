@@ -1,7 +1,17 @@
-//! The host's side of a step: its loops, conditions and assignments, and the record of its calls.
+//! The host's side of a step: it runs the loops, conditions and assignments, and records the calls.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `programs`, `forward` | Prepare a `ComputeSteps` when it is first run. |
+//! | `interpreter` | Runs it. |
+//! | `recorder`, `conditions` | Record its calls in a stretch, with the variants and the walls that hold at the time. |
+//! | `operations`, `forcing` | Serve the calls that no kernel can do. |
+//! | `survey`, `assignments`, `spell` | Look through a step without a device. |
+//! | `loaded` | Protects the data that the user has loaded. |
 
 mod assignments;
 mod conditions;
+mod forcing;
 mod forward;
 mod interpreter;
 mod loaded;
@@ -10,7 +20,6 @@ mod programs;
 mod recorder;
 mod spell;
 mod survey;
-mod waves;
 
 use std::collections::BTreeSet;
 
@@ -19,7 +28,7 @@ use alfven_ir::{
     Settings, Steps, StepsId,
 };
 
-use interpreter::{Interpreter, Scratch};
+use interpreter::{ReusedLists, StepInterpreter};
 pub use loaded::Data;
 pub use operations::Errand;
 use programs::Programs;
@@ -33,7 +42,7 @@ use crate::{Drift, Enclosure, Event, Grid, State, Stretch, Target};
 
 /// What carries out the stretches that a [`Host`] records.
 pub trait Runner {
-    /// Its own failures, and the host's.
+    /// An error of the runner, or a refusal by the host.
     type Error: From<Refusal>;
 
     /// Takes a stretch. It may hold the work back until [`Runner::drain`].
@@ -96,15 +105,15 @@ pub struct Host {
     pub elements: Elements,
     pub(crate) grid: Grid,
     pub(crate) target: Target,
-    /// The parameters on which the storage rests.
+    /// The parameters that decide the size and the layout of the buffers. They cannot change.
     shaping: BTreeSet<ParameterId>,
     programs: Programs,
     recorder: Recorder,
-    scratch: Scratch,
+    scratch: ReusedLists,
     /// The conditions of the field that is being solved for.
     enclosure: Enclosure,
-    /// Where the draws of a forcing stand.
-    waves: Option<Box<waves::Waves>>,
+    /// The state of the random waves of a forcing.
+    waves: Option<Box<forcing::ForcingWaves>>,
 }
 
 impl Host {
@@ -125,7 +134,7 @@ impl Host {
             recorder: Recorder::new(&settings, grid)?,
             random: Randomness::default(),
             assigned: BTreeSet::new(),
-            scratch: Scratch::default(),
+            scratch: ReusedLists::default(),
             enclosure: Enclosure::default(),
             waves: None,
             settings,
@@ -168,7 +177,7 @@ impl Host {
         moment: Moment,
         runner: &mut R,
     ) -> Result<Option<Scalar>, R::Error> {
-        Interpreter::new(self, moment, runner, None).run(steps)
+        StepInterpreter::new(self, moment, runner, None).run(steps)
     }
 
     /// Launches a kernel for a host program. It refreshes no ghost and swaps nothing.
@@ -192,7 +201,7 @@ impl Host {
         Ok(())
     }
 
-    /// Passes on what a host program does to fields and arrays by itself.
+    /// Tells the planner, as events, what a host program does to fields and arrays without a kernel.
     pub fn tell<R: Runner>(
         &mut self,
         events: impl IntoIterator<Item = Event>,
@@ -213,10 +222,10 @@ impl Host {
 
     /// Until [`Host::release_loaded`], keeps calls from overwriting these data before any has read them.
     pub fn keep_loaded(&mut self, loaded: Vec<Data>) {
-        self.recorder.loaded = Some(loaded::Loaded::new(loaded));
+        self.recorder.loaded = Some(loaded::LoadedData::new(loaded));
     }
 
-    /// Ends that, and tells of what may not follow the loaded data.
+    /// Ends what [`Host::keep_loaded`] began, and warns of data that may not agree with what was loaded.
     pub fn release_loaded(&mut self) -> Vec<String> {
         self.recorder
             .loaded
@@ -236,7 +245,7 @@ impl Host {
             return Ok(Vec::new());
         };
         let is_stale = |field: &FieldId| {
-            state.fields[field.index()].ghosts.applied == crate::walls::Level::None
+            state.fields[field.index()].ghosts.applied == crate::walls::ConditionSet::None
                 && model[*field].communicated
         };
         let mut measures = Vec::new();

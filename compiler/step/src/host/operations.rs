@@ -1,4 +1,7 @@
-//! What a step has the runtime do between two stretches, because no kernel can.
+//! The work that a step hands to the runtime because no kernel can do it, such as a Fourier transform.
+//!
+//! The library asks for such work with an [`Operation`]. The host answers some of those itself. Each of the others ends
+//! the stretch, and becomes an [`Errand`] for the runtime.
 
 use alfven_ir::{
     ArrayId, BoundsId, FieldId, Location, Model, Moment, Operation, Precision, Scalar, Type,
@@ -14,8 +17,8 @@ pub(super) const WALLS_OUTPUT: &str = "__solver_walls";
 /// Work on whole fields, for a [`super::Runner`]. It reads and sets their interiors.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Errand {
-    /// Makes `shift * correction - laplace(correction)` roughly equal `residual`, under conditions that
-    /// put nothing in. By transforms it does so exactly.
+    /// Makes `shift * correction - laplace(correction)` roughly equal `residual`, under the homogeneous form of the
+    /// boundary conditions. With Fourier transforms it does so exactly.
     Invert {
         /// What is read.
         residual: FieldId,
@@ -23,7 +26,7 @@ pub enum Errand {
         correction: FieldId,
         /// The multiple of the field itself in the operator.
         shift: f64,
-        /// That of the differences.
+        /// The order of the finite differences.
         order: u32,
         /// One over the square of each spacing.
         stiffness: [f64; 3],
@@ -34,7 +37,7 @@ pub enum Errand {
     },
     /// A Fourier transform between a real field and its modes.
     Fourier {
-        /// It may be one of `modes`.
+        /// The real field. It may be one of `modes`.
         field: FieldId,
         /// The real and the imaginary parts.
         modes: [FieldId; 2],
@@ -48,7 +51,7 @@ pub enum Errand {
 }
 
 impl Errand {
-    /// Those that it reads or sets.
+    /// The fields that it reads or sets.
     pub fn fields(&self) -> Vec<FieldId> {
         match *self {
             Errand::Invert {
@@ -110,7 +113,7 @@ impl Errand {
 }
 
 /// What an [`Operation`] comes to.
-pub(super) enum Outcome {
+pub(super) enum OperationResult {
     /// The host knows these elements of an output, which the device never holds.
     Knows(ArrayId, Vec<Scalar>),
     Stale(FieldId),
@@ -124,7 +127,7 @@ impl Host {
         bounds: Option<BoundsId>,
         moment: Moment,
         at: Location,
-    ) -> Result<Outcome> {
+    ) -> Result<OperationResult> {
         let model = self.settings.model().clone();
         let refusal = |message: String| Refusal::new(format!("{}: {message}", model.describe(at)));
         let field = |nth: usize| {
@@ -133,7 +136,7 @@ impl Host {
                 .ok_or_else(|| refusal(format!("there is no field number {number}")))
         };
         match operation {
-            Operation::MakeStale => field(0).map(Outcome::Stale),
+            Operation::MakeStale => field(0).map(OperationResult::Stale),
             Operation::DescribeWalls => {
                 let output = ArrayId::named(&model, WALLS_OUTPUT)
                     .ok_or_else(|| refusal(format!("there is no `{WALLS_OUTPUT}`")))?;
@@ -150,9 +153,9 @@ impl Host {
                     unset: why.unset,
                     ..refusal(format!("cannot solve for `{}`: {why}", model[solved].name))
                 })?;
-                Ok(Outcome::Knows(output, elements(&self.enclosure)))
+                Ok(OperationResult::Knows(output, elements(&self.enclosure)))
             }
-            Operation::Invert => Ok(Outcome::Errand(Errand::Invert {
+            Operation::Invert => Ok(OperationResult::Errand(Errand::Invert {
                 residual: field(0)?,
                 correction: field(1)?,
                 shift: operands[2].as_f64(),
@@ -169,7 +172,7 @@ impl Host {
                         model[modes[0]].name
                     )));
                 }
-                Ok(Outcome::Errand(Errand::Fourier {
+                Ok(OperationResult::Errand(Errand::Fourier {
                     field: field(0)?,
                     modes,
                     is_forward,

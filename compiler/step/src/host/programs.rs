@@ -10,19 +10,19 @@ use alfven_ir::{
 use rustc_hash::FxHashMap;
 
 use super::forward;
-use super::recorder::{Callee, Recorder};
+use super::recorder::{CallSite, Recorder};
 use crate::refusal::{Refusal, Result};
-use crate::{Target, flow};
+use crate::{Target, body_tools};
 
 /// A `ComputeSteps` that is ready to interpret.
-pub(super) struct Program {
+pub(super) struct PreparedSteps {
     /// How messages name it.
     pub title: String,
     pub bounds: Option<BoundsId>,
     pub body: Body,
-    /// For each call of a kernel.
-    pub callees: FxHashMap<Value, Callee>,
-    /// For each assignment to a parameter, all that it changes.
+    /// One for each call of a kernel in the body.
+    pub callees: FxHashMap<Value, CallSite>,
+    /// For each assignment to a parameter, the items that it changes.
     pub changes: FxHashMap<Value, Vec<Item>>,
     /// The profiles to which its kernels, or those of the steps that it runs, apply a stencil. There is no
     /// such list for a `ComputeSteps` that only strings others together.
@@ -31,7 +31,7 @@ pub(super) struct Program {
 
 /// By [`StepsId`]: the model's, then those that the host has added.
 pub(super) struct Programs {
-    all: Vec<(Steps, Option<Arc<Program>>)>,
+    all: Vec<(Steps, Option<Arc<PreparedSteps>>)>,
     declared: usize,
 }
 
@@ -49,7 +49,7 @@ fn unset_switches(settings: &Settings, body: &Body) -> Vec<ParameterId> {
             && settings.model()[parameter].kind != ParameterKind::Input
     };
     let steers = |&parameter: &ParameterId| {
-        let follows = flow::dependents(
+        let follows = body_tools::dependents(
             body,
             |_, op| matches!(*op, Op::Source(Source::Parameter(read, _)) if read == parameter),
         );
@@ -120,7 +120,7 @@ impl Programs {
         settings: &Settings,
         recorder: &mut Recorder,
         target: Target,
-    ) -> Result<Arc<Program>> {
+    ) -> Result<Arc<PreparedSteps>> {
         if let Some(program) = &self.all[id.index()].1 {
             return Ok(program.clone());
         }
@@ -131,7 +131,7 @@ impl Programs {
             true => forward::outputs(model, &steps.body),
             false => (steps.body.clone(), FxHashMap::default()),
         };
-        let is_local = flow::dependents(&body, |_, op| recorder.differs_between_ranks(op));
+        let is_local = body_tools::dependents(&body, |_, op| recorder.differs_between_ranks(op));
 
         let (mut callees, mut changes) = (FxHashMap::default(), FxHashMap::default());
         let mut calls = 0..;
@@ -185,7 +185,7 @@ impl Programs {
                 _ => &[],
             });
         let stencilled = has_calls.then(|| stencilled.copied().collect());
-        let program = Arc::new(Program {
+        let program = Arc::new(PreparedSteps {
             title,
             bounds: steps.bounds,
             body,

@@ -8,27 +8,27 @@ use alfven_ir::{
 };
 
 use super::conditions::Conditions;
-use super::loaded::Loaded;
+use super::loaded::LoadedData;
 use crate::grid::LOCAL_PARAMETERS;
 use crate::passes::follows_rays;
 use crate::refusal::{Refusal, Result};
-use crate::stretch::Call;
-use crate::variant::{Role, Specialiser, in_role};
+use crate::stretch::RecordedCall;
+use crate::variant::{LaunchRole, Specialiser, in_role};
 use crate::walls::{Fixed, Walls};
 use crate::{Event, Grid, Shared, Stretch};
 
-/// A kernel as some places of a step call it.
+/// A kernel as it is called at some places of a step. It is an index into the recorder's list.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Callee(usize);
+pub(super) struct CallSite(usize);
 
 struct Called {
     kernel: KernelId,
-    /// The code in place of the kernel's own, if it takes outputs itself.
+    /// The code that replaces the kernel's own, if outputs are [forwarded](super::forward) to it.
     code: Option<Body>,
     /// Whether its arguments differ between ranks.
     has_local_arguments: bool,
-    /// One for each role in which it has been needed.
-    roles: Vec<(Role, Specialiser)>,
+    /// A specialiser for each role in which the kernel has been needed.
+    roles: Vec<(LaunchRole, Specialiser)>,
 }
 
 pub(super) struct Recorder {
@@ -38,16 +38,18 @@ pub(super) struct Recorder {
     /// The settings that differ between ranks, sorted.
     local: Vec<Item>,
     called: Vec<Called>,
-    /// By [`BoundsId`], once needed, and last those of a `ComputeSteps` that names none.
+    /// By [`BoundsId`], each made when it is first needed. The last is for a `ComputeSteps` that names no `BoundConds`.
     conditions: Vec<Option<Conditions>>,
     stretch: Stretch,
-    /// The conditions that the stretch has named, and those that any stretch named last.
+    /// The `BoundConds` that this stretch has last put in force, if it has put any.
     named: Option<Option<BoundsId>>,
+    /// The same for any stretch so far.
     pub latest: Option<Option<BoundsId>>,
     /// Whether a `ComputeSteps` has started since the last call.
     begins: bool,
-    pub loaded: Option<Loaded>,
-    /// The switches that decided a kernel although they are not set, and how many of them have been told.
+    pub loaded: Option<LoadedData>,
+    /// The switches that decided a kernel's code although they are not set. The first `told_switches` have had a
+    /// warning.
     unset_switches: Vec<(ParameterId, KernelId)>,
     told_switches: usize,
     warnings: Vec<String>,
@@ -96,12 +98,12 @@ impl Recorder {
         kernel: KernelId,
         code: Option<Body>,
         has_local_arguments: bool,
-    ) -> Callee {
+    ) -> CallSite {
         let is_it = |called: &Called| {
             (called.kernel, &called.code, called.has_local_arguments)
                 == (kernel, &code, has_local_arguments)
         };
-        Callee(self.called.iter().position(is_it).unwrap_or_else(|| {
+        CallSite(self.called.iter().position(is_it).unwrap_or_else(|| {
             self.called.push(Called {
                 kernel,
                 code,
@@ -113,7 +115,7 @@ impl Recorder {
     }
 
     /// The position of a callee's specialiser for a role, which is made now if need be.
-    fn role(&mut self, callee: Callee, role: Role) -> usize {
+    fn role(&mut self, callee: CallSite, role: LaunchRole) -> usize {
         let called = &mut self.called[callee.0];
         called
             .roles
@@ -145,8 +147,8 @@ impl Recorder {
     }
 
     /// Computes what a callee is specialised on.
-    pub fn decisions(&mut self, callee: Callee) -> &Body {
-        let position = self.role(callee, Role::Step);
+    pub fn decisions(&mut self, callee: CallSite) -> &Body {
+        let position = self.role(callee, LaunchRole::Step);
         self.called[callee.0].roles[position].1.decisions()
     }
 
@@ -180,7 +182,7 @@ impl Recorder {
         outcome.inspect_err(|_| self.discard())
     }
 
-    /// Drops the stretch. The changes that it told of are told again.
+    /// Drops the stretch. The changes of settings that it recorded will be recorded again.
     pub fn discard(&mut self) {
         self.stretch.clear();
         self.named = None;
@@ -202,7 +204,7 @@ impl Recorder {
             .for_each(|(_, specialiser)| specialiser.forget());
     }
 
-    /// Names the conditions for what follows.
+    /// Puts a `BoundConds` in force for the events that follow.
     fn under(
         &mut self,
         settings: &mut Settings,
@@ -275,7 +277,7 @@ impl Recorder {
             .clone())
     }
 
-    /// Names the latest conditions again, so that ghosts which they have left out can be filled.
+    /// Puts the latest `BoundConds` in force again, so that ghosts which were left out under it can be filled.
     pub fn recall_conditions(&mut self, settings: &mut Settings, moment: Moment) -> Result<()> {
         self.latest
             .map_or(Ok(()), |bounds| self.under(settings, bounds, moment))
@@ -297,11 +299,11 @@ impl Recorder {
     pub fn call(
         &mut self,
         settings: &mut Settings,
-        (callee, arguments): (Callee, &[Known]),
+        (callee, arguments): (CallSite, &[Known]),
         (bounds, stencilled): (Option<BoundsId>, &[ArrayId]),
         moment: Moment,
-    ) -> Result<&Call> {
-        let call = self.choose(settings, callee, Role::Step, arguments, moment)?;
+    ) -> Result<&RecordedCall> {
+        let call = self.choose(settings, callee, LaunchRole::Step, arguments, moment)?;
         self.enter(settings, bounds, moment)?;
         let targets = call
             .variant
@@ -327,7 +329,7 @@ impl Recorder {
             let sums = self.choose(
                 settings,
                 callee,
-                Role::GhostSums(profile),
+                LaunchRole::GhostSums(profile),
                 arguments,
                 moment,
             )?;
@@ -352,7 +354,7 @@ impl Recorder {
         moment: Moment,
     ) -> Result<()> {
         let callee = self.callee(kernel, None, false);
-        let call = self.choose(settings, callee, Role::ByHand, arguments, moment)?;
+        let call = self.choose(settings, callee, LaunchRole::ByHand, arguments, moment)?;
         self.recall_conditions(settings, moment)?;
         self.push(Event::Call(call));
         Ok(())
@@ -361,16 +363,16 @@ impl Recorder {
     fn choose(
         &mut self,
         settings: &mut Settings,
-        callee: Callee,
-        role: Role,
+        callee: CallSite,
+        role: LaunchRole,
         arguments: &[Known],
         moment: Moment,
-    ) -> Result<Call> {
+    ) -> Result<RecordedCall> {
         let position = self.role(callee, role);
         let (_, specialiser) = &mut self.called[callee.0].roles[position];
         let choice = specialiser.choose(settings, arguments, moment, &mut self.unset_switches)?;
         choice.refusal.clone().map_or(Ok(()), Err)?;
-        Ok(Call {
+        Ok(RecordedCall {
             variant: choice.variant.clone(),
             values: self.stretch.keep(&choice.values),
         })

@@ -1,4 +1,7 @@
-//! What steps will do, found out without a device: their plans, and all that would stop them.
+//! A *survey* runs steps without a device, to find their plans and all that would stop them.
+//!
+//! It is what `alfven check` and `alfven emit plan` show, and it lets a run compile its kernels before it starts. A
+//! fault on a path that the step may never take is only a *doubt*.
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -8,20 +11,20 @@ use alfven_ir::{
 };
 
 use super::assignments::Assignments;
-use super::interpreter::Interpreter;
+use super::interpreter::StepInterpreter;
 use super::{Errand, Host, Runner};
 use crate::plan::Text;
 use crate::refusal::{Refusal, Result};
 use crate::{Batch, Estimate, Event, Fusing, Plan, Planner, State, Stretch};
 
-/// Steps that run others twice over can take more stretches than anyone could look through.
+/// Steps that each run another twice take exponentially many stretches, so a survey stops after this many.
 const MOST_NESTED_STEPS: usize = 10_000;
 /// Each round finds at least one more parameter that is not set.
 const MOST_ROUNDS: usize = 100;
 
 /// What the interpreter has met, in order.
 pub(super) enum Trace {
-    /// With whether the step may never get there.
+    /// A stretch, and whether the step may never get there.
     Stretch(Stretch, bool),
     Enter(String, Location),
     Leave,
@@ -32,7 +35,7 @@ pub(super) enum Trace {
 #[derive(Default)]
 pub(super) struct Notes {
     pub traces: Vec<Trace>,
-    /// Each with whether the step may never get there.
+    /// Each fault, and whether the step may never get there.
     pub refusals: Vec<(Refusal, bool)>,
     pub assignments: Assignments,
     nested_steps: usize,
@@ -52,7 +55,7 @@ pub enum Sight {
     Plan(Box<Plan>, Stretch),
     /// What follows, up to the matching [`Sight::Leave`], is under this condition or in this loop.
     Enter(String, Location),
-    /// That ends.
+    /// The end of that condition or loop.
     Leave,
     /// The host waits for an output.
     Wait(ArrayId),
@@ -62,18 +65,18 @@ pub enum Sight {
 
 /// What some `ComputeSteps` will do when they run one after another.
 pub struct Survey {
-    /// For each of them.
+    /// What each `ComputeSteps` does.
     pub sights: Vec<Vec<Sight>>,
-    /// What will stop them.
+    /// The faults that will stop a run.
     pub refusals: Vec<Refusal>,
-    /// What would, if they took a way that they may never take.
+    /// The faults on paths that a run may never take.
     pub doubts: Vec<Refusal>,
-    /// What holds afterwards.
+    /// The state after the last of them.
     pub exit: State,
 }
 
 impl Survey {
-    /// The plans of one of them.
+    /// The plans of one `ComputeSteps`.
     pub fn plans(&self, position: usize) -> impl Iterator<Item = &Plan> {
         self.sights[position]
             .iter()
@@ -83,8 +86,8 @@ impl Survey {
             })
     }
 
-    /// The fused plans that are likely to beat those of the last of them, if it runs again and again like the one
-    /// before it. Each comes with the number of runs that it stands for.
+    /// The fused plans that are likely to beat the plain ones, if the last `ComputeSteps` runs again and again. Each
+    /// comes with the number of runs that it stands for.
     pub fn fusions(&self, planner: &Planner, estimate: Estimate) -> Vec<(Plan, u32)> {
         let stretches = |sights| {
             Vec::from_iter(<[Sight]>::iter(sights).filter_map(|sight| match sight {
@@ -121,7 +124,7 @@ impl Survey {
         fusions
     }
 
-    /// What one of them does, as text.
+    /// What one `ComputeSteps` does, as text.
     pub fn text(&self, position: usize, model: &Model) -> String {
         let (mut text, mut depth) = (String::new(), 1);
         for sight in &self.sights[position] {
@@ -197,7 +200,7 @@ impl Host {
                     ..Notes::default()
                 };
                 let outcome =
-                    Interpreter::new(self, moment, &mut NoDevice, Some(&mut notes)).run(steps);
+                    StepInterpreter::new(self, moment, &mut NoDevice, Some(&mut notes)).run(steps);
                 assignments = notes.assignments;
                 // Only the start of a run is kept from replacing loaded data.
                 self.recorder.loaded = None;
@@ -261,7 +264,7 @@ fn stand_in(settings: &mut Settings, item: Item) {
                 settings.give_array(array, &vec![one; extents.iter().product()]);
             }
         }
-        // Only a launch reads it, so it hides nothing.
+        // Only a launch reads it, so it hides no other missing value.
         Item::Array(_) => {}
     }
 }

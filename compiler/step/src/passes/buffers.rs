@@ -92,16 +92,16 @@ pub(super) fn assign(mut plan: Plan) -> Plan {
     plan
 }
 
-/// A version that a node makes.
+/// A version that a node makes, and the buffers that it can take.
 struct Birth {
     version: Version,
     /// The version whose buffer it must take.
     tied_to: Option<Version>,
-    /// One that the node reads, and whose buffer it may take all the same.
+    /// A version that the node reads, and whose buffer the new one may take all the same.
     may_replace: Option<Version>,
 }
 
-/// Those whose buffer is settled come first, so that no other takes it.
+/// The versions that a node makes. Those that must take a certain buffer come first, so that no other takes it.
 fn births(node: &Node) -> Vec<Birth> {
     let mut births = match node {
         Node::Copy(_, copy) => vec![Birth {

@@ -1,7 +1,9 @@
-//! A plan whose boundary conditions are still jobs, which are the same on every rank.
+//! A *draft* is a plan whose boundary conditions are not launches yet.
+//!
+//! They are still jobs on planes of the whole grid. So a draft is the same on every rank, and all ranks fuse it alike.
 
 use crate::Shared;
-use crate::plan::{Application, Launch, Node, Operand, Plan, Purpose, Version};
+use crate::plan::{Application, FieldOperand, Launch, Node, Plan, Purpose, Version};
 use crate::walls::{Job, Walls};
 use alfven_ir::{FieldId, Footprint};
 use std::collections::BTreeMap;
@@ -11,13 +13,14 @@ const MOST_MERGED: (usize, usize) = (64, 1 << 30);
 
 #[derive(Clone)]
 pub(super) struct Draft {
-    /// It has no nodes yet.
+    /// The versions, the fields and the final state. Its list of nodes is still empty.
     pub plan: Plan,
-    pub pieces: Vec<Piece>,
+    pub pieces: Vec<DraftPiece>,
 }
 
+/// A finished node, or a wave of boundary conditions.
 #[derive(Clone)]
-pub(super) enum Piece {
+pub(super) enum DraftPiece {
     Node(Node),
     Wave(Wave),
 }
@@ -30,21 +33,21 @@ pub(super) struct Wave {
     pub values: u32,
     pub jobs: Vec<Job>,
     /// The versions of the fields that the jobs touch.
-    pub operands: BTreeMap<FieldId, Operand>,
+    pub operands: BTreeMap<FieldId, FieldOperand>,
 }
 
-impl Piece {
+impl DraftPiece {
     pub fn call(&self) -> Option<&Launch> {
         match self {
-            Piece::Node(node) => node.calls(),
-            Piece::Wave(_) => None,
+            DraftPiece::Node(node) => node.calls(),
+            DraftPiece::Wave(_) => None,
         }
     }
 
     pub fn uses(&self) -> Vec<Version> {
         match self {
-            Piece::Node(node) => node.uses(),
-            Piece::Wave(wave) => wave.jobs.iter().flat_map(|job| wave.uses(job)).collect(),
+            DraftPiece::Node(node) => node.uses(),
+            DraftPiece::Wave(wave) => wave.jobs.iter().flat_map(|job| wave.uses(job)).collect(),
         }
     }
 }
@@ -118,10 +121,11 @@ impl Wave {
 impl Draft {
     /// For each version, the position of the last piece that needs it; past the end if it outlives the plan.
     pub fn last_uses(&self) -> Vec<Option<usize>> {
-        self.plan.last_uses_by(self.pieces.iter().map(Piece::uses))
+        self.plan
+            .last_uses_by(self.pieces.iter().map(DraftPiece::uses))
     }
 
-    /// Marks the versions that the draft which follows replaces unread.
+    /// Marks as spent the versions that the next draft replaces without reading them.
     pub fn note_spent(&mut self, next: &Draft) {
         let last_uses = next.last_uses();
         for passage in &mut self.plan.fields {
@@ -142,8 +146,8 @@ impl Draft {
     /// Turns the jobs into launches.
     pub fn into_plan(self, merges: bool) -> Plan {
         let nodes = self.pieces.into_iter().flat_map(|piece| match piece {
-            Piece::Node(node) => vec![node],
-            Piece::Wave(wave) => wave.launches(merges),
+            DraftPiece::Node(node) => vec![node],
+            DraftPiece::Wave(wave) => wave.launches(merges),
         });
         Plan {
             nodes: nodes.collect(),

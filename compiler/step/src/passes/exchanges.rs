@@ -1,9 +1,11 @@
-//! Fits the exchanges to a model of which most fields lie idle.
+//! Drops the exchanges of fields that have no buffer, and splits those that one packet cannot hold.
 //!
 //! ```text
 //! exchange T, U, V, W, where V has no buffer       =>     exchange T, U
 //! and a packet has room for two fields                    exchange W
 //! ```
+//!
+//! This matters for a model with hundreds of fields of which a run uses few.
 
 use alfven_ir::{FieldId, Model, Op};
 

@@ -19,25 +19,26 @@
 //!
 //! # What may be left out
 //!
-//! Only what nothing can tell, which depends on the field's [`Kind`].
+//! Only what nothing can tell, which depends on the field's [`GhostKind`].
 
 use std::array::from_fn;
 use std::collections::BTreeMap;
 
 use alfven_ir::{ArrayId, Faces, FieldId, FieldUse, Item, Side, Swap};
 
-use super::scans::{Heading, follows_rays};
+use super::scans::{RayOrder, follows_rays};
 use super::{Periodic, Planner};
 use crate::plan::Supply;
 use crate::refusal::{Refusal, Result};
 use crate::state::{FieldState, Ghosts};
-use crate::stretch::Call;
-use crate::variant::{Role, Variant};
-use crate::walls::{Job, Level, Walls, Wanted};
-use crate::{Event, Reach, Shared, State, axis_of, face_name, flow};
+use crate::stretch::RecordedCall;
+use crate::variant::{LaunchRole, Variant};
+use crate::walls::{ConditionSet, Job, Walls, Wanted};
+use crate::{Event, Reach, Shared, State, axis_of, body_tools, face_name};
 
-/// A stretch with its ghosts placed. It still speaks of fields, and not of their versions.
-pub(super) enum Work {
+/// One item of this pass's result, which is the stretch with its exchanges and conditions. It still names fields, and
+/// not their versions.
+pub(super) enum PlacedWork {
     Under(Shared<Walls>, u32),
     Exchange {
         ghosts: Vec<(FieldId, Reach)>,
@@ -50,7 +51,7 @@ pub(super) enum Work {
     /// Jobs that do not depend on each other.
     Conditions(Vec<Job>),
     /// With [`Launch::wrap`](crate::plan::Launch) and `cyclic`.
-    Call(Call, [bool; 3], Option<[bool; 3]>),
+    Call(RecordedCall, [bool; 3], Option<[bool; 3]>),
     Set(ArrayId, u32, u32),
     Open(FieldId, Side),
     Swap(FieldId),
@@ -58,7 +59,7 @@ pub(super) enum Work {
 
 /// How closely the refreshes of a field must follow the rules.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
+enum GhostKind {
     /// Its ghosts follow from the present data alone. They are filled only as far as taps reach, and only
     /// if memory does not hold them already, perhaps from an earlier step.
     Derived,
@@ -72,7 +73,7 @@ enum Kind {
 /// What is asked of the ghosts of one field.
 #[derive(Clone, Copy)]
 struct Demand {
-    level: Level,
+    level: ConditionSet,
     /// The ghosts that will be read.
     reach: Reach,
 }
@@ -81,7 +82,7 @@ pub(super) fn place(
     planner: &Planner,
     events: &[Event],
     entry: &State,
-) -> Result<(Vec<Work>, State)> {
+) -> Result<(Vec<PlacedWork>, State)> {
     let mut placer = Placer {
         planner,
         state: entry.clone(),
@@ -94,7 +95,7 @@ pub(super) fn place(
 struct Placer<'a> {
     planner: &'a Planner,
     state: State,
-    work: Vec<Work>,
+    work: Vec<PlacedWork>,
 }
 
 impl Placer<'_> {
@@ -134,14 +135,14 @@ impl Placer<'_> {
                         .iter_mut()
                         .for_each(|field| field.ghosts.covered = Reach::default());
                 }
-                self.work.push(Work::Under(walls.clone(), values));
+                self.work.push(PlacedWork::Under(walls.clone(), values));
             }
             Event::Begin => self.begin(),
             Event::Call(ref call) => self.call(call)?,
             Event::Fill => {
                 let (walls, model) = (self.walls(), &self.planner.model);
                 let all = Demand {
-                    level: Level::All,
+                    level: ConditionSet::All,
                     reach: self.everywhere(),
                 };
                 let communicated = self.fields().filter(|&field| model[field].communicated);
@@ -154,7 +155,7 @@ impl Placer<'_> {
             Event::Changed(item) => self.item_changed(item),
             Event::Set(output, element, value) => {
                 self.item_changed(Item::Array(output));
-                self.work.push(Work::Set(output, element, value));
+                self.work.push(PlacedWork::Set(output, element, value));
             }
             Event::Look(field) => self.look(field)?,
             Event::Seams(field) => self.seams([field]),
@@ -163,11 +164,11 @@ impl Placer<'_> {
                 if side == Side::In || self.planner.model[field].auxiliary {
                     self.field_changed(field);
                 }
-                self.work.push(Work::Open(field, side));
+                self.work.push(PlacedWork::Open(field, side));
             }
             Event::Swap(field) => {
                 self.field_changed(field);
-                self.work.push(Work::Swap(field));
+                self.work.push(PlacedWork::Swap(field));
             }
         }
         Ok(())
@@ -177,14 +178,14 @@ impl Placer<'_> {
         let walls = self.walls();
         for field in self.fields() {
             let ghosts = self.ghosts(field);
-            ghosts.applied = Level::None;
+            ghosts.applied = ConditionSet::None;
             if walls.treatment(field).is_timed {
                 ghosts.covered = Reach::default();
             }
         }
     }
 
-    /// Makes stale each field of whose conditions `reads_it` holds.
+    /// Makes a field stale if `reads_it` holds for its conditions.
     fn make_stale(&mut self, reads_it: impl Fn(&crate::walls::Treatment) -> bool) {
         let Some(walls) = self.state.walls.clone() else {
             return;
@@ -232,28 +233,29 @@ impl Placer<'_> {
             .any(|&other| self.is_literal(other))
     }
 
-    fn kind(&self, walls: &Walls, field: FieldId) -> Kind {
+    fn kind(&self, walls: &Walls, field: FieldId) -> GhostKind {
         match () {
-            () if self.is_literal(field) => Kind::Literal,
+            () if self.is_literal(field) => GhostKind::Literal,
             () if walls.treatment(field).is_repeatable && !self.involves_literal(walls, field) => {
-                Kind::Derived
+                GhostKind::Derived
             }
-            () => Kind::Punctual,
+            () => GhostKind::Punctual,
         }
     }
 
-    /// Brings into memory the ghosts that the rules have filled and that we had left out.
+    /// Fills the ghosts that the language's rules have refreshed but the plans have left out, because the host will
+    /// look at them.
     fn look(&mut self, field: FieldId) -> Result<()> {
         let Ghosts {
             is_due, wrapped, ..
         } = *self.ghosts(field);
         if is_due {
             let walls = self.walls();
-            if self.kind(&walls, field) != Kind::Derived {
+            if self.kind(&walls, field) != GhostKind::Derived {
                 self.unwrap(field, wrapped, [false; 3]);
             } else if walls.can_fill(field) {
                 let demand = Demand {
-                    level: Level::All,
+                    level: ConditionSet::All,
                     reach: self.everywhere(),
                 };
                 self.refresh(BTreeMap::from([(field, demand)]), [false; 3], None)?;
@@ -274,7 +276,7 @@ impl Placer<'_> {
     /// Stores the images along the axes that a refresh had `wrapped`, unless the back end still looks after them.
     fn unwrap(&mut self, field: FieldId, wrapped: [bool; 3], bypassed: [bool; 3]) {
         if (0..3).any(|axis| wrapped[axis] && !bypassed[axis]) {
-            self.work.push(Work::Wrap(field, wrapped));
+            self.work.push(PlacedWork::Wrap(field, wrapped));
             self.ghosts(field).wrapped = [false; 3];
         }
     }
@@ -289,7 +291,7 @@ impl Placer<'_> {
             }
         }
         if !ghosts.is_empty() {
-            self.work.push(Work::Exchange {
+            self.work.push(PlacedWork::Exchange {
                 ghosts,
                 from: Supply::Interiors {
                     periodic: [false; 3],
@@ -299,12 +301,12 @@ impl Placer<'_> {
         }
     }
 
-    fn call(&mut self, call: &Call) -> Result<()> {
+    fn call(&mut self, call: &RecordedCall) -> Result<()> {
         let variant = &*call.variant;
         let used = || variant.footprint.fields.iter();
         self.require_heading(variant)?;
         let wrap = match variant.role {
-            Role::ByHand => {
+            LaunchRole::ByHand => {
                 let reading = Vec::from_iter(
                     used()
                         .filter(|used| used.reads_off_centre())
@@ -318,10 +320,10 @@ impl Placer<'_> {
                 self.seams(reading.into_iter().chain(variant.indexed.iter().copied()));
                 [false; 3]
             }
-            Role::GhostSums(_) => {
+            LaunchRole::GhostSums(_) => {
                 let (walls, model) = (self.walls(), &self.planner.model);
                 let all = Demand {
-                    level: Level::All,
+                    level: ConditionSet::All,
                     reach: self.everywhere(),
                 };
                 let summed = used()
@@ -334,13 +336,14 @@ impl Placer<'_> {
                 self.refresh(demands, [false; 3], None)?;
                 // A refresh passes over fields that have only been stored to by index, or that are not communicated.
                 self.seams(variant.indexed.iter().copied());
-                self.work.push(Work::Call(call.clone(), [false; 3], None));
+                self.work
+                    .push(PlacedWork::Call(call.clone(), [false; 3], None));
                 return Ok(());
             }
-            Role::Step | Role::Condition(_) => self.prepare_for(variant)?,
+            LaunchRole::Step | LaunchRole::Condition(_) => self.prepare_for(variant)?,
         };
         self.work
-            .push(Work::Call(call.clone(), wrap, self.cyclic(variant)));
+            .push(PlacedWork::Call(call.clone(), wrap, self.cyclic(variant)));
         self.note_changes(variant, wrap);
         Ok(())
     }
@@ -349,10 +352,10 @@ impl Placer<'_> {
     fn require_heading(&self, variant: &Variant) -> Result<()> {
         let fault = match variant.role {
             _ if !follows_rays(&variant.body) => return Ok(()),
-            Role::ByHand => {
+            LaunchRole::ByHand => {
                 "follows rays across the whole grid, so only a `ComputeSteps` can call it"
             }
-            _ if Heading::of(&variant.body).is_some() => return Ok(()),
+            _ if RayOrder::of(&variant.body).is_some() => return Ok(()),
             _ => {
                 "follows rays that do not all go the same way along any axis: give them kernels of their own"
             }
@@ -456,14 +459,15 @@ impl Placer<'_> {
         Ok(wrap)
     }
 
-    /// Whether a call can tell one launch from several that tile its box, or needs a copy made before it.
+    /// Whether a call must be one launch: it could tell that from several that tile its box, or it needs a copy made
+    /// before it.
     fn needs_one_launch(&self, variant: &Variant) -> bool {
         let is_copied = |used: &FieldUse| {
             self.planner.model[used.field].auxiliary
                 && used.write.is_some()
                 && used.reads_off_centre()
         };
-        flow::reads(&variant.body, flow::is_corner)
+        body_tools::reads(&variant.body, body_tools::is_corner)
             || variant.footprint.fields.iter().any(is_copied)
     }
 
@@ -476,7 +480,7 @@ impl Placer<'_> {
                 && declared.communicated
                 && !kernel.fixed_boundary;
             let demand = Demand {
-                level: Level::Altering,
+                level: ConditionSet::Altering,
                 reach: Reach::default(),
             };
             return Ok((is_altered && !used.taps.is_empty()).then_some(demand));
@@ -505,14 +509,15 @@ impl Placer<'_> {
         }
         // A condition that cannot run stops only a call that needs it.
         let level = if meets_wall || walls.can_fill(used.field) {
-            Level::All
+            ConditionSet::All
         } else {
-            Level::Altering
+            ConditionSet::Altering
         };
         Ok(Some(Demand { level, reach }))
     }
 
-    /// Meets demands. Taps wrap along the `bypassed` axes. `beside` is a call that may start meanwhile.
+    /// Fills the ghosts that are demanded. Taps wrap along the `bypassed` axes, which therefore need none. `beside` is
+    /// a call that may start while the exchange is under way.
     fn refresh(
         &mut self,
         demands: BTreeMap<FieldId, Demand>,
@@ -535,7 +540,7 @@ impl Placer<'_> {
             walls.require_runnable(field)?;
             wanted.insert(field, jobs);
             for &read in &walls.treatment(field).reads {
-                let (level, reach) = (Level::All, everywhere);
+                let (level, reach) = (ConditionSet::All, everywhere);
                 let is_communicated = self.planner.model[read].communicated;
                 pending.extend(is_communicated.then_some((read, Demand { level, reach })));
                 // A store by index leaves a field fresh, and yet changes what other ranks hold of it.
@@ -565,7 +570,7 @@ impl Placer<'_> {
             let from = Supply::Interiors {
                 periodic: walls.periodic,
             };
-            self.work.push(Work::Exchange {
+            self.work.push(PlacedWork::Exchange {
                 ghosts: Vec::from_iter(images),
                 from,
                 rim,
@@ -573,7 +578,7 @@ impl Placer<'_> {
         }
         if !shifted.is_empty() {
             walls.require_shiftable()?;
-            self.work.push(Work::Shift(shifted));
+            self.work.push(PlacedWork::Shift(shifted));
         }
         self.apply(&walls, &Vec::from_iter(wanted.into_values()));
         Ok(())
@@ -598,9 +603,9 @@ impl Placer<'_> {
             from_fn(|axis| !walls.periodic[axis] && !grid.share.is_partitioned[axis]);
         let mut ghosts = *self.ghosts(field);
         let (mut images, mut wanted) = (Reach::default(), None);
-        if kind == Kind::Derived {
+        if kind == GhostKind::Derived {
             images = demand.reach.wrapped(bypassed);
-            let meets_wall = demand.level == Level::All && walls.meets(field, &images);
+            let meets_wall = demand.level == ConditionSet::All && walls.meets(field, &images);
             if meets_wall && !ghosts.covered.covers(&images) {
                 // A job runs along the seams too, so it is repeated once more of their images are needed.
                 let needs_all = treatment.reads_far || !treatment.reads.is_empty();
@@ -612,17 +617,17 @@ impl Placer<'_> {
                 ghosts.covered = images;
                 wanted = Some(Wanted {
                     field,
-                    level: Level::All,
+                    level: ConditionSet::All,
                     regions: images,
                 });
             }
             ghosts.is_due = true;
         } else if ghosts.applied < demand.level {
-            if kind == Kind::Literal {
+            if kind == GhostKind::Literal {
                 ghosts.images = Reach::default();
             }
-            if demand.level == Level::All
-                || kind == Kind::Literal
+            if demand.level == ConditionSet::All
+                || kind == GhostKind::Literal
                 || treatment.reads_far
                 || !demand.reach.is_empty()
             {
@@ -634,12 +639,12 @@ impl Placer<'_> {
                 regions: everywhere,
             });
             ghosts.applied = demand.level;
-            (ghosts.is_due, ghosts.wrapped) = if demand.level == Level::All {
+            (ghosts.is_due, ghosts.wrapped) = if demand.level == ConditionSet::All {
                 (bypassed != [false; 3], bypassed)
             } else {
                 (false, [false; 3])
             };
-        } else if demand.level == Level::All {
+        } else if demand.level == ConditionSet::All {
             self.unwrap(field, ghosts.wrapped, bypassed);
             return (images, None);
         } else {
@@ -675,7 +680,7 @@ impl Placer<'_> {
         };
         for wave in waves {
             let mut set: Vec<FieldId> = wave.iter().flat_map(|job| &job.fields).copied().collect();
-            self.work.push(Work::Conditions(wave));
+            self.work.push(PlacedWork::Conditions(wave));
             if walls.ships {
                 set.sort();
                 set.dedup();
@@ -683,7 +688,7 @@ impl Placer<'_> {
                     .into_iter()
                     .map(|field| (field, self.everywhere()))
                     .collect();
-                self.work.push(Work::Exchange {
+                self.work.push(PlacedWork::Exchange {
                     ghosts,
                     from: Supply::Walls {
                         periodic: walls.unwalled(),
@@ -712,7 +717,7 @@ impl Placer<'_> {
             let is_stored = |side: Side| !used.indexed[side as usize].stores.is_empty();
             let is_written = used.write.is_some() || is_stored(Side::Out);
             if (is_written && (swap != Swap::Nothing || model[used.field].auxiliary))
-                || (is_stored(Side::In) && variant.role == Role::ByHand)
+                || (is_stored(Side::In) && variant.role == LaunchRole::ByHand)
             {
                 self.field_changed(used.field);
                 if target.periodic == Periodic::StoresImages

@@ -1,4 +1,14 @@
 //! The passes from a stretch to a plan. Each is a pure function, and none changes a bit of any result.
+//!
+//! They run in this order:
+//!
+//! | Pass | What it does |
+//! |---|---|
+//! | `ghosts` | Places the exchanges and the boundary conditions that the calls need. |
+//! | `versions`, `scans` | Gives each write a new version of its field, and makes the launches. The result is a `draft`. |
+//! | `fuse` | Joins launches. |
+//! | `exchanges` | Drops the exchanges of fields that have no buffer, and splits those that are too large. |
+//! | `buffers` | Gives each version a buffer. |
 
 mod buffers;
 mod draft;
@@ -44,10 +54,10 @@ pub enum Fusing {
 /// The seconds that a back end expects a routine to take on the whole subdomain, if it can run it.
 pub type Estimate<'a> = &'a mut dyn FnMut(&Routine, &Geometry) -> Option<f64>;
 
-/// Runs of one stretch that follow each other.
+/// A stretch that is run several times in a row, so that fusion may join the runs.
 #[derive(Clone, Copy, Debug)]
 pub struct Batch<'a> {
-    /// Those of one run.
+    /// The events of one run.
     pub events: &'a [Event],
     /// For each value of one run, whether it may differ between runs. A plan is given the values of all its
     /// runs, one after another.
@@ -56,7 +66,7 @@ pub struct Batch<'a> {
     pub is_followed: bool,
 }
 
-/// What a back end can do, and what is dear on it.
+/// What the planner must know of a back end: what it can do, and what is expensive on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Target {
     /// How it treats periodic axes.
@@ -95,7 +105,7 @@ impl Target {
         ..Target::REFERENCE
     };
 
-    /// The same, for a user who may have asked for up to so many steps in a launch, or with 0 for no fusion.
+    /// This target with the user's limit, if there is one, on the steps in a launch. A limit of 0 forbids fusion.
     pub fn fusing_up_to(self, steps: Option<u32>) -> Self {
         let fusing = match steps {
             None => self.fusing,
@@ -147,7 +157,7 @@ impl Planner {
         }
     }
 
-    /// The plan for these events, when `entry` holds before them.
+    /// The plan for these events, if they start in the state `entry`.
     pub fn plan(&self, events: &[Event], entry: &State) -> Result<Plan> {
         let draft = self.draft(events, entry)?;
         let mut plan = self.finish(draft.clone());
@@ -177,7 +187,8 @@ impl Planner {
         }
     }
 
-    /// The fusions of a batch that may be faster than [`Planner::plan`], the likeliest first, and then that plan's own.
+    /// The fusions of a batch that may be faster than the plan of [`Planner::plan`], the likeliest first. The last is
+    /// the fusion of that plan itself.
     pub fn propose(&self, batch: Batch, entry: &State, estimate: Estimate) -> Result<Vec<Fusion>> {
         fuse::propose(
             |runs| self.unroll(batch, runs, entry),
@@ -245,8 +256,9 @@ impl Planner {
 
     /// Has a launch read and write each field in the type of its elements.
     fn narrow(&self, launch: &mut plan::Launch, versions: &[plan::Holding]) {
-        let element =
-            |operand: &plan::Operand| self.elements[versions[operand.sides()[0].0 as usize].field];
+        let element = |operand: &plan::FieldOperand| {
+            self.elements[versions[operand.sides()[0].0 as usize].field]
+        };
         let elements = Vec::from_iter(launch.operands.iter().map(element));
         if elements.iter().any(|&ty| ty != self.model.precision.real()) {
             let scan = launch.scan.as_mut().map(|scan| &mut scan.body);
@@ -256,7 +268,7 @@ impl Planner {
         }
     }
 
-    /// Buffers that only add speed may take a quarter of what is left.
+    /// Whether memory allows a fused plan. Its spare buffers may take a quarter of what the `needed` ones leave free.
     fn has_room(&self, fused: &Plan, needed: &State) -> bool {
         fused.exit.buffers().saturating_sub(needed.buffers())
             <= self.target.room.saturating_sub(needed.buffers()) / 4
@@ -267,13 +279,14 @@ impl Planner {
         self.has_history[field.index()] && state.has_out(field)
     }
 
-    /// Whether its ghosts are: a kernel indexes them, or a condition reads or keeps their old values.
+    /// Whether a field's ghosts are part of the state of a run. They are if a kernel indexes them, or if a condition
+    /// reads or keeps their old values.
     pub fn ghosts_are_state(&self, state: &State, field: FieldId) -> bool {
         self.keeps_ghosts[field.index()] || state.is_indexed(field)
     }
 }
 
-/// Says of the calls that would have been fused why they are not.
+/// Records lack of memory as the reason why the calls of a plan are not fused.
 fn note_lack_of_memory(plan: &mut Plan) {
     for node in plan
         .nodes

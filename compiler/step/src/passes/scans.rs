@@ -24,10 +24,10 @@ use alfven_ir::{
 
 use super::Planner;
 use crate::plan::{Launch, Scan, ScanPart};
-use crate::{Grid, Reach, flow};
+use crate::{Grid, Reach, body_tools};
 
-/// A processor's launch takes so many planes that it outweighs the waking of its threads, and at least a few.
-/// With many more, the lines of the cache would be gone before the next vector came to them.
+/// On a CPU a launch takes enough planes to outweigh the waking of its threads, and at least a few. With many more, the
+/// cache lines would be evicted before the next vector used them.
 const LEAST_OF_A_LAUNCH: (usize, usize) = (1 << 15, 4);
 
 /// Whether any vertex reads along a ray.
@@ -86,14 +86,14 @@ pub(super) fn inflow(field: FieldId, offset: Offset, real: Type) -> Body {
 }
 
 /// The order in which the planes of a body's rays can be computed.
-pub(super) struct Heading {
+pub(super) struct RayOrder {
     axis: usize,
     /// 1 or -1.
     sense: i32,
     directions: BTreeSet<[i32; 3]>,
 }
 
-impl Heading {
+impl RayOrder {
     /// None if no axis has all the rays go the same way.
     pub fn of(body: &Body) -> Option<Self> {
         let offsets = reads_upstream(body, false).into_iter();
@@ -101,7 +101,7 @@ impl Heading {
         let mut ways = (0..3).rev().flat_map(|axis| [(axis, 1), (axis, -1)]);
         let (axis, sense) =
             ways.find(|&(axis, sense)| directions.iter().all(|ray| ray[axis] == sense))?;
-        Some(Heading {
+        Some(RayOrder {
             axis,
             sense,
             directions,
@@ -150,13 +150,13 @@ fn whole_grid(grid: &Grid) -> Box3 {
     grid.interior().shifted(grid.offset.map(|offset| -offset))
 }
 
-/// The same launch, as a scan if its vertices wait for each other.
+/// Makes a launch a scan, if its vertices wait for each other.
 pub(super) fn scanned(planner: &Planner, launch: Launch) -> Launch {
     let reads = reads_upstream(&launch.body, false);
     if reads.is_empty() {
         return launch;
     }
-    let heading = Heading::of(&launch.body).expect("rays that disagree have been refused");
+    let heading = RayOrder::of(&launch.body).expect("rays that disagree have been refused");
     let (region, target) = (launch.region, &planner.target);
     // Threads lie in rows along the first of these axes.
     let mut across = [[1, 2], [0, 2], [0, 1]][heading.axis];
@@ -196,7 +196,7 @@ pub(super) fn scanned(planner: &Planner, launch: Launch) -> Launch {
 fn code(
     planner: &Planner,
     launch: &Launch,
-    heading: &Heading,
+    heading: &RayOrder,
     across: [usize; 2],
     has_loop: bool,
 ) -> Body {
@@ -206,7 +206,7 @@ fn code(
         b.push(Op::Source(argument), Type::Int)
     });
     let mut vertex = [first; 3];
-    // Added to the thread's last index, which is 0, the plane is nothing that the host could compute with.
+    // The thread's last index is always 0. Adding it keeps what depends on the plane from being moved to the host.
     let nothing = b.push(Op::Vertex(2), Type::Int);
     vertex[heading.axis] = b.add(nothing, first);
     for (number, axis) in (0..).zip(across) {
@@ -241,9 +241,9 @@ fn code(
     }
 
     let mut body = b.finish(Vec::new());
-    flow::append(&mut body, &launch.body, |op| match op {
-        Op::Vertex(axis) => flow::same_as(vertex[usize::from(axis)]),
-        Op::Upstream { field, offset, .. } => flow::same_as(incoming[&(field, offset)]),
+    body_tools::append(&mut body, &launch.body, |op| match op {
+        Op::Vertex(axis) => body_tools::same_as(vertex[usize::from(axis)]),
+        Op::Upstream { field, offset, .. } => body_tools::same_as(incoming[&(field, offset)]),
         Op::Tap { field, offset } => Op::Load(Place::Field(field, Side::In, tapped[&offset])),
         Op::Previous(field) => Op::Load(Place::Field(field, Side::Out, vertex)),
         Op::Write {
@@ -258,9 +258,9 @@ fn code(
         op => op,
     });
     if let Some(next) = next {
-        flow::push(&mut body, Op::Repeat(next), Type::Bool, Location::default());
+        body_tools::push(&mut body, Op::Repeat(next), Type::Bool, Location::default());
     }
-    flow::tidy(&body)
+    body_tools::tidy(&body)
 }
 
 /// Opens the loop over planes, in which `vertex` moves along a ray. It returns the values that close it.
@@ -268,7 +268,7 @@ fn open_loop(
     b: &mut Builder,
     vertex: &mut [Value; 3],
     stop: Value,
-    heading: &Heading,
+    heading: &RayOrder,
     region: Box3,
 ) -> Vec<Value> {
     let ray: [i32; 3] = from_fn(|axis| match heading.senses(axis) {

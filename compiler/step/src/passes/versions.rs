@@ -5,25 +5,25 @@
 //! call stage                                 =>   launch stage: reads U.2, previous U.0, writes U.3
 //! ```
 //!
-//! A field has no out buffer until it needs one. Until then a write replaces the in buffer, and the out
-//! buffer counts as zeros. Whether it has one is therefore part of what a program can see, and is settled
-//! here, before anything is fused. So is whether it has an in buffer, which it gets once something fills it.
+//! A field has no out buffer until it needs one. Until then a write replaces the in buffer, and the out buffer counts
+//! as zeros. So a program can tell whether a field has one, and that must be decided here, before anything is fused. In
+//! the same way, a field gets its in buffer only when something first fills it.
 
 use std::collections::BTreeMap;
 
 use alfven_ir::{ArrayKind, Body, Box3, FieldId, FieldUse, Op, Side, Source, Swap, Type};
 
-use super::draft::{Draft, Piece, Wave};
-use super::ghosts::Work;
+use super::draft::{Draft, DraftPiece, Wave};
+use super::ghosts::PlacedWork;
 use super::{Planner, scans};
-use crate::plan::{Exchange, Holding, Launch, Node, Operand, Passage, Plan, Purpose, Version};
-use crate::stretch::Call;
-use crate::variant::{Role, Variant};
+use crate::plan::{Exchange, FieldOperand, Holding, Launch, Node, Passage, Plan, Purpose, Version};
+use crate::stretch::RecordedCall;
+use crate::variant::{LaunchRole, Variant};
 use crate::walls::{Job, Walls};
-use crate::{Lines, Shared, State, directions, flow};
+use crate::{Lines, Shared, State, body_tools, directions};
 
 /// `state` has the ghosts as they are after the work, and all else as it was before.
-pub(super) fn number(planner: &Planner, work: Vec<Work>, state: State) -> Draft {
+pub(super) fn number(planner: &Planner, work: Vec<PlacedWork>, state: State) -> Draft {
     let plan = Plan {
         nodes: Vec::new(),
         versions: Vec::new(),
@@ -50,7 +50,7 @@ pub(super) fn number(planner: &Planner, work: Vec<Work>, state: State) -> Draft 
 struct Numbering<'a> {
     planner: &'a Planner,
     plan: Plan,
-    pieces: Vec<Piece>,
+    pieces: Vec<DraftPiece>,
 
     /// `last` holds each field's present versions.
     fields: BTreeMap<FieldId, Passage>,
@@ -126,9 +126,9 @@ impl Numbering<'_> {
         }
     }
 
-    fn add(&mut self, work: Work) {
+    fn add(&mut self, work: PlacedWork) {
         let node = match work {
-            Work::Under(walls, values) => {
+            PlacedWork::Under(walls, values) => {
                 for field in FieldId::stored(&self.planner.model) {
                     let treatment = walls.treatment(field);
                     let is_seen = (treatment.has_walls() || treatment.is_shifted())
@@ -138,26 +138,26 @@ impl Numbering<'_> {
                 }
                 return self.walls = Some((walls, values));
             }
-            Work::Exchange { ghosts, from, rim } => {
+            PlacedWork::Exchange { ghosts, from, rim } => {
                 let ghosts = ghosts
                     .into_iter()
                     .map(|(field, reach)| (self.newest(field), reach))
                     .collect();
                 Node::Exchange(Exchange { ghosts, from, rim })
             }
-            Work::Wrap(field, axes) => Node::Wrap(self.newest(field), axes),
-            Work::Shift(fields) => return self.shift(&fields),
-            Work::Conditions(jobs) => return self.conditions(jobs),
-            Work::Call(call, wrap, cyclic) => return self.call(&call, wrap, cyclic),
-            Work::Set(output, element, value) => Node::Set(output, element, value),
-            Work::Open(field, side) => {
+            PlacedWork::Wrap(field, axes) => Node::Wrap(self.newest(field), axes),
+            PlacedWork::Shift(fields) => return self.shift(&fields),
+            PlacedWork::Conditions(jobs) => return self.conditions(jobs),
+            PlacedWork::Call(call, wrap, cyclic) => return self.call(&call, wrap, cyclic),
+            PlacedWork::Set(output, element, value) => Node::Set(output, element, value),
+            PlacedWork::Open(field, side) => {
                 self.fill(field);
                 if side == Side::Out && !self.planner.model[field].auxiliary {
                     self.older(field);
                 }
                 return self.plan.exit.fields[field.index()].is_zero = false;
             }
-            Work::Swap(field) => return self.swap(field),
+            PlacedWork::Swap(field) => return self.swap(field),
         };
         self.push(node);
     }
@@ -166,11 +166,12 @@ impl Numbering<'_> {
         (self.walls.clone()).expect("the conditions are named before they are needed")
     }
 
-    /// Every rank has the same nodes, so that all fuse alike, though some have nothing to do.
+    /// Adds the launches that shift ghosts. Every rank gets them, even if its box is empty, so that all ranks fuse
+    /// alike.
     fn shift(&mut self, fields: &[FieldId]) {
         let (walls, values) = self.walls();
         let add = |this: &mut Self, purpose, fields: &[FieldId], (body, region)| {
-            let operand = |&field: &FieldId| (field, Operand::reading(this.newest(field)));
+            let operand = |&field: &FieldId| (field, FieldOperand::reading(this.newest(field)));
             let operands = fields.iter().map(operand).collect();
             let sources = (&walls.sources[..], values);
             this.push(Node::Launch(launch(
@@ -223,7 +224,7 @@ impl Numbering<'_> {
                 let previous = footprint.fields[footprint.field_position(field)]
                     .touches(Side::Out)
                     .then(|| self.older(field));
-                let operand = operands.entry(field).or_insert(Operand {
+                let operand = operands.entry(field).or_insert(FieldOperand {
                     read: Some(self.newest(field)),
                     previous,
                     write: None,
@@ -231,7 +232,7 @@ impl Numbering<'_> {
                 operand.previous = operand.previous.or(previous);
             }
         }
-        self.pieces.push(Piece::Wave(Wave {
+        self.pieces.push(DraftPiece::Wave(Wave {
             walls,
             values,
             jobs,
@@ -245,12 +246,12 @@ impl Numbering<'_> {
                 self.fill(self.plan[version].field);
             }
         }
-        self.pieces.push(Piece::Node(node));
+        self.pieces.push(DraftPiece::Node(node));
     }
 
     /// Where a call reads the ghosts from which its rays have come, a scan first carries those across the grid,
     /// in a version of its own. This gives the code that reads that instead, and the operands that it gains.
-    fn inflows(&mut self, variant: &Variant) -> (Body, Vec<(FieldId, Operand)>) {
+    fn inflows(&mut self, variant: &Variant) -> (Body, Vec<(FieldId, FieldOperand)>) {
         let Planner { model, grid, .. } = self.planner;
         let (mut body, mut operands) = (variant.body.clone(), Vec::new());
         let unused = (FieldId::stored(model).len() as u32..).map(FieldId);
@@ -258,9 +259,9 @@ impl Numbering<'_> {
             scans::reads_upstream(&body, true).into_iter().zip(unused)
         {
             let carried = self.version(field, None);
-            let operand = Operand {
+            let operand = FieldOperand {
                 write: Some(carried),
-                ..Operand::reading(self.newest(field))
+                ..FieldOperand::reading(self.newest(field))
             };
             let carry = launch(
                 Purpose::Inflow(variant.kernel),
@@ -281,12 +282,12 @@ impl Numbering<'_> {
                     offset: [0; 3],
                 };
             }
-            operands.push((stand_in, Operand::reading(carried)));
+            operands.push((stand_in, FieldOperand::reading(carried)));
         }
         (body, operands)
     }
 
-    fn call(&mut self, call: &Call, wrap: [bool; 3], cyclic: Option<[bool; 3]>) {
+    fn call(&mut self, call: &RecordedCall, wrap: [bool; 3], cyclic: Option<[bool; 3]>) {
         let (variant, Planner { model, grid, .. }) = (&*call.variant, self.planner);
         let (body, inflows) = self.inflows(variant);
         let operands: Vec<_> = variant
@@ -305,7 +306,7 @@ impl Numbering<'_> {
                 region,
             )
         };
-        if let Role::GhostSums(profile) = variant.role {
+        if let LaunchRole::GhostSums(profile) = variant.role {
             let ArrayKind::Profile(axes) = &model[profile].kind else {
                 unreachable!("only a profile has ghosts")
             };
@@ -317,10 +318,10 @@ impl Numbering<'_> {
                 .map(|region| on(Purpose::GhostSums(variant.kernel), region));
             return self
                 .pieces
-                .extend(launches.map(Node::Launch).map(Piece::Node));
+                .extend(launches.map(Node::Launch).map(DraftPiece::Node));
         }
 
-        let purpose = if variant.role == Role::ByHand {
+        let purpose = if variant.role == LaunchRole::ByHand {
             Purpose::ByHand(variant.kernel)
         } else {
             Purpose::Calls {
@@ -362,7 +363,7 @@ impl Numbering<'_> {
         }
     }
 
-    fn operand(&mut self, variant: &Variant, used: &FieldUse) -> Operand {
+    fn operand(&mut self, variant: &Variant, used: &FieldUse) -> FieldOperand {
         let (field, planner) = (used.field, self.planner);
         let newest = self.newest(field);
         let read = used.touches(Side::In).then_some(newest);
@@ -372,7 +373,7 @@ impl Numbering<'_> {
         self.plan.exit.fields[field.index()].is_zero &= !(writes || stores_in);
         let stays_unfilled = !self.plan.exit.is_filled(field) && !writes && !stores_in;
         if !used.touches(Side::Out) || stays_unfilled {
-            return Operand {
+            return FieldOperand {
                 read,
                 previous: used.touches(Side::Out).then_some(newest),
                 write: None,
@@ -383,8 +384,8 @@ impl Numbering<'_> {
             && (used.reads_off_centre()
                 || used.indexed[Side::In as usize].any()
                 || taps_after_write(&variant.body, field));
-        let replaces_all =
-            variant.role == Role::Step && used.write.is_some_and(|guard| variant.always(guard));
+        let replaces_all = variant.role == LaunchRole::Step
+            && used.write.is_some_and(|guard| variant.always(guard));
         let shows_old = !replaces_all
             || used.previous
             || used.indexed[Side::Out as usize].any()
@@ -403,7 +404,7 @@ impl Numbering<'_> {
             (false, false) if !state.has_out && is_unobserved => Some(newest),
             (false, _) => Some(self.older(field)),
         };
-        Operand {
+        FieldOperand {
             read,
             previous: target.filter(|_| shows_old),
             write: writes.then(|| self.version(field, target)),
@@ -423,7 +424,7 @@ pub(super) fn taps_after_write(body: &Body, field: FieldId) -> bool {
 pub(super) fn launch(
     purpose: Purpose,
     mut body: Body,
-    operands: Vec<(FieldId, Operand)>,
+    operands: Vec<(FieldId, FieldOperand)>,
     (sources, values): (&[(Source, Type)], u32),
     region: Box3,
 ) -> Launch {
@@ -437,7 +438,7 @@ pub(super) fn launch(
         if let Some(field) = inst.op.field_mut() {
             *field = FieldId(operands.partition_point(|(other, _)| other < field) as u32);
         } else if let Op::Source(source) = &mut inst.op
-            && !flow::is_corner(*source)
+            && !body_tools::is_corner(*source)
         {
             inputs.push(positions[source]);
             *source = Source::Argument(inputs.len() as u32 - 1);

@@ -21,7 +21,7 @@
 //! - **A field without a buffer is only read**, by launches. It is bound to zeros that all such fields share.
 //! - **All ranks make the same exchanges**, in the same order.
 //!
-//! [`verify`] checks those rules that a pass could break.
+//! [`verify()`] checks those rules that a pass could break.
 
 mod code;
 mod text;
@@ -44,7 +44,7 @@ pub struct Plan {
     pub versions: Vec<Holding>,
     /// The fields that it touches, by rising id.
     pub fields: Vec<Passage>,
-    /// What holds afterwards.
+    /// The state that it leaves.
     pub exit: State,
 }
 
@@ -55,7 +55,7 @@ pub struct Version(pub u32);
 /// What a version is, and where it lies.
 #[derive(Clone, Copy, Debug)]
 pub struct Holding {
-    /// Whose it is.
+    /// The field of which it is a version.
     pub field: FieldId,
     /// The position among the field's buffers, once they have grown as its [`Passage`] says.
     pub buffer: u8,
@@ -71,22 +71,23 @@ impl std::ops::Index<Version> for Plan {
     }
 }
 
-/// What a plan does to the buffers of one field.
+/// What a plan does to the buffers of one field: which it adds, and which it swaps at the end.
 #[derive(Clone, Debug)]
 pub struct Passage {
-    /// Which.
+    /// The field.
     pub field: FieldId,
-    /// Whether it first gets its in buffer, full of zeros.
+    /// Whether the field gets its in buffer, full of zeros, before the plan starts.
     pub gains_in: bool,
-    /// Whether it then gets an out buffer, full of zeros, as its second.
+    /// Whether it gets an out buffer, full of zeros, as its second.
     pub gains_out: bool,
-    /// The spare buffers that it then gets at the end of its list.
+    /// How many spare buffers it gets, at the end of its list.
     pub gains_spares: u8,
     /// The versions in its in and its out buffer at the start.
     pub first: (Version, Option<Version>),
-    /// The same at the end.
+    /// The versions in those buffers at the end.
     pub last: (Version, Option<Version>),
-    /// For each of those two, whether the next plan is known to replace it unread, so that it need not be there.
+    /// For the in and the out buffer, whether the next plan is known to replace its last version without reading it.
+    /// This plan then need not store that version.
     pub is_spent: [bool; 2],
     /// The pairs of buffers that trade places at the end, in this order.
     pub trades: Vec<[u8; 2]>,
@@ -116,7 +117,8 @@ pub struct Exchange {
     pub ghosts: Vec<(Version, Reach)>,
     /// Where they come from.
     pub from: Supply,
-    /// If the next call may start meanwhile, the ghosts for which the rim of its box must wait.
+    /// Set if the next call may start while the exchange is under way. Only the rim of its box then waits, for these
+    /// ghosts.
     pub rim: Option<Reach>,
 }
 
@@ -125,7 +127,7 @@ pub struct Exchange {
 pub enum Supply {
     /// Interior vertices, also across the ends of the periodic axes.
     Interiors {
-        /// Those axes.
+        /// The periodic axes.
         periodic: [bool; 3],
     },
     /// The vertices on and beyond walls, from the ranks whose conditions have set them.
@@ -147,19 +149,20 @@ pub struct Launch {
     pub purpose: Purpose,
     /// What each vertex does.
     pub body: Body,
-    /// Its fields.
-    pub operands: Vec<Operand>,
+    /// The versions behind each field of its code.
+    pub operands: Vec<FieldOperand>,
     /// The position of each of its arguments among the values of the stretch.
     pub inputs: Vec<u32>,
     /// In local indices. It may be empty on this rank.
     pub region: Box3,
     /// The periodic axes whose ghosts the back end looks after.
     pub wrap: [bool; 3],
-    /// If this rank could also compute the vertices of others, after a deep exchange: the axes that go round.
+    /// Set if this rank could also compute the vertices of other ranks, after a deep exchange. It has the axes that are
+    /// periodic for that purpose.
     pub cyclic: Option<[bool; 3]>,
     /// The profiles whose buffers trade places after it.
     pub swapped_profiles: Vec<ArrayId>,
-    /// Why it is not part of the launch before it, where that launch is of a call too.
+    /// Why this call is not fused with the call before it.
     pub apart_because: Option<&'static str>,
     /// How it runs, if its vertices wait for those upstream on rays.
     pub scan: Option<Box<Scan>>,
@@ -213,7 +216,7 @@ pub enum Purpose {
 /// One condition on one plane.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Application {
-    /// Which.
+    /// The condition.
     pub condition: KernelId,
     /// The outward normal.
     pub normal: [i32; 3],
@@ -223,7 +226,7 @@ pub struct Application {
 
 /// The versions behind one field of a launch's code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Operand {
+pub struct FieldOperand {
     /// What taps, loads and stores by index find.
     pub read: Option<Version>,
     /// What `previous` finds, and what a write leaves wherever it does not write.
@@ -232,10 +235,10 @@ pub struct Operand {
     pub write: Option<Version>,
 }
 
-impl Operand {
+impl FieldOperand {
     /// One that is only read, or stored to by index.
     pub(crate) fn reading(version: Version) -> Self {
-        Operand {
+        FieldOperand {
             read: Some(version),
             previous: None,
             write: None,
@@ -304,7 +307,7 @@ impl Plan {
         self.last_uses_by(self.nodes.iter().map(Node::uses))
     }
 
-    /// The same, where `uses` stand for the nodes.
+    /// As [`Plan::last_uses`], with a list of versions in place of each node.
     pub(crate) fn last_uses_by(
         &self,
         uses: impl ExactSizeIterator<Item = Vec<Version>>,
@@ -378,13 +381,13 @@ impl Launch {
             *field = FieldId(used.partition_point(|other| other.field < *field) as u32);
         }
         let operands = used.iter().map(|used| {
-            let Operand {
+            let FieldOperand {
                 read,
                 previous,
                 write,
             } = self.operands[used.field.index()];
             let write = write.filter(|_| used.write.is_some());
-            Operand {
+            FieldOperand {
                 read: read.filter(|_| !used.taps.is_empty()),
                 previous: previous.filter(|_| used.previous || write.is_some()),
                 write,

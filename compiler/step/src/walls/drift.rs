@@ -9,7 +9,7 @@ use alfven_ir::{
 };
 
 use super::{Walls, facts};
-use crate::flow;
+use crate::body_tools;
 
 /// A measure of one field at one wall.
 pub struct Drift {
@@ -73,7 +73,7 @@ fn greatest_change(mut body: Body, axis: usize, interior: Box3) -> Option<Body> 
     let stores: Vec<_> = stores.collect();
     let &(_, _, value, _, at) = stores.first()?;
     let real = body[value].ty;
-    let mut push = |op, ty| flow::push(&mut body, op, ty, at);
+    let mut push = |op, ty| body_tools::push(&mut body, op, ty, at);
     let mut greatest = push(Op::Const(alfven_ir::Scalar::zero(real)), real);
     let [first, end] = [interior.start, interior.end]
         .map(|corner| push(Op::Const(corner[axis].into()), Type::Int));
@@ -107,7 +107,7 @@ fn greatest_change(mut body: Body, axis: usize, interior: Box3) -> Option<Body> 
         },
         Type::Bool,
     );
-    Some(flow::tidy(&keep_effects(&body, |op| {
+    Some(body_tools::tidy(&keep_effects(&body, |op| {
         matches!(op, Op::Reduce { .. })
     })))
 }

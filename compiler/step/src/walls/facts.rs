@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use crate::grid::{self, Grid, Share};
 use crate::refusal::Result;
-use crate::{axis_of, flow};
+use crate::{axis_of, body_tools};
 
 /// The whole numbers and switches that cannot change during a simulation, as an undivided grid has them.
 pub(crate) struct Fixed {
@@ -70,7 +70,7 @@ impl Fixed {
 }
 
 /// A load from a field or a store to one, in code that is [at a face](Fixed::at_face).
-pub(super) struct Access {
+pub(super) struct FieldAccess {
     pub field: FieldId,
     /// The index along the normal, if it is known.
     pub layer: Option<i32>,
@@ -82,7 +82,7 @@ pub(super) struct Access {
 }
 
 /// In the order of the code.
-pub(super) fn accesses(body: &Body, axis: usize) -> impl Iterator<Item = Access> {
+pub(super) fn accesses(body: &Body, axis: usize) -> impl Iterator<Item = FieldAccess> {
     body.iter_with_depth().filter_map(move |(_, inst, depth)| {
         let (field, index) = match (inst.op.place(), &inst.op) {
             (Some(Place::Field(field, _, index)), _) => (field, Some(index)),
@@ -93,7 +93,7 @@ pub(super) fn accesses(body: &Body, axis: usize) -> impl Iterator<Item = Access>
         let is_own = |along: usize| {
             index.is_none_or(|index| body[index[along]].op == Op::Vertex(along as u8))
         };
-        Some(Access {
+        Some(FieldAccess {
             field,
             layer: index
                 .and_then(|index| body.constant(index[axis]))
@@ -108,7 +108,7 @@ pub(super) fn accesses(body: &Body, axis: usize) -> impl Iterator<Item = Access>
     })
 }
 
-/// A condition's code for some of its fields.
+/// A condition's code with only its stores to some of its fields.
 pub(super) fn setting(body: &Body, fields: &[FieldId]) -> Body {
     keep_effects(
         body,
@@ -122,7 +122,7 @@ pub(super) struct Governed {
     pub field: FieldId,
     /// The indices along the normal that it may set.
     pub sets: Range<i32>,
-    /// Those at which it reads each field, this one too.
+    /// For each field, this one included, the indices along the normal at which the condition reads it.
     pub loads: Vec<(FieldId, Range<i32>)>,
     /// The parameters, arrays and outputs that it reads.
     pub items: Vec<Item>,
@@ -152,7 +152,7 @@ pub(super) struct Facts {
     pub governed: Vec<Governed>,
     /// The axes along which each vertex touches only its own index, so that columns are independent.
     pub local: [bool; 3],
-    /// Those along which it also does the same at every index, so that it commutes with wrapping.
+    /// Among those, the axes along which it does the same at every index, so that it commutes with wrapping.
     pub uniform: [bool; 3],
     /// How many vertices it reads inward from the wall, the boundary vertex included.
     pub depth: i32,
@@ -168,7 +168,7 @@ impl Facts {
         let (axis, code) = (axis_of(normal), fixed.at_face(body, normal));
         let interior = fixed.grid.interior();
         let interior = interior.start[axis]..interior.end[axis];
-        let all: Vec<Access> = accesses(&code, axis).collect();
+        let all: Vec<FieldAccess> = accesses(&code, axis).collect();
 
         let stored = body.insts.iter().filter_map(|inst| match inst.op {
             Op::Store {
@@ -192,7 +192,7 @@ impl Facts {
             }
         });
 
-        let sees_box = flow::reads(body, flow::is_corner);
+        let sees_box = body_tools::reads(body, body_tools::is_corner);
         let is_local =
             |along| along == axis || (!sees_box && all.iter().all(|access| access.is_local[along]));
         let local = std::array::from_fn(is_local);
@@ -203,8 +203,9 @@ impl Facts {
         let loaded = all.iter().filter(|access| access.stored.is_none());
         let has_effect =
             |op: &Op| op.has_outward_effect() && !matches!(op.place(), Some(Place::Field(..)));
-        let reads =
-            |test: fn(Source) -> bool| flow::reads(body, test) || flow::reads(deciding, test);
+        let reads = |test: fn(Source) -> bool| {
+            body_tools::reads(body, test) || body_tools::reads(deciding, test)
+        };
         Facts {
             governed: governed.collect(),
             local,

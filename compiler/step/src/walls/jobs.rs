@@ -1,8 +1,8 @@
-//! Which condition runs on which plane, and what must wait for what.
+//! Decides which condition runs on which plane, and what must wait for what.
 //!
-//! By the language's rules each of the 26 regions of ghosts is a job of its own: faces, then edges, then
-//! corners, each by the rank of its condition. Few of them really depend on each other, so they are dealt
-//! into *waves*. The jobs of a wave touch nothing that another of them sets, and can share a launch.
+//! By the language's rules each of the 26 regions of ghosts is a *job* of its own: faces, then edges, then corners,
+//! each in the order of the ranks of their conditions. Few jobs really depend on each other, so they are dealt into
+//! *waves*. The jobs of a wave touch nothing that another of them sets, and can share a launch.
 //!
 //! ```text
 //!   order of the rules      waves
@@ -14,14 +14,14 @@
 use alfven_ir::{Body, Box3, FieldId, Op, Place, Side};
 use rustc_hash::FxHashMap;
 
-use super::{Level, Walls};
+use super::{ConditionSet, Walls};
 use crate::{Reach, directions};
 
 /// The ghosts of one field that conditions are to set.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Wanted {
     pub field: FieldId,
-    pub level: Level,
+    pub level: ConditionSet,
     /// The regions. A condition sets all the layers of one.
     pub regions: Reach,
 }
@@ -90,7 +90,13 @@ impl Walls {
         let owner = touching
             .max_by_key(|&position| (self.walls[position].rank, self.walls[position].axis()))?;
         let alters = self.walls[owner].facts.of_field(wanted.field)?.alters;
-        (wanted.level >= if alters { Level::Altering } else { Level::All }).then_some(owner)
+        (wanted.level
+            >= if alters {
+                ConditionSet::Altering
+            } else {
+                ConditionSet::All
+            })
+        .then_some(owner)
     }
 
     /// Deals jobs into as few waves as their order allows.
@@ -162,7 +168,7 @@ impl Walls {
         touches
     }
 
-    /// Makes one of any two jobs that do the same on planes which meet along `axis`.
+    /// Joins any two jobs that do the same, on planes that meet along `axis`.
     fn join_along(&self, axis: usize, jobs: &mut Vec<Job>) {
         jobs.sort_by_key(|job| (job.wall, job.plane.start[axis]));
         for job in std::mem::take(jobs) {
@@ -202,8 +208,9 @@ impl Walls {
         !facts.has_effects && facts.of_field(field).is_some_and(|it| it.keeps_zeros)
     }
 
-    /// A job as a function of each column, for a tap at `offset`, unless it is no such function. That is its
-    /// code at the face and the columns that it sets, or nothing if it only repeats another job at periodic images.
+    /// A job in the form that fusion needs, for a tap at `offset`: its code at the face, and the columns that it sets.
+    /// There is no result if the job is not a function of each column alone. The inner result is `None` if it only
+    /// repeats another job at periodic images.
     pub(crate) fn as_map(&self, job: &Job, offset: [i32; 3]) -> Option<Option<(&Body, Box3)>> {
         let (facts, mut plane) = (&self.walls[job.wall].facts, job.plane);
         let (interior, unwalled) = (self.grid.interior(), self.unwalled());

@@ -1,9 +1,8 @@
-//! Which fields have ghosts that are state.
+//! Finds the fields whose ghosts are *state*: they carry information from one step to the next, as the interior does.
 //!
-//! A ghost is state exactly when what it held before a refresh can be read after it: a condition reads it
-//! before setting it, or may leave it as it is, or a kernel reads it without a refresh.
-//! The answer holds for every `BoundConds` of the model and
-//! for any values of the parameters that can change, since one refresh may keep what another has set.
+//! That is so exactly when what a ghost held before a refresh can be read after it. A condition may read it before
+//! setting it, or leave it as it is, or a kernel may read it without a refresh. The answer holds for every `BoundConds`
+//! of the model and for any values of the parameters that can change, since one refresh may keep what another has set.
 
 use alfven_ir::{
     ArrayKind, Binary, Body, Bounds, Command, FieldId, FieldUse, Footprint, Inst, Model, Op, Place,
@@ -11,7 +10,7 @@ use alfven_ir::{
 };
 
 use super::facts::{Fixed, accesses};
-use crate::variant::{Role, in_role, loaded_elsewhere};
+use crate::variant::{LaunchRole, in_role, loaded_elsewhere};
 use crate::{Grid, axis_of};
 
 /// With more tests than this, a set of guards is not searched for a case that it leaves out.
@@ -29,7 +28,12 @@ pub(crate) fn kept_ghosts(model: &Model, grid: &Grid, fixed: &Fixed) -> Vec<bool
             .flat_map(|&(faces, kernel)| faces.normals().map(move |normal| (normal, kernel)));
         each.filter(|&(normal, _)| !flat[axis_of(normal)])
             .map(|(normal, kernel)| {
-                let body = in_role(model, &model[kernel].body, Role::Condition(normal), flat);
+                let body = in_role(
+                    model,
+                    &model[kernel].body,
+                    LaunchRole::Condition(normal),
+                    flat,
+                );
                 let code = fixed.at_face(&body, normal);
                 let stored = stored_fields(&code);
                 left.extend(

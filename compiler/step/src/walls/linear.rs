@@ -59,7 +59,7 @@ impl Enclosure {
 type Sum = BTreeMap<i32, f64>;
 
 #[derive(Clone, PartialEq)]
-enum Term {
+enum LinearTerm {
     /// The same all over the face.
     Known(Scalar),
     /// This sum, plus something that does not depend on the field.
@@ -68,22 +68,22 @@ enum Term {
     Unfit(&'static str),
 }
 
-impl Term {
-    const FREE: Term = Term::Linear(Sum::new());
+impl LinearTerm {
+    const FREE: LinearTerm = LinearTerm::Linear(Sum::new());
 
     fn sum(&self) -> Result<Sum, &'static str> {
         match self {
-            Term::Known(_) => Ok(Sum::new()),
-            Term::Linear(sum) => Ok(sum.clone()),
-            Term::Unfit(why) => Err(why),
+            LinearTerm::Known(_) => Ok(Sum::new()),
+            LinearTerm::Linear(sum) => Ok(sum.clone()),
+            LinearTerm::Unfit(why) => Err(why),
         }
     }
 
     fn is_free(&self) -> bool {
-        matches!(self, Term::Known(_)) || *self == Term::FREE
+        matches!(self, LinearTerm::Known(_)) || *self == LinearTerm::FREE
     }
 
-    fn plus(&self, factor: f64, other: &Term) -> Term {
+    fn plus(&self, factor: f64, other: &LinearTerm) -> LinearTerm {
         let added = self.sum().and_then(|mut sum| {
             for (depth, multiple) in other.sum()? {
                 *sum.entry(depth).or_default() += factor * multiple;
@@ -91,33 +91,35 @@ impl Term {
             sum.retain(|_, multiple| *multiple != 0.0);
             Ok(sum)
         });
-        added.map_or_else(Term::Unfit, Term::Linear)
+        added.map_or_else(LinearTerm::Unfit, LinearTerm::Linear)
     }
 
-    fn times(&self, other: &Term) -> Term {
+    fn times(&self, other: &LinearTerm) -> LinearTerm {
         match (self, other) {
-            (Term::Known(factor), term) | (term, Term::Known(factor)) => {
-                Term::FREE.plus(factor.as_f64(), term)
+            (LinearTerm::Known(factor), term) | (term, LinearTerm::Known(factor)) => {
+                LinearTerm::FREE.plus(factor.as_f64(), term)
             }
-            (Term::Unfit(why), _) | (_, Term::Unfit(why)) => Term::Unfit(why),
-            _ if self.is_free() && other.is_free() => Term::FREE,
-            _ if self.is_free() || other.is_free() => Term::Unfit(NOT_UNIFORM),
-            _ => Term::Unfit(NOT_LINEAR),
+            (LinearTerm::Unfit(why), _) | (_, LinearTerm::Unfit(why)) => LinearTerm::Unfit(why),
+            _ if self.is_free() && other.is_free() => LinearTerm::FREE,
+            _ if self.is_free() || other.is_free() => LinearTerm::Unfit(NOT_UNIFORM),
+            _ => LinearTerm::Unfit(NOT_LINEAR),
         }
     }
 
     /// Whichever of two terms a test picks whose outcome is not known.
-    fn either(&self, other: &Term, test: &Term) -> Term {
+    fn either(&self, other: &LinearTerm, test: &LinearTerm) -> LinearTerm {
         match (test, self.sum(), other.sum()) {
-            (&Term::Unfit(why), ..) | (_, Err(why), _) | (.., Err(why)) => Term::Unfit(why),
-            (_, Ok(one), Ok(another)) if one == another => Term::Linear(one),
-            _ => Term::Unfit(NOT_UNIFORM),
+            (&LinearTerm::Unfit(why), ..) | (_, Err(why), _) | (.., Err(why)) => {
+                LinearTerm::Unfit(why)
+            }
+            (_, Ok(one), Ok(another)) if one == another => LinearTerm::Linear(one),
+            _ => LinearTerm::Unfit(NOT_UNIFORM),
         }
     }
 }
 
 /// One pass through the code of a condition.
-struct Column<'a> {
+struct ColumnTrace<'a> {
     code: &'a Body,
     field: FieldId,
     axis: usize,
@@ -126,12 +128,12 @@ struct Column<'a> {
     /// Bit n is the outcome of the nth test that differs along the face.
     outcomes: u32,
     tests: usize,
-    terms: Vec<Term>,
+    terms: Vec<LinearTerm>,
     /// The vertices that have been set, by depth.
-    set: BTreeMap<i32, Term>,
+    set: BTreeMap<i32, LinearTerm>,
 }
 
-impl Column<'_> {
+impl ColumnTrace<'_> {
     fn depth(&self, side: Side, index: [Value; 3]) -> Option<i32> {
         let is_own = |along: usize| self.code[index[along]].op == Op::Vertex(along as u8);
         let layer = self.code.constant(index[self.axis])?.as_i32();
@@ -143,17 +145,17 @@ impl Column<'_> {
     }
 
     /// A ghost that has not been set holds what the model put there.
-    fn at(&self, depth: i32) -> Term {
-        let itself = || Term::Linear(Sum::from_iter((depth >= 0).then_some((depth, 1.0))));
+    fn at(&self, depth: i32) -> LinearTerm {
+        let itself = || LinearTerm::Linear(Sum::from_iter((depth >= 0).then_some((depth, 1.0))));
         self.set.get(&depth).cloned().unwrap_or_else(itself)
     }
 
-    fn follow(&mut self, inst: &Inst) -> Result<Term, &'static str> {
+    fn follow(&mut self, inst: &Inst) -> Result<LinearTerm, &'static str> {
         let of = |value: Value| &self.terms[value.index()];
         Ok(match inst.op {
-            Op::Load(Place::Field(field, side, index)) if field == self.field => {
-                (self.depth(side, index)).map_or(Term::Unfit(NOT_PLAIN), |depth| self.at(depth))
-            }
+            Op::Load(Place::Field(field, side, index)) if field == self.field => (self
+                .depth(side, index))
+            .map_or(LinearTerm::Unfit(NOT_PLAIN), |depth| self.at(depth)),
             Op::Store {
                 place: Place::Field(_, side, index),
                 value,
@@ -161,17 +163,17 @@ impl Column<'_> {
             } => {
                 let depth = self.depth(side, index).ok_or(NOT_PLAIN)?;
                 let new = match of(guard) {
-                    Term::Known(holds) if holds.as_bool() => of(value).clone(),
-                    Term::Known(_) => return Ok(Term::FREE),
+                    LinearTerm::Known(holds) if holds.as_bool() => of(value).clone(),
+                    LinearTerm::Known(_) => return Ok(LinearTerm::FREE),
                     test => of(value).either(&self.at(depth), test),
                 };
                 self.set.insert(depth, new);
-                Term::FREE
+                LinearTerm::FREE
             }
-            Op::Unary(Unary::Neg, a) if !of(a).is_free() => Term::FREE.plus(-1.0, of(a)),
+            Op::Unary(Unary::Neg, a) if !of(a).is_free() => LinearTerm::FREE.plus(-1.0, of(a)),
             Op::Convert(a) if !of(a).is_free() && inst.ty.is_float() => of(a).clone(),
             Op::Select(test, a, b) => match of(test) {
-                Term::Known(holds) => of(if holds.as_bool() { a } else { b }).clone(),
+                LinearTerm::Known(holds) => of(if holds.as_bool() { a } else { b }).clone(),
                 test => of(a).either(of(b), test),
             },
             // What follows from a loop or a local array counts as free, so the field must stay out of them.
@@ -181,38 +183,38 @@ impl Column<'_> {
             Op::Carried(value) | Op::Store { value, .. } if !of(value).is_free() => {
                 return Err(NOT_PLAIN);
             }
-            Op::Repeat(_) => Term::FREE,
+            Op::Repeat(_) => LinearTerm::FREE,
             ref op if op.operands().into_iter().all(|a| of(a).is_free()) => self.free(inst),
             Op::Binary(Binary::Add, a, b) => of(a).plus(1.0, of(b)),
             Op::Binary(Binary::Sub, a, b) => of(a).plus(-1.0, of(b)),
             Op::Binary(Binary::Mul, a, b) => of(a).times(of(b)),
             Op::Fma(a, b, c) => of(a).times(of(b)).plus(1.0, of(c)),
             Op::Binary(Binary::Div, a, b) if of(b).is_free() => match of(b) {
-                Term::Known(divisor) => Term::FREE.plus(1.0 / divisor.as_f64(), of(a)),
+                LinearTerm::Known(divisor) => LinearTerm::FREE.plus(1.0 / divisor.as_f64(), of(a)),
                 divisor => of(a).times(divisor),
             },
-            _ => Term::Unfit(NOT_LINEAR),
+            _ => LinearTerm::Unfit(NOT_LINEAR),
         })
     }
 
     /// An instruction none of whose operands depends on the field.
-    fn free(&mut self, inst: &Inst) -> Term {
+    fn free(&mut self, inst: &Inst) -> LinearTerm {
         let known = |value: Value| match self.terms[value.index()] {
-            Term::Known(scalar) => Some(scalar),
+            LinearTerm::Known(scalar) => Some(scalar),
             _ => None,
         };
         let result = (inst.op.operands().into_iter().all(|a| known(a).is_some()))
             .then(|| arithmetic::evaluate(&inst.op, inst.ty, |a| known(a).expect("it is known")));
         match result.flatten() {
-            Some(scalar) => Term::Known(scalar),
+            Some(scalar) => LinearTerm::Known(scalar),
             None if inst.ty == Type::Bool
                 && matches!(inst.op, Op::Compare(..) | Op::Load(_))
                 && self.tests < MOST_TESTS =>
             {
                 self.tests += 1;
-                Term::Known((self.outcomes >> (self.tests - 1) & 1 != 0).into())
+                LinearTerm::Known((self.outcomes >> (self.tests - 1) & 1 != 0).into())
             }
-            None => Term::FREE,
+            None => LinearTerm::FREE,
         }
     }
 
@@ -228,14 +230,14 @@ impl Column<'_> {
                 Op::Source(Source::Parameter(..) | Source::Given(_)) => Some(0),
                 Op::Source(source) if source.is_timed() => Some(0),
                 Op::Entry { index, .. } => match self.terms[index.index()] {
-                    Term::Known(index) => Some(index.as_i32()),
+                    LinearTerm::Known(index) => Some(index.as_i32()),
                     _ => None,
                 },
                 _ => None,
             };
             let term = match index {
                 Some(index) => {
-                    Term::Known(settings.read(&inst.op, index, inst.ty, occasion)?.scalar)
+                    LinearTerm::Known(settings.read(&inst.op, index, inst.ty, occasion)?.scalar)
                 }
                 None => match self.follow(inst) {
                     Ok(term) => term,
@@ -244,8 +246,9 @@ impl Column<'_> {
             };
             self.terms.push(term);
         }
-        let is_changed =
-            |(depth, term): &(&i32, &Term)| **term != Term::Linear([(**depth, 1.0)].into());
+        let is_changed = |(depth, term): &(&i32, &LinearTerm)| {
+            **term != LinearTerm::Linear([(**depth, 1.0)].into())
+        };
         let changed = self.set.iter().filter(is_changed);
         Ok(changed
             .map(|(&depth, term)| Ok((depth, term.sum()?)))
@@ -365,7 +368,7 @@ impl Walls {
             ))
         };
         let interior = self.grid.interior();
-        let mut column = Column {
+        let mut column = ColumnTrace {
             code: &facts::setting(&wall.facts.code, &[field]),
             field,
             axis,

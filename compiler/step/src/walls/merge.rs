@@ -10,7 +10,7 @@
 use alfven_ir::{Binary, Body, Box3, Compare, Location, Op, Source, Type};
 
 use super::{Job, Walls, facts};
-use crate::flow;
+use crate::body_tools;
 
 /// Each job starts on a multiple of this, so that the threads of a warp take the same branch.
 const WARP: usize = 32;
@@ -52,21 +52,22 @@ impl Walls {
     /// The code and the box of one launch for independent jobs.
     pub(crate) fn merged(&self, jobs: &[Job]) -> (Body, Box3) {
         let (mut body, at, mut first) = (Body::default(), Location::default(), 0);
-        let thread = flow::push(&mut body, Op::Vertex(0), Type::Int, at);
+        let thread = body_tools::push(&mut body, Op::Vertex(0), Type::Int, at);
         for job in jobs {
             let (plane, body) = (self.local_plane(job), &mut body);
             let int = |body: &mut Body, number: i32| {
-                flow::push(body, Op::Const(number.into()), Type::Int, at)
+                body_tools::push(body, Op::Const(number.into()), Type::Int, at)
             };
             let with = |body: &mut Body, op, value, number| {
                 let number = int(body, number);
-                flow::push(body, Op::Binary(op, value, number), Type::Int, at)
+                body_tools::push(body, Op::Binary(op, value, number), Type::Int, at)
             };
             let [start, end] = [first, first + plane.volume() as i32].map(|bound| int(body, bound));
             let [is_past_start, is_before_end] =
-                [(Compare::Le, start, thread), (Compare::Lt, thread, end)]
-                    .map(|(op, a, b)| flow::push(body, Op::Compare(op, a, b), Type::Bool, at));
-            let is_its = flow::push(
+                [(Compare::Le, start, thread), (Compare::Lt, thread, end)].map(|(op, a, b)| {
+                    body_tools::push(body, Op::Compare(op, a, b), Type::Bool, at)
+                });
+            let is_its = body_tools::push(
                 body,
                 Op::Binary(Binary::And, is_past_start, is_before_end),
                 Type::Bool,
@@ -74,8 +75,8 @@ impl Walls {
             );
 
             // A loop of at most one trip is the IR's branch.
-            flow::push(body, Op::Loop, Type::Bool, at);
-            flow::push(body, Op::Carried(is_its), Type::Bool, at);
+            body_tools::push(body, Op::Loop, Type::Bool, at);
+            body_tools::push(body, Op::Carried(is_its), Type::Bool, at);
             let mut rest = with(body, Binary::Sub, thread, first);
             let vertex = [0, 1, 2].map(|axis| {
                 let size = plane.size()[axis];
@@ -91,14 +92,14 @@ impl Walls {
                 };
                 with(body, Binary::Add, index, plane.start[axis])
             });
-            flow::append(body, &self.code(job), |op| match op {
-                Op::Vertex(axis) => flow::same_as(vertex[usize::from(axis)]),
+            body_tools::append(body, &self.code(job), |op| match op {
+                Op::Vertex(axis) => body_tools::same_as(vertex[usize::from(axis)]),
                 op => op,
             });
-            let again = flow::push(body, Op::Const(false.into()), Type::Bool, at);
-            flow::push(body, Op::Repeat(vec![again]), Type::Bool, at);
+            let again = body_tools::push(body, Op::Const(false.into()), Type::Bool, at);
+            body_tools::push(body, Op::Repeat(vec![again]), Type::Bool, at);
             first += self.threads(job) as i32;
         }
-        (flow::tidy(&body), Box3::new([0; 3], [first, 1, 1]))
+        (body_tools::tidy(&body), Box3::new([0; 3], [first, 1, 1]))
     }
 }

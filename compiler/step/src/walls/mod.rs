@@ -1,7 +1,15 @@
-//! The boundary conditions of one `BoundConds`, ranked and understood.
+//! The boundary conditions of one `BoundConds`: what each does, and in which order they apply.
 //!
-//! A *wall* is one condition at one face. It *governs* the fields that it stores to, and *alters* those
-//! of which it may also set interior vertices.
+//! A *wall* is one condition at one face. It *governs* the fields that it stores to. It *alters* a field if it may also
+//! set interior vertices of it, as an antisymmetric condition sets the vertex on the wall to zero.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `facts` | Reads the code of a condition, to find what it reads and sets. |
+//! | `kept` | Finds the fields whose ghosts carry information from one step to the next. |
+//! | `jobs`, `merge` | Order the work of a refresh, and write its code. |
+//! | `linear` | Describes the conditions of a field to a solver. |
+//! | `drift` | Measures how far the vertices on a wall are from their condition. |
 
 mod drift;
 mod facts;
@@ -29,10 +37,10 @@ use crate::{Grid, Shared, axis_of, face_name};
 
 /// Which of a field's conditions are applied.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) enum Level {
+pub(crate) enum ConditionSet {
     #[default]
     None,
-    /// Those that alter it.
+    /// Only those that may set interior vertices.
     Altering,
     All,
 }
@@ -47,7 +55,7 @@ pub(crate) struct Wall {
     pub refusal: Option<Refusal>,
     pub normal: [i32; 3],
     facts: Facts,
-    /// Of the conditions that govern a field at a region's faces, the one of highest rank sets it.
+    /// Its priority. At an edge or a corner, the condition of highest rank among those of its faces sets the ghosts.
     rank: usize,
 }
 
@@ -76,7 +84,7 @@ impl Wall {
     }
 }
 
-/// What the conditions of one field come to.
+/// A summary of all the conditions of one field.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Treatment {
     /// Its walls, by position.
@@ -91,9 +99,9 @@ pub(crate) struct Treatment {
     pub is_repeatable: bool,
     /// Whether one of them reads the time or the number of the step.
     pub is_timed: bool,
-    /// Whether one of its own reads further than the column of a subdomain, and so needs every image.
+    /// Whether one of the field's own conditions reads beyond the column of a subdomain, and so needs every image.
     pub reads_far: bool,
-    /// Whether one of its own overwrites periodic images.
+    /// Whether one of the field's own conditions overwrites periodic images.
     pub covers_images: bool,
     /// The axes along which it makes no difference if all these conditions come before the wrapping or after.
     pub uniform: [bool; 3],
@@ -114,7 +122,7 @@ impl Treatment {
 /// A `BoundConds` on one grid, under the present settings.
 #[derive(Debug)]
 pub struct Walls {
-    /// None stands for the periodic axes of `AC_periodic_grid`.
+    /// The `BoundConds`. Without one, the axes of `AC_periodic_grid` are periodic.
     pub(crate) bounds: Option<BoundsId>,
     name: String,
     wrapped_faces: Faces,
@@ -256,7 +264,8 @@ impl Walls {
         })
     }
 
-    /// Text order, except that a condition which reads a field follows one that sets it on a shared face.
+    /// Ranks the conditions. They keep the order of the text, except that one which reads a field follows one that sets
+    /// it on a shared face.
     fn rank(&mut self, model: &Model) -> Result<()> {
         let mut follows: Vec<(usize, usize)> = Vec::new();
         for reader in &self.walls {

@@ -1,12 +1,12 @@
 //! The IR's arithmetic, with each of its edges.
 
-use super::Lowering;
+use super::PassLowering;
 use super::lanes::{Lanes, integer_like};
 use crate::cpu::frame::Request;
-use crate::cpu::vector::{self, Id, Operation, Operation::*};
+use crate::cpu::vector::{self, Id, LaneOperation, LaneOperation::*};
 use alfven_ir::{Binary, Compare, Op, Scalar, Type, Unary};
 
-impl Lowering<'_> {
+impl PassLowering<'_> {
     pub(super) fn arithmetic(&mut self, op: &Op, ty: Type) -> Lanes {
         let body = &self.routine.body;
         match *op {
@@ -140,7 +140,7 @@ impl Lowering<'_> {
     fn split_sign(&self, ty: Type, id: Id) -> (bool, Id) {
         let inst = self.code.inst(id);
         match (inst.op, inst.operands()) {
-            (vector::Op::Compute(Xor), &[a, b])
+            (vector::VectorOp::Compute(Xor), &[a, b])
                 if inst.ty == ty && self.known(ty, b) == Some(Scalar::from(-0.0).convert(ty)) =>
             {
                 (true, a)
@@ -150,7 +150,7 @@ impl Lowering<'_> {
     }
 
     /// `Min` for `Lesser`, and `Max` for `Greater`.
-    fn extreme(&mut self, op: Operation, a: Lanes, b: Lanes) -> Lanes {
+    fn extreme(&mut self, op: LaneOperation, a: Lanes, b: Lanes) -> Lanes {
         let ty = a.ty;
         if ty == Type::Long {
             let (is_less, arms) = (self.compare(Compare::Lt, a, b), [a, b]);
@@ -215,9 +215,11 @@ impl Lowering<'_> {
         let (inst, known) = (self.code.inst(id), |id| self.known(Type::Long, id));
         let is_small = |&id: &Id| depth > 0 && self.has_no_high_half(id, depth - 1);
         match (inst.op, inst.ty) {
-            (vector::Op::Compute(And), Type::Long) => inst.operands().iter().any(is_small),
-            (vector::Op::Compute(Or | Xor), Type::Long) => inst.operands().iter().all(is_small),
-            (vector::Op::Compute(ShrLogical), Type::Long) => {
+            (vector::VectorOp::Compute(And), Type::Long) => inst.operands().iter().any(is_small),
+            (vector::VectorOp::Compute(Or | Xor), Type::Long) => {
+                inst.operands().iter().all(is_small)
+            }
+            (vector::VectorOp::Compute(ShrLogical), Type::Long) => {
                 known(inst.operands()[1]).is_some_and(|count| count.bits() >= 32)
             }
             _ => known(id).is_some_and(|number| number.bits() >> 32 == 0),

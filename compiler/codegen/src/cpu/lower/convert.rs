@@ -1,15 +1,15 @@
 //! Conversions between types, and between the widths of masks.
 
-use super::Lowering;
+use super::PassLowering;
 use super::lanes::{Lanes, integer_like};
-use crate::cpu::vector::{Operation, Operation::*};
+use crate::cpu::vector::{LaneOperation, LaneOperation::*};
 use alfven_ir::{Compare, Type, Unary, Value};
 
 const TWO_TO_32: f64 = (1_u64 << 32) as f64;
 /// Adding this to a small whole `f64` leaves it in the low bits, as an integer.
 const ROUNDER: f64 = (3_u64 << 51) as f64;
 
-impl Lowering<'_> {
+impl PassLowering<'_> {
     /// A `Bool` as a mask for the lanes of a type.
     pub(super) fn mask(&mut self, value: Value, ty: Type) -> Lanes {
         let mask = self.value(value);
@@ -62,7 +62,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn widen(&mut self, op: Operation, a: Lanes, to: Type) -> Lanes {
+    fn widen(&mut self, op: LaneOperation, a: Lanes, to: Type) -> Lanes {
         if let Some(known) = self.known(a.ty, a.low()) {
             return self.number(to, known);
         }

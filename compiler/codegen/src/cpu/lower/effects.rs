@@ -1,10 +1,10 @@
 //! Writes, stores, reductions and prints.
 
-use super::Lowering;
+use super::PassLowering;
 use super::lanes::Lanes;
 use crate::cpu::frame::{Request, SINK_ADDRESS, TALLY_MARGIN, TALLY_WIDTH};
 use crate::cpu::spread::Spread;
-use crate::cpu::vector::{self, Level, Memory, Operation::*};
+use crate::cpu::vector::{self, Frequency, LaneOperation::*, VectorMemory};
 use alfven_ir::{Binary, Compare, Op, Reduction, Side, Type, Value};
 
 /// The words of a tally that a vector adds to.
@@ -15,7 +15,7 @@ struct Tally {
     is_ramp: bool,
 }
 
-impl Lowering<'_> {
+impl PassLowering<'_> {
     pub(super) fn lower_effect(&mut self, effect: Value) {
         let body = &self.routine.body;
         let guard = body[effect].op.guard().expect("an effect has a guard");
@@ -30,8 +30,8 @@ impl Lowering<'_> {
                 let (value, here) = (self.value(value), self.near(field, Side::Out, [0; 3]));
                 let operands = &[value.low(), chosen.low()][..1 + usize::from(is_guarded)];
                 let store = match self.routine.is_narrow(value.ty) {
-                    true => vector::Op::StoreNarrow(here),
-                    false => vector::Op::StoreLanes(here),
+                    true => vector::VectorOp::StoreNarrow(here),
+                    false => vector::VectorOp::StoreLanes(here),
                 };
                 self.effect(store, value.ty, operands);
             }
@@ -65,7 +65,7 @@ impl Lowering<'_> {
 
     fn send(&mut self, request: Request, letters: &[Lanes]) {
         let letters = Vec::from_iter(letters.iter().map(|&letter| self.widened(letter)));
-        self.request(Level::Vector, request, &letters);
+        self.request(Frequency::Vector, request, &letters);
     }
 
     /// Gives values that have no place in a tally to the runtime.
@@ -114,7 +114,7 @@ impl Lowering<'_> {
                 let op = [Binary::Max, Binary::Add][usize::from(kind == Reduction::Sum)];
                 let (memory, old) = self.read_tally(tally, 0, part, Type::Long);
                 let new = self.binary(op, old, own);
-                self.effect(vector::Op::Store(memory), new.ty, &[new.low()]);
+                self.effect(vector::VectorOp::Store(memory), new.ty, &[new.low()]);
             }
         }
     }
@@ -139,13 +139,19 @@ impl Lowering<'_> {
     }
 
     /// Points to the high (0) or low (1) words for one register of a vector, and reads them.
-    fn read_tally(&mut self, tally: Tally, half: usize, part: usize, ty: Type) -> (Memory, Lanes) {
+    fn read_tally(
+        &mut self,
+        tally: Tally,
+        half: usize,
+        part: usize,
+        ty: Type,
+    ) -> (VectorMemory, Lanes) {
         let words = self.frame.tally(tally.reduction);
         if self.routine.footprint.reductions[tally.reduction]
             .element
             .is_some()
         {
-            self.effect(vector::Op::PointTo(words[half]), ty, &[]);
+            self.effect(vector::VectorOp::PointTo(words[half]), ty, &[]);
             return self.read_pointed(0, ty);
         }
         let start = self.word(Type::Long, words[half]);
@@ -155,7 +161,7 @@ impl Lowering<'_> {
             bounds = bounds.map(|bound| self.with(Add, bound, TALLY_MARGIN as i32));
             (stride, offset) = (8, part * self.frame.register_bytes());
         }
-        let point = vector::Op::Point {
+        let point = vector::VectorOp::Point {
             stride,
             otherwise: SINK_ADDRESS,
         };
@@ -163,9 +169,9 @@ impl Lowering<'_> {
         self.read_pointed(offset, ty)
     }
 
-    fn read_pointed(&mut self, offset: usize, ty: Type) -> (Memory, Lanes) {
-        let memory = Memory::Pointed(offset);
-        let old = self.effect(vector::Op::Load(memory), ty, &[]);
+    fn read_pointed(&mut self, offset: usize, ty: Type) -> (VectorMemory, Lanes) {
+        let memory = VectorMemory::Pointed(offset);
+        let old = self.effect(vector::VectorOp::Load(memory), ty, &[]);
         (memory, Lanes::whole(ty, old))
     }
 
@@ -176,7 +182,7 @@ impl Lowering<'_> {
             let (memory, word) = self.read_tally(tally, half, part, Type::F64);
             let sum;
             (sum, rest) = self.two_sum(word, rest);
-            self.effect(vector::Op::Store(memory), sum.ty, &[sum.low()]);
+            self.effect(vector::VectorOp::Store(memory), sum.ty, &[sum.low()]);
             old.push(word);
             new.push(sum);
         }
@@ -188,7 +194,7 @@ impl Lowering<'_> {
             for (half, &sum) in new.iter().enumerate() {
                 let (memory, _) = this.read_tally(tally, half, part, Type::F64);
                 let emptied = this.apply(AndNot, &[is_full, sum]);
-                this.effect(vector::Op::Store(memory), sum.ty, &[emptied.low()]);
+                this.effect(vector::VectorOp::Store(memory), sum.ty, &[emptied.low()]);
             }
         });
     }

@@ -1,8 +1,8 @@
 //! Values as one or two registers, and the plain things that are done with them.
 
-use super::Lowering;
+use super::PassLowering;
 use crate::cpu::frame::Request;
-use crate::cpu::vector::{Id, Level, Memory, Op, Operation};
+use crate::cpu::vector::{Frequency, Id, LaneOperation, VectorMemory, VectorOp};
 use alfven_ir::{Scalar, Type};
 
 /// A value at each vertex of a vector.
@@ -38,7 +38,7 @@ pub fn integer_like(ty: Type) -> Type {
     }
 }
 
-impl Lowering<'_> {
+impl PassLowering<'_> {
     /// How many registers a value takes.
     pub(super) fn parts(&self, ty: Type) -> usize {
         ty.bytes().div_ceil(self.routine.precision.bytes())
@@ -58,59 +58,64 @@ impl Lowering<'_> {
     }
 
     /// Appends an instruction to the loop over the vectors.
-    pub(super) fn effect(&mut self, op: Op, ty: Type, operands: &[Id]) -> Id {
-        self.code.append(Level::Vector, op, ty, operands)
+    pub(super) fn effect(&mut self, op: VectorOp, ty: Type, operands: &[Id]) -> Id {
+        self.code.append(Frequency::Vector, op, ty, operands)
     }
 
     /// Memory that changes from vector to vector.
-    pub(super) fn name(&mut self, memory: Memory) -> Id {
-        (self.code).share(Level::Vector, Op::Name(memory), Type::Long, &[])
+    pub(super) fn name(&mut self, memory: VectorMemory) -> Id {
+        (self.code).share(Frequency::Vector, VectorOp::Name(memory), Type::Long, &[])
     }
 
-    pub(super) fn store_whole(&mut self, value: Lanes, memory: impl Fn(usize) -> Memory) {
-        self.store_at(Level::Vector, value, memory);
+    pub(super) fn store_whole(&mut self, value: Lanes, memory: impl Fn(usize) -> VectorMemory) {
+        self.store_at(Frequency::Vector, value, memory);
     }
 
-    fn store_at(&mut self, level: Level, value: Lanes, memory: impl Fn(usize) -> Memory) {
+    fn store_at(&mut self, level: Frequency, value: Lanes, memory: impl Fn(usize) -> VectorMemory) {
         for part in 0..self.parts(value.ty) {
-            let store = Op::Store(memory(part * self.frame.register_bytes()));
+            let store = VectorOp::Store(memory(part * self.frame.register_bytes()));
             (self.code).append(level, store, value.ty, &[value.parts[part]]);
         }
     }
 
     /// Puts a value into a letter of the mailbox.
-    pub(super) fn post(&mut self, level: Level, letter: usize, value: Lanes) {
+    pub(super) fn post(&mut self, level: Frequency, letter: usize, value: Lanes) {
         let start = 8 * self.frame.letter(letter);
-        self.store_at(level, value, |offset| Memory::Frame(start + offset));
+        self.store_at(level, value, |offset| VectorMemory::Frame(start + offset));
     }
 
     /// Takes a value from a letter of the mailbox.
-    pub(super) fn collect(&mut self, level: Level, letter: usize, ty: Type) -> Lanes {
+    pub(super) fn collect(&mut self, level: Frequency, letter: usize, ty: Type) -> Lanes {
         let start = 8 * self.frame.letter(letter);
         self.each_part(ty, |this, offset| {
-            (this.code).append(level, Op::Load(Memory::Frame(start + offset)), ty, &[])
+            (this.code).append(
+                level,
+                VectorOp::Load(VectorMemory::Frame(start + offset)),
+                ty,
+                &[],
+            )
         })
     }
 
     /// Calls the runtime. Each letter has 64-bit lanes.
-    pub(super) fn request(&mut self, level: Level, request: Request, letters: &[Lanes]) {
+    pub(super) fn request(&mut self, level: Frequency, request: Request, letters: &[Lanes]) {
         for (letter, &value) in letters.iter().enumerate() {
             self.post(level, letter, value);
         }
         let number = self.frame.requests.len();
         self.frame.requests.push(request);
-        (self.code).append(level, Op::Request(number), Type::Long, &[]);
+        (self.code).append(level, VectorOp::Request(number), Type::Long, &[]);
     }
 
     /// A word of the frame that stays the same during a call.
     pub(super) fn word(&mut self, ty: Type, word: usize) -> Lanes {
-        let splat = Op::Splat(Memory::Frame(8 * word));
-        Lanes::whole(ty, self.code.share(Level::Call, splat, ty, &[]))
+        let splat = VectorOp::Splat(VectorMemory::Frame(8 * word));
+        Lanes::whole(ty, self.code.share(Frequency::Call, splat, ty, &[]))
     }
 
     fn constant(&mut self, words: [u64; 8]) -> Id {
-        let name = Op::Name(Memory::Frame(8 * self.frame.constant(words)));
-        self.code.share(Level::Call, name, Type::Long, &[])
+        let name = VectorOp::Name(VectorMemory::Frame(8 * self.frame.constant(words)));
+        self.code.share(Frequency::Call, name, Type::Long, &[])
     }
 
     /// A number, converted to a type, in all lanes.
@@ -145,21 +150,21 @@ impl Lowering<'_> {
         }
         let used = self.frame.register_bytes() / 16;
         let half = self.constant(std::array::from_fn(|word| u64::from(word < used) * !0));
-        self.apply(Operation::And, &[mask, Lanes::whole(mask.ty, half)])
+        self.apply(LaneOperation::And, &[mask, Lanes::whole(mask.ty, half)])
     }
 
     /// An operation on single registers.
-    pub(super) fn on_registers(&mut self, op: Operation, ty: Type, operands: &[Id]) -> Id {
+    pub(super) fn on_registers(&mut self, op: LaneOperation, ty: Type, operands: &[Id]) -> Id {
         let level = self.code.level(operands);
-        self.code.share(level, Op::Compute(op), ty, operands)
+        self.code.share(level, VectorOp::Compute(op), ty, operands)
     }
 
     /// An operation on the lanes of the last operand's type. That is also the type of the result,
     /// unless it is a mask.
-    pub(super) fn apply(&mut self, op: Operation, operands: &[Lanes]) -> Lanes {
+    pub(super) fn apply(&mut self, op: LaneOperation, operands: &[Lanes]) -> Lanes {
         let ty = operands[operands.len() - 1].ty;
         let result = match op {
-            Operation::Compare(_) => integer_like(ty),
+            LaneOperation::Compare(_) => integer_like(ty),
             _ => ty,
         };
         self.each_part(result, |this, offset| {
@@ -172,7 +177,7 @@ impl Lowering<'_> {
     }
 
     /// An operation whose second operand is a number.
-    pub(super) fn with(&mut self, op: Operation, a: Lanes, number: impl Into<Scalar>) -> Lanes {
+    pub(super) fn with(&mut self, op: LaneOperation, a: Lanes, number: impl Into<Scalar>) -> Lanes {
         let b = self.number(a.ty, number);
         self.apply(op, &[a, b])
     }

@@ -1,15 +1,15 @@
 //! Local arrays. The arrays of a vector's lanes are one list, with their elements side by side, so an
 //! index that is the same in all lanes is one that rises by one in that list.
 
-use super::Lowering;
+use super::PassLowering;
 use super::lanes::Lanes;
-use super::memory::Element;
+use super::memory::ListElement;
 use crate::cpu::frame::{LOCALS_ADDRESS, SINK_ADDRESS};
 use crate::cpu::spread::Spread;
-use crate::cpu::vector::{self, Kind, Memory, Operation::*};
+use crate::cpu::vector::{self, LaneOperation::*, RegionKind, VectorMemory};
 use alfven_ir::{Compare, Op, Type, Value};
 
-impl Lowering<'_> {
+impl PassLowering<'_> {
     fn lanes(&self) -> i32 {
         (self.frame.register_bytes() / self.routine.precision.bytes()) as i32
     }
@@ -25,21 +25,21 @@ impl Lowering<'_> {
         let words = (length as usize * self.routine.body[array].ty.bytes()).div_ceil(8);
         let end = self.number(Type::Int, words as i32 * lanes);
         let initial = [-1, 0].map(|number| self.number(Type::Int, number));
-        self.region(Kind::While, initial[0], &initial, |this, inside| {
-            let point = vector::Op::Point {
+        self.region(RegionKind::While, initial[0], &initial, |this, inside| {
+            let point = vector::VectorOp::Point {
                 stride: 8,
                 otherwise: SINK_ADDRESS,
             };
             this.effect(point, Type::Int, &[start, inside[1], end].map(Lanes::low));
             let zeros = this.number(Type::Long, 0);
-            this.store_whole(zeros, Memory::Pointed);
+            this.store_whole(zeros, VectorMemory::Pointed);
             let next = this.with(Add, inside[1], lanes);
             vec![this.compare(Compare::Lt, next, end), next]
         });
         start
     }
 
-    pub(super) fn local_element(&mut self, array: Value, index: Value) -> Element {
+    pub(super) fn local_element(&mut self, array: Value, index: Value) -> ListElement {
         let (Op::Local { length }, ty) =
             (&self.routine.body[array].op, self.routine.body[array].ty)
         else {
@@ -53,7 +53,7 @@ impl Lowering<'_> {
             self.with(Shl, bounded, lanes.ilog2() as i32),
             self.count_lanes(1),
         ];
-        Element {
+        ListElement {
             ty,
             start: self.value(array),
             length: self.number(Type::Int, length * lanes),

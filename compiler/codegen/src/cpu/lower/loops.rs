@@ -1,12 +1,12 @@
 //! Loops and branches. A loop runs until its last lane is done, and a lane that is done keeps its values.
 
-use super::Lowering;
+use super::PassLowering;
 use super::lanes::Lanes;
 use crate::cpu::spread::Spread;
-use crate::cpu::vector::{Id, Kind, Operation};
+use crate::cpu::vector::{Id, LaneOperation, RegionKind};
 use alfven_ir::Value;
 
-impl Lowering<'_> {
+impl PassLowering<'_> {
     pub(super) fn lower_loop(&mut self, opening: usize) {
         let body = &self.routine.body;
         let shape = body.loop_at(opening);
@@ -20,10 +20,10 @@ impl Lowering<'_> {
         let mut initial: Vec<Lanes> = carried.iter().map(initial).collect();
         if lanes_part_ways {
             let active = self.active();
-            initial[0] = self.apply(Operation::And, &[active, initial[0]]);
+            initial[0] = self.apply(LaneOperation::And, &[active, initial[0]]);
         }
         // A branch has no need to carry its condition.
-        let (kind, first) = [(Kind::While, 0), (Kind::If, 1)][usize::from(is_branch)];
+        let (kind, first) = [(RegionKind::While, 0), (RegionKind::If, 1)][usize::from(is_branch)];
         let outcomes = self.region(kind, initial[0], &initial[first..], |this, inside| {
             let inside = [&initial[..first], inside].concat();
             if lanes_part_ways {
@@ -33,7 +33,7 @@ impl Lowering<'_> {
                 .extend(carried.iter().copied().zip(inside.clone()));
             let mut position = shape.carried.end;
             while position < shape.repeat {
-                if !this.plan.is_ambient[position] {
+                if !this.sequence.is_ambient[position] {
                     this.step(Value(position as u32));
                 }
                 position = body.extent(position).end;
@@ -42,7 +42,7 @@ impl Lowering<'_> {
                 let next = this.stored_form(next_values[number]);
                 match number {
                     _ if !lanes_part_ways => next,
-                    0 => this.apply(Operation::And, &[inside[0], next]),
+                    0 => this.apply(LaneOperation::And, &[inside[0], next]),
                     _ => this.select(inside[0], next, inside[number]),
                 }
             };
@@ -63,20 +63,20 @@ impl Lowering<'_> {
         usual: &[Lanes],
         rare: impl FnOnce(&mut Self) -> Vec<Lanes>,
     ) -> Vec<Lanes> {
-        self.region(Kind::If, mask, usual, |this, _| rare(this))
+        self.region(RegionKind::If, mask, usual, |this, _| rare(this))
     }
 
     /// A region whose `body` gives the next of its carried values. Returns their outcomes.
     pub(super) fn region(
         &mut self,
-        kind: Kind,
+        kind: RegionKind,
         mask: Lanes,
         initial: &[Lanes],
         body: impl FnOnce(&mut Self, &[Lanes]) -> Vec<Lanes>,
     ) -> Vec<Lanes> {
         let test = match self.parts(mask.ty) {
             1 => mask.low(),
-            _ => self.on_registers(Operation::Or, mask.ty, &mask.parts),
+            _ => self.on_registers(LaneOperation::Or, mask.ty, &mask.parts),
         };
         let registers = self.registers_of(initial);
         let (region, inside) = self.code.open(kind, (mask.ty, test), &registers);
@@ -90,7 +90,7 @@ impl Lowering<'_> {
         values.iter().flat_map(parts).collect()
     }
 
-    /// The reverse of [`Lowering::registers_of`], for values of the same types as `like`.
+    /// The reverse of [`PassLowering::registers_of`], for values of the same types as `like`.
     fn regrouped(&self, like: &[Lanes], mut registers: &[Id]) -> Vec<Lanes> {
         let take = |&Lanes { ty, .. }: &Lanes| {
             let own;

@@ -3,17 +3,17 @@
 //! If the index is the same in all lanes or rises by one, an access is one instruction. Otherwise,
 //! and at the ends of a row or an array, it goes lane by lane.
 
-use super::Lowering;
+use super::PassLowering;
 use super::lanes::Lanes;
 use crate::cpu::frame::{SINK_ADDRESS, ZEROS_ADDRESS};
 use crate::cpu::passes::is_read_only;
 use crate::cpu::spread::Spread;
-use crate::cpu::vector::{Id, Level, Memory, Op, Operation::*};
+use crate::cpu::vector::{Frequency, Id, LaneOperation::*, VectorMemory, VectorOp};
 use alfven_ir::{Binary, Compare, FieldId, Offset, Place, Side, Type, Value};
 
 /// An index into a list of elements, such as an array or a row of a field.
 #[derive(Clone, Copy)]
-pub struct Element {
+pub struct ListElement {
     pub ty: Type,
     /// The address of the list, and its length.
     pub start: Lanes,
@@ -23,14 +23,14 @@ pub struct Element {
     pub spread: Option<Spread>,
 }
 
-impl Lowering<'_> {
+impl PassLowering<'_> {
     /// A field's buffer near the vertex.
-    pub(super) fn near(&self, field: FieldId, side: Side, offset: Offset) -> Memory {
+    pub(super) fn near(&self, field: FieldId, side: Side, offset: Offset) -> VectorMemory {
         let active = (0..3).filter(|&axis| self.layout.ghosts[axis] > 0);
         let footprint = &self.routine.footprint;
         let element = footprint.fields[footprint.field_position(field)].element;
         let along = |axis: usize| i64::from(offset[axis]) * self.pitch_bytes(axis, element);
-        Memory::Field {
+        VectorMemory::Field {
             origin: self.origin(field, side),
             halvings: (self.routine.precision.bytes() / element.bytes()).ilog2() as u8,
             offset: active.map(along).sum(),
@@ -43,7 +43,7 @@ impl Lowering<'_> {
         let used = &footprint.fields[footprint.field_position(field)];
         let is_stored = used.indexed.iter().any(|side| !side.stores.is_empty());
         if is_stored || (used.write.is_some() && offset == [0; 3]) {
-            (self.code).share(Level::Vector, Op::Load(memory), Type::Long, &[])
+            (self.code).share(Frequency::Vector, VectorOp::Load(memory), Type::Long, &[])
         } else {
             self.name(memory)
         }
@@ -58,7 +58,7 @@ impl Lowering<'_> {
         (self.layout.pitch[axis] * element.bytes()) as i64
     }
 
-    fn locate(&mut self, place: Place, ty: Type) -> Element {
+    fn locate(&mut self, place: Place, ty: Type) -> ListElement {
         let (start, length, index, is_one_list) = match place {
             Place::Array(array, side, index) => {
                 let words = (self.frame).array(self.routine.footprint.array_position(array));
@@ -72,7 +72,7 @@ impl Lowering<'_> {
                 (start, length, x, is_one_row)
             }
         };
-        Element {
+        ListElement {
             ty,
             start,
             length,
@@ -109,7 +109,12 @@ impl Lowering<'_> {
     }
 
     /// The address of each lane's element if it is in range and chosen, and else that in a word of the frame.
-    fn addresses(&mut self, element: Element, chosen: Option<Lanes>, otherwise: usize) -> Lanes {
+    fn addresses(
+        &mut self,
+        element: ListElement,
+        chosen: Option<Lanes>,
+        otherwise: usize,
+    ) -> Lanes {
         let is_inside = self.is_below(element.index, element.length);
         let mut is_used = self.resized(is_inside, Type::Long);
         if let Some(chosen) = chosen {
@@ -123,16 +128,21 @@ impl Lowering<'_> {
         self.select(is_used, address, otherwise)
     }
 
-    /// Makes [`Memory::Pointed`] the first lane's element, if that is below the limit.
-    fn point(&mut self, level: Level, element: Element, limit: Lanes, otherwise: usize) {
+    /// Makes [`VectorMemory::Pointed`] the first lane's element, if that is below the limit.
+    fn point(&mut self, level: Frequency, element: ListElement, limit: Lanes, otherwise: usize) {
         let stride = element.ty.bytes();
         let operands = [element.start, element.index, limit].map(Lanes::low);
-        (self.code).append(level, Op::Point { stride, otherwise }, Type::Int, &operands);
+        (self.code).append(
+            level,
+            VectorOp::Point { stride, otherwise },
+            Type::Int,
+            &operands,
+        );
     }
 
     /// Points to the run of elements that fills a value's registers from the first lane's on. Returns a
     /// mask that is set if the run is not all in range, or if the lanes want other elements.
-    fn point_to_run(&mut self, element: Element, otherwise: usize) -> Lanes {
+    fn point_to_run(&mut self, element: ListElement, otherwise: usize) -> Lanes {
         let run = self.parts(element.ty) * self.frame.register_bytes() / element.ty.bytes();
         let limit = self.with(Sub, element.length, run as i32 - 1);
         let limit = self.with(Greater, limit, 0);
@@ -147,7 +157,7 @@ impl Lowering<'_> {
             fits = self.apply(And, &[fits, follows]);
         }
         let misfits = self.not(fits);
-        self.point(Level::Vector, element, limit, otherwise);
+        self.point(Frequency::Vector, element, limit, otherwise);
         misfits
     }
 
@@ -158,7 +168,7 @@ impl Lowering<'_> {
             Some(_) if ty != Type::Bool => {
                 let misfits = self.point_to_run(element, ZEROS_ADDRESS);
                 let run = self.each_part(ty, |this, offset| {
-                    this.effect(Op::Load(Memory::Pointed(offset)), ty, &[])
+                    this.effect(VectorOp::Load(VectorMemory::Pointed(offset)), ty, &[])
                 });
                 self.if_any(misfits, &[run], |this| vec![this.gather(element)])[0]
             }
@@ -170,23 +180,28 @@ impl Lowering<'_> {
         }
     }
 
-    fn load_one(&mut self, element: Element, is_read_only: bool) -> Lanes {
+    fn load_one(&mut self, element: ListElement, is_read_only: bool) -> Lanes {
         let inputs = [element.start, element.length, element.index].map(Lanes::low);
         let level = if is_read_only {
             self.code.level(&inputs)
         } else {
-            Level::Vector
+            Frequency::Vector
         };
         self.point(level, element, element.length, ZEROS_ADDRESS);
-        let splat = (self.code).append(level, Op::Splat(Memory::Pointed(0)), element.ty, &[]);
+        let splat = (self.code).append(
+            level,
+            VectorOp::Splat(VectorMemory::Pointed(0)),
+            element.ty,
+            &[],
+        );
         Lanes::whole(in_lanes(element.ty), splat)
     }
 
-    fn gather(&mut self, element: Element) -> Lanes {
+    fn gather(&mut self, element: ListElement) -> Lanes {
         let addresses = self.addresses(element, None, ZEROS_ADDRESS);
-        self.post(Level::Vector, 0, addresses);
-        self.effect(Op::MoveLanes { stores: false }, element.ty, &[]);
-        self.collect(Level::Vector, 1, in_lanes(element.ty))
+        self.post(Frequency::Vector, 0, addresses);
+        self.effect(VectorOp::MoveLanes { stores: false }, element.ty, &[]);
+        self.collect(Frequency::Vector, 1, in_lanes(element.ty))
     }
 
     pub(super) fn store(&mut self, place: Place, value: Value, chosen: Lanes) {
@@ -206,9 +221,9 @@ impl Lowering<'_> {
         let mask = self.without_unused_half(mask);
         let misfits = self.point_to_run(element, SINK_ADDRESS);
         for part in 0..self.parts(ty) {
-            let run = Memory::Pointed(part * self.frame.register_bytes());
+            let run = VectorMemory::Pointed(part * self.frame.register_bytes());
             self.effect(
-                Op::StoreLanes(run),
+                VectorOp::StoreLanes(run),
                 ty,
                 &[value.parts[part], mask.parts[part]],
             );
@@ -219,11 +234,11 @@ impl Lowering<'_> {
         });
     }
 
-    fn scatter(&mut self, element: Element, value: Lanes, chosen: Lanes) {
+    fn scatter(&mut self, element: ListElement, value: Lanes, chosen: Lanes) {
         let addresses = self.addresses(element, Some(chosen), SINK_ADDRESS);
-        self.post(Level::Vector, 0, addresses);
-        self.post(Level::Vector, 1, value);
-        self.effect(Op::MoveLanes { stores: true }, element.ty, &[]);
+        self.post(Frequency::Vector, 0, addresses);
+        self.post(Frequency::Vector, 1, value);
+        self.effect(VectorOp::MoveLanes { stores: true }, element.ty, &[]);
     }
 }
 

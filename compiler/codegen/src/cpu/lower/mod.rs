@@ -10,37 +10,43 @@ mod loops;
 mod memory;
 
 use super::frame::{self, Frame};
-use super::passes::{Plan, Step, fixed_access};
+use super::passes::{PassSequence, PassStep, fixed_access};
 use super::prefetch::{Prefetch, prefetches};
 use super::spread::{Spread, spreads};
-use super::vector::{self, Builder, Code, Id, Level, Memory, Operation};
+use super::vector::{self, Frequency, Id, LaneOperation, VectorBuilder, VectorCode, VectorMemory};
 use alfven_ir::{Compare, Layout, LocalMemory, Op, Place, Routine, Side, Type, Value};
 use lanes::Lanes;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The code of each pass. The frame gains the constants and the requests.
-pub fn lower(routine: &Routine, layout: &Layout, plan: &Plan, frame: &mut Frame) -> Vec<Code> {
+pub fn lower(
+    routine: &Routine,
+    layout: &Layout,
+    sequence: &PassSequence,
+    frame: &mut Frame,
+) -> Vec<VectorCode> {
     let spreads = spreads(&routine.body);
     let is_reduction = |(_, inst): &(Value, &alfven_ir::Inst)| matches!(inst.op, Op::Reduce { .. });
     let reductions = routine.body.iter().filter(is_reduction);
     let reductions: Vec<Value> = reductions.map(|(value, _)| value).collect();
     let locals = LocalMemory::of(&routine.body);
     let mut kept = FxHashSet::default();
-    let passes = plan
-        .passes
-        .iter()
-        .zip(prefetches(routine, &plan.passes, frame.register_bytes()));
-    let lower = |(steps, prefetches): (&Vec<Step>, Vec<Prefetch>)| {
-        let lowering = Lowering {
+    let passes = sequence.passes.iter().zip(prefetches(
+        routine,
+        &sequence.passes,
+        frame.register_bytes(),
+    ));
+    let lower = |(steps, prefetches): (&Vec<PassStep>, Vec<Prefetch>)| {
+        let lowering = PassLowering {
             routine,
             layout,
-            plan,
+            sequence,
             spreads: &spreads,
             reductions: &reductions,
             locals: &locals,
             kept: &mut kept,
             frame,
-            code: Builder::default(),
+            code: VectorBuilder::default(),
             values: FxHashMap::default(),
             constants: FxHashMap::default(),
             running: None,
@@ -51,10 +57,10 @@ pub fn lower(routine: &Routine, layout: &Layout, plan: &Plan, frame: &mut Frame)
 }
 
 /// One pass on its way to vector code.
-struct Lowering<'a> {
+struct PassLowering<'a> {
     routine: &'a Routine,
     layout: &'a Layout,
-    plan: &'a Plan,
+    sequence: &'a PassSequence,
     spreads: &'a [Spread],
     /// In the order of the footprint.
     reductions: &'a [Value],
@@ -62,7 +68,7 @@ struct Lowering<'a> {
     /// The reads that this pass or an earlier one has kept.
     kept: &'a mut FxHashSet<Value>,
     frame: &'a mut Frame,
-    code: Builder,
+    code: VectorBuilder,
     /// What this pass has computed.
     values: FxHashMap<Value, Lanes>,
     /// The bits in each word of the registers that are constants.
@@ -71,19 +77,23 @@ struct Lowering<'a> {
     running: Option<Lanes>,
 }
 
-impl Lowering<'_> {
-    fn pass(mut self, steps: &[Step], prefetches: &[Prefetch]) -> Code {
+impl PassLowering<'_> {
+    fn pass(mut self, steps: &[PassStep], prefetches: &[Prefetch]) -> VectorCode {
         let mut issued = 0;
         for (number, &step) in steps.iter().enumerate() {
             // In a burst, prefetches would take all the buffers that loads need too.
             let due = ((number + 1) * prefetches.len()).div_ceil(steps.len());
             for prefetch in &prefetches[std::mem::replace(&mut issued, due)..due] {
                 let row = self.near(prefetch.field, prefetch.side, prefetch.offset);
-                self.effect(vector::Op::Prefetch(row, prefetch.kind), Type::Long, &[]);
+                self.effect(
+                    vector::VectorOp::Prefetch(row, prefetch.kind),
+                    Type::Long,
+                    &[],
+                );
             }
             match step {
-                Step::Do(value) => self.step(value),
-                Step::Keep(read) => {
+                PassStep::Do(value) => self.step(value),
+                PassStep::Keep(read) => {
                     let lanes = self.value(read);
                     self.kept.insert(read);
                     self.define(read, lanes);
@@ -109,10 +119,10 @@ impl Lowering<'_> {
     /// Notes a value, and hands it on if a later pass needs it.
     fn define(&mut self, value: Value, lanes: Lanes) {
         self.values.insert(value, lanes);
-        if let Some(&place) = self.plan.held.get(&value) {
+        if let Some(&place) = self.sequence.held.get(&value) {
             let lanes = self.stored_form(value);
             let bytes = self.frame.register_bytes();
-            self.store_whole(lanes, |offset| Memory::Held(place * bytes + offset));
+            self.store_whole(lanes, |offset| VectorMemory::Held(place * bytes + offset));
         }
     }
 
@@ -141,9 +151,11 @@ impl Lowering<'_> {
             return lanes;
         }
         let (op, ty) = (&self.routine.body[value].op, self.stored_type(value));
-        if !self.plan.is_ambient[value.index()] || self.kept.contains(&value) {
-            let first = self.plan.held[&value] * self.frame.register_bytes();
-            return self.each_part(ty, |this, offset| this.name(Memory::Held(first + offset)));
+        if !self.sequence.is_ambient[value.index()] || self.kept.contains(&value) {
+            let first = self.sequence.held[&value] * self.frame.register_bytes();
+            return self.each_part(ty, |this, offset| {
+                this.name(VectorMemory::Held(first + offset))
+            });
         }
         match fixed_access(op) {
             Some((field, side, offset)) => Lanes::whole(ty, self.read(field, side, offset)),
@@ -182,8 +194,8 @@ impl Lowering<'_> {
             }
             Op::Slot(slot) => self.word(ty, self.frame.slot(slot as usize)),
             Op::Vertex(1) => {
-                let y = vector::Op::Splat(Memory::Frame(8 * frame::Y));
-                Lanes::whole(ty, self.code.share(Level::Row, y, ty, &[]))
+                let y = vector::VectorOp::Splat(VectorMemory::Frame(8 * frame::Y));
+                Lanes::whole(ty, self.code.share(Frequency::Row, y, ty, &[]))
             }
             Op::Vertex(_) => self.word(ty, frame::Z),
             Op::Entry { array, index } => self.load(Place::Array(array, Side::In, index), ty),
@@ -194,15 +206,23 @@ impl Lowering<'_> {
     }
 
     fn remaining(&mut self) -> Lanes {
-        let id = (self.code).share(Level::Vector, vector::Op::Remaining, Type::Int, &[]);
+        let id = (self.code).share(
+            Frequency::Vector,
+            vector::VectorOp::Remaining,
+            Type::Int,
+            &[],
+        );
         Lanes::whole(Type::Int, id)
     }
 
     /// The x of each lane.
     fn x(&mut self) -> Lanes {
         let (end, lane) = (self.word(Type::Int, frame::X_END), self.count_lanes(1));
-        let (ends, remaining) = (self.apply(Operation::Add, &[end, lane]), self.remaining());
-        self.apply(Operation::Sub, &[ends, remaining])
+        let (ends, remaining) = (
+            self.apply(LaneOperation::Add, &[end, lane]),
+            self.remaining(),
+        );
+        self.apply(LaneOperation::Sub, &[ends, remaining])
     }
 
     /// The lanes whose effects count, as a mask of the width of a real.
@@ -210,7 +230,7 @@ impl Lowering<'_> {
         self.running.unwrap_or_else(|| {
             let real = self.routine.precision.real();
             let operands = [self.count_lanes(real.bytes() / 4), self.remaining()];
-            let in_row = self.apply(Operation::Compare(Compare::Lt), &operands);
+            let in_row = self.apply(LaneOperation::Compare(Compare::Lt), &operands);
             in_row.cast(lanes::integer_like(real))
         })
     }

@@ -3,9 +3,10 @@
 mod operations;
 
 use super::assembler::{
-    Address, Assembler, Base, Freedom, Label, Operand, Register, Text, lane_bytes,
+    Assembler, Base, CodeLabel, Freedom, MachineAddress, MachineOperand, Register, Sections,
+    lane_bytes,
 };
-use super::vector::Operation;
+use super::vector::LaneOperation;
 use super::{frame, prefetch};
 use alfven_ir::Type;
 
@@ -39,7 +40,7 @@ const COMPARE: u32 = 0xeb00_001f;
 const COMPARE_INTS: u32 = 0x6b00_001f;
 const SELECT_IF_BELOW: u32 = 0x9a80_3000;
 const MOVE_AND_CLEAR: u32 = 0xd280_0000;
-const MOVE_AND_KEEP: u32 = 0xf280_0000;
+const MOVE_AND: u32 = 0xf280_0000;
 const PUSH_PAIR: u32 = 0xa9bf_0000;
 const POP_PAIR: u32 = 0xa8c1_0000;
 const PUSH_DOUBLES: u32 = 0x6dbf_0000;
@@ -63,23 +64,23 @@ const GREATER_OF_PAIRS: u32 = 0x6ea0_a400;
 
 /// A load or store: its form with a small offset of either sign, and the bytes that it moves.
 #[derive(Clone, Copy)]
-struct Access(u32, i32);
+struct LoadOrStore(u32, i32);
 
-const LOAD_VECTOR: Access = Access(0x3cc0_0000, 16);
-const STORE_VECTOR: Access = Access(0x3c80_0000, 16);
+const LOAD_VECTOR: LoadOrStore = LoadOrStore(0x3cc0_0000, 16);
+const STORE_VECTOR: LoadOrStore = LoadOrStore(0x3c80_0000, 16);
 
-impl Access {
+impl LoadOrStore {
     fn load(bytes: usize) -> Self {
-        Access(bytes.ilog2() << 30 | 0x3840_0000, bytes as i32)
+        LoadOrStore(bytes.ilog2() << 30 | 0x3840_0000, bytes as i32)
     }
 
     /// Of the low 4 or 8 bytes of a vector register.
     fn store_low(bytes: usize) -> Self {
-        Access(bytes.ilog2() << 30 | 0x3c00_0000, bytes as i32)
+        LoadOrStore(bytes.ilog2() << 30 | 0x3c00_0000, bytes as i32)
     }
 
     fn store(bytes: usize) -> Self {
-        Access(bytes.ilog2() << 30 | 0x3800_0000, bytes as i32)
+        LoadOrStore(bytes.ilog2() << 30 | 0x3800_0000, bytes as i32)
     }
 }
 
@@ -95,16 +96,16 @@ fn general(base: Base) -> General {
 /// The assembler.
 pub struct Neon {
     lanes: usize,
-    text: Text,
+    text: Sections,
     /// The function through which requests go, if there are any.
-    server: Option<Label>,
+    server: Option<CodeLabel>,
 }
 
 impl Neon {
     pub fn new(lanes: usize) -> Self {
         Neon {
             lanes,
-            text: Text::default(),
+            text: Sections::default(),
             server: None,
         }
     }
@@ -117,7 +118,7 @@ impl Neon {
     }
 
     /// A conditional jump reaches only 1 MiB, so it leaves room for a plain one behind it.
-    fn branch(&mut self, code: u32, tested: &[General], to: Label) {
+    fn branch(&mut self, code: u32, tested: &[General], to: CodeLabel) {
         self.put(code, tested);
         self.put(NOTHING, &[]);
         self.text.aim_jump(to);
@@ -127,7 +128,7 @@ impl Neon {
         for quarter in 0..4 {
             let bits = u32::from((number >> (16 * quarter)) as u16);
             if quarter == 0 || bits != 0 {
-                let code = [MOVE_AND_CLEAR, MOVE_AND_KEEP][quarter.min(1) as usize];
+                let code = [MOVE_AND_CLEAR, MOVE_AND][quarter.min(1) as usize];
                 self.put(code | quarter << 21 | bits << 5, &[to]);
             }
         }
@@ -149,16 +150,16 @@ impl Neon {
         }
     }
 
-    fn take_address(&mut self, to: General, address: Address) {
+    fn take_address(&mut self, to: General, address: MachineAddress) {
         self.add_number(to, general(address.base), address.offset.into());
     }
 
-    fn access(&mut self, access: Access, register: u8, address: Address) {
+    fn access(&mut self, access: LoadOrStore, register: u8, address: MachineAddress) {
         self.access_from(access, register, general(address.base), address.offset);
     }
 
-    fn access_from(&mut self, access: Access, register: u8, base: General, offset: i32) {
-        let Access(code, bytes) = access;
+    fn access_from(&mut self, access: LoadOrStore, register: u8, base: General, offset: i32) {
+        let LoadOrStore(code, bytes) = access;
         if (-256..256).contains(&offset) {
             self.put(code | (offset as u32 & 0x1ff) << 12, &[register, base]);
         } else if offset % bytes == 0 && (0..4096 * bytes).contains(&offset) {
@@ -176,15 +177,15 @@ impl Neon {
     }
 
     fn read_word(&mut self, to: General, word: usize) {
-        self.access(Access::load(8), to, Address::word(word));
+        self.access(LoadOrStore::load(8), to, MachineAddress::word(word));
     }
 
     /// Moves the first `bytes` of an operand to a general register.
-    fn first_lane(&mut self, to: General, from: Operand, bytes: usize) {
+    fn first_lane(&mut self, to: General, from: MachineOperand, bytes: usize) {
         match from {
-            Operand::Memory(address) => self.access(Access::load(bytes), to, address),
-            Operand::Register(from) if bytes == 4 => self.put(INT_FROM_LANE, &[to, from]),
-            Operand::Register(from) => self.put(LONG_FROM_LANE, &[to, from]),
+            MachineOperand::Memory(address) => self.access(LoadOrStore::load(bytes), to, address),
+            MachineOperand::Register(from) if bytes == 4 => self.put(INT_FROM_LANE, &[to, from]),
+            MachineOperand::Register(from) => self.put(LONG_FROM_LANE, &[to, from]),
         }
     }
 
@@ -195,7 +196,7 @@ impl Neon {
     }
 
     /// Jumps to the label that it returns, unless a mask, or without one the row, has all lanes.
-    fn leave_unless_all(&mut self, mask: Option<Register>) -> Label {
+    fn leave_unless_all(&mut self, mask: Option<Register>) -> CodeLabel {
         let aside = self.text.label();
         if let Some(mask) = mask {
             self.put(LEAST_INT, &[SPARES[0], mask]);
@@ -210,7 +211,7 @@ impl Neon {
     }
 
     /// The same for one lane, which has this quarter of the mask.
-    fn skip_unless_chosen(&mut self, lane: u32, quarter: u32, mask: Option<Register>) -> Label {
+    fn skip_unless_chosen(&mut self, lane: u32, quarter: u32, mask: Option<Register>) -> CodeLabel {
         let skip = self.text.label();
         if let Some(mask) = mask {
             self.put(INT_FROM_LANE | quarter << 19, &[SECOND, mask]);
@@ -227,9 +228,9 @@ impl Neon {
     }
 
     /// Calls the runtime for the request in [`FIRST`], and keeps every register that holds a value.
-    fn write_server(&mut self, start: Label) {
+    fn write_server(&mut self, start: CodeLabel) {
         self.text.bind(start);
-        let saved = |register| Address::word(frame::SAVED).plus(16 * i32::from(register));
+        let saved = |register| MachineAddress::word(frame::SAVED).plus(16 * i32::from(register));
         let (registers, pairs) = (0..SPARES[0], (0..FIRST).step_by(2));
         (registers.clone()).for_each(|register| self.store(saved(register), register));
         (pairs.clone()).for_each(|first| self.pair(PUSH_PAIR, first, first + 1));
@@ -240,7 +241,7 @@ impl Neon {
         self.put(CALL_REGISTER, &[0, SECOND]);
         self.pair(POP_PAIR, LINK, SECOND);
         (pairs.rev()).for_each(|first| self.pair(POP_PAIR, first, first + 1));
-        registers.for_each(|register| self.copy(register, Operand::Memory(saved(register))));
+        registers.for_each(|register| self.copy(register, MachineOperand::Memory(saved(register))));
         self.put(RETURN, &[]);
     }
 }
@@ -254,34 +255,36 @@ impl Assembler for Neon {
         (FIRST - FIRST_POINTER).into()
     }
 
-    fn freedom(&self, op: Operation, _: Type) -> Freedom {
+    fn freedom(&self, op: LaneOperation, _: Type) -> Freedom {
         operations::freedom(op)
     }
 
-    fn text(&mut self) -> &mut Text {
+    fn text(&mut self) -> &mut Sections {
         &mut self.text
     }
 
-    fn compute(&mut self, op: Operation, ty: Type, to: Register, from: &[Operand]) {
+    fn compute(&mut self, op: LaneOperation, ty: Type, to: Register, from: &[MachineOperand]) {
         let register = |operand: usize| match from[operand.min(from.len() - 1)] {
-            Operand::Register(register) => register,
-            Operand::Memory(_) => unreachable!("no operation takes memory"),
+            MachineOperand::Register(register) => register,
+            MachineOperand::Memory(_) => unreachable!("no operation takes memory"),
         };
         self.operate(op, ty, to, [0, 1, 2].map(register));
     }
 
-    fn copy(&mut self, to: Register, from: Operand) {
+    fn copy(&mut self, to: Register, from: MachineOperand) {
         match from {
-            Operand::Register(from) => self.operate(Operation::Or, Type::Int, to, [from; 3]),
-            Operand::Memory(address) => self.access(LOAD_VECTOR, to, address),
+            MachineOperand::Register(from) => {
+                self.operate(LaneOperation::Or, Type::Int, to, [from; 3])
+            }
+            MachineOperand::Memory(address) => self.access(LOAD_VECTOR, to, address),
         }
     }
 
-    fn store(&mut self, to: Address, from: Register) {
+    fn store(&mut self, to: MachineAddress, from: Register) {
         self.access(STORE_VECTOR, from, to);
     }
 
-    fn splat(&mut self, ty: Type, to: Register, from: Address) {
+    fn splat(&mut self, ty: Type, to: Register, from: MachineAddress) {
         self.take_address(FIRST, from);
         self.put(LOAD_TO_ALL_LANES | ty.bytes().ilog2() << 10, &[to, FIRST]);
     }
@@ -290,7 +293,13 @@ impl Assembler for Neon {
         self.put(INT_TO_ALL_LANES, &[to, REMAINING]);
     }
 
-    fn store_lanes(&mut self, ty: Type, to: Address, from: Register, mask: Option<Register>) {
+    fn store_lanes(
+        &mut self,
+        ty: Type,
+        to: MachineAddress,
+        from: Register,
+        mask: Option<Register>,
+    ) {
         let aside = self.leave_unless_all(mask);
         self.store(to, from);
         let end = self.text.here();
@@ -305,11 +314,17 @@ impl Assembler for Neon {
         self.text.come_back();
     }
 
-    fn store_narrow(&mut self, ty: Type, to: Address, from: Register, mask: Option<Register>) {
+    fn store_narrow(
+        &mut self,
+        ty: Type,
+        to: MachineAddress,
+        from: Register,
+        mask: Option<Register>,
+    ) {
         let (bytes, lanes) = (ty.bytes(), self.lanes as u32);
         let (all, spare) = (
-            Access::store_low(self.lanes * bytes),
-            Address::word(frame::SPARE),
+            LoadOrStore::store_low(self.lanes * bytes),
+            MachineAddress::word(frame::SPARE),
         );
         let aside = self.leave_unless_all(mask);
         self.access(all, from, to);
@@ -319,29 +334,40 @@ impl Assembler for Neon {
         for lane in 0..lanes {
             let skip = self.skip_unless_chosen(lane, 4 * lane / lanes, mask);
             let offset = lane as i32 * bytes as i32;
-            self.access(Access::load(bytes), SECOND, spare.plus(offset));
-            self.access(Access::store(bytes), SECOND, to.plus(offset));
+            self.access(LoadOrStore::load(bytes), SECOND, spare.plus(offset));
+            self.access(LoadOrStore::store(bytes), SECOND, to.plus(offset));
             self.text.bind(skip);
         }
         self.jump(end);
         self.text.come_back();
     }
 
-    fn point(&mut self, [start, index, limit]: [Operand; 3], stride: usize, otherwise: Address) {
+    fn point(
+        &mut self,
+        [start, index, limit]: [MachineOperand; 3],
+        stride: usize,
+        otherwise: MachineAddress,
+    ) {
         self.first_lane(POINTED, start, 8);
         self.first_lane(FIRST, index, 4);
         self.first_lane(SECOND, limit, 4);
         self.put(COMPARE_INTS, &[0, FIRST, SECOND]);
         self.put(ADD | stride.ilog2() << 10, &[POINTED, POINTED, FIRST]);
-        self.access(Access::load(8), SECOND, otherwise);
+        self.access(LoadOrStore::load(8), SECOND, otherwise);
         self.put(SELECT_IF_BELOW, &[POINTED, POINTED, SECOND]);
     }
 
-    fn point_to(&mut self, address: Address) {
-        self.access(Access::load(8), POINTED, address);
+    fn point_to(&mut self, address: MachineAddress) {
+        self.access(LoadOrStore::load(8), POINTED, address);
     }
 
-    fn move_lanes(&mut self, ty: Type, stores: bool, addresses: Address, values: Address) {
+    fn move_lanes(
+        &mut self,
+        ty: Type,
+        stores: bool,
+        addresses: MachineAddress,
+        values: MachineAddress,
+    ) {
         let (bytes, lane_bytes, end) = (ty.bytes(), lane_bytes(ty), self.text.label());
         for lane in 0..self.lanes as i32 {
             if lane > 0 {
@@ -350,13 +376,13 @@ impl Assembler for Neon {
                 self.branch(JUMP_IF_LESS, &[], end);
             }
             let value = values.plus(lane * lane_bytes as i32);
-            self.access(Access::load(8), FIRST, addresses.plus(8 * lane));
+            self.access(LoadOrStore::load(8), FIRST, addresses.plus(8 * lane));
             if stores {
-                self.access(Access::load(lane_bytes), SECOND, value);
-                self.access_from(Access::store(bytes), SECOND, FIRST, 0);
+                self.access(LoadOrStore::load(lane_bytes), SECOND, value);
+                self.access_from(LoadOrStore::store(bytes), SECOND, FIRST, 0);
             } else {
-                self.access_from(Access::load(bytes), SECOND, FIRST, 0);
-                self.access(Access::store(lane_bytes), SECOND, value);
+                self.access_from(LoadOrStore::load(bytes), SECOND, FIRST, 0);
+                self.access(LoadOrStore::store(lane_bytes), SECOND, value);
             }
         }
         self.text.bind(end);
@@ -370,11 +396,11 @@ impl Assembler for Neon {
     }
 
     /// The prefetches are tuned for x86-64.
-    fn prefetch(&mut self, _: Address, _: u8, _: prefetch::Kind) {}
+    fn prefetch(&mut self, _: MachineAddress, _: u8, _: prefetch::PrefetchKind) {}
 
-    fn aim(&mut self, pointer: usize, origin: Address, halvings: u8, offset: i64) {
+    fn aim(&mut self, pointer: usize, origin: MachineAddress, halvings: u8, offset: i64) {
         let pointer = general(Base::Pointer(pointer));
-        self.access(Access::load(8), pointer, origin);
+        self.access(LoadOrStore::load(8), pointer, origin);
         let add = match halvings {
             0 => ADD,
             _ => ADD_SHIFTED_DOWN | u32::from(halvings) << 10,
@@ -404,7 +430,7 @@ impl Assembler for Neon {
         self.read_word(REMAINING, frame::WIDTH);
     }
 
-    fn next_vector(&mut self, held_bytes: usize, again: Label) {
+    fn next_vector(&mut self, held_bytes: usize, again: CodeLabel) {
         self.add_number(HELD, HELD, held_bytes as i64);
         self.add_number(OFFSET, OFFSET, 16);
         let lanes = self.lanes as u32;
@@ -412,25 +438,29 @@ impl Assembler for Neon {
         self.branch(JUMP_IF_GREATER, &[], again);
     }
 
-    fn next_row(&mut self, again: Label) {
+    fn next_row(&mut self, again: CodeLabel) {
         self.read_word(FIRST, frame::OFFSET);
         self.read_word(SECOND, frame::ROW_BYTES);
         self.put(ADD, &[FIRST, FIRST, SECOND]);
-        self.access(Access::store(8), FIRST, Address::word(frame::OFFSET));
+        self.access(
+            LoadOrStore::store(8),
+            FIRST,
+            MachineAddress::word(frame::OFFSET),
+        );
         self.read_word(FIRST, frame::Y);
         self.add_number(FIRST, FIRST, 1);
-        self.access(Access::store(8), FIRST, Address::word(frame::Y));
+        self.access(LoadOrStore::store(8), FIRST, MachineAddress::word(frame::Y));
         self.read_word(SECOND, frame::Y_END);
         self.put(COMPARE, &[0, FIRST, SECOND]);
         self.branch(JUMP_IF_LESS, &[], again);
     }
 
-    fn jump(&mut self, to: Label) {
+    fn jump(&mut self, to: CodeLabel) {
         self.put(JUMP, &[]);
         self.text.aim_jump(to);
     }
 
-    fn jump_if_any(&mut self, is_set: bool, ty: Type, mut mask: Register, to: Label) {
+    fn jump_if_any(&mut self, is_set: bool, ty: Type, mut mask: Register, to: CodeLabel) {
         if self.lanes * ty.bytes() > 8 {
             self.put(GREATER_OF_PAIRS, &[SPARES[0], mask, mask]);
             mask = SPARES[0];
@@ -440,7 +470,7 @@ impl Assembler for Neon {
         self.branch(code, &[FIRST], to);
     }
 
-    fn finish(&mut self, labels: &[Label]) -> (Vec<u8>, Vec<usize>) {
+    fn finish(&mut self, labels: &[CodeLabel]) -> (Vec<u8>, Vec<usize>) {
         if let Some(server) = self.server {
             self.write_server(server);
         }

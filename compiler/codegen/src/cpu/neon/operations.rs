@@ -2,11 +2,11 @@
 
 use super::{Neon, SPARES};
 use crate::cpu::assembler::Assembler;
-use crate::cpu::assembler::{Freedom, Operand, Register};
-use crate::cpu::vector::Operation::{self, *};
+use crate::cpu::assembler::{Freedom, MachineOperand, Register};
+use crate::cpu::vector::LaneOperation::{self, *};
 use alfven_ir::{Compare, Type, Unary};
 
-pub fn freedom(op: Operation) -> Freedom {
+pub fn freedom(op: LaneOperation) -> Freedom {
     let replaced = match op {
         Fma([_, false]) => 0b100,
         Select => 0b111,
@@ -26,7 +26,13 @@ impl Neon {
     }
 
     /// Operands that an operation does not have may be anything.
-    pub(super) fn operate(&mut self, op: Operation, ty: Type, to: Register, from: [Register; 3]) {
+    pub(super) fn operate(
+        &mut self,
+        op: LaneOperation,
+        ty: Type,
+        to: Register,
+        from: [Register; 3],
+    ) {
         let ([a, b, c], [spare, other_spare]) = (from, SPARES);
         match (op, ty.is_float()) {
             (Add, true) => self.sized(0x4e20_d400, ty, &[to, a, b]), // fadd
@@ -45,7 +51,7 @@ impl Neon {
                 self.sized(0x6ea0_f800, ty, &[sum, c]); // fneg
                 self.operate(Fma([negates_product, false]), ty, sum, [a, b, sum]);
                 if sum != to {
-                    self.copy(to, Operand::Register(sum));
+                    self.copy(to, MachineOperand::Register(sum));
                 }
             }
             (Lesser | Greater, true) => {

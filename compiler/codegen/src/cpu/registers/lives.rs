@@ -1,6 +1,6 @@
 //! Where each value is used, and what each loop needs.
 
-use crate::cpu::vector::{Code, Id, Kind, Op};
+use crate::cpu::vector::{Id, RegionKind, VectorCode, VectorOp};
 use rustc_hash::FxHashMap;
 
 /// The uses of a pass's values.
@@ -21,15 +21,15 @@ pub struct Needs {
 }
 
 impl Lives {
-    pub fn of(code: &Code) -> Self {
+    pub fn of(code: &VectorCode) -> Self {
         let mut uses: Vec<Vec<usize>> = vec![Vec::new(); code.insts.len()];
         let mut extents = vec![[0; 2]; code.regions.len()];
         // Each open loop's first position, and the earlier values that it is the outermost to use.
         let mut loops: Vec<(usize, Vec<Id>)> = Vec::new();
         for (position, inst) in code.insts.iter().enumerate() {
             let mut needed = inst.operands().to_vec();
-            if let Op::Open(region) | Op::Close(region) = inst.op {
-                let closes = inst.op == Op::Close(region);
+            if let VectorOp::Open(region) | VectorOp::Close(region) = inst.op {
+                let closes = inst.op == VectorOp::Close(region);
                 extents[region][usize::from(closes)] = position;
                 let carried = code.regions[region].carried.iter();
                 needed.extend(carried.map(|value| [value.inside, value.next][usize::from(closes)]));
@@ -41,11 +41,11 @@ impl Lives {
                 }
             }
             match inst.op {
-                Op::Open(region) if code.regions[region].kind != Kind::If => {
+                VectorOp::Open(region) if code.regions[region].kind != RegionKind::If => {
                     let carried = code.regions[region].carried.first();
                     loops.push((carried.map_or(position, |value| value.inside), Vec::new()));
                 }
-                Op::Close(region) if code.regions[region].kind != Kind::If => {
+                VectorOp::Close(region) if code.regions[region].kind != RegionKind::If => {
                     let (_, inputs) = loops.pop().expect("a loop is open");
                     inputs.into_iter().for_each(|id| uses[id].push(position));
                 }
@@ -56,7 +56,7 @@ impl Lives {
         Lives { uses, extents }
     }
 
-    pub fn needs(&self, code: &Code, region: usize) -> Needs {
+    pub fn needs(&self, code: &VectorCode, region: usize) -> Needs {
         let ([open, close], carried) = (self.extents[region], &code.regions[region].carried);
         let first = carried.first().map_or(open, |value| value.inside);
         let mut counts: FxHashMap<Id, usize> = FxHashMap::default();
@@ -68,7 +68,7 @@ impl Lives {
             alive -= ends[position - first];
             match self.uses[position][..] {
                 // Memory that is used once needs no register of its own.
-                [_] if matches!(inst.op, Op::Name(_)) => {}
+                [_] if matches!(inst.op, VectorOp::Name(_)) => {}
                 [.., last] => {
                     alive += 1;
                     ends[last.min(close) - first] += 1;
@@ -76,10 +76,14 @@ impl Lives {
                 [] => {}
             }
             match inst.op {
-                Op::Open(inner) if code.regions[inner].kind == Kind::If => branches += 1,
-                Op::Close(inner) if code.regions[inner].kind == Kind::If => branches -= 1,
+                VectorOp::Open(inner) if code.regions[inner].kind == RegionKind::If => {
+                    branches += 1
+                }
+                VectorOp::Close(inner) if code.regions[inner].kind == RegionKind::If => {
+                    branches -= 1
+                }
                 // It takes its operands from memory as readily.
-                Op::Point { .. } => {}
+                VectorOp::Point { .. } => {}
                 _ if branches == 0 && position > open => {
                     pressure = pressure.max(alive);
                     for &id in inst.operands().iter().filter(|&&id| id < first) {

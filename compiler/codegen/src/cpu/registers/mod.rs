@@ -1,21 +1,21 @@
 //! Gives values their registers, and has the instructions written, in one walk over the code.
 //!
-//! When a register is needed and none is free, the value whose next use is furthest off gives way.
-//! A value that is in memory anyway, such as a tap or a coefficient, gives way sooner, and stays in
-//! memory if an instruction can take it from there.
+//! When a register is needed and none is free, the value whose next use is furthest off gives way. It goes to its
+//! *home*, which is its place in memory. A value that is in memory anyway, such as a tap or a coefficient, gives way
+//! sooner, and stays in memory if an instruction can take it from there.
 
 mod lives;
 mod pointers;
 mod regions;
 
-use super::assembler::{Address, Assembler, Base, Operand, Register};
+use super::assembler::{Assembler, Base, MachineAddress, MachineOperand, Register};
 use super::frame::Frame;
-use super::vector::{Code, Id, Inst, Memory, Op, Operation};
+use super::vector::{Id, LaneOperation, VectorCode, VectorInst, VectorMemory, VectorOp};
 use lives::Lives;
 use pointers::Pointers;
 
-/// What a pass came to need.
-pub struct Usage {
+/// The registers and the spills that a pass has used.
+pub struct RegisterUsage {
     pub registers: usize,
     pub spilled_bytes: usize,
     /// The part of those that was spilled before the loop over the vectors, such as slots.
@@ -24,23 +24,23 @@ pub struct Usage {
 
 /// Writes a pass as a function.
 pub fn assemble(
-    code: &Code,
+    code: &VectorCode,
     frame: &Frame,
     held_bytes: usize,
     assembler: &mut dyn Assembler,
-) -> Usage {
+) -> RegisterUsage {
     let mut allocator = Allocator {
         code,
         frame,
         held_bytes,
         lives: Lives::of(code),
         position: 0,
-        values: vec![Whereabouts::default(); code.insts.len()],
+        values: vec![Residency::default(); code.insts.len()],
         registers: vec![None; assembler.registers()],
         pointers: Pointers::new(assembler.pointers()),
         open: Vec::new(),
         free_spills: Vec::new(),
-        usage: Usage {
+        usage: RegisterUsage {
             registers: 0,
             spilled_bytes: 0,
             steady_bytes: 0,
@@ -57,10 +57,10 @@ pub fn assemble(
 }
 
 #[derive(Clone, Copy, Default)]
-struct Whereabouts {
+struct Residency {
     register: Option<Register>,
     /// Where it goes when it leaves its register.
-    home: Option<Memory>,
+    home: Option<VectorMemory>,
     /// Whether its home holds it on every path to here.
     is_at_home: bool,
     /// Whether its home is a spill that is free again after it.
@@ -70,74 +70,75 @@ struct Whereabouts {
 }
 
 struct Allocator<'a> {
-    code: &'a Code,
+    code: &'a VectorCode,
     frame: &'a Frame,
     held_bytes: usize,
     assembler: &'a mut dyn Assembler,
     lives: Lives,
     position: usize,
-    values: Vec<Whereabouts>,
+    values: Vec<Residency>,
     /// What each register holds.
     registers: Vec<Option<Id>>,
     pointers: Pointers,
-    open: Vec<regions::Entry>,
-    free_spills: Vec<Memory>,
-    usage: Usage,
+    open: Vec<regions::RegionEntry>,
+    free_spills: Vec<VectorMemory>,
+    usage: RegisterUsage,
 }
 
 impl Allocator<'_> {
-    fn step(&mut self, inst: &Inst) {
+    fn step(&mut self, inst: &VectorInst) {
         let (id, ty, operands) = (self.position, inst.ty, inst.operands());
         match inst.op {
-            Op::Name(memory) => {
+            VectorOp::Name(memory) => {
                 (self.values[id].home, self.values[id].is_at_home) = (Some(memory), true)
             }
-            Op::Load(memory) | Op::Splat(memory) => {
+            VectorOp::Load(memory) | VectorOp::Splat(memory) => {
                 let (to, from) = (self.define(&[]), self.address(memory));
                 match inst.op {
-                    Op::Load(_) => self.assembler.copy(to, Operand::Memory(from)),
+                    VectorOp::Load(_) => self.assembler.copy(to, MachineOperand::Memory(from)),
                     _ => self.assembler.splat(ty, to, from),
                 }
             }
-            Op::Remaining => {
+            VectorOp::Remaining => {
                 let to = self.define(&[]);
                 self.assembler.remaining(to);
             }
-            Op::Copy => self.copy(operands[0]),
-            Op::Compute(op) => self.compute(op, inst),
-            Op::Store(memory) => {
+            VectorOp::Copy => self.copy(operands[0]),
+            VectorOp::Compute(op) => self.compute(op, inst),
+            VectorOp::Store(memory) => {
                 let (from, to) = (self.fetch(operands[0], &[]), self.address(memory));
                 self.assembler.store(to, from);
             }
-            Op::StoreLanes(memory) | Op::StoreNarrow(memory) => {
+            VectorOp::StoreLanes(memory) | VectorOp::StoreNarrow(memory) => {
                 let from = self.fetch(operands[0], operands);
                 let mask = operands.get(1).map(|&mask| self.fetch(mask, operands));
                 let to = self.address(memory);
                 match inst.op {
-                    Op::StoreLanes(_) => self.assembler.store_lanes(ty, to, from, mask),
+                    VectorOp::StoreLanes(_) => self.assembler.store_lanes(ty, to, from, mask),
                     _ => self.assembler.store_narrow(ty, to, from, mask),
                 }
             }
-            Op::Point { stride, otherwise } => {
+            VectorOp::Point { stride, otherwise } => {
                 let from = [0, 1, 2].map(|operand| self.operand(operands[operand]));
-                (self.assembler).point(from, stride, Address::word(otherwise));
+                (self.assembler).point(from, stride, MachineAddress::word(otherwise));
             }
-            Op::PointTo(word) => self.assembler.point_to(Address::word(word)),
-            Op::MoveLanes { stores } => {
-                let [addresses, values] = [0, 1].map(|n| Address::word(self.frame.letter(n)));
+            VectorOp::PointTo(word) => self.assembler.point_to(MachineAddress::word(word)),
+            VectorOp::MoveLanes { stores } => {
+                let [addresses, values] =
+                    [0, 1].map(|n| MachineAddress::word(self.frame.letter(n)));
                 self.assembler.move_lanes(ty, stores, addresses, values);
             }
-            Op::Request(number) => self.assembler.request(number),
-            Op::Prefetch(memory, kind) => {
+            VectorOp::Request(number) => self.assembler.request(number),
+            VectorOp::Prefetch(memory, kind) => {
                 let row = self.address(memory);
-                let Memory::Field { halvings, .. } = memory else {
+                let VectorMemory::Field { halvings, .. } = memory else {
                     unreachable!("only fields are prefetched")
                 };
                 self.assembler.prefetch(row, halvings, kind);
             }
-            Op::Open(region) => self.open(region, inst),
-            Op::Close(region) => self.close(region),
-            Op::Outcome => {}
+            VectorOp::Open(region) => self.open(region, inst),
+            VectorOp::Close(region) => self.close(region),
+            VectorOp::Outcome => {}
         }
         for &id in operands.iter().chain([&id]) {
             self.release_if_done(id);
@@ -157,7 +158,7 @@ impl Allocator<'_> {
         self.next_use(id).is_none()
     }
 
-    /// How little it is worth to have a value in a register.
+    /// How good a choice a value is for giving up its register. The greater, the better.
     fn idleness(&mut self, id: Id) -> usize {
         match self.next_use(id) {
             Some(next) if self.values[id].is_at_home => 2 * (next - self.position),
@@ -219,11 +220,11 @@ impl Allocator<'_> {
         }
     }
 
-    fn spill_for(&mut self, id: Id) -> Memory {
+    fn spill_for(&mut self, id: Id) -> VectorMemory {
         let home = self.free_spills.pop().unwrap_or_else(|| {
             let offset = 8 * self.frame.image.len() + self.usage.spilled_bytes;
             self.usage.spilled_bytes += self.frame.register_bytes();
-            Memory::Frame(offset)
+            VectorMemory::Frame(offset)
         });
         (self.values[id].home, self.values[id].owns_home) = (Some(home), true);
         home
@@ -242,17 +243,17 @@ impl Allocator<'_> {
     }
 
     /// Where a value is now.
-    fn operand(&mut self, id: Id) -> Operand {
+    fn operand(&mut self, id: Id) -> MachineOperand {
         match self.values[id] {
-            Whereabouts {
+            Residency {
                 register: Some(register),
                 ..
-            } => Operand::Register(register),
-            Whereabouts {
+            } => MachineOperand::Register(register),
+            Residency {
                 home: Some(home),
                 is_at_home: true,
                 ..
-            } => Operand::Memory(self.address(home)),
+            } => MachineOperand::Memory(self.address(home)),
             _ => unreachable!("a value that is in use is somewhere"),
         }
     }
@@ -267,12 +268,12 @@ impl Allocator<'_> {
         })
     }
 
-    fn address(&mut self, memory: Memory) -> Address {
+    fn address(&mut self, memory: VectorMemory) -> MachineAddress {
         let (base, offset) = match memory {
-            Memory::Frame(offset) => (Base::Frame, offset),
-            Memory::Held(offset) => (Base::Held, offset),
-            Memory::Pointed(offset) => (Base::Pointed, offset),
-            Memory::Field {
+            VectorMemory::Frame(offset) => (Base::Frame, offset),
+            VectorMemory::Held(offset) => (Base::Held, offset),
+            VectorMemory::Pointed(offset) => (Base::Pointed, offset),
+            VectorMemory::Field {
                 origin,
                 halvings,
                 offset,
@@ -283,13 +284,13 @@ impl Allocator<'_> {
             }
         };
         let offset = i32::try_from(offset).expect("a frame is below 2 GiB");
-        Address { base, offset }
+        MachineAddress { base, offset }
     }
 
     fn copy(&mut self, source: Id) {
         let from = self.operand(source);
         match from {
-            Operand::Register(register) if self.is_done(source) => {
+            MachineOperand::Register(register) if self.is_done(source) => {
                 self.release(source);
                 self.assign(register, self.position);
             }
@@ -300,7 +301,7 @@ impl Allocator<'_> {
         }
     }
 
-    fn compute(&mut self, op: Operation, inst: &Inst) {
+    fn compute(&mut self, op: LaneOperation, inst: &VectorInst) {
         let (operands, freedom) = (inst.operands(), self.assembler.freedom(op, inst.ty));
         let among = |bits: u8| (0..operands.len()).filter(move |operand| bits >> operand & 1 != 0);
         let mut in_memory = None;
@@ -322,20 +323,20 @@ impl Allocator<'_> {
                 && !others.any(|operand| self.is_done(operands[operand]));
             // The close of a loop needs the value, but not in a register.
             let next = self.next_use(id).map(|next| self.code.insts[next].op);
-            let is_used_again = !matches!(next, None | Some(Op::Close(_)));
+            let is_used_again = !matches!(next, None | Some(VectorOp::Close(_)));
             if saves_copy || (is_used_again && idleness < self.idlest(operands).1) {
                 self.fetch(id, operands);
             }
         }
 
-        let mut from = [Operand::Register(0); 3];
+        let mut from = [MachineOperand::Register(0); 3];
         for (operand, &id) in from.iter_mut().zip(operands) {
             *operand = self.operand(id);
         }
         let is_free = freedom.replaced == 0;
         let mut reusable = None;
         for operand in among(if is_free { !0 } else { freedom.replaced }) {
-            if let Operand::Register(register) = from[operand] {
+            if let MachineOperand::Register(register) = from[operand] {
                 let idleness = self.idleness(operands[operand]);
                 reusable = reusable.max(Some((idleness, operand, register)));
             }
@@ -350,7 +351,7 @@ impl Allocator<'_> {
             Some((_, operand, _)) if !is_free => {
                 self.vacate(to);
                 self.assembler.copy(to, from[operand]);
-                from[operand] = Operand::Register(to);
+                from[operand] = MachineOperand::Register(to);
             }
             _ => self.vacate(to),
         }

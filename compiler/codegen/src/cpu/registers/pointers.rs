@@ -1,6 +1,6 @@
 //! The general registers that point to the vertex in the buffers that were used last.
 
-use crate::cpu::assembler::{Address, Assembler, Base};
+use crate::cpu::assembler::{Assembler, Base, MachineAddress};
 
 /// An address lies at most half of this from its pointer, so that it fits an instruction.
 const SPAN: i64 = 1 << 30;
@@ -30,19 +30,19 @@ impl Pointers {
         halvings: u8,
         offset: i64,
         assembler: &mut dyn Assembler,
-    ) -> Address {
+    ) -> MachineAddress {
         let far = (offset + SPAN / 2).div_euclid(SPAN) * SPAN;
         let wanted = Some((origin, far));
         let found = self.aims.iter().position(|(aim, _)| *aim == wanted);
         let pointer = found.unwrap_or_else(|| {
             let oldest = (0..self.aims.len()).min_by_key(|&pointer| self.aims[pointer].1);
             let oldest = oldest.expect("a processor has pointers");
-            assembler.aim(oldest, Address::word(origin), halvings, far);
+            assembler.aim(oldest, MachineAddress::word(origin), halvings, far);
             oldest
         });
         self.clock += 1;
         self.aims[pointer] = (wanted, self.clock);
-        Address {
+        MachineAddress {
             base: Base::Pointer(pointer),
             offset: (offset - far) as i32,
         }

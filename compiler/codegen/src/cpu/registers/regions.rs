@@ -3,32 +3,32 @@
 
 use super::Allocator;
 use super::pointers::Pointers;
-use crate::cpu::assembler::{Address, Label, Operand, Register};
+use crate::cpu::assembler::{CodeLabel, MachineAddress, MachineOperand, Register};
 use crate::cpu::frame;
-use crate::cpu::vector::{Carried, Id, Inst, Kind};
+use crate::cpu::vector::{CarriedValue, Id, RegionKind, VectorInst};
 
 /// The state in which a region began.
-pub struct Entry {
+pub struct RegionEntry {
     /// The values in registers, and whether each was at home too.
     residents: Vec<(Register, Id, bool)>,
     pointers: Pointers,
-    start: Label,
-    end: Label,
+    start: CodeLabel,
+    end: CodeLabel,
 }
 
 impl Allocator<'_> {
-    pub(super) fn open(&mut self, region: usize, inst: &Inst) {
+    pub(super) fn open(&mut self, region: usize, inst: &VectorInst) {
         let (kind, carried) = (
             self.code.regions[region].kind,
             &self.code.regions[region].carried,
         );
         let mask = inst.operands().first().map(|&mask| self.fetch(mask, &[]));
-        if kind != Kind::If {
+        if kind != RegionKind::If {
             self.prepare_loop(region);
             self.pointers.forget();
         }
         // The outcome of a carried value will be where that is now.
-        for &Carried {
+        for &CarriedValue {
             inside, outcome, ..
         } in carried
         {
@@ -45,7 +45,7 @@ impl Allocator<'_> {
         }
         let (start, end) = (self.assembler.text().label(), self.assembler.text().label());
         match (kind, mask) {
-            (Kind::If, Some(mask)) => {
+            (RegionKind::If, Some(mask)) => {
                 self.assembler.jump_if_any(true, inst.ty, mask, start);
                 self.assembler.text().go_aside(start);
             }
@@ -54,14 +54,14 @@ impl Allocator<'_> {
                 self.assembler.jump_if_any(false, inst.ty, mask, end);
             }
             (_, None) => {
-                if kind == Kind::Vectors {
+                if kind == RegionKind::Vectors {
                     self.usage.steady_bytes = self.usage.spilled_bytes;
                     self.assembler.start_row();
                 }
                 self.assembler.text().bind(start);
             }
         }
-        self.open.push(Entry {
+        self.open.push(RegionEntry {
             residents,
             pointers: self.pointers.clone(),
             start,
@@ -120,10 +120,10 @@ impl Allocator<'_> {
         self.move_all(&moves);
 
         match kind {
-            Kind::Rows => self.assembler.next_row(entry.start),
-            Kind::Vectors => self.assembler.next_vector(self.held_bytes, entry.start),
-            Kind::While => self.assembler.jump(entry.start),
-            Kind::If => {
+            RegionKind::Rows => self.assembler.next_row(entry.start),
+            RegionKind::Vectors => self.assembler.next_vector(self.held_bytes, entry.start),
+            RegionKind::While => self.assembler.jump(entry.start),
+            RegionKind::If => {
                 self.assembler.jump(entry.end);
                 self.assembler.text().come_back();
             }
@@ -152,14 +152,14 @@ impl Allocator<'_> {
         for &(to, id) in moves {
             match self.values[id].register {
                 Some(from) if from == to => {}
-                Some(from) => between_registers.push((to, Operand::Register(from))),
+                Some(from) => between_registers.push((to, MachineOperand::Register(from))),
                 None => from_memory.push((to, id)),
             }
         }
         while let Some(&(first, _)) = between_registers.first() {
             let is_read = |register| {
                 let mut sources = between_registers.iter().map(|&(_, from)| from);
-                sources.any(|from| from == Operand::Register(register))
+                sources.any(|from| from == MachineOperand::Register(register))
             };
             if let Some(ready) = between_registers.iter().position(|&(to, _)| !is_read(to)) {
                 let (to, from) = between_registers.swap_remove(ready);
@@ -167,11 +167,11 @@ impl Allocator<'_> {
                 continue;
             }
             // Only cycles are left, and one of them is broken through memory.
-            let spare = Address::word(frame::SPARE);
+            let spare = MachineAddress::word(frame::SPARE);
             self.assembler.store(spare, first);
             for (_, from) in &mut between_registers {
-                if *from == Operand::Register(first) {
-                    *from = Operand::Memory(spare);
+                if *from == MachineOperand::Register(first) {
+                    *from = MachineOperand::Memory(spare);
                 }
             }
         }

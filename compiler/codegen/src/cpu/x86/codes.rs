@@ -1,13 +1,13 @@
 //! The encodings of the operations that are one instruction, in AVX2 and in AVX-512.
 
 use super::Both;
-use crate::cpu::vector::Operation::{self, *};
+use crate::cpu::vector::LaneOperation::{self, *};
 use alfven_ir::Type;
 use iced_x86::Code::*;
 
 /// An operation on two whole registers.
 #[rustfmt::skip]
-pub fn binary(op: Operation, ty: Type) -> Both {
+pub fn binary(op: LaneOperation, ty: Type) -> Both {
     let wide = usize::from(ty.bytes() == 8);
     match (op, ty.is_float()) {
         (Add, true) => [
@@ -69,61 +69,61 @@ pub fn binary(op: Operation, ty: Type) -> Both {
 
 /// The order of a fused multiply-add's operands: the first two digits name the factors.
 #[derive(Clone, Copy)]
-pub enum Form {
+pub enum FmaOrder {
     F132,
     F213,
     F231,
 }
 
 #[rustfmt::skip]
-pub fn fma(signs: [bool; 2], form: Form, ty: Type) -> Both {
+pub fn fma(signs: [bool; 2], form: FmaOrder, ty: Type) -> Both {
     let wide = usize::from(ty.bytes() == 8);
     match (signs, form) {
-        ([false, false], Form::F132) => [
+        ([false, false], FmaOrder::F132) => [
             [VEX_Vfmadd132ps_ymm_ymm_ymmm256, EVEX_Vfmadd132ps_zmm_k1z_zmm_zmmm512b32_er],
             [VEX_Vfmadd132pd_ymm_ymm_ymmm256, EVEX_Vfmadd132pd_zmm_k1z_zmm_zmmm512b64_er],
         ][wide],
-        ([false, false], Form::F213) => [
+        ([false, false], FmaOrder::F213) => [
             [VEX_Vfmadd213ps_ymm_ymm_ymmm256, EVEX_Vfmadd213ps_zmm_k1z_zmm_zmmm512b32_er],
             [VEX_Vfmadd213pd_ymm_ymm_ymmm256, EVEX_Vfmadd213pd_zmm_k1z_zmm_zmmm512b64_er],
         ][wide],
-        ([false, false], Form::F231) => [
+        ([false, false], FmaOrder::F231) => [
             [VEX_Vfmadd231ps_ymm_ymm_ymmm256, EVEX_Vfmadd231ps_zmm_k1z_zmm_zmmm512b32_er],
             [VEX_Vfmadd231pd_ymm_ymm_ymmm256, EVEX_Vfmadd231pd_zmm_k1z_zmm_zmmm512b64_er],
         ][wide],
-        ([false, true], Form::F132) => [
+        ([false, true], FmaOrder::F132) => [
             [VEX_Vfmsub132ps_ymm_ymm_ymmm256, EVEX_Vfmsub132ps_zmm_k1z_zmm_zmmm512b32_er],
             [VEX_Vfmsub132pd_ymm_ymm_ymmm256, EVEX_Vfmsub132pd_zmm_k1z_zmm_zmmm512b64_er],
         ][wide],
-        ([false, true], Form::F213) => [
+        ([false, true], FmaOrder::F213) => [
             [VEX_Vfmsub213ps_ymm_ymm_ymmm256, EVEX_Vfmsub213ps_zmm_k1z_zmm_zmmm512b32_er],
             [VEX_Vfmsub213pd_ymm_ymm_ymmm256, EVEX_Vfmsub213pd_zmm_k1z_zmm_zmmm512b64_er],
         ][wide],
-        ([false, true], Form::F231) => [
+        ([false, true], FmaOrder::F231) => [
             [VEX_Vfmsub231ps_ymm_ymm_ymmm256, EVEX_Vfmsub231ps_zmm_k1z_zmm_zmmm512b32_er],
             [VEX_Vfmsub231pd_ymm_ymm_ymmm256, EVEX_Vfmsub231pd_zmm_k1z_zmm_zmmm512b64_er],
         ][wide],
-        ([true, false], Form::F132) => [
+        ([true, false], FmaOrder::F132) => [
             [VEX_Vfnmadd132ps_ymm_ymm_ymmm256, EVEX_Vfnmadd132ps_zmm_k1z_zmm_zmmm512b32_er],
             [VEX_Vfnmadd132pd_ymm_ymm_ymmm256, EVEX_Vfnmadd132pd_zmm_k1z_zmm_zmmm512b64_er],
         ][wide],
-        ([true, false], Form::F213) => [
+        ([true, false], FmaOrder::F213) => [
             [VEX_Vfnmadd213ps_ymm_ymm_ymmm256, EVEX_Vfnmadd213ps_zmm_k1z_zmm_zmmm512b32_er],
             [VEX_Vfnmadd213pd_ymm_ymm_ymmm256, EVEX_Vfnmadd213pd_zmm_k1z_zmm_zmmm512b64_er],
         ][wide],
-        ([true, false], Form::F231) => [
+        ([true, false], FmaOrder::F231) => [
             [VEX_Vfnmadd231ps_ymm_ymm_ymmm256, EVEX_Vfnmadd231ps_zmm_k1z_zmm_zmmm512b32_er],
             [VEX_Vfnmadd231pd_ymm_ymm_ymmm256, EVEX_Vfnmadd231pd_zmm_k1z_zmm_zmmm512b64_er],
         ][wide],
-        ([true, true], Form::F132) => [
+        ([true, true], FmaOrder::F132) => [
             [VEX_Vfnmsub132ps_ymm_ymm_ymmm256, EVEX_Vfnmsub132ps_zmm_k1z_zmm_zmmm512b32_er],
             [VEX_Vfnmsub132pd_ymm_ymm_ymmm256, EVEX_Vfnmsub132pd_zmm_k1z_zmm_zmmm512b64_er],
         ][wide],
-        ([true, true], Form::F213) => [
+        ([true, true], FmaOrder::F213) => [
             [VEX_Vfnmsub213ps_ymm_ymm_ymmm256, EVEX_Vfnmsub213ps_zmm_k1z_zmm_zmmm512b32_er],
             [VEX_Vfnmsub213pd_ymm_ymm_ymmm256, EVEX_Vfnmsub213pd_zmm_k1z_zmm_zmmm512b64_er],
         ][wide],
-        ([true, true], Form::F231) => [
+        ([true, true], FmaOrder::F231) => [
             [VEX_Vfnmsub231ps_ymm_ymm_ymmm256, EVEX_Vfnmsub231ps_zmm_k1z_zmm_zmmm512b32_er],
             [VEX_Vfnmsub231pd_ymm_ymm_ymmm256, EVEX_Vfnmsub231pd_zmm_k1z_zmm_zmmm512b64_er],
         ][wide],

@@ -7,9 +7,10 @@ mod codes;
 mod operations;
 
 use super::assembler::{
-    Address, Assembler, Base, Freedom, Label, Operand, Register, Text, lane_bytes,
+    Assembler, Base, CodeLabel, Freedom, MachineAddress, MachineOperand, Register, Sections,
+    lane_bytes,
 };
-use super::vector::Operation;
+use super::vector::LaneOperation;
 use super::{frame, prefetch};
 use alfven_ir::Type;
 use iced_x86::Code::{self, *};
@@ -59,13 +60,13 @@ impl From<i64> for Argument {
     }
 }
 
-impl From<Address> for Argument {
-    fn from(address: Address) -> Self {
+impl From<MachineAddress> for Argument {
+    fn from(address: MachineAddress) -> Self {
         indexed(address, Named::None, 1)
     }
 }
 
-fn indexed(address: Address, index: Named, scale: usize) -> Argument {
+fn indexed(address: MachineAddress, index: Named, scale: usize) -> Argument {
     let base = match address.base {
         Base::Frame => FRAME,
         Base::Held => HELD,
@@ -104,9 +105,9 @@ pub struct X86 {
     register_bytes: usize,
     lanes: usize,
     encoder: Encoder,
-    text: Text,
+    text: Sections,
     /// The function through which requests go, if there are any.
-    server: Option<Label>,
+    server: Option<CodeLabel>,
 }
 
 impl X86 {
@@ -115,7 +116,7 @@ impl X86 {
             register_bytes,
             lanes,
             encoder: Encoder::new(64),
-            text: Text::default(),
+            text: Sections::default(),
             server: None,
         }
     }
@@ -129,20 +130,20 @@ impl X86 {
     }
 
     /// The low `bytes` of a register, or memory.
-    fn sized(&self, operand: Operand, bytes: usize) -> Argument {
+    fn sized(&self, operand: MachineOperand, bytes: usize) -> Argument {
         let first = match bytes {
             64 => Named::ZMM0,
             32 => Named::YMM0,
             _ => Named::XMM0,
         };
         match operand {
-            Operand::Register(register) => (first + u32::from(register)).into(),
-            Operand::Memory(address) => address.into(),
+            MachineOperand::Register(register) => (first + u32::from(register)).into(),
+            MachineOperand::Memory(address) => address.into(),
         }
     }
 
     fn whole(&self, register: Register) -> Argument {
-        self.sized(Operand::Register(register), self.register_bytes)
+        self.sized(MachineOperand::Register(register), self.register_bytes)
     }
 
     fn encode(&mut self, code: Code, arguments: &[Argument], is_masked: bool) {
@@ -180,7 +181,7 @@ impl X86 {
     }
 
     /// A jump or call whose distance has 32 bits.
-    fn branch(&mut self, code: Code, to: Label) {
+    fn branch(&mut self, code: Code, to: CodeLabel) {
         self.append(&Instruction::with_branch(code, 0).expect("it is a branch"));
         self.text.aim_jump(to);
     }
@@ -190,7 +191,7 @@ impl X86 {
         &mut self,
         condition: Code,
         usual: impl FnOnce(&mut Self),
-        rare: impl FnOnce(&mut Self, Label),
+        rare: impl FnOnce(&mut Self, CodeLabel),
     ) {
         let aside = self.text.label();
         self.branch(condition, aside);
@@ -212,11 +213,11 @@ impl X86 {
     }
 
     /// Moves the first lane of an operand to a general register.
-    fn first_lane(&mut self, to: Named, from: Operand) {
+    fn first_lane(&mut self, to: Named, from: MachineOperand) {
         let is_wide = (RAX..=R15).contains(&to);
         let code = match (from, is_wide) {
-            (Operand::Memory(_), false) => Mov_r32_rm32,
-            (Operand::Memory(_), true) => Mov_r64_rm64,
+            (MachineOperand::Memory(_), false) => Mov_r32_rm32,
+            (MachineOperand::Memory(_), true) => Mov_r64_rm64,
             (_, false) => self.pick([VEX_Vmovd_rm32_xmm, EVEX_Vmovd_rm32_xmm]),
             (_, true) => self.pick([VEX_Vmovq_rm64_xmm, EVEX_Vmovq_rm64_xmm]),
         };
@@ -224,19 +225,22 @@ impl X86 {
     }
 
     /// Stores under a mask of 32-bit lanes, which is slow on AMD's processors if it is a vector.
-    fn store_masked(&mut self, to: Address, from: Register, mask: Register) {
+    fn store_masked(&mut self, to: MachineAddress, from: Register, mask: Register) {
         let (from, mask) = (self.whole(from), self.whole(mask));
         put!(self, VEX_Vmaskmovps_m256_ymm_ymm, to, mask, from);
     }
 
     /// Stores under `k1`.
-    fn store_under_k1(&mut self, to: Address, from: Register) {
+    fn store_under_k1(&mut self, to: MachineAddress, from: Register) {
         self.encode(STORE[1], &[to.into(), self.whole(from)], true);
     }
 
     /// Stores the lanes that are left of the row, which are not all.
-    fn store_end_of_row(&mut self, ty: Type, to: Address, from: Register) {
-        let (spare, mask) = (Address::word(frame::SPARE), Register::from(from == 0));
+    fn store_end_of_row(&mut self, ty: Type, to: MachineAddress, from: Register) {
+        let (spare, mask) = (
+            MachineAddress::word(frame::SPARE),
+            Register::from(from == 0),
+        );
         self.store(spare, mask);
         put!(
             self,
@@ -245,7 +249,7 @@ impl X86 {
             REMAINING,
             -(ty.bytes() as i64)
         );
-        let first_ones = indexed(Address::word(frame::ZEROS), RAX, 1);
+        let first_ones = indexed(MachineAddress::word(frame::ZEROS), RAX, 1);
         put!(self, self.pick(LOAD), self.whole(mask), first_ones);
         if self.is_512() {
             self.take_signs(mask);
@@ -253,39 +257,49 @@ impl X86 {
         } else {
             self.store_masked(to, from, mask);
         }
-        self.copy(mask, Operand::Memory(spare));
+        self.copy(mask, MachineOperand::Memory(spare));
     }
 
     /// Stores an element for each lane, from the low end of a register.
-    fn store_low(&mut self, ty: Type, to: Address, from: Register) {
+    fn store_low(&mut self, ty: Type, to: MachineAddress, from: Register) {
         let bytes = self.lanes * ty.bytes();
         let code = self.pick(match bytes {
             8 => [VEX_Vmovq_xmmm64_xmm, EVEX_Vmovq_xmmm64_xmm],
             16 => [VEX_Vmovups_xmmm128_xmm, EVEX_Vmovups_xmmm128_k1z_xmm],
             _ => [VEX_Vmovups_ymmm256_ymm, EVEX_Vmovups_ymmm256_k1z_ymm],
         });
-        put!(self, code, to, self.sized(Operand::Register(from), bytes));
+        put!(
+            self,
+            code,
+            to,
+            self.sized(MachineOperand::Register(from), bytes)
+        );
     }
 
     /// Calls the runtime for the request in `eax`, and keeps every register that holds a value.
-    fn write_server(&mut self, start: Label) {
+    fn write_server(&mut self, start: CodeLabel) {
         self.text.bind(start);
         let bytes = self.register_bytes as i32;
-        let saved = |register| Address::word(frame::SAVED).plus(i32::from(register) * bytes);
+        let saved = |register| MachineAddress::word(frame::SAVED).plus(i32::from(register) * bytes);
         let registers = 0..self.registers() as Register;
         (registers.clone()).for_each(|register| self.store(saved(register), register));
         for register in SAVED_BY_CALLER {
             put!(self, Push_r64, register);
         }
         put!(self, Mov_r32_rm32, ESI, EAX);
-        put!(self, Mov_r64_rm64, RAX, Address::word(frame::SERVE));
-        put!(self, Mov_r64_rm64, RDI, Address::word(frame::CONTEXT));
+        put!(self, Mov_r64_rm64, RAX, MachineAddress::word(frame::SERVE));
+        put!(
+            self,
+            Mov_r64_rm64,
+            RDI,
+            MachineAddress::word(frame::CONTEXT)
+        );
         put!(self, VEX_Vzeroupper);
         put!(self, Call_rm64, RAX);
         for register in SAVED_BY_CALLER.into_iter().rev() {
             put!(self, Pop_r64, register);
         }
-        registers.for_each(|register| self.copy(register, Operand::Memory(saved(register))));
+        registers.for_each(|register| self.copy(register, MachineOperand::Memory(saved(register))));
         put!(self, Retnq);
     }
 }
@@ -309,28 +323,28 @@ impl Assembler for X86 {
         POINTERS.len()
     }
 
-    fn freedom(&self, op: Operation, ty: Type) -> Freedom {
+    fn freedom(&self, op: LaneOperation, ty: Type) -> Freedom {
         self.freedom_of(op, ty)
     }
 
-    fn text(&mut self) -> &mut Text {
+    fn text(&mut self) -> &mut Sections {
         &mut self.text
     }
 
-    fn compute(&mut self, op: Operation, ty: Type, to: Register, from: &[Operand]) {
+    fn compute(&mut self, op: LaneOperation, ty: Type, to: Register, from: &[MachineOperand]) {
         self.operate(op, ty, to, from);
     }
 
-    fn copy(&mut self, to: Register, from: Operand) {
+    fn copy(&mut self, to: Register, from: MachineOperand) {
         let from = self.sized(from, self.register_bytes);
         put!(self, self.pick(LOAD), self.whole(to), from);
     }
 
-    fn store(&mut self, to: Address, from: Register) {
+    fn store(&mut self, to: MachineAddress, from: Register) {
         put!(self, self.pick(STORE), to, self.whole(from));
     }
 
-    fn splat(&mut self, ty: Type, to: Register, from: Address) {
+    fn splat(&mut self, ty: Type, to: Register, from: MachineAddress) {
         let code = self.pick(match ty.bytes() {
             1 => [VEX_Vpbroadcastb_ymm_xmmm8, EVEX_Vpbroadcastb_zmm_k1z_xmmm8],
             2 => [
@@ -347,12 +361,18 @@ impl Assembler for X86 {
         if self.is_512() {
             return put!(self, EVEX_Vpbroadcastd_zmm_k1z_r32, self.whole(to), EDX);
         }
-        let first = self.sized(Operand::Register(to), 16);
+        let first = self.sized(MachineOperand::Register(to), 16);
         put!(self, VEX_Vmovd_xmm_rm32, first, EDX);
         put!(self, SPLAT_INT[0], self.whole(to), first);
     }
 
-    fn store_lanes(&mut self, ty: Type, to: Address, from: Register, mask: Option<Register>) {
+    fn store_lanes(
+        &mut self,
+        ty: Type,
+        to: MachineAddress,
+        from: Register,
+        mask: Option<Register>,
+    ) {
         let all = |x86: &mut Self| x86.store(to, from);
         let Some(mask) = mask else {
             put!(self, Cmp_rm64_imm8, REMAINING, self.lanes as i64);
@@ -372,8 +392,14 @@ impl Assembler for X86 {
         });
     }
 
-    fn store_narrow(&mut self, ty: Type, to: Address, from: Register, mask: Option<Register>) {
-        let (spare, signs) = (Address::word(frame::SPARE), self.register_bytes / 4);
+    fn store_narrow(
+        &mut self,
+        ty: Type,
+        to: MachineAddress,
+        from: Register,
+        mask: Option<Register>,
+    ) {
+        let (spare, signs) = (MachineAddress::word(frame::SPARE), self.register_bytes / 4);
         let condition = if let Some(mask) = mask {
             self.take_signs(mask);
             if self.is_512() {
@@ -411,10 +437,15 @@ impl Assembler for X86 {
         });
     }
 
-    fn point(&mut self, [start, index, limit]: [Operand; 3], stride: usize, otherwise: Address) {
+    fn point(
+        &mut self,
+        [start, index, limit]: [MachineOperand; 3],
+        stride: usize,
+        otherwise: MachineAddress,
+    ) {
         self.first_lane(POINTED, start);
         self.first_lane(EAX, index);
-        if let Operand::Memory(limit) = limit {
+        if let MachineOperand::Memory(limit) = limit {
             put!(self, Cmp_r32_rm32, EAX, limit);
         } else {
             self.first_lane(R10D, limit);
@@ -432,11 +463,17 @@ impl Assembler for X86 {
         put!(self, Cmovae_r64_rm64, POINTED, otherwise);
     }
 
-    fn point_to(&mut self, address: Address) {
+    fn point_to(&mut self, address: MachineAddress) {
         put!(self, Mov_r64_rm64, POINTED, address);
     }
 
-    fn move_lanes(&mut self, ty: Type, stores: bool, addresses: Address, values: Address) {
+    fn move_lanes(
+        &mut self,
+        ty: Type,
+        stores: bool,
+        addresses: MachineAddress,
+        values: MachineAddress,
+    ) {
         let (element, value) = (
             sum(RAX, Named::None, 1, 0),
             indexed(values, R10, lane_bytes(ty)),
@@ -468,10 +505,10 @@ impl Assembler for X86 {
         self.branch(Call_rel32_64, server);
     }
 
-    fn prefetch(&mut self, row: Address, halvings: u8, kind: prefetch::Kind) {
+    fn prefetch(&mut self, row: MachineAddress, halvings: u8, kind: prefetch::PrefetchKind) {
         match kind {
-            prefetch::Kind::Lines(ahead) => put!(self, Prefetcht0_m8, row.plus(64 * ahead)),
-            prefetch::Kind::Pages => {
+            prefetch::PrefetchKind::Lines(ahead) => put!(self, Prefetcht0_m8, row.plus(64 * ahead)),
+            prefetch::PrefetchKind::Pages => {
                 // The first 512 bytes of each page are fetched from 1024 bytes away.
                 put!(self, Lea_r64_m, RAX, row.plus(1024));
                 put!(self, Test_rm32_imm32, EAX, 4096 - 512);
@@ -481,17 +518,27 @@ impl Assembler for X86 {
                     |x86, _| put!(x86, Prefetcht1_m8, sum(RAX, Named::None, 1, 0)),
                 );
             }
-            prefetch::Kind::Start(rows) => {
-                put!(self, Mov_r64_rm64, RAX, Address::word(frame::STRIP_END));
-                put!(self, Sub_r64_rm64, RAX, Address::word(frame::Y));
+            prefetch::PrefetchKind::Start(rows) => {
+                put!(
+                    self,
+                    Mov_r64_rm64,
+                    RAX,
+                    MachineAddress::word(frame::STRIP_END)
+                );
+                put!(self, Sub_r64_rm64, RAX, MachineAddress::word(frame::Y));
                 put!(self, Cmp_rm64_imm32, RAX, i64::from(rows));
                 self.branch_aside(
                     Jle_rel32_64,
                     |_| {},
                     |x86, _| {
-                        let row_bytes = Address::word(frame::ROW_BYTES);
+                        let row_bytes = MachineAddress::word(frame::ROW_BYTES);
                         put!(x86, Imul_r64_rm64_imm32, RAX, row_bytes, i64::from(rows));
-                        put!(x86, Add_r64_rm64, RAX, Address::word(frame::STRIP_BACK));
+                        put!(
+                            x86,
+                            Add_r64_rm64,
+                            RAX,
+                            MachineAddress::word(frame::STRIP_BACK)
+                        );
                         if halvings > 0 {
                             put!(x86, Sar_rm64_imm8, RAX, i64::from(halvings));
                         }
@@ -502,7 +549,7 @@ impl Assembler for X86 {
         }
     }
 
-    fn aim(&mut self, pointer: usize, origin: Address, halvings: u8, offset: i64) {
+    fn aim(&mut self, pointer: usize, origin: MachineAddress, halvings: u8, offset: i64) {
         let pointer = POINTERS[pointer];
         if offset == 0 {
             put!(self, Mov_r64_rm64, pointer, origin);
@@ -522,7 +569,12 @@ impl Assembler for X86 {
         for register in SAVED_BY_CALLEE {
             put!(self, Push_r64, register);
         }
-        put!(self, Mov_r64_rm64, HELD, Address::word(frame::HELD_ADDRESS));
+        put!(
+            self,
+            Mov_r64_rm64,
+            HELD,
+            MachineAddress::word(frame::HELD_ADDRESS)
+        );
     }
 
     fn leave(&mut self) {
@@ -534,11 +586,21 @@ impl Assembler for X86 {
     }
 
     fn start_row(&mut self) {
-        put!(self, Mov_r64_rm64, OFFSET, Address::word(frame::OFFSET));
-        put!(self, Mov_r64_rm64, REMAINING, Address::word(frame::WIDTH));
+        put!(
+            self,
+            Mov_r64_rm64,
+            OFFSET,
+            MachineAddress::word(frame::OFFSET)
+        );
+        put!(
+            self,
+            Mov_r64_rm64,
+            REMAINING,
+            MachineAddress::word(frame::WIDTH)
+        );
     }
 
-    fn next_vector(&mut self, held_bytes: usize, again: Label) {
+    fn next_vector(&mut self, held_bytes: usize, again: CodeLabel) {
         if held_bytes > 0 {
             put!(self, Add_rm64_imm32, HELD, held_bytes as i64);
         }
@@ -547,21 +609,26 @@ impl Assembler for X86 {
         self.branch(Jg_rel32_64, again);
     }
 
-    fn next_row(&mut self, again: Label) {
-        put!(self, Mov_r64_rm64, RAX, Address::word(frame::ROW_BYTES));
-        put!(self, Add_rm64_r64, Address::word(frame::OFFSET), RAX);
-        put!(self, Mov_r64_rm64, RAX, Address::word(frame::Y));
+    fn next_row(&mut self, again: CodeLabel) {
+        put!(
+            self,
+            Mov_r64_rm64,
+            RAX,
+            MachineAddress::word(frame::ROW_BYTES)
+        );
+        put!(self, Add_rm64_r64, MachineAddress::word(frame::OFFSET), RAX);
+        put!(self, Mov_r64_rm64, RAX, MachineAddress::word(frame::Y));
         put!(self, Add_rm64_imm8, RAX, 1);
-        put!(self, Mov_rm64_r64, Address::word(frame::Y), RAX);
-        put!(self, Cmp_r64_rm64, RAX, Address::word(frame::Y_END));
+        put!(self, Mov_rm64_r64, MachineAddress::word(frame::Y), RAX);
+        put!(self, Cmp_r64_rm64, RAX, MachineAddress::word(frame::Y_END));
         self.branch(Jl_rel32_64, again);
     }
 
-    fn jump(&mut self, to: Label) {
+    fn jump(&mut self, to: CodeLabel) {
         self.branch(Jmp_rel32_64, to);
     }
 
-    fn jump_if_any(&mut self, is_set: bool, ty: Type, mask: Register, to: Label) {
+    fn jump_if_any(&mut self, is_set: bool, ty: Type, mask: Register, to: CodeLabel) {
         self.take_signs(mask);
         if self.is_512() {
             put!(self, VEX_Kmovw_r32_kr, EAX, K1);
@@ -571,7 +638,7 @@ impl Assembler for X86 {
         self.branch(if is_set { Jne_rel32_64 } else { Je_rel32_64 }, to);
     }
 
-    fn finish(&mut self, labels: &[Label]) -> (Vec<u8>, Vec<usize>) {
+    fn finish(&mut self, labels: &[CodeLabel]) -> (Vec<u8>, Vec<usize>) {
         if let Some(server) = self.server {
             self.write_server(server);
         }

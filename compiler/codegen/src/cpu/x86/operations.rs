@@ -1,19 +1,19 @@
 //! The operations of vector code.
 
-use super::codes::{self, Form};
+use super::codes::{self, FmaOrder};
 use super::{Argument, Both, SPLAT_INT, X86, put};
-use crate::cpu::assembler::{Freedom, Operand, Register};
-use crate::cpu::vector::Operation::{self, *};
+use crate::cpu::assembler::{Freedom, MachineOperand, Register};
+use crate::cpu::vector::LaneOperation::{self, *};
 use alfven_ir::{Compare, Type, Unary};
 use iced_x86::Code::*;
 use iced_x86::Register::K1;
 
-fn is_memory(operand: Operand) -> bool {
-    matches!(operand, Operand::Memory(_))
+fn is_memory(operand: MachineOperand) -> bool {
+    matches!(operand, MachineOperand::Memory(_))
 }
 
 impl X86 {
-    pub(super) fn freedom_of(&self, op: Operation, ty: Type) -> Freedom {
+    pub(super) fn freedom_of(&self, op: LaneOperation, ty: Type) -> Freedom {
         let (in_memory, replaced) = match op {
             Fma(_) => (0b111, 0b111),
             Select if self.is_512() => (0b111, 0b111),
@@ -32,22 +32,22 @@ impl X86 {
     }
 
     /// An operation on one register. Each of the result and the operand is whole, or else half as wide.
-    fn unary(&mut self, codes: Both, to: Register, from: Operand, are_whole: [bool; 2]) {
+    fn unary(&mut self, codes: Both, to: Register, from: MachineOperand, are_whole: [bool; 2]) {
         let bytes = are_whole.map(|is_whole| self.register_bytes >> usize::from(!is_whole));
-        let to = self.sized(Operand::Register(to), bytes[0]);
+        let to = self.sized(MachineOperand::Register(to), bytes[0]);
         put!(self, self.pick(codes), to, self.sized(from, bytes[1]));
     }
 
-    fn wholes<const N: usize>(&self, operands: [Operand; N]) -> [Argument; N] {
+    fn wholes<const N: usize>(&self, operands: [MachineOperand; N]) -> [Argument; N] {
         operands.map(|operand| self.sized(operand, self.register_bytes))
     }
 
     #[rustfmt::skip]
-    pub(super) fn operate(&mut self, op: Operation, ty: Type, to: Register, from: &[Operand]) {
+    pub(super) fn operate(&mut self, op: LaneOperation, ty: Type, to: Register, from: &[MachineOperand]) {
         const SAME: [bool; 2] = [true, true];
         const WIDENS: [bool; 2] = [true, false];
         const NARROWS: [bool; 2] = [false, true];
-        let (a, result) = (from[0], Operand::Register(to));
+        let (a, result) = (from[0], MachineOperand::Register(to));
         let ([whole_a, whole_result], half) = (self.wholes([a, result]), self.register_bytes / 2);
         match (op, ty) {
             (Fma(signs), _) => self.fma(signs, ty, to, [a, from[1], from[2]]),
@@ -113,26 +113,28 @@ impl X86 {
         }
     }
 
-    fn fma(&mut self, signs: [bool; 2], ty: Type, to: Register, [a, b, c]: [Operand; 3]) {
-        let result = Operand::Register(to);
+    fn fma(&mut self, signs: [bool; 2], ty: Type, to: Register, [a, b, c]: [MachineOperand; 3]) {
+        let result = MachineOperand::Register(to);
         let other_factor = if a == result { b } else { a };
         let (form, rest) = match c {
-            _ if c == result && is_memory(a) => (Form::F231, [b, a]),
-            _ if c == result => (Form::F231, [a, b]),
-            Operand::Memory(_) => (Form::F213, [other_factor, c]),
-            Operand::Register(_) => (Form::F132, [c, other_factor]),
+            _ if c == result && is_memory(a) => (FmaOrder::F231, [b, a]),
+            _ if c == result => (FmaOrder::F231, [a, b]),
+            MachineOperand::Memory(_) => (FmaOrder::F213, [other_factor, c]),
+            MachineOperand::Register(_) => (FmaOrder::F132, [c, other_factor]),
         };
         let ([second, third], code) = (self.wholes(rest), codes::fma(signs, form, ty));
         put!(self, self.pick(code), self.whole(to), second, third);
     }
 
-    fn select(&mut self, to: Register, operands: [Operand; 3]) {
+    fn select(&mut self, to: Register, operands: [MachineOperand; 3]) {
         if !self.is_512() {
             let ([mask, a, b], to) = (self.wholes(operands), self.whole(to));
             return put!(self, VEX_Vblendvps_ymm_ymm_ymmm256_ymm, to, b, a, mask);
         }
         // The result comes first and memory last. The table of truth follows the operands' places.
-        let replaced = operands.iter().position(|&a| a == Operand::Register(to));
+        let replaced = operands
+            .iter()
+            .position(|&a| a == MachineOperand::Register(to));
         let mut order = [0, 1, 2];
         order.sort_by_key(|&operand| (Some(operand) != replaced, is_memory(operands[operand])));
         let mut columns = [0; 3];
@@ -146,7 +148,7 @@ impl X86 {
     }
 
     #[rustfmt::skip]
-    fn compare(&mut self, op: Compare, ty: Type, to: Register, [a, b]: [Operand; 2]) {
+    fn compare(&mut self, op: Compare, ty: Type, to: Register, [a, b]: [MachineOperand; 2]) {
         // Integers have "greater" in place of "less".
         let is_swapped = is_memory(a) || (op == Compare::Lt && !ty.is_float());
         let [a, b] = self.wholes(if is_swapped { [b, a] } else { [a, b] });

@@ -1,11 +1,11 @@
-//! The shared memory through which the stages of fused calls see other threads' results.
+//! The *board* is the shared memory through which the stages of fused calls see other threads' results.
 //!
-//! It has two halves, one written and one read in each trip. A half has a row for each published
-//! value, indexed by thread, so no access has a bank conflict. A thread at the edge of the tile
-//! reads a wrong neighbour or the margin, but its points are rim and are never written.
+//! It has two halves, one written and one read in each trip. A half has a row for each published value, indexed by
+//! thread, so no access has a bank conflict. A thread at the edge of the tile reads a wrong neighbour or the margin.
+//! That does no harm, because its points lie in the rim and are never written.
 
-use super::plan::Plan;
-use super::trip::{Input, Trip};
+use super::plane_storage::PlaneStorage;
+use super::trip::{InputPort, Trip};
 use crate::ptx::asm::{Asm, At, Reg, def};
 use alfven_ir::Type::Int;
 
@@ -21,14 +21,14 @@ pub struct BoardShape {
 }
 
 impl BoardShape {
-    pub fn new(plan: &Plan, trip: &Trip) -> Self {
-        let real = plan.real_bytes;
+    pub fn new(storage: &PlaneStorage, trip: &Trip) -> Self {
+        let real = storage.real_bytes;
         let (row_of_threads, value) = (
-            plan.march.threads[0] as i32 * real,
-            plan.march.thread_count() as i32 * real,
+            storage.march.threads[0] as i32 * real,
+            storage.march.thread_count() as i32 * real,
         );
-        let distance = |input: &Input| match input {
-            Input::Published(_, [x, y]) => (x * real + y * row_of_threads).abs(),
+        let distance = |input: &InputPort| match input {
+            InputPort::Published(_, [x, y]) => (x * real + y * row_of_threads).abs(),
             _ => 0,
         };
         let margin = trip.inputs.iter().map(distance).fold(0, i32::max);

@@ -1,13 +1,13 @@
-//! Which thread copies which part of a plane to shared memory.
+//! Decides which thread copies which part of a plane to shared memory.
 //!
-//! Copies are aligned chunks of 16 bytes. A periodic row whose length is no multiple of a chunk
-//! comes round out of step, so what lies at its seam is copied apart, in smaller pieces:
+//! Copies are aligned *chunks* of 16 bytes, `c` below. If the length of a periodic row is no multiple of a chunk, its
+//! images are not aligned. So the elements near its two ends are copied in smaller *pieces*, `p`:
 //!
 //! ```text
 //! p p p p | c c c c c c c c ... c c c c p p | p p p p p p
 //! ```
 
-use super::plan::{Plan, RingShape};
+use super::plane_storage::{PlaneStorage, RingShape};
 use super::tile::Tile;
 use crate::ptx::arguments::Triple;
 use crate::ptx::asm::{Asm, Reg, def, put};
@@ -32,19 +32,24 @@ pub enum Destination {
 }
 
 /// A thread's copies for planes of this shape.
-pub fn fetches(asm: &mut Asm, plan: &Plan, shape: &RingShape, tile: &Tile) -> Vec<Fetch> {
-    let seam = plan.piece(shape).map(|_| {
+pub fn fetches(
+    asm: &mut Asm,
+    storage: &PlaneStorage,
+    shape: &RingShape,
+    tile: &Tile,
+) -> Vec<Fetch> {
+    let seam = storage.piece(shape).map(|_| {
         let length = tile.arguments.triple(asm, Triple::Interior, 0);
         def!(asm, Int, "and.b32", length, -shape.chunk())
     });
     // What the halo is counted from.
     let mut corner = tile.corner;
-    if let Some(lead_in) = tile.lead_in(asm, plan, shape) {
+    if let Some(lead_in) = tile.lead_in(asm, storage, shape) {
         corner[0] = def!(asm, Int, "sub.s32", corner[0], lead_in);
     }
-    let mut fetches = chunks(asm, plan, shape, (tile, corner), seam);
-    if let Some(seam) = seam.zip(plan.piece(shape)) {
-        fetches.extend(pieces(asm, plan, shape, (tile, corner), seam));
+    let mut fetches = chunks(asm, storage, shape, (tile, corner), seam);
+    if let Some(seam) = seam.zip(storage.piece(shape)) {
+        fetches.extend(pieces(asm, storage, shape, (tile, corner), seam));
     }
     fetches
 }
@@ -52,14 +57,14 @@ pub fn fetches(asm: &mut Asm, plan: &Plan, shape: &RingShape, tile: &Tile) -> Ve
 /// `seam` is where the whole chunks of a row end.
 fn chunks(
     asm: &mut Asm,
-    plan: &Plan,
+    storage: &PlaneStorage,
     shape: &RingShape,
     (tile, corner): (&Tile, [Reg; 2]),
     seam: Option<Reg>,
 ) -> Vec<Fetch> {
-    let [width, rows] = plan.plane_size(shape);
-    let (per_row, threads) = (width / shape.chunk(), plan.march.thread_count() as i32);
-    let skipped = plan.skew(shape) / shape.chunk();
+    let [width, rows] = storage.plane_size(shape);
+    let (per_row, threads) = (width / shape.chunk(), storage.march.thread_count() as i32);
+    let skipped = storage.skew(shape) / shape.chunk();
     let fetch = |first: i32| {
         let chunk = def!(asm, Int, "add.s32", tile.thread, first);
         let place = [
@@ -90,14 +95,14 @@ fn chunks(
 /// What a written vertex can depend on, below the row's start and from `seam` on.
 fn pieces(
     asm: &mut Asm,
-    plan: &Plan,
+    storage: &PlaneStorage,
     shape: &RingShape,
     (tile, corner): (&Tile, [Reg; 2]),
     (seam, length): (Reg, i32),
 ) -> Vec<Fetch> {
-    let [width, rows] = plan.plane_size(shape);
+    let [width, rows] = storage.plane_size(shape);
     let [below, above] =
-        shape.halo[0].map(|halo| (halo + plan.rim[0] + length - 1) / length * length);
+        shape.halo[0].map(|halo| (halo + storage.rim[0] + length - 1) / length * length);
     let per_row = (below + shape.chunk() + above) / length;
     let fetch = |first: i32| {
         let piece = def!(asm, Int, "add.s32", tile.thread, first);
@@ -118,7 +123,7 @@ fn pieces(
             def!(asm, Bool, "setp.lt.u32", column, width),
         );
         let within = def!(asm, Int, "mad.lo.s32", row, width, column);
-        put!(asm, "add.s32", within, within, plan.skew(shape));
+        put!(asm, "add.s32", within, within, storage.skew(shape));
         let address = def!(asm, Int, "mov.u32", "shared");
         put!(asm, "mad.lo.s32", address, within, shape.bytes, address);
         Fetch {
@@ -128,7 +133,7 @@ fn pieces(
         }
     };
     (0..per_row * rows)
-        .step_by(plan.march.thread_count() as usize)
+        .step_by(storage.march.thread_count() as usize)
         .map(fetch)
         .collect()
 }

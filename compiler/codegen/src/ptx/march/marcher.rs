@@ -1,14 +1,17 @@
 //! The loops of a march, and the order of copies, barriers and computing within a trip.
 
-use super::{board::Board, plan::Plan, ports::Ports, ring::RingState, tile::Tile, trip::Trip};
+use super::{
+    board::Board, plane_storage::PlaneStorage, ports::Ports, ring::RingState, tile::Tile,
+    trip::Trip,
+};
 use crate::ptx::asm::{Asm, Reg, def, put};
-use crate::ptx::{Target, walk::Entry};
+use crate::ptx::{Target, walk::EntryState};
 use alfven_ir::{Body, Routine, Type};
 
 /// The registers that live across trips.
 pub struct Marcher<'a> {
     pub routine: &'a Routine,
-    pub plan: &'a Plan,
+    pub storage: &'a PlaneStorage,
     pub trip: &'a Trip,
     pub target: &'a Target,
     pub tile: Tile,
@@ -52,11 +55,11 @@ impl Marcher<'_> {
             Type::Int,
             "add.s32",
             self.tile.z,
-            self.plan.march.ahead
+            self.storage.march.ahead
         );
         let will_be_used = def!(asm, Type::Bool, "setp.lt.s32", user, self.tile.z_end);
         asm.only_if(will_be_used, |asm| {
-            for (state, ring) in self.rings.iter().zip(&self.plan.rings) {
+            for (state, ring) in self.rings.iter().zip(&self.storage.rings) {
                 let fetch = |asm: &mut Asm| state.fetch(asm, &self.tile, self.target);
                 match first_computing {
                     None => fetch(asm),
@@ -66,7 +69,7 @@ impl Marcher<'_> {
                             Type::Int,
                             "sub.s32",
                             first_computing,
-                            RingState::lead(self.plan, ring)
+                            RingState::lead(self.storage, ring)
                         );
                         let has_turn = def!(asm, Type::Bool, "setp.ge.s32", self.tile.z, turn);
                         asm.only_if(has_turn, fetch);
@@ -79,11 +82,11 @@ impl Marcher<'_> {
         }
     }
 
-    pub fn compute(&self, asm: &mut Asm, entry: &mut Entry, body: &Body) {
+    pub fn compute(&self, asm: &mut Asm, entry: &mut EntryState, body: &Body) {
         // Behind the barrier, the assembler would sink these loads to just before their use.
         let mut ports = Ports::open(asm, self, body);
         if !self.rings.is_empty() && self.target.copies_asynchronously() {
-            put!(asm, "cp.async.wait_group", self.plan.march.ahead - 1);
+            put!(asm, "cp.async.wait_group", self.storage.march.ahead - 1);
         }
         if !self.rings.is_empty() || self.trip.published > 0 {
             put!(asm, "bar.sync", 0);

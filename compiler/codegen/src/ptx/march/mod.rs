@@ -1,14 +1,36 @@
 //! The march schedule: each block takes a tile of x and y, and moves along z.
 //!
-//! A block runs three loops over z. The first only fetches planes, the second also fills the
-//! carried registers, and the third computes and stores. Each trip has one barrier.
+//! A block runs three loops over z. The first only fetches planes, the second also fills the carried registers, and the
+//! third computes and stores. Each trip has one barrier.
+//!
+//! # Words
+//!
+//! - A *trip* is one round of such a loop, in which the block moves up one plane.
+//! - A *height* counts planes above the one that the block is writing.
+//! - A thread's *points* are the neighbouring vertices that it computes in a plane. A *column* is the line along z
+//!   through one.
+//! - A *ring* is a circular buffer of planes in shared memory. A *queue* is a run of registers that holds part of a
+//!   column.
+//! - A *carried* value stays in a register from one trip to the next.
+//! - In a fused routine, a thread *publishes* a value in shared memory for its neighbours to read.
+//!
+//! # From a routine to code
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `split`, `stages` | Cut a routine that is too large into parts, and find the stages of a fused one. |
+//! | `plane_storage`, `carrying` | Decide where each field's planes wait, and which values are carried. |
+//! | `trip` | Builds what a thread computes in one trip. |
+//! | `marcher`, `ports` | Emit the loops, and connect a trip to memory and to the carried registers. |
+//! | `tile`, `ring`, `fetches`, `board` | Emit the addresses, the copies to shared memory, and the publishing. |
+//! | `tiling` | Cuts the box of a launch into blocks. |
 
 mod board;
+mod carrying;
 mod fetches;
 mod marcher;
-mod plan;
+mod plane_storage;
 mod ports;
-mod reach;
 mod ring;
 mod split;
 mod stages;
@@ -16,30 +38,30 @@ mod tile;
 mod tiling;
 mod trip;
 
-pub use plan::{can_overhang, widest_vector};
+pub use plane_storage::{can_overhang, widest_vector};
 pub use tiling::Tiling;
 
 use super::asm::{Asm, def, put};
-use super::cost::{Load, Work};
+use super::cost::{LaunchLoad, ThreadWork};
 use super::schedule::March;
-use super::walk::Entry;
+use super::walk::EntryState;
 use super::{Grid, Target, order, reduce};
 use alfven_ir::{Body, Op, Routine, Scalar, Type, passes};
 use board::{Board, BoardShape};
 use marcher::Marcher;
-use plan::Plan;
+use plane_storage::PlaneStorage;
 use ring::RingState;
 use tile::Tile;
-use trip::{Input, Trip};
+use trip::{InputPort, Trip};
 
 /// A march worked out for one routine.
 pub struct Design {
-    parts: Vec<Part>,
+    parts: Vec<MarchPart>,
 }
 
-/// One pass of a block over its planes.
-struct Part {
-    plan: Plan,
+/// One part of the routine, for which a block marches once over its planes.
+struct MarchPart {
+    storage: PlaneStorage,
     trip: Trip,
     board: BoardShape,
 }
@@ -68,9 +90,9 @@ impl Design {
         let grid = &turned_grid(grid, &march);
         let parts = split::split(routine, march.parts)?;
         let parts = parts.iter().map(|part| {
-            Part::new(
+            MarchPart::new(
                 part,
-                Plan::new(routine, part, grid, target, march)?,
+                PlaneStorage::new(routine, part, grid, target, march)?,
                 grid,
                 target,
             )
@@ -82,7 +104,7 @@ impl Design {
 
     /// A quick lower bound on [`Design::registers`].
     pub fn carried_registers(&self) -> u32 {
-        let carried = |part: &Part| {
+        let carried = |part: &MarchPart| {
             part.trip
                 .carried
                 .iter()
@@ -94,16 +116,16 @@ impl Design {
 
     /// The 32-bit registers that a thread's values fill at once, without addresses.
     pub fn registers(&self) -> u32 {
-        let peak = |part: &Part| order::thrifty(&part.trip.body, &part.trip).peak;
+        let peak = |part: &MarchPart| order::thrifty(&part.trip.body, &part.trip).peak;
         self.parts.iter().map(peak).fold(0, u32::max)
     }
 
     /// A quick guess at what the assembler will need beyond addresses: the carried values, those that are on their
     /// way from global memory, and some room to compute in.
     pub fn likely_registers(&self) -> u32 {
-        let likely = |part: &Part| {
-            let (march, words) = (&part.plan.march, part.plan.real_bytes as u32 / 4);
-            let is_streamed = |input: &&Input| matches!(input, Input::Global(..));
+        let likely = |part: &MarchPart| {
+            let (march, words) = (&part.storage.march, part.storage.real_bytes as u32 / 4);
+            let is_streamed = |input: &&InputPort| matches!(input, InputPort::Global(..));
             let streamed = part.trip.inputs.iter().filter(is_streamed).count() as u32;
             let working =
                 10 + 3 * march.points[0] * march.points[1] + part.trip.outputs.len() as u32 / 8;
@@ -114,22 +136,25 @@ impl Design {
 
     /// The shared memory of a block.
     pub fn shared_bytes(&self) -> u32 {
-        self.parts.iter().map(Part::shared_bytes).fold(0, i64::max) as u32
+        self.parts
+            .iter()
+            .map(MarchPart::shared_bytes)
+            .fold(0, i64::max) as u32
     }
 
     /// The reals that a thread loads in one trip, from shared and global memory.
     pub fn loads(&self) -> u32 {
-        let is_load = |input: &&Input| {
+        let is_load = |input: &&InputPort| {
             matches!(
                 input,
-                Input::Shared(..) | Input::Global(..) | Input::Published(..)
+                InputPort::Shared(..) | InputPort::Global(..) | InputPort::Published(..)
             )
         };
         let inputs = self.parts.iter().flat_map(|part| &part.trip.inputs);
         inputs.filter(is_load).count() as u32
     }
 
-    /// What the cost model expects, if so many blocks share a multiprocessor.
+    /// The seconds that the cost model expects, if so many blocks share a multiprocessor.
     pub fn seconds(
         &self,
         routine: &Routine,
@@ -146,9 +171,9 @@ impl Design {
         );
         let busiest = (blocks / f64::from(target.multiprocessors)).ceil();
         let resident = busiest.min(resident.into());
-        let seconds = |part: &Part| {
+        let seconds = |part: &MarchPart| {
             let (fetched, in_flight) = part.fetched_bytes();
-            let load = Load {
+            let load = LaunchLoad {
                 work: part.work(routine, fetched),
                 warp_trips: busiest * trips * warps,
                 resident_warps: resident * warps,
@@ -161,28 +186,28 @@ impl Design {
     }
 
     pub fn tiling(&self) -> Tiling {
-        let plan = &self.parts[0].plan;
+        let storage = &self.parts[0].storage;
         let warm_up = self
             .parts
             .iter()
-            .map(|part| part.plan.warm_up)
+            .map(|part| part.storage.warm_up)
             .fold(0, i32::max);
         Tiling {
-            march: plan.march,
-            written_tile: plan.written_tile(),
-            sector: plan.sector(),
-            end_multiple: plan.end_multiple,
+            march: storage.march,
+            written_tile: storage.written_tile(),
+            sector: storage.sector(),
+            end_multiple: storage.end_multiple,
             start_up: 2.0 + 0.7 * f64::from(warm_up),
         }
     }
 
-    pub fn emit(&self, asm: &mut Asm, entry: &mut Entry, grid: &Grid, target: &Target) {
+    pub fn emit(&self, asm: &mut Asm, entry: &mut EntryState, grid: &Grid, target: &Target) {
         for (number, part) in self.parts.iter().enumerate() {
             if number > 0 {
                 asm.line("// the next part takes over the shared memory");
                 put!(asm, "bar.sync", 0);
             }
-            part.emit(asm, entry, &turned_grid(grid, &part.plan.march), target);
+            part.emit(asm, entry, &turned_grid(grid, &part.storage.march), target);
         }
     }
 }
@@ -232,14 +257,14 @@ fn turned_grid(grid: &Grid, march: &March) -> Grid {
     }
 }
 
-impl Part {
+impl MarchPart {
     fn new(
         routine: &Routine,
-        plan: Plan,
+        storage: PlaneStorage,
         grid: &Grid,
         target: &Target,
     ) -> Result<Self, &'static str> {
-        let room = target.shared_bytes_for(plan.march.blocks).into();
+        let room = target.shared_bytes_for(storage.march.blocks).into();
         let fits = |bytes: i64| {
             if bytes <= room {
                 Ok(())
@@ -248,52 +273,56 @@ impl Part {
             }
         };
         // Checked first, since a trip is slow to build.
-        fits(plan.ring_start(plan.rings.len()))?;
-        let trip = Trip::new(routine, &plan);
+        fits(storage.ring_start(storage.rings.len()))?;
+        let trip = Trip::new(routine, &storage);
         // Beyond the end of a periodic row, such a load does not bring the row's start.
-        let crosses_seam = |input: &Input| match *input {
-            Input::Global((field, _), ..) => routine.footprint.fields[field].reach(0) != [0; 2],
+        let crosses_seam = |input: &InputPort| match *input {
+            InputPort::Global((field, _), ..) => routine.footprint.fields[field].reach(0) != [0; 2],
             _ => false,
         };
-        if plan.overhangs() && grid.wrap[0] && trip.inputs.iter().any(crosses_seam) {
+        if storage.overhangs() && grid.wrap[0] && trip.inputs.iter().any(crosses_seam) {
             return Err("its vectors cannot be loaded across the seam of a row");
         }
-        let board = BoardShape::new(&plan, &trip);
-        let part = Part { plan, trip, board };
+        let board = BoardShape::new(&storage, &trip);
+        let part = MarchPart {
+            storage,
+            trip,
+            board,
+        };
         fits(part.shared_bytes()).map(|()| part)
     }
 
     fn shared_bytes(&self) -> i64 {
-        self.plan.ring_start(self.plan.rings.len()) + 2 * i64::from(self.board.half)
+        self.storage.ring_start(self.storage.rings.len()) + 2 * i64::from(self.board.half)
     }
 
-    fn emit(&self, asm: &mut Asm, entry: &mut Entry, grid: &Grid, target: &Target) {
-        let Part { plan, trip, .. } = self;
-        let lead = plan
+    fn emit(&self, asm: &mut Asm, entry: &mut EntryState, grid: &Grid, target: &Target) {
+        let MarchPart { storage, trip, .. } = self;
+        let lead = storage
             .rings
             .iter()
-            .map(|ring| RingState::lead(plan, ring))
+            .map(|ring| RingState::lead(storage, ring))
             .fold(0, i32::max);
         let mut arguments = entry.arguments.clone();
-        arguments.axes = plan.march.turn(arguments.axes);
+        arguments.axes = storage.march.turn(arguments.axes);
         let tile = Tile::new(
             asm,
             arguments,
-            plan,
+            storage,
             grid,
-            lead + plan.warm_up,
+            lead + storage.warm_up,
             &self.heights(),
         );
         let marcher = Marcher {
             routine: entry.routine,
-            plan,
+            storage,
             trip,
             target,
-            rings: RingState::all(asm, plan, &tile),
+            rings: RingState::all(asm, storage, &tile),
             board: Board::new(
                 asm,
                 self.board,
-                plan.ring_start(plan.rings.len()),
+                storage.ring_start(storage.rings.len()),
                 tile.thread,
             ),
             carried: trip
@@ -308,7 +337,7 @@ impl Part {
             Type::Int,
             "sub.s32",
             marcher.tile.z_start,
-            plan.warm_up
+            storage.warm_up
         );
         if lead > 0 {
             asm.line("// fetch the first planes");
@@ -316,7 +345,7 @@ impl Part {
                 marcher.fetch(asm, Some(first_computing))
             });
         }
-        if plan.warm_up > 0 {
+        if storage.warm_up > 0 {
             asm.line("// fill the carried registers");
             let body = order::thrifty(&trip.warm_up(), trip).body;
             marcher.trips_until(asm, marcher.tile.z_start, 1, |asm| {
@@ -325,42 +354,46 @@ impl Part {
         }
         asm.line("// compute and store");
         let body = order::thrifty(&trip.body, trip).body;
-        marcher.trips_until(asm, marcher.tile.z_end, plan.march.unroll, |asm| {
+        marcher.trips_until(asm, marcher.tile.z_end, storage.march.unroll, |asm| {
             marcher.compute(asm, entry, &body)
         });
     }
 
     /// What a block fetches in a trip, and what it has on its way.
     fn fetched_bytes(&self) -> (f64, f64) {
-        let plan = &self.plan;
-        let planes: i32 = plan
+        let storage = &self.storage;
+        let planes: i32 = storage
             .rings
             .iter()
-            .map(|ring| plan.plane_bytes(&ring.shape) * ring.members.len() as i32)
+            .map(|ring| storage.plane_bytes(&ring.shape) * ring.members.len() as i32)
             .sum();
         let streamed = self.trip.inputs.iter().map(|input| match *input {
-            Input::Global((field, _), ..) => plan.elements[field].bytes() as u32,
+            InputPort::Global((field, _), ..) => storage.elements[field].bytes() as u32,
             _ => 0,
         });
-        let streamed = f64::from(streamed.sum::<u32>() * plan.march.thread_count());
-        let waits = if plan.march.stream == super::Stream::Early {
+        let streamed = f64::from(streamed.sum::<u32>() * storage.march.thread_count());
+        let waits = if storage.march.stream == super::Stream::Early {
             1.0
         } else {
             0.5
         };
         (
             f64::from(planes) + streamed,
-            f64::from(planes * plan.march.ahead as i32) + waits * streamed,
+            f64::from(planes * storage.march.ahead as i32) + waits * streamed,
         )
     }
 
     /// What a thread does in a trip in which its block fetches so many bytes.
-    fn work(&self, routine: &Routine, fetched: f64) -> Work {
+    fn work(&self, routine: &Routine, fetched: f64) -> ThreadWork {
         const BOOKKEEPING: f64 = 30.0;
-        let (plan, trip, real) = (&self.plan, &self.trip, f64::from(self.plan.real_bytes));
-        let lanes = plan.march.points[0] as i32;
+        let (storage, trip, real) = (
+            &self.storage,
+            &self.trip,
+            f64::from(self.storage.real_bytes),
+        );
+        let lanes = storage.march.points[0] as i32;
         let vectors = trip.inputs.iter().filter_map(|input| match *input {
-            Input::Shared(member, [x, y, height]) => {
+            InputPort::Shared(member, [x, y, height]) => {
                 Some((member, [x.div_euclid(lanes), y, height]))
             }
             _ => None,
@@ -368,19 +401,19 @@ impl Part {
         let vectors = rustc_hash::FxHashSet::from_iter(vectors);
         let loaded = vectors
             .iter()
-            .map(|(member, _)| lanes * plan.rings[member.ring].shape.bytes);
+            .map(|(member, _)| lanes * storage.rings[member.ring].shape.bytes);
         let (loaded, vectors) = (f64::from(loaded.sum::<i32>()), vectors.len() as f64);
         let passed = (trip.published
             + trip
                 .inputs
                 .iter()
-                .filter(|input| matches!(input, Input::Published(..)))
+                .filter(|input| matches!(input, InputPort::Published(..)))
                 .count()) as f64;
         let stored = trip.outputs.iter().map(|output| match *output {
-            trip::Output::Field(field, _) => plan.elements[field].bytes() as f64,
+            trip::OutputPort::Field(field, _) => storage.elements[field].bytes() as f64,
             _ => 0.0,
         });
-        let copied = fetched / f64::from(plan.march.thread_count()) + stored.sum::<f64>();
+        let copied = fetched / f64::from(storage.march.thread_count()) + stored.sum::<f64>();
         let words = |&ty: &Type| {
             if ty.is_float() && routine.has_narrow_fields() {
                 ty.bytes().div_ceil(4) as f64
@@ -388,9 +421,9 @@ impl Part {
                 real / 4.0
             }
         };
-        let moves = trip.carried.iter().map(words).sum::<f64>() / f64::from(plan.march.unroll);
-        let arithmetic = Work::within(routine, &trip.body);
-        Work {
+        let moves = trip.carried.iter().map(words).sum::<f64>() / f64::from(storage.march.unroll);
+        let arithmetic = ThreadWork::within(routine, &trip.body);
+        ThreadWork {
             others: arithmetic.others + vectors + passed + moves + copied / 4.0 + BOOKKEEPING,
             near_bytes: loaded + passed * real + copied,
             ..arithmetic
@@ -400,12 +433,12 @@ impl Part {
     /// The heights at which global memory is touched.
     fn heights(&self) -> Vec<i32> {
         let fetched = self
-            .plan
+            .storage
             .rings
             .iter()
-            .map(|ring| RingState::fetched_height(&self.plan, ring));
+            .map(|ring| RingState::fetched_height(&self.storage, ring));
         let loaded = self.trip.inputs.iter().filter_map(|input| {
-            if let Input::Global(_, _, height) = input {
+            if let InputPort::Global(_, _, height) = input {
                 Some(*height)
             } else {
                 None

@@ -1,8 +1,10 @@
 //! Connects the ports of a trip to memory and to the carried registers.
+//!
+//! The body of a [trip](super::trip) reads and writes numbered *ports*. Here each becomes a load, a store or a move.
 
 use super::Marcher;
-use super::plan::Buffer;
-use super::trip::{Input, Output, Point};
+use super::plane_storage::FieldSide;
+use super::trip::{InputPort, OutputPort, Point};
 use crate::ptx::asm::{Asm, At, Reg, def, put};
 use crate::ptx::walk::Vertices;
 use alfven_ir::{Body, FieldId, Op, Side, Type};
@@ -13,13 +15,13 @@ pub struct Ports<'a> {
     marcher: &'a Marcher<'a>,
     ring_bases: Vec<Vec<Reg>>,
     /// The values that a vector load has already brought.
-    loaded: FxHashMap<Input, Reg>,
+    loaded: FxHashMap<InputPort, Reg>,
     /// The results that wait for the rest of their vector, by field and point.
     unstored: FxHashMap<(usize, Point), Reg>,
     written_plane: Reg,
     shared_loads: u32,
     /// The outputs that must follow every read.
-    deferred: Vec<(Output, Reg)>,
+    deferred: Vec<(OutputPort, Reg)>,
 }
 
 impl<'a> Ports<'a> {
@@ -35,7 +37,7 @@ impl<'a> Ports<'a> {
             deferred: Vec::new(),
         };
         for inst in &body.insts {
-            if matches!(inst.op, Op::Tap { field, .. } if matches!(marcher.trip.inputs[field.index()], Input::Global(..)))
+            if matches!(inst.op, Op::Tap { field, .. } if matches!(marcher.trip.inputs[field.index()], InputPort::Global(..)))
             {
                 ports.read(asm, &inst.op);
             }
@@ -56,20 +58,20 @@ impl<'a> Ports<'a> {
     pub fn close(self, asm: &mut Asm) {
         for (output, value) in self.deferred {
             match output {
-                Output::Carried(register) => asm.assign(self.marcher.carried[register], value),
-                Output::Publish(number) => {
+                OutputPort::Carried(register) => asm.assign(self.marcher.carried[register], value),
+                OutputPort::Publish(number) => {
                     asm.store("st.shared", self.marcher.board.outgoing(number), &[value])
                 }
-                Output::Field(..) => unreachable!("fields are stored at once"),
+                OutputPort::Field(..) => unreachable!("fields are stored at once"),
             }
         }
     }
 
     fn lanes(&self) -> i32 {
-        self.marcher.plan.march.points[0] as i32
+        self.marcher.storage.march.points[0] as i32
     }
 
-    fn row_address(&self, asm: &mut Asm, (field, side): Buffer, plane: Reg, row: i32) -> Reg {
+    fn row_address(&self, asm: &mut Asm, (field, side): FieldSide, plane: Reg, row: i32) -> Reg {
         let tile = &self.marcher.tile;
         let bytes = asm.displaced(plane, tile.rows[row as usize].0);
         tile.arguments.field(asm, field, side, bytes)
@@ -82,12 +84,12 @@ impl<'a> Ports<'a> {
         (opcode, field): (&str, usize),
         from: impl Fn(i32) -> At,
         x: i32,
-        lane: impl Fn(i32) -> Input,
+        lane: impl Fn(i32) -> InputPort,
     ) -> Reg {
         let first = x - x.rem_euclid(self.lanes());
         let values = asm.load(
             opcode,
-            self.marcher.plan.elements[field],
+            self.marcher.storage.elements[field],
             self.lanes() as usize,
             from(first),
         );
@@ -101,7 +103,7 @@ impl<'a> Ports<'a> {
         self.shared_loads += 1;
         if self
             .shared_loads
-            .is_multiple_of(self.marcher.plan.march.fence)
+            .is_multiple_of(self.marcher.storage.march.fence)
         {
             put!(asm, "pmevent", 0);
         }
@@ -136,9 +138,9 @@ impl<'a> Ports<'a> {
             (x, vec![value])
         };
         let address = self.row_address(asm, (field, Side::Out), self.written_plane, y);
-        let (plan, tile) = (self.marcher.plan, &self.marcher.tile);
+        let (storage, tile) = (self.marcher.storage, &self.marcher.tile);
         let at = |lane: i32| At(address, (first + lane) * value.ty.bytes() as i32);
-        if !plan.overhangs() {
+        if !storage.overhangs() {
             return asm.when(inside).store("st.global", at(0), &values);
         }
         let left = def!(asm, Type::Int, "sub.s32", tile.row_end, tile.first_point[0]);
@@ -148,7 +150,7 @@ impl<'a> Ports<'a> {
             put!(asm, "and.pred", applies, applies, inside);
             asm.when(applies).store("st.global", at(lane), values);
         };
-        let (lanes, piece) = (self.lanes(), plan.end_multiple);
+        let (lanes, piece) = (self.lanes(), storage.end_multiple);
         store_if_left(lanes, i32::MAX, 0, &values);
         for lane in (0..lanes - piece).step_by(piece as usize) {
             store_if_left(
@@ -172,17 +174,17 @@ impl Vertices for Ports<'_> {
             return value;
         }
         match input {
-            Input::Shared(member, [x, y, height]) => {
+            InputPort::Shared(member, [x, y, height]) => {
                 self.fence(asm);
                 let bases = self.ring_bases[member.ring].clone();
                 let from =
                     |x| marcher.rings[member.ring].address(&bases, member.member, [x, y, height]);
-                let (field, _) = marcher.plan.rings[member.ring].members[member.member];
+                let (field, _) = marcher.storage.rings[member.ring].members[member.member];
                 self.load_vector(asm, ("ld.shared", field), from, x, |x| {
-                    Input::Shared(member, [x, y, height])
+                    InputPort::Shared(member, [x, y, height])
                 })
             }
-            Input::Global(buffer, [x, y], height) => {
+            InputPort::Global(buffer, [x, y], height) => {
                 let plane = tile.plane(asm, height);
                 let address = self.row_address(asm, buffer, plane, y);
                 let field = &marcher.routine.footprint.fields[buffer.0];
@@ -192,17 +194,17 @@ impl Vertices for Ports<'_> {
                     (opcode, buffer.0),
                     |_| At(address, 0),
                     x,
-                    |x| Input::Global(buffer, [x, y], height),
+                    |x| InputPort::Global(buffer, [x, y], height),
                 )
             }
-            Input::Published(number, thread) => asm.load(
+            InputPort::Published(number, thread) => asm.load(
                 "ld.shared",
                 marcher.routine.precision.real(),
                 1,
                 marcher.board.incoming(number, thread),
             )[0],
-            Input::Carried(register) => asm.copy(marcher.carried[register]),
-            Input::Vertex(axis, step) => {
+            InputPort::Carried(register) => asm.copy(marcher.carried[register]),
+            InputPort::Vertex(axis, step) => {
                 let at = def!(
                     asm,
                     Type::Int,
@@ -212,13 +214,13 @@ impl Vertices for Ports<'_> {
                 );
                 tile.local(asm, axis, at)
             }
-            Input::Inside(row) => tile.rows[row as usize].1,
+            InputPort::Inside(row) => tile.rows[row as usize].1,
         }
     }
 
     fn write(&mut self, asm: &mut Asm, port: FieldId, value: Reg, guard: Option<Reg>) {
         match self.marcher.trip.outputs[port.index()] {
-            Output::Field(field, point) => self.store_field(asm, field, point, value, guard),
+            OutputPort::Field(field, point) => self.store_field(asm, field, point, value, guard),
             output => self.deferred.push((output, value)),
         }
     }

@@ -3,7 +3,7 @@
 //! Each trip starts a copy into the slot whose plane has just dropped below the ring's lowest height.
 
 use super::fetches::{Destination, Fetch, fetches};
-use super::plan::{Plan, Ring};
+use super::plane_storage::{PlaneStorage, Ring};
 use super::tile::Tile;
 use crate::ptx::Target;
 use crate::ptx::asm::{Asm, At, Reg, def, put};
@@ -12,7 +12,7 @@ use alfven_ir::Type::{self, Int};
 /// The registers that serve one ring.
 pub struct RingState<'a> {
     ring: &'a Ring,
-    plan: &'a Plan,
+    storage: &'a PlaneStorage,
     /// The bytes from the start of shared memory.
     start: i32,
     /// The bytes from the ring's start to the slot that this trip fills.
@@ -24,18 +24,18 @@ pub struct RingState<'a> {
 }
 
 impl<'a> RingState<'a> {
-    pub fn all(asm: &mut Asm, plan: &'a Plan, tile: &Tile) -> Vec<Self> {
+    pub fn all(asm: &mut Asm, storage: &'a PlaneStorage, tile: &Tile) -> Vec<Self> {
         let mut states: Vec<Self> = Vec::new();
-        for (number, ring) in plan.rings.iter().enumerate() {
+        for (number, ring) in storage.rings.iter().enumerate() {
             let shared = def!(asm, Int, "mov.u32", "shared");
-            let start = def!(asm, Int, "add.s32", shared, plan.ring_start(number));
-            let [width, _] = plan.plane_size(&ring.shape);
+            let start = def!(asm, Int, "add.s32", shared, storage.ring_start(number));
+            let [width, _] = storage.plane_size(&ring.shape);
             let own = def!(
                 asm,
                 Int,
                 "mad.lo.s32",
                 tile.place[0],
-                plan.march.points[0] as i32 * ring.shape.bytes,
+                storage.march.points[0] as i32 * ring.shape.bytes,
                 start
             );
             put!(
@@ -43,10 +43,10 @@ impl<'a> RingState<'a> {
                 "mad.lo.s32",
                 own,
                 tile.place[1],
-                plan.march.points[1] as i32 * width * ring.shape.bytes,
+                storage.march.points[1] as i32 * width * ring.shape.bytes,
                 own
             );
-            if let Some(lead_in) = tile.lead_in(asm, plan, &ring.shape) {
+            if let Some(lead_in) = tile.lead_in(asm, storage, &ring.shape) {
                 put!(asm, "mad.lo.s32", own, lead_in, ring.shape.bytes, own);
             }
             let destination = def!(
@@ -62,39 +62,39 @@ impl<'a> RingState<'a> {
                     == (ring.shape.halo, ring.shape.bytes)
             });
             let fetches = twin.map_or_else(
-                || fetches(asm, plan, &ring.shape, tile),
+                || fetches(asm, storage, &ring.shape, tile),
                 |twin| twin.fetches.clone(),
             );
             states.push(RingState {
                 ring,
-                plan,
+                storage,
                 slot: asm.constant(0),
                 own,
                 destination,
                 fetches,
-                start: plan.ring_start(number) as i32,
+                start: storage.ring_start(number) as i32,
             });
         }
         states
     }
 
     /// The height of the plane that a trip starts to fetch.
-    pub fn fetched_height(plan: &Plan, ring: &Ring) -> i32 {
-        ring.shape.highest + plan.march.ahead as i32
+    pub fn fetched_height(storage: &PlaneStorage, ring: &Ring) -> i32 {
+        ring.shape.highest + storage.march.ahead as i32
     }
 
     /// The trips of fetching that must come before the first that computes.
-    pub fn lead(plan: &Plan, ring: &Ring) -> i32 {
-        plan.depth(&ring.shape) - 1
+    pub fn lead(storage: &PlaneStorage, ring: &Ring) -> i32 {
+        storage.depth(&ring.shape) - 1
     }
 
     fn slot_bytes(&self) -> i32 {
-        self.plan.plane_bytes(&self.ring.shape) * self.ring.members.len() as i32
+        self.storage.plane_bytes(&self.ring.shape) * self.ring.members.len() as i32
     }
 
     /// The bytes from the ring's start to the slot that many after the one being filled.
     fn slot_after(&self, asm: &mut Asm, slots: i32) -> Reg {
-        let ring_bytes = self.slot_bytes() * self.plan.depth(&self.ring.shape);
+        let ring_bytes = self.slot_bytes() * self.storage.depth(&self.ring.shape);
         let slot = def!(asm, Int, "add.s32", self.slot, slots * self.slot_bytes());
         let wrapped = def!(asm, Int, "sub.s32", slot, ring_bytes);
         def!(asm, Int, "min.u32", slot, wrapped)
@@ -119,20 +119,20 @@ impl<'a> RingState<'a> {
     /// Where a member's value is, at x and y from the thread's first point and at a height.
     pub fn address(&self, bases: &[Reg], member: usize, [x, y, height]: [i32; 3]) -> At {
         let shape = &self.ring.shape;
-        let within = (y + shape.halo[1][0]) * self.plan.plane_size(shape)[0]
+        let within = (y + shape.halo[1][0]) * self.storage.plane_size(shape)[0]
             + x
             + shape.halo[0][0]
-            + self.plan.skew(shape);
+            + self.storage.skew(shape);
         At(
             bases[(height - shape.lowest) as usize],
-            member as i32 * self.plan.plane_bytes(shape) + within * shape.bytes,
+            member as i32 * self.storage.plane_bytes(shape) + within * shape.bytes,
         )
     }
 
     /// Starts this trip's copies.
     pub fn fetch(&self, asm: &mut Asm, tile: &Tile, target: &Target) {
-        let plan = self.plan;
-        let plane = tile.plane(asm, Self::fetched_height(plan, self.ring));
+        let storage = self.storage;
+        let plane = tile.plane(asm, Self::fetched_height(storage, self.ring));
         let slot = def!(asm, Int, "add.s32", self.destination, self.slot);
         for fetch in &self.fetches {
             let bytes = asm.displaced(plane, fetch.source);
@@ -148,7 +148,7 @@ impl<'a> RingState<'a> {
                     let from = At(tile.arguments.field(asm, field, side, bytes), 0);
                     let to = At(
                         base,
-                        first + member as i32 * plan.plane_bytes(&self.ring.shape),
+                        first + member as i32 * storage.plane_bytes(&self.ring.shape),
                     );
                     copy(asm, target, to, from, elements * self.ring.shape.bytes);
                 }

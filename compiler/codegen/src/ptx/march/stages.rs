@@ -9,7 +9,7 @@
 use alfven_ir::{Body, Op, Value};
 
 #[derive(Clone, Debug)]
-pub struct Stages {
+pub struct StageHeights {
     /// The height of each stage, in the order in which they run. The last is 0, and has the effects.
     pub heights: Vec<i32>,
     /// For each value that is read at other vertices, the height of its stage.
@@ -52,9 +52,9 @@ impl Need {
     }
 }
 
-impl Stages {
+impl StageHeights {
     pub fn of(body: &Body) -> Self {
-        let mut stages = Stages {
+        let mut stages = StageHeights {
             heights: vec![0],
             staged: vec![None; body.insts.len()],
             shown: vec![i32::MIN; body.insts.len()],

@@ -1,13 +1,13 @@
 //! Where a block and its threads are in the grid. Coordinates count from the first interior vertex.
 
-use super::plan::{Plan, RingShape};
+use super::plane_storage::{PlaneStorage, RingShape};
 use crate::ptx::Grid;
-use crate::ptx::arguments::{Arguments, Triple};
+use crate::ptx::arguments::{ArgumentLayout, Triple};
 use crate::ptx::asm::{Asm, Reg, def, put};
 use alfven_ir::Type::{Bool, Int, Long};
 
 pub struct Tile {
-    pub arguments: Arguments,
+    pub arguments: ArgumentLayout,
     wrap: [bool; 3],
     margin: [i32; 3],
     /// The thread's number in the block, and its place along x and y.
@@ -32,8 +32,8 @@ impl Tile {
     /// The first trip comes `early_trips` before the first plane that is written.
     pub fn new(
         asm: &mut Asm,
-        arguments: Arguments,
-        plan: &Plan,
+        arguments: ArgumentLayout,
+        storage: &PlaneStorage,
         grid: &Grid,
         early_trips: i32,
         heights: &[i32],
@@ -45,21 +45,21 @@ impl Tile {
                 def!(asm, Int, "sub.s32", local, ghosts)
             })
         });
-        let march = &plan.march;
+        let march = &storage.march;
         let thread = asm.special("tid", 0);
         let place = [
             def!(asm, Int, "rem.u32", thread, march.threads[0]),
             def!(asm, Int, "div.u32", thread, march.threads[0]),
         ];
         let aligned = [
-            def!(asm, Int, "and.b32", start[0], -plan.sector()),
+            def!(asm, Int, "and.b32", start[0], -storage.sector()),
             start[1],
         ];
-        let written = plan.written_tile();
+        let written = storage.written_tile();
         let corner = [0, 1].map(|axis| {
             let block = asm.special("ctaid", axis);
             let corner = def!(asm, Int, "mad.lo.s32", block, written[axis], aligned[axis]);
-            def!(asm, Int, "sub.s32", corner, plan.rim[axis])
+            def!(asm, Int, "sub.s32", corner, storage.rim[axis])
         });
         let first_point = [0, 1].map(|axis| {
             def!(
@@ -94,7 +94,7 @@ impl Tile {
         };
 
         let is_written = |asm: &mut Asm, axis: usize, at: Reg| {
-            let low = def!(asm, Int, "add.s32", corner[axis], plan.rim[axis]);
+            let low = def!(asm, Int, "add.s32", corner[axis], storage.rim[axis]);
             let high = def!(asm, Int, "add.s32", low, written[axis]);
             put!(asm, "max.s32", low, low, start[axis]);
             put!(asm, "min.s32", high, high, end[axis]);
@@ -159,8 +159,8 @@ impl Tile {
     }
 
     /// In a tight march, the elements by which a plane starts below its halo, and so on a sector.
-    pub fn lead_in(&self, asm: &mut Asm, plan: &Plan, shape: &RingShape) -> Option<Reg> {
-        plan.march.tight.then(|| {
+    pub fn lead_in(&self, asm: &mut Asm, storage: &PlaneStorage, shape: &RingShape) -> Option<Reg> {
+        storage.march.tight.then(|| {
             let first = def!(asm, Int, "sub.s32", self.corner[0], shape.halo[0][0]);
             def!(asm, Int, "and.b32", first, shape.sector() - 1)
         })

@@ -12,8 +12,8 @@
 //!
 //! The result is a body whose taps and writes name *ports* in place of fields.
 
-use super::plan::{Buffer, Head, Member, Plan, Supply};
-use super::reach::{Reach, reaches};
+use super::carrying::{TapHeights, tap_heights};
+use super::plane_storage::{FieldSide, Head, PlaneStorage, RingMember, TapSupply};
 use crate::ptx::order::Residence;
 use alfven_ir::{Body, Builder, FieldId, Op, Routine, Side, Type, Value, passes::keep_effects};
 use rustc_hash::FxHashMap;
@@ -22,11 +22,11 @@ use rustc_hash::FxHashMap;
 pub type Point = [i32; 2];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Input {
+pub enum InputPort {
     /// From a ring, at x and y counted from the thread's first point, and at a height.
-    Shared(Member, [i32; 3]),
+    Shared(RingMember, [i32; 3]),
     /// From global memory, at a height.
-    Global(Buffer, Point, i32),
+    Global(FieldSide, Point, i32),
     /// What the thread that many threads away published in the last trip.
     Published(usize, [i32; 2]),
     Carried(usize),
@@ -37,18 +37,18 @@ pub enum Input {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Output {
+pub enum OutputPort {
     /// A field, by its position in the footprint.
     Field(usize, Point),
     Publish(usize),
     Carried(usize),
 }
 
-/// One trip.
+/// The code of one trip, and what its ports stand for.
 pub struct Trip {
     pub body: Body,
-    pub inputs: Vec<Input>,
-    pub outputs: Vec<Output>,
+    pub inputs: Vec<InputPort>,
+    pub outputs: Vec<OutputPort>,
     /// The type of each carried register.
     pub carried: Vec<Type>,
     /// How many values a thread publishes.
@@ -56,15 +56,15 @@ pub struct Trip {
 }
 
 impl Trip {
-    pub fn new(routine: &Routine, plan: &Plan) -> Self {
+    pub fn new(routine: &Routine, storage: &PlaneStorage) -> Self {
         let mut builder = TripBuilder {
             routine,
-            plan,
-            reaches: plan
+            storage,
+            tap_heights: storage
                 .stages
                 .heights
                 .iter()
-                .map(|&stage| (stage, reaches(routine, plan, stage)))
+                .map(|&stage| (stage, tap_heights(routine, storage, stage)))
                 .collect(),
             source: &routine.body,
             b: Builder::new(),
@@ -75,10 +75,10 @@ impl Trip {
             produced: FxHashMap::default(),
             raised: FxHashMap::default(),
         };
-        let [across, along] = plan.march.points.map(|points| points as i32);
-        for &stage in &plan.stages.heights {
-            let needed = plan.stages.needed(&routine.body, stage, |value| {
-                builder.reaches[&stage][value.index()].is_carried(0)
+        let [across, along] = storage.march.points.map(|points| points as i32);
+        for &stage in &storage.stages.heights {
+            let needed = storage.stages.needed(&routine.body, stage, |value| {
+                builder.tap_heights[&stage][value.index()].is_carried(0)
             });
             for point in (0..along).flat_map(|y| (0..across).map(move |x| [x, y])) {
                 builder.copy(
@@ -102,16 +102,16 @@ impl Trip {
 
 impl Residence for Trip {
     fn is_resident(&self, op: &Op) -> bool {
-        matches!(op, Op::Tap { field, .. } if matches!(self.inputs[field.index()], Input::Carried(_) | Input::Global(..)))
+        matches!(op, Op::Tap { field, .. } if matches!(self.inputs[field.index()], InputPort::Carried(_) | InputPort::Global(..)))
     }
 
     fn is_by_product(&self, op: &Op) -> bool {
         self.stays(op)
     }
 
-    /// Those that are handed to a later trip.
+    /// A value that is handed to a later trip keeps its register to the end.
     fn stays(&self, op: &Op) -> bool {
-        matches!(op, Op::Write { field, .. } if !matches!(self.outputs[field.index()], Output::Field(..)))
+        matches!(op, Op::Write { field, .. } if !matches!(self.outputs[field.index()], OutputPort::Field(..)))
     }
 }
 
@@ -152,15 +152,15 @@ struct Instance {
 /// A value at one vertex.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Sample {
-    origin: Origin,
+    origin: SampleSource,
     at: [i32; 3],
     /// The type in which it is used and carried. That of a narrow field may be wider than in memory.
     ty: Type,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Origin {
-    Memory(Buffer),
+enum SampleSource {
+    Memory(FieldSide),
     Staged(Value),
 }
 
@@ -173,13 +173,13 @@ enum Carry {
 
 struct TripBuilder<'a> {
     routine: &'a Routine,
-    plan: &'a Plan,
+    storage: &'a PlaneStorage,
     source: &'a Body,
     /// By stage.
-    reaches: FxHashMap<i32, Vec<Reach>>,
+    tap_heights: FxHashMap<i32, Vec<TapHeights>>,
     b: Builder,
-    inputs: Numbered<Input>,
-    outputs: Vec<Output>,
+    inputs: Numbered<InputPort>,
+    outputs: Vec<OutputPort>,
     carried: Numbered<(Carry, Type)>,
     /// Staged values, as are the keys of `produced`.
     published: Numbered<(Value, Point)>,
@@ -188,12 +188,12 @@ struct TripBuilder<'a> {
 }
 
 impl TripBuilder<'_> {
-    fn input(&mut self, input: Input, ty: Type) -> Value {
+    fn input(&mut self, input: InputPort, ty: Type) -> Value {
         let port = self.inputs.number(input);
         self.b.tap(FieldId(port as u32), [0; 3], ty)
     }
 
-    fn output(&mut self, output: Output, value: Value, guard: Value) {
+    fn output(&mut self, output: OutputPort, value: Value, guard: Value) {
         self.b.effect(Op::Write {
             field: FieldId(self.outputs.len() as u32),
             value,
@@ -204,12 +204,12 @@ impl TripBuilder<'_> {
 
     fn carry(&mut self, carry: Carry, ty: Type) -> Value {
         let register = self.carried.number((carry, ty));
-        self.input(Input::Carried(register), ty)
+        self.input(InputPort::Carried(register), ty)
     }
 
     fn copy(&mut self, instance: Instance, needed: &[bool]) {
-        let (source, stages) = (self.source, &self.plan.stages);
-        let inside = self.input(Input::Inside(instance.point[1]), Type::Bool);
+        let (source, stages) = (self.source, &self.storage.stages);
+        let inside = self.input(InputPort::Inside(instance.point[1]), Type::Bool);
         let mut renamed = vec![Value(0); source.insts.len()];
         for (value, inst) in source.iter().filter(|(value, _)| needed[value.index()]) {
             let mut op = inst.op.map(|operand| renamed[operand.index()]);
@@ -238,7 +238,7 @@ impl TripBuilder<'_> {
                     value,
                     guard,
                 } => self.output(
-                    Output::Field(self.routine.footprint.field_position(field), instance.point),
+                    OutputPort::Field(self.routine.footprint.field_position(field), instance.point),
                     value,
                     guard,
                 ),
@@ -270,7 +270,7 @@ impl TripBuilder<'_> {
             raised,
         } = instance;
         let inst = &self.source[value];
-        if self.reaches[&stage][value.index()].is_carried(raised) {
+        if self.tap_heights[&stage][value.index()].is_carried(raised) {
             return Some(self.carry(
                 Carry::Value(
                     Instance {
@@ -282,21 +282,22 @@ impl TripBuilder<'_> {
                 inst.ty,
             ));
         }
-        let memory =
-            |field, side| Origin::Memory((self.routine.footprint.field_position(field), side));
-        let (origin, [x, y, z]) =
-            match (self.plan.stages.source(self.source, value, stage), &inst.op) {
-                (Some((staged, offset)), _) => (Origin::Staged(staged), offset),
-                (None, &Op::Vertex(axis)) => {
-                    let step = [point[0], point[1], stage + raised][usize::from(axis)];
-                    return Some(self.input(Input::Vertex(axis.into(), step), Type::Int));
-                }
-                (None, &Op::Tap { field, offset }) => {
-                    (memory(field, Side::In), offset.map(i32::from))
-                }
-                (None, &Op::Previous(field)) => (memory(field, Side::Out), [0; 3]),
-                _ => return None,
-            };
+        let memory = |field, side| {
+            SampleSource::Memory((self.routine.footprint.field_position(field), side))
+        };
+        let (origin, [x, y, z]) = match (
+            self.storage.stages.source(self.source, value, stage),
+            &inst.op,
+        ) {
+            (Some((staged, offset)), _) => (SampleSource::Staged(staged), offset),
+            (None, &Op::Vertex(axis)) => {
+                let step = [point[0], point[1], stage + raised][usize::from(axis)];
+                return Some(self.input(InputPort::Vertex(axis.into(), step), Type::Int));
+            }
+            (None, &Op::Tap { field, offset }) => (memory(field, Side::In), offset.map(i32::from)),
+            (None, &Op::Previous(field)) => (memory(field, Side::Out), [0; 3]),
+            _ => return None,
+        };
         Some(self.sample(Sample {
             origin,
             at: [point[0] + x, point[1] + y, stage + raised + z],
@@ -306,37 +307,39 @@ impl TripBuilder<'_> {
 
     fn sample(&mut self, sample: Sample) -> Value {
         let [x, y, height] = sample.at;
-        let [across, along] = self.plan.march.points.map(|points| points as i32);
+        let [across, along] = self.storage.march.points.map(|points| points as i32);
         let (thread, point) = (
             [x.div_euclid(across), y.div_euclid(along)],
             [x.rem_euclid(across), y.rem_euclid(along)],
         );
         let is_own = thread == [0, 0];
         let input = match sample.origin {
-            Origin::Staged(value) => {
-                let newest = self.plan.stages.height_of(value).expect("it is staged");
+            SampleSource::Staged(value) => {
+                let newest = self.storage.stages.height_of(value).expect("it is staged");
                 if is_own && height == newest {
                     return self.produced[&(value, point)];
                 }
-                (!is_own && height == self.plan.stages.published_at(value))
-                    .then(|| Input::Published(self.published.number((value, point)), thread))
+                (!is_own && height == self.storage.stages.published_at(value))
+                    .then(|| InputPort::Published(self.published.number((value, point)), thread))
             }
-            Origin::Memory(buffer) => match self.plan.supplies[buffer.0][buffer.1 as usize] {
-                Supply {
-                    queue: Some((newest, head)),
-                    ..
-                } if is_own => (height == newest).then_some(match head {
-                    Head::Shared(member) => Input::Shared(member, sample.at),
-                    Head::Global(buffer) => Input::Global(buffer, point, height),
-                }),
-                Supply { planes, .. } => planes
-                    .filter(|planes| height >= self.plan.rings[planes.ring].shape.lowest)
-                    .map(|planes| Input::Shared(planes, sample.at)),
-            },
+            SampleSource::Memory(buffer) => {
+                match self.storage.supplies[buffer.0][buffer.1 as usize] {
+                    TapSupply {
+                        queue: Some((newest, head)),
+                        ..
+                    } if is_own => (height == newest).then_some(match head {
+                        Head::Shared(member) => InputPort::Shared(member, sample.at),
+                        Head::Global(buffer) => InputPort::Global(buffer, point, height),
+                    }),
+                    TapSupply { planes, .. } => planes
+                        .filter(|planes| height >= self.storage.rings[planes.ring].shape.lowest)
+                        .map(|planes| InputPort::Shared(planes, sample.at)),
+                }
+            }
         };
         let held = match sample.origin {
-            Origin::Memory((field, _)) => self.plan.elements[field],
-            Origin::Staged(_) => sample.ty,
+            SampleSource::Memory((field, _)) => self.storage.elements[field],
+            SampleSource::Staged(_) => sample.ty,
         };
         match input {
             Some(input) => {
@@ -378,15 +381,15 @@ impl TripBuilder<'_> {
                     Carry::Sample(sample) => self.sample(sample),
                     Carry::Value(instance, value) => self.raised_value(instance, value),
                 };
-                (Output::Carried(register - 1), next)
+                (OutputPort::Carried(register - 1), next)
             } else if let Some(&(value, [x, y])) = self.published.items.get(slot) {
                 slot += 1;
                 let (origin, height) = (
-                    Origin::Staged(value),
-                    self.plan.stages.published_at(value) + 1,
+                    SampleSource::Staged(value),
+                    self.storage.stages.published_at(value) + 1,
                 );
                 (
-                    Output::Publish(slot - 1),
+                    OutputPort::Publish(slot - 1),
                     self.sample(Sample {
                         origin,
                         at: [x, y, height],

@@ -55,7 +55,6 @@ pub fn lower_steps<'a>(cx: &mut Lowering<'a>, kernels: &mut KernelLowerer<'a>) {
 
 pub fn steps_body<'a>(cx: &mut Lowering<'a>, definition: &Rc<Definition<'a>>) -> Body {
     let function = definition.function().expect("steps are a function");
-
     if cx.fit.is_outline() {
         return Body::default();
     }

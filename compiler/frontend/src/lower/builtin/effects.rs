@@ -8,7 +8,7 @@ use alfven_ir::{ArrayId, FieldId, Op, Place, Side, Value};
 use super::reductions;
 use crate::diagnostic::Diagnostic;
 use crate::lower::emit::{Deferred, DeferredEffect};
-use crate::lower::fields::{self, profiles, storage};
+use crate::lower::fields::{self, profiles, qualifiers};
 use crate::lower::value::convert;
 use crate::lower::{Checked, Lowering, Prim, Val, refuse};
 
@@ -38,7 +38,7 @@ pub fn defer<'a>(
 
 pub fn write(cx: &mut Lowering, target: &Val, value: Val) -> Checked<()> {
     refuse::check_in_kernel(cx, "write")?;
-    let value = convert::number_as(cx, value, cx.real)?;
+    let value = convert::to_prim(cx, value, cx.real)?;
     match *target {
         Val::Scalar(Prim::Field, handle) => {
             for (field, is_this) in fields::fields_of(cx, handle)? {
@@ -66,6 +66,7 @@ pub fn write(cx: &mut Lowering, target: &Val, value: Val) -> Checked<()> {
     Ok(())
 }
 
+/// Emits the deferred writes and reductions, at the end of a kernel.
 pub fn emit_pending(cx: &mut Lowering) -> Checked<()> {
     for (&effect, &Deferred { value, guard }) in cx.code.state.pending.clone().iter() {
         let op = match effect {
@@ -73,7 +74,7 @@ pub fn emit_pending(cx: &mut Lowering) -> Checked<()> {
                 note_write(cx, field, guard);
                 Op::Write {
                     field,
-                    value: storage::as_stored(cx, field, value)?,
+                    value: qualifiers::as_stored(cx, field, value)?,
                     guard,
                 }
             }

@@ -1,6 +1,6 @@
 //! `print`, and the errors that a model raises itself.
 
-use alfven_ir::printf::{self, Conversion, Piece};
+use alfven_ir::printf::{self, Conversion, FormatPiece};
 use alfven_ir::{Op, Type, Value};
 
 use crate::lower::emit::{Memo, MemoKey};
@@ -24,7 +24,7 @@ pub fn print(cx: &mut Lowering, format: &Val, given: &[Val]) -> Checked<()> {
     })?;
     let wanted = pieces
         .iter()
-        .filter(|piece| matches!(piece, Piece::Conversion(_)))
+        .filter(|piece| matches!(piece, FormatPiece::Conversion(_)))
         .count();
     let mismatch = format!(
         "this format prints {wanted} values, but it is given {}",
@@ -38,8 +38,8 @@ pub fn print(cx: &mut Lowering, format: &Val, given: &[Val]) -> Checked<()> {
     let (mut format, mut arguments, mut given) = (String::new(), Vec::new(), given.iter());
     for piece in pieces {
         format += &match piece {
-            Piece::Text(text) => escaped(text),
-            Piece::Conversion(conversion) => print_conversion(
+            FormatPiece::Text(text) => escaped(text),
+            FormatPiece::Conversion(conversion) => print_conversion(
                 cx,
                 conversion,
                 given.next().unwrap_or(&Val::Void),
@@ -94,7 +94,7 @@ fn print_conversion(
 /// Refuses the launch if the host can tell that the condition holds; else the vertex prints.
 pub fn fail_if(cx: &mut Lowering, condition: Val, text: &Val) -> Checked<()> {
     let (holds, text) = (
-        convert::number_as(cx, condition, Prim::Bool)?,
+        convert::to_prim(cx, condition, Prim::Bool)?,
         as_text(&mut cx.report, text)?.trim_end(),
     );
     refuse::fail_where(cx, holds, text);
@@ -104,7 +104,7 @@ pub fn fail_if(cx: &mut Lowering, condition: Val, text: &Val) -> Checked<()> {
 /// The library asks at every derivative, and one refusal under each guard is enough.
 pub fn refuse_once(cx: &mut Lowering, condition: Val, text: &Val) -> Checked<()> {
     let (holds, text) = (
-        convert::number_as(cx, condition, Prim::Bool)?,
+        convert::to_prim(cx, condition, Prim::Bool)?,
         as_text(&mut cx.report, text)?,
     );
     let guard = cx.code.b.and(cx.code.guard, holds);

@@ -130,7 +130,7 @@ pub fn find(name: &str) -> Option<Builtin> {
     BUILTINS
         .iter()
         .find(|(known, _)| *known == name)
-        .map(|&(_, intrinsic)| intrinsic)
+        .map(|&(_, builtin)| builtin)
         .or_else(|| {
             let &(operation, _, count) = Operation::ALL.iter().find(|known| known.1 == name)?;
             Some(Builtin::Operate(operation, count))
@@ -166,19 +166,19 @@ impl Builtin {
     }
 }
 
-pub fn call(cx: &mut Lowering, name: &str, intrinsic: Builtin, arguments: &[Val]) -> Checked {
-    if !intrinsic.takes(arguments.len()) {
+pub fn call(cx: &mut Lowering, name: &str, builtin: Builtin, arguments: &[Val]) -> Checked {
+    if !builtin.takes(arguments.len()) {
         return Err(cx.report.raise(cx.report.wrong_count(
             name,
-            intrinsic.arity().0,
+            builtin.arity().0,
             arguments.len(),
         )));
     }
     if arguments.iter().any(|val| matches!(val, Val::Stored(_))) {
-        return intrinsic_of_stored(cx, name, intrinsic, arguments);
+        return call_on_stored(cx, name, builtin, arguments);
     }
     let first = arguments.first().unwrap_or(&Val::Void);
-    match intrinsic {
+    match builtin {
         Builtin::Maths(function) => maths::apply(cx, name, function, arguments),
         Builtin::Extreme { is_max } => maths::extreme(cx, name, is_max, arguments),
         Builtin::Dot => {
@@ -209,25 +209,25 @@ pub fn call(cx: &mut Lowering, name: &str, intrinsic: Builtin, arguments: &[Val]
             refuse::unsupported(cx, &format!("`{name}`"));
             Ok(cx.code.number(cx.real, 0))
         }
-        _ => procedure(cx, name, intrinsic, arguments).map(|()| Val::Void),
+        _ => procedure(cx, name, builtin, arguments).map(|()| Val::Void),
     }
 }
 
 /// Loops over a stored array where the function allows, and else splits it.
-fn intrinsic_of_stored<'a>(
+fn call_on_stored<'a>(
     cx: &mut Lowering<'a>,
     name: &str,
-    intrinsic: Builtin,
+    builtin: Builtin,
     arguments: &[Val],
 ) -> Checked {
-    let itself = |cx: &mut Lowering<'a>, elements: &[Val]| match (intrinsic, elements) {
+    let itself = |cx: &mut Lowering<'a>, elements: &[Val]| match (builtin, elements) {
         (Builtin::Extreme { .. }, [only @ Val::Scalar(..)]) => Ok(only.clone()),
-        _ => call(cx, name, intrinsic, elements),
+        _ => call(cx, name, builtin, elements),
     };
     let add = |cx: &mut Lowering<'a>, pair: &[Val]| {
         operators::binary(cx, BinaryOp::Add, pair[0].clone(), pair[1].clone())
     };
-    let result = match (intrinsic, arguments) {
+    let result = match (builtin, arguments) {
         (Builtin::Ignore, _) => Some(Val::Void),
         (Builtin::Size, [array]) => Some(Val::Scalar(Prim::Int, access::length_of(cx, array)?)),
         (Builtin::Sum | Builtin::Dot, _) => whole::fold_stored(cx, arguments, &itself, &add)?,
@@ -242,15 +242,15 @@ fn intrinsic_of_stored<'a>(
             .iter()
             .map(|val| stored::split_up(cx, val.clone()));
         let split = split.collect::<Checked<Vec<_>>>()?;
-        call(cx, name, intrinsic, &split)
+        call(cx, name, builtin, &split)
     })
 }
 
-fn procedure(cx: &mut Lowering, name: &str, intrinsic: Builtin, arguments: &[Val]) -> Checked<()> {
-    match (intrinsic, arguments) {
+fn procedure(cx: &mut Lowering, name: &str, builtin: Builtin, arguments: &[Val]) -> Checked<()> {
+    match (builtin, arguments) {
         (Builtin::Write, [target, value]) => effects::write(cx, target, value.clone()),
         (Builtin::WriteAt, [Val::Scalar(Prim::Field, field), value, x, y, z]) => {
-            let value = convert::number_as(cx, value.clone(), cx.real)?;
+            let value = convert::to_prim(cx, value.clone(), cx.real)?;
             let index = [
                 access::as_index(cx, x)?,
                 access::as_index(cx, y)?,

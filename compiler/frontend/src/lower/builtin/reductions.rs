@@ -203,6 +203,7 @@ pub fn is_global_output(cx: &mut Lowering, output: &Val) -> Checked {
     Ok(cx.code.number(Prim::Bool, is_global))
 }
 
+/// The IR's form of an ending, with the count of vertices or the volume of a cell where it needs one.
 pub fn finish_of(
     cx: &mut Lowering,
     ending: Ending,

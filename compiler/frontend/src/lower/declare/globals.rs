@@ -3,11 +3,11 @@
 use alfven_ir::{Array, ArrayKind, Body, Parameter, ParameterId, ParameterKind, Value};
 
 use super::structs::{self, UNSUPPORTED};
-use super::{Binding, Extent, GlobalArray, handles, order};
+use super::{Binding, Extent, GlobalArray, field_order, handles};
 use crate::ast::{self, Expr, ExprKind, QualifierKind as Q};
 use crate::lower::symbols::{GlobalSymbol, Level};
 use crate::lower::value::types::{data_type, element_type};
-use crate::lower::value::{COMPLEX_FIELD, convert, memory, ranges};
+use crate::lower::value::{COMPLEX_FIELD, convert, losses, memory};
 use crate::lower::walk::top_level;
 use crate::lower::{Checked, Lowering, Prim, Ty, Val, host};
 
@@ -42,7 +42,7 @@ pub fn declare_globals(cx: &mut Lowering) {
         }
     });
     cx.declared.is_counted = true;
-    order::number_fields(cx);
+    field_order::number_fields(cx);
     each_global(cx, &all, |cx, index| binding_of(cx, index).map(drop));
     all.sort_by_key(|&index| cx.symbols.name_of(index) == super::spacing::SPACING);
     each_global(cx, &all, lower_default);
@@ -80,6 +80,7 @@ fn allocates_handles<'a>(cx: &mut Lowering<'a>, global: GlobalSymbol<'a>) -> boo
             .is_ok_and(|ty| ty.is_handles() && ty.has_handles())
 }
 
+/// Where the global at an index into `Symbols::globals` lives. That is decided now, unless it has been.
 pub fn binding_of(cx: &mut Lowering, index: usize) -> Checked<Binding> {
     if let Some(binding) = cx.declared.bindings.get(&index) {
         return Ok(binding.clone());
@@ -266,8 +267,8 @@ fn default_body<'a>(
 ) -> Checked<Body> {
     host::body(cx, value.span, "a default", |cx| {
         let val = top_level::initialiser(cx, value, ty.dims().0)?;
-        ranges::check_declared_integer(cx, value, &val, &ty);
-        Ok(flatten(&ranges::watching_floats(cx, |cx| {
+        losses::check_declared_integer(cx, value, &val, &ty);
+        Ok(flatten(&losses::watching_floats(cx, |cx| {
             convert::to_type(cx, val, &ty)
         })?))
     })

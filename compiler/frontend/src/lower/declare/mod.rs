@@ -4,9 +4,9 @@
 //! module can add one.
 
 mod constants;
+mod field_order;
 pub mod globals;
 mod handles;
-mod order;
 pub mod read;
 pub mod spacing;
 pub mod structs;
@@ -19,7 +19,7 @@ use alfven_ir::{
 };
 use rustc_hash::FxHashMap;
 
-use super::fields::storage;
+use super::fields::qualifiers;
 use super::symbols::{Level, Symbols};
 use super::value::{Axes, COMPLEX_FIELD};
 use super::{Lowering, Ty, Val};
@@ -77,14 +77,12 @@ pub struct Declarations<'a> {
     /// By index into [`Symbols::globals`].
     bindings: FxHashMap<usize, Binding>,
     memories: FxHashMap<ArrayId, GlobalArray<'a>>,
-
     parts: FxHashMap<String, Binding>,
     /// The declaration of each field.
     fields: Vec<&'a ast::Global>,
     /// By position in the text, the handles that `field_order` has given.
     handles: Vec<usize>,
     profiles: Vec<(ArrayId, Axes)>,
-
     is_counted: bool,
     /// The constant arrays made for indices that are not constants.
     tables: FxHashMap<Vec<Scalar>, ArrayId>,
@@ -94,14 +92,14 @@ pub struct Declarations<'a> {
 pub fn before_code(cx: &mut Lowering) {
     structs::declare_types(cx);
     globals::declare_globals(cx);
-    order::lower_wishes(cx);
+    field_order::lower_wishes(cx);
 }
 
 /// Adds what only the host asks for.
 pub fn after_code(cx: &mut Lowering) {
     constants::list_constants(cx);
     for field in FieldId::all(&cx.declared.model) {
-        cx.declared.model.fields[field.index()].storage = storage::description(cx, field);
+        cx.declared.model.fields[field.index()].storage = qualifiers::description(cx, field);
     }
 }
 

@@ -13,6 +13,7 @@ use crate::lower::{Checked, Lowering, Prim, Val, refuse};
 /// What a `ComputeSteps` is told that it cannot reach.
 pub const VERTEX: &str = "a vertex or its box";
 
+/// The value of the global at an index into `Symbols::globals`.
 pub fn global(cx: &mut Lowering, index: usize) -> Checked {
     if let Some(Memo::Val(val)) = cx.code.recall(MemoKey::Global(index)) {
         return Ok(val.clone());
@@ -52,6 +53,7 @@ pub fn global(cx: &mut Lowering, index: usize) -> Checked {
     Ok(val)
 }
 
+/// The value of a global that is not a constant.
 pub fn bound(cx: &mut Lowering, binding: Binding) -> Checked {
     match binding {
         Binding::Constant => unreachable!("a constant is evaluated from its declaration"),

@@ -46,7 +46,7 @@ fn own_spacing(cx: &mut Lowering, name: &str) -> Option<(Value, Value)> {
         _ => return None,
     };
     let own = top_level::global(cx, name).ok()?;
-    Some((is_set, convert::number_as(cx, own, cx.real).ok()?))
+    Some((is_set, convert::to_prim(cx, own, cx.real).ok()?))
 }
 
 fn lacks_default(declared: &Declarations, parameter: ParameterId) -> bool {

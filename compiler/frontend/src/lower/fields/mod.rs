@@ -4,9 +4,9 @@
 //! that it can be, under the condition that it is that one. Specialising on the kernel's arguments leaves only one of them.
 
 pub mod profiles;
+pub mod qualifiers;
 pub mod rays;
 pub mod stencils;
-pub mod storage;
 
 use std::collections::BTreeSet;
 
@@ -63,6 +63,7 @@ pub fn candidates_of(
         .collect())
 }
 
+/// The fields that a handle can be, each with whether it is that one.
 pub fn fields_of(cx: &mut Lowering, handle: Value) -> Checked<Vec<(FieldId, Value)>> {
     if cx.code.is_in_steps() {
         let number = cx
@@ -84,7 +85,7 @@ pub fn fields_of(cx: &mut Lowering, handle: Value) -> Checked<Vec<(FieldId, Valu
     require_field(cx, handle, count);
     let checked = candidates.into_iter().map(|(number, is_this)| {
         let field = FieldId(number as u32);
-        storage::check_storage(cx, field, is_this).map(|()| (field, is_this))
+        qualifiers::check_storage(cx, field, is_this).map(|()| (field, is_this))
     });
     checked.collect()
 }
@@ -132,6 +133,7 @@ pub fn read_any<'a, T>(
     Ok(Val::Scalar(cx.real, result))
 }
 
+/// What `read` gives for the field that `handle` is.
 pub fn read_field<'a>(
     cx: &mut Lowering<'a>,
     handle: &Val,
@@ -190,6 +192,7 @@ pub fn neighbour(cx: &mut Lowering, handle: &Val, steps: &[Val]) -> Checked {
     })
 }
 
+/// `value` of a field or a profile.
 pub fn value_of(cx: &mut Lowering, handle: &Val) -> Checked {
     match handle {
         Val::Scalar(Prim::Profile(_), _) => profiles::profile_near(cx, handle, Side::In, [0; 3]),
@@ -199,6 +202,7 @@ pub fn value_of(cx: &mut Lowering, handle: &Val) -> Checked {
     }
 }
 
+/// `previous` of a field or a profile.
 pub fn previous_of(cx: &mut Lowering, handle: &Val) -> Checked {
     if let Val::Scalar(Prim::Profile(_), _) = handle {
         return profiles::profile_near(cx, handle, Side::Out, [0; 3]);
@@ -251,6 +255,7 @@ fn offset_from_vertex(cx: &mut Lowering, index: [Value; 3]) -> Checked<Option<Of
     Ok(Some(offset))
 }
 
+/// Sets the vertex at a local index of the field that `handle` is.
 pub fn store_field(
     cx: &mut Lowering,
     handle: Value,
@@ -265,7 +270,7 @@ pub fn store_field(
         } else {
             side
         };
-        let value = storage::as_stored(cx, field, value)?;
+        let value = qualifiers::as_stored(cx, field, value)?;
         cx.code.b.effect(Op::Store {
             place: Place::Field(field, side, index),
             value,

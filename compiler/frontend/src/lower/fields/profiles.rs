@@ -6,6 +6,7 @@ use crate::lower::value::Axes;
 use crate::lower::walk::top_level;
 use crate::lower::{Checked, Lowering, Prim, Val, fields, refuse};
 
+/// The profiles with these axes that a handle can be, each with whether it is that one.
 pub fn profiles_of(cx: &mut Lowering, handle: Value, axes: Axes) -> Checked<Vec<(ArrayId, Value)>> {
     refuse::check_not_in_steps(cx, "a profile")?;
     let candidates = fields::candidates_of(cx, handle, cx.declared.profiles().len(), "profile")?;
@@ -67,6 +68,7 @@ pub fn entry_near(cx: &mut Lowering, axes: Axes, offset: Offset) -> Checked<Valu
     Ok(b.select(is_in_row, index, nowhere))
 }
 
+/// Reads a profile at the entry of the vertex at `offset`.
 pub fn profile_near(cx: &mut Lowering, profile: &Val, side: Side, offset: Offset) -> Checked {
     let &Val::Scalar(Prim::Profile(axes), handle) = profile else {
         return cx.report.mismatch("a profile", profile);
@@ -81,6 +83,7 @@ pub fn profile_near(cx: &mut Lowering, profile: &Val, side: Side, offset: Offset
     load_profile(cx, profile, side, index)
 }
 
+/// Reads a profile at a flat index.
 pub fn load_profile(cx: &mut Lowering, profile: &Val, side: Side, index: Value) -> Checked {
     let &Val::Scalar(Prim::Profile(axes), handle) = profile else {
         return cx.report.mismatch("a profile", profile);

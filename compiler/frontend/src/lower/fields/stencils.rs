@@ -174,7 +174,7 @@ fn evaluate_tap<'a>(cx: &mut Lowering<'a>, tap: &'a Tap) -> Checked<([i32; 3], V
     cx.code.has_vertex = had_vertex;
     let weight = weight?;
     cx.report.at = tap.coefficient.span;
-    let weight = convert::number_as(cx, weight, cx.real)?;
+    let weight = convert::to_prim(cx, weight, cx.real)?;
     if cx.code.varies(weight) {
         return cx
             .report

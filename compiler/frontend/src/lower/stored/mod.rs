@@ -161,7 +161,7 @@ pub fn store<'a>(cx: &mut Lowering<'a>, to: &Stored, val: &Val) -> Checked<()> {
     };
     match (&to.ty, val) {
         (&Ty::Prim(prim), _) => {
-            let value = convert::number_as(cx, val.clone(), prim)?;
+            let value = convert::to_prim(cx, val.clone(), prim)?;
             if let Some(place) = place_of(&mut cx.code.b, to, prim) {
                 let guard = cx.code.guard;
                 cx.code.b.effect(Op::Store {

@@ -1,4 +1,4 @@
-//! Which declaration each global name means. The table is made once, by [`collect`], and is then only read.
+//! Which declaration each global name means. The table is made once, by [`collect()`], and is then only read.
 
 mod collect;
 mod mentions;
@@ -148,9 +148,7 @@ pub struct Symbols<'a> {
     pub types: FxHashMap<&'a str, TypeSymbol<'a>>,
     pub functions: FxHashMap<&'a str, Rc<Vec<Rc<Definition<'a>>>>>,
     pub kernels: FxHashMap<&'a str, Rc<Definition<'a>>>,
-
     pub rays: FxHashMap<&'a str, &'a ast::Ray>,
-
     /// Whether an `int` may stand for a field, as it did before there were `ComputeSteps`.
     pub numbers_are_fields: bool,
     prelude: [Option<FileId>; 2],

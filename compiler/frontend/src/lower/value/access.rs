@@ -40,6 +40,7 @@ pub fn reaches_memory(base: &Val, accessors: &[Accessor]) -> bool {
     }
 }
 
+/// The part of `val` that the accessors lead to.
 pub fn follow<'a>(cx: &mut Lowering<'a>, mut val: Val, mut accessors: &[Accessor<'a>]) -> Checked {
     let picks = picks_to_keep(&cx.code, &val);
     while let Some(accessor) = accessors.first() {
@@ -61,6 +62,7 @@ pub fn picks_to_keep(code: &Emitter, whole: &Val) -> usize {
     }
 }
 
+/// The part of `base` that one accessor picks.
 pub fn part_of<'a>(cx: &mut Lowering<'a>, base: Val, accessor: &Accessor<'a>) -> Checked {
     let base = convert::settle(cx, base)?;
     match (accessor, &base) {
@@ -152,6 +154,7 @@ pub fn as_index(cx: &mut Lowering, index: &Val) -> Checked<Value> {
     }
 }
 
+/// Checks an index against `length`. An error points at `text`, where the index is written.
 pub fn check_written_index(
     cx: &mut Lowering,
     index: Value,
@@ -248,6 +251,7 @@ pub fn length_of(cx: &mut Lowering, array: &Val) -> Checked<Value> {
     }
 }
 
+/// `base.name(arguments)`
 pub fn call_method(cx: &mut Lowering, base: &Val, name: &Ident, arguments: &[Val]) -> Checked {
     let (true, "row" | "col", [index]) = (base.is_named("Matrix"), &*name.name, arguments) else {
         let error = cx.report.error_at(

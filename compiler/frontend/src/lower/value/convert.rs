@@ -5,7 +5,7 @@ use std::rc::Rc;
 use alfven_ir::Value;
 
 use super::access::transposed;
-use super::{COMPLEX_FIELD, Number, StructType, memory, numbers, ranges};
+use super::{COMPLEX_FIELD, Number, StructType, losses, memory, numbers};
 use crate::lower::declare::structs;
 use crate::lower::report::Reporter;
 use crate::lower::{Checked, Lowering, Prim, Reported, Ty, Val, fields, stored};
@@ -147,6 +147,7 @@ pub fn decay(cx: &mut Lowering, val: Val) -> Checked {
     }
 }
 
+/// The one number that a value stands for. A field or a profile gives its `value`.
 pub fn as_number(cx: &mut Lowering, val: Val) -> Checked<Number> {
     match val {
         Val::Scalar(prim, value) if !prim.is_handle() => Ok((prim, value)),
@@ -155,14 +156,15 @@ pub fn as_number(cx: &mut Lowering, val: Val) -> Checked<Number> {
     }
 }
 
-pub fn number_as(cx: &mut Lowering, val: Val, to: Prim) -> Checked<Value> {
+/// As [`as_number`], converted to `to`.
+pub fn to_prim(cx: &mut Lowering, val: Val, to: Prim) -> Checked<Value> {
     let number = as_number(cx, val)?;
     Ok(numbers::cast(&mut cx.code.b, number, to))
 }
 
 fn assigned(cx: &mut Lowering, number: Number, to: Prim) -> Value {
     let value = numbers::cast(&mut cx.code.b, number, to);
-    ranges::check_assigned_integer(cx, number, (to, value));
+    losses::check_assigned_integer(cx, number, (to, value));
     value
 }
 

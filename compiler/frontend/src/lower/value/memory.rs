@@ -118,6 +118,7 @@ fn vertex_index<'a>(cx: &mut Lowering<'a>, indices: &Indices<'_, 'a>) -> Checked
     }
 }
 
+/// Reads the element that the first accessors pick, and gives the accessors that are left.
 pub fn read_memory<'a, 's>(
     cx: &mut Lowering<'a>,
     base: &Val,
@@ -139,6 +140,7 @@ fn read_cell(cx: &mut Lowering, cell: &MemoryElement) -> Checked {
     }
 }
 
+/// Assigns to what the accessors pick. `op` is the operator of a compound assignment, such as `+=`.
 pub fn assign_in_memory<'a>(
     cx: &mut Lowering<'a>,
     base: &Val,
@@ -232,6 +234,7 @@ fn scalar_indices(cx: &mut Lowering, array: ArrayId, index: Value) -> Vec<Value>
     (0..count).map(place).collect()
 }
 
+/// Reads the element of a global array at a flat index.
 pub fn load_element(cx: &mut Lowering, array: ArrayId, index: Value) -> Checked {
     let ty = cx.declared.memory(array).element.clone();
     cx.code.picked_elements += usize::from(cx.declared.model()[array].kind != ArrayKind::Device);
@@ -282,6 +285,7 @@ pub fn read_whole(cx: &mut Lowering, array: ArrayId) -> Checked {
     Ok(Val::from_elements(&ty, &elements))
 }
 
+/// The size of a global array along one index, as an `Int`.
 pub fn extent_value<'a>(cx: &mut Lowering<'a>, extent: Extent<'a>) -> Checked<Value> {
     match extent {
         Extent::Fixed(size) => Ok(cx.code.int(size)),

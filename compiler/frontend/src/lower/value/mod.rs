@@ -4,11 +4,11 @@
 
 pub mod access;
 pub mod convert;
+pub mod losses;
 pub mod memory;
 pub mod merge;
 pub mod numbers;
 pub mod operators;
-pub mod ranges;
 pub mod types;
 
 use std::rc::Rc;

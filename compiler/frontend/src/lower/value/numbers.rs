@@ -2,12 +2,14 @@
 
 use alfven_ir::{Binary, Builder, Compare, Op, Scalar, Type, Value};
 
-use super::ranges;
+use super::losses;
 use crate::ast::BinaryOp;
 use crate::lower::{Checked, Lowering, Prim, Val};
 
+/// A scalar with its type in the language.
 pub type Number = (Prim, Value);
 
+/// Converts a number as a cast does in C.
 pub fn cast(b: &mut Builder, (from, value): Number, to: Prim) -> Value {
     match (from, to) {
         _ if from == to => value,
@@ -88,11 +90,12 @@ pub fn arithmetic(cx: &mut Lowering, op: BinaryOp, left: Number, right: Number) 
     if matches!(prim, Prim::Int | Prim::Long)
         && let Some((_, op)) = wrapping.into_iter().find(|pair| pair.0 == op)
     {
-        ranges::check_signed_arithmetic(cx, &Op::Binary(op, x, y), value);
+        losses::check_signed_arithmetic(cx, &Op::Binary(op, x, y), value);
     }
     Ok(Val::Scalar(prim, value))
 }
 
+/// The truth of a comparison, or none if `op` is not one.
 pub fn compare(b: &mut Builder, op: BinaryOp, left: Number, right: Number) -> Option<Value> {
     let (compare, left, right) = match op {
         BinaryOp::Eq => (Compare::Eq, left, right),

@@ -15,7 +15,7 @@ use crate::lower::report::Reporter;
 use crate::lower::stored::{self, Stored, placement};
 use crate::lower::symbols::{GlobalSymbol, Level, Symbol};
 use crate::lower::value::access::{self, reaches_memory};
-use crate::lower::value::{Accessor, convert, memory, operators, ranges};
+use crate::lower::value::{Accessor, convert, losses, memory, operators};
 use crate::lower::{Checked, Lowering, Ty, Val, refuse};
 use crate::source::Span;
 
@@ -85,7 +85,7 @@ pub fn initial_value<'a>(
         false => cx.report.within_limits(ty)?,
     };
     if let Some((init, val)) = init.zip(val.as_ref()) {
-        ranges::check_declared_integer(cx, init, val, &ty);
+        losses::check_declared_integer(cx, init, val, &ty);
     }
     match val {
         Some(val) => placement::to_type_in_place(cx, val, &ty),
@@ -107,6 +107,7 @@ fn storable(cx: &mut Lowering, val: Val) -> Checked {
     }
 }
 
+/// `place = value`, or with `op` a compound assignment. A plain assignment to a new name declares a local.
 pub fn assignment<'a>(
     cx: &mut Lowering<'a>,
     scope: &mut Scope<'a>,
@@ -131,6 +132,7 @@ pub fn assignment<'a>(
     }
 }
 
+/// `a, b, c = value`
 pub fn unpack<'a>(
     cx: &mut Lowering<'a>,
     scope: &mut Scope<'a>,
@@ -293,12 +295,21 @@ fn read_only_global(cx: &Lowering, name: &str, span: Span, old: &Val) -> Diagnos
     let error = cx
         .report
         .error_at(span, format!("cannot assign to the global `{name}`"));
-    match old.ty() {
-        _ if cx.code.is_in_steps() && is_clock(name) => error.help("the clock moves by itself, by the time step after each step"),
-        _ if cx.code.is_in_steps() => error.help("a `ComputeSteps` can assign to an `input` or an `output`, and call a kernel that writes a field"),
-        Some(ty) if ty.is_handles() => error.help(format!("use `write({name}, ...)` to give it a new value")),
-        _ => error.help("globals other than `gmem` arrays are read-only; give a type to declare a local of this name"),
-    }
+    let help = match old.ty() {
+        _ if cx.code.is_in_steps() && is_clock(name) => {
+            "the clock moves by itself, by the time step after each step"
+        }
+        _ if cx.code.is_in_steps() => {
+            "a `ComputeSteps` can assign to an `input` or an `output`, \
+             and call a kernel that writes a field"
+        }
+        Some(ty) if ty.is_handles() => &format!("use `write({name}, ...)` to give it a new value"),
+        _ => {
+            "globals other than `gmem` arrays are read-only; \
+             give a type to declare a local of this name"
+        }
+    };
+    error.help(help)
 }
 
 fn check_local<'a>(

@@ -23,6 +23,7 @@ pub fn call_expr<'a>(cx: &mut Lowering<'a>, scope: &Scope<'a>, call: &'a ast::Ca
     call_by_name(cx, scope, &call.callee, &arguments)
 }
 
+/// Calls the definition or the built-in function that best fits the arguments.
 pub fn call_by_name<'a>(
     cx: &mut Lowering<'a>,
     scope: &Scope<'a>,
@@ -55,10 +56,10 @@ pub fn call_by_name<'a>(
     if matches
         .first()
         .is_none_or(|best| best.rank.is_numeric && are_scalars)
-        && let Some(intrinsic) = builtin::find(&callee.name)
-        && (matches.is_empty() || intrinsic.takes(arguments.len()))
+        && let Some(built_in) = builtin::find(&callee.name)
+        && (matches.is_empty() || built_in.takes(arguments.len()))
     {
-        return builtin::call(cx, &callee.name, intrinsic, arguments);
+        return builtin::call(cx, &callee.name, built_in, arguments);
     }
     let Some(best) = matches.first() else {
         return unmatched::without_match(cx, scope, callee, &overloads, arguments);

@@ -9,7 +9,7 @@ use crate::limits;
 use crate::lower::declare::globals::literal_sizes;
 use crate::lower::declare::structs;
 use crate::lower::symbols::names_in;
-use crate::lower::value::{Accessor, access, convert, merge, numbers, operators, ranges};
+use crate::lower::value::{Accessor, access, convert, losses, merge, numbers, operators};
 use crate::lower::{Checked, Lowering, Prim, Ty, Val, stored};
 
 /// The value of an expression, as separate scalars.
@@ -45,8 +45,8 @@ fn evaluate<'a>(cx: &mut Lowering<'a>, scope: &Scope<'a>, expr: &'a Expr) -> Che
             Ok(cx.code.number(Prim::Int, number))
         }
         &ExprKind::Int(number) => Ok(cx.code.number(Prim::Long, number)),
-        &ExprKind::Real(number) => Ok(ranges::real_literal(cx, cx.real, number)),
-        &ExprKind::Double(number) => Ok(ranges::real_literal(cx, Prim::Double, number)),
+        &ExprKind::Real(number) => Ok(losses::real_literal(cx, cx.real, number)),
+        &ExprKind::Double(number) => Ok(losses::real_literal(cx, Prim::Double, number)),
         &ExprKind::Bool(truth) => Ok(cx.code.number(Prim::Bool, truth)),
         ExprKind::Str(text) => Ok(Val::Text(text.clone())),
         ExprKind::Name(name) => names::lookup(cx, scope, name),
@@ -122,15 +122,16 @@ pub fn values_in_place<'a>(
     all.into_iter().collect()
 }
 
+/// The value of a condition, as a `Bool`.
 pub fn truth_of<'a>(cx: &mut Lowering<'a>, scope: &Scope<'a>, expr: &'a Expr) -> Checked<Value> {
     let val = value(cx, scope, expr)?;
-    let truth = cx.pointing_at(expr, |cx| convert::number_as(cx, val, Prim::Bool))?;
+    let truth = cx.pointing_at(expr, |cx| convert::to_prim(cx, val, Prim::Bool))?;
     Ok(cx.fit.folded(&mut cx.code.b, truth))
 }
 
 pub fn integer_of<'a>(cx: &mut Lowering<'a>, scope: &Scope<'a>, expr: &'a Expr) -> Checked<Value> {
     let val = value(cx, scope, expr)?;
-    cx.pointing_at(expr, |cx| convert::number_as(cx, val, Prim::Int))
+    cx.pointing_at(expr, |cx| convert::to_prim(cx, val, Prim::Int))
 }
 
 fn chain<'a>(
@@ -319,6 +320,7 @@ fn compared_by_number<'a>(
     sides
 }
 
+/// The sizes of an array, which must be constants.
 pub fn constant_sizes<'a>(
     cx: &mut Lowering<'a>,
     scope: &Scope<'a>,

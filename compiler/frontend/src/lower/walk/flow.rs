@@ -40,6 +40,7 @@ impl Flow {
     }
 }
 
+/// The flow of a `return`, `break` or `continue`.
 pub fn leave(cx: &mut Lowering, way: ExitKind, result: Val) -> Flow {
     let state = match way {
         ExitKind::Return => cx.code.state.without_locals(),
@@ -57,6 +58,7 @@ pub fn leave(cx: &mut Lowering, way: ExitKind, result: Val) -> Flow {
     flow
 }
 
+/// A copy of the state, whose cost counts against the limits.
 pub fn snapshot(cx: &mut Lowering) -> VertexState {
     cx.report
         .findings

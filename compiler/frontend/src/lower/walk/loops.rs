@@ -135,6 +135,7 @@ fn counter_in(code: &mut Emitter, slot: usize) -> Value {
     }
 }
 
+/// Whether the loop takes another trip.
 pub fn test_header<'a>(cx: &mut Lowering<'a>, scope: &Scope<'a>, header: &LoopHeader<'a>) -> Value {
     match *header {
         LoopHeader::While(condition) => statements::test(cx, scope, condition),
@@ -145,6 +146,7 @@ pub fn test_header<'a>(cx: &mut Lowering<'a>, scope: &Scope<'a>, header: &LoopHe
     }
 }
 
+/// Lowers the body once, and advances the counter.
 pub fn run_trip<'a>(
     cx: &mut Lowering<'a>,
     scope: &mut Scope<'a>,

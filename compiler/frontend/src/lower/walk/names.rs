@@ -29,6 +29,7 @@ pub fn lookup<'a>(cx: &mut Lowering<'a>, scope: &Scope<'a>, name: &str) -> Check
     }
 }
 
+/// Where the global of this name lives, unless a local hides it.
 pub fn global_binding<'a>(cx: &mut Lowering<'a>, scope: &Scope<'a>, name: &str) -> Option<Binding> {
     match cx.symbols.values.get(name) {
         Some(&Symbol::Global(index)) if scope.find(name).is_none() => {
@@ -38,6 +39,7 @@ pub fn global_binding<'a>(cx: &mut Lowering<'a>, scope: &Scope<'a>, name: &str) 
     }
 }
 
+/// The value of a name that is not a local's.
 pub fn global<'a>(cx: &mut Lowering<'a>, scope: &Scope<'a>, name: &str) -> Checked {
     match cx.symbols.values.get(name) {
         Some(&Symbol::Global(index)) => read::global(cx, index),

@@ -104,6 +104,7 @@ fn pattern_of(cx: &mut Lowering, param: &ast::Param) -> Option<Pattern> {
     })
 }
 
+/// What the parameters of a definition take, or none if it can match no call.
 pub fn patterns_of<'a, 'd>(
     cx: &mut Lowering<'a>,
     definition: &'d Definition<'a>,
@@ -162,6 +163,7 @@ fn cost_if_mapped(cx: &Lowering, argument: &Val, pattern: &Pattern) -> Option<Co
     }
 }
 
+/// How well a definition fits the arguments, if it does.
 pub fn try_match<'a>(
     cx: &mut Lowering<'a>,
     definition: &Rc<Definition<'a>>,

@@ -96,6 +96,7 @@ pub fn run_block<'a>(cx: &mut Lowering<'a>, scope: &mut Scope<'a>, block: &'a Bl
     })
 }
 
+/// Runs `f`, and then ends the life of the locals that it has declared.
 pub fn in_block<'a>(
     cx: &mut Lowering<'a>,
     scope: &mut Scope<'a>,

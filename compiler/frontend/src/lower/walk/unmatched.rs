@@ -59,6 +59,7 @@ const HEADERS: &[(&str, &str)] = &[
     ),
 ];
 
+/// Lowers a call that no definition fits. It is an error, unless it names a declared intrinsic or a ray.
 pub fn without_match<'a>(
     cx: &mut Lowering<'a>,
     scope: &Scope<'a>,

@@ -11,7 +11,7 @@ use crate::ast::{BinaryOp, Call, Expr, ExprKind, UnaryOp};
 use crate::diagnostic::Diagnostic;
 use crate::limits;
 use crate::syntax::Dialect;
-use crate::syntax::token::Kind;
+use crate::syntax::token::TokenKind;
 
 fn node<'a>(start: Tokens<'a>, rest: Tokens<'a>, kind: ExprKind) -> Res<'a, Expr> {
     Ok((
@@ -156,11 +156,11 @@ pub(super) fn call(input: Tokens<'_>) -> Res<'_, Call> {
 fn primary(input: Tokens<'_>) -> Res<'_, Expr> {
     let token = input.peek(0);
     let (rest, kind) = match (token.kind, input.word()) {
-        (Kind::Number, text) => match literal::number(text) {
+        (TokenKind::Number, text) => match literal::number(text) {
             Ok(kind) => (input.skip(1), kind),
             Err(message) => return input.fail(Diagnostic::error(token.span, message)),
         },
-        (Kind::Str, _) => strings(input),
+        (TokenKind::Str, _) => strings(input),
         (_, "true" | "false") => (input.skip(1), ExprKind::Bool(token.is("true"))),
         (_, "nan" | "NaN" | "NAN") => (input.skip(1), ExprKind::Real(f64::NAN)),
         (_, "inf") => (input.skip(1), ExprKind::Real(f64::INFINITY)),
@@ -175,7 +175,7 @@ fn primary(input: Tokens<'_>) -> Res<'_, Expr> {
 /// Adjacent strings are one, as in C.
 fn strings(mut input: Tokens<'_>) -> (Tokens<'_>, ExprKind) {
     let mut text = String::new();
-    while input.peek(0).kind == Kind::Str {
+    while input.peek(0).kind == TokenKind::Str {
         text += &literal::string(input.word());
         input = input.skip(1);
     }

@@ -15,12 +15,12 @@ use crate::diagnostic::Diagnostic;
 use crate::limits;
 use crate::source::{SourceMap, Span};
 use crate::syntax::Dialect;
-use crate::syntax::token::{Kind, Token};
+use crate::syntax::token::{Token, TokenKind};
 
 pub(super) const LOGIC_ADVICE: &str = "and, or and not are written `&&`, `||` and `!`";
 
 /// What all parsers of one model share.
-pub(super) struct Context<'a> {
+pub(super) struct ParserState<'a> {
     pub sources: &'a SourceMap,
     pub types: TypeNames,
     pub errors: RefCell<Vec<Diagnostic>>,
@@ -36,7 +36,7 @@ pub(super) struct Tokens<'a> {
     pub all: &'a [Token],
     pub position: usize,
     pub dialect: Dialect,
-    pub context: &'a Context<'a>,
+    pub context: &'a ParserState<'a>,
 }
 
 pub(super) type Res<'a, T> = nom::IResult<Tokens<'a>, T, Error<'a>>;
@@ -83,20 +83,20 @@ impl<'a> Tokens<'a> {
 
     /// Whether the next token is a word that can name something.
     pub fn is_at_name(self) -> bool {
-        self.peek(0).kind == Kind::Name && !is_reserved(self.word(), self.dialect)
+        self.peek(0).kind == TokenKind::Name && !is_reserved(self.word(), self.dialect)
     }
 
     pub fn expected<T>(self, what: &'static str) -> Res<'a, T> {
         Err(Err::Error(Error {
             at: self,
-            problem: Problem::Expected(what),
+            problem: ParseProblem::Expected(what),
         }))
     }
 
     pub fn fail<T>(self, diagnostic: Diagnostic) -> Res<'a, T> {
         Err(Err::Failure(Error {
             at: self,
-            problem: Problem::Other(diagnostic.into()),
+            problem: ParseProblem::Other(diagnostic.into()),
         }))
     }
 
@@ -186,10 +186,10 @@ impl<'a> nom::Input for Tokens<'a> {
 
 pub(super) struct Error<'a> {
     pub at: Tokens<'a>,
-    problem: Problem,
+    problem: ParseProblem,
 }
 
-enum Problem {
+enum ParseProblem {
     Expected(&'static str),
     Missing(&'static str),
     Other(Box<Diagnostic>),
@@ -199,7 +199,7 @@ impl<'a> ParseError<Tokens<'a>> for Error<'a> {
     fn from_error_kind(at: Tokens<'a>, _: ErrorKind) -> Self {
         Error {
             at,
-            problem: Problem::Expected("something else"),
+            problem: ParseProblem::Expected("something else"),
         }
     }
 
@@ -219,17 +219,19 @@ impl<'a> Error<'a> {
 
     pub fn into_diagnostic(self) -> Diagnostic {
         let wanted = match self.problem {
-            Problem::Other(diagnostic) => return *diagnostic,
-            Problem::Expected(what) => what.to_owned(),
-            Problem::Missing(symbol) => format!("`{symbol}`"),
+            ParseProblem::Other(diagnostic) => return *diagnostic,
+            ParseProblem::Expected(what) => what.to_owned(),
+            ParseProblem::Missing(symbol) => format!("`{symbol}`"),
         };
         let (found, previous) = (self.at.peek(0), self.at.previous());
         let description = match found.kind {
-            Kind::UnclosedString => {
+            TokenKind::UnclosedString => {
                 return Diagnostic::error(found.span, "this string is never closed");
             }
-            Kind::End => "the end of the text".to_owned(),
-            Kind::Name if !self.at.is_at_name() => format!("the reserved word `{}`", found.text),
+            TokenKind::End => "the end of the text".to_owned(),
+            TokenKind::Name if !self.at.is_at_name() => {
+                format!("the reserved word `{}`", found.text)
+            }
             _ => format!("`{:.60}`", found.text),
         };
         let mut error = Diagnostic::error(
@@ -261,7 +263,7 @@ pub(super) fn sym<'a>(text: &'static str) -> impl Fn(Tokens<'a>) -> Res<'a, Span
         token if token.is(text) => Ok((input.skip(1), token.span)),
         _ => Err(Err::Error(Error {
             at: input,
-            problem: Problem::Missing(text),
+            problem: ParseProblem::Missing(text),
         })),
     }
 }

@@ -12,17 +12,17 @@ mod stmt;
 mod types;
 mod v2;
 
-use self::input::{Context, Error, Tokens};
+use self::input::{Error, ParserState, Tokens};
 use self::types::TypeNames;
 use super::Dialect;
-use super::token::{Kind, Token};
+use super::token::{Token, TokenKind};
 use crate::ast::Model;
 use crate::diagnostic::Diagnostic;
 use crate::source::{SourceMap, Span};
 
-fn context(sources: &SourceMap, types: TypeNames, end: Span) -> Context<'_> {
-    let end = Token::new(Kind::End, "", end);
-    Context {
+fn context(sources: &SourceMap, types: TypeNames, end: Span) -> ParserState<'_> {
+    let end = Token::new(TokenKind::End, "", end);
+    ParserState {
         sources,
         types,
         errors: Default::default(),

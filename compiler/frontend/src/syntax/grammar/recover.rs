@@ -3,7 +3,7 @@
 use super::input::{Error, Res, Rule, Tokens, sym};
 use crate::diagnostic::Diagnostic;
 use crate::limits;
-use crate::syntax::token::Kind;
+use crate::syntax::token::TokenKind;
 
 /// Runs `rule`. If it fails, records why, and skips to where the next construct seems to start.
 pub(super) fn attempt<'a, T>(
@@ -47,7 +47,7 @@ fn resume(start: Tokens<'_>, failed_at: usize) -> Tokens<'_> {
         let token = at.peek(0);
         if at.position >= failed_at && at.position > start.position {
             let starts_construct =
-                token.starts_line && token.kind == Kind::Name && !token.is("else");
+                token.starts_line && token.kind == TokenKind::Name && !token.is("else");
             // A bracket that was never closed is given away by the indentation.
             let is_outside = || braces == 0 && (brackets == 0 || column(at) <= start_column);
             if (in_block && braces == 0 && token.is("}"))

@@ -15,7 +15,7 @@ use crate::ast::{
     StmtKind,
 };
 use crate::diagnostic::Diagnostic;
-use crate::syntax::token::Kind;
+use crate::syntax::token::TokenKind;
 
 /// A dialect's parser of one statement, which may stand for any number in the tree.
 pub(super) type StmtRule = for<'a> fn(Tokens<'a>) -> Res<'a, Vec<StmtKind>>;
@@ -213,7 +213,8 @@ fn assignment(input: Tokens<'_>) -> Res<'_, StmtKind> {
 pub(super) fn assignment_operator(input: Tokens<'_>) -> Res<'_, Option<BinaryOp>> {
     match input.word().strip_suffix('=') {
         Some(symbol)
-            if !matches!(symbol, "=" | "!" | "<" | ">") && input.peek(0).kind == Kind::Symbol =>
+            if !matches!(symbol, "=" | "!" | "<" | ">")
+                && input.peek(0).kind == TokenKind::Symbol =>
         {
             Ok((input.skip(1), BinaryOp::from_symbol(symbol)))
         }
@@ -281,7 +282,7 @@ pub(super) fn qualifier(input: Tokens<'_>) -> Res<'_, Qualifier> {
             let (rest, argument) = enclosed("(", expr, ")")(input.skip(1))?;
             (rest, kind, Some(argument))
         }
-        Some(kind) if input.peek(1).kind == Kind::Name => (input.skip(1), kind, None),
+        Some(kind) if input.peek(1).kind == TokenKind::Name => (input.skip(1), kind, None),
         _ => return input.expected("a qualifier"),
     };
     Ok((

@@ -8,7 +8,7 @@ use super::input::{Res, Tokens};
 use crate::ast::{Ident, Type};
 use crate::diagnostic::Diagnostic;
 use crate::syntax::Dialect;
-use crate::syntax::token::{Kind, Token};
+use crate::syntax::token::{Token, TokenKind};
 
 const BUILT_IN: &str = "real int bool float double half long uint size_t uint64_t real2 real3 real4 real5 int3 bool3 \
     complex complex_float Matrix Tensor Field Field2 Field3 Field4 ComplexField Profile Volume \
@@ -65,7 +65,7 @@ impl TypeNames {
         let built_in = BUILT_IN.split_whitespace().map(|name| (name, name));
         let mut current: Spellings = built_in.chain(ALIASES).map(owned).collect();
         for (at, pair) in tokens.windows(2).enumerate() {
-            if (pair[0].is("struct") || pair[0].is("enum")) && pair[1].kind == Kind::Name {
+            if (pair[0].is("struct") || pair[0].is("enum")) && pair[1].kind == TokenKind::Name {
                 current.insert(pair[1].text.clone(), pair[1].text.clone());
                 if at >= 2 && tokens[at - 2].is("typedef") {
                     current.insert(tokens[at - 1].text.clone(), pair[1].text.clone());
@@ -120,12 +120,12 @@ pub(super) fn ty(input: Tokens<'_>) -> Res<'_, Type> {
 /// the first is then taken for a misspelt type.
 pub(super) fn declared_type(input: Tokens<'_>) -> Res<'_, Option<Type>> {
     match ty(input) {
-        Ok((rest, ty)) if rest.peek(0).kind == Kind::Name || !input.is_at_name() => {
+        Ok((rest, ty)) if rest.peek(0).kind == TokenKind::Name || !input.is_at_name() => {
             Ok((rest, Some(ty)))
         }
         Err(failure @ nom::Err::Failure(_)) => Err(failure),
         _ if input.is_at_name()
-            && input.peek(1).kind == Kind::Name
+            && input.peek(1).kind == TokenKind::Name
             && !input.peek(1).starts_line =>
         {
             unknown_type(input)

@@ -4,7 +4,7 @@ use super::{Fatal, Preprocessor};
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
 use crate::syntax::grammar;
-use crate::syntax::token::{Kind, Token};
+use crate::syntax::token::{Token, TokenKind};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Branch {
@@ -94,8 +94,11 @@ impl Preprocessor<'_> {
             return Ok(false);
         }
         tokens.retain(|token| !token.is(";"));
-        for unknown in tokens.iter_mut().filter(|token| token.kind == Kind::Name) {
-            *unknown = Token::new(Kind::Number, "0", unknown.span);
+        for unknown in tokens
+            .iter_mut()
+            .filter(|token| token.kind == TokenKind::Name)
+        {
+            *unknown = Token::new(TokenKind::Number, "0", unknown.span);
         }
         let value = grammar::integer(tokens, word.span, &self.out.sources);
         Ok(value

@@ -8,27 +8,27 @@ use super::{Fatal, Preprocessor};
 use crate::diagnostic::Diagnostic;
 use crate::limits;
 use crate::source::{Cause, Span};
-use crate::syntax::token::{Kind, Token, spell, tokenize, weight};
+use crate::syntax::token::{Token, TokenKind, spell, tokenize, weight};
 
 /// Bounds what `#` and `##` can make, since each can double the length of a token.
 const LONGEST_MADE_TOKEN: usize = 4096;
 
-enum Pending {
+enum PendingToken {
     Token(Token),
     /// The end of a macro's body, after which the macro can be expanded again.
     EndOf(Arc<str>),
 }
 
 /// Tokens awaiting expansion, last first.
-pub(super) struct Feed {
-    pending: Vec<Pending>,
+pub(super) struct TokenFeed {
+    pending: Vec<PendingToken>,
     continues_in_files: bool,
     is_condition: bool,
 }
 
-impl Feed {
+impl TokenFeed {
     pub fn from_files() -> Self {
-        Feed {
+        TokenFeed {
             pending: Vec::new(),
             continues_in_files: true,
             is_condition: false,
@@ -43,8 +43,8 @@ impl Preprocessor<'_> {
         tokens: Vec<Token>,
         is_condition: bool,
     ) -> Fatal<Vec<Token>> {
-        let pending = tokens.into_iter().rev().map(Pending::Token).collect();
-        let mut feed = Feed {
+        let pending = tokens.into_iter().rev().map(PendingToken::Token).collect();
+        let mut feed = TokenFeed {
             pending,
             continues_in_files: false,
             is_condition,
@@ -56,15 +56,15 @@ impl Preprocessor<'_> {
         Ok(expanded)
     }
 
-    fn next_unexpanded(&mut self, feed: &mut Feed) -> Fatal<Option<Token>> {
+    fn next_unexpanded(&mut self, feed: &mut TokenFeed) -> Fatal<Option<Token>> {
         loop {
             match feed.pending.pop() {
-                Some(Pending::Token(mut token)) => {
+                Some(PendingToken::Token(mut token)) => {
                     token.frozen |=
-                        token.kind == Kind::Name && self.expanding.contains(&token.text);
+                        token.kind == TokenKind::Name && self.expanding.contains(&token.text);
                     return Ok(Some(token));
                 }
-                Some(Pending::EndOf(name)) => self.expanding.remove(&name),
+                Some(PendingToken::EndOf(name)) => self.expanding.remove(&name),
                 None if feed.continues_in_files => return self.next_from_files(),
                 None => return Ok(None),
             };
@@ -72,15 +72,15 @@ impl Preprocessor<'_> {
     }
 
     /// Consumes the next token if it is `text`.
-    fn skip(&mut self, feed: &mut Feed, text: &str) -> Fatal<bool> {
+    fn skip(&mut self, feed: &mut TokenFeed, text: &str) -> Fatal<bool> {
         let next = self.next_unexpanded(feed)?;
         let found = next.as_ref().is_some_and(|token| token.is(text));
         feed.pending
-            .extend(next.filter(|_| !found).map(Pending::Token));
+            .extend(next.filter(|_| !found).map(PendingToken::Token));
         Ok(found)
     }
 
-    pub(super) fn next_expanded(&mut self, feed: &mut Feed) -> Fatal<Option<Token>> {
+    pub(super) fn next_expanded(&mut self, feed: &mut TokenFeed) -> Fatal<Option<Token>> {
         while let Some(token) = self.next_unexpanded(feed)? {
             if feed.is_condition && token.is("defined") {
                 return self.defined(feed, token.span).map(Some);
@@ -101,15 +101,15 @@ impl Preprocessor<'_> {
                 (first.starts_line, first.follows_space) = (token.starts_line, token.follows_space);
             }
             self.expanding.insert(token.text.clone());
-            feed.pending.push(Pending::EndOf(token.text));
+            feed.pending.push(PendingToken::EndOf(token.text));
             feed.pending
-                .extend(body.into_iter().rev().map(Pending::Token));
+                .extend(body.into_iter().rev().map(PendingToken::Token));
         }
         Ok(None)
     }
 
-    fn macro_for(&self, token: &Token, feed: &Feed) -> Option<Arc<Macro>> {
-        if token.kind != Kind::Name || token.frozen {
+    fn macro_for(&self, token: &Token, feed: &TokenFeed) -> Option<Arc<Macro>> {
+        if token.kind != TokenKind::Name || token.frozen {
             return None;
         }
         let is_setting =
@@ -131,16 +131,18 @@ impl Preprocessor<'_> {
             .starts_with(crate::library::ROOT)
     }
 
-    fn defined(&mut self, feed: &mut Feed, span: Span) -> Fatal<Token> {
+    fn defined(&mut self, feed: &mut TokenFeed, span: Span) -> Fatal<Token> {
         let bracketed = self.skip(feed, "(")?;
         match self.next_unexpanded(feed)? {
-            Some(name) if name.kind == Kind::Name && (!bracketed || self.skip(feed, ")")?) => {
+            Some(name)
+                if name.kind == TokenKind::Name && (!bracketed || self.skip(feed, ")")?) =>
+            {
                 let value = if self.macros.contains_key(&name.text) {
                     "1"
                 } else {
                     "0"
                 };
-                Ok(Token::new(Kind::Number, value, span))
+                Ok(Token::new(TokenKind::Number, value, span))
             }
             _ => Err(Diagnostic::error(span, "expected `defined NAME` or `defined(NAME)`").into()),
         }
@@ -149,7 +151,7 @@ impl Preprocessor<'_> {
     /// Reads the arguments of `used`, up to and including the closing bracket.
     fn arguments(
         &mut self,
-        feed: &mut Feed,
+        feed: &mut TokenFeed,
         used: &Token,
         definition: &Macro,
     ) -> Fatal<Vec<Vec<Token>>> {

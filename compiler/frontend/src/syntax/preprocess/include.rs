@@ -6,38 +6,38 @@ use std::sync::Arc;
 
 use alfven_text::too_large;
 
-use super::{Fatal, Frame, Preprocessor};
+use super::{Fatal, OpenFile, Preprocessor};
 use crate::diagnostic::Diagnostic;
 use crate::source::{Cause, FileId, FileKind, Span};
 use crate::syntax::Input;
-use crate::syntax::token::{Kind, Token, tokenize, weight};
+use crate::syntax::token::{Token, TokenKind, tokenize, weight};
 use crate::{library, limits};
 
 /// A file that can be included.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Target {
+pub(super) enum IncludeTarget {
     Disk(PathBuf),
     Library(&'static str),
 }
 
-impl Target {
+impl IncludeTarget {
     /// What stands for the file whichever way its path is spelt. A copy of a standard header on
     /// disk stands for the embedded one, so that a model never gets both.
-    fn identity(&self) -> Target {
-        let Target::Disk(path) = self else {
+    fn identity(&self) -> IncludeTarget {
+        let IncludeTarget::Disk(path) = self else {
             return self.clone();
         };
         let path = path.canonicalize().unwrap_or_else(|_| path.clone());
         let spelling = path.to_string_lossy();
         match library::find(&spelling)[..] {
-            [name] if spelling.contains("acc-runtime") => Target::Library(name),
-            _ => Target::Disk(path),
+            [name] if spelling.contains("acc-runtime") => IncludeTarget::Library(name),
+            _ => IncludeTarget::Disk(path),
         }
     }
 }
 
 #[derive(Clone)]
-pub(super) struct Loaded {
+pub(super) struct TokenisedFile {
     id: FileId,
     pub tokens: Arc<[Token]>,
 }
@@ -49,19 +49,19 @@ impl Preprocessor<'_> {
         path: Option<PathBuf>,
         kind: FileKind,
         text: &str,
-    ) -> Loaded {
+    ) -> TokenisedFile {
         let id = self.out.sources.add_file(name, path, kind, text);
-        Loaded {
+        TokenisedFile {
             id,
             tokens: tokenize(&self.out.sources.file(id).text).into(),
         }
     }
 
-    pub(super) fn load_main(&mut self, input: &Input) -> Fatal<Loaded> {
+    pub(super) fn load_main(&mut self, input: &Input) -> Fatal<TokenisedFile> {
         match input {
             Input::Path(path) => {
                 self.main_folder = path.parent().map(Path::to_owned);
-                self.load(&Target::Disk(path.clone()), Span::NOWHERE)
+                self.load(&IncludeTarget::Disk(path.clone()), Span::NOWHERE)
             }
             Input::Text { name, text, .. } if text.len() > limits::FILE_BYTES => {
                 Err(Diagnostic::error(
@@ -77,18 +77,18 @@ impl Preprocessor<'_> {
         }
     }
 
-    fn load(&mut self, target: &Target, site: Span) -> Fatal<Loaded> {
+    fn load(&mut self, target: &IncludeTarget, site: Span) -> Fatal<TokenisedFile> {
         if let Some(file) = self.loaded.get(target) {
             return Ok(file.clone());
         }
         let file = match target {
-            Target::Library(name) => self.add_file(
+            IncludeTarget::Library(name) => self.add_file(
                 format!("{}{name}", library::ROOT),
                 None,
                 FileKind::Library,
                 library::text(name),
             ),
-            Target::Disk(path) => {
+            IncludeTarget::Disk(path) => {
                 self.out.files_read.insert(path.clone());
                 let text = read(path).map_err(|error| unreadable(path, &error, site))?;
                 self.add_file(
@@ -104,19 +104,19 @@ impl Preprocessor<'_> {
     }
 
     /// Starts reading `target`, unless it is include-once and has been read.
-    pub(super) fn enter(&mut self, target: Target, site: Option<Span>) -> Fatal<()> {
+    pub(super) fn enter(&mut self, target: IncludeTarget, site: Option<Span>) -> Fatal<()> {
         let identity = target.identity();
         if self.once.contains(&identity) {
             return Ok(());
         }
-        if matches!(identity, Target::Library(_)) {
+        if matches!(identity, IncludeTarget::Library(_)) {
             self.once.insert(identity);
         }
         let file = self.load(&target, site.unwrap_or_default())?;
         self.push_frame(file, site)
     }
 
-    pub(super) fn push_frame(&mut self, file: Loaded, site: Option<Span>) -> Fatal<()> {
+    pub(super) fn push_frame(&mut self, file: TokenisedFile, site: Option<Span>) -> Fatal<()> {
         let span = site.unwrap_or_default();
         if self.frames.len() > limits::INCLUDE_DEPTH {
             let message = format!(
@@ -131,7 +131,7 @@ impl Preprocessor<'_> {
             .out
             .sources
             .add_origin(file.id, site.map(Cause::Include));
-        self.frames.push(Frame {
+        self.frames.push(OpenFile {
             file,
             next: 0,
             origin,
@@ -148,13 +148,13 @@ impl Preprocessor<'_> {
             [word] if word.is("once") => {
                 let path = self.out.sources.file_of(word.span).path.clone();
                 self.once
-                    .extend(path.map(|path| Target::Disk(path).identity()));
+                    .extend(path.map(|path| IncludeTarget::Disk(path).identity()));
             }
             [word, name] if word.is("needs") => {
                 self.deferred.extend(
                     library::named(name.text.trim_matches('"'))
                         .into_iter()
-                        .map(Target::Library),
+                        .map(IncludeTarget::Library),
                 );
             }
             _ => {}
@@ -195,7 +195,7 @@ impl Preprocessor<'_> {
     fn written_path(&self, line: &[Token]) -> Option<(String, Span)> {
         let first = line.first()?;
         let span = match first.kind {
-            Kind::Str => first.span,
+            TokenKind::Str => first.span,
             _ if first.is("<") => Span {
                 end: line.iter().find(|token| token.is(">"))?.span.end,
                 ..first.span

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::Preprocessor;
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
-use crate::syntax::token::{Kind, Token, spell};
+use crate::syntax::token::{Token, TokenKind, spell};
 
 pub(super) const VARIADIC: &str = "__VA_ARGS__";
 
@@ -34,7 +34,7 @@ impl Preprocessor<'_> {
         directive: Span,
         line: &'t [Token],
     ) -> Option<&'t Token> {
-        let name = line.first().filter(|token| token.kind == Kind::Name);
+        let name = line.first().filter(|token| token.kind == TokenKind::Name);
         let mut joined = line
             .iter()
             .take(1)
@@ -98,7 +98,7 @@ fn parameters(tokens: &[Token]) -> Option<(Params, &[Token])> {
     {
         let name = match param {
             _ if params.contains_key(VARIADIC) => return None,
-            [name] if name.kind == Kind::Name => name.text.clone(),
+            [name] if name.kind == TokenKind::Name => name.text.clone(),
             [dots] if dots.is("...") => VARIADIC.into(),
             _ => return None,
         };

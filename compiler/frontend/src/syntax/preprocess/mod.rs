@@ -16,10 +16,10 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::condition::Conditional;
-use self::expand::Feed;
-use self::include::{Loaded, Target};
+use self::expand::TokenFeed;
+use self::include::{IncludeTarget, TokenisedFile};
 use self::macros::Macro;
-use super::token::{Kind, Token, spell};
+use super::token::{Token, TokenKind, spell};
 use super::{HostDefine, Input, ParseOptions};
 use crate::ast::Ident;
 use crate::diagnostic::Diagnostic;
@@ -47,25 +47,25 @@ pub(super) struct Preprocessed {
 }
 
 /// A file being read.
-struct Frame {
-    file: Loaded,
+struct OpenFile {
+    file: TokenisedFile,
     next: usize,
     origin: OriginId,
     conditionals: Vec<Conditional>,
     /// Files still to be pasted for the latest `#include`, last first.
-    queued: Vec<(Target, Span)>,
+    queued: Vec<(IncludeTarget, Span)>,
 }
 
 struct Preprocessor<'a> {
     options: &'a ParseOptions,
     out: Preprocessed,
-    frames: Vec<Frame>,
+    frames: Vec<OpenFile>,
     main_folder: Option<PathBuf>,
-    loaded: FxHashMap<Target, Loaded>,
+    loaded: FxHashMap<IncludeTarget, TokenisedFile>,
     /// Files that are not to be pasted again.
-    once: FxHashSet<Target>,
+    once: FxHashSet<IncludeTarget>,
     /// Library headers wanted after the model, unless it includes them itself.
-    deferred: VecDeque<Target>,
+    deferred: VecDeque<IncludeTarget>,
     macros: FxHashMap<Arc<str>, Arc<Macro>>,
     /// The macros as the library defined them, whatever the model has done since.
     library_macros: FxHashMap<Arc<str>, Arc<Macro>>,
@@ -125,14 +125,14 @@ impl Preprocessor<'_> {
         let main = self.load_main(input)?;
         self.predefine()?;
         for &name in crate::library::PRELUDE.iter().chain(preamble) {
-            self.enter(Target::Library(name), None)?;
+            self.enter(IncludeTarget::Library(name), None)?;
             self.drain()?;
         }
         self.push_frame(main, None)?;
         self.drain()?;
         let wanted = crate::library::ON_DEMAND.iter();
         let wanted = wanted.filter(|(name, _)| is_only_called(name, &self.out.tokens));
-        (self.deferred).extend(wanted.map(|&(_, header)| Target::Library(header)));
+        (self.deferred).extend(wanted.map(|&(_, header)| IncludeTarget::Library(header)));
         while let Some(target) = self.deferred.pop_front() {
             self.enter(target, None)?;
             self.drain()?;
@@ -178,7 +178,7 @@ impl Preprocessor<'_> {
 
     /// Expands the open files into the output.
     fn drain(&mut self) -> Fatal<()> {
-        let mut feed = Feed::from_files();
+        let mut feed = TokenFeed::from_files();
         while let Some(token) = self.next_expanded(&mut feed)? {
             self.refuse_if_stray(&token);
             self.out.tokens.push(token);
@@ -219,7 +219,7 @@ impl Preprocessor<'_> {
                 continue;
             };
             let is_live = frame.is_live();
-            if token.kind == Kind::UnclosedComment {
+            if token.kind == TokenKind::UnclosedComment {
                 return Err(Diagnostic::error(token.span, "this comment is never closed").into());
             } else if token.starts_line && token.is("#") {
                 let line = frame.rest_of_line();
@@ -237,7 +237,7 @@ impl Preprocessor<'_> {
     /// A character counts only where it reaches the parser, so an unused macro may hold any.
     fn refuse_if_stray(&mut self, token: &Token) -> bool {
         let stray = token.text.chars().next();
-        let Some(stray) = stray.filter(|_| token.kind == Kind::Stray) else {
+        let Some(stray) = stray.filter(|_| token.kind == TokenKind::Stray) else {
             return false;
         };
         let message = format!(
@@ -299,7 +299,7 @@ impl Preprocessor<'_> {
                 format!("#warning {}", spell(rest)),
             )),
             // Line markers, which a file that has been through `cpp` is full of.
-            _ if word.is("line") || word.kind == Kind::Number => {}
+            _ if word.is("line") || word.kind == TokenKind::Number => {}
             other => {
                 let error = Diagnostic::error(word.span, format!("unknown directive `#{other}`"));
                 self.report(
@@ -333,7 +333,7 @@ impl Preprocessor<'_> {
     }
 }
 
-impl Frame {
+impl OpenFile {
     fn take(&mut self) -> Option<Token> {
         let mut token = self.file.tokens.get(self.next)?.clone();
         token.span.origin = self.origin;
@@ -344,7 +344,7 @@ impl Frame {
     fn rest_of_line(&mut self) -> Vec<Token> {
         let rest = self.file.tokens[self.next..].iter();
         let length = rest
-            .take_while(|token| !token.starts_line && token.kind != Kind::UnclosedComment)
+            .take_while(|token| !token.starts_line && token.kind != TokenKind::UnclosedComment)
             .count();
         (0..length).filter_map(|_| self.take()).collect()
     }

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::include::{Target, unreadable};
+use super::include::{IncludeTarget, unreadable};
 use super::{Fatal, Preprocessor};
 use crate::diagnostic::Diagnostic;
 use crate::library;
@@ -11,9 +11,13 @@ use crate::source::Span;
 
 impl Preprocessor<'_> {
     /// The files that `written` names; none, with an error reported, if it is not found.
-    pub(super) fn resolve(&mut self, written: &str, site: Span) -> Fatal<Vec<Target>> {
-        let embedded =
-            |names: Vec<&'static str>| names.into_iter().map(Target::Library).collect::<Vec<_>>();
+    pub(super) fn resolve(&mut self, written: &str, site: Span) -> Fatal<Vec<IncludeTarget>> {
+        let embedded = |names: Vec<&'static str>| {
+            names
+                .into_iter()
+                .map(IncludeTarget::Library)
+                .collect::<Vec<_>>()
+        };
         if !self.out.sources.is_user(site) {
             return Ok(embedded(library::named(written)));
         }
@@ -82,7 +86,12 @@ impl Preprocessor<'_> {
     }
 
     /// `path` itself, or every file below it in order of name, leaving out hidden ones.
-    fn files_below(&mut self, path: &Path, site: Span, files: &mut Vec<Target>) -> Fatal<()> {
+    fn files_below(
+        &mut self,
+        path: &Path,
+        site: Span,
+        files: &mut Vec<IncludeTarget>,
+    ) -> Fatal<()> {
         if !path.is_dir() {
             // A pipe or a device could keep us waiting for ever.
             if !path.is_file() {
@@ -92,7 +101,7 @@ impl Preprocessor<'_> {
                     site,
                 ));
             }
-            files.push(Target::Disk(path.to_owned()));
+            files.push(IncludeTarget::Disk(path.to_owned()));
             return Ok(());
         }
         self.out.files_read.insert(path.to_owned());

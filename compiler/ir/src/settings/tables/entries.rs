@@ -1,7 +1,7 @@
 //! Computes the entries of a table that were not given.
 
-use super::mapping::{Mapping, call, extended};
-use super::names::{EXPONENT, Quantity, Table};
+use super::mapping::{AxisMapping, call, extended};
+use super::names::{EXPONENT, GridTable, TableQuantity};
 use super::{AXES, TableSpan};
 use crate::settings::{Item, Known, Result, SettingError, Settings};
 use crate::{ArrayId, Function, Scalar};
@@ -29,7 +29,7 @@ impl Settings {
             .then(|| [&padding[..], &values, &padding].concat()))
     }
 
-    pub(super) fn tabulate(&mut self, array: ArrayId, table: Table) -> Result<Vec<Known>> {
+    pub(super) fn tabulate(&mut self, array: ArrayId, table: GridTable) -> Result<Vec<Known>> {
         let (span, real) = (self.span_of(table)?, self.model.precision.real());
         let known = |value: f64| Known::from(Scalar::from(value).convert(real));
         let Some(mut given) = self.given_entries(array, &span)? else {
@@ -46,7 +46,7 @@ impl Settings {
         let inside = span.inside();
         let guess = match table.quantity {
             _ if given.iter().all(|entry| !entry.is_nan()) => None,
-            Quantity::Position => Some(self.with_ghosts(&given[inside.clone()], &span)?),
+            TableQuantity::Position => Some(self.with_ghosts(&given[inside.clone()], &span)?),
             _ => self.default_entries(table, &span).ok().flatten(),
         };
         for ghost in (0..inside.start).chain(inside.end..span.length()) {
@@ -67,12 +67,12 @@ impl Settings {
         Ok(extended(interior, span.ghosts, period))
     }
 
-    fn default_entries(&mut self, table: Table, span: &TableSpan) -> Result<Option<Vec<f64>>> {
+    fn default_entries(&mut self, table: GridTable, span: &TableSpan) -> Result<Option<Vec<f64>>> {
         let Some(mapping) = self.mapping(table.axis)? else {
             return Ok(None);
         };
         // Given vertices do not change the derivatives along an axis that is not stretched.
-        let even = Mapping::Even {
+        let even = AxisMapping::Even {
             first: 0.0,
             spacing: self.built_in("AC_ds", table.axis)?,
         };
@@ -88,23 +88,23 @@ impl Settings {
                 _ => 0.0,
             };
             match table.quantity {
-                Quantity::Position => q(),
-                Quantity::Midpoint => mapping.position(s, true),
-                Quantity::Reciprocal if q() == 0.0 => 0.0,
-                Quantity::Reciprocal => 1.0 / q(),
-                Quantity::Sine => call(Function::Sin, q()),
-                Quantity::SineOfMidpoint => call(Function::Sin, mapping.position(s, true)),
-                Quantity::Cosine => call(Function::Cos, q()),
-                Quantity::Cosecant => cosecant(),
-                Quantity::Cotangent => call(Function::Cos, q()) * cosecant(),
-                Quantity::Derivative(nth) => cells.derivative(s, nth),
-                Quantity::InverseDerivative if is_stretched => 1.0 / cells.derivative(s, 1),
-                Quantity::InverseDerivative => inverse,
-                Quantity::Tilde if is_stretched => {
+                TableQuantity::Position => q(),
+                TableQuantity::Midpoint => mapping.position(s, true),
+                TableQuantity::Reciprocal if q() == 0.0 => 0.0,
+                TableQuantity::Reciprocal => 1.0 / q(),
+                TableQuantity::Sine => call(Function::Sin, q()),
+                TableQuantity::SineOfMidpoint => call(Function::Sin, mapping.position(s, true)),
+                TableQuantity::Cosine => call(Function::Cos, q()),
+                TableQuantity::Cosecant => cosecant(),
+                TableQuantity::Cotangent => call(Function::Cos, q()) * cosecant(),
+                TableQuantity::Derivative(nth) => cells.derivative(s, nth),
+                TableQuantity::InverseDerivative if is_stretched => 1.0 / cells.derivative(s, 1),
+                TableQuantity::InverseDerivative => inverse,
+                TableQuantity::Tilde if is_stretched => {
                     let slope = cells.derivative(s, 1);
                     -cells.derivative(s, 2) / (slope * slope)
                 }
-                Quantity::Tilde => 0.0,
+                TableQuantity::Tilde => 0.0,
             }
         };
         let indices = (0..span.length()).map(|index| index as i32 - span.ghosts as i32);
@@ -112,7 +112,7 @@ impl Settings {
     }
 
     /// None for a stretched y or z axis without vertices.
-    pub(super) fn mapping(&mut self, axis: usize) -> Result<Option<Mapping>> {
+    pub(super) fn mapping(&mut self, axis: usize) -> Result<Option<AxisMapping>> {
         if let Some(array) = self.given_vertices(axis) {
             return self.mapping_through(array, axis).map(Some);
         }
@@ -126,7 +126,7 @@ impl Settings {
             false => 1.0,
         };
         if exponent == 1.0 {
-            return Ok(Some(Mapping::Even { first, spacing }));
+            return Ok(Some(AxisMapping::Even { first, spacing }));
         }
         if !(first > 0.0 && exponent.is_finite()) {
             return Err(SettingError(format!(
@@ -135,16 +135,16 @@ impl Settings {
         }
         let intervals = self.built_in("AC_nintervals", axis)?;
         let ends = [first, first + intervals * spacing];
-        Ok(Some(Mapping::power(exponent, ends, intervals)))
+        Ok(Some(AxisMapping::power(exponent, ends, intervals)))
     }
 
-    fn mapping_through(&mut self, array: ArrayId, axis: usize) -> Result<Mapping> {
+    fn mapping_through(&mut self, array: ArrayId, axis: usize) -> Result<AxisMapping> {
         let span = self.table_span(array)?.expect("vertices are a table");
         let vertices = Vec::from_iter(self.whole_table(array)?.iter().map(|it| it.scalar.as_f64()));
         let (radius, ghosts) = (self.model.ghost_width.max(1) as usize, span.ghosts as i32);
         if !self.is_stretched(axis) {
             let period = Some((1, self.built_in("AC_ds", axis)?));
-            return Ok(Mapping::Listed {
+            return Ok(AxisMapping::Listed {
                 vertices: extended(&vertices, 1, period),
                 before: ghosts + 1,
                 radius: 1,
@@ -172,7 +172,7 @@ impl Settings {
                 vertices[at - 1]
             )));
         }
-        let mapping = Mapping::listed(&vertices, span.ghosts, is_periodic, radius);
+        let mapping = AxisMapping::listed(&vertices, span.ghosts, is_periodic, radius);
         match (0..span.interior as i32).find(|&s| mapping.derivative(s, 1) <= 0.0) {
             Some(s) => Err(SettingError(format!(
                 "the spacing of the vertices in `{name}` changes too abruptly near vertex {s}, counted from 0"

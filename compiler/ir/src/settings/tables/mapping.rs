@@ -17,7 +17,7 @@ fn odd_power(base: f64, exponent: f64) -> f64 {
 }
 
 /// Where the vertices of an axis lie.
-pub(super) enum Mapping {
+pub(super) enum AxisMapping {
     Even {
         first: f64,
         spacing: f64,
@@ -37,14 +37,14 @@ pub(super) enum Mapping {
     },
 }
 
-impl Mapping {
+impl AxisMapping {
     /// From one positive end to the other.
     pub fn power(exponent: f64, ends: [f64; 2], intervals: f64) -> Self {
         let [first, last] = ends.map(|end| match exponent {
             0.0 => call(Function::Log, end),
             _ => odd_power(end, exponent),
         });
-        Mapping::Power {
+        AxisMapping::Power {
             exponent,
             first,
             step: (last - first) / intervals,
@@ -57,7 +57,7 @@ impl Mapping {
         let period = (is_periodic && ghosts > 0)
             .then(|| (interior, vertices[ghosts + interior] - vertices[ghosts]));
         // The third derivative is a difference of differences.
-        Mapping::Listed {
+        AxisMapping::Listed {
             vertices: extended(vertices, 2 * radius, period),
             before: (ghosts + 2 * radius) as i32,
             radius: radius as i32,
@@ -68,8 +68,8 @@ impl Mapping {
     pub fn position(&self, s: i32, is_halfway: bool) -> f64 {
         let place = f64::from(s) + if is_halfway { 0.5 } else { 0.0 };
         match *self {
-            Mapping::Even { first, spacing } => first + place * spacing,
-            Mapping::Power {
+            AxisMapping::Even { first, spacing } => first + place * spacing,
+            AxisMapping::Power {
                 exponent,
                 first,
                 step,
@@ -77,12 +77,12 @@ impl Mapping {
                 0.0 => call(Function::Exp, first + place * step),
                 _ => odd_power(first + place * step, 1.0 / exponent),
             },
-            Mapping::Listed { radius, .. } if is_halfway => {
+            AxisMapping::Listed { radius, .. } if is_halfway => {
                 let pair = |k| self.position(s + k, false) + self.position(s + 1 - k, false);
                 let terms = (1..=radius).map(|k| midpoint_weight(k, radius) * pair(k));
                 terms.sum()
             }
-            Mapping::Listed {
+            AxisMapping::Listed {
                 ref vertices,
                 before,
                 ..
@@ -94,9 +94,9 @@ impl Mapping {
     pub fn derivative(&self, s: i32, nth: u32) -> f64 {
         let q = |s| self.position(s, false);
         match *self {
-            Mapping::Even { spacing, .. } if nth == 1 => spacing,
-            Mapping::Even { .. } => 0.0,
-            Mapping::Power { exponent, step, .. } => {
+            AxisMapping::Even { spacing, .. } if nth == 1 => spacing,
+            AxisMapping::Even { .. } => 0.0,
+            AxisMapping::Power { exponent, step, .. } => {
                 let here = q(s);
                 let growth = match exponent {
                     0.0 => step,
@@ -105,7 +105,7 @@ impl Mapping {
                 let next = |so_far, n| so_far * (1.0 - f64::from(n) * exponent) * growth;
                 (0..nth).fold(here, next)
             }
-            Mapping::Listed { radius, .. } => {
+            AxisMapping::Listed { radius, .. } => {
                 let term = |k| match nth {
                     1 => q(s + k) - q(s - k),
                     2 => ((q(s + k) - q(s)) - (q(s) - q(s - k))) * 2.0 / f64::from(k),
@@ -118,13 +118,13 @@ impl Mapping {
     }
 }
 
-/// That of the vertex `k` cells up in a central first difference.
+/// The weight of the vertex `k` cells up in a central first difference.
 fn slope_weight(k: i32, radius: i32) -> f64 {
     let factor = |j| -f64::from(radius + 1 - j) / f64::from(radius + j);
     -(1..=k).map(factor).product::<f64>() / f64::from(k)
 }
 
-/// That of the two vertices `k - 1/2` cells away, in the polynomial through the nearest `2 * radius`.
+/// The weight of the two vertices `k - 1/2` cells away, in the polynomial through the nearest `2 * radius`.
 fn midpoint_weight(k: i32, radius: i32) -> f64 {
     let factor = |j: i32| f64::from((2 * j - 1).pow(2)) / f64::from(4 * (j - k) * (j + k - 1));
     let others = (1..=radius).filter(|&j| j != k);
@@ -164,7 +164,7 @@ fn log_spacing_differences(vertices: &[f64]) -> Vec<f64> {
     differences
 }
 
-/// It is positive, and within a factor of e of the one before.
+/// The next spacing beyond an end. It is positive, and within a factor of e of the one before.
 fn next_spacing(differences: &mut [f64]) -> f64 {
     for nth in (1..differences.len()).rev() {
         differences[nth - 1] += differences[nth].clamp(-1.0, 1.0);
@@ -179,10 +179,10 @@ mod tests {
     #[test]
     fn listed_vertices_give_the_derivatives_and_ghosts_of_the_law_that_they_follow() {
         for exponent in [0.0, 0.5, -1.0, 2.0] {
-            let law = Mapping::power(exponent, [1.0, 2.0], 63.0);
+            let law = AxisMapping::power(exponent, [1.0, 2.0], 63.0);
             let interior = Vec::from_iter((0..64).map(|s| law.position(s, false)));
             assert!((interior[63] - 2.0).abs() < 1e-14);
-            let listed = Mapping::listed(&extended(&interior, 3, None), 3, false, 3);
+            let listed = AxisMapping::listed(&extended(&interior, 3, None), 3, false, 3);
             for s in -3..67 {
                 let [a, b] = [&law, &listed].map(|mapping| {
                     let [first, second, third] = [1, 2, 3].map(|nth| mapping.derivative(s, nth));

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Item, Known, Result, SettingError, Settings};
 use crate::{ArrayId, Model, ParameterId};
-use names::{EXPONENT, Quantity, Table};
+use names::{EXPONENT, GridTable, TableQuantity};
 
 const AXES: [&str; 3] = ["x", "y", "z"];
 
@@ -67,19 +67,19 @@ impl TableSpan {
 
 /// A table, with its whole contents as of an epoch.
 #[derive(Clone, Debug)]
-pub(super) struct Slot {
-    table: Table,
+pub(super) struct TableSlot {
+    table: GridTable,
     whole: Option<(u64, Vec<Known>)>,
 }
 
 /// For each array, its slot if it is a table.
-pub(super) fn slots(model: &Model) -> Vec<Option<Slot>> {
-    let slot = |array| Table::of(model, array).map(|table| Slot { table, whole: None });
+pub(super) fn slots(model: &Model) -> Vec<Option<TableSlot>> {
+    let slot = |array| GridTable::of(model, array).map(|table| TableSlot { table, whole: None });
     ArrayId::all(model).map(slot).collect()
 }
 
 impl Settings {
-    fn table(&self, array: ArrayId) -> Option<Table> {
+    fn table(&self, array: ArrayId) -> Option<GridTable> {
         Some(self.tables[array.index()].as_ref()?.table)
     }
 
@@ -94,7 +94,7 @@ impl Settings {
         let all = axis.into_iter().flat_map(|_| ArrayId::all(&self.model));
         all.filter(move |&other| {
             (self.table(other))
-                .is_some_and(|it| Some(it.axis) == axis && it.quantity == Quantity::Position)
+                .is_some_and(|it| Some(it.axis) == axis && it.quantity == TableQuantity::Position)
         })
     }
 
@@ -145,7 +145,7 @@ impl Settings {
         span.transpose()
     }
 
-    fn span_of(&mut self, table: Table) -> Result<TableSpan> {
+    fn span_of(&mut self, table: GridTable) -> Result<TableSpan> {
         let mut count = |name| self.built_in(name, table.axis).map(|it| it as usize);
         let ghosts = count("AC_nmin")? * usize::from(table.has_ghosts());
         let start = count("AC_multigpu_offset")?;
@@ -166,7 +166,7 @@ impl Settings {
         let (table, since) = (slot.table, slot.whole.as_ref().map(|whole| whole.0));
         if since.is_none_or(|epoch| self.changed_since(&[Item::Array(array)], epoch)) {
             let whole = Some((self.epoch, self.tabulate(array, table)?));
-            self.tables[array.index()] = Some(Slot { table, whole });
+            self.tables[array.index()] = Some(TableSlot { table, whole });
         }
         let slot = self.tables[array.index()].as_ref();
         Ok(slot

@@ -7,7 +7,7 @@ pub(super) const EXPONENT: &str = "AC_power_law_mapping_exponent";
 
 /// A function of the coordinate q, or of its derivatives by the index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Quantity {
+pub(super) enum TableQuantity {
     Position,
     /// Half a cell up.
     Midpoint,
@@ -25,13 +25,13 @@ pub(super) enum Quantity {
 
 /// An array with an entry for each vertex along an axis of the subdomain.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Table {
+pub(super) struct GridTable {
     pub axis: usize,
-    pub quantity: Quantity,
+    pub quantity: TableQuantity,
 }
 
-fn named(name: &str) -> Option<Table> {
-    use Quantity::*;
+fn named(name: &str) -> Option<GridTable> {
+    use TableQuantity::*;
     let (axis, quantity) = match name.strip_prefix("AC_")? {
         "x" | "r" => (0, Position),
         "y" | "theta" => (1, Position),
@@ -60,10 +60,10 @@ fn named(name: &str) -> Option<Table> {
             (["x", "y", "z"].iter().position(|&it| it == axis)?, quantity)
         }
     };
-    Some(Table { axis, quantity })
+    Some(GridTable { axis, quantity })
 }
 
-impl Table {
+impl GridTable {
     /// A model may declare a table again, but an array of another size or type is its own.
     pub fn of(model: &Model, array: ArrayId) -> Option<Self> {
         let declared = &model[array];
@@ -81,6 +81,6 @@ impl Table {
     }
 
     pub fn has_ghosts(self) -> bool {
-        self.quantity != Quantity::Reciprocal
+        self.quantity != TableQuantity::Reciprocal
     }
 }

@@ -5,16 +5,16 @@
 //! exchange T.0 (z-1+1), launch, exchange T.1 (z-1+1), launch     =>     exchange T.0 (z-2+2), launch
 //! ```
 
-use super::Obstacle;
+use super::CutReason;
 use crate::Reach;
 use crate::passes::Planner;
-use crate::passes::draft::Piece;
+use crate::passes::draft::DraftPiece;
 use crate::plan::{Exchange, Launch, Node, Supply};
 use alfven_ir::Footprint;
 use std::array::from_fn;
 
 /// The exchanges that must come right before a launch that crosses seams.
-pub(super) fn exchanges(planner: &Planner, launch: &Launch) -> Result<Vec<Exchange>, Obstacle> {
+pub(super) fn exchanges(planner: &Planner, launch: &Launch) -> Result<Vec<Exchange>, CutReason> {
     let (layout, travels) = (&planner.grid.layout, planner.grid.share.is_partitioned);
     let periodic = launch.cyclic.expect("no other launch crosses seams");
     let mut ghosts = Vec::new();
@@ -48,8 +48,8 @@ pub(super) fn exchanges(planner: &Planner, launch: &Launch) -> Result<Vec<Exchan
 }
 
 /// Adds deep exchanges, which take over what they can from an exchange right before them.
-pub(super) fn push(pieces: &mut Vec<Piece>, deep: Vec<Exchange>) {
-    if let Some(Piece::Node(Node::Exchange(last))) = pieces.last_mut() {
+pub(super) fn push(pieces: &mut Vec<DraftPiece>, deep: Vec<Exchange>) {
+    if let Some(DraftPiece::Node(Node::Exchange(last))) = pieces.last_mut() {
         let all = || deep.iter().flat_map(|exchange| &exchange.ghosts);
         last.ghosts.retain(|(version, reach)| {
             !all().any(|(other, deeper)| other == version && deeper.covers(reach))
@@ -58,5 +58,5 @@ pub(super) fn push(pieces: &mut Vec<Piece>, deep: Vec<Exchange>) {
             pieces.pop();
         }
     }
-    pieces.extend(deep.into_iter().map(Node::Exchange).map(Piece::Node));
+    pieces.extend(deep.into_iter().map(Node::Exchange).map(DraftPiece::Node));
 }

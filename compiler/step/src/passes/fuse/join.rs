@@ -7,11 +7,11 @@
 //! T[x - 1], under a mirror at the low end of x     =>     x == first ? T[x + 1] : T[x - 1]
 //! ```
 
-use super::{Obstacle, Stages, has_stencil};
-use crate::passes::draft::{Piece, Wave};
-use crate::plan::{Launch, Node, Operand, Purpose, Version};
+use super::{CutReason, Stages, has_stencil};
+use crate::passes::draft::{DraftPiece, Wave};
+use crate::plan::{FieldOperand, Launch, Node, Purpose, Version};
 use crate::walls::Job;
-use crate::{Grid, flow};
+use crate::{Grid, body_tools};
 use alfven_ir::{
     Body, Box3, Builder, Compare, FieldId, Footprint, Op, Place, Side, Source, Type, Value,
 };
@@ -19,8 +19,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::array::from_fn;
 use std::ops::Range;
 
-const NO_MAP: Obstacle = "a wall between them is no plain function of its column";
-/// Conditions that read what others have set can multiply without end.
+const NO_MAP: CutReason = "a wall between them is no plain function of its column";
+/// A limit on the code of the walls in one launch. It can grow exponentially if conditions read what others have set.
 const MOST_WALL_OPERATIONS: usize = 20_000;
 /// An offset of the IR has eight bits.
 const FURTHEST_REACH: i32 = 40;
@@ -28,14 +28,14 @@ const FURTHEST_REACH: i32 = 40;
 /// One launch for several stages, and what is left of the work that stood between them.
 pub(super) struct Joined {
     pub launch: Launch,
-    /// Whether it reads ghosts that would have travelled between its stages.
+    /// Whether it reads ghosts that separate launches would have exchanged between its stages.
     pub crosses_seams: bool,
-    pub after: Vec<Piece>,
+    pub after: Vec<DraftPiece>,
 }
 
-pub(super) fn join(all: &Stages, stages: &Range<usize>) -> Result<Joined, Obstacle> {
+pub(super) fn join(all: &Stages, stages: &Range<usize>) -> Result<Joined, CutReason> {
     let pieces = &all.draft.pieces[all.span(stages)];
-    let calls = || pieces.iter().filter_map(Piece::call);
+    let calls = || pieces.iter().filter_map(DraftPiece::call);
     let wrap = calls()
         .find(|call| has_stencil(call))
         .unwrap_or(all.call(stages.start))
@@ -66,11 +66,11 @@ pub(super) fn join(all: &Stages, stages: &Range<usize>) -> Result<Joined, Obstac
     for (position, piece) in pieces.iter().enumerate() {
         joiner.is_shifted = pieces[position + 1..]
             .iter()
-            .filter_map(Piece::call)
+            .filter_map(DraftPiece::call)
             .any(has_stencil);
         match piece {
-            Piece::Wave(wave) => joiner.jobs.extend(wave.jobs.iter().map(|job| (wave, job))),
-            Piece::Node(Node::Exchange(exchange)) => joiner
+            DraftPiece::Wave(wave) => joiner.jobs.extend(wave.jobs.iter().map(|job| (wave, job))),
+            DraftPiece::Node(Node::Exchange(exchange)) => joiner
                 .exchanged
                 .extend(exchange.ghosts.iter().map(|&(version, _)| version)),
             _ => joiner.call(piece.call().expect("nothing else stands between stages"))?,
@@ -101,11 +101,11 @@ pub(super) fn join(all: &Stages, stages: &Range<usize>) -> Result<Joined, Obstac
 }
 
 /// How far from a vertex the stages may need each other, along each axis.
-fn reach_of(pieces: &[Piece]) -> [i32; 3] {
+fn reach_of(pieces: &[DraftPiece]) -> [i32; 3] {
     let footprints = Vec::from_iter(
         pieces
             .iter()
-            .filter_map(Piece::call)
+            .filter_map(DraftPiece::call)
             .map(|call| Footprint::of(&call.body)),
     );
     from_fn(|axis| {
@@ -118,9 +118,9 @@ fn reach_of(pieces: &[Piece]) -> [i32; 3] {
 
 /// The walls and exchanges among `pieces` whose work something later can see, and the versions that they use.
 fn still_needed(
-    pieces: &[Piece],
+    pieces: &[DraftPiece],
     is_needed: impl Fn(Version) -> bool,
-) -> (Vec<Piece>, FxHashSet<Version>) {
+) -> (Vec<DraftPiece>, FxHashSet<Version>) {
     let (mut kept, mut used) = (Vec::new(), FxHashSet::default());
     for mut piece in pieces
         .iter()
@@ -130,7 +130,7 @@ fn still_needed(
     {
         let is_live = |version: Version| is_needed(version) || used.contains(&version);
         match &mut piece {
-            Piece::Wave(wave) => {
+            DraftPiece::Wave(wave) => {
                 let mut jobs = std::mem::take(&mut wave.jobs);
                 jobs.iter_mut()
                     .for_each(|job| job.fields.retain(|&field| is_live(wave.version(field))));
@@ -139,11 +139,11 @@ fn still_needed(
                     .filter(|job| !job.fields.is_empty())
                     .collect();
             }
-            Piece::Node(Node::Exchange(exchange)) => {
+            DraftPiece::Node(Node::Exchange(exchange)) => {
                 exchange.ghosts.retain(|&(version, _)| is_live(version));
                 exchange.rim = None;
             }
-            Piece::Node(_) => unreachable!("nothing else stands between stages"),
+            DraftPiece::Node(_) => unreachable!("nothing else stands between stages"),
         }
         let uses = piece.uses();
         kept.extend((!uses.is_empty()).then_some(piece));
@@ -154,7 +154,7 @@ fn still_needed(
 }
 
 /// A place in the order of all that the walls do: a job, and an instruction of its code.
-type Moment = (usize, usize);
+type WallPosition = (usize, usize);
 
 /// Where a value is wanted: at `offset` from a vertex that lies `within` a box of the whole grid.
 #[derive(Clone, Copy)]
@@ -207,13 +207,13 @@ impl Joiner<'_> {
         )
     }
 
-    fn call(&mut self, call: &Launch) -> Result<(), Obstacle> {
+    fn call(&mut self, call: &Launch) -> Result<(), CutReason> {
         let (body, mut renamed) = (&call.body, vec![Value(0); call.body.insts.len()]);
         let (now, within, mut reductions) =
             ((self.jobs.len(), 0), self.grid.interior(), Vec::new());
         for (value, inst) in body.iter() {
             self.b.at = inst.at;
-            let version = |field: FieldId, side: fn(&Operand) -> Option<Version>| {
+            let version = |field: FieldId, side: fn(&FieldOperand) -> Option<Version>| {
                 side(&call.operands[field.index()]).expect("what is used has a version")
             };
             match inst.op.map(|operand| renamed[operand.index()]) {
@@ -291,7 +291,7 @@ impl Joiner<'_> {
     }
 
     /// The vertex's index. One beyond the end of a periodic axis has that of the vertex whose image it is.
-    fn local_index(&mut self, axis: usize) -> Result<Value, Obstacle> {
+    fn local_index(&mut self, axis: usize) -> Result<Value, CutReason> {
         let (index, size) = (
             self.b.push(Op::Vertex(axis as u8), Type::Int),
             self.grid.size[axis],
@@ -317,7 +317,12 @@ impl Joiner<'_> {
     }
 
     /// What a version holds at a site, with all that walls have stored there before a moment.
-    fn read(&mut self, version: Version, site: Site, before: Moment) -> Result<Value, Obstacle> {
+    fn read(
+        &mut self,
+        version: Version,
+        site: Site,
+        before: WallPosition,
+    ) -> Result<Value, CutReason> {
         self.crosses_seams |= site.offset != [0; 3] && self.exchanged.contains(&version);
         if self.crosses_seams && !self.may_cross_seams {
             return Err("ghosts must travel between them");
@@ -362,7 +367,7 @@ impl Joiner<'_> {
                     .shifted(site.offset.map(|offset| -offset))
                     .intersect(&site.within);
                 if stored == field && !hit.is_empty() {
-                    let mut column = Column {
+                    let mut column = WallColumn {
                         job: number,
                         code,
                         layer,
@@ -408,7 +413,7 @@ impl Joiner<'_> {
     }
 
     /// A value of a condition's code.
-    fn in_column(&mut self, column: &mut Column, value: Value) -> Result<Value, Obstacle> {
+    fn in_column(&mut self, column: &mut WallColumn, value: Value) -> Result<Value, CutReason> {
         if let Some(&known) = column.known.get(&value) {
             return Ok(known);
         }
@@ -472,8 +477,8 @@ impl Joiner<'_> {
         mut self,
         field_of: impl Fn(Version) -> FieldId,
         is_needed: impl Fn(Version) -> bool,
-    ) -> (Body, Vec<Operand>) {
-        let mut operands = Vec::from_iter(self.reads.iter().map(|&read| Operand {
+    ) -> (Body, Vec<FieldOperand>) {
+        let mut operands = Vec::from_iter(self.reads.iter().map(|&read| FieldOperand {
             read: Some(read),
             previous: None,
             write: None,
@@ -490,7 +495,7 @@ impl Joiner<'_> {
                 guard,
             });
         }
-        let mut body = flow::tidy(&self.b.finish(Vec::new()));
+        let mut body = body_tools::tidy(&self.b.finish(Vec::new()));
         // A write shares an operand with a read of its field, best with one whose buffer it can take over.
         let used = Footprint::of(&body).fields;
         let is_spent = |read: usize| {
@@ -508,7 +513,7 @@ impl Joiner<'_> {
                 .unwrap_or(operands.len());
             operands.resize(
                 operands.len().max(number + 1),
-                Operand {
+                FieldOperand {
                     read: None,
                     previous: None,
                     write: None,
@@ -528,7 +533,7 @@ impl Joiner<'_> {
 }
 
 /// A condition at work on one column, for the sake of what it stores at `layer`.
-struct Column<'a> {
+struct WallColumn<'a> {
     job: usize,
     code: &'a Body,
     layer: i32,

@@ -1,28 +1,28 @@
-//! When calls may share a launch. A back end says only whether it can run the result, and how fast.
+//! Decides which calls may share a launch. A back end says only whether it can run the result, and how fast.
 
-use super::{Obstacle, Stages, has_stencil};
-use crate::flow;
-use crate::passes::draft::Piece;
+use super::{CutReason, Stages, has_stencil};
+use crate::body_tools;
+use crate::passes::draft::DraftPiece;
 use crate::passes::{Periodic, Planner};
 use crate::plan::{Launch, Node, Plan};
 use alfven_ir::{ArrayId, Body, Finish, Footprint, Op, Place};
 use std::ops::Range;
 
 /// What stands in the way of one launch for these stages, as far as their calls show it.
-pub(super) fn obstacle(all: &Stages, stages: &Range<usize>) -> Option<Obstacle> {
+pub(super) fn obstacle(all: &Stages, stages: &Range<usize>) -> Option<CutReason> {
     let (planner, pieces) = (all.planner, &all.draft.pieces[all.span(stages)]);
-    let calls = || pieces.iter().filter_map(Piece::call);
+    let calls = || pieces.iter().filter_map(DraftPiece::call);
     let (mut reduced, mut read_by_walls) = (Vec::<ArrayId>::new(), Vec::new());
     for piece in pieces {
         match piece {
-            Piece::Wave(wave) => {
+            DraftPiece::Wave(wave) => {
                 let conditions = wave
                     .jobs
                     .iter()
                     .map(|job| &wave.walls.walls[job.wall].variant.body);
                 read_by_walls.extend(conditions.flat_map(arrays_read));
             }
-            Piece::Node(Node::Exchange(_)) => {}
+            DraftPiece::Node(Node::Exchange(_)) => {}
             _ => {
                 let Some(call) = piece.call() else {
                     return Some("other work must come between");
@@ -57,7 +57,7 @@ pub(super) fn obstacle(all: &Stages, stages: &Range<usize>) -> Option<Obstacle> 
     // Only the first call of a plain launch may keep its box, which tiles would not change.
     let sees_box = calls()
         .skip(1)
-        .any(|call| flow::reads(&call.body, flow::is_corner));
+        .any(|call| body_tools::reads(&call.body, body_tools::is_corner));
     match () {
         () if read_by_walls.iter().any(|array| reduced.contains(array)) => {
             Some("a wall waits for a reduction")
@@ -74,8 +74,8 @@ fn arrays_read(body: &Body) -> impl Iterator<Item = ArrayId> {
     })
 }
 
-/// What a call does besides reducing, and writing fields.
-pub(super) fn hindrance(planner: &Planner, plan: &Plan, call: &Launch) -> Option<Obstacle> {
+/// What keeps a call from being fused: anything that it does besides reducing and writing fields.
+pub(super) fn hindrance(planner: &Planner, plan: &Plan, call: &Launch) -> Option<CutReason> {
     let effect = call.body.insts.iter().find_map(|inst| match inst.op {
         Op::Print { .. } => Some("a kernel prints"),
         Op::Upstream { .. } => Some("a kernel follows rays"),
@@ -100,7 +100,11 @@ pub(super) fn hindrance(planner: &Planner, plan: &Plan, call: &Launch) -> Option
 }
 
 /// What stands in the way of the code that joins these stages.
-pub(super) fn unfit_code(all: &Stages, stages: &Range<usize>, launch: &Launch) -> Option<Obstacle> {
+pub(super) fn unfit_code(
+    all: &Stages,
+    stages: &Range<usize>,
+    launch: &Launch,
+) -> Option<CutReason> {
     let grid = &all.planner.grid;
     if !launch.is_staged() {
         let footprint = Footprint::of(&launch.body);
@@ -122,7 +126,7 @@ pub(super) fn unfit_code(all: &Stages, stages: &Range<usize>, launch: &Launch) -
     });
     match () {
         () if has_loop => Some("a kernel has a loop"),
-        () if flow::reads(&launch.body, flow::is_corner) => {
+        () if body_tools::reads(&launch.body, body_tools::is_corner) => {
             Some("it must be launched in another way")
         }
         () if all.planner.target.periodic == Periodic::StoresImages => Some("it reads neighbours"),

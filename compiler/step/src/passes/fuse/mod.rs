@@ -8,7 +8,7 @@
 //!
 //! Each call is a *stage*. A [`Fusion`] says at which stages a new launch starts, [`legal`] is the one place
 //! that says which stages may share one, and [`join`] writes its code. Every operation stays as it is, and a
-//! version that nothing else needs is not stored at all. [`propose`] finds the fusions that are worth timing.
+//! version that nothing else needs is not stored at all. [`propose()`] finds the fusions that are worth timing.
 
 mod deep;
 mod join;
@@ -18,27 +18,28 @@ mod propose;
 pub(super) use propose::propose;
 
 use super::Planner;
-use super::draft::{Draft, Piece};
-use crate::flow;
+use super::draft::{Draft, DraftPiece};
+use crate::body_tools;
 use crate::plan::{Exchange, Launch, Node, Purpose, Version};
 use alfven_ir::{Footprint, Op, passes::keep_effects};
 use std::ops::Range;
 
 /// Why a stage does not join the launch before it.
-type Obstacle = &'static str;
+type CutReason = &'static str;
 
-const TOO_SLOW: Obstacle = "together they would be slower";
+const TOO_SLOW: CutReason = "together they would be slower";
 
 /// How the calls of a stretch, or of several runs of it, share launches.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fusion {
-    /// The runs after which the pattern repeats.
+    /// How many runs of the stretch the pattern covers before it repeats.
     pub runs: u32,
     /// For each stage of those runs, why a new launch starts there, if one does.
     pub cuts: Vec<Option<&'static str>>,
-    /// For each call of one run, its stage. A call whose reductions are lifted has the one before it too.
+    /// For each call of one run, its stage. If its reductions are split off by `lift_reductions`, they are the stage
+    /// before.
     pub stages: Vec<usize>,
-    /// What the cost model expects of one run.
+    /// The seconds that the cost model expects one run to take.
     pub seconds: f64,
 }
 
@@ -67,7 +68,7 @@ impl Fusion {
         }
     }
 
-    /// The same for fewer runs.
+    /// This fusion for fewer runs.
     pub fn shortened(&self, runs: u32) -> Fusion {
         Fusion {
             runs,
@@ -110,7 +111,9 @@ impl<'a> Stages<'a> {
                     .filter(|call| legal::hindrance(planner, &draft.plan, call).is_none())
                     .and_then(lift_reductions);
                 halves.map_or(vec![piece], |halves| {
-                    halves.map(|half| Piece::Node(Node::Launch(half))).into()
+                    halves
+                        .map(|half| DraftPiece::Node(Node::Launch(half)))
+                        .into()
                 })
             });
         draft.pieces = pieces.collect();
@@ -148,9 +151,10 @@ impl<'a> Stages<'a> {
         self.last_uses[version.0 as usize] >= Some(self.span(stages).end)
     }
 
-    /// The cuts that are right on any device: a call that reads only centres joins the stencil call before it.
-    /// The second pass of a two-pass Runge-Kutta stage then costs no trip through memory.
-    pub fn plain_cuts(&self) -> Vec<Option<Obstacle>> {
+    /// A *cut* is the start of a new launch. These are the cuts that pay on any device: a call that reads no neighbours
+    /// joins the stencil call before it. The second pass of a two-pass Runge-Kutta stage then costs no trip through
+    /// memory.
+    pub fn plain_cuts(&self) -> Vec<Option<CutReason>> {
         let mut first = 0;
         let cut = |stage: usize| {
             let is_adjacent = stage > 0 && self.positions[stage - 1] + 1 == self.positions[stage];
@@ -174,10 +178,10 @@ impl<'a> Stages<'a> {
         (0..self.positions.len()).map(cut).collect()
     }
 
-    /// The draft with a launch for each run of stages between cuts. The cuts go round. There is none if some of
-    /// these stages cannot share a launch here.
-    pub fn fuse(&self, cuts: &[Option<Obstacle>]) -> Option<Draft> {
-        let (mut pieces, mut done) = (Vec::<Piece>::new(), 0);
+    /// The draft with one launch for the stages between each two cuts. The list of cuts repeats if there are more
+    /// stages. There is no result if some of those stages cannot share a launch.
+    pub fn fuse(&self, cuts: &[Option<CutReason>]) -> Option<Draft> {
+        let (mut pieces, mut done) = (Vec::<DraftPiece>::new(), 0);
         let cut = |stage: usize| cuts[stage % cuts.len()];
         let mut starts = (0..self.positions.len())
             .filter(|&stage| stage == 0 || cut(stage).is_some())
@@ -199,7 +203,7 @@ impl<'a> Stages<'a> {
             }
             deep::push(&mut pieces, before);
             let apart_because = cut(start).filter(|reason| start > 0 && !reason.is_empty());
-            pieces.push(Piece::Node(Node::Launch(Launch {
+            pieces.push(DraftPiece::Node(Node::Launch(Launch {
                 apart_because,
                 ..launch
             })));
@@ -217,7 +221,7 @@ impl<'a> Stages<'a> {
     fn launch(
         &self,
         stages: &Range<usize>,
-    ) -> Result<(Vec<Exchange>, Launch, Vec<Piece>), Obstacle> {
+    ) -> Result<(Vec<Exchange>, Launch, Vec<DraftPiece>), CutReason> {
         if stages.len() == 1 {
             return Ok((Vec::new(), self.call(stages.start).clone(), Vec::new()));
         }
@@ -232,14 +236,14 @@ impl<'a> Stages<'a> {
     }
 }
 
-/// The inner box of the next launch no longer starts while the halos before it travel.
-fn wait_for_exchanges(pieces: &mut [Piece]) {
+/// Keeps the inner box of the next launch from starting while the exchanges before it are under way.
+fn wait_for_exchanges(pieces: &mut [DraftPiece]) {
     for piece in pieces
         .iter_mut()
         .rev()
         .take_while(|piece| piece.call().is_none())
     {
-        if let Piece::Node(Node::Exchange(exchange)) = piece {
+        if let DraftPiece::Node(Node::Exchange(exchange)) = piece {
             exchange.rim = None;
         }
     }
@@ -263,8 +267,8 @@ fn is_lifted(launch: &Launch) -> bool {
     )
 }
 
-/// Parts a stencil call into its reductions and the rest, if those need only centres. They can then join the
-/// call that has made their data, and whatever waits for them is free to join the rest.
+/// Splits a stencil call into its reductions and the rest, if the reductions read no neighbours. They can then join the
+/// call that has made their data, and a call that waits for them is free to join the rest.
 fn lift_reductions(call: &Launch) -> Option<[Launch; 2]> {
     let footprint = Footprint::of(&call.body);
     let is_read = |target| footprint.arrays.iter().any(|used| used.array == target);
@@ -275,7 +279,7 @@ fn lift_reductions(call: &Launch) -> Option<[Launch; 2]> {
         return None;
     }
     let halves = [true, false].map(|is_lifted| {
-        let body = flow::tidy(&keep_effects(&call.body, |op| {
+        let body = body_tools::tidy(&keep_effects(&call.body, |op| {
             matches!(op, Op::Reduce { .. }) == is_lifted
         }));
         let Purpose::Calls { kernels, .. } = call.purpose.clone() else {

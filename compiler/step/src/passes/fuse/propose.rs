@@ -1,6 +1,6 @@
 //! Searches the fusions of a stretch, with the back end's estimate of each launch.
 
-use super::{Fusion, Obstacle, Stages, TOO_SLOW, has_stencil};
+use super::{CutReason, Fusion, Stages, TOO_SLOW, has_stencil};
 use crate::passes::{Estimate, Fusing};
 use crate::refusal::Result;
 use alfven_ir::Geometry;
@@ -106,12 +106,12 @@ struct Costs<'e> {
     /// The stages of one run.
     count: usize,
     /// By the place of the first stage in its run, and the number of stages.
-    known: FxHashMap<(usize, usize), Result<f64, Obstacle>>,
+    known: FxHashMap<(usize, usize), Result<f64, CutReason>>,
 }
 
 impl Costs<'_> {
-    /// The seconds of one launch for these stages, with the walls before it.
-    fn of(&mut self, all: &Stages, stages: Range<usize>) -> Result<f64, Obstacle> {
+    /// The estimated seconds of one launch for these stages, with the walls before it.
+    fn of(&mut self, all: &Stages, stages: Range<usize>) -> Result<f64, CutReason> {
         let key = (stages.start % self.count, stages.len());
         if !self.known.contains_key(&key) {
             let cost = self.work_out(all, &stages);
@@ -120,7 +120,7 @@ impl Costs<'_> {
         self.known[&key]
     }
 
-    fn work_out(&mut self, all: &Stages, stages: &Range<usize>) -> Result<f64, Obstacle> {
+    fn work_out(&mut self, all: &Stages, stages: &Range<usize>) -> Result<f64, CutReason> {
         let calls = || stages.clone().map(|stage| all.call(stage));
         let is_large = calls().map(|call| call.body.insts.len()).sum::<usize>() > MOST_INSTRUCTIONS;
         if (is_large && calls().filter(|call| has_stencil(call)).count() > 1)
@@ -151,8 +151,8 @@ impl Costs<'_> {
         &mut self,
         all: &Stages,
         first: usize,
-        cuts: &[Option<Obstacle>],
-    ) -> Result<f64, Obstacle> {
+        cuts: &[Option<CutReason>],
+    ) -> Result<f64, CutReason> {
         let starts = Vec::from_iter(
             (0..self.count)
                 .filter(|&stage| stage == 0 || cuts[stage].is_some())
@@ -165,7 +165,7 @@ impl Costs<'_> {
     }
 
     /// The cheapest cuts of one run's worth of stages, of which one is at `start`, and their seconds.
-    fn best_cuts(&mut self, all: &Stages, start: usize) -> Option<(Vec<Option<Obstacle>>, f64)> {
+    fn best_cuts(&mut self, all: &Stages, start: usize) -> Option<(Vec<Option<CutReason>>, f64)> {
         // For each number of stages, their least cost and where their last launch begins.
         let mut best: Vec<(f64, usize)> = vec![(0.0, 0)];
         for end in 1..=self.count {

@@ -42,7 +42,7 @@ const SOLVE: &str = "solve";
 const TOKENS_PER_OUTPUT: usize = 30;
 
 /// `out ScalarField name(handles)`
-struct Output {
+struct OutField {
     name: Ident,
     handles: Vec<Ident>,
 }
@@ -50,7 +50,7 @@ struct Output {
 /// What earlier declarations mean for later kernels.
 #[derive(Default)]
 pub(super) struct Translator {
-    outputs: Vec<Output>,
+    outputs: Vec<OutField>,
     /// Where `solve` is named.
     solve: Option<Span>,
 }
@@ -79,7 +79,7 @@ impl Translator {
             return rest.fail(Diagnostic::error(input.span_to(rest), message));
         }
         if input.word() == "out" {
-            self.outputs.push(Output { name, handles });
+            self.outputs.push(OutField { name, handles });
             return Ok((rest, Vec::new()));
         }
         let declarator = Declarator {
@@ -136,7 +136,7 @@ impl Translator {
 
     /// Puts a kernel's body between the reading and the writing of every `out` name so far.
     fn with_outputs(&self, body: Block) -> Block {
-        let read = self.outputs.iter().map(|Output { name, handles }| {
+        let read = self.outputs.iter().map(|OutField { name, handles }| {
             let init = Some(build::call(
                 "previous",
                 vec![group(handles, name.span)],
@@ -160,7 +160,7 @@ impl Translator {
                 span: name.span,
             }
         });
-        let written = self.outputs.iter().map(|Output { name, handles }| {
+        let written = self.outputs.iter().map(|OutField { name, handles }| {
             write(group(handles, name.span), build::variable(name))
         });
         let span = body.span;

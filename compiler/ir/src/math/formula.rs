@@ -6,43 +6,43 @@ use crate::{Binary, Builder, Compare, Scalar, Type, Unary, Value};
 use std::cell::RefCell;
 
 /// A builder that many numbers can share.
-pub struct Writer(RefCell<Builder>);
+pub struct FormulaWriter(RefCell<Builder>);
 
-/// A value of any type.
+/// A value of the IR, of any type. Its operators append instructions.
 #[derive(Clone, Copy)]
-pub struct Number<'w> {
-    writer: &'w Writer,
+pub struct Formula<'w> {
+    writer: &'w FormulaWriter,
     value: Value,
 }
 
 /// A number, or a literal that takes the type of the number that it meets.
-pub trait Operand<'w>: Copy {
-    fn beside(self, other: Number<'w>) -> Number<'w>;
+pub trait FormulaOperand<'w>: Copy {
+    fn beside(self, other: Formula<'w>) -> Formula<'w>;
 }
 
-impl<'w> Operand<'w> for Number<'w> {
+impl<'w> FormulaOperand<'w> for Formula<'w> {
     fn beside(self, _: Self) -> Self {
         self
     }
 }
 
-impl<'w, T: Into<Scalar> + Copy> Operand<'w> for T {
-    fn beside(self, other: Number<'w>) -> Number<'w> {
+impl<'w, T: Into<Scalar> + Copy> FormulaOperand<'w> for T {
+    fn beside(self, other: Formula<'w>) -> Formula<'w> {
         other.like(self)
     }
 }
 
-impl Writer {
+impl FormulaWriter {
     /// Appends what `formula` computes.
-    pub fn append(builder: &mut Builder, formula: impl FnOnce(&Self) -> Number) -> Value {
-        let writer = Writer(RefCell::new(std::mem::take(builder)));
+    pub fn append(builder: &mut Builder, formula: impl FnOnce(&Self) -> Formula) -> Value {
+        let writer = FormulaWriter(RefCell::new(std::mem::take(builder)));
         let result = formula(&writer).value;
         *builder = writer.0.into_inner();
         result
     }
 
-    pub fn number(&self, value: Value) -> Number<'_> {
-        Number {
+    pub fn number(&self, value: Value) -> Formula<'_> {
+        Formula {
             writer: self,
             value,
         }
@@ -51,7 +51,7 @@ impl Writer {
 
 macro_rules! operators {
     ($($trait:ident $method:ident $op:ident),*) => {$(
-        impl<'w, T: Operand<'w>> std::ops::$trait<T> for Number<'w> {
+        impl<'w, T: FormulaOperand<'w>> std::ops::$trait<T> for Formula<'w> {
             type Output = Self;
 
             fn $method(self, other: T) -> Self {
@@ -67,7 +67,7 @@ operators!(
     BitXor bitxor Xor, Shl shl Shl, Shr shr ShrLogical
 );
 
-impl std::ops::Neg for Number<'_> {
+impl std::ops::Neg for Formula<'_> {
     type Output = Self;
 
     fn neg(self) -> Self {
@@ -75,7 +75,7 @@ impl std::ops::Neg for Number<'_> {
     }
 }
 
-impl<'w> Number<'w> {
+impl<'w> Formula<'w> {
     fn emit(self, build: impl FnOnce(&mut Builder) -> Value) -> Self {
         self.writer.number(build(&mut self.writer.0.borrow_mut()))
     }
@@ -120,7 +120,7 @@ impl<'w> Number<'w> {
         self.emit(|b| b.reinterpret(self.value, real))
     }
 
-    pub fn mul_add(self, factor: impl Operand<'w>, term: impl Operand<'w>) -> Self {
+    pub fn mul_add(self, factor: impl FormulaOperand<'w>, term: impl FormulaOperand<'w>) -> Self {
         let (factor, term) = (factor.beside(self), term.beside(self));
         self.emit(|b| b.fma(self.value, factor.value, term.value))
     }
@@ -137,19 +137,19 @@ impl<'w> Number<'w> {
         self.emit(|b| b.compare(op, self.value, other.value))
     }
 
-    pub fn equals(self, other: impl Operand<'w>) -> Self {
+    pub fn equals(self, other: impl FormulaOperand<'w>) -> Self {
         self.compare(Compare::Eq, other.beside(self))
     }
 
-    pub fn differs(self, other: impl Operand<'w>) -> Self {
+    pub fn differs(self, other: impl FormulaOperand<'w>) -> Self {
         self.compare(Compare::Ne, other.beside(self))
     }
 
-    pub fn below(self, other: impl Operand<'w>) -> Self {
+    pub fn below(self, other: impl FormulaOperand<'w>) -> Self {
         self.compare(Compare::Lt, other.beside(self))
     }
 
-    pub fn above(self, other: impl Operand<'w>) -> Self {
+    pub fn above(self, other: impl FormulaOperand<'w>) -> Self {
         other.beside(self).compare(Compare::Lt, self)
     }
 
@@ -164,7 +164,7 @@ impl<'w> Number<'w> {
     }
 
     /// This number, or `other` where `condition` holds.
-    pub fn unless(self, condition: Self, other: impl Operand<'w>) -> Self {
+    pub fn unless(self, condition: Self, other: impl FormulaOperand<'w>) -> Self {
         let other = other.beside(self);
         self.emit(|b| b.select(condition.value, other.value, self.value))
     }

@@ -1,28 +1,31 @@
 //! Decides which values of a routine a trip takes from the trip before, in place of computing them.
+//!
+//! A value whose taps lie below the planes that are still on the chip must be carried. An earlier trip computes it,
+//! from the same expression *raised* by some planes, while its taps are still there.
 
-use super::plan::Plan;
+use super::plane_storage::PlaneStorage;
 use alfven_ir::{Op, Routine, Side};
 
 /// Keeps the recursion over a carried expression shallow.
 const DEEPEST_CARRIED_EXPRESSION: u32 = 64;
 
-/// How a value's taps lie among the planes that are at hand.
+/// How a value's taps lie relative to the planes that are on the chip.
 #[derive(Clone, Copy)]
-pub struct Reach {
-    /// The planes by which its highest tap in another column lies below them.
+pub struct TapHeights {
+    /// How far its highest tap in another column lies below the lowest plane on the chip.
     shortfall: i32,
-    /// The planes by which all its taps could rise.
+    /// How far all its taps could rise before one passes the highest plane on the chip.
     headroom: i32,
     depth: u32,
 }
 
-impl Reach {
-    const UNIFORM: Reach = Reach {
+impl TapHeights {
+    const UNIFORM: TapHeights = TapHeights {
         shortfall: i32::MAX,
         headroom: i32::MAX,
         depth: 0,
     };
-    const FIXED: Reach = Reach {
+    const FIXED: TapHeights = TapHeights {
         shortfall: 0,
         headroom: 0,
         depth: 0,
@@ -36,10 +39,10 @@ impl Reach {
     }
 }
 
-/// That of each value of the routine, in the stage at a height.
-pub fn reaches(routine: &Routine, plan: &Plan, stage: i32) -> Vec<Reach> {
-    let mut reaches: Vec<Reach> = Vec::with_capacity(routine.body.insts.len());
-    let of_tap = |[x, y, z]: [i32; 3], (lowest, highest): (i32, i32)| Reach {
+/// The heights of the taps of each value of the routine, in the stage at height `stage`.
+pub fn tap_heights(routine: &Routine, storage: &PlaneStorage, stage: i32) -> Vec<TapHeights> {
+    let mut tap_heights: Vec<TapHeights> = Vec::with_capacity(routine.body.insts.len());
+    let of_tap = |[x, y, z]: [i32; 3], (lowest, highest): (i32, i32)| TapHeights {
         shortfall: if [x, y] == [0, 0] {
             i32::MAX
         } else {
@@ -49,19 +52,20 @@ pub fn reaches(routine: &Routine, plan: &Plan, stage: i32) -> Vec<Reach> {
         depth: 0,
     };
     for (value, inst) in routine.body.iter() {
-        reaches.push(
-            match (plan.stages.source(&routine.body, value, stage), &inst.op) {
+        tap_heights.push(
+            match (storage.stages.source(&routine.body, value, stage), &inst.op) {
                 (Some((staged, offset)), _) => {
-                    let published = plan.stages.published_at(staged);
+                    let published = storage.stages.published_at(staged);
                     of_tap(offset, (published, published))
                 }
                 (None, &Op::Tap { field, offset }) => {
-                    let supply =
-                        plan.supplies[routine.footprint.field_position(field)][Side::In as usize];
+                    let supply = storage.supplies[routine.footprint.field_position(field)]
+                        [Side::In as usize];
                     let planes = match supply.planes {
-                        Some(planes) => {
-                            (supply.summed_below, plan.rings[planes.ring].shape.highest)
-                        }
+                        Some(planes) => (
+                            supply.summed_below,
+                            storage.rings[planes.ring].shape.highest,
+                        ),
                         None => supply.queue.map_or((0, 0), |(height, _)| (height, height)),
                     };
                     of_tap(offset.map(i32::from), planes)
@@ -69,15 +73,15 @@ pub fn reaches(routine: &Routine, plan: &Plan, stage: i32) -> Vec<Reach> {
                 (None, op) if op.is_arithmetic() => op
                     .operands()
                     .iter()
-                    .map(|operand| reaches[operand.index()])
-                    .fold(Reach::UNIFORM, |a, b| Reach {
+                    .map(|operand| tap_heights[operand.index()])
+                    .fold(TapHeights::UNIFORM, |a, b| TapHeights {
                         shortfall: a.shortfall.min(b.shortfall),
                         headroom: a.headroom.min(b.headroom),
                         depth: a.depth.max(b.depth + 1),
                     }),
-                _ => Reach::FIXED,
+                _ => TapHeights::FIXED,
             },
         );
     }
-    reaches
+    tap_heights
 }

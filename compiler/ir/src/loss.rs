@@ -14,7 +14,7 @@ pub struct Loss {
 }
 
 impl Loss {
-    /// Of a float that stands for a number which is neither zero nor infinite.
+    /// The loss of a float that stands for a number which is neither zero nor infinite.
     pub fn of_float(held: Scalar) -> Option<Loss> {
         let is_lost = !held.is_normal() && !held.as_f64().is_nan();
         is_lost.then_some(Loss {
@@ -23,20 +23,20 @@ impl Loss {
         })
     }
 
-    /// Of a float that was read from `numeral`, whose own value may lie beyond every type.
+    /// The loss of a float that was read from `numeral`, whose own value may lie beyond every type.
     pub fn of_numeral(numeral: &str, held: Scalar) -> Option<Loss> {
         let mut digits = numeral.chars().take_while(|c| !c.is_alphabetic());
         Loss::of_float(held).filter(|_| digits.any(|digit| matches!(digit, '1'..='9')))
     }
 
-    /// Of an integer that stands for `exact`.
+    /// The loss of an integer that stands for `exact`.
     pub fn of_integer(exact: i128, held: Scalar, is_unsigned: bool) -> Option<Loss> {
         let loss = Loss { held, is_unsigned };
         (held.as_integer(is_unsigned) != exact).then_some(loss)
     }
 
-    /// Of an operation that gave `held`, unless an operand had lost its range before. Integers
-    /// count as signed.
+    /// The loss of an operation that gave `held`, unless an operand had left its range before. Integers count as
+    /// signed.
     pub fn of_operation(op: &Op, held: Scalar, get: impl Fn(Value) -> Scalar) -> Option<Loss> {
         use Binary::{Add, Div, Mul, Sub};
         use Function::{Cosh, Exp, Pow, Sinh};

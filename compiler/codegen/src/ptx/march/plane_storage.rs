@@ -1,8 +1,7 @@
-//! Decides where each field's planes live, from the footprint alone.
-//!
-//! Heights count planes above the one that the block is writing.
+//! Decides where each field's planes wait during a march: in a ring in shared memory, in a queue of registers, or in
+//! global memory. It goes by the footprint alone.
 
-use super::stages::Stages;
+use super::stages::StageHeights;
 use crate::ptx::schedule::{Keep, March, Stream};
 use crate::ptx::{Grid, Target, reduce};
 use alfven_ir::{Op, Routine, Side, Type};
@@ -13,13 +12,13 @@ const SECTOR_BYTES: i32 = 32;
 const CHUNK_BYTES: i32 = 16;
 
 /// A field's position in the footprint, and which of its buffers.
-pub type Buffer = (usize, Side);
+pub type FieldSide = (usize, Side);
 
-/// Planes in shared memory, of all the buffers that have this shape.
+/// A circular buffer of planes in shared memory. It serves all the field buffers that need planes of one shape.
 #[derive(Clone, Debug)]
 pub struct Ring {
     pub shape: RingShape,
-    pub members: Vec<Buffer>,
+    pub members: Vec<FieldSide>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,9 +44,9 @@ impl RingShape {
     }
 }
 
-/// A member of a ring.
+/// One of the field buffers that a ring serves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Member {
+pub struct RingMember {
     pub ring: usize,
     pub member: usize,
 }
@@ -55,22 +54,23 @@ pub struct Member {
 /// Where a queue of registers gets its newest value.
 #[derive(Clone, Copy, Debug)]
 pub enum Head {
-    Shared(Member),
-    Global(Buffer),
+    Shared(RingMember),
+    Global(FieldSide),
 }
 
 /// How the taps of one buffer are served.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Supply {
-    pub planes: Option<Member>,
-    /// What is computed from planes below this height alone is carried.
+pub struct TapSupply {
+    pub planes: Option<RingMember>,
+    /// A value that is computed only from planes below this height is carried in a register.
     pub summed_below: i32,
     /// If a thread's own columns are queued: the height of the newest value, and its source.
     pub queue: Option<(i32, Head)>,
 }
 
+/// Where the data of one part of a routine wait, and how its tile is laid out.
 #[derive(Clone, Debug)]
-pub struct Plan {
+pub struct PlaneStorage {
     pub march: March,
     pub real_bytes: i32,
     /// The type of each field.
@@ -84,10 +84,10 @@ pub struct Plan {
     pub end_multiple: i32,
     /// The margin of a tile, along x and y, that only feeds later stages.
     pub rim: [i32; 2],
-    pub stages: Stages,
+    pub stages: StageHeights,
     pub rings: Vec<Ring>,
     /// By field and side.
-    pub supplies: Vec<[Supply; 2]>,
+    pub supplies: Vec<[TapSupply; 2]>,
     /// The trips that fill the carried registers before the first plane is written.
     pub warm_up: i32,
     /// The shared memory that lies before the rings.
@@ -125,8 +125,8 @@ fn round_up(value: i32, multiple: i32) -> i32 {
     (value + multiple - 1) / multiple * multiple
 }
 
-impl Plan {
-    /// The plan for one part of a routine, or why this march cannot serve it.
+impl PlaneStorage {
+    /// The storage for one part of a routine, or why this march cannot serve it.
     pub fn new(
         whole: &Routine,
         routine: &Routine,
@@ -146,9 +146,9 @@ impl Plan {
             (vector.min(period.unwrap_or(vector)), lanes)
         };
         check(whole, grid, target, &march, [chunk, widest])?;
-        let stages = Stages::of(&routine.body);
+        let stages = StageHeights::of(&routine.body);
         let [rim_x, rim_y] = stages.rim;
-        let mut plan = Plan {
+        let mut storage = PlaneStorage {
             march,
             real_bytes,
             elements,
@@ -165,13 +165,13 @@ impl Plan {
             warm_up: 0,
             reserved_bytes: reduce::shared_bytes(whole) as i32,
         };
-        if plan.written_tile().iter().any(|&size| size <= 0) {
+        if storage.written_tile().iter().any(|&size| size <= 0) {
             return Err("the tile is all rim");
         }
         // For each field, its taps at their heights, and the height of the lowest stage that has one.
         let mut taps = vec![(Vec::new(), 0); routine.footprint.fields.len()];
-        for &height in &plan.stages.heights {
-            let needed = plan.stages.needed(&routine.body, height, |_| false);
+        for &height in &storage.stages.heights {
+            let needed = storage.stages.needed(&routine.body, height, |_| false);
             for (_, inst) in routine
                 .body
                 .iter()
@@ -192,13 +192,13 @@ impl Plan {
         {
             let previous = Vec::from_iter(field.previous.then_some([0; 3]));
             let supplies = [
-                plan.supply((position, Side::In), &taps, centre),
-                plan.supply((position, Side::Out), &previous, 0),
+                storage.supply((position, Side::In), &taps, centre),
+                storage.supply((position, Side::Out), &previous, 0),
             ];
-            plan.supplies.push(supplies);
+            storage.supplies.push(supplies);
         }
-        plan.warm_up += plan.stages.warm_up;
-        Ok(plan)
+        storage.warm_up += storage.stages.warm_up;
+        Ok(storage)
     }
 
     /// The elements in one copy at the seam of a row, if that is periodic and no whole number of chunks long.
@@ -274,13 +274,13 @@ impl Plan {
             + self.rings[..ring].iter().map(bytes).sum::<i64>()
     }
 
-    fn supply(&mut self, buffer: Buffer, taps: &[[i32; 3]], centre: i32) -> Supply {
+    fn supply(&mut self, buffer: FieldSide, taps: &[[i32; 3]], centre: i32) -> TapSupply {
         let Some((bottom, top)) = span(taps.iter().map(|tap| tap[2])) else {
-            return Supply::default();
+            return TapSupply::default();
         };
         let Some((low, high)) = span(taps.iter().filter(|tap| is_off_axis(tap)).map(|tap| tap[2]))
         else {
-            return Supply {
+            return TapSupply {
                 planes: None,
                 summed_below: top,
                 queue: Some(self.stream(buffer, bottom, top)),
@@ -322,14 +322,14 @@ impl Plan {
                 summed_below
             } - bottom,
         );
-        Supply {
+        TapSupply {
             planes: Some(planes),
             summed_below,
             queue,
         }
     }
 
-    fn stream(&mut self, buffer: Buffer, bottom: i32, top: i32) -> (i32, Head) {
+    fn stream(&mut self, buffer: FieldSide, bottom: i32, top: i32) -> (i32, Head) {
         let bytes = self.elements[buffer.0].bytes() as i32;
         let (height, head) = match self.march.stream {
             Stream::Load => (top, Head::Global(buffer)),
@@ -351,7 +351,7 @@ impl Plan {
         (height, head)
     }
 
-    fn join_ring(&mut self, buffer: Buffer, shape: RingShape) -> Member {
+    fn join_ring(&mut self, buffer: FieldSide, shape: RingShape) -> RingMember {
         let ring = self
             .rings
             .iter()
@@ -364,7 +364,7 @@ impl Plan {
                 self.rings.len() - 1
             });
         self.rings[ring].members.push(buffer);
-        Member {
+        RingMember {
             ring,
             member: self.rings[ring].members.len() - 1,
         }

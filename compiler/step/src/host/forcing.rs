@@ -7,7 +7,7 @@ use alfven_ir::{ArrayId, Scalar};
 use rand_mt::Mt;
 
 use super::Host;
-use super::operations::Outcome;
+use super::operations::OperationResult;
 use crate::refusal::{Refusal, Result};
 
 /// The output that takes a wave. `stock.ac` says what its elements are.
@@ -17,7 +17,7 @@ const SEED: u32 = 312_256_655;
 /// It keeps the vectors of a shell under 2^32, and their list small.
 const LONGEST: f64 = 512.0;
 
-pub(super) struct Waves {
+pub(super) struct ForcingWaves {
     seed: u64,
     lengths: [f64; 2],
     shell: Shell,
@@ -28,24 +28,27 @@ pub(super) struct Waves {
 }
 
 impl Host {
-    pub(super) fn draw_wave(&mut self, operands: &[Scalar]) -> Result<Outcome> {
+    pub(super) fn draw_wave(&mut self, operands: &[Scalar]) -> Result<OperationResult> {
         let output = ArrayId::named(self.settings.model(), OUTPUT)
             .ok_or_else(|| Refusal::new(format!("there is no `{OUTPUT}`")))?;
         let (seed, number) = (self.random.seed, operands[0].as_i64().max(0) as u64);
         let lengths = [1, 2].map(|nth| operands[nth].as_f64());
-        let is_on_the_way = |waves: &Waves| {
+        let is_on_the_way = |waves: &ForcingWaves| {
             (waves.seed, waves.lengths) == (seed, lengths) && waves.count <= number + 1
         };
         let waves = match self.waves.take() {
             Some(waves) if is_on_the_way(&waves) => waves,
-            _ => Box::new(Waves::new(seed, lengths)?),
+            _ => Box::new(ForcingWaves::new(seed, lengths)?),
         };
         let wave = self.waves.insert(waves).numbered(number);
-        Ok(Outcome::Knows(output, wave.map(Scalar::from).into()))
+        Ok(OperationResult::Knows(
+            output,
+            wave.map(Scalar::from).into(),
+        ))
     }
 }
 
-impl Waves {
+impl ForcingWaves {
     fn new(seed: u64, lengths @ [least, greatest]: [f64; 2]) -> Result<Self> {
         let refusal = |why: &str| {
             Refusal::new(format!(
@@ -63,7 +66,7 @@ impl Waves {
                 "no vector of whole numbers has a length between them",
             ));
         }
-        Ok(Waves {
+        Ok(ForcingWaves {
             seed,
             lengths,
             shell,

@@ -1,10 +1,10 @@
-//! Small questions about bodies, and joining them.
+//! Helpers on the IR's bodies: what a body depends on, and how to append one to another.
 
 use alfven_ir::{
     ArrayKind, Binary, Body, Inst, Location, Model, Op, ParameterId, Place, Source, Type, Value,
 };
 
-/// For each value, whether it is one that `is_seed` picks or is computed from one.
+/// For each value, whether `is_seed` picks it or it is computed from one that `is_seed` picks.
 pub(crate) fn dependents(body: &Body, is_seed: impl Fn(Value, &Op) -> bool) -> Vec<bool> {
     let mut depends: Vec<bool> = body
         .iter()
@@ -28,7 +28,7 @@ pub(crate) fn dependents(body: &Body, is_seed: impl Fn(Value, &Op) -> bool) -> V
                 Op::Loop => open.push(value.index() + 1),
                 Op::Repeat(next) => {
                     let first = open.pop().expect("a loop is open");
-                    // What decides the number of trips decides all that the loop carries.
+                    // Whatever decides the number of trips also decides every value that the loop carries.
                     for (carried, next) in (first..).zip(next) {
                         let is_reached = depends[next.index()] || depends[first];
                         goes_round |= is_reached && !depends[carried];
@@ -44,7 +44,7 @@ pub(crate) fn dependents(body: &Body, is_seed: impl Fn(Value, &Op) -> bool) -> V
     }
 }
 
-/// What a body reads from the host, without repeats, but for the corners of the launched box.
+/// The sources that a body reads, without repeats. The corners of the launched box are left out.
 pub(crate) fn sources(body: &Body) -> Vec<(Source, Type)> {
     let mut seen = rustc_hash::FxHashSet::default();
     let read = body.insts.iter().filter_map(|inst| match inst.op {
@@ -65,8 +65,8 @@ pub(crate) fn reads(body: &Body, test: impl Fn(Source) -> bool) -> bool {
         .any(|inst| matches!(inst.op, Op::Source(source) if test(source)))
 }
 
-/// Whether a body sees nothing of its rank: no `local` source, no index but the global one, and no array that
-/// each rank has for itself.
+/// Whether a body gives the same at a vertex on whichever rank it runs. It may use no `local` source, no index but the
+/// global one, and no array that each rank has for itself.
 pub(crate) fn is_portable(body: &Body, model: &Model, local: &[Source]) -> bool {
     let offset = ParameterId::named(model, crate::grid::RANK_OFFSET);
     let is_global_index = |index: Value, step: Value| match (&body[index].op, &body[step].op) {
