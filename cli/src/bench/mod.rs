@@ -87,7 +87,7 @@ fn measure(
     let mut kernels = stepper.kernel_reports(simulation)?;
     let mut launches = kernels
         .iter_mut()
-        .filter(|(report, _)| report.schedule != "fused");
+        .filter(|(report, _)| has_own_launch(report));
     match (launches.next(), launches.next()) {
         (Some((_, seconds)), None) => *seconds = Some(median(batches) / 1e3),
         _ => {
@@ -95,9 +95,10 @@ fn measure(
             kernels = stepper.kernel_reports(simulation)?;
         }
     }
-    let kernels = kernels
-        .into_iter()
-        .map(|(report, seconds)| (report, seconds.map(|seconds| 1e3 * seconds)));
+    let kernels = kernels.into_iter().map(|(report, seconds)| {
+        let seconds = seconds.filter(|_| has_own_launch(&report));
+        (report, seconds.map(|seconds| 1e3 * seconds))
+    });
     let parts = simulation.time_parts(few, |simulation| stepper.advance(simulation, few))?;
     Ok(Figures {
         batches,
@@ -107,6 +108,11 @@ fn measure(
         ranks: simulation.communicator().size(),
         parts: (parts.bytes_sent > 0).then_some(parts),
     })
+}
+
+/// The time of a fused call is part of another's.
+fn has_own_launch(report: &alfven::KernelReport) -> bool {
+    report.schedule != "fused"
 }
 
 /// Whether any rank is still tuning, and still has time to. Collective.

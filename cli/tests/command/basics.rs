@@ -149,6 +149,17 @@ fn bench_prints_one_object_with_the_median_and_each_kernel() {
 }
 
 #[test]
+fn bench_gives_no_time_for_a_call_that_runs_within_another() {
+    let desk = Desk::new();
+    desk.copy_in("../tests/cases/stirred_dye", "dye");
+    let text = desk.succeeds("bench dye --steps 2 --json --backend cpu");
+    let report: serde_json::Value = serde_json::from_str(&text).unwrap();
+    let kernels = report["kernels"].as_array().unwrap();
+    let fused = kernels.iter().find(|kernel| kernel["schedule"] == "fused");
+    assert!(fused.unwrap()["ms_per_call"].is_null());
+}
+
+#[test]
 fn check_and_emit_need_no_conf() {
     let desk = Desk::new();
     assert!(
