@@ -63,10 +63,25 @@ fn in_each_schedule(device: Device, builder: Builder<Dynamic>, steps: u64) -> Ve
     Ok(expected)
 }
 
+/// Shortens the `time_step` of a model that blows up within `steps`, as explicit diffusion does on a fine grid.
+fn stabilised(mut builder: Builder<Dynamic>, steps: u64) -> Verdict<Builder<Dynamic>> {
+    for _ in 0..4 {
+        let Err(fault) = Fields::after(builder.clone().schedule("direct"), steps) else {
+            return Ok(builder);
+        };
+        let mut simulation = builder.clone().build()?;
+        let time_step = simulation.parameter("time_step").map_err(|_| fault)?;
+        let too_long: f64 = simulation.get(time_step)?;
+        builder = builder.set(time_step, too_long / 8.0);
+    }
+    Err("the model fails with every time step".into())
+}
+
 /// On a grid that is large enough to be tuned, every candidate computes some of the steps.
 fn tuning_changes_no_bit(device: Device, case: Case, precision: Precision) -> Verdict {
     const BATCH: u64 = 12;
     let builder = case.resized(precision, [164, 203, 19])?.device(device);
+    let builder = stabilised(builder, BATCH)?;
     let (mut tuned, mut direct) = (start(builder.clone())?, start(builder.schedule("direct"))?);
     for batch in 0..600 {
         // Starting over keeps the fields lively, however long the compiler takes.
