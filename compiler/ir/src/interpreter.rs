@@ -101,7 +101,8 @@ impl<'a> Interpreter<'a> {
         self.run_range(0..self.body.insts.len(), machine);
     }
 
-    fn run_range(&mut self, range: std::ops::Range<usize>, machine: &mut impl Machine) {
+    /// Not generic, so that it is compiled once, in this crate, which debug builds optimise too.
+    fn run_range(&mut self, range: std::ops::Range<usize>, machine: &mut dyn Machine) {
         let mut position = range.start;
         let mut reductions = 0;
         while position < range.end {
@@ -147,7 +148,7 @@ impl<'a> Interpreter<'a> {
     }
 
     /// Returns the position of the loop's end.
-    fn run_loop(&mut self, opening: usize, machine: &mut impl Machine) -> usize {
+    fn run_loop(&mut self, opening: usize, machine: &mut dyn Machine) -> usize {
         let shape = self.body.loop_at(opening);
         self.run_range(shape.carried.clone(), machine);
         while self.values[shape.carried.start].as_bool() {

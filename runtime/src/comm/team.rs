@@ -6,7 +6,7 @@ use super::threads::Job;
 use crate::soundness::Soundness;
 use crate::{Error, Result};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 /// The caller's thread as the first rank, and a thread for each of the others.
 pub(crate) struct Team {
@@ -68,35 +68,42 @@ impl Team {
         members: &mut [M],
         work: impl Fn(&mut M) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let attempt = |member: &mut M| {
-            catch_unwind(AssertUnwindSafe(|| work(member))).unwrap_or_else(|panic| {
+        let seats = Vec::from_iter(members.iter_mut().map(|member| Mutex::new((member, None))));
+        self.on_each_rank(&|rank| {
+            let (member, result) = &mut *seats[rank].lock().expect("each rank takes its lock once");
+            *result = Some(work(member)?);
+            Ok(())
+        })?;
+        let result = |seat: Mutex<(_, Option<T>)>| seat.into_inner().ok()?.1;
+        Ok(seats.into_iter().filter_map(result).collect())
+    }
+
+    /// Not generic, so that the threads' code is compiled once and not for each caller.
+    fn on_each_rank(&self, work: &(dyn Fn(usize) -> Result<()> + Sync)) -> Result<()> {
+        let attempt = |rank: usize| {
+            catch_unwind(AssertUnwindSafe(|| work(rank))).unwrap_or_else(|panic| {
                 self.soundness.lose("an earlier call panicked");
                 Err(Error::of_panic(&*panic))
             })
         };
         let Some((pool, job)) = &self.others else {
-            return attempt(&mut members[0]).map(|result| vec![result]);
+            return attempt(0);
         };
-        let seats = Vec::from_iter(members.iter_mut().map(|member| Mutex::new((member, None))));
+        let failures = Vec::from_iter((0..=pool.current_num_threads()).map(|_| OnceLock::new()));
         let work_as = |rank: usize| {
-            let (member, outcome) =
-                &mut *seats[rank].lock().expect("each rank takes its lock once");
-            *outcome = Some(attempt(member));
+            if let Err(error) = attempt(rank) {
+                failures[rank].get_or_init(|| error);
+            }
             job.end(rank, false);
         };
         pool.in_place_scope(|scope| {
             scope.spawn_broadcast(|_, thread| work_as(thread.index() + 1));
             work_as(0);
         });
-        let (mut results, mut errors) = (Vec::new(), Vec::new());
-        for outcome in seats
-            .into_iter()
-            .filter_map(|seat| seat.into_inner().ok()?.1)
-        {
-            outcome.map_or_else(|error| errors.push(error), |result| results.push(result));
-        }
+        let ranks = failures.len();
+        let errors = Vec::from_iter(failures.into_iter().filter_map(OnceLock::into_inner));
         let has_waited_in_vain = job.begin_again();
-        if !errors.is_empty() && (has_waited_in_vain || !results.is_empty()) {
+        if !errors.is_empty() && (has_waited_in_vain || errors.len() < ranks) {
             self.soundness
                 .lose("one of its ranks failed while the others went on");
         }
@@ -104,6 +111,6 @@ impl Team {
         let cause = errors
             .into_iter()
             .min_by_key(|error| matches!(error, Error::Communication(_)));
-        cause.map_or(Ok(results), Err)
+        cause.map_or(Ok(()), Err)
     }
 }

@@ -14,29 +14,29 @@ const UNROLLING_BUDGET: usize = 200_000;
 /// and may give another value in its place.
 pub fn rewrite(
     body: &Body,
-    replace: impl FnMut(&mut Builder, Value, &Op) -> Option<Value>,
+    mut replace: impl FnMut(&mut Builder, Value, &Op) -> Option<Value>,
 ) -> Body {
     let mut rewriter = Rewriter {
         body,
         b: Builder::new(),
         renamed: vec![Value(0); body.insts.len()],
         budget: UNROLLING_BUDGET,
-        replace,
+        replace: &mut replace,
     };
     rewriter.copy(0..body.insts.len());
     let results = rewriter.rename(&body.results);
     super::prune(&rewriter.b.finish(results))
 }
 
-struct Rewriter<'a, F> {
+struct Rewriter<'a> {
     body: &'a Body,
     b: Builder,
     renamed: Vec<Value>,
     budget: usize,
-    replace: F,
+    replace: &'a mut dyn FnMut(&mut Builder, Value, &Op) -> Option<Value>,
 }
 
-impl<F: FnMut(&mut Builder, Value, &Op) -> Option<Value>> Rewriter<'_, F> {
+impl Rewriter<'_> {
     fn rename(&self, values: &[Value]) -> Vec<Value> {
         values
             .iter()
