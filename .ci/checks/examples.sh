@@ -27,7 +27,7 @@ grep -q '^t = 2.000' out.txt
 sed -i 's/^#define AMPLITUDE .*/#define AMPLITUDE 0.5/' burgers_start.h
 cargo run --release > edited.txt
 if cmp -s out.txt edited.txt; then echo "the edit did not rebuild the model" >&2; exit 1; fi
-cargo clippy --all-features -- -D warnings
+cargo clippy --release --all-features -- -D warnings
 
 # So must a file that is added to an included folder.
 mkdir parts
@@ -40,7 +40,7 @@ expect_fault_in burgers_start.h
 
 cd "$away/build-script"
 cargo build --release
-cargo clippy --all-features -- -D warnings
+cargo clippy --release --all-features -- -D warnings
 cp "$CARGO_TARGET_DIR/release/wave" "$away/wave"
 expect_fault_in wave.ac
 

@@ -7,9 +7,9 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 log=$scratch/log
 
-# built CARGO_ARGUMENTS...: prints the path of the one program that cargo builds.
+# built CARGO_ARGUMENTS...: prints the paths of the programs that cargo builds.
 built() {
-    cargo "$@" --message-format json-render-diagnostics | sed -n 's/.*"executable":"\([^"]*\)".*/\1/p' | tail -1
+    cargo "$@" --message-format json-render-diagnostics | sed -n 's/.*"executable":"\([^"]*\)".*/\1/p'
 }
 
 fail() {
@@ -34,7 +34,8 @@ ends_in_failure() {
     [ $status != 0 ] && [ $status != 124 ] || fail "status $status from mpirun $*"
 }
 
-tests=$(built test -p alfven --lib --features "${FEATURES:-cuda,mpi}" --no-run)
+# The packages are those of the `features` check, to reuse its build.
+tests=$(built test -p alfven -p alfven-cli --lib --features "${FEATURES:-cuda,mpi}" --no-run | grep /deps/alfven-)
 one_job=(-n 4 "$tests" --ignored --nocapture --test-threads=1)
 
 succeeds -n 8 "$tests" rank_tests --skip in_one_process --test-threads=1
