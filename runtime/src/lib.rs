@@ -12,6 +12,8 @@
 //!
 //! What this documentation shows is kept compatible. Hidden items are internal, and may change in any release.
 
+// The modules form layers, without cycles. `docs/architecture.md` lists them from top to bottom.
+
 #[doc(hidden)]
 #[path = "private.rs"]
 pub mod __private;
@@ -23,10 +25,10 @@ mod api;
 )]
 mod backend;
 mod cache;
+mod catalogue;
 mod clock;
 mod cluster;
 mod comm;
-mod conversion;
 mod disk;
 pub mod dynamic;
 mod elements;
@@ -38,6 +40,7 @@ mod halo;
 mod monitor;
 mod multigrid;
 mod npy;
+mod pacing;
 #[cfg(feature = "plot")]
 mod plot;
 mod rank;
@@ -67,11 +70,11 @@ pub use comm::{Communicator, Heading, Message, Peer, run_ranks};
 pub use engine::KernelReport;
 pub use error::{Error, Result};
 pub use halo::Activity;
-pub use monitor::{Monitor, Notice};
+pub use monitor::{Monitor, Notice, Progress};
 pub use ndarray;
 #[cfg(feature = "plot")]
 pub use plot::{Colours, Cut, Plot};
 pub use report::{DeviceReport, GpuReport};
-pub use run::{Outcome, Progress, Run, Stop};
+pub use run::{Outcome, Run, Stop};
 pub use snapshot::Snapshot;
 pub use sparse::{SparseOptions, SparsePlan, Traffic, Wire};

@@ -191,6 +191,8 @@ impl<M: Model> Builder<M> {
         let identity = BUILT.fetch_add(1, Ordering::Relaxed);
         Ok(Simulation {
             engine,
+            history: Box::default(),
+            strides: Default::default(),
             identity,
             scalars: Vec::new(),
             model: PhantomData,

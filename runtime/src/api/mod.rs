@@ -1,9 +1,11 @@
 //! The public face of the engine: a thin layer that adds the types of one model.
 
+mod advance;
 mod builder;
 mod copies;
 mod data;
 mod handles;
+mod history;
 mod lookup;
 mod phases;
 mod probes;
@@ -17,6 +19,7 @@ pub use handles::{
     Array, Bounds, Definition, Dynamic, Field, Input, Kernel, Model, Output, Parameter, Profile,
     Steps, Variable, make,
 };
+pub(crate) use history::History;
 pub use phases::StepTimes;
 pub use probes::{Probes, Projection};
 pub use queue::{HostBuffer, Queue, Stream, Transfer};
@@ -24,8 +27,10 @@ pub use reduce::{Quantity, Statistic};
 pub use region::{Faces, Parity, Part, Region};
 
 use crate::engine::Engine;
+use crate::pacing::Stride;
 use crate::{Clock, Communicator, Decomposition, Device, DeviceReport, KernelReport, Result};
-use alfven_ir::{FieldId, Scalar, Side};
+use alfven_ir::{FieldId, Scalar, Side, StepsId};
+use std::collections::HashMap;
 use std::fmt;
 use std::marker::PhantomData;
 
@@ -39,6 +44,9 @@ use std::marker::PhantomData;
 /// After a panic in one of its methods, it refuses further work with [`Error::Broken`](crate::Error::Broken).
 pub struct Simulation<M: Model> {
     engine: Box<Engine>,
+    pub(crate) history: Box<History>,
+    /// The size of a batch, for each `ComputeSteps` that has needed several batches.
+    strides: HashMap<StepsId, Stride>,
     /// Tells its streams and host buffers from those of other simulations.
     identity: u64,
     /// Scratch, so that setting a value allocates nothing.
@@ -66,7 +74,7 @@ impl<M: Model> Simulation<M> {
     pub fn run(&mut self, steps: Steps<M>) -> Result<()> {
         let _call = self.engine.soundness.enter()?;
         let steps = steps.id(&self.engine.model)?;
-        crate::run::advance(&mut self.engine, steps, 1, false)
+        self.take_steps(steps, 1, false)
     }
 
     /// Runs a `ComputeSteps` `count` times. The result is that of `count` calls of [`run`](Self::run),
@@ -79,7 +87,7 @@ impl<M: Model> Simulation<M> {
     pub fn advance(&mut self, steps: Steps<M>, count: u64) -> Result<()> {
         let _call = self.engine.soundness.enter()?;
         let steps = steps.id(&self.engine.model)?;
-        crate::run::advance(&mut self.engine, steps, count, true)
+        self.take_steps(steps, count, true)
     }
 
     /// Fills the ghosts of all communicated fields from a `BoundConds`.
@@ -258,5 +266,9 @@ impl<M: Model> Simulation<M> {
     /// The untyped core, for the rest of this crate.
     pub(crate) fn engine(&mut self) -> &mut Engine {
         &mut self.engine
+    }
+
+    pub(crate) fn engine_and_history(&mut self) -> (&mut Engine, &mut History) {
+        (&mut self.engine, &mut self.history)
     }
 }

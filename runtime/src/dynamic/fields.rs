@@ -154,8 +154,8 @@ impl Simulation {
             }
         };
         let selection = Selection::of_box(region);
-        self.on_engines(|engine| {
-            engine.history.note_written();
+        self.on_engines_with_history(|engine, history| {
+            history.note_written();
             engine.write(field, Side::In, &selection, bytes)
         })?;
         self.show_to_borrowers()

@@ -21,7 +21,6 @@
 //! A [`Simulation`] holds an [`alfven::Simulation`](crate::Simulation) for each rank of this process. That is
 //! the type that a compiled-in model has too, so both do the same work with the same checks.
 
-mod catalogue;
 mod fields;
 mod guest;
 mod inspect;
@@ -34,9 +33,8 @@ mod value;
 mod view;
 
 pub use crate::api::Dynamic;
+pub use crate::catalogue::{Declaration, Kind};
 pub use crate::run::Stepper;
-pub(crate) use catalogue::Catalogue;
-pub use catalogue::{Declaration, Kind};
 pub use fields::Portion;
 pub use guest::Guest;
 pub use inspect::{Code, overview};

@@ -96,8 +96,8 @@ impl Simulation {
         self.on_members(|member| {
             member.with_probes(&key, |rank, probes| rank.deposit(probes, amounts))
         })?;
-        self.on_engines(|engine| {
-            engine.history.note_written();
+        self.on_engines_with_history(|_, history| {
+            history.note_written();
             Ok(())
         })?;
         self.show_to_borrowers()

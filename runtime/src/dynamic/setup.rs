@@ -1,11 +1,11 @@
 //! From a path or a text to a simulation: finds and compiles the model, and gathers its parameters.
 
-use super::catalogue::{Catalogue, element_type};
 use super::options::HERE;
 use super::simulation::VALUES;
 use super::value::{Converter, require_shape};
 use super::{Declaration, Dynamic, NamedOption, Simulation, Value, options_file};
 use crate::api::Definition;
+use crate::catalogue::{Catalogue, element_type};
 use crate::monitor::Sink;
 use crate::{
     Builder, Communicator, Device, Distribution, Error, Monitor, Notice, ProcessGrid, Result, Run,

@@ -1,12 +1,13 @@
 //! The ranks of one process as one simulation: its values and its steps.
 
-use super::catalogue::{Catalogue, element_type};
 use super::options::filled_list;
 use super::points::Plans;
 use super::value::{Converter, require_shape};
 use super::view::Loans;
 use super::{Declaration, Dynamic, Kind, Value};
+use crate::api::History;
 use crate::backend::Stream;
+use crate::catalogue::{Catalogue, element_type};
 use crate::comm::Team;
 use crate::engine::Engine;
 use crate::{
@@ -105,6 +106,18 @@ impl Simulation {
             .swap_remove(0))
     }
 
+    /// The same for work that the history of the simulation must take note of.
+    pub(super) fn on_engines_with_history(
+        &mut self,
+        work: impl Fn(&mut Engine, &mut History) -> Result<()> + Sync,
+    ) -> Result<()> {
+        self.on_members(|member| {
+            let (engine, history) = member.rank.engine_and_history();
+            work(engine, history)
+        })
+        .map(drop)
+    }
+
     /// The same for work that may move the fields to other buffers.
     fn step<T: Send>(&mut self, work: impl Fn(&mut Engine) -> Result<T> + Sync) -> Result<T> {
         Ok(self.each(|rank| work(rank.engine()))?.swap_remove(0))
@@ -138,7 +151,7 @@ impl Simulation {
         self.loans.end();
         self.on_members(|member| {
             let outcome = work(&mut member.rank);
-            member.rank.engine().history.note_change();
+            member.rank.history.note_change();
             outcome
         })
     }
@@ -268,12 +281,12 @@ impl Simulation {
                 ty,
             } => {
                 let member = converter.scalars(ty, &value)?;
-                self.on_engines(|engine| {
+                self.on_engines_with_history(|engine, history| {
                     let mut whole =
                         conf::with_member(&mut engine.host.settings, parameter, first, &member)?;
                     engine.comm().take_from_first_rank(&mut whole)?;
                     engine.host.give(parameter, &whole)?;
-                    engine.history.note_change();
+                    history.note_change();
                     Ok(())
                 })?;
             }
@@ -282,14 +295,14 @@ impl Simulation {
                     converter.elements(&element_type(&model[array]), &value)?,
                     value.shape(),
                 );
-                self.on_engines(|engine| {
+                self.on_engines_with_history(|engine, history| {
                     // The size of an array may follow that of the subdomain.
                     let fits = engine
                         .arrays()
                         .shape_for(array, &given)
                         .and_then(|wanted| require_shape(name, &given, &wanted));
                     engine.comm().agree(fits)?;
-                    engine.history.note_change();
+                    history.note_change();
                     engine.write_array(array, Side::In, 0, &elements)
                 })?;
             }
@@ -306,13 +319,14 @@ impl Simulation {
     /// step of the clock.
     pub fn run(&mut self, list: &str) -> Result<()> {
         let steps = self.listed(list)?;
-        self.step(|engine| run::advance(engine, steps, 1, false))
+        self.each(|rank| rank.take_steps(steps, 1, false)).map(drop)
     }
 
     /// Takes `count` steps, each of which runs the list. See [`crate::Simulation::advance`].
     pub fn advance(&mut self, list: &str, count: u64) -> Result<()> {
         let steps = self.listed(list)?;
-        self.step(|engine| run::advance(engine, steps, count, true))
+        self.each(|rank| rank.take_steps(steps, count, true))
+            .map(drop)
     }
 
     fn listed(&mut self, list: &str) -> Result<StepsId> {
@@ -409,13 +423,14 @@ impl Simulation {
         self.settle_loans()?;
         self.loans.end();
         let snapshot = self.admit(snapshot.clone());
-        self.on_engines(|engine| run::restore(engine, &snapshot))
+        self.on_members(|member| run::restore(&mut member.rank, &snapshot))
+            .map(drop)
     }
 
     /// The same for whatever is saved at a path: see [`Run::restart_from`].
     pub fn restore_from(&mut self, path: impl AsRef<Path>) -> Result<()> {
         match path.as_ref() {
-            path if run::is_foreign(path) => self.step(|engine| run::import(engine, path)),
+            path if run::is_foreign(path) => self.each(|rank| run::import(rank, path)).map(drop),
             path => self.restore(&Snapshot::open(path)?),
         }
     }

@@ -1,6 +1,6 @@
 //! Values whose type is known only at run time, and how they become a model's scalars.
 
-use crate::run::type_name;
+use crate::catalogue::type_name;
 use crate::{Error, Result};
 use alfven_ir::{DataType, Loss, Model, Scalar, Type};
 use ndarray::ArrayD;

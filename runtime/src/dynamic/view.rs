@@ -160,9 +160,9 @@ impl Simulation {
             return Ok(());
         }
         let fields = self.loans.fields.clone();
-        self.on_engines(|engine| {
+        self.on_engines_with_history(|engine, history| {
             engine.rank.backend.wait_for_others()?;
-            engine.history.note_written();
+            history.note_written();
             fields
                 .iter()
                 .try_for_each(|&field| engine.buffer_to_change(field, Side::In).map(drop))

@@ -37,7 +37,6 @@ use crate::backend::{Backend, Buffer, Device, Stream};
 use crate::cluster::{BackendOptions, Cluster};
 use crate::executor::{Executor, Placement, Running};
 use crate::rank::Rank;
-use crate::run::{History, Stride};
 use crate::soundness::Soundness;
 use crate::storage::{ArrayAccess, Storage};
 use crate::{Clock, Combine, Communicator, Distribution, Error, Notice, Result};
@@ -65,10 +64,7 @@ pub(crate) struct Engine {
     pub has_own_seed: bool,
     /// Whether any rank has a [`crate::Monitor`], so that steps are taken in batches.
     pub is_monitored: bool,
-    /// The size of those batches, for each `ComputeSteps` that has needed several.
-    pub strides: HashMap<StepsId, Stride>,
     pub soundness: Soundness,
-    pub history: History,
     /// The `.conf` files that it was built from, each with its text as it was last read.
     pub conf_files: Vec<(PathBuf, String)>,
     pub host: Host,
@@ -122,8 +118,8 @@ impl Engine {
         let (device, backend) = cluster.open_backend(options)?;
         let grid = with_margin(grid, &model, &cluster, &*backend)?;
         let elements = Elements::of(&mut settings);
-        let (mut rank, mut storage) =
-            Rank::open(&model, (grid, elements), decomposition, cluster, backend)?;
+        let mut rank = Rank::open(&model, (grid, elements), decomposition, cluster, backend)?;
+        let mut storage = Storage::new(&mut rank)?;
 
         // Every rank must fuse alike.
         let own_room = rank.budget.room_for(grid.buffer_bytes());
@@ -148,9 +144,7 @@ impl Engine {
         rank.cluster.all_reduce(&mut is_monitored, Combine::Max)?;
         Ok(Engine {
             is_monitored: is_monitored != [0],
-            strides: HashMap::new(),
             soundness: Soundness::default(),
-            history: History::default(),
             conf_files: Vec::new(),
             executor: Executor::new(Planner::new(&host), &model),
             clock: Clock::default(),

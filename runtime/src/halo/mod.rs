@@ -3,12 +3,10 @@
 //! All that goes to one peer is one packet. One launch packs every packet, and one unpacks them.
 //! Buffers, streams and requests are made once.
 
-mod lines;
 mod overlap;
 mod packing;
 mod plan;
 
-pub(crate) use lines::SharedLines;
 pub(crate) use overlap::{Split, split};
 pub(crate) use plan::neighbours;
 

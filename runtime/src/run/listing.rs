@@ -1,10 +1,11 @@
 //! Reads a list of things to run, such as `find_dt, stage(number=0), smooth(T, 0.5)`.
 
+use crate::catalogue::{signature, type_name};
 use crate::{Error, Result};
 use alfven_conf as conf;
 use alfven_ir::{
-    self as ir, ArrayId, ArrayKind, BoundsId, Builder, Command, DataType, KernelId, Model, Op,
-    ParameterId, Scalar, Steps, StepsId, Type,
+    self as ir, ArrayId, ArrayKind, BoundsId, Builder, Command, KernelId, Model, Op, ParameterId,
+    Scalar, Steps, StepsId, Type,
 };
 use alfven_step::Host;
 
@@ -299,27 +300,5 @@ pub(crate) fn offers(model: &Model) -> String {
         "  (it declares nothing to run)".to_owned()
     } else {
         rows.join("\n")
-    }
-}
-
-/// A kernel with the types and the names of its arguments.
-pub(crate) fn signature(model: &Model, kernel: &ir::Kernel) -> String {
-    let arguments = kernel
-        .arguments
-        .iter()
-        .map(|(name, ty)| format!("{} {name}", type_name(model, ty)));
-    format!("{}({})", kernel.name, Vec::from_iter(arguments).join(", "))
-}
-
-/// A type as a model spells it.
-pub(crate) fn type_name(model: &Model, ty: &DataType) -> String {
-    match ty {
-        DataType::Scalar(ty) if *ty == model.precision.real() => "real".to_owned(),
-        DataType::Scalar(ty) => ty.to_string(),
-        DataType::Unsigned(ty) => ty.integer_name(true).to_owned(),
-        DataType::Enum(id) => model[*id].name.clone(),
-        DataType::Field => "Field".to_owned(),
-        DataType::Struct(name, _) => name.clone(),
-        DataType::Array(element, length) => format!("{}[{length}]", type_name(model, element)),
     }
 }

@@ -4,36 +4,28 @@
 //! user's [`listing`] or by [`conventions`]; [`session`] decides what happens between steps. [`stock`] is what
 //! Astaroth's stock program adds to all of that.
 
-mod advance;
+mod continuation;
 mod conventions;
 mod described;
-mod history;
 mod interval;
 mod limits;
 mod listing;
 mod load;
-mod pace;
-mod patience;
 mod periods;
-mod progress;
 mod recipe;
 mod restart;
 mod samples;
 mod series;
 mod series_file;
 mod session;
-mod signals;
 mod start;
 mod stepper;
 mod stock;
 mod watch;
 
-pub(crate) use advance::advance;
-pub(crate) use history::{History, import, restore};
+pub(crate) use continuation::{import, restore};
 pub(crate) use interval::Interval;
-pub(crate) use listing::{offers, signature, type_name};
-pub(crate) use pace::Stride;
-pub use progress::Progress;
+pub(crate) use listing::offers;
 pub(crate) use recipe::listed;
 #[cfg(feature = "plot")]
 pub(crate) use samples::{LIST as SAMPLE_LIST, Layout};
@@ -42,10 +34,10 @@ pub use stepper::Stepper;
 pub(crate) use stock::is_foreign;
 
 use crate::Clock;
+use crate::pacing::{Patience, signals};
 use crate::snapshot::FolderOptions;
 use crate::snapshot::StepOptions;
 use crate::{Error, Model, Result, Simulation, Snapshot};
-use patience::Patience;
 use session::Session;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -78,7 +70,7 @@ pub struct Run {
     import: Option<PathBuf>,
     /// Whether the option `regrid` was set by name, which may come before or after the snapshot.
     regrids: bool,
-    standing: Option<Box<history::Standing>>,
+    standing: Option<Box<continuation::Standing>>,
     /// When the time on the wall clock began, if that was before the run.
     began: Option<Instant>,
     /// An option that was set by name, and means nothing without a folder.
@@ -413,10 +405,16 @@ impl Run {
         );
         patience.guard(simulation, Simulation::engine, |simulation, patience| {
             let orders = stock::Orders::of(self, &simulation.engine().model);
-            let start = self.start(simulation.engine(), has_own_step)?;
+            let start = self.start(simulation.engine_and_history(), has_own_step)?;
             let step = start.recipe.step;
-            let mut session =
-                Session::open(self, simulation.engine(), start, began, listener, orders)?;
+            let mut session = Session::open(
+                self,
+                simulation.engine_and_history(),
+                start,
+                began,
+                listener,
+                orders,
+            )?;
             loop {
                 if let Some(stop) = session.stop {
                     return session.finish(stop);
@@ -436,9 +434,10 @@ impl Run {
 
     /// Brings a simulation to its first state, for a caller that times the steps.
     pub fn stepper<M: Model>(&self, simulation: &mut Simulation<M>) -> Result<Stepper> {
-        self.start(simulation.engine(), false).map(|start| Stepper {
-            step: start.recipe.step,
-        })
+        self.start(simulation.engine_and_history(), false)
+            .map(|start| Stepper {
+                step: start.recipe.step,
+            })
     }
 }
 

@@ -3,18 +3,18 @@
 //! Within a batch the steps pause for sources and samples, but the host does not wait for the device.
 
 use super::limits::{Limits, fixed_time_step};
-use super::pace::Stride;
 use super::periods::Periods;
-use super::progress::Meter;
 use super::recipe::Recipe;
 use super::samples::{Samples, Source};
 use super::series::{self, Earlier, Series};
-use super::signals::{self, Listener};
 use super::start::Start;
 use super::stock::{self, Orders};
 use super::watch::{self, Watch};
 use super::{Outcome, Run, Stop};
+use crate::api::History;
 use crate::engine::Engine;
+use crate::pacing::signals::{self, Listener};
+use crate::pacing::{Meter, Stride};
 use crate::snapshot::Writer;
 use crate::{Clock, Combine, Error, Notice, Result};
 use std::time::Instant;
@@ -57,7 +57,7 @@ impl<'a> Session<'a> {
     /// Takes over a simulation that has been started, and records its first state.
     pub fn open(
         run: &'a Run,
-        engine: &mut Engine,
+        (engine, history): (&mut Engine, &mut History),
         start: Start,
         began: Instant,
         listener: Option<Listener>,
@@ -116,8 +116,9 @@ impl<'a> Session<'a> {
             });
             let earlier_folder = earlier.as_ref().and_then(|it| it.file.parent());
             let samples = Samples::open(start.samples, engine, out, earlier_folder)?;
+            let foreign_folder = history.foreign_folder.as_deref();
             let astaroth = (run.astaroth_format == Some(true))
-                .then(|| stock::Files::open(engine, out, earlier_folder));
+                .then(|| stock::Files::open(engine, out, earlier_folder, foreign_folder));
             let astaroth = astaroth.transpose()?;
             let series = Series::open(engine, out, earlier)?;
             session.records = Some(Records {

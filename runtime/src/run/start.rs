@@ -7,6 +7,7 @@ use super::restart::{Restart, require_own_folder};
 use super::samples::{self, PlannedSource};
 use super::stock::{self, Import};
 use super::{Run, conventions};
+use crate::api::History;
 use crate::engine::Engine;
 use crate::snapshot::{Provenance, StepOptions, require_free};
 use crate::{Clock, Distribution, Error, Notice, Result};
@@ -272,7 +273,11 @@ impl Start {
 
 impl Run {
     /// Restarts, or else loads and runs `init`. If `has_own_step`, the caller takes the steps.
-    pub(super) fn start(&self, engine: &mut Engine, has_own_step: bool) -> Result<Start> {
+    pub(super) fn start(
+        &self,
+        (engine, history): (&mut Engine, &mut History),
+        has_own_step: bool,
+    ) -> Result<Start> {
         let start = Start::new(self, &mut engine.host, has_own_step, &engine.assigned);
         let start = start.and_then(|mut start| start.unreadable.take().map_or(Ok(start), Err));
         let start = engine.comm().agree(start)?;
@@ -296,13 +301,12 @@ impl Run {
         let prepared = engine.prepare(&survey);
         engine.comm().agree(prepared)?;
         engine.clock = start.clock;
-        engine.history.origin = self.earlier().cloned();
-        engine.history.steps = start.provenance.steps.clone();
-        engine.history.note_written();
-        engine.history.has_new_data = false;
+        history.origin = self.earlier().cloned();
+        history.steps = start.provenance.steps.clone();
+        history.note_written();
+        history.has_new_data = false;
         if self.standing.is_none() {
-            engine.history.foreign_folder =
-                start.import.as_ref().and_then(|it| it.continued.clone());
+            history.foreign_folder = start.import.as_ref().and_then(|it| it.continued.clone());
         }
         start.store(engine)?;
         if self.restart.is_none() {

@@ -3,7 +3,7 @@
 use super::manifest::{FieldEntry, Manifest};
 use super::parts::{PIECE_BYTES, Placement};
 use super::{Snapshot, checksum, listed};
-use crate::dynamic::Catalogue;
+use crate::catalogue::Catalogue;
 use crate::engine::Engine;
 use crate::npy::NpyFile;
 use crate::{Combine, Communicator, Error, Notice, Result};

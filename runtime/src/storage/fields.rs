@@ -1,9 +1,9 @@
 //! The buffers of the fields. Plans say how many each has, and which holds what.
 
-use super::Budget;
 use super::zeros::Zeros;
 use crate::Result;
 use crate::backend::{Backend, Buffer};
+use crate::rank::Budget;
 use alfven_ir::{FieldId, Type};
 use alfven_step::plan::{Plan, Version};
 use alfven_step::{Elements, Grid, State};

@@ -1,25 +1,24 @@
 //! The memory of a simulation on one rank: fields, arrays, and the accumulators of reductions.
 
 mod arrays;
-mod budget;
 mod fields;
 mod profiles;
 mod reductions;
+mod shear_lines;
 mod widened;
 mod zeros;
 
 pub(crate) use arrays::{ArrayAccess, extents};
-pub(crate) use budget::Budget;
-pub(crate) use fields::Fields;
 
+use crate::Result;
 use crate::fft::Fourier;
 use crate::multigrid::Multigrid;
 use crate::rank::Rank;
-use alfven_ir::{Model, Settings};
+use alfven_ir::{FieldId, Settings};
 
 /// All of it.
 pub(crate) struct Storage {
-    pub fields: Fields,
+    pub fields: fields::Fields,
     pub arrays: arrays::Arrays,
     pub accumulators: reductions::Accumulators,
     pub multigrid: Multigrid,
@@ -28,15 +27,18 @@ pub(crate) struct Storage {
 }
 
 impl Storage {
-    pub fn new(model: &Model, fields: Fields) -> Self {
-        Storage {
-            fields,
-            arrays: arrays::Arrays::new(model),
+    /// Collective.
+    pub fn new(rank: &mut Rank) -> Result<Self> {
+        let mut arrays = arrays::Arrays::new(&rank.model);
+        arrays.lines = shear_lines::SharedLines::new(rank)?;
+        Ok(Storage {
+            fields: fields::Fields::new(FieldId::stored(&rank.model).len()),
+            arrays,
             accumulators: Default::default(),
             multigrid: Multigrid::default(),
             fourier: Fourier::default(),
             widened: Default::default(),
-        }
+        })
     }
 
     /// The arrays, with all that it takes to keep them up to date.

@@ -1,6 +1,6 @@
 //! Copies of narrow fields as reals, for the Fourier transforms, which know no other type.
 
-use super::Fields;
+use super::fields::Fields;
 use crate::Result;
 use crate::backend::{BoxCopy, Buffer, Stream, Strided};
 use crate::rank::Rank;

@@ -1,6 +1,6 @@
 //! One buffer of zeros, which stands in for every field that is read although nothing has filled it.
 
-use super::Fields;
+use super::fields::Fields;
 use crate::Result;
 use crate::backend::Buffer;
 use crate::rank::Rank;

@@ -1,7 +1,7 @@
 //! A profile of the model, without its ghosts, as the step has left it.
 
 use super::{Axis, Layout, Planned, Sampler, Track};
-use crate::dynamic::{Catalogue, Kind};
+use crate::catalogue::{Catalogue, Kind};
 use crate::engine::Engine;
 use crate::snapshot::Stems;
 use crate::{Result, elements};

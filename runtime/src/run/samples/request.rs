@@ -1,7 +1,7 @@
 //! The samples that a user asks for, and what their names stand for.
 
 use super::{Plan, Planned, PlannedSource, probe, profile, sight, slice, spectrum};
-use crate::dynamic::Catalogue;
+use crate::catalogue::Catalogue;
 use crate::run::described::joined;
 use crate::run::{Interval, Run};
 use crate::snapshot::Stems;

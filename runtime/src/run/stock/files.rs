@@ -42,9 +42,16 @@ struct Tables {
 }
 
 impl Files {
-    /// Starts the files in `folder`. `earlier` is the folder of the run of ours that this one continues.
-    pub fn open(engine: &mut Engine, folder: &Path, earlier: Option<&Path>) -> Result<Self> {
-        let tables = (engine.comm().rank() == 0).then(|| Tables::open(engine, folder, earlier));
+    /// Starts the files in `folder`. The run continues one of ours in `own_earlier`, or else one of Astaroth in
+    /// `foreign_earlier`, if either is given.
+    pub fn open(
+        engine: &mut Engine,
+        folder: &Path,
+        own_earlier: Option<&Path>,
+        foreign_earlier: Option<&Path>,
+    ) -> Result<Self> {
+        let tables = (engine.comm().rank() == 0)
+            .then(|| Tables::open(engine, folder, own_earlier, foreign_earlier));
         let tables = tables.transpose().map_err(Error::writing(folder));
         Ok(Files {
             folder: folder.to_owned(),
@@ -126,7 +133,12 @@ impl Files {
 }
 
 impl Tables {
-    fn open(engine: &mut Engine, folder: &Path, own_earlier: Option<&Path>) -> io::Result<Self> {
+    fn open(
+        engine: &mut Engine,
+        folder: &Path,
+        own_earlier: Option<&Path>,
+        foreign_earlier: Option<&Path>,
+    ) -> io::Result<Self> {
         let (frame, model, step) = (engine.frame(), &engine.model, engine.clock.step());
         let ([nx, ny, nz], [dx, dy, dz]) = (frame.size, frame.spacing);
         replace_file(&folder.join(GRID), |file| {
@@ -134,7 +146,7 @@ impl Tables {
             writeln!(file, "{nx},{ny},{nz},{dx:?},{dy:?},{dz:?}")
         })?;
 
-        let earlier = own_earlier.or(engine.history.foreign_folder.as_deref());
+        let earlier = own_earlier.or(foreign_earlier);
         let stays = earlier.is_some_and(|it| it.canonicalize().ok() == folder.canonicalize().ok());
         let sink = engine.comm().sink();
         // Astaroth may have cut the slices of this very step into other segments.

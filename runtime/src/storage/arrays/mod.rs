@@ -23,7 +23,7 @@ pub(crate) struct Arrays {
     /// Formed when the first table is shared.
     pub table_group: Option<TableGroup>,
     /// If the grid shears.
-    pub lines: Option<crate::halo::SharedLines>,
+    pub lines: Option<super::shear_lines::SharedLines>,
     /// For each axis, whether the user knows that derivatives ignore its vertices.
     has_warned: [bool; 3],
 }

@@ -1,8 +1,7 @@
 //! How far the steps have come: told to a monitor, drawn as a bar on a terminal, or written as lines in a log.
 
 use crate::monitor::show;
-use crate::{Clock, Communicator, Monitor};
-use std::fmt;
+use crate::{Clock, Communicator, Monitor, Progress};
 use std::io::IsTerminal;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -13,42 +12,6 @@ const REDRAWN_EVERY: Duration = Duration::from_millis(100);
 const LOG_PAUSES: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(60)];
 const ERASE_LINE: &str = "\r\x1b[K";
 
-/// How far a long call has come. It prints as one line.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Progress {
-    /// Where the simulation stands.
-    pub clock: Clock,
-    /// The share of the work that is over, from 0 to 1.
-    pub done: f64,
-    /// The mean since the first batch of steps.
-    pub steps_per_second: f64,
-    /// An estimate, which is not finite while there is none.
-    pub seconds_left: f64,
-}
-
-impl fmt::Display for Progress {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (step, time, rate) = (self.clock.step(), self.clock.time(), self.steps_per_second);
-        let (percent, decimals) = (100.0 * self.done, if rate < 100.0 { 2 } else { 0 });
-        write!(
-            f,
-            "{percent:3.0}% step {step}, time {time:.3e}, {rate:.decimals$} steps/s"
-        )?;
-        if !self.seconds_left.is_finite() {
-            return Ok(());
-        }
-        let seconds = self.seconds_left.ceil() as u64;
-        write!(
-            f,
-            ", {}:{:02}:{:02} left",
-            seconds / 3600,
-            seconds / 60 % 60,
-            seconds % 60
-        )
-    }
-}
-
 enum Outlet {
     Monitor(Arc<dyn Monitor>),
     Terminal,
@@ -57,7 +20,7 @@ enum Outlet {
 }
 
 /// Measures the progress, and passes it on.
-pub(super) struct Meter {
+pub(crate) struct Meter {
     outlet: Outlet,
     pause: Duration,
     /// When the first batch ended, which takes the tuning with it, with the step and the share done by then.
@@ -124,26 +87,5 @@ impl Drop for Meter {
         if matches!(self.outlet, Outlet::Terminal) {
             show(ERASE_LINE);
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_status_has_the_rate_and_the_time_left() {
-        let mut clock = Clock::default();
-        (0..250).for_each(|_| clock.tick(0.01.into()));
-        let progress = Progress {
-            clock,
-            done: 0.25,
-            steps_per_second: 12.5,
-            seconds_left: 3725.0,
-        };
-        assert_eq!(
-            progress.to_string(),
-            " 25% step 250, time 2.500e0, 12.50 steps/s, 1:02:05 left"
-        );
     }
 }

@@ -17,7 +17,7 @@ const MOST_ELEMENTS: usize = 1 << 30;
 
 /// The routines that have been needed, by the types that they read and write.
 #[derive(Default)]
-pub(crate) struct Conversions(HashMap<[Type; 2], (Arc<Routine>, Prepared)>);
+pub(super) struct Conversions(HashMap<[Type; 2], (Arc<Routine>, Prepared)>);
 
 impl Conversions {
     /// Queues copies from elements of the first type to elements of the second.

@@ -2,37 +2,10 @@
 
 use super::start::Start;
 use super::{Outcome, Run};
-use crate::engine::Engine;
+use crate::api::{Dynamic, History};
 use crate::snapshot::StepOptions;
 use crate::{Clock, Error, Model, Notice, Result, Simulation, Snapshot};
 use std::path::{Path, PathBuf};
-
-/// What has happened to a simulation so far.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct History {
-    /// The snapshot that it last wrote, or came from.
-    pub(super) origin: Option<Snapshot>,
-    /// Whether its state may differ from that.
-    pub(super) has_changed: bool,
-    has_written_fields: bool,
-    /// Whether the program has written to a field since the last run.
-    pub(super) has_new_data: bool,
-    /// The folder of the run of Astaroth that it continues.
-    pub(super) foreign_folder: Option<PathBuf>,
-    /// What a step was in its last run.
-    pub(super) steps: Option<StepOptions>,
-}
-
-impl History {
-    pub fn note_change(&mut self) {
-        self.has_changed = true;
-    }
-
-    /// The program has written to a field, which `init` must not undo.
-    pub fn note_written(&mut self) {
-        (self.has_changed, self.has_written_fields, self.has_new_data) = (true, true, true);
-    }
-}
 
 /// Where a run that does not start afresh finds its simulation.
 #[derive(Clone, Debug)]
@@ -58,8 +31,8 @@ impl Run {
             && (self.standing.as_deref()).is_none_or(|it| is_untouched(it) && self.count != Some(0))
     }
 
-    fn standing_at(&self, engine: &Engine) -> Run {
-        let (clock, history) = (engine.clock, engine.history.clone());
+    fn standing_at<M: Model>(&self, simulation: &Simulation<M>) -> Run {
+        let (clock, history) = (simulation.clock(), History::clone(&simulation.history));
         let inherited = history
             .steps
             .clone()
@@ -79,43 +52,44 @@ impl Run {
         file: &Run,
         simulation: &mut Simulation<M>,
     ) -> Result<Outcome> {
-        let engine = simulation.engine();
-        let has_begun = engine.history.has_written_fields
+        let engine = simulation.core();
+        let has_begun = simulation.history.has_written_fields
             || engine.host.random.calls > 0
             || engine.clock.step() > 0;
         let goes_on = has_begun && self.init.is_none() && !self.resumes();
         let run = self.clone().completed_by(file, !goes_on);
         let outcome = match goes_on {
-            true => run.standing_at(engine).execute(simulation),
+            true => run.standing_at(simulation).execute(simulation),
             false => run.execute(simulation),
         }?;
-        remember(simulation.engine(), &outcome).map(|()| outcome)
+        remember(simulation, &outcome).map(|()| outcome)
     }
 
     /// Saves the present state in the run's folder, and takes no step. Collective.
     pub(crate) fn save<M: Model>(&self, simulation: &mut Simulation<M>) -> Result<PathBuf> {
-        let run = self.standing_at(simulation.engine()).steps(0).allow_nan();
-        let outcome = match simulation.engine().history.steps {
+        let run = self.standing_at(simulation).steps(0).allow_nan();
+        let outcome = match simulation.history.steps {
             Some(_) => run.execute(simulation),
             None => run.execute_with(simulation, |_, _| Ok(0.0)),
         }?;
-        remember(simulation.engine(), &outcome)?;
+        remember(simulation, &outcome)?;
         outcome
             .snapshot
             .ok_or_else(|| Error::Invalid("a snapshot needs a folder".to_owned()))
     }
 }
 
-fn remember(engine: &mut Engine, outcome: &Outcome) -> Result<()> {
+fn remember<M: Model>(simulation: &mut Simulation<M>, outcome: &Outcome) -> Result<()> {
     if let Some(path) = &outcome.snapshot {
-        engine.history.origin = Some(engine.comm().agree(Snapshot::open(path))?);
-        engine.history.has_changed = false;
+        simulation.history.origin = Some(simulation.communicator().agree(Snapshot::open(path))?);
+        simulation.history.has_changed = false;
     }
     Ok(())
 }
 
 /// Brings a simulation to the state of a snapshot, without asking yet whether its step can run. Collective.
-pub(crate) fn restore(engine: &mut Engine, snapshot: &Snapshot) -> Result<()> {
+pub(crate) fn restore(simulation: &mut Simulation<Dynamic>, snapshot: &Snapshot) -> Result<()> {
+    let (engine, history) = simulation.engine_and_history();
     let steps = snapshot.steps().cloned();
     let run = Run {
         steps: steps.clone().unwrap_or_default(),
@@ -129,7 +103,7 @@ pub(crate) fn restore(engine: &mut Engine, snapshot: &Snapshot) -> Result<()> {
         .comm()
         .tell(start.differences.iter().cloned().map(Notice::Note));
     start.store(engine)?;
-    engine.history = History {
+    *history = History {
         origin: Some(snapshot.clone()),
         has_changed: false,
         has_written_fields: true,
@@ -140,10 +114,10 @@ pub(crate) fn restore(engine: &mut Engine, snapshot: &Snapshot) -> Result<()> {
 }
 
 /// The same for what another program has saved. Collective.
-pub(crate) fn import(engine: &mut Engine, path: &Path) -> Result<()> {
+pub(crate) fn import(simulation: &mut Simulation<Dynamic>, path: &Path) -> Result<()> {
     Run::new()
         .steps(0)
         .import(path)
-        .start(engine, true)
+        .start(simulation.engine_and_history(), true)
         .map(drop)
 }

@@ -16,7 +16,7 @@ const LEAST_WAIT: Duration = Duration::from_millis(1500);
 const LONGEST_STEPS: u32 = 10;
 
 #[derive(Clone)]
-pub(super) struct Patience {
+pub(crate) struct Patience {
     signal: Option<signals::Latest>,
     /// When the time on the wall clock runs out.
     deadline: Option<Instant>,

@@ -19,7 +19,7 @@ const CAUGHT: [i32; 4] = [SIGINT, SIGTERM, SIGUSR1, SIGXFSZ];
 const TIME_TO_START: Duration = Duration::from_secs(2);
 
 /// Catches the signals while it lives.
-pub(super) struct Listener {
+pub(crate) struct Listener {
     heard: Arc<Heard>,
     signals: Handle,
     thread: Option<JoinHandle<()>>,
@@ -35,7 +35,7 @@ struct Heard {
 
 /// Which signal a [`Listener`] has heard last.
 #[derive(Clone)]
-pub(super) struct Latest(Arc<Heard>);
+pub(crate) struct Latest(Arc<Heard>);
 
 impl Latest {
     pub fn name(&self) -> Option<&'static str> {
@@ -107,7 +107,7 @@ fn listen(mut signals: Signals, heard: &Heard, fatal: &[i32]) {
     }
 }
 
-pub(super) fn name(signal: i32) -> &'static str {
+pub(crate) fn name(signal: i32) -> &'static str {
     signal_name(signal).unwrap_or("a signal")
 }
 

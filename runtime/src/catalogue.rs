@@ -1,8 +1,7 @@
 //! What a model has, by name.
 
-use crate::run::{signature, type_name};
 use crate::{Error, Result};
-use alfven_ir::{ArrayKind, DataType, FieldId, Model, Origin, ParameterKind};
+use alfven_ir::{ArrayKind, DataType, FieldId, Kernel, Model, Origin, ParameterKind};
 use rustc_hash::FxHashMap;
 use std::fmt;
 
@@ -26,7 +25,7 @@ pub struct Declaration {
     /// For a [`Kind::Group`], the names of its fields.
     pub members: Vec<String>,
     /// Its positions in the model's list of its kind. Only a group has several.
-    pub(super) ids: Vec<u32>,
+    pub(crate) ids: Vec<u32>,
 }
 
 /// What a name stands for.
@@ -281,9 +280,31 @@ impl Catalogue {
     }
 }
 
-pub(super) fn element_type(array: &alfven_ir::Array) -> DataType {
+pub(crate) fn element_type(array: &alfven_ir::Array) -> DataType {
     match array.is_unsigned {
         true => DataType::Unsigned(array.element),
         false => DataType::Scalar(array.element),
+    }
+}
+
+/// A kernel with the types and the names of its arguments.
+pub(crate) fn signature(model: &Model, kernel: &Kernel) -> String {
+    let arguments = kernel
+        .arguments
+        .iter()
+        .map(|(name, ty)| format!("{} {name}", type_name(model, ty)));
+    format!("{}({})", kernel.name, Vec::from_iter(arguments).join(", "))
+}
+
+/// A type as a model spells it.
+pub(crate) fn type_name(model: &Model, ty: &DataType) -> String {
+    match ty {
+        DataType::Scalar(ty) if *ty == model.precision.real() => "real".to_owned(),
+        DataType::Scalar(ty) => ty.to_string(),
+        DataType::Unsigned(ty) => ty.integer_name(true).to_owned(),
+        DataType::Enum(id) => model[*id].name.clone(),
+        DataType::Field => "Field".to_owned(),
+        DataType::Struct(name, _) => name.clone(),
+        DataType::Array(element, length) => format!("{}[{length}]", type_name(model, element)),
     }
 }

@@ -3,14 +3,18 @@
 //! Work on a side stream follows all that the main stream held when it was queued, and the main
 //! stream's next work follows it. Side streams are not ordered among themselves.
 
+mod budget;
+mod conversion;
+
+pub(crate) use budget::Budget;
+
 use crate::backend::{Backend, BoxCopy, Buffer, CopyList, Event, Stream, Strided};
 use crate::cluster::Cluster;
-use crate::conversion::Conversions;
-use crate::halo::{Halo, SharedLines};
-use crate::storage::{Budget, Fields, Storage};
+use crate::halo::Halo;
 use crate::{Decomposition, Result};
 use alfven_ir::{Box3, FieldId, Model, Type};
 use alfven_step::{Elements, Grid};
+use conversion::Conversions;
 use std::array::from_fn;
 use std::sync::Arc;
 
@@ -60,7 +64,7 @@ impl Rank {
         decomposition: Decomposition,
         cluster: Cluster,
         mut backend: Box<dyn Backend>,
-    ) -> Result<(Self, Storage)> {
+    ) -> Result<Self> {
         let count = alfven_step::busy_fields(model);
         let budget = Budget::new(&*backend, &cluster).and_then(|budget| {
             budget
@@ -68,7 +72,6 @@ impl Rank {
                 .map(|()| budget)
         });
         let budget = cluster.comm.agree(budget)?;
-        let fields = Fields::new(FieldId::stored(model).len());
         let halo = Halo::new(
             &cluster,
             &decomposition,
@@ -82,7 +85,7 @@ impl Rank {
                 .collect(),
         )?;
         let (streams, wrappings, conversions) = Default::default();
-        let mut rank = Rank {
+        Ok(Rank {
             model: model.clone(),
             grid,
             elements,
@@ -94,10 +97,7 @@ impl Rank {
             halo,
             backend,
             cluster,
-        };
-        let mut storage = Storage::new(model, fields);
-        storage.arrays.lines = SharedLines::new(&mut rank)?;
-        Ok((rank, storage))
+        })
     }
 
     /// The [`Rank::periodic_copies`] of a whole buffer of a field, ready to run.

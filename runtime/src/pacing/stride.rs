@@ -1,4 +1,4 @@
-//! Steps are taken in batches, between which the host can listen and look.
+//! The number of steps in a batch, which follows the speed of the run.
 
 /// About how long a batch lasts, and so how soon a request to stop is heard.
 const BATCH_SECONDS: f64 = 0.25;
