@@ -54,6 +54,7 @@ mod sparse;
 mod storage;
 mod survey;
 mod transport;
+mod tuning_log;
 
 use comm::Combine;
 

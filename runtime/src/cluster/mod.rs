@@ -39,7 +39,7 @@ impl Cluster {
             None => (0, topology::socket().unwrap_or(0)),
         };
         let own = Whereabouts {
-            host: topology::host_name(),
+            host: sysinfo::System::host_name().unwrap_or_else(|| "localhost".into()),
             machine: comm.first_on_node()?,
             posed_node,
             socket,

@@ -102,11 +102,6 @@ fn reorder(
     Ok(placed.into_iter().map(|(_, node)| node).collect())
 }
 
-pub(crate) fn host_name() -> String {
-    let name = std::fs::read_to_string("/proc/sys/kernel/hostname");
-    name.map_or_else(|_| "localhost".into(), |name| name.trim().into())
-}
-
 /// The processor package of the first core that this process may use, where the system tells.
 pub(crate) fn socket() -> Option<usize> {
     let core = *crate::comm::allowed_cores().first()?;

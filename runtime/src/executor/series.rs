@@ -10,7 +10,7 @@
 use super::Running;
 use super::contest::{Contest, Score};
 use crate::cache::{Cache, Key};
-use crate::{Combine, Result};
+use crate::{Combine, Result, tuning_log};
 use alfven_ir::{Scalar, Settings};
 use alfven_step::{Batch, Event, Fusing, Plan, Shared, State, Stretch};
 use rustc_hash::FxHashMap;
@@ -266,13 +266,11 @@ impl Running<'_> {
                     backend.estimate(routine, geometry)
                 })
                 .unwrap_or_default();
-            log(|| {
-                format!(
-                    "found {} fusions in {:.3} s",
-                    fusions.len(),
-                    began.elapsed().as_secs_f64()
-                )
-            });
+            tuning_log::write(format_args!(
+                "found {} fusions in {:.3} s",
+                fusions.len(),
+                began.elapsed().as_secs_f64()
+            ));
             let cached = (is_timed && fusions.len() > 1)
                 .then(|| Cache::of_user().get(&key))
                 .flatten();
@@ -326,14 +324,12 @@ impl Running<'_> {
                 &contest.contenders[contender].fusion,
                 contest.contenders[contender].seconds.unwrap_or_default(),
             );
-            log(|| {
-                format!(
-                    "fused {fusion}{}: {:.4} ms a run, expected {:.4}",
-                    if is_followed { "" } else { " at the end" },
-                    1e3 * seconds,
-                    1e3 * fusion.seconds
-                )
-            });
+            tuning_log::write(format_args!(
+                "fused {fusion}{}: {:.4} ms a run, expected {:.4}",
+                if is_followed { "" } else { " at the end" },
+                1e3 * seconds,
+                1e3 * fusion.seconds
+            ));
             Cache::of_user().put(
                 key,
                 &serde_json::to_vec(&contest.scores()).expect("scores can be written"),
@@ -396,7 +392,7 @@ impl Running<'_> {
         let is_compiled = plan.as_ref().is_some_and(|plan| {
             self.executor
                 .compile(self.rank, [plan].into_iter())
-                .inspect_err(|error| log(|| format!("dropped {fusion}: {error}")))
+                .inspect_err(|error| tuning_log::write(format_args!("dropped {fusion}: {error}")))
                 .is_ok()
         });
         let mut has_failed = [u64::from(!is_compiled)];
@@ -451,11 +447,5 @@ impl Running<'_> {
         waiting.values.drain(..count * runs as usize);
         (waiting.count, *state) = (waiting.count - runs, plans[plan].exit.clone());
         runs
-    }
-}
-
-fn log(line: impl FnOnce() -> String) {
-    if std::env::var_os("ALFVEN_LOG_TUNING").is_some() {
-        eprintln!("{}", line());
     }
 }

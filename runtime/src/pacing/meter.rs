@@ -2,19 +2,19 @@
 
 use crate::monitor::show;
 use crate::{Clock, Communicator, Monitor, Progress};
-use std::io::IsTerminal;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-const BAR_WIDTH: usize = 16;
+/// The positions of the bar.
+const BAR_LENGTH: u64 = 1000;
 const REDRAWN_EVERY: Duration = Duration::from_millis(100);
 /// In a log, the pause between lines doubles from the first of these to the second.
 const LOG_PAUSES: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(60)];
-const ERASE_LINE: &str = "\r\x1b[K";
 
 enum Outlet {
     Monitor(Arc<dyn Monitor>),
-    Terminal,
+    Terminal(ProgressBar),
     Log,
     Nowhere,
 }
@@ -23,24 +23,23 @@ enum Outlet {
 pub(crate) struct Meter {
     outlet: Outlet,
     pause: Duration,
-    /// When the first batch ended, which takes the tuning with it, with the step and the share done by then.
+    /// The time, the step and the share done at the end of the first batch. The speed is measured from there,
+    /// since that batch includes compiling and tuning.
     warm: Option<(Instant, u64, f64)>,
     shown: Instant,
 }
 
 impl Meter {
-    /// Only rank 0 speaks, and to standard error only if it has no monitor and `may_print`.
+    /// Only rank 0 shows progress. It tells its monitor, or without one writes to standard error if it `may_print`.
     pub fn new(comm: &Communicator, may_print: bool) -> Self {
-        let is_terminal = || {
-            std::io::stderr().is_terminal()
-                && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
-        };
         let (outlet, pause) = match comm.sink().0.clone() {
             _ if comm.rank() != 0 => (Outlet::Nowhere, Duration::MAX),
             Some(monitor) => (Outlet::Monitor(monitor), REDRAWN_EVERY),
             None if !may_print => (Outlet::Nowhere, Duration::MAX),
-            None if is_terminal() => (Outlet::Terminal, REDRAWN_EVERY),
-            None => (Outlet::Log, LOG_PAUSES[0]),
+            None => match bar() {
+                bar if bar.is_hidden() => (Outlet::Log, LOG_PAUSES[0]),
+                bar => (Outlet::Terminal(bar), REDRAWN_EVERY),
+            },
         };
         Meter {
             outlet,
@@ -69,9 +68,9 @@ impl Meter {
         };
         match &self.outlet {
             Outlet::Monitor(monitor) => monitor.progress(&progress),
-            Outlet::Terminal => {
-                let filled = "#".repeat((done * BAR_WIDTH as f64) as usize);
-                show(&format!("{ERASE_LINE}[{filled:-<BAR_WIDTH$}] {progress}"));
+            Outlet::Terminal(bar) => {
+                bar.set_message(progress.to_string());
+                bar.set_position((done * BAR_LENGTH as f64) as u64);
             }
             Outlet::Log => {
                 self.pause = (2 * self.pause).min(LOG_PAUSES[1]);
@@ -82,10 +81,11 @@ impl Meter {
     }
 }
 
-impl Drop for Meter {
-    fn drop(&mut self) {
-        if matches!(self.outlet, Outlet::Terminal) {
-            show(ERASE_LINE);
-        }
-    }
+/// A bar on standard error that erases itself when dropped. It is hidden unless that is a terminal.
+fn bar() -> ProgressBar {
+    let style =
+        ProgressStyle::with_template("[{bar:16}] {wide_msg}").expect("the template is valid");
+    ProgressBar::new(BAR_LENGTH)
+        .with_style(style.progress_chars("#-"))
+        .with_finish(ProgressFinish::AndClear)
 }

@@ -96,20 +96,12 @@ impl Cpu {
     }
 }
 
-fn processor_name() -> String {
-    let text = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-    let name = text
-        .lines()
-        .find_map(|line| line.strip_prefix("model name")?.split_once(':'));
-    name.map_or("CPU", |(_, name)| name.trim()).to_owned()
-}
-
 impl Backend for Cpu {
     crate::on_host_memory!(allocate, allocate_staging);
 
     fn report(&self) -> Result<DeviceReport> {
         Ok(host::memory_report(
-            &format!("{} with {}", processor_name(), self.set),
+            &format!("{} with {}", host::processor_name(), self.set),
             self.queue.pool.threads() as u32,
         ))
     }

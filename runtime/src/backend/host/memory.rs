@@ -1,7 +1,7 @@
 //! Host memory, which costs nothing until it is touched.
 
 use crate::backend::{Buffer, Memory};
-use crate::{DeviceReport, Error, Result};
+use crate::{Error, Result};
 use alfven_ir::ROW_ALIGNMENT;
 use memmap2::{MmapOptions, MmapRaw};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -48,35 +48,6 @@ pub fn allocate(bytes: usize) -> Result<Buffer> {
     }
     let pages = pages.into();
     Ok(Buffer::new(Mapping { pages, offset }, bytes))
-}
-
-/// A report with the host's memory filled in. The sizes are 0 where the system does not tell them.
-pub fn memory_report(name: &str, processors: u32) -> DeviceReport {
-    let read = |path: &str| std::fs::read_to_string(path).unwrap_or_default();
-    let system = read("/proc/meminfo");
-    let total = number_after(&system, "MemTotal:").unwrap_or(0) * 1024;
-    let free = number_after(&system, "MemAvailable:").unwrap_or(0) * 1024;
-    // A container or a batch system limits the control group, or one above it.
-    let groups = read("/proc/self/cgroup");
-    let group = groups.lines().find_map(|line| line.strip_prefix("0::"));
-    let limit = std::path::Path::new(group.unwrap_or("/"))
-        .ancestors()
-        .map(|group| format!("/sys/fs/cgroup{}/memory.max", group.display()))
-        .chain(["/sys/fs/cgroup/memory/memory.limit_in_bytes".to_owned()])
-        .filter_map(|path| read(&path).trim().parse().ok())
-        .fold(u64::MAX, u64::min);
-    DeviceReport {
-        name: name.to_owned(),
-        processors,
-        total_memory: total.min(limit),
-        free_memory: free.min(limit),
-        ..DeviceReport::default()
-    }
-}
-
-fn number_after(text: &str, label: &str) -> Option<u64> {
-    let rest = text.lines().find_map(|line| line.strip_prefix(label))?;
-    rest.split_whitespace().next()?.parse().ok()
 }
 
 #[cfg(test)]

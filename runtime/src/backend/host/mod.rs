@@ -5,13 +5,16 @@
 //! [`store`] serve many threads at once.
 
 mod copies;
+mod machine;
 mod memory;
 mod methods;
 mod print;
 
 pub use alfven_ir::printf::format;
 pub use copies::CopyLists;
-pub use memory::{allocate, memory_report};
+pub use machine::memory_report;
+pub(crate) use machine::processor_name;
+pub use memory::allocate;
 pub use print::{print, write};
 
 use super::{Buffer, Conclusion};

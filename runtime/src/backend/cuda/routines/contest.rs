@@ -6,6 +6,7 @@
 use super::compile::{Background, Candidate, Kernel, Toolchain};
 use crate::backend::cuda::driver::Event;
 use crate::cache::Key;
+use crate::tuning_log;
 use crate::{Error, Result};
 use alfven_codegen::ptx::{Dimensions, Schedule};
 use alfven_ir::{Box3, Layout};
@@ -251,7 +252,7 @@ impl Contest {
             &self.key,
             &serde_json::to_vec(&times).expect("numbers can be written"),
         );
-        if std::env::var_os("ALFVEN_LOG_TUNING").is_some() {
+        if tuning_log::is_on() {
             self.log()?;
         }
         Ok(None)
@@ -277,7 +278,7 @@ impl Contest {
                 function,
                 resident_blocks,
             } = candidate.kernel()?;
-            eprintln!(
+            tuning_log::write(format_args!(
                 "tuned {} on {:?}: {milliseconds:.4} ms, expected {:.4}, {} registers, {} B local, {resident_blocks} blocks, {}",
                 program.entry,
                 self.region.size(),
@@ -285,7 +286,7 @@ impl Contest {
                 function.registers,
                 function.local_bytes,
                 program.schedule
-            );
+            ));
         }
         Ok(())
     }
