@@ -126,6 +126,11 @@ fn a_leapfrog_wave_goes_on_with_a_shorter_time_step() {
     assert!(error(&desk, "new", "P", |[x, ..]| (x - 2.0).sin()) < 1e-4);
     desk.notes(&format!("{finer} --set dt=0.01"), "one new time step back");
     assert!(error(&desk, "new", "P", |[x, ..]| (x - 2.0).sin()) < 5e-3);
+
+    let plain = format!("{RUN} --restart old --steps 1 --out plain");
+    let said = desk.notes(&format!("{plain} --set dt=0.02"), "");
+    assert!(!said.contains("`previous`"), "{said}");
+    desk.notes(&format!("{plain} --set dt=0.01"), "one old time step back");
 }
 
 #[test]

@@ -61,6 +61,12 @@ impl Restart {
                 host.assigned_by(recipe.init),
                 time_step,
             ));
+        } else if snapshot.time_step_ratio(dt).is_some() {
+            notes.push(
+                "the time step changes, but `previous` still lies one old time step back; \
+                 if the model is a leapfrog, add the option `regrid` (--regrid), which moves it"
+                    .to_owned(),
+            );
         }
         self.regrid.take_if(|regrid| regrid.is_idle(snapshot, host));
         let lacking = self.regrid.iter().flat_map(|regrid| &regrid.lacking);

@@ -50,6 +50,14 @@ impl Snapshot {
         }
     }
 
+    /// The new fixed time step `dt` over the old one, if they differ and the snapshot holds `previous` values.
+    pub(crate) fn time_step_ratio(&self, dt: Option<f64>) -> Option<f64> {
+        let (old, new, manifest) = (self.clock().dt(), dt?, &self.manifest);
+        let has_previous = manifest.fields.iter().any(|entry| entry.previous.is_some())
+            || manifest.arrays.iter().any(|entry| entry.previous);
+        (has_previous && old != 0.0 && !is_close(old, new)).then(|| new / old)
+    }
+
     /// Whether a model on a grid of this size has the snapshot's size, precision and fields.
     pub(crate) fn has_shape_of(&self, model: &Model, size: [i32; 3]) -> bool {
         self.misfit(model, size).is_none()
@@ -146,15 +154,7 @@ impl Regrid {
 
     /// Takes note of the new time step, if that is fixed.
     pub fn pace(&mut self, snapshot: &Snapshot, dt: Option<f64>) -> Option<String> {
-        let (old, new) = (snapshot.clock().dt(), dt?);
-        let has_previous = snapshot
-            .manifest
-            .fields
-            .iter()
-            .any(|entry| entry.previous.is_some())
-            || snapshot.manifest.arrays.iter().any(|entry| entry.previous);
-        self.time_step_ratio =
-            (has_previous && old != 0.0 && !is_close(old, new)).then(|| new / old);
+        self.time_step_ratio = snapshot.time_step_ratio(dt);
         self.time_step_ratio.map(|_| {
             "`previous` is moved linearly in time, so that it lies one new time step back"
                 .to_owned()
