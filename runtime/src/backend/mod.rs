@@ -15,6 +15,7 @@ pub use alfven_codegen::{BoxCopy, Strided};
 pub use alfven_step::{Fusing, Periodic, Target};
 pub use buffer::{Buffer, Memory};
 pub use open::{Device, Request, check_schedule, open};
+pub(crate) use work::recycled;
 pub use work::{Conclusion, Launch};
 
 use crate::Result;

@@ -89,3 +89,9 @@ pub struct Conclusion {
     pub accumulators: Buffer,
     pub target: Buffer,
 }
+
+/// Empties a list of borrowed buffers but keeps its allocation, so that the next launch can fill it with borrows of
+/// another lifetime. Collecting from a `Vec` into one of the same layout happens in place.
+pub(crate) fn recycled<T, U>(list: Vec<T>) -> Vec<U> {
+    list.into_iter().map_while(|_| None).collect()
+}

@@ -59,7 +59,7 @@ impl Cluster {
 
     /// Spreads the interior points of `grid` over the ranks. Collective.
     pub fn decompose(&self, grid: [i32; 3], ghosts: [i32; 3]) -> Result<Decomposition> {
-        self.require_equal(
+        self.comm.require_equal(
             "the grid and its ghosts",
             &format!("{grid:?} and {ghosts:?}"),
         )?;
@@ -80,11 +80,6 @@ impl Cluster {
             .iter()
             .map(|&rank| self.topology.ranks[rank].clone());
         Self::new(comm, &self.choices, Topology::new(places.collect(), &[])?)
-    }
-
-    /// Refuses unless all ranks pass the same text. Collective.
-    pub fn require_equal(&self, what: &str, own: &str) -> Result<()> {
-        self.comm.require_equal(what, own)
     }
 
     /// How many ranks share this machine's cores.

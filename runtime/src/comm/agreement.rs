@@ -15,6 +15,13 @@ impl Communicator {
         }
     }
 
+    /// Whether the condition holds on any rank. Collective.
+    pub(crate) fn any(&self, holds: bool) -> Result<bool> {
+        let mut flag = [holds.into()];
+        self.all_reduce(&mut flag, Combine::Max)?;
+        Ok(flag != [0])
+    }
+
     /// Refuses on every rank unless the condition holds on every rank. Collective.
     pub(crate) fn require(&self, holds: bool, refusal: impl FnOnce() -> Error) -> Result<()> {
         self.agree(if holds { Ok(()) } else { Err(refusal()) })

@@ -147,8 +147,7 @@ impl Simulation {
         &mut self,
         work: impl Fn(&mut crate::Simulation<Dynamic>) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        self.settle_loans()?;
-        self.loans.end();
+        self.end_loans()?;
         self.on_members(|member| {
             let outcome = work(&mut member.rank);
             member.rank.history.note_change();
@@ -398,8 +397,7 @@ impl Simulation {
     /// in the folder of the snapshot that was last written or restored.
     pub fn simulate(&mut self, run: &Run) -> Result<Outcome> {
         let run = run.clone().map_restart(|snapshot| self.admit(snapshot));
-        self.settle_loans()?;
-        self.loans.end();
+        self.end_loans()?;
         let file = self.described.clone();
         Ok(self
             .on_members(|member| run.go_on(&file, &mut member.rank))?
@@ -411,8 +409,7 @@ impl Simulation {
     pub fn save(&mut self, folder: impl Into<PathBuf>, overwrite: bool) -> Result<PathBuf> {
         let run = Run::new().out(folder);
         let run = if overwrite { run.overwrite() } else { run };
-        self.settle_loans()?;
-        self.loans.end();
+        self.end_loans()?;
         Ok(self
             .on_members(|member| run.save(&mut member.rank))?
             .swap_remove(0))
@@ -420,8 +417,7 @@ impl Simulation {
 
     /// Takes the state, the clock and the parameters of a snapshot, as a [restart](Run::restart) does.
     pub fn restore(&mut self, snapshot: &Snapshot) -> Result<()> {
-        self.settle_loans()?;
-        self.loans.end();
+        self.end_loans()?;
         let snapshot = self.admit(snapshot.clone());
         self.on_members(|member| run::restore(&mut member.rank, &snapshot))
             .map(drop)

@@ -154,6 +154,13 @@ impl Simulation {
         self.synchronize()
     }
 
+    /// Takes note of all that borrowers have written, and makes their views stale.
+    pub(super) fn end_loans(&mut self) -> Result<()> {
+        self.settle_loans()?;
+        self.loans.end();
+        Ok(())
+    }
+
     /// Takes note of all that borrowers may have written so far.
     pub(super) fn settle_loans(&mut self) -> Result<()> {
         if self.loans.fields.is_empty() {

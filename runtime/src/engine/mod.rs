@@ -92,11 +92,12 @@ fn with_margin(
     let report = cluster.comm.agree(backend.report())?;
     let wanted = (AMPLE_BUFFERS * alfven_step::busy_fields(model) as u64)
         .saturating_mul(deep.buffer_bytes() as u64);
-    let mut is_short = [u64::from(
-        report.total_memory > 0 && report.free_memory < wanted,
-    )];
-    cluster.all_reduce(&mut is_short, Combine::Max)?;
-    Ok(if is_short == [0] { deep } else { grid })
+    let is_short = report.total_memory > 0 && report.free_memory < wanted;
+    Ok(if cluster.comm.any(is_short)? {
+        grid
+    } else {
+        deep
+    })
 }
 
 impl Engine {
@@ -140,10 +141,8 @@ impl Engine {
         let mut arrays = storage.arrays(&mut rank, &mut host.settings);
         arrays.share_given_tables()?;
         (0..3).try_for_each(|axis| arrays.check_vertices(axis))?;
-        let mut is_monitored = [comm.sink().0.is_some().into()];
-        rank.cluster.all_reduce(&mut is_monitored, Combine::Max)?;
         Ok(Engine {
-            is_monitored: is_monitored != [0],
+            is_monitored: rank.cluster.comm.any(comm.sink().0.is_some())?,
             soundness: Soundness::default(),
             conf_files: Vec::new(),
             executor: Executor::new(Planner::new(&host), &model),

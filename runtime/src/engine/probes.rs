@@ -74,7 +74,7 @@ impl Engine {
         positions: &[[f64; 3]],
         wire: Wire,
     ) -> Result<Points> {
-        self.rank.cluster.require_equal(
+        self.comm().require_equal(
             "the fields and points",
             &format!("{fields:?} at {}", digest(positions)),
         )?;

@@ -45,8 +45,7 @@ impl Engine {
         direction: [f64; 3],
         wire: Wire,
     ) -> Result<Sightlines> {
-        self.rank
-            .cluster
+        self.comm()
             .require_equal("the projection", &format!("{fields:?} along {direction:?}"))?;
         check_direction(direction)?;
         let steeper = |a: usize, b: usize| {

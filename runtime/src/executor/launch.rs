@@ -2,7 +2,7 @@
 
 use super::Compiled;
 use crate::Result;
-use crate::backend::{self, Buffer, Stream};
+use crate::backend::{self, Buffer, Stream, recycled};
 use crate::rank::Rank;
 use crate::storage::Storage;
 use alfven_ir::{Box3, Item, Known, Occasion, Scalar, Settings};
@@ -221,9 +221,4 @@ impl Bound<'_> {
             .for_each(|&profile| storage.arrays.swap(profile));
         Ok(())
     }
-}
-
-/// An empty list with the storage of `list`. It lets one allocation hold borrows of changing lifetimes.
-fn recycled<T, U>(list: Vec<T>) -> Vec<U> {
-    list.into_iter().map_while(|_| None).collect()
 }

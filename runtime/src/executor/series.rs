@@ -395,10 +395,9 @@ impl Running<'_> {
                 .inspect_err(|error| tuning_log::write(format_args!("dropped {fusion}: {error}")))
                 .is_ok()
         });
-        let mut has_failed = [u64::from(!is_compiled)];
-        comm.all_reduce(&mut has_failed, Combine::Max).ok()?;
+        let has_failed = comm.any(!is_compiled).ok()?;
         self.executor
-            .add(plan.filter(|_| has_failed == [0])?, self.rank)
+            .add(plan.filter(|_| !has_failed)?, self.rank)
             .ok()
     }
 

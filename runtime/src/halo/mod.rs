@@ -10,7 +10,7 @@ mod plan;
 pub(crate) use overlap::{Split, split};
 pub(crate) use plan::neighbours;
 
-use crate::backend::{Backend, BoxCopy, Buffer, CopyList, Event, Stream};
+use crate::backend::{Backend, BoxCopy, Buffer, CopyList, Event, Stream, recycled};
 use crate::cluster::Cluster;
 use crate::transport::{Capacity, Links, Load};
 use crate::{Decomposition, Result};
@@ -238,8 +238,7 @@ impl Halo {
                 );
                 buffers.extend((0..halo.links.len()).map(|link| box_of(&halo.links, link)));
                 backend.run_copies(halo.stream, list, &buffers)?;
-                // Collecting in place keeps the allocation and ends the borrows.
-                halo.spare = buffers.into_iter().map_while(|_| None).collect();
+                halo.spare = recycled(buffers);
                 Ok(())
             },
         )

@@ -44,6 +44,14 @@ impl Goal {
     }
 }
 
+/// The relative spacing of the model's reals.
+pub(super) fn epsilon(precision: Precision) -> f64 {
+    match precision {
+        Precision::F32 => f32::EPSILON.into(),
+        Precision::F64 => f64::EPSILON,
+    }
+}
+
 /// The time step, if it is known before any step and no step changes it.
 pub(super) fn fixed_time_step(
     time_step: Option<TimeStep>,
@@ -113,11 +121,7 @@ impl Limits {
             return Err(Error::NotFinite(format!("the time step is {dt}")));
         }
 
-        let rounding = if settings.model().precision == Precision::F32 {
-            f32::EPSILON.into()
-        } else {
-            f64::EPSILON
-        };
+        let rounding = epsilon(settings.model().precision);
         let until = until.map(|time| {
             // A restart goes on the way that it came, even if it is past the end already.
             let known = [dt.unwrap_or(0.0), clock.dt(), time - clock.time()]

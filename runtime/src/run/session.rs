@@ -2,7 +2,7 @@
 //!
 //! Within a batch the steps pause for sources and samples, but the host does not wait for the device.
 
-use super::limits::{Limits, fixed_time_step};
+use super::limits::{Limits, epsilon, fixed_time_step};
 use super::periods::Periods;
 use super::recipe::Recipe;
 use super::samples::{Samples, Source};
@@ -340,11 +340,7 @@ impl<'a> Session<'a> {
 
     /// Warns if a step has ended with a wall vertex that its condition would change.
     fn look_at_walls(&mut self, engine: &mut Engine, statistics: &[[f64; 3]]) -> Result<()> {
-        let rounding = if engine.grid.element_bytes == 4 {
-            f32::EPSILON.into()
-        } else {
-            f64::EPSILON
-        };
+        let rounding = epsilon(engine.model.precision);
         let is_off = |(drift, change): &(alfven_step::Drift, f64)| {
             let [min, max, _] = statistics[drift.field.index()];
             *change > HARMLESS_DRIFT.0.max(HARMLESS_DRIFT.1 * rounding) * min.abs().max(max.abs())

@@ -6,7 +6,7 @@ use super::{Snapshot, checksum, listed};
 use crate::catalogue::Catalogue;
 use crate::engine::Engine;
 use crate::npy::NpyFile;
-use crate::{Combine, Communicator, Error, Notice, Result};
+use crate::{Communicator, Error, Notice, Result};
 use alfven_ir::{Box3, FieldId, Model, Side};
 use std::collections::BTreeSet;
 
@@ -86,10 +86,9 @@ impl Snapshot {
             return Ok(false);
         }
         let share = comm.agree(self.share_if_blank(comm, entry))?;
-        let (mut has_data, mut sum) = ([share.is_none().into()], [share.unwrap_or(0)]);
-        comm.all_reduce(&mut has_data, Combine::Max)?;
+        let (has_data, mut sum) = (comm.any(share.is_none())?, [share.unwrap_or(0)]);
         checksum::add_over_ranks(comm, &mut sum)?;
-        Ok(has_data == [0] && sum == [entry.checksum.0])
+        Ok(!has_data && sum == [entry.checksum.0])
     }
 
     /// This rank's share of the checksum. It stops at the first thing that is not zero.

@@ -9,7 +9,7 @@ use super::parts::{HostCopy, Placement};
 use super::{Snapshot, checksum, omission, verify};
 use crate::disk::Disk;
 use crate::engine::Engine;
-use crate::{Clock, Combine, Communicator, Error, Notice, Result};
+use crate::{Clock, Communicator, Error, Notice, Result};
 use alfven_ir::Model;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver};
@@ -51,8 +51,7 @@ impl Writer {
             (comm.rank() == 0).then(|| Folder::open(run, options, restart, comm.sink().clone()));
         let folder = comm.agree(folder.transpose())?;
         comm.tell(renamed_fields(&engine.model));
-        let mut continues = [folder.as_ref().is_some_and(Folder::continues).into()];
-        comm.all_reduce(&mut continues, Combine::Max)?;
+        let continues = comm.any(folder.as_ref().is_some_and(Folder::continues))?;
         Ok(Writer {
             model_hash: if comm.rank() == 0 {
                 capture::model_hash(&engine.model)
@@ -60,7 +59,7 @@ impl Writer {
                 Hex::default()
             },
             newest: restart
-                .filter(|_| continues == [1])
+                .filter(|_| continues)
                 .map(|snapshot| snapshot.clock().step()),
             shared: Arc::new(Shared {
                 comm,

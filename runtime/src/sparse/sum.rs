@@ -73,7 +73,9 @@ impl SparseSum {
         wire: Wire,
     ) -> Result<Self> {
         let (comm, topology) = (&cluster.comm, &cluster.topology);
-        cluster.require_equal("the batch and the wire", &format!("{batch} and {wire:?}"))?;
+        cluster
+            .comm
+            .require_equal("the batch and the wire", &format!("{batch} and {wire:?}"))?;
         let mut slots = BTreeMap::<Item, usize>::new();
         let mut slot = |item: Item| {
             let next = slots.len();

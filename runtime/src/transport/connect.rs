@@ -9,7 +9,7 @@ use super::{Capacity, Links, loan};
 use crate::backend::{Backend, Buffer, Event, SharedHandle};
 use crate::cluster::Cluster;
 use crate::comm::{GpuAwareness, Record};
-use crate::{Combine, Communicator, Error, Result, Tier};
+use crate::{Communicator, Error, Result, Tier};
 use serde::{Deserialize, Serialize};
 use std::sync::Once;
 
@@ -324,11 +324,11 @@ impl SetUp<'_> {
     /// Drops the tier of each link that either end found wanting. True if no rank dropped any.
     fn judge(&mut self, own: Vec<Verdict>) -> Result<bool> {
         let theirs = self.swap(&own)?;
-        let mut dropped = [0];
+        let mut has_dropped = false;
         for (link, (own, theirs)) in own.into_iter().zip(theirs).enumerate() {
             let Err(why) = own.and(theirs) else { continue };
             let (tier, peer) = (self.candidates[link].remove(0), self.capacities[link].peer);
-            dropped = [1];
+            has_dropped = true;
             // Most MPI libraries are not, and staging is then the ordinary way.
             if why != NOT_CUDA_AWARE || self.candidates[link].is_empty() {
                 let rank = self.comm.rank();
@@ -337,8 +337,7 @@ impl SetUp<'_> {
                 ));
             }
         }
-        self.comm.all_reduce(&mut dropped, Combine::Max)?;
-        Ok(dropped == [0])
+        Ok(!self.comm.any(has_dropped)?)
     }
 
     /// Gives each peer a record, and returns theirs.
