@@ -8,9 +8,9 @@ use std::ffi::{CString, c_char};
 use std::sync::{Mutex, TryLockError};
 
 /// A model, and after alfven_build() its grid and its data. One thread at a time may use it.
-pub struct Handle(Mutex<State>);
+pub struct Handle(Mutex<HandleState>);
 
-pub struct State {
+pub struct HandleState {
     setup: Setup,
     pub simulation: Option<Simulation>,
     /// With the options for the next `alfven_simulate`.
@@ -21,7 +21,7 @@ pub struct State {
 
 impl Handle {
     pub fn new(setup: Setup) -> Self {
-        Handle(Mutex::new(State {
+        Handle(Mutex::new(HandleState {
             setup,
             simulation: None,
             run: Run::new(),
@@ -39,7 +39,10 @@ pub fn in_use() -> Error {
 }
 
 /// One call on a handle.
-pub fn with_state(handle: Option<&Handle>, work: impl FnOnce(&mut State) -> Result<()>) -> Status {
+pub fn with_state(
+    handle: Option<&Handle>,
+    work: impl FnOnce(&mut HandleState) -> Result<()>,
+) -> Status {
     call(|| match given(handle, "simulation")?.0.try_lock() {
         Ok(mut state) => work(&mut state),
         Err(TryLockError::WouldBlock) => Err(in_use()),
@@ -57,7 +60,7 @@ pub fn with_simulation(
     with_state(handle, |state| work(state.built()?))
 }
 
-impl State {
+impl HandleState {
     pub fn built(&mut self) -> Result<&mut Simulation> {
         let too_soon = || Error::Invalid("this call must come after `alfven_build`".to_owned());
         self.simulation.as_mut().ok_or_else(too_soon)

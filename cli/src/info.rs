@@ -13,12 +13,12 @@ use clap::Args;
 )]
 pub struct Arguments {
     #[command(flatten)]
-    options: Options<Machine>,
+    options: Options<MachineOptions>,
 }
 
-struct Machine;
+struct MachineOptions;
 
-impl Scope for Machine {
+impl Scope for MachineOptions {
     fn takes(option: &NamedOption) -> bool {
         option.topic == Topic::Machine
     }

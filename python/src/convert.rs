@@ -13,20 +13,20 @@ use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt, PyList, PyString, PyTuple};
 const DEEPEST: usize = 32;
 
 /// A `str` argument, which is refused with an exception of our own.
-pub struct Text(pub String);
+pub struct StrArgument(pub String);
 
-impl FromPyObject<'_, '_> for Text {
+impl FromPyObject<'_, '_> for StrArgument {
     type Error = PyErr;
 
     fn extract(object: Borrowed<PyAny>) -> PyResult<Self> {
         match object.cast::<PyString>() {
-            Ok(text) => Ok(Text(text.to_string_lossy().into_owned())),
+            Ok(text) => Ok(StrArgument(text.to_string_lossy().into_owned())),
             Err(_) => Err(wrong_type(&object, "a name must be a str")),
         }
     }
 }
 
-pub fn borrowed(names: &[Text]) -> Vec<&str> {
+pub fn borrowed(names: &[StrArgument]) -> Vec<&str> {
     names.iter().map(|name| name.0.as_str()).collect()
 }
 

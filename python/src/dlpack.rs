@@ -80,7 +80,7 @@ impl Header for Versioned {
 
 /// A header with all that it points to.
 #[repr(C)]
-struct Export<H> {
+struct CapsuleContents<H> {
     header: H,
     shape_and_strides: Vec<i64>,
     view: dynamic::View,
@@ -89,7 +89,7 @@ struct Export<H> {
 /// Any thread may call it, with or without the GIL.
 unsafe extern "C" fn delete<H>(header: *mut H) {
     // SAFETY: a header is the first member of a boxed export, and its owner deletes it once.
-    drop(unsafe { Box::from_raw(header.cast::<Export<H>>()) });
+    drop(unsafe { Box::from_raw(header.cast::<CapsuleContents<H>>()) });
 }
 
 unsafe extern "C" fn delete_unless_taken<H: Header>(capsule: *mut ffi::PyObject) {
@@ -124,7 +124,7 @@ impl View {
             byte_offset: 0,
         };
         let header = H::new(tensor, if self.is_copy { IS_COPIED } else { 0 });
-        let export = NonNull::from(Box::leak(Box::new(Export {
+        let export = NonNull::from(Box::leak(Box::new(CapsuleContents {
             header,
             shape_and_strides,
             view,

@@ -13,11 +13,11 @@ const POLLED_EVERY: Duration = Duration::from_millis(100);
 
 /// Its lock is never held while Python runs.
 #[derive(Default)]
-pub struct Listener(Mutex<Call>);
+pub struct Listener(Mutex<CallNews>);
 
 /// What a call has still to tell.
 #[derive(Default)]
-pub struct Call {
+pub struct CallNews {
     /// With the time of its last poll.
     thread: Option<(ThreadId, Instant)>,
     notices: Vec<Notice>,
@@ -30,12 +30,12 @@ pub struct Call {
 
 impl Listener {
     /// Does `work` as a call of this thread.
-    pub fn during<T>(&self, report: Option<Py<PyAny>>, work: impl FnOnce() -> T) -> (T, Call) {
+    pub fn during<T>(&self, report: Option<Py<PyAny>>, work: impl FnOnce() -> T) -> (T, CallNews) {
         let thread = Some((thread::current().id(), Instant::now()));
-        *self.0.lock() = Call {
+        *self.0.lock() = CallNews {
             thread,
             report,
-            ..Call::default()
+            ..CallNews::default()
         };
         let outcome = work();
         (outcome, std::mem::take(&mut self.0.lock()))
@@ -103,7 +103,7 @@ impl Monitor for Listener {
     }
 }
 
-impl Call {
+impl CallNews {
     /// Tells the rest, and raises what has stopped the call.
     pub fn finish(self, py: Python) -> PyResult<()> {
         let report = self.report.filter(|_| self.has_reported);

@@ -13,14 +13,14 @@ use std::time::Duration;
 /// A thread that waits for its turn looks for Ctrl-C this often.
 const LONGEST_WAIT: Duration = Duration::from_millis(100);
 
-pub struct Shared {
+pub struct SharedSimulation {
     /// None once it is closed. The cell catches a call from within a call, such as a signal's handler makes.
     simulation: ReentrantMutex<RefCell<Option<Simulation>>>,
     listener: Arc<Listener>,
     process: u32,
 }
 
-impl Shared {
+impl SharedSimulation {
     pub fn build(
         py: Python,
         describe: impl FnOnce() -> alfven::Result<Setup> + Send,
@@ -34,7 +34,7 @@ impl Shared {
         let (built, call) = py.detach(|| listener.during(None, || guarded(build)));
         call.finish(py)?;
         let simulation = built.map_err(|error| raise(py, error))?;
-        Ok(Shared {
+        Ok(SharedSimulation {
             simulation: ReentrantMutex::new(RefCell::new(Some(simulation))),
             listener,
             process: std::process::id(),

@@ -1,9 +1,9 @@
 //! The methods of a simulation. Python has checked the types and the shapes of their arrays.
 
-use crate::convert::{Text, array_of, borrowed, object_of, points_of, value_of};
+use crate::convert::{StrArgument, array_of, borrowed, object_of, points_of, value_of};
 use crate::dlpack::View;
 use crate::error::raise;
-use crate::shared::Shared;
+use crate::shared::SharedSimulation;
 use alfven::dynamic::{Kind, Portion, Setup};
 use alfven::ndarray::ArrayView2;
 use alfven::{Communicator, Error, Real, Region, Run, Stop};
@@ -15,36 +15,36 @@ use std::path::PathBuf;
 /// The first vertex and the one past the last, each as x, y, z.
 type Corners = ([usize; 3], [usize; 3]);
 /// A name, a kind, a type, a comment, whether it is built in, and the members.
-type Declaration = (String, String, String, String, bool, Vec<String>);
+type DeclarationTuple = (String, String, String, String, bool, Vec<String>);
 /// The step, the time, the steps taken, why it ended, and the last snapshot.
-type Outcome = (u64, f64, u64, &'static str, Option<PathBuf>);
+type OutcomeTuple = (u64, f64, u64, &'static str, Option<PathBuf>);
 
 /// A box, or whether this process's own part is meant with its ghosts.
 #[derive(FromPyObject, Clone, Copy)]
-enum Place {
+enum PortionArgument {
     Box([usize; 3], [usize; 3]),
     Own(bool),
 }
 
-impl From<Place> for Portion {
-    fn from(place: Place) -> Self {
+impl From<PortionArgument> for Portion {
+    fn from(place: PortionArgument) -> Self {
         match place {
-            Place::Box(start, end) => Portion::Box(Region { start, end }),
-            Place::Own(false) => Portion::Own,
-            Place::Own(true) => Portion::OwnPadded,
+            PortionArgument::Box(start, end) => Portion::Box(Region { start, end }),
+            PortionArgument::Own(false) => Portion::Own,
+            PortionArgument::Own(true) => Portion::OwnPadded,
         }
     }
 }
 
 #[pyclass(frozen, module = "alfven._native")]
-pub struct Simulation(Shared);
+pub struct Simulation(SharedSimulation);
 
 impl Simulation {
     fn read_into<T: Real + Element + Send + Sync>(
         &self,
         py: Python,
         name: &str,
-        place: Place,
+        place: PortionArgument,
         buffer: &PyBuffer<T>,
     ) -> PyResult<()> {
         let values = buffer.as_slice_ptr().filter(|_| !buffer.readonly());
@@ -58,7 +58,7 @@ impl Simulation {
         &self,
         py: Python,
         name: &str,
-        place: Place,
+        place: PortionArgument,
         buffer: &PyBuffer<T>,
     ) -> PyResult<()> {
         // SAFETY: the buffer keeps the memory, which is not the simulation's. The numbers are only copied, so
@@ -88,13 +88,13 @@ impl Simulation {
     fn new(
         py: Python,
         path: Option<PathBuf>,
-        source: Text,
-        options: Vec<(Text, OsString)>,
-        values: Vec<(Text, Bound<PyAny>)>,
+        source: StrArgument,
+        options: Vec<(StrArgument, OsString)>,
+        values: Vec<(StrArgument, Bound<PyAny>)>,
         communicator: Option<i32>,
     ) -> PyResult<Self> {
         let mut setup = path.map_or_else(|| Setup::of_text(source.0), Setup::of);
-        for (Text(name), value) in values {
+        for (StrArgument(name), value) in values {
             setup.set(&name, value_of(&name, &value)?);
         }
         let describe = move || {
@@ -106,14 +106,14 @@ impl Simulation {
             }
             Ok(setup)
         };
-        Shared::build(py, describe).map(Simulation)
+        SharedSimulation::build(py, describe).map(Simulation)
     }
 
     fn close(&self, py: Python) -> PyResult<()> {
         self.0.close(py)
     }
 
-    fn declarations(&self, py: Python) -> PyResult<Vec<Declaration>> {
+    fn declarations(&self, py: Python) -> PyResult<Vec<DeclarationTuple>> {
         self.0.call(py, |simulation| {
             let all = simulation.declarations().iter().cloned();
             let spell = |one: alfven::dynamic::Declaration| {
@@ -131,7 +131,7 @@ impl Simulation {
     }
 
     /// Raises the error that helps to find the right name, unless this one is of one of the kinds.
-    fn require(&self, py: Python, name: Text, kinds: Vec<String>) -> PyResult<()> {
+    fn require(&self, py: Python, name: StrArgument, kinds: Vec<String>) -> PyResult<()> {
         self.0.call(py, |simulation| {
             let kinds = kinds
                 .iter()
@@ -187,23 +187,23 @@ impl Simulation {
         self.0.call(py, |simulation| simulation.coordinates())
     }
 
-    fn get<'py>(&self, py: Python<'py>, name: Text) -> PyResult<Bound<'py, PyAny>> {
+    fn get<'py>(&self, py: Python<'py>, name: StrArgument) -> PyResult<Bound<'py, PyAny>> {
         object_of(py, &self.0.call(py, |simulation| simulation.get(&name.0))?)
     }
 
-    fn set(&self, py: Python, name: Text, value: &Bound<PyAny>) -> PyResult<()> {
+    fn set(&self, py: Python, name: StrArgument, value: &Bound<PyAny>) -> PyResult<()> {
         let value = value_of(&name.0, value)?;
         self.0.call(py, |simulation| simulation.set(&name.0, value))
     }
 
-    fn run(&self, py: Python, list: Text) -> PyResult<()> {
+    fn run(&self, py: Python, list: StrArgument) -> PyResult<()> {
         self.0.call(py, |simulation| simulation.run(&list.0))
     }
 
     fn advance(
         &self,
         py: Python,
-        list: Text,
+        list: StrArgument,
         count: u64,
         report: Option<Py<PyAny>>,
     ) -> PyResult<()> {
@@ -214,7 +214,7 @@ impl Simulation {
     fn launch(
         &self,
         py: Python,
-        kernel: Text,
+        kernel: StrArgument,
         arguments: Vec<Bound<PyAny>>,
         corners: Corners,
     ) -> PyResult<()> {
@@ -227,7 +227,7 @@ impl Simulation {
         })
     }
 
-    fn swap(&self, py: Python, name: Text) -> PyResult<()> {
+    fn swap(&self, py: Python, name: StrArgument) -> PyResult<()> {
         self.0.call(py, |simulation| simulation.swap(&name.0))
     }
 
@@ -235,12 +235,18 @@ impl Simulation {
         self.0.call(py, |simulation| simulation.synchronize())
     }
 
-    fn element_bytes(&self, py: Python, name: Text) -> PyResult<usize> {
+    fn element_bytes(&self, py: Python, name: StrArgument) -> PyResult<usize> {
         self.0
             .call(py, |simulation| simulation.element_bytes(&name.0))
     }
 
-    fn read(&self, py: Python, name: Text, place: Place, array: &Bound<PyAny>) -> PyResult<()> {
+    fn read(
+        &self,
+        py: Python,
+        name: StrArgument,
+        place: PortionArgument,
+        array: &Bound<PyAny>,
+    ) -> PyResult<()> {
         let buffer = PyUntypedBuffer::get(array)?;
         match buffer.item_size() {
             4 => self.read_into::<f32>(py, &name.0, place, buffer.as_typed()?),
@@ -248,7 +254,13 @@ impl Simulation {
         }
     }
 
-    fn write(&self, py: Python, name: Text, place: Place, array: &Bound<PyAny>) -> PyResult<()> {
+    fn write(
+        &self,
+        py: Python,
+        name: StrArgument,
+        place: PortionArgument,
+        array: &Bound<PyAny>,
+    ) -> PyResult<()> {
         let buffer = PyUntypedBuffer::get(array)?;
         match buffer.item_size() {
             4 => self.write_from::<f32>(py, &name.0, place, buffer.as_typed()?),
@@ -267,7 +279,7 @@ impl Simulation {
         })
     }
 
-    fn reduce(&self, py: Python, statistic: Text, names: Vec<Text>) -> PyResult<f64> {
+    fn reduce(&self, py: Python, statistic: StrArgument, names: Vec<StrArgument>) -> PyResult<f64> {
         self.0.call(py, |simulation| {
             simulation.reduce(&statistic.0, &borrowed(&names))
         })
@@ -276,7 +288,7 @@ impl Simulation {
     fn probe<'py>(
         &self,
         py: Python<'py>,
-        names: Vec<Text>,
+        names: Vec<StrArgument>,
         points: PyBuffer<f64>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let points = points_of(py, &points)?;
@@ -291,7 +303,7 @@ impl Simulation {
     fn deposit(
         &self,
         py: Python,
-        names: Vec<Text>,
+        names: Vec<StrArgument>,
         points: PyBuffer<f64>,
         amounts: PyBuffer<f64>,
     ) -> PyResult<()> {
@@ -306,7 +318,7 @@ impl Simulation {
     fn project<'py>(
         &self,
         py: Python<'py>,
-        names: Vec<Text>,
+        names: Vec<StrArgument>,
         direction: [f64; 3],
     ) -> PyResult<Bound<'py, PyAny>> {
         array_of(
@@ -317,7 +329,7 @@ impl Simulation {
         )
     }
 
-    fn view(&self, py: Python, name: Text, rank: usize, is_copy: bool) -> PyResult<View> {
+    fn view(&self, py: Python, name: StrArgument, rank: usize, is_copy: bool) -> PyResult<View> {
         let view = self.0.call(py, |simulation| match is_copy {
             true => simulation.compact_copy(&name.0, rank),
             false => simulation.view(&name.0, rank),
@@ -328,11 +340,12 @@ impl Simulation {
     fn simulate(
         &self,
         py: Python,
-        options: Vec<(Text, OsString)>,
+        options: Vec<(StrArgument, OsString)>,
         report: Option<Py<PyAny>>,
-    ) -> PyResult<Outcome> {
+    ) -> PyResult<OutcomeTuple> {
         let outcome = self.0.reporting(py, report, |simulation| {
-            let add = |run: Run, (name, value): &(Text, OsString)| run.option(&name.0, value);
+            let add =
+                |run: Run, (name, value): &(StrArgument, OsString)| run.option(&name.0, value);
             simulation.simulate(&options.iter().try_fold(Run::new().show_progress(), add)?)
         })?;
         let stop = match outcome.stop {

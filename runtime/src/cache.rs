@@ -27,9 +27,9 @@ const ABANDONED: Duration = Duration::from_secs(24 * 3600);
 
 /// The name of an entry.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Key(String);
+pub(crate) struct CacheKey(String);
 
-impl Key {
+impl CacheKey {
     /// `kind` is a plain word such as `cubin`. `parts` must hold everything that the entry depends on,
     /// other than Alfven's version.
     pub fn new(kind: &'static str, parts: &[&[u8]]) -> Self {
@@ -42,7 +42,7 @@ impl Key {
             hash.update(&(part.len() as u64).to_le_bytes());
             hash.update(part);
         }
-        Key(format!("{kind}-{:032x}", hash.digest128()))
+        CacheKey(format!("{kind}-{:032x}", hash.digest128()))
     }
 
     /// Covers the key too, so that an entry is of no use under another name.
@@ -82,14 +82,14 @@ impl Cache {
     }
 
     /// The bytes that were put under a key, if they are there and whole.
-    pub fn get(&self, key: &Key) -> Option<Vec<u8>> {
+    pub fn get(&self, key: &CacheKey) -> Option<Vec<u8>> {
         let mut bytes = fs::read(self.folder.as_ref()?.join(&key.0)).ok()?;
         let checksum = bytes.split_off(bytes.len().checked_sub(16)?);
         (checksum == key.checksum(&bytes)).then_some(bytes)
     }
 
     /// Keeps bytes under a key, if the folder allows it.
-    pub fn put(&self, key: &Key, bytes: &[u8]) {
+    pub fn put(&self, key: &CacheKey, bytes: &[u8]) {
         let Some(folder) = &self.folder else { return };
         let now = SystemTime::now();
         if claims_trim(folder, now) {

@@ -29,6 +29,7 @@ mod catalogue;
 mod clock;
 mod cluster;
 mod comm;
+mod device_report;
 mod disk;
 pub mod dynamic;
 mod elements;
@@ -46,13 +47,12 @@ mod plot;
 mod rank;
 #[cfg(test)]
 mod rank_tests;
-mod report;
+mod ranks_report;
 mod run;
 mod snapshot;
 mod soundness;
 mod sparse;
 mod storage;
-mod survey;
 mod transport;
 mod tuning_log;
 
@@ -68,6 +68,7 @@ pub use backend::Device;
 pub use clock::Clock;
 pub use cluster::{Decomposition, Distribution, Pose, ProcessGrid, Tier, Transport};
 pub use comm::{Communicator, Heading, Message, Peer, run_ranks};
+pub use device_report::{DeviceReport, GpuReport};
 pub use engine::KernelReport;
 pub use error::{Error, Result};
 pub use halo::Activity;
@@ -75,7 +76,6 @@ pub use monitor::{Monitor, Notice, Progress};
 pub use ndarray;
 #[cfg(feature = "plot")]
 pub use plot::{Colours, Cut, Plot};
-pub use report::{DeviceReport, GpuReport};
 pub use run::{Outcome, Run, Stop};
 pub use snapshot::Snapshot;
 pub use sparse::{SparseOptions, SparsePlan, Traffic, Wire};

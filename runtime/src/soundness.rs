@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 pub(crate) struct Soundness(Arc<OnceLock<&'static str>>);
 
 /// Lives as long as one call.
-pub(crate) struct Call {
+pub(crate) struct CallGuard {
     soundness: Soundness,
     /// A call from a destructor is not to blame for the panic that is under way.
     was_panicking: bool,
@@ -23,8 +23,8 @@ impl Soundness {
         })
     }
 
-    pub fn enter(&self) -> Result<Call> {
-        self.require().map(|()| Call {
+    pub fn enter(&self) -> Result<CallGuard> {
+        self.require().map(|()| CallGuard {
             soundness: self.clone(),
             was_panicking: std::thread::panicking(),
         })
@@ -36,7 +36,7 @@ impl Soundness {
     }
 }
 
-impl Drop for Call {
+impl Drop for CallGuard {
     fn drop(&mut self) {
         if std::thread::panicking() && !self.was_panicking {
             self.soundness.lose("an earlier call panicked");

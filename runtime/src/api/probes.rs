@@ -1,7 +1,7 @@
 //! Point probes, point sources and projections.
 
 use super::{Field, Model, Simulation};
-use crate::engine::{Points, Sightlines};
+use crate::engine::{ProbePoints, Sightlines};
 use crate::{Error, Result, Traffic, Wire};
 use alfven_ir::FieldId;
 use ndarray::{Array2, Array3, ArrayView2, AsArray, Ix2};
@@ -9,7 +9,7 @@ use std::marker::PhantomData;
 
 /// Points at which some fields can be [sampled](Simulation::sample) and [added to](Simulation::deposit).
 pub struct Probes<M> {
-    points: Points,
+    points: ProbePoints,
     simulation: u64,
     model: PhantomData<fn() -> M>,
 }
@@ -17,7 +17,7 @@ pub struct Probes<M> {
 impl<M> Probes<M> {
     /// What one use of them moves between ranks.
     pub fn traffic(&self) -> Traffic {
-        self.points.plan.traffic
+        self.points.sum.traffic
     }
 }
 
@@ -31,7 +31,7 @@ pub struct Projection<M> {
 impl<M> Projection<M> {
     /// What one image moves between ranks while it is added up.
     pub fn traffic(&self) -> Traffic {
-        self.lines.plan.traffic
+        self.lines.sum.traffic
     }
 }
 

@@ -3,8 +3,8 @@
 use super::{Data, Faces, Field, Kernel, Model, Parity, Part, Real, Region, Simulation};
 use crate::backend::{self, Buffer, host};
 use crate::engine::{Engine, Selection, Typed};
-use crate::rank::Ticket;
-use crate::soundness::Call;
+use crate::rank::CopyTicket;
+use crate::soundness::CallGuard;
 use crate::{Error, Result};
 use alfven_ir::FieldId;
 use ndarray::{ArrayView3, ArrayViewMut3};
@@ -57,7 +57,7 @@ impl<T: Real> HostBuffer<T> {
 #[must_use = "`Simulation::wait` gives the buffer back"]
 pub struct Transfer<T> {
     buffer: HostBuffer<T>,
-    ticket: Ticket,
+    ticket: CopyTicket,
 }
 
 /// A simulation, with the stream on which work is to be queued.
@@ -142,7 +142,7 @@ impl<M: Model> Simulation<M> {
 }
 
 impl<M: Model> Queue<'_, M> {
-    fn enter(&self) -> Result<(Call, backend::Stream)> {
+    fn enter(&self) -> Result<(CallGuard, backend::Stream)> {
         self.simulation
             .require_own("stream", self.stream.simulation)?;
         Ok((
@@ -244,7 +244,7 @@ impl<M: Model> Queue<'_, M> {
         field: Field<M>,
         part: Part,
         buffer: HostBuffer<M::Real>,
-        queue: fn(&mut Engine, backend::Stream, FieldId, &Selection, Typed) -> Result<Ticket>,
+        queue: fn(&mut Engine, backend::Stream, FieldId, &Selection, Typed) -> Result<CopyTicket>,
     ) -> Result<Transfer<M::Real>> {
         let (_call, stream) = self.enter()?;
         let (field, selection) = self.select(field, part)?;

@@ -75,15 +75,15 @@ impl<M: Model> Simulation<M> {
     ) -> Result<M::Real> {
         let _call = self.engine.soundness.enter()?;
         let (quantity, fields) = match quantity.into() {
-            Quantity::Scalar(field) => (engine::Quantity::Scalar, vec![field]),
-            Quantity::Vector(components) => (engine::Quantity::Length, components.to_vec()),
+            Quantity::Scalar(field) => (engine::Measured::Scalar, vec![field]),
+            Quantity::Vector(components) => (engine::Measured::Length, components.to_vec()),
             Quantity::AlfvenSpeed(..) if statistic == Statistic::RmsExp => {
                 return Err(Error::Invalid(
                     "the Alfvén speed has no `RmsExp`".to_owned(),
                 ));
             }
             Quantity::AlfvenSpeed([x, y, z], log_density) => {
-                (engine::Quantity::AlfvenSpeed, vec![x, y, z, log_density])
+                (engine::Measured::AlfvenSpeed, vec![x, y, z, log_density])
             }
         };
         let measure = match statistic {

@@ -1,8 +1,8 @@
 use super::*;
 use tempfile::TempDir;
 
-fn key() -> Key {
-    Key::new("test", &[b"source", b"target"])
+fn key() -> CacheKey {
+    CacheKey::new("test", &[b"source", b"target"])
 }
 
 fn empty_cache() -> (TempDir, Cache) {
@@ -23,10 +23,10 @@ fn any_change_of_input_or_version_misses() {
     cache.put(&key(), b"code");
     assert_eq!(cache.get(&key()).unwrap(), b"code");
     for other in [
-        Key::new("test", &[b"sourcf", b"target"]),
-        Key::new("test", &[b"sourcet", b"arget"]),
-        Key::new("other", &[b"source", b"target"]),
-        Key::of_version("99.0.0", "test", &[b"source", b"target"]),
+        CacheKey::new("test", &[b"sourcf", b"target"]),
+        CacheKey::new("test", &[b"sourcet", b"arget"]),
+        CacheKey::new("other", &[b"source", b"target"]),
+        CacheKey::of_version("99.0.0", "test", &[b"source", b"target"]),
     ] {
         assert_eq!(cache.get(&other), None);
     }
@@ -84,7 +84,7 @@ fn a_folder_that_others_can_write_to_is_not_trusted() {
 fn old_and_abandoned_files_go() {
     let (_root, cache) = empty_cache();
     let folder = cache.folder.clone().unwrap();
-    let (old, now) = (Key::new("old", &[]), SystemTime::now());
+    let (old, now) = (CacheKey::new("old", &[]), SystemTime::now());
     cache.put(&old, b"old");
     cache.put(&key(), b"new");
     let file = File::options().write(true).open(folder.join(&old.0));

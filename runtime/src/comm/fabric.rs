@@ -23,7 +23,7 @@ pub(crate) enum Flow {
 
 /// One end of a message. Ends with the same peers and tag match in the order of posting.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Transfer {
+pub(crate) struct MessageEnd {
     pub flow: Flow,
     pub peer: usize,
     /// At most 32767, the bound that MPI guarantees.
@@ -34,7 +34,7 @@ pub(crate) struct Transfer {
 }
 
 /// A fabric's name for a posted transfer.
-pub(crate) type Ticket = u64;
+pub(crate) type TransferTicket = u64;
 
 /// A group of ranks. No slice or transfer given to a fabric is longer than its piece size.
 pub(crate) trait Fabric: Send + Sync {
@@ -47,13 +47,13 @@ pub(crate) trait Fabric: Send + Sync {
     /// # Safety
     /// The memory must stay valid, and untouched by others, until [`Fabric::poll`] has returned a
     /// length or [`Fabric::withdraw`] has returned true.
-    unsafe fn post(&self, transfer: Transfer) -> Ticket;
+    unsafe fn post(&self, transfer: MessageEnd) -> TransferTicket;
 
     /// The length of the message, once the transfer is over. The ticket is then spent.
-    fn poll(&self, transfer: &Transfer, ticket: Ticket) -> Result<Option<usize>>;
+    fn poll(&self, transfer: &MessageEnd, ticket: TransferTicket) -> Result<Option<usize>>;
 
     /// Gives up on a transfer, and says whether its memory is free for other use.
-    fn withdraw(&self, transfer: &Transfer, ticket: Ticket) -> bool;
+    fn withdraw(&self, transfer: &MessageEnd, ticket: TransferTicket) -> bool;
 
     fn all_reduce(&self, words: &mut [u64], combine: Combine) -> Result<()>;
 
@@ -94,22 +94,22 @@ pub(crate) enum GpuAwareness {
 }
 
 /// A message in flight, in as many pieces as its length needs. Dropping it withdraws what is left.
-pub(crate) struct Request {
+pub(crate) struct MessageRequest {
     fabric: Arc<dyn Fabric>,
     /// Kept apart from the rest, so that a message of one piece allocates nothing.
-    first: Option<(Transfer, Ticket)>,
-    rest: Vec<(Transfer, Ticket)>,
+    first: Option<(MessageEnd, TransferTicket)>,
+    rest: Vec<(MessageEnd, TransferTicket)>,
 }
 
-impl Request {
+impl MessageRequest {
     /// # Safety
     /// The memory must stay valid, and untouched by others, until the request has completed or
-    /// [`Request::withdraw`] has returned true.
-    pub unsafe fn post(fabric: &Arc<dyn Fabric>, transfer: Transfer, piece_bytes: usize) -> Self {
+    /// [`MessageRequest::withdraw`] has returned true.
+    pub unsafe fn post(fabric: &Arc<dyn Fabric>, transfer: MessageEnd, piece_bytes: usize) -> Self {
         let mut pieces = (0..transfer.bytes.max(1))
             .step_by(piece_bytes)
             .map(|offset| {
-                let piece = Transfer {
+                let piece = MessageEnd {
                     address: transfer.address + offset,
                     bytes: piece_bytes.min(transfer.bytes - offset),
                     ..transfer
@@ -150,13 +150,13 @@ impl Request {
     }
 }
 
-impl Drop for Request {
+impl Drop for MessageRequest {
     fn drop(&mut self) {
         self.withdraw();
     }
 }
 
-pub(super) fn check_length(transfer: &Transfer, length: usize) -> Result<()> {
+pub(super) fn check_length(transfer: &MessageEnd, length: usize) -> Result<()> {
     if transfer.flow == Flow::Send || length == transfer.bytes {
         return Ok(());
     }

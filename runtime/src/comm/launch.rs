@@ -1,7 +1,7 @@
 //! Finding the other ranks, and starting ranks as threads.
 
-use super::launcher::Launch;
-use super::threads::Job;
+use super::launcher::Launcher;
+use super::threads::ThreadJob;
 use super::{Communicator, Seat};
 use crate::{Error, Result};
 use std::cell::RefCell;
@@ -50,7 +50,7 @@ impl Communicator {
         if let Some(world) = THREAD_WORLD.with_borrow(Clone::clone) {
             return Ok(world);
         }
-        Ok(mpi_world(&Launch::of_process()?)?.unwrap_or_else(Self::alone))
+        Ok(mpi_world(&Launcher::of_process()?)?.unwrap_or_else(Self::alone))
     }
 
     /// A group of one rank, whatever launched the program.
@@ -58,13 +58,15 @@ impl Communicator {
         let world = THREAD_WORLD.with_borrow(|world| world.as_ref().map(Self::seat));
         Self {
             seat: world.unwrap_or_else(Seat::of_lone_process),
-            ..Self::over(Job::new(1).fabric(0))
+            ..Self::over(ThreadJob::new(1).fabric(0))
         }
     }
 
     /// The words before a command that start as many processes as this group has, such as `mpirun -n 8`.
     pub fn launcher(&self) -> Vec<String> {
-        let launch = Launch::of_process().ok().filter(|_| !self.is_one_process());
+        let launch = Launcher::of_process()
+            .ok()
+            .filter(|_| !self.is_one_process());
         launch.map_or_else(Vec::new, |launch| launch.command(self.size()))
     }
 
@@ -101,7 +103,7 @@ impl Communicator {
 }
 
 #[cfg(feature = "mpi")]
-fn mpi_world(launch: &Launch) -> Result<Option<Communicator>> {
+fn mpi_world(launch: &Launcher) -> Result<Option<Communicator>> {
     if launch.is_independent || !(launch.offers_mpi() || mpi::environment::is_initialized()) {
         return Ok(None);
     }
@@ -116,7 +118,7 @@ fn mpi_world(launch: &Launch) -> Result<Option<Communicator>> {
 }
 
 #[cfg(not(feature = "mpi"))]
-fn mpi_world(launch: &Launch) -> Result<Option<Communicator>> {
+fn mpi_world(launch: &Launcher) -> Result<Option<Communicator>> {
     let cure = "it was built without MPI: build it with `--features mpi`";
     launch.require_alone_without_mpi(cure).map(|()| None)
 }
@@ -155,11 +157,11 @@ pub fn run_ranks<T: Send, E: Send + From<Error>>(
 pub(super) fn threads_for(
     world: &Communicator,
     ranks: usize,
-) -> Result<Option<(Arc<Job>, Vec<Communicator>)>> {
+) -> Result<Option<(Arc<ThreadJob>, Vec<Communicator>)>> {
     let refusal = match world.size() {
         size if ranks == 1 || ranks == size => return Ok(None),
         1 if (1..=MOST_THREAD_RANKS).contains(&ranks) => {
-            let job = Job::new(ranks);
+            let job = ThreadJob::new(ranks);
             let communicator = |rank| Communicator {
                 fabric: job.fabric(rank),
                 seat: world.seat.divided(rank, ranks),
@@ -188,7 +190,7 @@ fn run_in_place<T, E>(
 }
 
 fn run_threads<T: Send, E: Send + From<Error>>(
-    job: &Job,
+    job: &ThreadJob,
     worlds: Vec<Communicator>,
     program: impl Fn(Communicator) -> Result<T, E> + Sync,
 ) -> Result<Vec<T>, E> {

@@ -33,7 +33,7 @@ const LOCAL_RANKS: [&str; 5] = [
 ];
 
 /// How this process was started.
-pub(super) struct Launch {
+pub(super) struct Launcher {
     /// The user says that each process is a run of its own.
     pub is_independent: bool,
     pub local_rank: Option<usize>,
@@ -44,7 +44,7 @@ pub(super) struct Launch {
     is_from_srun: bool,
 }
 
-impl Launch {
+impl Launcher {
     pub fn of_process() -> Result<Self> {
         Self::of(|name| std::env::var(name).ok())
     }
@@ -64,7 +64,7 @@ impl Launch {
             }
         };
         let local_rank = first(&LOCAL_RANKS);
-        Ok(Launch {
+        Ok(Launcher {
             is_independent,
             local_rank: local_rank.map(|(_, rank)| rank),
             size: first(&SIZES),
@@ -129,13 +129,13 @@ impl Launch {
 mod tests {
     use super::*;
 
-    fn launch(environment: &str) -> Launch {
+    fn launch(environment: &str) -> Launcher {
         let pairs = || {
             environment
                 .split(' ')
                 .filter_map(|pair| pair.split_once('='))
         };
-        Launch::of(|name| Some(pairs().find(|pair| pair.0 == name)?.1.to_owned())).unwrap()
+        Launcher::of(|name| Some(pairs().find(|pair| pair.0 == name)?.1.to_owned())).unwrap()
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Non-blocking messages between two ranks, for the user's own data.
 
-use super::{Communicator, Flow, Request, Transfer, tags};
+use super::{Communicator, Flow, MessageEnd, MessageRequest, tags};
 use crate::{Error, Result};
 
 /// The ring of ranks counts as a fourth axis.
@@ -58,7 +58,7 @@ impl Peer {
 /// A send or a receive in flight. Dropping it gives it up.
 #[must_use = "a message is given up when it is dropped"]
 pub struct Message {
-    request: Request,
+    request: MessageRequest,
     bytes: Vec<u8>,
 }
 
@@ -128,7 +128,7 @@ impl Communicator {
         let address = bytes.as_mut_ptr() as usize;
         // SAFETY: the message owns the bytes, and gives them up only once the request has let go.
         let request = unsafe {
-            self.post(Transfer {
+            self.post(MessageEnd {
                 flow,
                 peer,
                 tag,

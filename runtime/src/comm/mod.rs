@@ -12,7 +12,7 @@ mod seat;
 mod team;
 mod threads;
 
-pub(crate) use fabric::{Combine, Flow, GpuAwareness, Request, Transfer, wait_until};
+pub(crate) use fabric::{Combine, Flow, GpuAwareness, MessageEnd, MessageRequest, wait_until};
 pub use launch::run_ranks;
 pub use message::{Heading, Message, Peer};
 #[cfg(feature = "mpi")]
@@ -217,18 +217,18 @@ impl Communicator {
     }
 
     /// # Safety
-    /// As for [`Request::post`].
-    pub(crate) unsafe fn post(&self, transfer: Transfer) -> Request {
+    /// As for [`MessageRequest::post`].
+    pub(crate) unsafe fn post(&self, transfer: MessageEnd) -> MessageRequest {
         // SAFETY: passed on to the caller.
-        unsafe { Request::post(&self.fabric, transfer, self.piece_bytes) }
+        unsafe { MessageRequest::post(&self.fabric, transfer, self.piece_bytes) }
     }
 
     /// One end of an empty message.
-    pub(crate) fn signal(&self, flow: Flow, peer: usize, tag: u16) -> Request {
+    pub(crate) fn signal(&self, flow: Flow, peer: usize, tag: u16) -> MessageRequest {
         let address = std::ptr::dangling::<u8>() as usize;
         // SAFETY: no memory is touched.
         unsafe {
-            self.post(Transfer {
+            self.post(MessageEnd {
                 flow,
                 peer,
                 tag,

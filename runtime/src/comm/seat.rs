@@ -4,7 +4,7 @@
 //! simulation of the job would start at GPU 0 and take all cores.
 
 use super::Communicator;
-use super::launcher::Launch;
+use super::launcher::Launcher;
 use crate::Result;
 use std::collections::HashMap;
 
@@ -20,7 +20,7 @@ pub(crate) struct Seat {
 impl Seat {
     /// That of a process that cannot ask the others, such as one of many independent runs.
     pub(super) fn of_lone_process() -> Self {
-        let launch = Launch::of_process().ok();
+        let launch = Launcher::of_process().ok();
         Seat {
             number: launch.and_then(|launch| launch.local_rank).unwrap_or(0),
             threads: None,

@@ -2,7 +2,7 @@
 
 use super::Communicator;
 use super::launch::{STACK_BYTES, threads_for};
-use super::threads::Job;
+use super::threads::ThreadJob;
 use crate::soundness::Soundness;
 use crate::{Error, Result};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 /// The caller's thread as the first rank, and a thread for each of the others.
 pub(crate) struct Team {
-    others: Option<(rayon_core::ThreadPool, Arc<Job>)>,
+    others: Option<(rayon_core::ThreadPool, Arc<ThreadJob>)>,
     soundness: Soundness,
 }
 

@@ -3,14 +3,14 @@
 //! Whichever end of a message is posted second copies it, straight between the two buffers. As MPI
 //! may, a send that carries bytes completes only when its receive has been posted.
 
-use super::fabric::{Combine, Fabric, Flow, Ticket, Transfer, check_length, wait_until};
+use super::fabric::{Combine, Fabric, Flow, MessageEnd, TransferTicket, check_length, wait_until};
 use super::tags;
 use crate::{Error, Result};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 /// What all threads of one job share.
-pub(super) struct Job {
+pub(super) struct ThreadJob {
     /// By receiving thread: both ends of every message bound for it.
     inboxes: Vec<Mutex<Vec<End>>>,
     ended: Vec<AtomicBool>,
@@ -22,15 +22,15 @@ pub(super) struct Job {
 }
 
 struct End {
-    ticket: Ticket,
+    ticket: TransferTicket,
     /// The group, the sending thread and the tag.
     channel: (u64, usize, u16),
-    transfer: Transfer,
+    transfer: MessageEnd,
     /// The sender's length, once the ends have met.
     delivered: Option<usize>,
 }
 
-impl Job {
+impl ThreadJob {
     pub fn new(threads: usize) -> Arc<Self> {
         Arc::new(Self {
             inboxes: (0..threads)
@@ -76,7 +76,7 @@ impl Job {
 }
 
 struct ThreadGroup {
-    job: Arc<Job>,
+    job: Arc<ThreadJob>,
     number: u64,
     /// The job's thread for each rank.
     threads: Vec<usize>,
@@ -85,7 +85,7 @@ struct ThreadGroup {
 
 impl ThreadGroup {
     /// The sending and the receiving thread.
-    fn route(&self, transfer: &Transfer) -> (usize, usize) {
+    fn route(&self, transfer: &MessageEnd) -> (usize, usize) {
         let (own, peer) = (self.threads[self.rank], self.threads[transfer.peer]);
         match transfer.flow {
             Flow::Send => (own, peer),
@@ -93,7 +93,7 @@ impl ThreadGroup {
         }
     }
 
-    fn inbox(&self, transfer: &Transfer) -> MutexGuard<'_, Vec<End>> {
+    fn inbox(&self, transfer: &MessageEnd) -> MutexGuard<'_, Vec<End>> {
         self.job.inboxes[self.route(transfer).1]
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
@@ -113,7 +113,7 @@ impl ThreadGroup {
     }
 
     fn block_on(&self, flow: Flow, peer: usize, address: usize, bytes: usize) -> Result<()> {
-        let transfer = Transfer {
+        let transfer = MessageEnd {
             flow,
             peer,
             tag: tags::COLLECTIVE,
@@ -131,7 +131,7 @@ impl ThreadGroup {
 }
 
 /// An empty send needs no buffer, so it is complete once posted.
-fn is_signal(transfer: &Transfer) -> bool {
+fn is_signal(transfer: &MessageEnd) -> bool {
     transfer.flow == Flow::Send && transfer.bytes == 0
 }
 
@@ -144,7 +144,7 @@ impl Fabric for ThreadGroup {
         self.threads.len()
     }
 
-    unsafe fn post(&self, transfer: Transfer) -> Ticket {
+    unsafe fn post(&self, transfer: MessageEnd) -> TransferTicket {
         let ticket = self.job.counter.fetch_add(1, Ordering::Relaxed);
         let channel = (self.number, self.route(&transfer).0, transfer.tag);
         let mut end = End {
@@ -181,7 +181,7 @@ impl Fabric for ThreadGroup {
         ticket
     }
 
-    fn poll(&self, transfer: &Transfer, ticket: Ticket) -> Result<Option<usize>> {
+    fn poll(&self, transfer: &MessageEnd, ticket: TransferTicket) -> Result<Option<usize>> {
         if is_signal(transfer) {
             return Ok(Some(0));
         }
@@ -206,7 +206,7 @@ impl Fabric for ThreadGroup {
         }
     }
 
-    fn withdraw(&self, transfer: &Transfer, ticket: Ticket) -> bool {
+    fn withdraw(&self, transfer: &MessageEnd, ticket: TransferTicket) -> bool {
         if !is_signal(transfer) {
             self.inbox(transfer).retain(|end| end.ticket != ticket);
         }

@@ -1,11 +1,11 @@
 //! What can be said of a model or a machine without a simulation: `alfven check`, `emit` and `info`.
 
 use super::Setup;
-use super::setup::Loaded;
+use super::setup::LoadedModel;
 use crate::backend::{self, Request};
 use crate::comm::Team;
+use crate::ranks_report::RanksReport;
 use crate::run::{Rehearsal, offers};
-use crate::survey::Survey;
 use crate::{Communicator, Device, DeviceReport, Error, Notice, Result, Run};
 use alfven_codegen::{ptx, rust};
 use alfven_ir::Routine;
@@ -113,7 +113,7 @@ impl Setup {
     }
 
     /// Finds what a run would do. Unless another back end is named, that is for a GPU.
-    fn rehearse(&self, run: &Run, loaded: &Loaded, device: Device) -> Result<Rehearsal> {
+    fn rehearse(&self, run: &Run, loaded: &LoadedModel, device: Device) -> Result<Rehearsal> {
         let target = match device {
             Device::Cpu => Target::CPU,
             Device::Reference => Target::REFERENCE,
@@ -142,10 +142,10 @@ impl Setup {
         if comms[0].size() == 1 {
             return Ok(None);
         }
-        let surveys = team.each(&mut comms, |comm| {
-            Survey::measure(comm, self.choices.device, &self.choices.distribution()?)
+        let reports = team.each(&mut comms, |comm| {
+            RanksReport::measure(comm, self.choices.device, &self.choices.distribution()?)
         })?;
-        Ok(Some(surveys[0].to_string()))
+        Ok(Some(reports[0].to_string()))
     }
 }
 

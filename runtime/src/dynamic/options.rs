@@ -33,8 +33,8 @@ pub struct NamedOption {
     pub needs_folder: bool,
     /// One sentence, with the default.
     pub help: &'static str,
-    on_setup: Option<fn(&mut Choices, Text) -> Parsed<()>>,
-    on_run: Option<fn(Run, Text) -> Parsed<Run>>,
+    on_setup: Option<fn(&mut Choices, OptionText) -> ParsedOption<()>>,
+    on_run: Option<fn(Run, OptionText) -> ParsedOption<Run>>,
 }
 
 /// What an option is about.
@@ -194,12 +194,12 @@ static OPTIONS: &[NamedOption] = {
 };
 
 impl NamedOption {
-    const fn of_setup(mut self, apply: fn(&mut Choices, Text) -> Parsed<()>) -> Self {
+    const fn of_setup(mut self, apply: fn(&mut Choices, OptionText) -> ParsedOption<()>) -> Self {
         self.on_setup = Some(apply);
         self
     }
 
-    const fn of_run(mut self, apply: fn(Run, Text) -> Parsed<Run>) -> Self {
+    const fn of_run(mut self, apply: fn(Run, OptionText) -> ParsedOption<Run>) -> Self {
         self.on_run = Some(apply);
         self
     }
@@ -252,8 +252,8 @@ impl NamedOption {
     /// Says what is wrong with the form of a value. It opens no file.
     pub fn check(&self, value: &OsStr) -> Result<()> {
         let checked = match (self.on_setup, self.on_run) {
-            (Some(apply), _) => apply(&mut Choices::default(), Text(value, HERE.as_ref())),
-            (_, Some(apply)) => apply(Run::new(), Text(value, HERE.as_ref())).map(drop),
+            (Some(apply), _) => apply(&mut Choices::default(), OptionText(value, HERE.as_ref())),
+            (_, Some(apply)) => apply(Run::new(), OptionText(value, HERE.as_ref())).map(drop),
             _ => Ok(()),
         };
         checked.map_err(Error::Invalid)
@@ -267,7 +267,7 @@ impl NamedOption {
                 "the option `{name}` belongs to a run, so give it to `simulate`"
             ))
         })?;
-        apply(choices, Text(value, folder)).map_err(self.refusing(value))
+        apply(choices, OptionText(value, folder)).map_err(self.refusing(value))
     }
 
     /// The same for a run.
@@ -278,7 +278,7 @@ impl NamedOption {
                 "the option `{name}` must be given before the simulation is built"
             ))
         })?;
-        apply(run, Text(value, folder)).map_err(self.refusing(value))
+        apply(run, OptionText(value, folder)).map_err(self.refusing(value))
     }
 
     fn refusing(&self, value: &OsStr) -> impl FnOnce(String) -> Error {
@@ -303,23 +303,23 @@ impl Run {
 }
 
 /// A value, or what was expected in its place.
-type Parsed<T> = std::result::Result<T, String>;
+type ParsedOption<T> = std::result::Result<T, String>;
 
 /// The working directory, as the start of a path.
 pub(super) const HERE: &str = "";
 
 /// The value of an option, and the folder from which its paths start. Only a path may be other than Unicode.
 #[derive(Clone, Copy)]
-struct Text<'a>(&'a OsStr, &'a Path);
+struct OptionText<'a>(&'a OsStr, &'a Path);
 
-impl<'a> Text<'a> {
-    fn plain(self) -> Parsed<&'a str> {
+impl<'a> OptionText<'a> {
+    fn plain(self) -> ParsedOption<&'a str> {
         self.0
             .to_str()
             .ok_or_else(|| "expected text in UTF-8".to_owned())
     }
 
-    fn path(self) -> Parsed<PathBuf> {
+    fn path(self) -> ParsedOption<PathBuf> {
         let path = (!self.0.is_empty()).then(|| self.file(self.0));
         path.ok_or_else(|| "expected a path".to_owned())
     }
@@ -331,23 +331,23 @@ impl<'a> Text<'a> {
         below_home.map_or_else(|| self.1.join(path), |(rest, home)| home.join(rest))
     }
 
-    fn parse<T: FromStr<Err: Display>>(self) -> Parsed<T> {
+    fn parse<T: FromStr<Err: Display>>(self) -> ParsedOption<T> {
         self.plain()?
             .parse()
             .map_err(|error: T::Err| error.to_string())
     }
 
-    fn truth(self) -> Parsed<bool> {
+    fn truth(self) -> ParsedOption<bool> {
         self.parse()
             .map_err(|_| "expected `true` or `false`".to_owned())
     }
 
-    fn switch(self, run: Run, on: fn(Run) -> Run) -> Parsed<Run> {
+    fn switch(self, run: Run, on: fn(Run) -> Run) -> ParsedOption<Run> {
         Ok(if self.truth()? { on(run) } else { run })
     }
 
     /// The sides of `NAME:VALUE`. A Python dict gives `=` in place of the colon.
-    fn of_name<T>(self, read: fn(&'a str) -> Parsed<T>) -> Parsed<(&'a str, T)> {
+    fn of_name<T>(self, read: fn(&'a str) -> ParsedOption<T>) -> ParsedOption<(&'a str, T)> {
         let sides = self.plain()?.split_once([':', '=']);
         let sides = sides.filter(|(name, value)| !name.trim().is_empty() && !value.is_empty());
         let (name, value) = sides.ok_or("expected the name of a field, `:` and more")?;
@@ -355,7 +355,7 @@ impl<'a> Text<'a> {
     }
 
     /// The sides of `NAME=VALUE`.
-    fn pair(self) -> Parsed<(&'a str, &'a str)> {
+    fn pair(self) -> ParsedOption<(&'a str, &'a str)> {
         let pair = self
             .plain()?
             .split_once('=')
@@ -365,7 +365,7 @@ impl<'a> Text<'a> {
     }
 }
 
-fn precision(text: &str) -> Parsed<Precision> {
+fn precision(text: &str) -> ParsedOption<Precision> {
     match text {
         "f64" => Ok(Precision::F64),
         "f32" => Ok(Precision::F32),
@@ -373,7 +373,7 @@ fn precision(text: &str) -> Parsed<Precision> {
     }
 }
 
-fn is_astaroth(format: &str) -> Parsed<bool> {
+fn is_astaroth(format: &str) -> ParsedOption<bool> {
     match format {
         "alfven" => Ok(false),
         "astaroth" => Ok(true),
@@ -381,7 +381,7 @@ fn is_astaroth(format: &str) -> Parsed<bool> {
     }
 }
 
-fn triple<T: FromStr>(text: &str) -> Parsed<[T; 3]> {
+fn triple<T: FromStr>(text: &str) -> ParsedOption<[T; 3]> {
     let numbers: Option<Vec<T>> = text
         .split(',')
         .map(|item| item.trim().parse().ok())
@@ -395,7 +395,7 @@ fn axis(text: &str) -> Option<char> {
     letter.filter(|letter| ('x'..='z').contains(letter))
 }
 
-fn plane(text: &str) -> Parsed<(char, Option<usize>)> {
+fn plane(text: &str) -> ParsedOption<(char, Option<usize>)> {
     let plane = match text.split_once('=') {
         Some((letter, index)) => axis(letter).zip(index.trim().parse().ok().map(Some)),
         None => axis(text).map(|axis| (axis, None)),
@@ -403,14 +403,14 @@ fn plane(text: &str) -> Parsed<(char, Option<usize>)> {
     plane.ok_or_else(|| "expected x, y or z, or the number of a plane as in z=8".to_owned())
 }
 
-fn direction(text: &str) -> Parsed<[f64; 3]> {
+fn direction(text: &str) -> ParsedOption<[f64; 3]> {
     let along = axis(text).map(|axis| ['x', 'y', 'z'].map(|it| f64::from(it == axis)));
     (along.or(triple(text).ok()))
         .ok_or_else(|| "expected x, y or z, or three numbers such as 1,0.5,0".to_owned())
 }
 
 /// If the paths hold colons themselves, the first ends with its extension.
-fn two_files(text: &str) -> Parsed<[&str; 2]> {
+fn two_files(text: &str) -> ParsedOption<[&str; 2]> {
     let colons = Vec::from_iter(text.match_indices(':').map(|(at, _)| at));
     let ends_file = |&at: &usize| [".npy", ".csv"].iter().any(|it| text[..at].ends_with(it));
     let parting = colons.iter().find(|at| colons.len() == 1 || ends_file(at));
@@ -419,21 +419,21 @@ fn two_files(text: &str) -> Parsed<[&str; 2]> {
     files.ok_or_else(|| "expected the file of the points, `:` and that of the amounts".to_owned())
 }
 
-fn names(text: &str) -> Parsed<Vec<&str>> {
+fn names(text: &str) -> ParsedOption<Vec<&str>> {
     let names = Vec::from_iter(text.split(',').map(str::trim));
     let is_whole = !names.contains(&"");
     (is_whole.then_some(names)).ok_or_else(|| "expected names, parted by commas".to_owned())
 }
 
 /// An unset shell variable must not make a run whose steps do nothing.
-pub(super) fn filled_list(text: &str) -> Parsed<&str> {
+pub(super) fn filled_list(text: &str) -> ParsedOption<&str> {
     if text.split(',').all(|item| item.trim().is_empty()) {
         return Err("expected at least one ComputeSteps or kernel".to_owned());
     }
     Ok(text)
 }
 
-fn duration(text: &str) -> Parsed<Duration> {
+fn duration(text: &str) -> ParsedOption<Duration> {
     const UNITS: [(&str, f64); 6] = [
         ("min", 60.0),
         ("s", 1.0),

@@ -1,6 +1,6 @@
 //! Fields at points between the vertices, and along lines of sight, in the model's coordinates.
 
-use super::simulation::Member;
+use super::simulation::LocalRank;
 use super::{Dynamic, Simulation};
 use crate::api::make;
 use crate::engine::Frame;
@@ -8,41 +8,41 @@ use crate::{Field, Probes, Projection, Result, Wire};
 use ndarray::{Array2, Array3, ArrayView2};
 
 /// How many plans of a kind a simulation keeps ready.
-const MOST_PLANS: usize = 8;
+const MOST_RECENT: usize = 8;
 
 /// Some fields, with points or with a direction.
-type Key = (Vec<Field<Dynamic>>, Vec<[f64; 3]>);
-type Rank = crate::Simulation<Dynamic>;
+type PointsKey = (Vec<Field<Dynamic>>, Vec<[f64; 3]>);
+type RankSimulation = crate::Simulation<Dynamic>;
 
-/// One rank's plans, each kind with the one that was used last at the end.
+/// One rank's recent, each kind with the one that was used last at the end.
 #[derive(Default)]
-pub(super) struct Plans {
-    probes: Vec<(Key, Probes<Dynamic>)>,
-    projections: Vec<(Key, Projection<Dynamic>)>,
+pub(super) struct RecentPoints {
+    probes: Vec<(PointsKey, Probes<Dynamic>)>,
+    projections: Vec<(PointsKey, Projection<Dynamic>)>,
 }
 
 fn recall<'a, T>(
-    plans: &'a mut Vec<(Key, T)>,
-    key: &Key,
+    recent: &'a mut Vec<(PointsKey, T)>,
+    key: &PointsKey,
     make: impl FnOnce() -> Result<T>,
 ) -> Result<&'a mut T> {
-    let plan = match plans.iter().position(|(known, _)| known == key) {
-        Some(position) => plans.remove(position),
+    let entry = match recent.iter().position(|(known, _)| known == key) {
+        Some(position) => recent.remove(position),
         None => (key.clone(), make()?),
     };
-    plans.drain(..plans.len().saturating_sub(MOST_PLANS - 1));
-    plans.push(plan);
-    Ok(&mut plans.last_mut().expect("it was just added").1)
+    recent.drain(..recent.len().saturating_sub(MOST_RECENT - 1));
+    recent.push(entry);
+    Ok(&mut recent.last_mut().expect("it was just added").1)
 }
 
-impl Member {
+impl LocalRank {
     fn with_probes<T>(
         &mut self,
-        key: &Key,
-        work: impl FnOnce(&mut Rank, &mut Probes<Dynamic>) -> Result<T>,
+        key: &PointsKey,
+        work: impl FnOnce(&mut RankSimulation, &mut Probes<Dynamic>) -> Result<T>,
     ) -> Result<T> {
         let make = || self.rank.probes(&key.0, &key.1, Wire::Exact);
-        let probes = recall(&mut self.plans.probes, key, make)?;
+        let probes = recall(&mut self.recent.probes, key, make)?;
         work(&mut self.rank, probes)
     }
 }
@@ -63,7 +63,7 @@ impl Simulation {
     }
 
     /// The fields, and the points in spacings from the first interior vertex.
-    fn key(&mut self, names: &[&str], points: &[[f64; 3]]) -> Result<Key> {
+    fn key(&mut self, names: &[&str], points: &[[f64; 3]]) -> Result<PointsKey> {
         let (fields, frame) = (
             self.handles(names)?,
             self.on_engines(|engine| Ok(engine.frame()))?,
@@ -115,9 +115,9 @@ impl Simulation {
         );
         let key = (fields, vec![frame.direction_in_spacings(direction)]);
         self.settle_loans()?;
-        let images = self.on_members(|Member { rank, plans, .. }| {
+        let images = self.on_members(|LocalRank { rank, recent, .. }| {
             let make = || rank.projection(&key.0, key.1[0], Wire::Exact);
-            let projection = recall(&mut plans.projections, &key, make)?;
+            let projection = recall(&mut recent.projections, &key, make)?;
             rank.project(projection)
         });
         Ok(images?.swap_remove(0))

@@ -43,7 +43,7 @@ pub struct Setup {
     world: Option<Communicator>,
     pub(super) sink: Sink,
     /// Kept until an option changes.
-    compiled: Option<Compiled>,
+    compiled: Option<CompiledModel>,
     /// The names of the fields by their numbers, kept until an option or a value changes.
     fields: Option<Vec<String>>,
 }
@@ -72,7 +72,7 @@ pub(super) struct Choices {
 }
 
 #[derive(Clone)]
-struct Compiled {
+struct CompiledModel {
     model: Arc<Model>,
     catalogue: Arc<Catalogue>,
     restart: Option<Snapshot>,
@@ -82,7 +82,7 @@ struct Compiled {
 }
 
 /// A compiled model with its parameters.
-pub(super) struct Loaded {
+pub(super) struct LoadedModel {
     pub settings: Settings,
     restart: Option<Snapshot>,
     import: Option<PathBuf>,
@@ -95,7 +95,7 @@ pub(super) struct Loaded {
 }
 
 /// A value of [`Setup::set`], in the model's types.
-struct Given<'a> {
+struct GivenValue<'a> {
     target: Target<'a>,
     scalars: Vec<Scalar>,
     shape: Vec<usize>,
@@ -231,7 +231,7 @@ impl Setup {
         Ok(&self.compiled()?.catalogue.all)
     }
 
-    fn compiled(&mut self) -> Result<&Compiled> {
+    fn compiled(&mut self) -> Result<&CompiledModel> {
         let compiled = self.compiled.take().map_or_else(|| self.compile(), Ok)?;
         Ok(self.compiled.insert(compiled))
     }
@@ -262,7 +262,7 @@ impl Setup {
 
     fn allocate(&self) -> Result<(Simulation, Option<Snapshot>)> {
         let world = self.world()?;
-        let Loaded {
+        let LoadedModel {
             settings,
             restart,
             conf_files,
@@ -329,13 +329,13 @@ impl Setup {
     }
 
     /// Compiles the model and gathers its parameters. Collective, so that a job reports a fault once.
-    pub(super) fn load(&self, world: &Communicator) -> Result<Loaded> {
+    pub(super) fn load(&self, world: &Communicator) -> Result<LoadedModel> {
         let mut compiled = world.agree(self.compiled.clone().map_or_else(|| self.compile(), Ok))?;
         if let Some(outline) = compiled.outline.clone() {
             // The values are gathered once more below, since the name of a field then stands for its final number.
-            let Loaded { settings, .. } = self.settle(&compiled, world, &mut Vec::new())?;
+            let LoadedModel { settings, .. } = self.settle(&compiled, world, &mut Vec::new())?;
             let complete = world.agree(outline.complete(&settings).map_err(refusal))?;
-            compiled = Compiled::new(Stage::Done(Box::new(complete)), compiled.restart);
+            compiled = CompiledModel::new(Stage::Done(Box::new(complete)), compiled.restart);
         }
         let mut notices = Vec::from_iter(compiled.warnings.iter().cloned().map(Notice::Warning));
         let loaded = self.settle(&compiled, world, &mut notices)?;
@@ -346,14 +346,14 @@ impl Setup {
     /// Gathers the parameters, with the values of rank 0. Collective.
     fn settle(
         &self,
-        compiled: &Compiled,
+        compiled: &CompiledModel,
         world: &Communicator,
         notices: &mut Vec<Notice>,
-    ) -> Result<Loaded> {
+    ) -> Result<LoadedModel> {
         let names = Vec::from_iter(self.values.iter().map(|(name, _)| name.as_str()));
         world.require_equal("which parameters are set", &names.join(", "))?;
         let convert = |(name, value): &(String, Value)| compiled.convert(name, value, notices);
-        let mut given: Vec<Given> = world.agree(self.values.iter().map(convert).collect())?;
+        let mut given: Vec<GivenValue> = world.agree(self.values.iter().map(convert).collect())?;
         for given in given
             .iter_mut()
             .filter(|given| matches!(given.target, Target::Leaves { .. }))
@@ -363,7 +363,7 @@ impl Setup {
         world.agree(self.gather(compiled, given, notices))
     }
 
-    fn compile(&self) -> Result<Compiled> {
+    fn compile(&self) -> Result<CompiledModel> {
         self.described()?;
         let restart = self
             .choices
@@ -397,7 +397,7 @@ impl Setup {
             text => text,
         };
         let stage = alfven_frontend::begin(source, &options).map_err(refusal)?;
-        Ok(Compiled::new(stage, restart))
+        Ok(CompiledModel::new(stage, restart))
     }
 
     fn conf_files(&self) -> Vec<PathBuf> {
@@ -411,10 +411,10 @@ impl Setup {
 
     fn gather(
         &self,
-        compiled: &Compiled,
-        given: Vec<Given>,
+        compiled: &CompiledModel,
+        given: Vec<GivenValue>,
         notices: &mut Vec<Notice>,
-    ) -> Result<Loaded> {
+    ) -> Result<LoadedModel> {
         let (mut settings, mut restart) = (
             Settings::new(compiled.model.clone()),
             compiled.restart.clone(),
@@ -443,7 +443,7 @@ impl Setup {
             notices.extend(warnings.into_iter().map(Notice::Warning));
         }
         let mut shapes = Vec::new();
-        for Given {
+        for GivenValue {
             target,
             scalars,
             shape,
@@ -477,7 +477,7 @@ impl Setup {
                 .into_iter()
                 .map(Notice::Warning),
         );
-        Ok(Loaded {
+        Ok(LoadedModel {
             settings,
             restart,
             regrids: self.choices.regrids,
@@ -490,7 +490,7 @@ impl Setup {
     }
 }
 
-impl Loaded {
+impl LoadedModel {
     /// The run, with its file of options, and from the snapshot if there is one.
     pub fn starting(&self, run: &Run) -> Run {
         let run = self.restart.iter().cloned().fold(run.clone(), Run::restart);
@@ -508,7 +508,7 @@ fn refusal(report: impl AsRef<Report>) -> Error {
     Error::Model(report.as_ref().to_string())
 }
 
-impl Compiled {
+impl CompiledModel {
     fn new(stage: Stage, restart: Option<Snapshot>) -> Self {
         let (model, warnings, outline) = match stage {
             Stage::Waiting(outline) => (outline.model.clone(), Vec::new(), Some(outline.into())),
@@ -522,7 +522,7 @@ impl Compiled {
                 (Arc::new(model), warnings, None)
             }
         };
-        Compiled {
+        CompiledModel {
             catalogue: Arc::new(Catalogue::of(&model)),
             model,
             restart,
@@ -531,7 +531,12 @@ impl Compiled {
         }
     }
 
-    fn convert(&self, name: &str, value: &Value, notices: &mut Vec<Notice>) -> Result<Given<'_>> {
+    fn convert(
+        &self,
+        name: &str,
+        value: &Value,
+        notices: &mut Vec<Notice>,
+    ) -> Result<GivenValue<'_>> {
         let target = Target::named(&self.model, name).map_err(Error::Invalid)?;
         let target = target.ok_or_else(|| self.catalogue.lack(name, &VALUES[..3]))?;
         let mut converter = Converter::new(&self.model, name);
@@ -540,7 +545,7 @@ impl Compiled {
             Target::Array(array) => converter.elements(&element_type(&self.model[array]), value)?,
         };
         notices.extend(converter.warning.map(Notice::Warning));
-        Ok(Given {
+        Ok(GivenValue {
             target,
             scalars,
             shape: value.shape(),

@@ -1,7 +1,7 @@
 //! The ranks of one process as one simulation: its values and its steps.
 
 use super::options::filled_list;
-use super::points::Plans;
+use super::points::RecentPoints;
 use super::value::{Converter, require_shape};
 use super::view::Loans;
 use super::{Declaration, Dynamic, Kind, Value};
@@ -35,7 +35,7 @@ pub(super) const VALUES: [Kind; 5] = [
 /// type, shape or value nothing has changed. A panic inside it becomes [`Error::Broken`], and so does every
 /// later call. So does any call from a process that `fork` has made, which lacks its threads and its GPU.
 pub struct Simulation {
-    members: Vec<Member>,
+    members: Vec<LocalRank>,
     /// None only while it is dropped.
     team: Option<Team>,
     pub(super) model: Arc<Model>,
@@ -51,8 +51,8 @@ pub struct Simulation {
 }
 
 /// One rank.
-pub(super) struct Member {
-    pub plans: Plans,
+pub(super) struct LocalRank {
+    pub recent: RecentPoints,
     pub rank: crate::Simulation<Dynamic>,
 }
 
@@ -65,9 +65,9 @@ impl Simulation {
     ) -> Result<Self> {
         let (team, mut comms) = Team::new(world, ranks)?;
         let members = team.each(&mut comms, |comm| {
-            Ok(Member {
+            Ok(LocalRank {
                 rank: build(comm)?,
-                plans: Plans::default(),
+                recent: RecentPoints::default(),
             })
         })?;
         Ok(Simulation {
@@ -86,7 +86,7 @@ impl Simulation {
     /// Does the same work on every rank of this process at once, and returns the result of each.
     pub(super) fn on_members<T: Send>(
         &mut self,
-        work: impl Fn(&mut Member) -> Result<T> + Sync,
+        work: impl Fn(&mut LocalRank) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         self.require_own_process()?;
         let team = self.team.as_ref().expect("the simulation is alive");
@@ -337,7 +337,7 @@ impl Simulation {
             self.catalogue
                 .find(list.trim(), &[Kind::Steps, Kind::Kernel, Kind::Bounds])?;
         }
-        let steps = self.on_engines(|engine| run::listed(&mut engine.host, list))?;
+        let steps = self.on_engines(|engine| run::steps_of_list(&mut engine.host, list))?;
         self.lists.insert(list.to_owned(), steps);
         Ok(steps)
     }

@@ -9,7 +9,7 @@ use alfven_ir::{
 
 /// What is measured at each vertex.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Quantity {
+pub enum Measured {
     /// One field.
     Scalar,
     /// The length of a vector of three fields.
@@ -18,7 +18,7 @@ pub enum Quantity {
     AlfvenSpeed,
 }
 
-/// What is made of a [`Quantity`] over all vertices.
+/// What is made of a [`Measured`] over all vertices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Measure {
     /// The least value.
@@ -44,15 +44,15 @@ impl Measure {
     }
 
     /// Whether this measure of a quantity goes through squares.
-    pub fn takes_squares(self, quantity: Quantity) -> bool {
-        quantity != Quantity::Scalar
+    pub fn takes_squares(self, quantity: Measured) -> bool {
+        quantity != Measured::Scalar
             || matches!(self, Measure::Squares | Measure::SquaredExponentials)
     }
 }
 
 /// A routine with one reduction for each of `measures`, in that order. Squares are taken in doubles, of
 /// values that are first multiplied by its one slot, if it has one.
-pub fn measure(quantity: Quantity, measures: &[Measure], precision: Precision) -> Routine {
+pub fn measure(quantity: Measured, measures: &[Measure], precision: Precision) -> Routine {
     let mut b = Builder::new();
     let mut name = format!("reduce_{quantity:?}");
     for (position, &measure) in measures.iter().enumerate() {
@@ -72,8 +72,8 @@ pub fn measure(quantity: Quantity, measures: &[Measure], precision: Precision) -
 }
 
 /// What one vertex contributes.
-fn term(b: &mut Builder, quantity: Quantity, measure: Measure, real: Type) -> Value {
-    let count = if quantity == Quantity::Scalar { 1 } else { 3 };
+fn term(b: &mut Builder, quantity: Measured, measure: Measure, real: Type) -> Value {
+    let count = if quantity == Measured::Scalar { 1 } else { 3 };
     let mut components: Vec<Value> = (0..count)
         .map(|field| b.tap(FieldId(field), [0; 3], real))
         .collect();
@@ -92,7 +92,7 @@ fn term(b: &mut Builder, quantity: Quantity, measure: Measure, real: Type) -> Va
     let mut square = components[1..]
         .iter()
         .fold(first, |sum, &next| b.fma(next, next, sum));
-    if quantity == Quantity::AlfvenSpeed {
+    if quantity == Measured::AlfvenSpeed {
         let log_density = b.tap(FieldId(3), [0; 3], real);
         let log_density = b.convert(log_density, Type::F64);
         let density = b.call(Function::Exp, &[log_density]);

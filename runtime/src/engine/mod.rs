@@ -23,9 +23,9 @@ mod statistics;
 mod time_step;
 mod transfer;
 
-pub(crate) use builtin::{Measure, Quantity};
+pub(crate) use builtin::{Measure, Measured};
 pub(crate) use frame::{Frame, is_default};
-pub(crate) use probes::{Points, axis_outside};
+pub(crate) use probes::{ProbePoints, axis_outside};
 pub(crate) use projection::{Sightlines, check_direction};
 pub use reports::KernelReport;
 pub(crate) use selection::Selection;
@@ -35,7 +35,7 @@ pub(crate) use transfer::Typed;
 
 use crate::backend::{Backend, Buffer, Device, Stream};
 use crate::cluster::{BackendOptions, Cluster};
-use crate::executor::{Executor, Placement, Running};
+use crate::executor::{Executor, HostLaunch, Running};
 use crate::rank::Rank;
 use crate::soundness::Soundness;
 use crate::storage::{ArrayAccess, Storage};
@@ -192,7 +192,7 @@ impl Engine {
 
     fn run_on<T>(
         &mut self,
-        by_hand: Option<Placement>,
+        by_hand: Option<HostLaunch>,
         work: impl FnOnce(&mut Host, &mut Running, &mut Clock) -> Result<T>,
     ) -> Result<T> {
         let mut running = Running {
@@ -320,7 +320,7 @@ impl Engine {
             .map(|(argument, ty)| argument.convert(ty).into())
             .collect();
         let moment = self.clock.moment(0);
-        self.run_on(Some(Placement { stream, region }), |host, running, _| {
+        self.run_on(Some(HostLaunch { stream, region }), |host, running, _| {
             host.launch(kernel, &arguments, moment, running)
         })?;
         self.arrays().settle_tables()

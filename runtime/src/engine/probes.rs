@@ -1,6 +1,6 @@
 //! Reading fields at points between the vertices, and adding to them there.
 //!
-//! A point is an item of a sparse plan. The ranks that own its corners contribute to it, and the rank
+//! A point is an item of a sparse sum. The ranks that own its corners contribute to it, and the rank
 //! that owns its lowest corner owns it.
 
 use super::Engine;
@@ -10,11 +10,11 @@ use crate::sparse::{Addends, SparseSum};
 use crate::{Error, Result, Wire};
 use alfven_ir::{Box3, FieldId};
 
-pub(crate) struct Points {
+pub(crate) struct ProbePoints {
     pub fields: Vec<FieldId>,
     pub positions: Vec<[f64; 3]>,
     /// It lists a point once for each of its corners that this rank owns.
-    pub plan: SparseSum,
+    pub sum: SparseSum,
     items: Vec<u64>,
     /// For each field.
     corners: Vec<Products>,
@@ -73,7 +73,7 @@ impl Engine {
         fields: Vec<FieldId>,
         positions: &[[f64; 3]],
         wire: Wire,
-    ) -> Result<Points> {
+    ) -> Result<ProbePoints> {
         self.comm().require_equal(
             "the fields and points",
             &format!("{fields:?} at {}", digest(positions)),
@@ -97,11 +97,11 @@ impl Engine {
         let corners = cluster.comm.agree(corners.collect())?;
         let owner = |item: u64| decomposition.owner(positions[item as usize].map(|at| at as i32));
         let shop = &mut self.workshop()?;
-        Ok(Points {
+        Ok(ProbePoints {
             products: cluster
                 .comm
                 .agree(shop.allocate(items.len() * fields.len()))?,
-            plan: SparseSum::new(&cluster, shop, &items, owner, fields.len(), wire)?,
+            sum: SparseSum::new(&cluster, shop, &items, owner, fields.len(), wire)?,
             positions: positions.to_vec(),
             emitters: Vec::new(),
             fields,
@@ -111,31 +111,31 @@ impl Engine {
     }
 
     /// A batch of the fields' values for each point, on every rank.
-    pub fn sample(&mut self, points: &mut Points) -> Result<Vec<f64>> {
+    pub fn sample(&mut self, points: &mut ProbePoints) -> Result<Vec<f64>> {
         let bytes = points.items.len() * size_of::<f64>();
         for (lane, corners) in points.corners.iter().enumerate() {
             corners.read(self, &points.products.slice(lane * bytes, bytes))?;
         }
         let (addends, count) = (Addends::Listed(&points.products), points.positions.len());
-        points.plan.totals(&mut self.workshop()?, addends, count)
+        points.sum.totals(&mut self.workshop()?, addends, count)
     }
 
     /// Adds a batch of amounts at each point. Where points share a corner they add in their own order,
     /// so the rounding is the same on any ranks.
-    pub fn deposit(&mut self, points: &mut Points, amounts: &[f64]) -> Result<()> {
-        let (batch, plan) = (points.fields.len(), &mut points.plan);
+    pub fn deposit(&mut self, points: &mut ProbePoints, amounts: &[f64]) -> Result<()> {
+        let (batch, sum) = (points.fields.len(), &mut points.sum);
         if points.emitters.is_empty() {
             let first_listed = |point: usize| points.items.partition_point(|&it| it < point as u64);
             let emitters = points.fields.iter().enumerate().map(|(lane, &field)| {
-                let column = |point| plan.cell(first_listed(point), lane);
+                let column = |point| sum.cell(first_listed(point), lane);
                 Emitters::new(self, field, &points.positions, column)
             });
             let emitters = emitters.collect();
             points.emitters = self.comm().agree(emitters)?;
         }
         let batch_of = |&point: &u64| &amounts[point as usize * batch..][..batch];
-        let owned = Vec::from_iter(plan.owned().iter().flat_map(batch_of).copied());
-        let amounts = plan.gather(&mut self.workshop()?, &owned)?;
+        let owned = Vec::from_iter(sum.owned().iter().flat_map(batch_of).copied());
+        let amounts = sum.gather(&mut self.workshop()?, &owned)?;
         for emitters in &mut points.emitters {
             emitters.add_afresh(self, &amounts)?;
         }

@@ -19,7 +19,7 @@ pub(crate) struct Sightlines {
     pub fields: Vec<FieldId>,
     /// The image's width and height.
     pub size: [usize; 2],
-    pub plan: SparseSum,
+    pub sum: SparseSum,
     /// The axes of the image's columns and rows, and the axis of the planes.
     axes: [usize; 3],
     /// For each plane of this rank: from its local interior vertices to the pixels of `window`.
@@ -90,7 +90,7 @@ impl Engine {
         let (cluster, shop) = (self.rank.cluster.clone(), &mut self.workshop()?);
         Ok(Sightlines {
             shifts: cluster.comm.agree(shop.load(&shifts))?,
-            plan: SparseSum::new(&cluster, shop, &items, owner, fields.len(), wire)?,
+            sum: SparseSum::new(&cluster, shop, &items, owner, fields.len(), wire)?,
             window_width: window[0].len(),
             fields,
             size,
@@ -113,6 +113,6 @@ impl Engine {
             shifts: &lines.shifts,
         };
         let pixels = lines.size[0] * lines.size[1];
-        lines.plan.totals(&mut self.workshop()?, addends, pixels)
+        lines.sum.totals(&mut self.workshop()?, addends, pixels)
     }
 }

@@ -37,7 +37,7 @@ struct Sums {
 }
 
 /// The same on the device, with the routine that adds them.
-struct Loaded {
+struct LoadedSums {
     field: FieldId,
     threads: usize,
     routine: Prepared,
@@ -58,7 +58,7 @@ impl Sums {
         self.end_sum();
     }
 
-    fn load(self, engine: &mut Engine, field: FieldId, routine: Builtin) -> Result<Loaded> {
+    fn load(self, engine: &mut Engine, field: FieldId, routine: Builtin) -> Result<LoadedSums> {
         let starts = [&[0], &self.ends[..]].concat();
         let tables: [&[u8]; 4] = [
             bytemuck::cast_slice(&starts),
@@ -74,7 +74,7 @@ impl Sums {
             Ok(buffer)
         };
         let tables = tables.into_iter().filter(|table| !table.is_empty());
-        Ok(Loaded {
+        Ok(LoadedSums {
             field,
             threads: self.ends.len(),
             routine,
@@ -83,7 +83,7 @@ impl Sums {
     }
 }
 
-impl Loaded {
+impl LoadedSums {
     fn read(&self, engine: &mut Engine, row: &Buffer) -> Result<()> {
         let interior = Selection::of_box(engine.grid.interior());
         let field = engine.buffer_to_read(self.field, Side::In, &interior)?;
@@ -118,7 +118,7 @@ fn local(engine: &Engine, vertex: [i32; 3]) -> [i32; 3] {
 }
 
 /// Interior vertices of this rank at which a field is read, each with a weight.
-pub(super) struct Products(Loaded);
+pub(super) struct Products(LoadedSums);
 
 impl Products {
     /// Not collective.
@@ -138,7 +138,7 @@ impl Products {
 
 /// Points at which a field is read. Positions count interior vertices from 0, and lie in the grid.
 pub(crate) struct Receivers {
-    sums: Loaded,
+    sums: LoadedSums,
     rows: Buffer,
     /// The rows that are filled.
     held: usize,
@@ -215,7 +215,7 @@ impl Receivers {
 
 /// Points at which a field is added to. Where they share a corner, they add in their own order.
 pub(crate) struct Emitters {
-    sums: Loaded,
+    sums: LoadedSums,
     /// Whether some ghost may follow from one of their vertices. If none does, the ghosts stay fresh, which
     /// spares a CPU a copy of the field's whole surface at each step.
     reaches_ghosts: bool,

@@ -1,6 +1,6 @@
 //! Reductions of fields that the model need not declare.
 
-use super::builtin::{self, Measure, Quantity};
+use super::builtin::{self, Measure, Measured};
 use super::{Engine, stations};
 use crate::Result;
 use crate::backend::{Buffer, Launch, Prepared, Stream};
@@ -29,7 +29,7 @@ pub(super) enum Builtin {
     Mirror,
     Interpolate,
     Deposit,
-    Measure(Quantity, Vec<Measure>),
+    Measure(Measured, Vec<Measure>),
 }
 
 #[derive(Default)]
@@ -40,7 +40,7 @@ pub(super) struct Builtins {
     drifts: Vec<(Arc<Routine>, Prepared)>,
     /// Room for the accumulators of the longest list of measures so far.
     accumulators: Option<Buffer>,
-    sparse: sparse::Routines,
+    sparse: sparse::SparseRoutines,
 }
 
 fn compile(rank: &mut Rank, routine: Routine) -> Result<(Arc<Routine>, Prepared)> {
@@ -99,7 +99,7 @@ impl Engine {
             return Ok([0.0; 3]);
         }
         self.measure(
-            Quantity::Scalar,
+            Measured::Scalar,
             [Measure::Min, Measure::Max, Measure::Squares],
             &[field],
         )
@@ -109,7 +109,7 @@ impl Engine {
     /// back as the root of its mean.
     pub fn measure<const N: usize>(
         &mut self,
-        quantity: Quantity,
+        quantity: Measured,
         measures: [Measure; N],
         fields: &[FieldId],
     ) -> Result<[f64; N]> {

@@ -6,7 +6,7 @@
 use super::Engine;
 use super::selection::{Selection, rows, unsigned};
 use crate::backend::{BoxCopy, Buffer, Stream, Strided, host};
-use crate::rank::Ticket;
+use crate::rank::CopyTicket;
 use crate::{Device, Error, Result};
 use alfven_ir::{Box3, FieldId, Side, Type};
 use alfven_step::Event;
@@ -48,7 +48,7 @@ impl Engine {
         [field, packed]: [Typed; 2],
         selection: &Selection,
         window: Box3,
-    ) -> Result<Ticket> {
+    ) -> Result<CopyTicket> {
         let copy = |(piece, place): (Box3, Strided)| {
             let (in_field, size) = (self.in_field(0, piece), unsigned(piece.size()));
             let (from, to) = if direction == Direction::Pack {
@@ -302,7 +302,7 @@ impl Engine {
         field: FieldId,
         selection: &Selection,
         packed: Typed,
-    ) -> Result<Ticket> {
+    ) -> Result<CopyTicket> {
         let buffer = self.buffer_to_read(field, Side::In, selection)?;
         self.rank.enter_stream(stream)?;
         let owned = self.grid.owned();
@@ -322,7 +322,7 @@ impl Engine {
         field: FieldId,
         selection: &Selection,
         packed: Typed,
-    ) -> Result<Ticket> {
+    ) -> Result<CopyTicket> {
         let buffer = self.buffer_to_change(field, Side::In)?;
         self.rank.enter_stream(stream)?;
         self.queue_packing(

@@ -18,7 +18,7 @@ pub(super) struct Score {
     pub seconds: Option<f64>,
 }
 
-pub(super) struct Contender {
+pub(super) struct FusionContender {
     pub fusion: Fusion,
     /// Whether it is the plan that needs no contest.
     pub is_plain: bool,
@@ -35,9 +35,9 @@ pub(super) struct Contender {
     trials: Vec<(f64, u32)>,
 }
 
-pub(super) struct Contest {
+pub(super) struct FusionContest {
     /// In the cost model's order.
-    pub contenders: Vec<Contender>,
+    pub contenders: Vec<FusionContender>,
     /// If not, the first that serves is taken.
     is_timed: bool,
     /// What earlier runs have measured.
@@ -47,18 +47,18 @@ pub(super) struct Contest {
 }
 
 /// Whose turn it is.
-pub(super) struct Turn {
+pub(super) struct ContestTurn {
     pub contender: usize,
     pub is_trial: bool,
     /// Whether a later turn may go another way.
     pub is_undecided: bool,
 }
 
-impl Contest {
+impl FusionContest {
     /// The last of the fusions is the plain one.
     pub fn new(fusions: Vec<Fusion>, known: Vec<Score>, is_timed: bool) -> Self {
         let count = fusions.len();
-        let mut contest = Contest {
+        let mut contest = FusionContest {
             contenders: Vec::new(),
             is_timed: is_timed && count > 1,
             known,
@@ -78,7 +78,7 @@ impl Contest {
     }
 
     fn enter(&mut self, fusion: Fusion, is_plain: bool) {
-        self.contenders.push(Contender {
+        self.contenders.push(FusionContender {
             seconds: self.known_seconds(&fusion),
             fusion,
             is_plain,
@@ -98,15 +98,15 @@ impl Contest {
     }
 
     /// The contenders that are yet to be timed.
-    pub fn open(&self) -> impl Iterator<Item = &Contender> {
+    pub fn open(&self) -> impl Iterator<Item = &FusionContender> {
         self.contenders
             .iter()
             .filter(|contender| self.is_timed && !contender.is_out && contender.seconds.is_none())
     }
 
     /// The fastest of the contenders that `serve`, or else the likeliest, with the shorter fusions last.
-    pub fn best(&self, serves: impl Fn(&Contender) -> bool) -> Option<usize> {
-        let rank = |contender: &Contender| {
+    pub fn best(&self, serves: impl Fn(&FusionContender) -> bool) -> Option<usize> {
+        let rank = |contender: &FusionContender| {
             (
                 contender.seconds.unwrap_or(f64::INFINITY),
                 contender.is_plain,
@@ -128,22 +128,22 @@ impl Contest {
     }
 
     /// Chooses among the contenders that need at most so many runs.
-    pub fn turn(&mut self, available: u32, may_time: bool) -> Turn {
+    pub fn turn(&mut self, available: u32, may_time: bool) -> ContestTurn {
         let awaits_remainder = may_time && self.note_remainder(available);
-        let serves = |contender: &Contender| contender.fusion.runs <= available;
+        let serves = |contender: &FusionContender| contender.fusion.runs <= available;
         let least_turns = self
             .open()
             .filter(|contender| may_time && serves(contender))
             .map(|contender| contender.turns)
             .min();
-        let is_next = |contender: &Contender| {
+        let is_next = |contender: &FusionContender| {
             serves(contender)
                 && least_turns
                     .is_none_or(|turns| contender.seconds.is_none() && contender.turns == turns)
         };
         let contender = self.best(is_next).expect("the plain plan always serves");
         self.contenders[contender].turns += u32::from(least_turns.is_some());
-        Turn {
+        ContestTurn {
             contender,
             is_trial: least_turns.is_some(),
             is_undecided: least_turns.is_some() || awaits_remainder,
@@ -157,7 +157,7 @@ impl Contest {
             .iter()
             .filter_map(|contender| contender.seconds)
             .fold(f64::INFINITY, f64::min);
-        let is_promising = |contender: &&Contender| {
+        let is_promising = |contender: &&FusionContender| {
             !contender.is_out && contender.seconds.is_none_or(|seconds| seconds == fastest)
         };
         let Some(longer) = self
@@ -193,7 +193,7 @@ impl Contest {
 
     /// Takes the time of some runs, and says whether that ends the contender's trials.
     pub fn note_trial(&mut self, contender: usize, seconds: f64, runs: u32) -> bool {
-        let Contender {
+        let FusionContender {
             trials,
             seconds: result,
             ..
@@ -261,7 +261,11 @@ mod tests {
     }
 
     /// Takes turns until they are decided, and gives the runs of the last.
-    fn settle(contest: &mut Contest, available: u32, seconds_of_run: impl Fn(u32) -> f64) -> u32 {
+    fn settle(
+        contest: &mut FusionContest,
+        available: u32,
+        seconds_of_run: impl Fn(u32) -> f64,
+    ) -> u32 {
         loop {
             let turn = contest.turn(available, true);
             let runs = contest.contenders[turn.contender].fusion.runs;
@@ -276,7 +280,7 @@ mod tests {
     #[test]
     fn the_fastest_wins_whatever_the_cost_model_expects() {
         for winner in [1, 3, 4] {
-            let mut contest = Contest::new([4, 3, 1].map(steps).into(), Vec::new(), true);
+            let mut contest = FusionContest::new([4, 3, 1].map(steps).into(), Vec::new(), true);
             assert_eq!(
                 settle(&mut contest, 16, |runs| if runs == winner {
                     1e-6
@@ -290,13 +294,13 @@ mod tests {
 
     #[test]
     fn a_remainder_that_recurs_gets_its_own_fusion_and_a_later_run_makes_no_trial() {
-        let mut contest = Contest::new([6, 1].map(steps).into(), Vec::new(), true);
+        let mut contest = FusionContest::new([6, 1].map(steps).into(), Vec::new(), true);
         let seconds = |runs| 1e-3 / f64::from(runs);
         assert_eq!(
             [16, 4].map(|available| settle(&mut contest, available, seconds)),
             [6, 4]
         );
-        let mut later = Contest::new([6, 1].map(steps).into(), contest.scores(), true);
+        let mut later = FusionContest::new([6, 1].map(steps).into(), contest.scores(), true);
         for (available, runs) in [(16, 6), (4, 4)] {
             let turn = later.turn(available, true);
             assert_eq!(

@@ -1,6 +1,6 @@
 //! One launch: its slots, its buffers, and the end of its reductions.
 
-use super::Compiled;
+use super::CompiledRoutine;
 use crate::Result;
 use crate::backend::{self, Buffer, Stream, recycled};
 use crate::rank::Rank;
@@ -9,13 +9,13 @@ use alfven_ir::{Box3, Item, Known, Occasion, Scalar, Settings};
 use alfven_step::plan::{ArrayOperand, Launch, Plan};
 
 /// A launch of a plan, with the values that the host last computed for it.
-pub(super) struct Armed {
+pub(super) struct ArmedLaunch {
     /// The position of its code.
     pub compiled: usize,
     inputs: Vec<Known>,
     pub slots: Vec<Scalar>,
     /// The exchange of its scan, if it has one.
-    pub seams: Option<crate::halo::Exchange>,
+    pub seams: Option<crate::halo::ExchangeId>,
     /// The arrays that its slots are computed from, once that is known.
     arrays: Option<Vec<Item>>,
     /// The epoch of the settings and the box for which the slots hold.
@@ -24,7 +24,7 @@ pub(super) struct Armed {
 
 /// Lists that are kept between launches, so that a step allocates nothing.
 #[derive(Default)]
-pub(super) struct Scratch {
+pub(super) struct LaunchScratch {
     results: Vec<Known>,
     pub slots: Vec<Scalar>,
     fields: Vec<[&'static Buffer; 2]>,
@@ -32,9 +32,9 @@ pub(super) struct Scratch {
     accumulators: Vec<&'static Buffer>,
 }
 
-impl Armed {
-    pub fn new(compiled: usize, seams: Option<crate::halo::Exchange>) -> Self {
-        Armed {
+impl ArmedLaunch {
+    pub fn new(compiled: usize, seams: Option<crate::halo::ExchangeId>) -> Self {
+        ArmedLaunch {
             compiled,
             seams,
             inputs: Vec::new(),
@@ -65,11 +65,11 @@ impl Armed {
     /// Computes the slots.
     pub fn arm(
         &mut self,
-        (launch, compiled): (&Launch, &Compiled),
+        (launch, compiled): (&Launch, &CompiledRoutine),
         values: &[Scalar],
         region: Box3,
         settings: &mut Settings,
-        scratch: &mut Scratch,
+        scratch: &mut LaunchScratch,
     ) -> Result<()> {
         let host = &compiled.code.routine.host;
         self.arrays.get_or_insert_with(|| Item::read_by(host));
@@ -107,14 +107,14 @@ impl Armed {
 
 /// A launch whose slots are ready, and whose memory is there.
 #[derive(Clone, Copy)]
-pub(super) struct Bound<'a> {
+pub(super) struct BoundLaunch<'a> {
     pub plan: &'a Plan,
     pub launch: &'a Launch,
-    pub armed: &'a Armed,
-    pub compiled: &'a Compiled,
+    pub armed: &'a ArmedLaunch,
+    pub compiled: &'a CompiledRoutine,
 }
 
-impl Bound<'_> {
+impl BoundLaunch<'_> {
     /// Brings what it reads of arrays up to date with the work before it.
     pub fn begin(
         self,
@@ -144,7 +144,7 @@ impl Bound<'_> {
         region: Box3,
         rank: &mut Rank,
         storage: &Storage,
-        scratch: &mut Scratch,
+        scratch: &mut LaunchScratch,
     ) -> Result<()> {
         self.run_with(&self.armed.slots, stream, region, rank, storage, scratch)
     }
@@ -157,12 +157,12 @@ impl Bound<'_> {
         region: Box3,
         rank: &mut Rank,
         storage: &Storage,
-        scratch: &mut Scratch,
+        scratch: &mut LaunchScratch,
     ) -> Result<()> {
         if region.is_empty() {
             return Ok(());
         }
-        let Compiled { code, prepared, .. } = self.compiled;
+        let CompiledRoutine { code, prepared, .. } = self.compiled;
         let footprint = &code.routine.footprint;
         let mut fields: Vec<[&Buffer; 2]> = std::mem::take(&mut scratch.fields);
         let mut arrays: Vec<[&Buffer; 2]> = std::mem::take(&mut scratch.arrays);

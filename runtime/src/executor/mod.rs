@@ -7,7 +7,7 @@ mod contest;
 mod launch;
 mod overlap;
 mod scan;
-mod series;
+mod waiting;
 mod walk;
 
 use crate::backend::{CopyList, Prepared, Stream, host};
@@ -19,25 +19,25 @@ use crate::{Activity, Error, Result};
 use alfven_ir::{ArrayId, ArrayKind, Box3, Geometry, Location, Model, Op, Scalar, Settings, Type};
 use alfven_step::plan::{Code, Launch, Node, Plan, Supply, Version};
 use alfven_step::{Errand, Event, Planner, Reach, Runner, Shared, State, Stretch};
-use launch::{Armed, Scratch};
+use launch::{ArmedLaunch, LaunchScratch};
 use overlap::Overlap;
 use rustc_hash::FxHashMap;
-use series::{Series, Waiting};
 use std::time::Duration;
+use waiting::{KnownStretch, Waiting};
 
 /// Beyond this many plans, the earlier ones are forgotten.
 const MOST_PLANS: usize = 2048;
 
 /// Where a host program wants its launch.
 #[derive(Clone, Copy)]
-pub(crate) struct Placement {
+pub(crate) struct HostLaunch {
     pub stream: Stream,
     /// In global indices.
     pub region: Box3,
 }
 
 /// A routine that the back end has compiled.
-pub(crate) struct Compiled {
+pub(crate) struct CompiledRoutine {
     pub code: Code,
     pub prepared: Prepared,
     /// The least time that it took while launches were being timed, with the ghosts before it.
@@ -45,17 +45,17 @@ pub(crate) struct Compiled {
 }
 
 /// A plan with what its nodes need in order to run.
-struct Ready {
+struct ReadyPlan {
     plan: Plan,
     exit: Shared<State>,
     /// By node.
-    tasks: Vec<Task>,
+    tasks: Vec<NodeTask>,
 }
 
-enum Task {
-    Exchange(halo::Exchange, Option<Box<Overlap>>),
+enum NodeTask {
+    Exchange(halo::ExchangeId, Option<Box<Overlap>>),
     Copies(CopyList),
-    Launch(Armed),
+    Launch(ArmedLaunch),
     Plain,
 }
 
@@ -80,14 +80,14 @@ pub(crate) struct Executor {
     pub state: Shared<State>,
     /// Every state so far, so that equal ones are the same.
     states: FxHashMap<State, Shared<State>>,
-    /// The position of each stretch among the `series`.
+    /// The position of each stretch among the `stretches`.
     known: FxHashMap<Vec<Event>, usize>,
-    series: Vec<Series>,
-    plans: Vec<Ready>,
+    stretches: Vec<KnownStretch>,
+    plans: Vec<ReadyPlan>,
     routines: FxHashMap<CodeKey, usize>,
-    pub compiled: Vec<Compiled>,
+    pub compiled: Vec<CompiledRoutine>,
     waiting: Waiting,
-    scratch: Scratch,
+    scratch: LaunchScratch,
     /// The values that the plan in hand gives to outputs, in order.
     assigned: Vec<Scalar>,
     /// While it is set, the other half of the work is left out. All ranks set it together.
@@ -111,8 +111,8 @@ impl Executor {
             routines: FxHashMap::default(),
             compiled: Vec::new(),
             waiting: Waiting::default(),
-            series: Vec::new(),
-            scratch: Scratch::default(),
+            stretches: Vec::new(),
+            scratch: LaunchScratch::default(),
             assigned: Vec::new(),
             only: None,
             timed_since: None,
@@ -151,7 +151,7 @@ impl Executor {
         );
         let compiled = codes.into_iter().zip(rank.backend.prepare(&batch)?);
         self.compiled
-            .extend(compiled.map(|((code, _), prepared)| Compiled {
+            .extend(compiled.map(|((code, _), prepared)| CompiledRoutine {
                 code,
                 prepared,
                 least_time: None,
@@ -161,30 +161,31 @@ impl Executor {
     }
 
     /// The code of a launch of a plan that has been compiled.
-    pub fn code_of(&self, launch: &Launch) -> &Compiled {
+    pub fn code_of(&self, launch: &Launch) -> &CompiledRoutine {
         &self.compiled[self.routines[&key_of(launch)]]
     }
 
-    /// The position of a stretch among the series.
-    fn series_of(&mut self, stretch: &Stretch) -> usize {
+    /// The position of a stretch among those that are known.
+    fn position_of(&mut self, stretch: &Stretch) -> usize {
         self.known.get(&stretch.events).copied().unwrap_or_else(|| {
-            self.known.insert(stretch.events.clone(), self.series.len());
-            self.series.push(Series::new(stretch));
-            self.series.len() - 1
+            self.known
+                .insert(stretch.events.clone(), self.stretches.len());
+            self.stretches.push(KnownStretch::new(stretch));
+            self.stretches.len() - 1
         })
     }
 
-    /// The position of the plain plan for a series in the present state, which is made now if need be.
-    fn plain_plan(&mut self, series: usize, rank: &mut Rank) -> Result<usize> {
-        if let Some(&known) = self.series[series].plans.get(&self.state) {
+    /// The position of the plain plan for a stretch in the present state, which is made now if need be.
+    fn plain_plan(&mut self, stretch: usize, rank: &mut Rank) -> Result<usize> {
+        if let Some(&known) = self.stretches[stretch].plans.get(&self.state) {
             return Ok(known);
         }
         let plan = self
             .planner
-            .plan(&self.series[series].events, &self.state)?;
+            .plan(&self.stretches[stretch].events, &self.state)?;
         self.compile(rank, [&plan].into_iter())?;
         let position = self.add(plan, rank)?;
-        self.series[series]
+        self.stretches[stretch]
             .plans
             .insert(self.state.clone(), position);
         Ok(position)
@@ -198,7 +199,7 @@ impl Executor {
             .map(|node| self.task(&plan, node, rank))
             .collect::<Result<_>>()?;
         let exit = self.shared(plan.exit.clone());
-        self.plans.push(Ready { plan, exit, tasks });
+        self.plans.push(ReadyPlan { plan, exit, tasks });
         Ok(self.plans.len() - 1)
     }
 
@@ -209,7 +210,7 @@ impl Executor {
             .clone()
     }
 
-    fn task(&self, plan: &Plan, node: &Node, rank: &mut Rank) -> Result<Task> {
+    fn task(&self, plan: &Plan, node: &Node, rank: &mut Rank) -> Result<NodeTask> {
         let prepare = |rank: &mut Rank, ghosts: &[(Version, Reach)], from| {
             let ghosts = ghosts
                 .iter()
@@ -221,13 +222,15 @@ impl Executor {
             Node::Exchange(exchange) => {
                 let prepared = prepare(rank, &exchange.ghosts, exchange.from)?;
                 let rim = exchange.rim.filter(|_| rank.halo.travels(prepared));
-                Task::Exchange(
+                NodeTask::Exchange(
                     prepared,
                     rim.and_then(|rim| Overlap::new(rim, rank.cluster.choices.overlap))
                         .map(Box::new),
                 )
             }
-            &Node::Wrap(version, axes) => Task::Copies(rank.wrapping(plan[version].field, axes)?),
+            &Node::Wrap(version, axes) => {
+                NodeTask::Copies(rank.wrapping(plan[version].field, axes)?)
+            }
             Node::Launch(launch) => {
                 let from = Supply::Interiors {
                     periodic: [false; 3],
@@ -236,12 +239,12 @@ impl Executor {
                     .scan
                     .as_ref()
                     .map(|scan| prepare(rank, &scan.seams, from));
-                Task::Launch(Armed::new(
+                NodeTask::Launch(ArmedLaunch::new(
                     self.routines[&key_of(launch)],
                     seams.transpose()?,
                 ))
             }
-            Node::Copy(..) | Node::Set(..) | Node::ShareLines(_) => Task::Plain,
+            Node::Copy(..) | Node::Set(..) | Node::ShareLines(_) => NodeTask::Plain,
         })
     }
 }
@@ -252,7 +255,7 @@ pub(crate) struct Running<'a> {
     pub rank: &'a mut Rank,
     pub storage: &'a mut Storage,
     /// Where the launch goes, if it is a host program's own.
-    pub by_hand: Option<Placement>,
+    pub by_hand: Option<HostLaunch>,
 }
 
 impl Runner for Running<'_> {
@@ -264,11 +267,11 @@ impl Runner for Running<'_> {
             let Executor {
                 states,
                 known,
-                series,
+                stretches,
                 plans,
                 ..
             } = &mut *self.executor;
-            (*states, *known, *series, *plans) = Default::default();
+            (*states, *known, *stretches, *plans) = Default::default();
         }
         self.take(stretch, settings)
     }

@@ -1,6 +1,6 @@
 //! The parts of a launch whose vertices follow rays.
 
-use super::launch::{Bound, Scratch};
+use super::launch::{BoundLaunch, LaunchScratch};
 use crate::backend::Stream;
 use crate::rank::Rank;
 use crate::storage::Storage;
@@ -10,11 +10,11 @@ use alfven_step::plan::{Scan, ScanPart};
 
 /// Runs them all, or those of `only` one activity.
 pub(super) fn run(
-    bound: Bound,
+    bound: BoundLaunch,
     scan: &Scan,
     only: Option<Activity>,
     (rank, storage): (&mut Rank, &Storage),
-    scratch: &mut Scratch,
+    scratch: &mut LaunchScratch,
 ) -> Result<()> {
     let host = &bound.compiled.code.routine.host;
     let plane_slots = [0, 1].map(|nth| {

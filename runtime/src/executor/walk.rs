@@ -1,8 +1,8 @@
 //! Going through the nodes of a plan: first all that can be refused, and then the work.
 
-use super::launch::Bound;
+use super::launch::BoundLaunch;
 use super::overlap::Trial;
-use super::{Executor, Placement, Ready, Running, Task};
+use super::{Executor, HostLaunch, NodeTask, ReadyPlan, Running};
 use crate::backend::Stream;
 use crate::halo::{self, Split};
 use crate::rank::Rank;
@@ -13,7 +13,7 @@ use alfven_step::plan::{ArrayOperand, Launch, Node, Plan, Purpose};
 use std::time::Instant;
 
 /// The box of a launch on this rank.
-fn region_of(launch: &Launch, by_hand: Option<Placement>, rank: &Rank) -> Box3 {
+fn region_of(launch: &Launch, by_hand: Option<HostLaunch>, rank: &Rank) -> Box3 {
     match (&launch.purpose, by_hand) {
         (Purpose::ByHand(_), Some(placement)) => rank
             .grid
@@ -53,12 +53,12 @@ impl Running<'_> {
             assigned,
             ..
         } = &mut *self.executor;
-        let Ready { plan, tasks, .. } = &mut plans[plan];
+        let ReadyPlan { plan, tasks, .. } = &mut plans[plan];
         (self.storage.fields).make_readable(self.rank, plan.unfilled())?;
         assigned.clear();
         for (node, task) in plan.nodes.iter().zip(tasks) {
             match (node, task) {
-                (Node::Launch(launch), Task::Launch(armed)) => {
+                (Node::Launch(launch), NodeTask::Launch(armed)) => {
                     let (compiled, region) = (
                         &compiled[armed.compiled],
                         region_of(launch, self.by_hand, self.rank),
@@ -113,7 +113,7 @@ impl Running<'_> {
                 assigned,
                 ..
             } = &mut *self.executor;
-            let Ready { plan, tasks, .. } = &plans[position];
+            let ReadyPlan { plan, tasks, .. } = &plans[position];
             let computes = *only != Some(Activity::Communication);
             match (&plan.nodes[index], &tasks[index]) {
                 (Node::Exchange(_) | Node::ShareLines(_), _)
@@ -122,14 +122,14 @@ impl Running<'_> {
                     let lines = self.storage.arrays.lines.as_mut().expect("the grid shears");
                     lines.share(&mut *self.rank.backend, fields)?;
                 }
-                (Node::Exchange(_), Task::Exchange(_, Some(_))) if computes => {
+                (Node::Exchange(_), NodeTask::Exchange(_, Some(_))) if computes => {
                     rim = Some((index, self.overlap(position, index, settings)?))
                 }
-                (Node::Exchange(_), &Task::Exchange(exchange, _)) => {
+                (Node::Exchange(_), &NodeTask::Exchange(exchange, _)) => {
                     let Rank { halo, backend, .. } = &mut *self.rank;
                     halo.exchange(&mut **backend, exchange, sources(plan, index, self.storage))?;
                 }
-                (Node::Wrap(version, _), Task::Copies(list)) => {
+                (Node::Wrap(version, _), NodeTask::Copies(list)) => {
                     self.rank.backend.run_copies(
                         Stream::MAIN,
                         *list,
@@ -161,11 +161,11 @@ impl Running<'_> {
 
     /// Orders a plan after the work that it must follow, and returns the stream for a host program's launch.
     fn enter(&mut self, position: usize) -> Result<Stream> {
-        let Ready { plan, tasks, .. } = &self.executor.plans[position];
+        let ReadyPlan { plan, tasks, .. } = &self.executor.plans[position];
         let stream = match (self.by_hand, &tasks[..]) {
             (_, []) => return Ok(Stream::MAIN),
             // Accumulators and copies of profiles serve one launch at a time.
-            (Some(placement), [Task::Launch(armed)])
+            (Some(placement), [NodeTask::Launch(armed)])
                 if plan.fields.iter().all(|passage| passage.trades.is_empty()) =>
             {
                 let code = &self.executor.compiled[armed.compiled].code;
@@ -197,14 +197,16 @@ impl Running<'_> {
             has_tuned,
             ..
         } = &mut *self.executor;
-        let Ready { plan, tasks, .. } = &mut plans[position];
+        let ReadyPlan { plan, tasks, .. } = &mut plans[position];
         let call = index
             + plan.nodes[index..]
                 .iter()
                 .position(|node| node.calls().is_some())
                 .expect("a rim has a call");
-        let [Task::Exchange(exchange, Some(overlap)), Task::Launch(armed)] =
-            tasks.get_disjoint_mut([index, call]).expect("they differ")
+        let [
+            NodeTask::Exchange(exchange, Some(overlap)),
+            NodeTask::Launch(armed),
+        ] = tasks.get_disjoint_mut([index, call]).expect("they differ")
         else {
             unreachable!("tasks follow their nodes")
         };
@@ -213,8 +215,8 @@ impl Running<'_> {
             &compiled[armed.compiled],
         );
         let trial = overlap.begin(self.rank, has_tuned, launch.region, compiled.prepared)?;
-        let (bound, exchange): (_, halo::Exchange) = (
-            Bound {
+        let (bound, exchange): (_, halo::ExchangeId) = (
+            BoundLaunch {
                 plan,
                 launch,
                 armed,
@@ -260,20 +262,20 @@ impl Running<'_> {
             timed_since,
             ..
         } = &mut *self.executor;
-        let Ready { plan, tasks, .. } = &mut plans[position];
-        let (Node::Launch(launch), Task::Launch(armed)) = (&plan.nodes[index], &tasks[index])
+        let ReadyPlan { plan, tasks, .. } = &mut plans[position];
+        let (Node::Launch(launch), NodeTask::Launch(armed)) = (&plan.nodes[index], &tasks[index])
         else {
             unreachable!("tasks follow their nodes")
         };
         let (code, region) = (armed.compiled, region_of(launch, self.by_hand, self.rank));
-        let bound = Bound {
+        let bound = BoundLaunch {
             plan,
             launch,
             armed,
             compiled: &compiled[code],
         };
         let split = rim.and_then(|(exchange, trial)| match &tasks[exchange] {
-            Task::Exchange(_, overlap) => overlap.as_ref()?.split(trial),
+            NodeTask::Exchange(_, overlap) => overlap.as_ref()?.split(trial),
             _ => None,
         });
         if split.is_none() {
@@ -290,7 +292,7 @@ impl Running<'_> {
             bound.conclude(self.rank, self.storage, settings)?;
         }
         if let Some((exchange, trial)) = rim
-            && let Task::Exchange(_, Some(overlap)) = &mut tasks[exchange]
+            && let NodeTask::Exchange(_, Some(overlap)) = &mut tasks[exchange]
         {
             overlap.end(self.rank, trial)?;
         }

@@ -11,7 +11,7 @@
 //! So neighbouring butterflies always write neighbouring elements. A length with a large prime factor becomes
 //! a convolution of a longer, smooth length, by Bluestein's method.
 
-use super::roots::{self, Number, conjugate, root};
+use super::roots::{self, ComplexNumber, conjugate, root};
 use std::ops::Range;
 
 /// The most elements of a butterfly: with more, a GPU's registers hold too few threads.
@@ -21,7 +21,7 @@ const LARGEST_PRIME: usize = 31;
 
 /// One trip through memory.
 #[derive(Default)]
-pub struct Pass {
+pub struct LinePass {
     pub blocks: usize,
     pub radix: usize,
     pub span: usize,
@@ -32,9 +32,9 @@ pub struct Pass {
     /// The inverse is the same arithmetic, with the real and imaginary parts exchanged on both sides.
     pub is_inverse: bool,
     /// A factor for each element that is read, or none.
-    pub before: Vec<Number>,
+    pub before: Vec<ComplexNumber>,
     /// A factor for each element that is kept, or none.
-    pub after: Vec<Number>,
+    pub after: Vec<ComplexNumber>,
     /// What each result is divided by in the end.
     pub divisor: Option<f64>,
 }
@@ -42,7 +42,7 @@ pub struct Pass {
 /// The butterflies of a pass that one rank does: whole blocks, or some columns of one block. Its elements, with
 /// the gaps closed, make a shorter line with a pass of the same form.
 #[derive(Clone)]
-pub struct Share {
+pub struct PassShare {
     pub blocks: Range<usize>,
     pub columns: Range<usize>,
 }
@@ -52,14 +52,14 @@ pub fn cut(length: usize, parts: usize, part: usize) -> Range<usize> {
     length * part / parts..length * (part + 1) / parts
 }
 
-impl Pass {
-    pub fn share(&self, rank: usize, ranks: usize) -> Share {
+impl LinePass {
+    pub fn share(&self, rank: usize, ranks: usize) -> PassShare {
         match ranks / self.blocks {
-            0 | 1 => Share {
+            0 | 1 => PassShare {
                 blocks: cut(self.blocks, ranks, rank),
                 columns: 0..self.span,
             },
-            sharers => Share {
+            sharers => PassShare {
                 blocks: rank / sharers..(rank / sharers + 1).min(self.blocks),
                 columns: cut(self.span, sharers, rank % sharers),
             },
@@ -67,8 +67,8 @@ impl Pass {
     }
 
     /// The elements that a share reads, in rising order.
-    pub fn inputs(&self, share: &Share) -> Vec<Range<usize>> {
-        let (Share { blocks, columns }, block) = (share, self.radix * self.span);
+    pub fn inputs(&self, share: &PassShare) -> Vec<Range<usize>> {
+        let (PassShare { blocks, columns }, block) = (share, self.radix * self.span);
         if columns.len() == self.span {
             return rows(blocks.start * block..blocks.end * block, 1, 0, self.reads);
         }
@@ -78,14 +78,14 @@ impl Pass {
     }
 
     /// The elements that a share writes, in rising order.
-    pub fn outputs(&self, share: &Share) -> Vec<Range<usize>> {
+    pub fn outputs(&self, share: &PassShare) -> Vec<Range<usize>> {
         let start = share.blocks.start * self.span + share.columns.start;
         let first = start..start + share.butterflies();
         rows(first, self.radix, self.blocks * self.span, self.keeps)
     }
 
     /// The factors of the rows from 1 on, each for the columns of a share.
-    pub fn twiddles(&self, share: &Share) -> impl Iterator<Item = Number> {
+    pub fn twiddles(&self, share: &PassShare) -> impl Iterator<Item = ComplexNumber> {
         let turn = (self.radix * self.span) as u64;
         (1..self.radix).flat_map(move |row| {
             let columns = share.columns.clone();
@@ -100,14 +100,14 @@ fn rows(first: Range<usize>, count: usize, step: usize, limit: usize) -> Vec<Ran
     (0..count).map(row).filter(|row| !row.is_empty()).collect()
 }
 
-impl Share {
+impl PassShare {
     pub fn butterflies(&self) -> usize {
         self.blocks.len() * self.columns.len()
     }
 }
 
 /// The passes for a line of `n` elements, of which the first `reads` are given and the first `keeps` wanted.
-pub fn passes(n: usize, [reads, keeps]: [usize; 2], is_inverse: bool) -> Vec<Pass> {
+pub fn passes(n: usize, [reads, keeps]: [usize; 2], is_inverse: bool) -> Vec<LinePass> {
     if let Some(radices) = radices(n, LARGEST_PRIME) {
         return stockham(&radices, [reads, keeps], is_inverse);
     }
@@ -130,9 +130,9 @@ pub fn passes(n: usize, [reads, keeps]: [usize; 2], is_inverse: bool) -> Vec<Pas
     there
 }
 
-fn stockham(radices: &[usize], [reads, keeps]: [usize; 2], is_inverse: bool) -> Vec<Pass> {
+fn stockham(radices: &[usize], [reads, keeps]: [usize; 2], is_inverse: bool) -> Vec<LinePass> {
     let length = radices.iter().product();
-    let pass = |nth: usize| Pass {
+    let pass = |nth: usize| LinePass {
         blocks: radices[..nth].iter().product(),
         radix: radices[nth],
         span: radices[nth + 1..].iter().product(),
@@ -143,7 +143,7 @@ fn stockham(radices: &[usize], [reads, keeps]: [usize; 2], is_inverse: bool) -> 
             length
         },
         is_inverse,
-        ..Pass::default()
+        ..LinePass::default()
     };
     (0..radices.len()).map(pass).collect()
 }

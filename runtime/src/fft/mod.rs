@@ -8,11 +8,11 @@ mod butterfly;
 mod half;
 mod laplacian;
 mod line;
-mod plan;
 mod roots;
 mod routines;
 mod shells;
 mod spread;
+mod transform;
 
 pub(crate) use shells::Shells;
 
@@ -23,24 +23,24 @@ use crate::{Error, Result};
 use alfven_ir::{Box3, Geometry, Layout, Precision, Reduction, Routine, Scalar, Type, accumulator};
 use alfven_step::spell_size;
 pub(crate) use laplacian::Laplacian;
-use plan::{Job, Plan, Planner, Stage, WORK_BUFFERS};
 use std::collections::HashMap;
 use std::sync::Arc;
+use transform::{Transform, TransformBuilder, TransformKind, TransformPart, WORK_BUFFERS};
 
 /// Routines index their buffers with an `Int`.
 const MOST_ELEMENTS: usize = i32::MAX as usize;
 
 /// With the axes that it transforms.
-type Task = (Job, [bool; 3]);
+type TransformKey = (TransformKind, [bool; 3]);
 
-enum Work {
+enum LoadedPart {
     Launch(Arc<Routine>, Prepared, Box3),
     Move(usize),
 }
 
-/// A plan on the device.
-struct Ready {
-    work: Vec<Work>,
+/// A transform on the device.
+struct LoadedTransform {
+    work: Vec<LoadedPart>,
     table: Buffer,
     shuffle: Shuffle,
 }
@@ -49,8 +49,8 @@ struct Ready {
 /// collective, works on the interior of fields' buffers, and keeps to the order of the main stream.
 #[derive(Default)]
 pub(crate) struct Fourier {
-    plans: HashMap<Task, Ready>,
-    /// All plans share these.
+    transforms: HashMap<TransformKey, LoadedTransform>,
+    /// All transforms share these.
     work_space: [Option<Buffer>; WORK_BUFFERS],
     shells: Option<Buffer>,
 }
@@ -66,12 +66,12 @@ impl Fourier {
         field: &Buffer,
         [re, im]: [&Buffer; 2],
     ) -> Result<()> {
-        let job = if is_forward {
-            Job::Forward
+        let kind = if is_forward {
+            TransformKind::Forward
         } else {
-            Job::Backward
+            TransformKind::Backward
         };
-        self.run(rank, (job, along), &[field, re, im], &[], None)
+        self.run(rank, (kind, along), &[field, re, im], &[], None)
     }
 
     /// Sets the second field to what `shift - laplace` makes the first of, on a periodic grid.
@@ -84,7 +84,7 @@ impl Fourier {
         let shift = Scalar::from(shift).convert(rank.model.precision.real());
         self.run(
             rank,
-            (Job::Invert(laplacian), [true; 3]),
+            (TransformKind::Invert(laplacian), [true; 3]),
             &fields,
             &[shift],
             None,
@@ -107,7 +107,7 @@ impl Fourier {
         for &field in fields {
             self.run(
                 rank,
-                (Job::Spectrum, [true; 3]),
+                (TransformKind::Spectrum, [true; 3]),
                 &[field],
                 &shells.steps,
                 Some(&sums),
@@ -121,30 +121,30 @@ impl Fourier {
         Ok(words.chunks_mut(width).map(total).collect())
     }
 
-    /// One routine of a plan may take `arguments`, and one may add to `sums`.
+    /// One routine of a transform may take `arguments`, and one may add to `sums`.
     fn run(
         &mut self,
         rank: &mut Rank,
-        task: Task,
+        key: TransformKey,
         fields: &[&Buffer],
         arguments: &[Scalar],
         sums: Option<&Buffer>,
     ) -> Result<()> {
-        if !self.plans.contains_key(&task) {
-            let ready = self.prepare(rank, task)?;
-            self.plans.insert(task, ready);
+        if !self.transforms.contains_key(&key) {
+            let ready = self.prepare(rank, key)?;
+            self.transforms.insert(key, ready);
         }
-        let Ready {
+        let LoadedTransform {
             work,
             table,
             shuffle,
-        } = self.plans.get_mut(&task).expect("it is prepared");
+        } = self.transforms.get_mut(&key).expect("it is prepared");
         let own = self.work_space.iter().flatten().chain([&*table]);
         let buffers = Vec::from_iter(own.chain(fields.iter().copied()));
         for work in work {
             match *work {
-                Work::Move(set) => shuffle.run(&mut *rank.backend, set, &buffers)?,
-                Work::Launch(ref routine, prepared, region) => {
+                LoadedPart::Move(set) => shuffle.run(&mut *rank.backend, set, &buffers)?,
+                LoadedPart::Launch(ref routine, prepared, region) => {
                     let footprint = &routine.footprint;
                     let arrays = footprint
                         .arrays
@@ -165,18 +165,18 @@ impl Fourier {
         Ok(())
     }
 
-    fn prepare(&mut self, rank: &mut Rank, (job, along): Task) -> Result<Ready> {
+    fn prepare(&mut self, rank: &mut Rank, (kind, along): TransformKey) -> Result<LoadedTransform> {
         let (number, grid) = (rank.cluster.comm.rank(), rank.grid);
-        let mut plan = Planner::new(
+        let mut transform = TransformBuilder::new(
             &rank.decomposition,
             number,
             grid.layout,
             rank.model.precision,
             along,
         )
-        .plan(job);
-        let moves = std::mem::take(&mut plan.moves);
-        let loaded = self.load(rank, plan);
+        .build(kind);
+        let moves = std::mem::take(&mut transform.moves);
+        let loaded = self.load(rank, transform);
         let (work, table) = rank.cluster.comm.agree(loaded)?;
         let shuffle = Shuffle::new(
             &rank.cluster,
@@ -184,32 +184,36 @@ impl Fourier {
             &moves,
             grid.element_bytes,
         )?;
-        Ok(Ready {
+        Ok(LoadedTransform {
             work,
             table,
             shuffle,
         })
     }
 
-    /// Allocates and compiles what a plan needs. Not collective.
-    fn load(&mut self, rank: &mut Rank, plan: Plan) -> Result<(Vec<Work>, Buffer)> {
+    /// Allocates and compiles what a transform needs. Not collective.
+    fn load(&mut self, rank: &mut Rank, transform: Transform) -> Result<(Vec<LoadedPart>, Buffer)> {
         let (grid, precision) = (rank.grid, rank.model.precision);
-        let mut lengths = plan
+        let mut lengths = transform
             .room
             .into_iter()
-            .chain([plan.table.len(), grid.layout.len]);
+            .chain([transform.table.len(), grid.layout.len]);
         if lengths.any(|length| length > MOST_ELEMENTS) {
             return Err(Error::Invalid(format!(
                 "the Fourier transform of a grid of {} needs more than 2^31 elements in one buffer; use more ranks",
                 spell_size(grid.size)
             )));
         }
-        for (buffer, length) in self.work_space.iter_mut().zip(plan.room) {
+        for (buffer, length) in self.work_space.iter_mut().zip(transform.room) {
             grow(rank, buffer, length.max(1) * grid.element_bytes)?;
         }
         let mut bytes: Vec<u8> = match precision {
-            Precision::F64 => plan.table.iter().flat_map(|x| x.to_ne_bytes()).collect(),
-            Precision::F32 => plan
+            Precision::F64 => transform
+                .table
+                .iter()
+                .flat_map(|x| x.to_ne_bytes())
+                .collect(),
+            Precision::F32 => transform
                 .table
                 .iter()
                 .flat_map(|&x| (x as f32).to_ne_bytes())
@@ -219,16 +223,18 @@ impl Fourier {
         let table = grow(rank, &mut None, bytes.len())?;
         rank.backend.upload(Stream::MAIN, &bytes, &table)?;
 
-        let routines = plan.stages.iter().filter_map(|stage| match stage {
-            Stage::Launch(routine, region) => Some((routine.clone(), geometry(*region, precision))),
-            Stage::Move(_) => None,
+        let routines = transform.parts.iter().filter_map(|part| match part {
+            TransformPart::Launch(routine, region) => {
+                Some((routine.clone(), geometry(*region, precision)))
+            }
+            TransformPart::Move(_) => None,
         });
         let mut prepared = rank.backend.prepare(&Vec::from_iter(routines))?.into_iter();
-        let work = plan.stages.into_iter().map(|stage| match stage {
-            Stage::Launch(routine, region) => {
-                Work::Launch(routine, prepared.next().expect("each is prepared"), region)
+        let work = transform.parts.into_iter().map(|part| match part {
+            TransformPart::Launch(routine, region) => {
+                LoadedPart::Launch(routine, prepared.next().expect("each is prepared"), region)
             }
-            Stage::Move(set) => Work::Move(set),
+            TransformPart::Move(set) => LoadedPart::Move(set),
         });
         Ok((work.collect(), table))
     }

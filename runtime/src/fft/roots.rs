@@ -3,10 +3,10 @@
 use std::f64::consts::FRAC_PI_4;
 
 /// The real and the imaginary part.
-pub type Number = [f64; 2];
+pub type ComplexNumber = [f64; 2];
 
 /// `exp(-2 pi i k / n)`. The angle is brought into the first octant in integers, so symmetries are exact.
-pub fn root(k: u64, n: u64) -> Number {
+pub fn root(k: u64, n: u64) -> ComplexNumber {
     let (octant, rest) = (8 * (k % n) / n, 8 * (k % n) % n);
     let rest = if octant % 2 == 0 { rest } else { n - rest };
     let [cos, sin] = match rest == n {
@@ -26,7 +26,7 @@ pub fn root(k: u64, n: u64) -> Number {
 }
 
 /// Taylor's series, which up to pi/4 are exhausted after ten terms.
-fn cos_and_sin(x: f64) -> Number {
+fn cos_and_sin(x: f64) -> ComplexNumber {
     let tail = |first: u32| {
         (0..10).rev().fold(0.0, |tail, term| {
             let power = f64::from(first + 2 * term);
@@ -36,7 +36,7 @@ fn cos_and_sin(x: f64) -> Number {
     [1.0 - tail(2), x - x * tail(3)]
 }
 
-pub fn conjugate([re, im]: Number) -> Number {
+pub fn conjugate([re, im]: ComplexNumber) -> ComplexNumber {
     [re, -im]
 }
 
@@ -46,13 +46,17 @@ pub fn least_factor(n: usize) -> usize {
 }
 
 /// The transform of a table on the host. It is fast if the length has only small factors.
-pub fn transform(values: &[Number]) -> Vec<Number> {
+pub fn transform(values: &[ComplexNumber]) -> Vec<ComplexNumber> {
     let n = values.len();
     let roots = Vec::from_iter((0..n).map(|k| root(k as u64, n as u64)));
     every_nth(values, 1, &roots)
 }
 
-fn every_nth(values: &[Number], stride: usize, roots: &[Number]) -> Vec<Number> {
+fn every_nth(
+    values: &[ComplexNumber],
+    stride: usize,
+    roots: &[ComplexNumber],
+) -> Vec<ComplexNumber> {
     let n = roots.len() / stride;
     if n == 1 {
         return vec![values[0]];

@@ -21,15 +21,15 @@ pub struct LocalPass {
     pub given_rows: usize,
     pub reads: usize,
     pub keeps: usize,
-    pub twiddles: Option<Table>,
-    pub before: Option<Table>,
-    pub after: Option<Table>,
+    pub twiddles: Option<FactorTable>,
+    pub before: Option<FactorTable>,
+    pub after: Option<FactorTable>,
     pub divisor: Option<f64>,
 }
 
 /// A list of complex factors.
 #[derive(Clone, Copy)]
-pub struct Table {
+pub struct FactorTable {
     pub buffer: usize,
     /// Of the real parts and of the imaginary ones.
     pub starts: [usize; 2],
@@ -44,17 +44,17 @@ struct Cursor {
 }
 
 /// A routine under construction.
-pub struct Writer {
+pub struct RoutineWriter {
     b: Builder,
     real: Type,
     vertex: [Value; 3],
 }
 
-impl Writer {
+impl RoutineWriter {
     pub fn new(real: Type) -> Self {
         let mut b = Builder::new();
         let vertex = [0, 1, 2].map(|axis| b.push(Op::Vertex(axis), Type::Int));
-        Writer { b, real, vertex }
+        RoutineWriter { b, real, vertex }
     }
 
     /// Integers wrap, and so a sum is right as long as it ends inside a buffer.
@@ -123,7 +123,7 @@ impl Writer {
     fn scaled(
         &mut self,
         number: Complex,
-        table: Option<Table>,
+        table: Option<FactorTable>,
         index: Value,
         steps: usize,
     ) -> Complex {
@@ -237,7 +237,7 @@ impl Writer {
     }
 
     /// Divides each mode by the argument plus an entry of a table for each axis, and adds its opposite as
-    /// [`Writer::fold`] does. A mode whose divisor is zero is dropped.
+    /// [`RoutineWriter::fold`] does. A mode whose divisor is zero is dropped.
     pub fn divide(
         mut self,
         half: Half,

@@ -49,14 +49,14 @@ impl Sheet {
 
 /// A box of the grid, whose indices in a sheet are its own plus `shift`.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Piece {
+pub struct ShiftedBox {
     pub part: Box3,
     pub shift: [i32; 3],
 }
 
 /// The pieces of each rank. None is empty.
 #[derive(Clone, PartialEq)]
-pub struct Spread(pub Vec<Vec<Piece>>);
+pub struct GridSpread(pub Vec<Vec<ShiftedBox>>);
 
 /// A box with another range along one axis.
 pub fn with_range(mut part: Box3, axis: usize, range: Range<usize>) -> Box3 {
@@ -64,17 +64,17 @@ pub fn with_range(mut part: Box3, axis: usize, range: Range<usize>) -> Box3 {
     part
 }
 
-impl Spread {
-    fn new<P: IntoIterator<Item = Piece>>(ranks: impl IntoIterator<Item = P>) -> Self {
+impl GridSpread {
+    fn new<P: IntoIterator<Item = ShiftedBox>>(ranks: impl IntoIterator<Item = P>) -> Self {
         let filled =
             |pieces: P| Vec::from_iter(pieces.into_iter().filter(|piece| !piece.part.is_empty()));
-        Spread(ranks.into_iter().map(filled).collect())
+        GridSpread(ranks.into_iter().map(filled).collect())
     }
 
     /// One box for each rank.
     pub fn of_boxes(boxes: impl IntoIterator<Item = Box3>) -> Self {
         let shift = [0; 3];
-        Spread::new(boxes.into_iter().map(|part| [Piece { part, shift }]))
+        GridSpread::new(boxes.into_iter().map(|part| [ShiftedBox { part, shift }]))
     }
 
     /// Whole lines along an axis for each rank. If there are too few of them, the lines are cut instead.
@@ -102,7 +102,7 @@ impl Spread {
                 )
             })
         });
-        Spread::of_boxes(boxes.chain(std::iter::repeat(Box3::default())).take(ranks))
+        GridSpread::of_boxes(boxes.chain(std::iter::repeat(Box3::default())).take(ranks))
     }
 
     /// For each rank, some ranges along an axis, which it holds with the gaps closed.
@@ -111,12 +111,12 @@ impl Spread {
         axis: usize,
         ranks: impl Iterator<Item = Vec<Range<usize>>>,
     ) -> Self {
-        Spread::new(ranks.map(|ranges| {
+        GridSpread::new(ranks.map(|ranges| {
             ranges.into_iter().scan(0, move |held, range| {
                 let mut shift = [0; 3];
                 shift[axis] = *held - range.start as i32;
                 *held += range.len() as i32;
-                Some(Piece {
+                Some(ShiftedBox {
                     part: with_range(grid, axis, range),
                     shift,
                 })
@@ -126,19 +126,19 @@ impl Spread {
 
     /// The part of a spread of boxes that lies within another box.
     pub fn within(&self, bounds: Box3) -> Self {
-        Spread::of_boxes(self.boxes().map(|part| part.intersect(&bounds)))
+        GridSpread::of_boxes(self.boxes().map(|part| part.intersect(&bounds)))
     }
 
     /// For a spread of boxes, the modes opposite to each rank's. A sheet has them at the negated indices.
     pub fn opposite(&self, Half { size, along, .. }: Half) -> Self {
-        Spread::new(self.boxes().map(|own| {
+        GridSpread::new(self.boxes().map(|own| {
             let mut negated = own;
             for axis in (0..3).filter(|&axis| along[axis]) {
                 (negated.start[axis], negated.end[axis]) = (1 - own.end[axis], 1 - own.start[axis]);
             }
             Box3::new([0; 3], [2; 3]).points().map(move |turns| {
                 let period: [i32; 3] = from_fn(|axis| turns[axis] * size[axis]);
-                Piece {
+                ShiftedBox {
                     part: negated.shifted(period).intersect(&Box3::new([0; 3], size)),
                     shift: period.map(|period| -period),
                 }
@@ -164,7 +164,7 @@ impl Spread {
 
     /// Whether each rank has at most one box, under its own indices.
     pub fn is_boxes(&self) -> bool {
-        let is_box = |pieces: &Vec<Piece>| {
+        let is_box = |pieces: &Vec<ShiftedBox>| {
             pieces.len() <= 1 && pieces.iter().all(|piece| piece.shift == [0; 3])
         };
         self.0.iter().all(is_box)
@@ -172,13 +172,13 @@ impl Spread {
 
     /// Whether it is boxes that span the grid along an axis.
     pub fn has_lines(&self, grid: Box3, axis: usize) -> bool {
-        let spans = |piece: &Piece| piece.part.size()[axis] == grid.size()[axis];
+        let spans = |piece: &ShiftedBox| piece.part.size()[axis] == grid.size()[axis];
         self.is_boxes() && self.0.iter().flatten().all(spans)
     }
 
     /// Whether it is boxes, each of which holds all that its rank has in another spread.
-    pub fn covers(&self, other: &Spread) -> bool {
-        let holds = |(own, wanted): (Box3, &Vec<Piece>)| {
+    pub fn covers(&self, other: &GridSpread) -> bool {
+        let holds = |(own, wanted): (Box3, &Vec<ShiftedBox>)| {
             wanted
                 .iter()
                 .all(|piece| piece.part.intersect(&own) == piece.part)
@@ -189,14 +189,14 @@ impl Spread {
 
 /// A grid of numbers.
 #[derive(Clone)]
-pub struct Data {
-    pub spread: Spread,
+pub struct SpreadData {
+    pub spread: GridSpread,
     /// This rank's.
     pub sheet: Sheet,
 }
 
 /// One rank's part in giving `to` the elements that `from` has for it. Both have the same planes.
-pub fn moves(rank: usize, from: &Data, to: &Data) -> Moves {
+pub fn moves(rank: usize, from: &SpreadData, to: &SpreadData) -> Moves {
     let boxes = |sender: usize, receiver: usize, end: usize| {
         let (sources, targets) = (&from.spread.0[sender], &to.spread.0[receiver]);
         let pairs = sources
@@ -237,7 +237,7 @@ mod tests {
     #[test]
     fn lines_are_dealt_evenly_to_more_ranks_than_there_are_planes() {
         let grid = Box3::new([0; 3], [8, 6, 4]);
-        let spread = Spread::of_lines(grid, 0, 12);
+        let spread = GridSpread::of_lines(grid, 0, 12);
         assert!(spread.has_lines(grid, 0));
         assert!(spread.boxes().all(|part| part.volume() == 16));
     }

@@ -5,14 +5,14 @@
 
 mod overlap;
 mod packing;
-mod plan;
+mod pieces;
 
 pub(crate) use overlap::{Split, split};
-pub(crate) use plan::neighbours;
+pub(crate) use pieces::neighbours;
 
 use crate::backend::{Backend, BoxCopy, Buffer, CopyList, Event, Stream, recycled};
 use crate::cluster::Cluster;
-use crate::transport::{Capacity, Links, Load};
+use crate::transport::{Capacity, LinkLoad, Links};
 use crate::{Decomposition, Result};
 use alfven_ir::{FieldId, Layout};
 use alfven_step::Reach;
@@ -22,15 +22,15 @@ use std::time::{Duration, Instant};
 
 /// A prepared exchange.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Exchange(usize);
+pub(crate) struct ExchangeId(usize);
 
-struct Prepared {
+struct PreparedExchange {
     fields: usize,
     /// Also copies the rank's own periodic images.
     pack: Option<CopyList>,
     unpack: Option<CopyList>,
     /// By link.
-    loads: Vec<Load>,
+    loads: Vec<LinkLoad>,
 }
 
 /// Where the time of exchanges went, with each phase run to its end before the next.
@@ -66,8 +66,8 @@ pub(crate) struct Halo {
     aside: (Stream, Event),
     /// The stream of the exchange under way.
     stream: Stream,
-    prepared: Vec<Prepared>,
-    known: HashMap<(Vec<(FieldId, Reach)>, Supply), Exchange>,
+    prepared: Vec<PreparedExchange>,
+    known: HashMap<(Vec<(FieldId, Reach)>, Supply), ExchangeId>,
     /// Always empty: room for a launch's list of buffers.
     spare: Vec<&'static Buffer>,
     /// While set, exchanges are timed, which slows them. All ranks set it together.
@@ -88,12 +88,12 @@ impl Halo {
         widths.sort_unstable();
         let point_bytes: usize = widths.iter().rev().take(fields).sum();
         let bytes =
-            |from, to| plan::most_points(decomposition, layout.margin, from, to) * point_bytes;
-        let capacities: Vec<_> = plan::neighbours(decomposition, rank)
+            |from, to| pieces::most_points(decomposition, layout.margin, from, to) * point_bytes;
+        let capacities: Vec<_> = pieces::neighbours(decomposition, rank)
             .into_iter()
             .map(|peer| Capacity {
                 peer,
-                most: Load {
+                most: LinkLoad {
                     send: bytes(rank, peer),
                     receive: bytes(peer, rank),
                 },
@@ -116,7 +116,7 @@ impl Halo {
     }
 
     /// Whether this rank sends or receives anything in the exchange.
-    pub fn travels(&self, exchange: Exchange) -> bool {
+    pub fn travels(&self, exchange: ExchangeId) -> bool {
         let loads = &self.prepared[exchange.0].loads;
         loads.iter().any(|load| !load.is_empty())
     }
@@ -125,7 +125,7 @@ impl Halo {
     pub fn exchange<'a>(
         &mut self,
         backend: &mut dyn Backend,
-        exchange: Exchange,
+        exchange: ExchangeId,
         buffer: impl Fn(usize) -> &'a Buffer,
     ) -> Result<()> {
         self.stream = Stream::MAIN;
@@ -138,7 +138,7 @@ impl Halo {
     pub fn start<'a>(
         &mut self,
         backend: &mut dyn Backend,
-        exchange: Exchange,
+        exchange: ExchangeId,
         buffer: impl Fn(usize) -> &'a Buffer,
     ) -> Result<()> {
         let (aside, event) = self.aside;
@@ -152,7 +152,7 @@ impl Halo {
     pub fn finish<'a>(
         &mut self,
         backend: &mut dyn Backend,
-        exchange: Exchange,
+        exchange: ExchangeId,
         buffer: impl Fn(usize) -> &'a Buffer,
     ) -> Result<()> {
         self.receive(backend, exchange, &buffer)?;
@@ -164,7 +164,7 @@ impl Halo {
     fn send<'a>(
         &mut self,
         backend: &mut dyn Backend,
-        exchange: Exchange,
+        exchange: ExchangeId,
         buffer: &impl Fn(usize) -> &'a Buffer,
     ) -> Result<()> {
         if self.phases.is_some() {
@@ -175,7 +175,7 @@ impl Halo {
                 |halo, _| halo.cluster.comm.barrier(),
             )?;
         }
-        let Prepared { pack, loads, .. } = &self.prepared[exchange.0];
+        let PreparedExchange { pack, loads, .. } = &self.prepared[exchange.0];
         let (pack, travels) = (*pack, self.travels(exchange));
         if let Some(phases) = &mut self.phases {
             phases.bytes_sent += loads.iter().map(|load| load.send as u64).sum::<u64>();
@@ -197,7 +197,7 @@ impl Halo {
     fn receive<'a>(
         &mut self,
         backend: &mut dyn Backend,
-        exchange: Exchange,
+        exchange: ExchangeId,
         buffer: &impl Fn(usize) -> &'a Buffer,
     ) -> Result<()> {
         if !self.travels(exchange) {
@@ -222,7 +222,7 @@ impl Halo {
     fn copy<'a>(
         &mut self,
         backend: &mut dyn Backend,
-        exchange: Exchange,
+        exchange: ExchangeId,
         list: Option<CopyList>,
         buffer: &impl Fn(usize) -> &'a Buffer,
         box_of: fn(&Links, usize) -> &Buffer,
@@ -266,7 +266,7 @@ impl Halo {
         backend: &mut dyn Backend,
         needs: Vec<(FieldId, Reach)>,
         sources: Supply,
-    ) -> Result<Exchange> {
+    ) -> Result<ExchangeId> {
         let key = (needs, sources);
         if let Some(&exchange) = self.known.get(&key) {
             return Ok(exchange);
@@ -276,8 +276,8 @@ impl Halo {
             [] => Ok(None),
             copies => backend.prepare_copies(copies, packing.unit).map(Some),
         };
-        let exchange = Exchange(self.prepared.len());
-        self.prepared.push(Prepared {
+        let exchange = ExchangeId(self.prepared.len());
+        self.prepared.push(PreparedExchange {
             fields: key.0.len(),
             pack: list(&packing.pack)?,
             unpack: list(&packing.unpack)?,

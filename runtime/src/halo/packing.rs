@@ -3,9 +3,9 @@
 //! A packet holds field after field, piece after piece, x fastest. The copies number their buffers:
 //! first the fields of the exchange, then one box for each link.
 
-use super::{Halo, plan};
+use super::{Halo, pieces};
 use crate::backend::{BoxCopy, Strided};
-use crate::transport::Load;
+use crate::transport::LinkLoad;
 use alfven_ir::{Box3, FieldId};
 use alfven_step::Reach;
 use alfven_step::plan::Supply;
@@ -15,7 +15,7 @@ pub(super) struct Packing {
     pub pack: Vec<BoxCopy>,
     pub unpack: Vec<BoxCopy>,
     /// By link.
-    pub loads: Vec<Load>,
+    pub loads: Vec<LinkLoad>,
     /// The bytes of the copies' elements, which are those of the narrowest field.
     pub unit: usize,
 }
@@ -24,13 +24,13 @@ impl Halo {
     pub(super) fn packing(&self, needs: &[(FieldId, Reach)], sources: Supply) -> Packing {
         let rank = self.cluster.comm.rank();
         let (mut pack, mut unpack) = (Vec::new(), Vec::new());
-        let mut loads = vec![Load::default(); self.links.len()];
+        let mut loads = vec![LinkLoad::default(); self.links.len()];
         let widths = needs.iter().map(|(id, _)| self.element_bytes[id.index()]);
         let unit = widths.min().unwrap_or(size_of::<f64>());
         for (field, (id, reach)) in needs.iter().enumerate() {
             let parts = self.element_bytes[id.index()] / unit;
             let pieces = |from, to, travels: bool| {
-                let pieces = plan::pieces(&self.decomposition, sources, reach, from, to);
+                let pieces = pieces::pieces(&self.decomposition, sources, reach, from, to);
                 pieces
                     .into_iter()
                     .filter(move |piece| piece.travels == travels)

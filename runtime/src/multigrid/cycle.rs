@@ -15,7 +15,7 @@ use alfven_step::Enclosure;
 
 use super::line::{Line, Mixture};
 use super::metric::Metric;
-use super::passes::{Pass, Sweep};
+use super::passes::{CyclePass, OperatorUse};
 use crate::Decomposition;
 use crate::backend::Strided;
 use crate::transport::Moves;
@@ -34,14 +34,14 @@ const OUTER_CORRECTION: usize = 5;
 
 /// Where the nodes of a level lie in a buffer.
 #[derive(Clone, Copy)]
-struct Window {
+struct LevelWindow {
     buffer: usize,
     /// The index that the node (0, 0, 0) would have.
     origin: i64,
     pitch: [i64; 2],
 }
 
-impl Window {
+impl LevelWindow {
     fn index(&self, [x, y, z]: [i32; 3]) -> i64 {
         self.origin + i64::from(x) + i64::from(y) * self.pitch[0] + i64::from(z) * self.pitch[1]
     }
@@ -62,7 +62,7 @@ impl Window {
 /// One thing that a cycle does.
 pub(super) enum Action {
     Launch {
-        pass: Pass,
+        pass: CyclePass,
         size: [i32; 3],
         /// The result, the source and the estimate.
         buffers: [usize; 3],
@@ -91,7 +91,7 @@ type Spans = [Vec<Range<i32>>; 3];
 
 /// Nodes along an axis that a slab takes from one slab, which may be itself.
 #[derive(Clone)]
-struct Piece {
+struct SlabPiece {
     giver: usize,
     taker: usize,
     from: i32,
@@ -99,7 +99,7 @@ struct Piece {
     is_own: bool,
 }
 
-fn pieces(line: &Line, wanted: &[Range<i32>]) -> Vec<Piece> {
+fn pieces(line: &Line, wanted: &[Range<i32>]) -> Vec<SlabPiece> {
     let mut pieces = Vec::new();
     for (taker, span) in wanted.iter().enumerate() {
         let (mut node, end) = match line.is_periodic() {
@@ -112,7 +112,7 @@ fn pieces(line: &Line, wanted: &[Range<i32>]) -> Vec<Piece> {
             let to = node..end.min(node + line.cuts[giver + 1] - from);
             let is_own = giver == taker && from == node;
             node = to.end;
-            pieces.push(Piece {
+            pieces.push(SlabPiece {
                 giver,
                 taker,
                 from,
@@ -146,10 +146,10 @@ struct Descent<'a> {
     coarse: [Line<'a>; 3],
     down: [Option<Mixture>; 3],
     up: [Option<Mixture>; 3],
-    defect: Window,
+    defect: LevelWindow,
 }
 
-struct Planner<'a> {
+struct CycleBuilder<'a> {
     cycle: Cycle,
     decomposition: &'a Decomposition,
     /// This rank's slab along each axis.
@@ -175,7 +175,7 @@ impl Cycle {
         let fixed = enclosure
             .faces
             .map(|faces| faces.map_or(0, |faces| faces[0].fixed));
-        let mut field = Window {
+        let mut field = LevelWindow {
             buffer: RESIDUAL,
             origin: layout.origin as i64,
             pitch: [layout.pitch[1] as i64, layout.pitch[2] as i64],
@@ -183,7 +183,7 @@ impl Cycle {
         field.origin = field.index(from_fn(|axis| {
             layout.ghosts[axis] + fixed[axis] - start[axis]
         }));
-        let mut planner = Planner {
+        let mut builder = CycleBuilder {
             cycle: Cycle {
                 lengths: vec![0; OUTER_CORRECTION + 1],
                 ..Cycle::default()
@@ -193,19 +193,19 @@ impl Cycle {
             is_curved: metric.is_curved,
             free: OUTER_CORRECTION + 1,
         };
-        let correction = Window {
+        let correction = LevelWindow {
             buffer: CORRECTION,
             ..field
         };
         match metric.apart {
-            Some(axis) => planner.outer_level(&lines, axis, [field, correction]),
-            None => planner.level(&lines, [field, correction]),
+            Some(axis) => builder.outer_level(&lines, axis, [field, correction]),
+            None => builder.level(&lines, [field, correction]),
         }
-        planner.cycle
+        builder.cycle
     }
 }
 
-impl Planner<'_> {
+impl CycleBuilder<'_> {
     fn spans(&self, span: impl Fn(usize, usize) -> Range<i32>) -> Spans {
         from_fn(|axis| {
             (0..self.decomposition.process_grid()[axis])
@@ -243,17 +243,17 @@ impl Planner<'_> {
     }
 
     /// Lays a box of nodes into a buffer.
-    fn window(&mut self, buffer: usize, nodes: Box3) -> Window {
+    fn window(&mut self, buffer: usize, nodes: Box3) -> LevelWindow {
         let lengths = &mut self.cycle.lengths;
         lengths.resize(lengths.len().max(buffer + 1), 0);
         lengths[buffer] = lengths[buffer].max(nodes.volume());
         let [x, y, _] = nodes.size().map(i64::from);
-        let window = Window {
+        let window = LevelWindow {
             buffer,
             origin: 0,
             pitch: [x, x * y],
         };
-        Window {
+        LevelWindow {
             origin: -window.index(nodes.start),
             ..window
         }
@@ -264,7 +264,7 @@ impl Planner<'_> {
     fn exchange(
         &mut self,
         lines: &[Line; 3],
-        window: Window,
+        window: LevelWindow,
         wanted: &Spans,
         corners: bool,
     ) -> (usize, usize) {
@@ -273,7 +273,7 @@ impl Planner<'_> {
             Moves::default(),
         );
         for sends in [true, false] {
-            let ends = |piece: &Piece| {
+            let ends = |piece: &SlabPiece| {
                 if sends {
                     (piece.giver, piece.taker)
                 } else {
@@ -290,7 +290,7 @@ impl Planner<'_> {
             for choice in
                 Box3::new([0; 3], mine.each_ref().map(|pieces| pieces.len() as i32)).points()
             {
-                let chosen: [&Piece; 3] = from_fn(|axis| mine[axis][choice[axis] as usize]);
+                let chosen: [&SlabPiece; 3] = from_fn(|axis| mine[axis][choice[axis] as usize]);
                 let outside = chosen.iter().filter(|piece| !piece.is_own).count();
                 if outside == 0 || (outside > 1 && !corners) {
                     continue;
@@ -338,8 +338,8 @@ impl Planner<'_> {
     /// Sets a box of `result`, or adds to it, from `source`, which holds the box `read`.
     fn mix(
         &mut self,
-        (result, nodes): (Window, Box3),
-        (source, read): (Window, Box3),
+        (result, nodes): (LevelWindow, Box3),
+        (source, read): (LevelWindow, Box3),
         mixtures: [Option<&Mixture>; 3],
         adds: bool,
     ) {
@@ -355,7 +355,7 @@ impl Planner<'_> {
             arguments.extend(self.table(nodes.start[axis]..nodes.end[axis], widths[axis], entry));
         }
         self.cycle.actions.push(Action::Launch {
-            pass: Pass::Mix { widths, adds },
+            pass: CyclePass::Mix { widths, adds },
             size: nodes.size(),
             buffers: [result.buffer, source.buffer, source.buffer],
             arguments,
@@ -367,8 +367,8 @@ impl Planner<'_> {
     /// so it is taken where the rows are fewest.
     fn transfer(
         &mut self,
-        result: (Window, Box3),
-        source: (Window, Box3),
+        result: (LevelWindow, Box3),
+        source: (LevelWindow, Box3),
         mixtures: &[Option<Mixture>; 3],
         is_upward: bool,
     ) {
@@ -401,10 +401,16 @@ impl Planner<'_> {
     }
 
     /// The windows are the result, the source and the estimate.
-    fn jacobi(&mut self, operator: &Operator, sweep: Sweep, windows: [Window; 3], weight: f64) {
+    fn jacobi(
+        &mut self,
+        operator: &Operator,
+        sweep: OperatorUse,
+        windows: [LevelWindow; 3],
+        weight: f64,
+    ) {
         let arguments = windows.map(|window| window.arguments(operator.held.start));
         self.cycle.actions.push(Action::Launch {
-            pass: Pass::Jacobi {
+            pass: CyclePass::Jacobi {
                 sweep,
                 is_curved: self.is_curved,
             },
@@ -440,9 +446,9 @@ impl Planner<'_> {
     /// Takes the defect to the next level, has `solve` work there, and adds the result to the correction.
     fn correct<'a>(
         &mut self,
-        (lines, correction): (&[Line<'a>; 3], Window),
+        (lines, correction): (&[Line<'a>; 3], LevelWindow),
         descent: &Descent<'a>,
-        solve: impl FnOnce(&mut Self, &[Line<'a>; 3], [Window; 2]),
+        solve: impl FnOnce(&mut Self, &[Line<'a>; 3], [LevelWindow; 2]),
     ) {
         let Descent {
             coarse,
@@ -473,7 +479,7 @@ impl Planner<'_> {
         self.transfer(fine, (windows[1], self.own(&interpolated)), up, true);
     }
 
-    fn level(&mut self, lines: &[Line; 3], [residual, correction]: [Window; 2]) {
+    fn level(&mut self, lines: &[Line; 3], [residual, correction]: [LevelWindow; 2]) {
         let operator = self.operator(lines);
         let gaps = lines.each_ref().map(Line::gaps);
         let least = |gaps: &Vec<f64>| gaps.iter().copied().fold(f64::INFINITY, f64::min);
@@ -482,7 +488,7 @@ impl Planner<'_> {
         if coarse.iter().all(Option::is_none) {
             return self.jacobi(
                 &operator,
-                Sweep::Start,
+                OperatorUse::Start,
                 [correction, residual, correction],
                 1.0,
             );
@@ -505,23 +511,28 @@ impl Planner<'_> {
 
         self.jacobi(
             &operator,
-            Sweep::Start,
+            OperatorUse::Start,
             [spare, residual, spare],
             weights[0],
         );
         self.run(spare_rim);
-        self.jacobi(&operator, Sweep::Relax, back, weights[1]);
+        self.jacobi(&operator, OperatorUse::Relax, back, weights[1]);
         self.run(rim);
-        self.jacobi(&operator, Sweep::Defect, outward, 0.0);
+        self.jacobi(&operator, OperatorUse::Defect, outward, 0.0);
         self.correct((lines, correction), &descent, Self::level);
         self.run(rim);
-        self.jacobi(&operator, Sweep::Relax, outward, weights[1]);
+        self.jacobi(&operator, OperatorUse::Relax, outward, weights[1]);
         self.run(spare_rim);
-        self.jacobi(&operator, Sweep::Relax, back, weights[0]);
+        self.jacobi(&operator, OperatorUse::Relax, back, weights[0]);
     }
 
     /// A level of the cycle that coarsens only `axis`.
-    fn outer_level(&mut self, lines: &[Line; 3], axis: usize, [residual, correction]: [Window; 2]) {
+    fn outer_level(
+        &mut self,
+        lines: &[Line; 3],
+        axis: usize,
+        [residual, correction]: [LevelWindow; 2],
+    ) {
         let (mut planes, mut coarse) = (lines.clone(), [None, None, None]);
         planes[axis] = lines[axis].severed();
         coarse[axis] = lines[axis].coarser(f64::INFINITY);
@@ -538,7 +549,7 @@ impl Planner<'_> {
             this.run(rim);
             this.jacobi(
                 &operator,
-                Sweep::Defect,
+                OperatorUse::Defect,
                 [descent.defect, residual, correction],
                 0.0,
             );

@@ -24,7 +24,7 @@ use super::metric::Chain;
 const OVERRATING: f64 = 1.5;
 
 #[derive(Clone, Copy, Debug)]
-struct Node {
+struct LineNode {
     place: f64,
     /// The ends of the cell that it stands for.
     cell: [f64; 2],
@@ -38,7 +38,7 @@ pub(super) struct Line<'a> {
     chain: &'a Chain,
     /// The place of the chain's first vertex.
     origin: f64,
-    nodes: Vec<Node>,
+    nodes: Vec<LineNode>,
     /// Unless the axis is periodic, how far beyond each end a solution falls to zero.
     slack: Option<[f64; 2]>,
     /// Whether the nodes are solved for apart, each as if its neighbours were zero.
@@ -77,7 +77,7 @@ impl<'a> Line<'a> {
             let [low, high] = [node == 0, node == count - 1].map(f64::from);
             let share = (1.0 + low * (shares[0] - 1.0) + high * (shares[1] - 1.0)).max(0.5);
             end += share;
-            Node {
+            LineNode {
                 place: f64::from(node) + shares[0] - 0.5,
                 cell: [end - share, end],
                 share,
@@ -162,7 +162,7 @@ impl<'a> Line<'a> {
     pub fn gaps(&self) -> Vec<f64> {
         let pairs = self.nodes.windows(2).filter(|_| !self.is_severed);
         let gap =
-            |pair: &[Node]| self.over_links(&self.chain.length, [pair[0].place, pair[1].place]);
+            |pair: &[LineNode]| self.over_links(&self.chain.length, [pair[0].place, pair[1].place]);
         pairs.map(gap).collect()
     }
 
@@ -226,7 +226,7 @@ impl<'a> Line<'a> {
     /// This line's nodes from those of the next coarser one, along straight lines.
     pub fn interpolation(&self, coarse: &Line) -> Mixture {
         let (reach, last) = (coarse.reach(), coarse.count() - 1);
-        let terms = |&Node { place, .. }: &Node| {
+        let terms = |&LineNode { place, .. }: &LineNode| {
             let node = coarse.nodes.partition_point(|it| it.place <= place) as i32 - 1;
             let (below, above) = (coarse.place(node), coarse.place(node + 1));
             let fading = |from, to, reach: f64| (1.0 - self.resistance(from, to) / reach).max(0.0);
@@ -261,14 +261,14 @@ impl<'a> Line<'a> {
 }
 
 /// Half as many nodes, rounded up, each of which takes an equal part of the run's cells.
-fn halved(run: &[Node]) -> Vec<Node> {
+fn halved(run: &[LineNode]) -> Vec<LineNode> {
     if let [only] = run {
         return vec![*only];
     }
     let count = run.len().div_ceil(2);
     let part = run.iter().map(|node| node.share).sum::<f64>() / count as f64;
     let (mut ends, mut passed) = (vec![run[0].cell[0]], 0.0);
-    for &Node { cell, share, .. } in run {
+    for &LineNode { cell, share, .. } in run {
         while ends.len() < count && ends.len() as f64 * part <= passed + share {
             let within = (ends.len() as f64 * part - passed) / share;
             ends.push(cell[0] + within * (cell[1] - cell[0]));
@@ -276,7 +276,7 @@ fn halved(run: &[Node]) -> Vec<Node> {
         passed += share;
     }
     ends.push(run[run.len() - 1].cell[1]);
-    let node = |ends: &[f64]| Node {
+    let node = |ends: &[f64]| LineNode {
         place: ends[0].midpoint(ends[1]),
         cell: [ends[0], ends[1]],
         share: 1.0,

@@ -24,13 +24,13 @@ use crate::transport::Shuffle;
 use crate::{Error, Result};
 use cycle::{Action, CORRECTION, Cycle, RESIDUAL};
 use metric::Metric;
-use passes::Pass;
+use passes::CyclePass;
 
 /// Beyond this many different conditions, the cycle that has waited longest is forgotten.
 const MOST_CYCLES: usize = 8;
 
 /// A cycle with what it needs on the device.
-struct Ready {
+struct LoadedCycle {
     enclosure: Enclosure,
     actions: Vec<Action>,
     shuffle: Shuffle,
@@ -41,8 +41,8 @@ struct Ready {
 #[derive(Default)]
 pub(crate) struct Multigrid {
     /// The latest is last.
-    cycles: Vec<Ready>,
-    code: FxHashMap<Pass, (Arc<Routine>, Prepared)>,
+    cycles: Vec<LoadedCycle>,
+    code: FxHashMap<CyclePass, (Arc<Routine>, Prepared)>,
     buffers: Vec<Option<Buffer>>,
     /// The tables of the grid, and the epoch of the settings at which the cycles are known to fit them.
     tables: Vec<Item>,
@@ -96,7 +96,7 @@ impl Multigrid {
             }
         };
         self.cycles.push(ready);
-        let Ready {
+        let LoadedCycle {
             actions,
             shuffle,
             tables,
@@ -155,7 +155,12 @@ impl Multigrid {
         Ok(())
     }
 
-    fn prepare(&mut self, rank: &mut Rank, enclosure: Enclosure, metric: &Metric) -> Result<Ready> {
+    fn prepare(
+        &mut self,
+        rank: &mut Rank,
+        enclosure: Enclosure,
+        metric: &Metric,
+    ) -> Result<LoadedCycle> {
         let place = (&rank.decomposition, rank.cluster.comm.rank());
         let cycle = Cycle::new(place, &rank.grid.layout, &enclosure, metric);
         let tables = self.provide(rank, &cycle);
@@ -163,7 +168,7 @@ impl Multigrid {
         if self.cycles.len() == MOST_CYCLES {
             self.cycles.remove(0).shuffle.release(&mut *rank.backend);
         }
-        Ok(Ready {
+        Ok(LoadedCycle {
             enclosure,
             shuffle: Shuffle::new(
                 &rank.cluster,
@@ -205,7 +210,7 @@ impl Multigrid {
             }
         }
 
-        let mut new: Vec<Pass> = Vec::new();
+        let mut new: Vec<CyclePass> = Vec::new();
         for action in &cycle.actions {
             if let Action::Launch { pass, .. } = action
                 && !self.code.contains_key(pass)

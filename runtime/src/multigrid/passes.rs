@@ -10,7 +10,7 @@ use alfven_ir::{
 
 /// What is done with the operator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Sweep {
+pub(super) enum OperatorUse {
     /// A step of Jacobi's method from zero.
     Start,
     /// A step of it from an estimate.
@@ -21,26 +21,26 @@ pub(super) enum Sweep {
 
 /// What a launch does at each node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Pass {
+pub(super) enum CyclePass {
     /// On a curved grid, the terms of y and z have factors.
-    Jacobi { sweep: Sweep, is_curved: bool },
+    Jacobi { sweep: OperatorUse, is_curved: bool },
     /// A weighted sum of nodes of another level, with this many terms along each axis. Along an axis with
     /// none, the two levels have the same nodes.
     Mix { widths: [usize; 3], adds: bool },
 }
 
-/// The arrays of [`Pass::Jacobi`], and of their windows. The arguments are
+/// The arrays of [`CyclePass::Jacobi`], and of their windows. The arguments are
 /// three windows, the start of each axis's coefficients and the number of its nodes, the shift and the weight.
 const RESULT: ArrayId = ArrayId(0);
 const SOURCE: ArrayId = ArrayId(1);
 const ESTIMATE: ArrayId = ArrayId(2);
 /// For each axis, [`super::line::Line::coefficients`] or the weights of a sum: first the first of each node.
 const NUMBERS: ArrayId = ArrayId(3);
-/// The nodes that go with the weights. The arguments of [`Pass::Mix`] are two windows, and then for each axis
+/// The nodes that go with the weights. The arguments of [`CyclePass::Mix`] are two windows, and then for each axis
 /// the start of both tables and the number of its nodes.
 const NODES: ArrayId = ArrayId(4);
 
-struct Code {
+struct PassWriter {
     b: Builder,
     real: Type,
     arguments: u32,
@@ -48,20 +48,20 @@ struct Code {
 }
 
 #[derive(Clone, Copy)]
-struct Window {
+struct WindowArguments {
     array: ArrayId,
     corner: Value,
     pitch: [Value; 2],
 }
 
-impl Code {
+impl PassWriter {
     fn argument(&mut self, ty: Type) -> Value {
         self.arguments += 1;
         (self.b).push(Op::Source(Source::Argument(self.arguments - 1)), ty)
     }
 
-    fn window(&mut self, array: ArrayId) -> Window {
-        Window {
+    fn window(&mut self, array: ArrayId) -> WindowArguments {
+        WindowArguments {
             array,
             corner: self.argument(Type::Int),
             pitch: [0; 2].map(|_| self.argument(Type::Int)),
@@ -69,7 +69,7 @@ impl Code {
     }
 
     /// The index along x is added last, so that the rest is computed once for a row.
-    fn place(&mut self, window: Window, [x, y, z]: [Value; 3]) -> Place {
+    fn place(&mut self, window: WindowArguments, [x, y, z]: [Value; 3]) -> Place {
         let (row, plane) = (
             self.b.mul(y, window.pitch[0]),
             self.b.mul(z, window.pitch[1]),
@@ -80,12 +80,12 @@ impl Code {
         Place::Array(window.array, Side::In, index)
     }
 
-    fn load(&mut self, window: Window, node: [Value; 3]) -> Value {
+    fn load(&mut self, window: WindowArguments, node: [Value; 3]) -> Value {
         let place = self.place(window, node);
         self.b.load(place, self.real)
     }
 
-    fn store(&mut self, window: Window, value: Value) {
+    fn store(&mut self, window: WindowArguments, value: Value) {
         let (place, guard) = (self.place(window, self.here), self.b.constant(true));
         self.b.effect(Op::Store {
             place,
@@ -109,7 +109,7 @@ impl Code {
         (self.b).load(Place::Array(NUMBERS, Side::In, index), self.real)
     }
 
-    fn jacobi(&mut self, sweep: Sweep, is_curved: bool) {
+    fn jacobi(&mut self, sweep: OperatorUse, is_curved: bool) {
         let [result, source, estimate] = [RESULT, SOURCE, ESTIMATE].map(|array| self.window(array));
         let entries = [0, 1, 2].map(|axis| self.entries(axis, 5));
         let [mut diagonal, weight] = [0; 2].map(|_| self.argument(self.real));
@@ -125,7 +125,7 @@ impl Code {
             diagonal = self.b.add(diagonal, own);
             for (side, step) in [(0, -1), (1, 1)]
                 .into_iter()
-                .filter(|_| sweep != Sweep::Start)
+                .filter(|_| sweep != OperatorUse::Start)
             {
                 let (mut node, step) = (self.here, self.b.constant(step));
                 node[axis] = self.b.add(node[axis], step);
@@ -138,16 +138,16 @@ impl Code {
                 defect = self.b.fma(link, neighbour, defect);
             }
         }
-        let old = if sweep == Sweep::Start {
+        let old = if sweep == OperatorUse::Start {
             zero
         } else {
             self.load(estimate, self.here)
         };
-        if sweep != Sweep::Start {
+        if sweep != OperatorUse::Start {
             let minus_diagonal = self.b.neg(diagonal);
             defect = self.b.fma(minus_diagonal, old, defect);
         }
-        if sweep == Sweep::Defect {
+        if sweep == OperatorUse::Defect {
             return self.store(result, defect);
         }
         // The one node of the coarsest level has no equation if the problem is singular.
@@ -193,26 +193,26 @@ impl Code {
     }
 }
 
-impl Pass {
+impl CyclePass {
     pub fn routine(self, precision: Precision) -> Routine {
         let mut b = Builder::new();
-        let mut code = Code {
+        let mut code = PassWriter {
             here: [0, 1, 2].map(|axis| b.push(Op::Vertex(axis), Type::Int)),
             b,
             real: precision.real(),
             arguments: 0,
         };
         let name = match self {
-            Pass::Jacobi { sweep, .. } => match sweep {
-                Sweep::Start => "multigrid_start",
-                Sweep::Relax => "multigrid_relax",
-                Sweep::Defect => "multigrid_defect",
+            CyclePass::Jacobi { sweep, .. } => match sweep {
+                OperatorUse::Start => "multigrid_start",
+                OperatorUse::Relax => "multigrid_relax",
+                OperatorUse::Defect => "multigrid_defect",
             },
-            Pass::Mix { .. } => "multigrid_mix",
+            CyclePass::Mix { .. } => "multigrid_mix",
         };
         match self {
-            Pass::Mix { widths, adds } => code.mix(widths, adds),
-            Pass::Jacobi { sweep, is_curved } => code.jacobi(sweep, is_curved),
+            CyclePass::Mix { widths, adds } => code.mix(widths, adds),
+            CyclePass::Jacobi { sweep, is_curved } => code.jacobi(sweep, is_curved),
         }
         Routine::new(name, precision, &code.b.finish(Vec::new()))
     }

@@ -10,14 +10,14 @@ const LONGEST_HEADER: usize = 1 << 16;
 
 /// How one element is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Element {
+pub(super) struct StoredType {
     /// NumPy's letter: `f`, `i`, `u` or `b`.
     kind: u8,
     pub bytes: usize,
     big_endian: bool,
 }
 
-impl Element {
+impl StoredType {
     /// The form that memory has on the machines that we run on.
     pub fn of(ty: Type) -> Self {
         let kind = match ty {
@@ -25,7 +25,7 @@ impl Element {
             Type::Int | Type::Long => b'i',
             Type::F16 | Type::F32 | Type::F64 => b'f',
         };
-        Element {
+        StoredType {
             kind,
             bytes: ty.bytes(),
             big_endian: false,
@@ -41,7 +41,7 @@ impl Element {
             (kind, bytes),
             (b'f', 2 | 4 | 8) | (b'i' | b'u', 1 | 2 | 4 | 8) | (b'b', 1)
         );
-        (is_known && b"<>|=".contains(&order)).then_some(Element {
+        (is_known && b"<>|=".contains(&order)).then_some(StoredType {
             kind,
             bytes,
             big_endian: order == b'>',
@@ -78,15 +78,15 @@ impl Element {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub(super) struct Header {
-    pub element: Element,
+pub(super) struct NpyHeader {
+    pub element: StoredType,
     pub fortran_order: bool,
     pub shape: Vec<usize>,
     /// Where the data start.
     pub length: u64,
 }
 
-impl Header {
+impl NpyHeader {
     pub fn read(file: &mut impl Read) -> io::Result<Self> {
         let mut take = |count: usize| {
             let mut bytes = vec![0; count];
@@ -127,7 +127,7 @@ impl Header {
                 .ok_or_else(damaged)
         };
         let descr = after("descr")?.split('\'').nth(1).ok_or_else(damaged)?;
-        let element = Element::parse(descr).ok_or_else(|| {
+        let element = StoredType::parse(descr).ok_or_else(|| {
             io::Error::other(format!(
                 "its elements are of type {descr:?}; convert them with .astype(float)"
             ))
@@ -145,7 +145,7 @@ impl Header {
             order if order.starts_with("False") => false,
             _ => return Err(damaged()),
         };
-        Ok(Header {
+        Ok(NpyHeader {
             element,
             fortran_order,
             shape: shape.collect::<Result<_, _>>().map_err(|_| damaged())?,
@@ -166,7 +166,7 @@ pub(crate) fn spell_shape(shape: &[usize]) -> String {
 
 /// The header of an array in C order.
 pub(crate) fn header(ty: Type, shape: &[usize]) -> Vec<u8> {
-    let Element { kind, bytes, .. } = Element::of(ty);
+    let StoredType { kind, bytes, .. } = StoredType::of(ty);
     let (order, kind, shape) = (
         if bytes == 1 { '|' } else { '<' },
         char::from(kind),

@@ -8,7 +8,7 @@ pub(crate) use header::{HEADER_BYTES, header, spell_shape};
 
 use crate::{Error, Result, disk};
 use alfven_ir::{Box3, Loss, Type};
-use header::{Element, Header};
+use header::{NpyHeader, StoredType};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
@@ -46,7 +46,7 @@ pub(crate) fn shape_of(size: [i32; 3]) -> [usize; 3] {
 pub(crate) struct NpyFile {
     file: File,
     path: PathBuf,
-    header: Header,
+    header: NpyHeader,
     /// A warning, if the latest read met a number that its type could not hold.
     pub loss: Option<String>,
 }
@@ -64,7 +64,7 @@ impl NpyFile {
     fn open_if(path: &Path, fits: fn(u64, u64) -> bool) -> Result<Self> {
         let open = || {
             let mut file = File::open(path)?;
-            let header = Header::read(&mut file)?;
+            let header = NpyHeader::read(&mut file)?;
             let mut extents = header.shape.iter().map(|&extent| extent as u64);
             let needed = extents.try_fold(header.element.bytes as u64, u64::checked_mul);
             let found = file.metadata()?.len().saturating_sub(header.length);
@@ -107,7 +107,7 @@ impl NpyFile {
 
     /// Whether its elements are stored as Alfven stores this type.
     pub fn holds(&self, ty: Type) -> bool {
-        self.header.element == Element::of(ty)
+        self.header.element == StoredType::of(ty)
     }
 
     /// All elements in C order, as `ty`.
@@ -153,7 +153,7 @@ impl NpyFile {
         ty: Type,
         data: &mut [u8],
     ) -> Result<()> {
-        let outcome = if self.header.element == Element::of(ty) && !self.header.fortran_order {
+        let outcome = if self.header.element == StoredType::of(ty) && !self.header.fortran_order {
             let mut rest = data;
             runs(size, part).try_for_each(|(first, length)| {
                 let run = rest

@@ -3,7 +3,7 @@
 //! A run stops between steps, where it has a state to save. A loop that never ends would keep it from getting
 //! there, so a step that takes far longer than any before it is given up.
 
-use super::signals::{self, Listener};
+use super::signals::{self, SignalListener};
 use crate::Result;
 use crate::engine::Engine;
 use crate::monitor::Sink;
@@ -27,9 +27,9 @@ pub(crate) struct Patience {
 }
 
 impl Patience {
-    pub fn new(listener: Option<&Listener>, deadline: Option<Instant>, sink: &Sink) -> Self {
+    pub fn new(listener: Option<&SignalListener>, deadline: Option<Instant>, sink: &Sink) -> Self {
         Patience {
-            signal: listener.map(Listener::latest),
+            signal: listener.map(SignalListener::latest),
             deadline,
             sink: sink.clone(),
             longest_step: Arc::default(),

@@ -19,7 +19,7 @@ const CAUGHT: [i32; 4] = [SIGINT, SIGTERM, SIGUSR1, SIGXFSZ];
 const TIME_TO_START: Duration = Duration::from_secs(2);
 
 /// Catches the signals while it lives.
-pub(crate) struct Listener {
+pub(crate) struct SignalListener {
     heard: Arc<Heard>,
     signals: Handle,
     thread: Option<JoinHandle<()>>,
@@ -33,7 +33,7 @@ struct Heard {
     has_stepped: AtomicBool,
 }
 
-/// Which signal a [`Listener`] has heard last.
+/// Which signal a [`SignalListener`] has heard last.
 #[derive(Clone)]
 pub(crate) struct Latest(Arc<Heard>);
 
@@ -45,7 +45,7 @@ impl Latest {
     }
 }
 
-impl Listener {
+impl SignalListener {
     pub fn new() -> Result<Self> {
         let failed = || Error::io("cannot listen for signals");
         let (loan, heard) = (Loan::new(), Arc::new(Heard::default()));
@@ -53,7 +53,7 @@ impl Listener {
         let (handle, shared, fatal) = (signals.handle(), heard.clone(), loan.fatal.clone());
         let thread = std::thread::Builder::new().name("signals".to_owned());
         let thread = thread.spawn(move || listen(signals, &shared, &fatal));
-        Ok(Listener {
+        Ok(SignalListener {
             heard,
             signals: handle,
             thread: Some(thread.map_err(failed())?),
@@ -73,7 +73,7 @@ impl Listener {
     }
 }
 
-impl Drop for Listener {
+impl Drop for SignalListener {
     fn drop(&mut self) {
         self.signals.close();
         let _ = self.thread.take().map(JoinHandle::join);
@@ -180,7 +180,7 @@ mod tests {
         let install = |handler| unsafe { libc::signal(SIGUSR1, handler) };
         for own in [libc::SIG_IGN, libc::SIG_DFL] {
             install(own);
-            let listener = Listener::new().unwrap();
+            let listener = SignalListener::new().unwrap();
             assert_eq!(listener.received(), 0);
             signal_hook::low_level::raise(SIGUSR1).unwrap();
             while listener.received() != SIGUSR1 {

@@ -2,7 +2,7 @@
 
 use super::Plot;
 use super::heatmap::Plane;
-use super::scale::{Axis, Scale};
+use super::scale::{PlotAxis, Scale};
 use crate::{Error, Result};
 use plotters::coord::Shift;
 use plotters::coord::ranged1d::{Ranged, ValueFormatter};
@@ -51,7 +51,7 @@ pub struct Figure {
 pub enum Content {
     Plane(Plane),
     /// Against this axis. A value that the scale cannot show leaves a gap.
-    Curves(Axis, Vec<Curve>),
+    Curves(PlotAxis, Vec<Curve>),
 }
 
 /// The colour of the `index`th curve.
@@ -67,7 +67,7 @@ impl Content {
     /// Curves against an axis that just holds them.
     pub fn curves(across: &str, log: bool, curves: Vec<Curve>) -> Self {
         let points = curves.iter().flat_map(|curve| &curve.points);
-        let axis = Axis {
+        let axis = PlotAxis {
             name: across.to_owned(),
             scale: Scale::covering(points.map(|point| point[0]), log),
         };
@@ -113,8 +113,8 @@ impl Figure {
         })
     }
 
-    fn draw_curves(&self, across: &Axis, scale: Scale, curves: &[Curve]) -> Drawn<Canvas> {
-        let up = Axis {
+    fn draw_curves(&self, across: &PlotAxis, scale: Scale, curves: &[Curve]) -> Drawn<Canvas> {
+        let up = PlotAxis {
             name: String::new(),
             scale,
         };
@@ -150,7 +150,7 @@ impl Figure {
 
     fn draw_plane(&self, plane: &Plane, scale: Scale, plot: &Plot) -> Drawn<Canvas> {
         let ([width, height], [across, up]) = (plane.pixels(), &plane.axes);
-        let values = Axis {
+        let values = PlotAxis {
             name: String::new(),
             scale,
         };
@@ -194,7 +194,7 @@ fn widest_label(scale: Scale, ticks: usize) -> Drawn<u32> {
 }
 
 /// The width that the numbers and the name of a vertical axis take.
-fn room_beside(axis: &Axis, height: u32) -> Drawn<u32> {
+fn room_beside(axis: &PlotAxis, height: u32) -> Drawn<u32> {
     let name = if axis.name.is_empty() { 0 } else { GAP };
     Ok(widest_label(axis.scale, ticks_beside(height))? + GAP + name)
 }
@@ -203,7 +203,7 @@ fn room_beside(axis: &Axis, height: u32) -> Drawn<u32> {
 fn framed<'a, 'b>(
     area: &'a Area<'b>,
     left: u32,
-    [across, up]: [&Axis; 2],
+    [across, up]: [&PlotAxis; 2],
     has_grid: bool,
 ) -> Drawn<Chart<'a, 'b>> {
     let mut chart = (ChartBuilder::on(area).x_label_area_size(BELOW))

@@ -1,7 +1,7 @@
 //! A plane of values as colours.
 
 use super::figure::Rgb;
-use super::scale::Axis;
+use super::scale::PlotAxis;
 use super::warp::Warp;
 
 const LONG_SIDE: f64 = 600.0;
@@ -40,7 +40,7 @@ impl Colours {
 
 /// Values on a rectangle. The first axis runs to the right and is fastest; the second runs up.
 pub struct Plane {
-    pub axes: [Axis; 2],
+    pub axes: [PlotAxis; 2],
     pub size: [usize; 2],
     pub values: Vec<f64>,
     /// Whether the two axes have the same unit.

@@ -14,7 +14,7 @@ pub use slice::Cut;
 
 use crate::{Error, Result, Snapshot};
 use figure::Figure;
-use samples::Samples;
+use samples::SampleFile;
 use scale::Scale;
 use std::path::Path;
 
@@ -113,9 +113,9 @@ impl Plot {
         let (source, picture) = (source.as_ref(), picture.as_ref());
         let (is_series, samples) = (
             source.is_file() && !has_extension(source, "npy"),
-            Samples::open(source, self)?,
+            SampleFile::open(source, self)?,
         );
-        let log = self.log || samples.as_ref().is_some_and(Samples::is_spectrum);
+        let log = self.log || samples.as_ref().is_some_and(SampleFile::is_spectrum);
         let plot = Plot {
             log,
             ..self.clone()

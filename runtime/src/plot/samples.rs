@@ -2,31 +2,31 @@
 
 use super::figure::{Content, Curve, Figure};
 use super::heatmap::Plane;
-use super::scale::{Axis, Scale, rounded};
+use super::scale::{PlotAxis, Scale, rounded};
 use super::warp::{self, Warp};
 use super::{Plot, series, slice};
 use crate::npy::NpyFile;
-use crate::run::{Layout, SAMPLE_LIST};
+use crate::run::{SAMPLE_LIST, SampleLayout};
 use crate::{Error, Result};
 use std::path::Path;
 
 /// The most spectra in one picture. Of more probes than this, the picture is a gather.
 const MOST_CURVES: usize = 6;
 
-pub struct Samples {
+pub struct SampleFile {
     name: String,
-    layout: Layout,
+    layout: SampleLayout,
     file: NpyFile,
     /// The time and the step of each.
     clocks: Vec<[f64; 2]>,
 }
 
-impl Samples {
+impl SampleFile {
     /// None unless a run lists this file among its samples.
     pub fn open(path: &Path, plot: &Plot) -> Result<Option<Self>> {
         let full = path.canonicalize().unwrap_or_default();
         let found = full.ancestors().nth(2).and_then(|run| {
-            let mut layouts = Layout::all_in(run).ok()?.into_iter();
+            let mut layouts = SampleLayout::all_in(run).ok()?.into_iter();
             Some((run, layouts.find(|it| run.join(&it.file) == full)?))
         });
         let Some((run, mut layout)) = found else {
@@ -55,7 +55,7 @@ impl Samples {
             }
         }
         let name = plot.field.clone();
-        Ok(Some(Samples {
+        Ok(Some(SampleFile {
             name,
             layout,
             file,
@@ -154,7 +154,7 @@ impl Samples {
             values.extend(self.row(by_time[nearest].1)?);
         }
         let line = &self.layout.axes[0];
-        let time = Axis {
+        let time = PlotAxis {
             name: "time".to_owned(),
             scale: Scale {
                 is_reversed: true,

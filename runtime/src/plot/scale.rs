@@ -18,7 +18,7 @@ pub struct Scale {
 
 /// A scale with a name.
 #[derive(Clone)]
-pub struct Axis {
+pub struct PlotAxis {
     pub name: String,
     pub scale: Scale,
 }

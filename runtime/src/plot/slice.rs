@@ -3,7 +3,7 @@
 use super::Plot;
 use super::figure::{Content, Curve, Figure};
 use super::heatmap::Plane;
-use super::scale::{Axis, Scale, rounded};
+use super::scale::{PlotAxis, Scale, rounded};
 use super::warp::{self, Warp};
 use crate::{Error, Result, Snapshot};
 
@@ -89,8 +89,8 @@ pub fn content(name: &str, axes: [(&str, &[f64]); 2], values: Vec<f64>) -> Conte
 }
 
 /// An axis that holds a cell around each of some positions.
-pub fn axis_of_cells(name: &str, positions: &[f64]) -> Axis {
-    Axis {
+pub fn axis_of_cells(name: &str, positions: &[f64]) -> PlotAxis {
+    PlotAxis {
         name: name.to_owned(),
         scale: Scale::covering(warp::extent(positions), false),
     }

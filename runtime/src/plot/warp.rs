@@ -1,6 +1,6 @@
 //! Where the cells of a plane lie in a picture, if they are uneven or bent round an axis.
 
-use super::scale::{Axis, Scale};
+use super::scale::{PlotAxis, Scale};
 use alfven_ir::CoordinateSystem;
 use std::f64::consts::TAU;
 
@@ -28,7 +28,7 @@ pub struct Warp {
 
 impl Warp {
     /// None if the cells are even rectangles. A warp that bends also replaces the axes.
-    pub fn new(positions: [&[f64]; 2], axes: &mut [Axis; 2]) -> Option<Self> {
+    pub fn new(positions: [&[f64]; 2], axes: &mut [PlotAxis; 2]) -> Option<Self> {
         let polar = (axes[0].name == "r" && ["θ", "φ"].contains(&&*axes[1].name))
             .then(|| axes[1].name == "θ");
         let is_even = |positions: &[f64]| {
@@ -49,7 +49,7 @@ impl Warp {
                     false => ("cos", f64::cos),
                 };
                 let rim = (angles.clone()).flat_map(|it| radii.map(|r| r.max(0.0) * part(it)));
-                *axis = Axis {
+                *axis = PlotAxis {
                     name: format!("r {name} {angle}"),
                     scale: Scale::covering(rim, false),
                 };

@@ -36,10 +36,10 @@ pub(crate) struct Rank {
 
 /// Names queued copies, so that they can be waited for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Ticket(u64);
+pub(crate) struct CopyTicket(u64);
 
 struct InFlight {
-    ticket: Ticket,
+    ticket: CopyTicket,
     stream: Stream,
     done: Event,
     list: Option<CopyList>,
@@ -183,10 +183,10 @@ impl Rank {
         stream: Stream,
         (copies, types): (&[BoxCopy], [Type; 2]),
         buffers: &[&Buffer],
-    ) -> Result<Ticket> {
+    ) -> Result<CopyTicket> {
         self.retire_copies()?;
         self.streams.tickets += 1;
-        let ticket = Ticket(self.streams.tickets);
+        let ticket = CopyTicket(self.streams.tickets);
         if !copies.is_empty() {
             let done = self.take_event()?;
             let list = (types[0] == types[1])
@@ -215,7 +215,7 @@ impl Rank {
     }
 
     /// Blocks until queued copies have ended. Not collective.
-    pub fn wait(&mut self, ticket: Ticket) -> Result<()> {
+    pub fn wait(&mut self, ticket: CopyTicket) -> Result<()> {
         self.retire_copies()?;
         match self
             .streams

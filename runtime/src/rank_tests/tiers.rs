@@ -133,7 +133,8 @@ fn a_survey_prints_each_neighbours_tier_and_rate_and_six_times_of_a_sum() {
             transport: "ipc,staged".parse()?,
             ..posing("0,1,0")
         };
-        let survey = crate::survey::Survey::measure(&comm, crate::Device::Reference, &choices)?;
+        let survey =
+            crate::ranks_report::RanksReport::measure(&comm, crate::Device::Reference, &choices)?;
         let table = survey.to_string();
         assert!(table.starts_with("ranks: 3, nodes: 2, GPUs: 0, process grid: 1x1x3\n"));
         let (_, last_rank) = table.split_once("rank 2 at (0,0,2)").unwrap();

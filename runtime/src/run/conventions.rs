@@ -1,6 +1,6 @@
 //! What to run when the user does not say: our own names, and those of Astaroth's stock hosts.
 
-use super::listing::{self, Item, offers};
+use super::listing::{self, ListItem, offers};
 use super::stock;
 use crate::engine::parameter_value;
 use crate::{Error, Result};
@@ -46,7 +46,7 @@ pub(super) fn step_list(model: &Model) -> Option<&'static str> {
 pub(super) fn step(
     host: &mut Host,
     is_free: impl Fn(&mut Host, &str) -> bool,
-) -> Result<(Vec<Item>, bool)> {
+) -> Result<(Vec<ListItem>, bool)> {
     let model = host.settings.model().clone();
     let list = step_list(&model).ok_or_else(|| {
         Error::Invalid(format!(

@@ -10,7 +10,7 @@ use alfven_ir::{
 use alfven_step::Host;
 
 /// One thing to run, and the inputs to set before it.
-pub(super) struct Item {
+pub(super) struct ListItem {
     pub feeds: Vec<Feed>,
     pub command: Command,
 }
@@ -18,10 +18,10 @@ pub(super) struct Item {
 /// An input or a parameter, and where its value comes from.
 pub(super) struct Feed {
     pub input: ParameterId,
-    source: Source,
+    source: FeedSource,
 }
 
-enum Source {
+enum FeedSource {
     Values(Vec<Scalar>),
     Parameter(ParameterId),
     Output(ArrayId),
@@ -33,7 +33,7 @@ enum Source {
 ///
 /// In the parentheses after an item, `NAME=VALUE` sets an input or a parameter first, and the other
 /// entries are a kernel's arguments.
-pub(super) fn items(host: &mut Host, list: &str) -> Result<Vec<Item>> {
+pub(super) fn items(host: &mut Host, list: &str) -> Result<Vec<ListItem>> {
     let model = host.settings.model().clone();
     let item = |text: &str| {
         let (name, entries) = match text.strip_suffix(')').and_then(|open| open.split_once('(')) {
@@ -48,7 +48,7 @@ pub(super) fn items(host: &mut Host, list: &str) -> Result<Vec<Item>> {
             .into_iter()
             .filter(|entry| !entry.contains('='))
             .collect();
-        Ok(Item {
+        Ok(ListItem {
             feeds,
             command: command(host, name, &arguments)?,
         })
@@ -81,11 +81,11 @@ impl Feed {
         })?;
         let other = ParameterId::named(model, source).filter(|&other| other != parameter);
         let source = match (other, output(source), source) {
-            (Some(other), ..) => Source::Parameter(other),
-            (_, Some(output), _) => Source::Output(output),
+            (Some(other), ..) => FeedSource::Parameter(other),
+            (_, Some(output), _) => FeedSource::Output(output),
             (.., "time") => return Feed::of_time(parameter).fitting(model),
-            (.., "step") => Source::Clock(ir::Source::Step, Type::Long),
-            _ => Source::Values(conf::exact_value(model, &model[parameter].ty, source).map_err(|why| {
+            (.., "step") => FeedSource::Clock(ir::Source::Step, Type::Long),
+            _ => FeedSource::Values(conf::exact_value(model, &model[parameter].ty, source).map_err(|why| {
                 let hint = alfven_text::suggestion(source, model.arrays.iter().map(|array| array.name.as_str()));
                 Error::Invalid(format!("`{input}` takes `time`, `step`, an output, a parameter or a value: {why}{hint}"))
             })?),
@@ -100,16 +100,16 @@ impl Feed {
     pub fn of_time(input: ParameterId) -> Self {
         Feed {
             input,
-            source: Source::Clock(ir::Source::Time, Type::F64),
+            source: FeedSource::Clock(ir::Source::Time, Type::F64),
         }
     }
 
     /// Refuses a source with another number of values than the input has.
     fn fitting(self, model: &Model) -> Result<Self> {
         let given = match &self.source {
-            Source::Values(values) => values.len(),
-            Source::Parameter(other) => model[*other].ty.leaves().len(),
-            Source::Output(output) => {
+            FeedSource::Values(values) => values.len(),
+            FeedSource::Parameter(other) => model[*other].ty.leaves().len(),
+            FeedSource::Output(output) => {
                 let extents = &model[*output].extents;
                 extents
                     .results
@@ -121,7 +121,7 @@ impl Feed {
                     })
                     .product()
             }
-            Source::Clock(..) => 1,
+            FeedSource::Clock(..) => 1,
         };
         let (name, wanted) = (&model[self.input].name, model[self.input].ty.leaves().len());
         (given == wanted)
@@ -134,12 +134,12 @@ impl Feed {
         let always = b.constant(true);
         let leaves = (0..).zip(model[self.input].ty.leaves()).map(|(leaf, ty)| {
             let value = match self.source {
-                Source::Values(ref values) => b.constant(values[leaf as usize]),
-                Source::Parameter(other) => b.push(
+                FeedSource::Values(ref values) => b.constant(values[leaf as usize]),
+                FeedSource::Parameter(other) => b.push(
                     Op::Source(ir::Source::Parameter(other, leaf)),
                     model[other].ty.leaves()[leaf as usize],
                 ),
-                Source::Output(output) => {
+                FeedSource::Output(output) => {
                     let index = b.constant(leaf as i32);
                     b.push(
                         Op::Fetch {
@@ -150,7 +150,7 @@ impl Feed {
                         model[output].element,
                     )
                 }
-                Source::Clock(source, ty) => b.push(Op::Source(source), ty),
+                FeedSource::Clock(source, ty) => b.push(Op::Source(source), ty),
             };
             b.convert(value, ty)
         });

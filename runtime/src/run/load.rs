@@ -1,6 +1,6 @@
 //! Fills fields, profiles and arrays from a user's `.npy` files.
 
-use super::samples::{Axis, Numbers};
+use super::samples::{Numbers, SampleAxis};
 use crate::engine::Engine;
 use crate::npy::{self, NpyFile, spell_shape};
 use crate::snapshot::HostCopy;
@@ -11,27 +11,27 @@ use alfven_step::{Data, Grid, Host};
 use std::path::{Path, PathBuf};
 
 /// A file that suits what it is to fill.
-pub(super) enum Load {
+pub(super) enum FileLoad {
     /// It is read when it is stored, each rank its own part.
     Field(FieldId, PathBuf),
     /// With a warning, if its type cannot hold one of the numbers.
     Array(ArrayId, Vec<Scalar>, Option<String>),
 }
 
-impl Load {
+impl FileLoad {
     /// Looks at the file for what the model calls `name`. An array of parameters is given at once, since the
     /// host may need it.
     pub fn open(host: &mut Host, name: &str, path: &Path) -> Result<Self> {
         let model = host.settings.model().clone();
         let name = model.spelt_in_full(name);
         if let Some(field) = FieldId::named(&model, name) {
-            open_field(host.grid(), name, path).map(|_| Load::Field(field, path.to_owned()))
+            open_field(host.grid(), name, path).map(|_| FileLoad::Field(field, path.to_owned()))
         } else if let Some(array) = ArrayId::named(&model, name) {
             if let Some(span) = host.settings.table_span(array)? {
                 let values = read_table(name, path, &span)?;
                 host.settings.give_array(array, &values);
                 host.settings.check_vertices(span.axis)?;
-                return Ok(Load::Array(array, values, None));
+                return Ok(FileLoad::Array(array, values, None));
             }
             let mut file = NpyFile::open(path)?;
             let values = read_elements(host, array, path, &mut file)?;
@@ -42,7 +42,7 @@ impl Load {
                 ArrayKind::Parameter => host.settings.give_array(array, &values),
                 _ => {}
             }
-            Ok(Load::Array(array, values, file.loss))
+            Ok(FileLoad::Array(array, values, file.loss))
         } else {
             let fields = Vec::from_iter(model.fields.iter().map(|field| field.name.as_str()));
             let hint = alfven_text::suggestion(
@@ -61,20 +61,20 @@ impl Load {
 
     pub fn data(&self) -> Data {
         match *self {
-            Load::Field(field, _) => Data::Field(field),
-            Load::Array(array, ..) => Data::Array(array),
+            FileLoad::Field(field, _) => Data::Field(field),
+            FileLoad::Array(array, ..) => Data::Array(array),
         }
     }
 
     /// Collective.
     pub fn store(&self, engine: &mut Engine) -> Result<()> {
         match self {
-            Load::Field(field, path) => {
+            FileLoad::Field(field, path) => {
                 let part = engine.comm().agree(read_part(engine, *field, path))?;
                 let (ty, own) = (engine.element(*field), engine.grid.subdomain());
                 engine.write_box_as(ty, (*field, Side::In), own, &part)
             }
-            Load::Array(array, values, loss) => {
+            FileLoad::Array(array, values, loss) => {
                 engine.comm().tell(loss.clone().map(Notice::Warning));
                 engine.write_array(*array, Side::In, 0, values)
             }
@@ -106,7 +106,7 @@ fn mismatch(name: &str, path: &Path, file: &NpyFile, wanted: &[usize]) -> Error 
 
 /// A table of the grid, from one row or one column of a `.npy` file or of a text.
 fn read_table(name: &str, path: &Path, span: &TableSpan) -> Result<Vec<Scalar>> {
-    let axis = Axis::OF_GRID[span.axis];
+    let axis = SampleAxis::OF_GRID[span.axis];
     let mut file = Numbers::open(path, &[axis])?;
     let count = file.shape.iter().product();
     if !file.shape.contains(&count) || !span.is_whole(count) {

@@ -6,11 +6,12 @@
 
 mod continuation;
 mod conventions;
-mod described;
+mod from_file;
 mod interval;
 mod limits;
 mod listing;
 mod load;
+mod nan_watch;
 mod periods;
 mod recipe;
 mod restart;
@@ -21,14 +22,13 @@ mod session;
 mod start;
 mod stepper;
 mod stock;
-mod watch;
 
 pub(crate) use continuation::{import, restore};
 pub(crate) use interval::Interval;
 pub(crate) use listing::offers;
-pub(crate) use recipe::listed;
+pub(crate) use recipe::steps_of_list;
 #[cfg(feature = "plot")]
-pub(crate) use samples::{LIST as SAMPLE_LIST, Layout};
+pub(crate) use samples::{LIST as SAMPLE_LIST, SampleLayout};
 pub use start::Rehearsal;
 pub use stepper::Stepper;
 pub(crate) use stock::is_foreign;
@@ -397,7 +397,10 @@ impl Run {
             )));
         }
         let began = self.began.unwrap_or_else(Instant::now);
-        let listener = self.signals.then(signals::Listener::new).transpose()?;
+        let listener = self
+            .signals
+            .then(signals::SignalListener::new)
+            .transpose()?;
         let patience = Patience::new(
             listener.as_ref(),
             self.wall_time.and_then(|limit| began.checked_add(limit)),

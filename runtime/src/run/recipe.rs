@@ -1,6 +1,6 @@
 //! What starts a run and what each step is, as `ComputeSteps` that string the listed items together.
 
-use super::listing::{self, Feed, Item};
+use super::listing::{self, Feed, ListItem};
 use super::stock::{self, Import};
 use super::{Run, conventions};
 use crate::engine::TimeStep;
@@ -118,7 +118,7 @@ impl Recipe {
 }
 
 /// A `ComputeSteps` that runs the items of a list.
-pub(crate) fn listed(host: &mut Host, list: &str) -> Result<StepsId> {
+pub(crate) fn steps_of_list(host: &mut Host, list: &str) -> Result<StepsId> {
     let (model, items) = (host.settings.model().clone(), listing::items(host, list)?);
     Ok(add(
         host,
@@ -155,7 +155,7 @@ fn add(host: &mut Host, name: &str, body: alfven_ir::Body) -> StepsId {
 }
 
 /// The items one after another. The inputs are fed before each, so that one can compute what the next is fed.
-fn strung(model: &Model, items: &[Item], feeds: &[Feed]) -> Builder {
+fn strung(model: &Model, items: &[ListItem], feeds: &[Feed]) -> Builder {
     let mut b = Builder::for_steps();
     for item in items {
         feeds

@@ -1,7 +1,7 @@
 //! The first state of a run that comes from a snapshot.
 
 use super::Run;
-use super::load::Load;
+use super::load::FileLoad;
 use super::recipe::Recipe;
 use crate::engine::{Engine, parameter_value};
 use crate::snapshot::{Regrid, listed};
@@ -45,7 +45,7 @@ impl Restart {
         host: &mut Host,
         recipe: &Recipe,
         dt: Option<f64>,
-        loads: &[Load],
+        loads: &[FileLoad],
     ) -> Vec<String> {
         let (model, snapshot) = (host.settings.model().clone(), &self.snapshot);
         let mut notes = Vec::new();
@@ -104,7 +104,7 @@ impl Restart {
     }
 
     /// Brings back the data, and tells of a seed that differs. Collective.
-    pub fn restore(&self, engine: &mut Engine, loads: &[Load]) -> Result<Option<String>> {
+    pub fn restore(&self, engine: &mut Engine, loads: &[FileLoad]) -> Result<Option<String>> {
         let restore = |engine: &mut Engine| -> Result<Option<String>> {
             let branching = self.snapshot.restore_data(engine, self.regrid.as_ref())?;
             loads.iter().try_for_each(|load| load.store(engine))?;
@@ -130,7 +130,7 @@ impl Restart {
         host.keep_loaded(
             self.data(&model)
                 .into_iter()
-                .chain(loads.iter().map(Load::data))
+                .chain(loads.iter().map(FileLoad::data))
                 .collect(),
         );
         let outcome =

@@ -16,14 +16,14 @@ pub(super) const FILE: &str = "series.csv";
 const CLOCK: [&str; 2] = ["step", "time"];
 
 /// One rank's end of the series. Every method is collective.
-pub(super) struct Series {
+pub(super) struct TimeSeries {
     path: PathBuf,
     /// Only rank 0 writes.
     file: Option<SeriesFile>,
     outputs: Vec<ArrayId>,
 }
 
-impl Series {
+impl TimeSeries {
     /// Starts the file in `run` with the rows of `earlier`.
     pub fn open(engine: &mut Engine, run: &Path, earlier: Option<Earlier>) -> Result<Self> {
         let model = engine.model.clone();
@@ -54,7 +54,7 @@ impl Series {
         let file = engine
             .comm()
             .agree(file.transpose().map_err(Error::writing(&path)))?;
-        Ok(Series {
+        Ok(TimeSeries {
             path,
             file,
             outputs,

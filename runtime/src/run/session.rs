@@ -3,19 +3,19 @@
 //! Within a batch the steps pause for sources and samples, but the host does not wait for the device.
 
 use super::limits::{Limits, epsilon, fixed_time_step};
+use super::nan_watch::{self, NanWatch};
 use super::periods::Periods;
 use super::recipe::Recipe;
-use super::samples::{Samples, Source};
-use super::series::{self, Earlier, Series};
+use super::samples::{PointSource, Samples};
+use super::series::{self, Earlier, TimeSeries};
 use super::start::Start;
 use super::stock::{self, Orders};
-use super::watch::{self, Watch};
 use super::{Outcome, Run, Stop};
 use crate::api::History;
 use crate::engine::Engine;
-use crate::pacing::signals::{self, Listener};
+use crate::pacing::signals::{self, SignalListener};
 use crate::pacing::{Meter, Stride};
-use crate::snapshot::Writer;
+use crate::snapshot::SnapshotWriter;
 use crate::{Clock, Combine, Error, Notice, Result};
 use std::time::Instant;
 
@@ -24,8 +24,8 @@ const HARMLESS_DRIFT: (f64, f64) = (1e-10, 100.0);
 
 /// What a run writes.
 struct Records {
-    writer: Writer,
-    series: Series,
+    writer: SnapshotWriter,
+    series: TimeSeries,
     samples: Option<Samples>,
     astaroth: Option<stock::Files>,
 }
@@ -41,11 +41,11 @@ pub(super) struct Session<'a> {
     limits: Limits,
     periods: Periods,
     began: Instant,
-    listener: Option<Listener>,
+    listener: Option<SignalListener>,
     orders: Orders,
     records: Option<Records>,
-    sources: Vec<Source>,
-    watch: Watch,
+    sources: Vec<PointSource>,
+    watch: NanWatch,
     progress: Option<Meter>,
     stride: Stride,
     /// Whether a wall has been found off what its condition says.
@@ -60,7 +60,7 @@ impl<'a> Session<'a> {
         (engine, history): (&mut Engine, &mut History),
         start: Start,
         began: Instant,
-        listener: Option<Listener>,
+        listener: Option<SignalListener>,
         orders: Orders,
     ) -> Result<Self> {
         let (clock, limits) = (engine.clock, start.limits);
@@ -79,7 +79,7 @@ impl<'a> Session<'a> {
             orders,
             records: None,
             sources: engine.comm().agree(sources)?,
-            watch: Watch::new(clock.step()),
+            watch: NanWatch::new(clock.step()),
             progress: run.progress.then(|| Meter::new(engine.comm(), true)),
             stride: Stride::default(),
             has_told_of_wall: false,
@@ -88,7 +88,8 @@ impl<'a> Session<'a> {
         // A start that is broken already must not displace an earlier run.
         let statistics = session.inspect(engine)?;
         if let Some(out) = &run.out {
-            let writer = Writer::open(engine, out, run.folder, run.earlier(), start.provenance)?;
+            let writer =
+                SnapshotWriter::open(engine, out, run.folder, run.earlier(), start.provenance)?;
             writer.keep(session.periods.keep);
             let is_saved_step = run
                 .earlier()
@@ -120,7 +121,7 @@ impl<'a> Session<'a> {
             let astaroth = (run.astaroth_format == Some(true))
                 .then(|| stock::Files::open(engine, out, earlier_folder, foreign_folder));
             let astaroth = astaroth.transpose()?;
-            let series = Series::open(engine, out, earlier)?;
+            let series = TimeSeries::open(engine, out, earlier)?;
             session.records = Some(Records {
                 writer,
                 series,
@@ -187,7 +188,7 @@ impl<'a> Session<'a> {
         let [is_told_to_stop, is_told_to_reload] = self.orders.look(engine.comm());
         let mut news = [
             batch_began.elapsed().as_nanos() as u64,
-            self.listener.as_ref().map_or(0, Listener::received) as u64,
+            self.listener.as_ref().map_or(0, SignalListener::received) as u64,
             self.limits.wall_time.is_some_and(is_over).into(),
             self.watch.is_due(self.clock.step()).into(),
             self.records.as_ref().is_some_and(is_busy).into(),
@@ -331,7 +332,7 @@ impl<'a> Session<'a> {
     fn inspect(&mut self, engine: &mut Engine) -> Result<Vec<[f64; 3]>> {
         let statistics = self.watch.look(engine, self.clock.step())?;
         if !self.run.allows_nan
-            && let Some(fault) = watch::find_fault(engine, &statistics)?
+            && let Some(fault) = nan_watch::find_fault(engine, &statistics)?
         {
             return Err(self.blown_up(fault));
         }

@@ -1,10 +1,10 @@
 //! The start of a run: first all that can be found wrong without a device, and then the first state.
 
 use super::limits::{Limits, fixed_time_step};
-use super::load::Load;
+use super::load::FileLoad;
 use super::recipe::Recipe;
 use super::restart::{Restart, require_own_folder};
-use super::samples::{self, PlannedSource};
+use super::samples::{self, CheckedSource};
 use super::stock::{self, Import};
 use super::{Run, conventions};
 use crate::api::History;
@@ -24,8 +24,8 @@ use std::collections::BTreeSet;
 pub(super) struct Start {
     pub recipe: Recipe,
     pub limits: Limits,
-    pub samples: samples::Plan,
-    pub sources: Vec<PlannedSource>,
+    pub samples: samples::CheckedSamples,
+    pub sources: Vec<CheckedSource>,
     /// What its snapshots say of how it steps.
     pub provenance: Provenance,
     /// Whether its steps have a length.
@@ -35,7 +35,7 @@ pub(super) struct Start {
     clock: Clock,
     restart: Option<Restart>,
     import: Option<Import>,
-    loads: Vec<Load>,
+    loads: Vec<FileLoad>,
     /// What will stop it.
     refusals: Vec<Refusal>,
     /// Why its only file cannot be read. A run reports that as the error that it is, and a check among the rest.
@@ -93,7 +93,7 @@ impl Start {
         }
         let (mut loads, mut refusals, mut unreadable) = (Vec::new(), Vec::new(), None);
         for (name, file) in &run.loads {
-            match Load::open(host, name, file) {
+            match FileLoad::open(host, name, file) {
                 Ok(load) => loads.push(load),
                 Err(error @ Error::Io { .. }) if run.loads.len() == 1 => unreadable = Some(error),
                 Err(error) => refusals.push(Refusal::new(error.to_string())),
@@ -121,8 +121,8 @@ impl Start {
         let has_past = run.restart.is_some() || run.standing.is_some();
         stock::forget(host, is_unbroken && loads.is_empty(), has_past)?;
         let has_time = has_own_step || recipe.time_step.is_some();
-        let (samples, sources, faults) = run.sampling.plan(host);
-        let spans = Vec::from_iter(sources.iter().map(PlannedSource::span));
+        let (samples, sources, faults) = run.sampling.check(host);
+        let spans = Vec::from_iter(sources.iter().map(CheckedSource::span));
         differences.extend(
             restart
                 .iter()
@@ -252,7 +252,7 @@ impl Start {
         let runs: Vec<(StepsId, Moment)> = init.into_iter().chain(step).collect();
 
         let restored = self.restart.iter().flat_map(|restart| restart.data(&model));
-        let kept = self.loads.iter().map(Load::data).chain(restored);
+        let kept = self.loads.iter().map(FileLoad::data).chain(restored);
         host.keep_loaded(kept.filter(|_| init.is_some()).collect::<Vec<Data>>());
         let mut survey = host.survey(planner, state, &runs, &filled);
         if self.limits.reached(self.clock).is_some() {
@@ -312,7 +312,7 @@ impl Run {
         if self.restart.is_none() {
             engine
                 .host
-                .keep_loaded(start.loads.iter().map(Load::data).collect());
+                .keep_loaded(start.loads.iter().map(FileLoad::data).collect());
             let outcome = engine
                 .run(|host, running, clock| host.run(start.recipe.init, clock.moment(0), running));
             let notes = engine.host.release_loaded();

@@ -1,8 +1,8 @@
 //! Copies all state of a simulation to the host, so that it can step on while the copy is written.
 
-use super::manifest::{self, ArrayEntry, FieldEntry, Hex, Manifest, Real};
+use super::manifest::{self, ArrayEntry, FieldEntry, Hex, Manifest, SavedPrecision};
 use super::names::Stems;
-use super::parts::{HostCopy, Placement};
+use super::parts::{FilePart, HostCopy};
 use super::{checksum, ghosts};
 use crate::engine::Engine;
 use crate::{Clock, Result, elements, npy};
@@ -14,7 +14,7 @@ pub(super) struct Capture {
     pub manifest: Manifest,
 
     /// The files that all ranks share, in the order of the manifest. Their data are copied apart from the rest.
-    pub fields: Vec<(String, Source)>,
+    pub fields: Vec<(String, FieldSource)>,
     /// The files that this rank writes alone.
     pub files: Vec<(String, Vec<u8>)>,
     stems: Stems,
@@ -22,12 +22,12 @@ pub(super) struct Capture {
 
 /// The buffer that a file holds.
 #[derive(Clone, Copy)]
-pub(super) struct Source {
+pub(super) struct FieldSource {
     buffer: (FieldId, Side),
-    pub placement: Placement,
+    pub placement: FilePart,
 }
 
-impl Source {
+impl FieldSource {
     /// Copies this rank's part. Collective.
     pub fn copy(self, engine: &mut Engine) -> Result<HostCopy> {
         let (part, ty) = (engine.grid.subdomain(), self.placement.ty);
@@ -85,7 +85,7 @@ impl Capture {
             alfven_version: env!("CARGO_PKG_VERSION").to_owned(),
             model_hash,
             clock,
-            precision: Real::of(engine.model.precision),
+            precision: SavedPrecision::of(engine.model.precision),
             grid: engine.frame(),
             fields: Vec::new(),
             left_out: Vec::new(),
@@ -206,7 +206,7 @@ impl Capture {
         let is_narrow =
             engine.model.precision == Precision::F64 && engine.element(field) != Type::F64;
         let mut entry = FieldEntry {
-            precision: is_narrow.then_some(Real::F32),
+            precision: is_narrow.then_some(SavedPrecision::F32),
             name: engine.model[field].name.clone(),
             stem: self.stems.fields[field.index()].clone(),
             checksum: Hex::default(),
@@ -214,11 +214,11 @@ impl Capture {
             ghosts: None,
         };
         let previous = has_previous.then(|| (Side::Out, entry.previous_file()));
-        let placement = Placement::of(engine, self.manifest.type_of(&entry));
+        let placement = FilePart::of(engine, self.manifest.type_of(&entry));
         for (side, file) in [(Side::In, entry.file())].into_iter().chain(previous) {
             self.fields.push((
                 file,
-                Source {
+                FieldSource {
                     buffer: (field, side),
                     placement,
                 },

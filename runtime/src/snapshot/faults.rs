@@ -1,6 +1,6 @@
 //! Whatever the disk does, the latest snapshot is whole, and no older one goes before it is.
 
-use super::{FolderOptions, Writer, xdmf};
+use super::{FolderOptions, SnapshotWriter, xdmf};
 use crate::api::Dynamic;
 use crate::disk::{Disk, System};
 use crate::{Device, Result, Run, Simulation, Snapshot, run_ranks};
@@ -108,7 +108,7 @@ fn save(out: &Path, disk: &'static dyn Disk, keep: usize, last: u64) -> Result<(
         ..Default::default()
     };
     let ranks = run_ranks(2, |_| {
-        let mut writer = Writer::open(
+        let mut writer = SnapshotWriter::open(
             simulation()?.engine(),
             out,
             options,
@@ -214,7 +214,7 @@ fn the_index_lists_the_kept_snapshots_while_the_run_goes_on() -> Result<()> {
         ..Default::default()
     };
     let mut sim = simulation()?;
-    let mut writer = Writer::open(
+    let mut writer = SnapshotWriter::open(
         sim.engine(),
         folder.path(),
         options,

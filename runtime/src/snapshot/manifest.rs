@@ -24,7 +24,7 @@ pub(super) struct Manifest {
     pub model_hash: Hex,
     #[serde(flatten, with = "SavedClock")]
     pub clock: Clock,
-    pub precision: Real,
+    pub precision: SavedPrecision,
     pub grid: Frame,
     pub fields: Vec<FieldEntry>,
     /// The fields that the run chose not to save: those that had been filled, and those that were still zero.
@@ -100,22 +100,22 @@ impl TryFrom<String> for Hex {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Real {
+pub(super) enum SavedPrecision {
     F32,
     F64,
 }
 
-impl Real {
+impl SavedPrecision {
     pub fn of(precision: Precision) -> Self {
         if precision == Precision::F32 {
-            Real::F32
+            SavedPrecision::F32
         } else {
-            Real::F64
+            SavedPrecision::F64
         }
     }
 
     pub fn ty(self) -> Type {
-        if self == Real::F32 {
+        if self == SavedPrecision::F32 {
             Type::F32
         } else {
             Type::F64
@@ -131,7 +131,7 @@ pub(super) struct FieldEntry {
     pub stem: Option<String>,
     /// That of its two buffers' files, if it is narrower than the model's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub precision: Option<Real>,
+    pub precision: Option<SavedPrecision>,
     pub checksum: Hex,
     /// The checksum of the out buffer, where kernels can see that.
     pub previous: Option<Hex>,

@@ -38,7 +38,7 @@ pub(crate) use names::Stems;
 pub(crate) use omission::all_fields_but;
 pub(crate) use parts::HostCopy;
 pub(crate) use regrid::{Regrid, listed};
-pub(crate) use writer::Writer;
+pub(crate) use writer::SnapshotWriter;
 
 use crate::npy::{self, NpyFile};
 use crate::{Clock, Error, Result};

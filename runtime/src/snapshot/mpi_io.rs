@@ -1,7 +1,7 @@
 //! Writes a field through MPI-IO, which merges the ranks' short rows into long writes and keeps them
 //! coherent on a network file system. Its word that a write succeeded is not trusted: see [`super::verify`].
 
-use super::parts::{PIECE_BYTES, Placement};
+use super::parts::{FilePart, PIECE_BYTES};
 use crate::comm::MpiGroup;
 use crate::disk::Disk;
 use crate::{Combine, Communicator, Error, Result, npy};
@@ -26,7 +26,7 @@ pub(super) fn can_name(path: &Path) -> bool {
 pub(super) fn claim_space(
     comm: &Communicator,
     disk: &dyn Disk,
-    placement: Placement,
+    placement: FilePart,
     path: &Path,
 ) -> io::Result<()> {
     let (file, stretch) = (
@@ -46,7 +46,7 @@ pub(super) fn write(
     comm: &Communicator,
     group: &MpiGroup,
     disk: &dyn Disk,
-    placement: Placement,
+    placement: FilePart,
     path: &Path,
     data: &[u8],
 ) -> Result<()> {
@@ -85,7 +85,7 @@ pub(super) fn write(
 }
 
 /// Makes this rank's part appear as consecutive bytes.
-fn set_view(file: ffi::MPI_File, Placement { size, part, ty }: Placement) -> io::Result<()> {
+fn set_view(file: ffi::MPI_File, FilePart { size, part, ty }: FilePart) -> io::Result<()> {
     let (mut element, mut view) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: each array has three members, the part lies in the grid and is not empty, and a failure to
     // make a type ends the job, so the types are set before they are used.

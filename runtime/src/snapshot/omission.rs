@@ -1,7 +1,7 @@
 //! The fields that a snapshot leaves out, and those that hold nothing.
 
 use super::manifest::{FieldEntry, Manifest};
-use super::parts::{PIECE_BYTES, Placement};
+use super::parts::{FilePart, PIECE_BYTES};
 use super::{Snapshot, checksum, listed};
 use crate::catalogue::Catalogue;
 use crate::engine::Engine;
@@ -96,7 +96,7 @@ impl Snapshot {
         let (size, ty) = (self.manifest.grid.size, self.manifest.type_of(entry));
         let is_zero = |data: &[u8]| data.iter().fold(0, |all, byte| all | byte) == 0;
         let (part, path) = (Box3::new([0; 3], size), self.path.join(entry.file()));
-        let stretch = Placement { size, part, ty }.stretch_of(comm);
+        let stretch = FilePart { size, part, ty }.stretch_of(comm);
         let (mut file, mut share) = (self.open_field(&entry.file())?, 0u64);
         if !file.holds(ty) {
             return Ok(None);

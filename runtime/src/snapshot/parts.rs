@@ -50,16 +50,16 @@ impl DerefMut for HostCopy {
 
 /// Where a rank's data belong in the file of a field.
 #[derive(Clone, Copy)]
-pub(super) struct Placement {
+pub(super) struct FilePart {
     pub size: [i32; 3],
     pub part: Box3,
     pub ty: Type,
 }
 
-impl Placement {
+impl FilePart {
     /// That of this rank, in a file of such elements.
     pub fn of(engine: &Engine, ty: Type) -> Self {
-        Placement {
+        FilePart {
             size: engine.grid.size,
             part: engine.grid.own_part(),
             ty,
@@ -74,7 +74,7 @@ impl Placement {
         wanted_bytes: usize,
         mut take: impl FnMut(Box3, &[u8]) -> Result<()>,
     ) -> Result<u64> {
-        let Placement { size, part, ty } = self;
+        let FilePart { size, part, ty } = self;
         let piece_bytes = wanted_bytes.max(PIECE_BYTES);
         let (filled, pieces) = mpsc::sync_channel(READ_AHEAD_BYTES / piece_bytes);
         let (emptied, spares) = mpsc::channel::<Vec<u8>>();
@@ -139,7 +139,7 @@ impl Placement {
     /// Writes the part of each of these files, and returns its shares of their checksums.
     pub fn write_all(
         disk: &dyn Disk,
-        parts: impl Iterator<Item = Result<(Placement, PathBuf, HostCopy)>>,
+        parts: impl Iterator<Item = Result<(FilePart, PathBuf, HostCopy)>>,
     ) -> Result<Vec<u64>> {
         let sync = |(file, path): (File, PathBuf)| disk.sync(&file).map_err(Error::writing(&path));
         let (mut shares, mut unsynced) = (Vec::new(), None);

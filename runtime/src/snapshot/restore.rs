@@ -1,7 +1,7 @@
 //! Brings a simulation to the state of a snapshot, on any ranks and back end.
 
 use super::manifest::{ArrayEntry, FieldEntry, Hex};
-use super::parts::Placement;
+use super::parts::FilePart;
 use super::range::Range;
 use super::{Regrid, Snapshot, checksum, ghosts};
 use crate::engine::Engine;
@@ -102,7 +102,7 @@ impl Snapshot {
         file: &str,
         expected: Hex,
     ) -> Result<()> {
-        let (placement, ghosts) = (Placement::of(engine, ty), engine.grid.ghosts());
+        let (placement, ghosts) = (FilePart::of(engine, ty), engine.grid.ghosts());
         let mut range = Range::of(engine, buffer.0, ty);
         let share = self.open_field(file).and_then(|file| {
             placement.read(file, engine.staged_bytes(), |piece, data| {

@@ -3,7 +3,7 @@
 //! The snapshot's parameters win over those that the simulation has, except those that the user has had it
 //! [forget](Snapshot::forget), and the limits and periods of the run. Every difference is reported.
 
-use super::manifest::{self, ArrayEntry, Real, StepOptions};
+use super::manifest::{self, ArrayEntry, SavedPrecision, StepOptions};
 use super::regrid::is_spacing;
 use super::{Snapshot, capture};
 use crate::clock::MODEL_SCHEDULE;
@@ -17,7 +17,7 @@ use alfven_step::{Grid, Host};
 use std::collections::BTreeSet;
 
 /// A parameter with its leaves.
-type Given = (ParameterId, Vec<Scalar>);
+type GivenParameter = (ParameterId, Vec<Scalar>);
 
 /// A parameter's value as a manifest holds it, unless it is unset.
 fn json_of(settings: &mut Settings, parameter: ParameterId) -> Option<serde_json::Value> {
@@ -48,7 +48,7 @@ fn agree_as_floats(a: &serde_json::Value, b: &serde_json::Value) -> bool {
 
 impl Snapshot {
     fn has_precision_of(&self, model: &Model) -> bool {
-        self.manifest.precision == Real::of(model.precision)
+        self.manifest.precision == SavedPrecision::of(model.precision)
     }
 
     /// Whether two values differ by no more than a change of the precision explains.
@@ -106,7 +106,7 @@ impl Snapshot {
 
     /// The parameters that a restart gives again, with their values, and a note for each that thereby
     /// overrules what the settings were given.
-    fn overruling(&self, settings: &mut Settings) -> Result<(Vec<Given>, Vec<String>)> {
+    fn overruling(&self, settings: &mut Settings) -> Result<(Vec<GivenParameter>, Vec<String>)> {
         let (model, mut given, mut notes) = (settings.model().clone(), Vec::new(), Vec::new());
         for (name, text) in self.given() {
             let name = model.spelt_in_full(name);

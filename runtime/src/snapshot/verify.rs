@@ -4,7 +4,7 @@
 //! a part that it loses in the middle of a file leaves a hole of zeros and the right length.
 
 use super::checksum;
-use super::parts::{PIECE_BYTES, Placement};
+use super::parts::{FilePart, PIECE_BYTES};
 use crate::npy::NpyFile;
 use crate::{Communicator, Error, Result};
 use std::io;
@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 /// Refuses unless each file has its checksum. Each rank reads one stretch of each. Collective.
 pub(super) fn require_whole(
     comm: &Communicator,
-    files: &[(Placement, PathBuf)],
+    files: &[(FilePart, PathBuf)],
     sums: &[u64],
 ) -> Result<()> {
     let shares = files
@@ -32,7 +32,7 @@ pub(super) fn not_as_written() -> io::Error {
 }
 
 /// This rank's share of the checksum of a field's file.
-pub(super) fn read_share(comm: &Communicator, placement: Placement, path: &Path) -> Result<u64> {
+pub(super) fn read_share(comm: &Communicator, placement: FilePart, path: &Path) -> Result<u64> {
     let (mut file, ty) = (NpyFile::open(path)?, placement.ty);
     let stretch = placement.stretch_of(comm);
     if !comm.is_one_process() && !stretch.is_empty() {

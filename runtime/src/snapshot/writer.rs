@@ -5,7 +5,7 @@ use super::files::write_verified;
 use super::folder::{self, Folder, FolderOptions};
 use super::manifest::{Hex, Manifest};
 use super::names::Stems;
-use super::parts::{HostCopy, Placement};
+use super::parts::{FilePart, HostCopy};
 use super::{Snapshot, checksum, omission, verify};
 use crate::disk::Disk;
 use crate::engine::Engine;
@@ -16,9 +16,9 @@ use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 
-/// One rank's end of the writing of a run's snapshots. Every method but [`Writer::is_idle`] is collective.
-pub(crate) struct Writer {
-    shared: Arc<Shared>,
+/// One rank's end of the writing of a run's snapshots. Every method but [`SnapshotWriter::is_idle`] is collective.
+pub(crate) struct SnapshotWriter {
+    shared: Arc<WriterState>,
     model_hash: Hex,
     provenance: capture::Provenance,
     /// The step of the newest snapshot that is written or on its way.
@@ -28,7 +28,7 @@ pub(crate) struct Writer {
     has_advised: bool,
 }
 
-struct Shared {
+struct WriterState {
     /// Apart from the simulation's, whose messages go on meanwhile.
     comm: Communicator,
     run: PathBuf,
@@ -37,7 +37,7 @@ struct Shared {
     folder: Option<Mutex<Folder>>,
 }
 
-impl Writer {
+impl SnapshotWriter {
     /// Takes the folder for a run that starts afresh or from `restart`.
     pub fn open(
         engine: &Engine,
@@ -52,7 +52,7 @@ impl Writer {
         let folder = comm.agree(folder.transpose())?;
         comm.tell(renamed_fields(&engine.model));
         let continues = comm.any(folder.as_ref().is_some_and(Folder::continues))?;
-        Ok(Writer {
+        Ok(SnapshotWriter {
             model_hash: if comm.rank() == 0 {
                 capture::model_hash(&engine.model)
             } else {
@@ -61,7 +61,7 @@ impl Writer {
             newest: restart
                 .filter(|_| continues)
                 .map(|snapshot| snapshot.clock().step()),
-            shared: Arc::new(Shared {
+            shared: Arc::new(WriterState {
                 comm,
                 run: run.to_owned(),
                 disk: options.disk,
@@ -80,7 +80,7 @@ impl Writer {
         }
     }
 
-    /// The folder of the newest snapshot, which is complete once [`Writer::finish`] has succeeded.
+    /// The folder of the newest snapshot, which is complete once [`SnapshotWriter::finish`] has succeeded.
     pub fn newest(&self) -> Option<PathBuf> {
         self.newest
             .map(|step| self.shared.run.join(folder::name_of(step)))
@@ -127,7 +127,7 @@ impl Writer {
         Ok(())
     }
 
-    /// Whether [`Writer::finish`] would return at once on this rank.
+    /// Whether [`SnapshotWriter::finish`] would return at once on this rank.
     pub fn is_idle(&self) -> bool {
         self.pending.as_ref().is_none_or(JoinHandle::is_finished)
     }
@@ -149,14 +149,14 @@ fn renamed_fields(model: &Model) -> impl Iterator<Item = Notice> {
     })
 }
 
-impl Drop for Writer {
+impl Drop for SnapshotWriter {
     /// A run that fails still gets the snapshot that was on its way.
     fn drop(&mut self) {
         let _ = self.pending.take().map(JoinHandle::join);
     }
 }
 
-impl Shared {
+impl WriterState {
     fn write(&self, capture: Capture, copies: Receiver<HostCopy>) -> Result<()> {
         let name = self.on_first_rank(|folder| folder.new_draft())?;
         let draft = self.run.join(self.comm.broadcast_record(name)?);
@@ -199,11 +199,11 @@ impl Shared {
     /// Returns this rank's share of each checksum, once all ranks have synced their parts.
     fn write_fields(
         &self,
-        targets: &[(Placement, PathBuf)],
+        targets: &[(FilePart, PathBuf)],
         copies: Receiver<HostCopy>,
     ) -> Result<Vec<u64>> {
         let (comm, disk) = (&self.comm, self.disk);
-        let create = |(placement, path): &(Placement, PathBuf)| {
+        let create = |(placement, path): &(FilePart, PathBuf)| {
             placement.create(disk, path).map_err(Error::writing(path))
         };
         #[cfg_attr(not(feature = "mpi"), allow(unused_variables))]
@@ -219,13 +219,13 @@ impl Shared {
             && comm.size() > 1
             && super::mpi_io::can_name(&self.run)
         {
-            let write = |(part, is_reserved): (Result<(Placement, PathBuf, HostCopy)>, bool)| {
+            let write = |(part, is_reserved): (Result<(FilePart, PathBuf, HostCopy)>, bool)| {
                 let (placement, path, mut data) = comm.agree(part)?;
                 if !is_reserved {
                     let claimed = super::mpi_io::claim_space(comm, disk, placement, &path);
                     comm.agree(claimed.map_err(Error::writing(&path)))?;
                 }
-                let Placement { size, part, ty } = placement;
+                let FilePart { size, part, ty } = placement;
                 checksum::unify_nans(&mut data, ty);
                 super::mpi_io::write(comm, group, disk, placement, &path, &data)?;
                 Ok(checksum::of_box(size, part, &data, ty))
@@ -235,7 +235,7 @@ impl Shared {
                 .map(write)
                 .collect();
         }
-        comm.agree(Placement::write_all(disk, parts))
+        comm.agree(FilePart::write_all(disk, parts))
     }
 
     fn folder(&self) -> Option<MutexGuard<'_, Folder>> {

@@ -3,18 +3,18 @@
 //! A rank has a *slot* for each item that it ever holds. One launch packs the cells for a peer straight into
 //! the link's outbox, which on a mapped tier is the peer's own memory, and one adds those that arrive.
 
-use super::routines::{Job, Operands, Workshop, int};
-use super::stage::{Item, Stage};
+use super::routines::{Operands, SparseRoutine, Workshop, int};
+use super::stage::{OwnedItem, SumStage};
 use super::wire::Codec;
 use crate::Result;
 use crate::backend::{Buffer, Stream};
 use crate::cluster::Cluster;
-use crate::transport::{Capacity, Links, Load};
+use crate::transport::{Capacity, LinkLoad, Links};
 use std::collections::BTreeMap;
 
 /// Towards the owners, adding, or back from them, copying.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Pass {
+pub(super) enum PassDirection {
     Forward,
     Backward,
 }
@@ -41,8 +41,8 @@ impl Carrier {
     pub fn connect(
         cluster: &Cluster,
         shop: &mut Workshop,
-        stages: &[Stage],
-        slots: &BTreeMap<Item, usize>,
+        stages: &[SumStage],
+        slots: &BTreeMap<OwnedItem, usize>,
         columns: usize,
     ) -> Result<Self> {
         // The backward pass turns every route around, so a link needs the same room both ways.
@@ -53,9 +53,9 @@ impl Carrier {
         }
         let capacities = Vec::from_iter(longest.iter().map(|(&peer, items)| Capacity {
             peer,
-            most: Load::both_ways(8 * items * columns),
+            most: LinkLoad::both_ways(8 * items * columns),
         }));
-        let mut load = |stage: &Stage, peer: usize| {
+        let mut load = |stage: &SumStage, peer: usize| {
             let route = stage.get(&peer);
             let lists = route.map_or([&[][..]; 2], |route| [&route.sends, &route.receives]);
             let [sends, receives] =
@@ -72,11 +72,11 @@ impl Carrier {
     }
 
     /// Through all stages.
-    pub fn pass(&mut self, shop: &mut Workshop, pass: Pass, cargo: Cargo) -> Result<()> {
+    pub fn pass(&mut self, shop: &mut Workshop, pass: PassDirection, cargo: Cargo) -> Result<()> {
         let stages = self.routes.len();
         (0..stages).try_for_each(|nth| match pass {
-            Pass::Forward => self.run(shop, nth, pass, cargo),
-            Pass::Backward => self.run(shop, stages - 1 - nth, pass, cargo),
+            PassDirection::Forward => self.run(shop, nth, pass, cargo),
+            PassDirection::Backward => self.run(shop, stages - 1 - nth, pass, cargo),
         })
     }
 
@@ -85,13 +85,13 @@ impl Carrier {
         &mut self,
         shop: &mut Workshop,
         stage: usize,
-        pass: Pass,
+        pass: PassDirection,
         cargo: Cargo,
     ) -> Result<()> {
         let (links, routes, codec) = (&mut self.links, &self.routes[stage], cargo.codec);
         let (leaving, arriving) = (pass as usize, 1 - pass as usize);
         let count = |slots: &Buffer| slots.len() / size_of::<i32>();
-        let loads = Vec::from_iter(routes.iter().map(|route| Load {
+        let loads = Vec::from_iter(routes.iter().map(|route| LinkLoad {
             send: codec.bytes(count(&route[leaving]) * cargo.columns),
             receive: codec.bytes(count(&route[arriving]) * cargo.columns),
         }));
@@ -105,7 +105,7 @@ impl Carrier {
                     int(self.slots),
                     int(count(slots)),
                     int(values),
-                    (pass == Pass::Forward).into(),
+                    (pass == PassDirection::Forward).into(),
                     cargo.scale.into(),
                 ],
                 arrays: &[cargo.table, packet, slots],
@@ -115,14 +115,19 @@ impl Carrier {
         };
         links.open(shop.backend, Stream::MAIN, &loads)?;
         for (link, route) in routes.iter().enumerate() {
-            launch(shop, Job::Pack(codec), links.outbox(link), &route[leaving])?;
+            launch(
+                shop,
+                SparseRoutine::Pack(codec),
+                links.outbox(link),
+                &route[leaving],
+            )?;
         }
         links.send(shop.backend, Stream::MAIN)?;
         links.receive(shop.backend, Stream::MAIN)?;
         for (link, route) in routes.iter().enumerate() {
             launch(
                 shop,
-                Job::Unpack(codec),
+                SparseRoutine::Unpack(codec),
                 links.inbox(link),
                 &route[arriving],
             )?;

@@ -11,7 +11,7 @@ mod terms;
 mod traffic;
 mod wire;
 
-pub(crate) use routines::{Routines, Workshop};
+pub(crate) use routines::{SparseRoutines, Workshop};
 pub(crate) use sum::SparseSum;
 pub(crate) use terms::Addends;
 pub use traffic::Traffic;
@@ -67,7 +67,7 @@ pub struct SparsePlan {
     sum: SparseSum,
     /// Never locked: the mutex only keeps the plan `Sync`.
     cpu: Mutex<Box<dyn Backend>>,
-    routines: Routines,
+    routines: SparseRoutines,
 }
 
 impl SparsePlan {
@@ -100,7 +100,7 @@ impl SparsePlan {
             choose_gpu: &|_| 0,
         };
         let mut cpu = cluster.comm.agree(backend::open(Device::Cpu, &request))?;
-        let mut routines = Routines::default();
+        let mut routines = SparseRoutines::default();
         let shop = &mut Workshop::new(&mut *cpu, &mut routines);
         Ok(Self {
             sum: SparseSum::new(cluster, shop, items, owner, batch, wire)?,

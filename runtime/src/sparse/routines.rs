@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 /// Each names the function that writes it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Job {
+pub(super) enum SparseRoutine {
     Span(Terms),
     Words(Terms),
     Spread,
@@ -25,22 +25,22 @@ pub(super) enum Job {
     Unpack(Codec),
 }
 
-impl Job {
+impl SparseRoutine {
     fn routine(self) -> (Arc<Routine>, Geometry) {
         let mut b = Builder::new();
         let (name, terms) = match self {
-            Job::Span(terms) => ("sparse_span", Some(terms)),
-            Job::Words(terms) => ("sparse_words", Some(terms)),
-            Job::Spread => ("sparse_spread", None),
-            Job::Pack(_) => ("sparse_pack", None),
-            Job::Unpack(_) => ("sparse_unpack", None),
+            SparseRoutine::Span(terms) => ("sparse_span", Some(terms)),
+            SparseRoutine::Words(terms) => ("sparse_words", Some(terms)),
+            SparseRoutine::Spread => ("sparse_spread", None),
+            SparseRoutine::Pack(_) => ("sparse_pack", None),
+            SparseRoutine::Unpack(_) => ("sparse_unpack", None),
         };
         match self {
-            Job::Span(terms) => terms::span(&mut b, terms),
-            Job::Words(terms) => terms::words(&mut b, terms),
-            Job::Spread => terms::spread(&mut b),
-            Job::Pack(codec) => wire::pack(&mut b, codec),
-            Job::Unpack(codec) => wire::unpack(&mut b, codec),
+            SparseRoutine::Span(terms) => terms::span(&mut b, terms),
+            SparseRoutine::Words(terms) => terms::words(&mut b, terms),
+            SparseRoutine::Spread => terms::spread(&mut b),
+            SparseRoutine::Pack(codec) => wire::pack(&mut b, codec),
+            SparseRoutine::Unpack(codec) => wire::unpack(&mut b, codec),
         }
         let (layout, precision) = match terms {
             Some(Terms::Lines {
@@ -60,7 +60,7 @@ impl Job {
 
 /// Those that one back end has compiled.
 #[derive(Default)]
-pub(crate) struct Routines(HashMap<Job, (Arc<Routine>, Prepared)>);
+pub(crate) struct SparseRoutines(HashMap<SparseRoutine, (Arc<Routine>, Prepared)>);
 
 /// What a launch works on. Arrays are listed by their numbers.
 #[derive(Default)]
@@ -74,11 +74,11 @@ pub(super) struct Operands<'a> {
 /// A back end with its routines. All work is on the main stream.
 pub(crate) struct Workshop<'a> {
     pub(super) backend: &'a mut dyn Backend,
-    routines: &'a mut Routines,
+    routines: &'a mut SparseRoutines,
 }
 
 impl<'a> Workshop<'a> {
-    pub fn new(backend: &'a mut dyn Backend, routines: &'a mut Routines) -> Self {
+    pub fn new(backend: &'a mut dyn Backend, routines: &'a mut SparseRoutines) -> Self {
         Self { backend, routines }
     }
 
@@ -110,7 +110,7 @@ impl<'a> Workshop<'a> {
         Ok(values)
     }
 
-    pub(super) fn compile(&mut self, job: Job) -> Result<(Arc<Routine>, Prepared)> {
+    pub(super) fn compile(&mut self, job: SparseRoutine) -> Result<(Arc<Routine>, Prepared)> {
         Ok(match self.routines.0.entry(job) {
             Entry::Occupied(known) => known.get().clone(),
             Entry::Vacant(place) => {
@@ -121,7 +121,12 @@ impl<'a> Workshop<'a> {
         })
     }
 
-    pub(super) fn launch(&mut self, job: Job, threads: Range<usize>, on: Operands) -> Result<()> {
+    pub(super) fn launch(
+        &mut self,
+        job: SparseRoutine,
+        threads: Range<usize>,
+        on: Operands,
+    ) -> Result<()> {
         if threads.is_empty() {
             return Ok(());
         }

@@ -7,26 +7,26 @@ use crate::{Communicator, Result};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// An item's owner and its number. Lists of items are kept in this order.
-pub(super) type Item = [u64; 2];
+pub(super) type OwnedItem = [u64; 2];
 
 /// What passes between this rank and one other, towards the owners.
 #[derive(Default)]
-pub(super) struct Route {
-    pub sends: Vec<Item>,
-    pub receives: Vec<Item>,
+pub(super) struct PeerItems {
+    pub sends: Vec<OwnedItem>,
+    pub receives: Vec<OwnedItem>,
 }
 
 /// By peer, so that values are added in a fixed order.
-pub(super) type Stage = BTreeMap<usize, Route>;
+pub(super) type SumStage = BTreeMap<usize, PeerItems>;
 
 /// Plans the stage for a rank that lies in `group`, and changes `held` to the items that it holds afterwards.
 /// Without a group, items go to their owners. Collective.
-pub(super) fn plan(
+pub(super) fn find_routes(
     comm: &Communicator,
     group: Option<&[usize]>,
-    held: &mut BTreeSet<Item>,
-) -> Result<Stage> {
-    let mut stage = Stage::new();
+    held: &mut BTreeSet<OwnedItem>,
+) -> Result<SumStage> {
+    let mut stage = SumStage::new();
     held.retain(|&item| {
         let adder = adder(group, item);
         if adder != comm.rank() {
@@ -41,7 +41,7 @@ pub(super) fn plan(
     let lists = lists.map(|(&peer, route)| (peer, bytemuck::cast_slice(&route.sends).to_vec()));
     let incoming = comm.swap(lists.collect())?;
     for (route, list) in stage.values_mut().zip(incoming) {
-        let items = list.chunks(size_of::<Item>());
+        let items = list.chunks(size_of::<OwnedItem>());
         route.receives = items.map(bytemuck::pod_read_unaligned).collect();
         held.extend(&route.receives);
     }
@@ -49,7 +49,7 @@ pub(super) fn plan(
 }
 
 /// The rank that adds a group's values of an item: its owner, or else a member that follows from its number.
-fn adder(group: Option<&[usize]>, [owner, number]: Item) -> usize {
+fn adder(group: Option<&[usize]>, [owner, number]: OwnedItem) -> usize {
     match group {
         Some(group) if group.binary_search(&(owner as usize)).is_err() => {
             // Multiples of the golden ratio spread evenly, whatever the stride of the numbers.

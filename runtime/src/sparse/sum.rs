@@ -1,8 +1,8 @@
 //! A sparse sum on a device: each rank sums its own terms exactly, and the partial sums travel to the owners.
 
-use super::carrier::{Cargo, Carrier, Pass};
-use super::routines::{Job, Operands, Workshop, int};
-use super::stage::{self, Item};
+use super::carrier::{Cargo, Carrier, PassDirection};
+use super::routines::{Operands, SparseRoutine, Workshop, int};
+use super::stage::{self, OwnedItem};
 use super::terms::{Addends, PLACES, Terms, WORDS_AT_ONCE};
 use super::wire::{Codec, f16_scale};
 use super::{Traffic, Wire};
@@ -29,10 +29,10 @@ pub(crate) struct SparseSum {
     listed: Vec<usize>,
     owned: Vec<u64>,
     owned_slots: Vec<usize>,
-    memory: Memory,
+    memory: SumBuffers,
 }
 
-struct Memory {
+struct SumBuffers {
     /// The tables that group the listed items by slot.
     starts: Buffer,
     positions: Buffer,
@@ -44,7 +44,7 @@ struct Memory {
     span: Buffer,
 }
 
-impl Memory {
+impl SumBuffers {
     fn new(shop: &mut Workshop, listed: &[usize], slots: usize, batch: usize) -> Result<Self> {
         check_size(listed.len().max(slots * WORDS_AT_ONCE) * batch)?;
         let mut positions = Vec::from_iter(0..listed.len() as i32);
@@ -76,8 +76,8 @@ impl SparseSum {
         cluster
             .comm
             .require_equal("the batch and the wire", &format!("{batch} and {wire:?}"))?;
-        let mut slots = BTreeMap::<Item, usize>::new();
-        let mut slot = |item: Item| {
+        let mut slots = BTreeMap::<OwnedItem, usize>::new();
+        let mut slot = |item: OwnedItem| {
             let next = slots.len();
             *slots.entry(item).or_insert(next)
         };
@@ -89,7 +89,7 @@ impl SparseSum {
         let socket = &topology.sockets[topology.socket_of[comm.rank()]][..];
         let node = &topology.nodes[topology.node_of[comm.rank()]][..];
         let groups = [Some(socket), Some(node), None].into_iter();
-        let stages = groups.map(|group| stage::plan(comm, group, &mut held));
+        let stages = groups.map(|group| stage::find_routes(comm, group, &mut held));
         let stages = stages.collect::<Result<Vec<_>>>()?;
         for &item in stages
             .iter()
@@ -98,7 +98,7 @@ impl SparseSum {
         {
             slot(item);
         }
-        let memory = comm.agree(Memory::new(shop, &listed, slots.len(), batch))?;
+        let memory = comm.agree(SumBuffers::new(shop, &listed, slots.len(), batch))?;
         let columns = batch
             * if wire == Wire::Exact {
                 WORDS_AT_ONCE
@@ -148,7 +148,7 @@ impl SparseSum {
             let places = WORDS_AT_ONCE.min(span.end - first);
             let table =
                 &(self.memory.words.0).slice(8 * cells * (first - span.start), 8 * cells * places);
-            self.over_terms(shop, Job::Words, addends, (table, first), &[])?;
+            self.over_terms(shop, SparseRoutine::Words, addends, (table, first), &[])?;
             if self.wire == Wire::Exact {
                 let cargo = Cargo {
                     table,
@@ -156,12 +156,12 @@ impl SparseSum {
                     codec: Codec::Words,
                     scale: 1.0,
                 };
-                self.carrier.pass(shop, Pass::Forward, cargo)?;
+                self.carrier.pass(shop, PassDirection::Forward, cargo)?;
             }
         }
         self.round(shop, span)?;
         if self.wire != Wire::Exact {
-            self.pass_values(shop, Pass::Forward)?;
+            self.pass_values(shop, PassDirection::Forward)?;
         }
         let values: Vec<f64> = shop.fetch(&self.memory.values)?;
         Ok(self.owned_cells().map(|cell| values[cell]).collect())
@@ -192,7 +192,7 @@ impl SparseSum {
             values[cell] = value;
         }
         shop.fill(&self.memory.values, &values)?;
-        self.pass_values(shop, Pass::Backward)?;
+        self.pass_values(shop, PassDirection::Backward)?;
         Ok(self.memory.values.clone())
     }
 
@@ -206,7 +206,7 @@ impl SparseSum {
         let both = &self.memory.span;
         shop.fill(both, &[0u64; 2])?;
         let accumulators = [&both.slice(0, 8), &both.slice(8, 8)];
-        self.over_terms(shop, Job::Span, addends, (both, 0), &accumulators)?;
+        self.over_terms(shop, SparseRoutine::Span, addends, (both, 0), &accumulators)?;
         let mut words = shop.fetch(both)?;
         self.cluster.merge(Reduction::Max, Type::F64, &mut words)?;
         let [highest, below_end] = [0, 1].map(|nth| {
@@ -223,7 +223,7 @@ impl SparseSum {
     fn over_terms(
         &self,
         shop: &mut Workshop,
-        job: fn(Terms) -> Job,
+        job: fn(Terms) -> SparseRoutine,
         addends: Addends,
         (words, first_place): (&Buffer, usize),
         accumulators: &[&Buffer],
@@ -277,7 +277,7 @@ impl SparseSum {
                 arrays: &[&memory.words.0, &accumulators],
                 ..Default::default()
             };
-            shop.launch(Job::Spread, 0..PLACES * count, operands)?;
+            shop.launch(SparseRoutine::Spread, 0..PLACES * count, operands)?;
             let conclusion = Conclusion {
                 kind: Reduction::Sum,
                 ty: Type::F64,
@@ -290,7 +290,7 @@ impl SparseSum {
         Ok(())
     }
 
-    fn pass_values(&mut self, shop: &mut Workshop, pass: Pass) -> Result<()> {
+    fn pass_values(&mut self, shop: &mut Workshop, pass: PassDirection) -> Result<()> {
         let (table, mut scale) = (&self.memory.values, 1.0);
         if self.wire == Wire::F16 {
             let finite = shop
@@ -300,8 +300,8 @@ impl SparseSum {
             let mut greatest = [finite.fold(0.0, |greatest, value| value.abs().max(greatest))];
             self.cluster.comm.max(&mut greatest)?;
             let terms = match pass {
-                Pass::Forward => self.cluster.comm.size(),
-                Pass::Backward => 1,
+                PassDirection::Forward => self.cluster.comm.size(),
+                PassDirection::Backward => 1,
             };
             scale = f16_scale(greatest[0] * terms as f64);
         }
@@ -316,7 +316,7 @@ impl SparseSum {
 }
 
 /// `last` is the item with the highest owner.
-fn check_plan(batch: usize, last: Option<&Item>, ranks: usize) -> Result<()> {
+fn check_plan(batch: usize, last: Option<&OwnedItem>, ranks: usize) -> Result<()> {
     if !(1..=LARGEST_BATCH).contains(&batch) {
         return Err(Error::Invalid(format!(
             "a batch holds 1 to 2^20 values, not {batch}"

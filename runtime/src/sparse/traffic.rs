@@ -1,8 +1,8 @@
 //! What a plan moves, and the warm-up that times and checks it.
 
-use super::carrier::{Cargo, Carrier, Pass};
-use super::routines::{Job, Workshop};
-use super::stage::{Item, Stage};
+use super::carrier::{Cargo, Carrier, PassDirection};
+use super::routines::{SparseRoutine, Workshop};
+use super::stage::{OwnedItem, SumStage};
 use super::wire::Codec;
 use crate::backend::Stream;
 use crate::cluster::Cluster;
@@ -48,8 +48,8 @@ impl Traffic {
         cluster: &Cluster,
         shop: &mut Workshop,
         carrier: &mut Carrier,
-        stages: &[Stage],
-        slots: &BTreeMap<Item, usize>,
+        stages: &[SumStage],
+        slots: &BTreeMap<OwnedItem, usize>,
     ) -> Result<Self> {
         let (rank, topology) = (cluster.comm.rank(), &cluster.topology);
         let homes = |rank: usize| [rank, topology.socket_of[rank], topology.node_of[rank]];
@@ -75,8 +75,8 @@ impl Traffic {
             }
             let (codec, columns, scale) = (Codec::Words, 1, 1.0);
             if !stage.is_empty() {
-                shop.compile(Job::Pack(codec))?;
-                shop.compile(Job::Unpack(codec))?;
+                shop.compile(SparseRoutine::Pack(codec))?;
+                shop.compile(SparseRoutine::Unpack(codec))?;
             }
             let cargo = Cargo {
                 table,
@@ -85,8 +85,8 @@ impl Traffic {
                 scale,
             };
             for (pass, input, expected) in [
-                (Pass::Forward, at_senders, totals),
-                (Pass::Backward, at_adders, numbers),
+                (PassDirection::Forward, at_senders, totals),
+                (PassDirection::Backward, at_adders, numbers),
             ] {
                 shop.fill(table, &input)?;
                 let began = Instant::now();

@@ -77,7 +77,7 @@ pub(super) fn f16_scale(bound: f64) -> f64 {
 }
 
 /// What both routines are given, in this order.
-struct Arguments {
+struct WireArguments {
     table_slots: Value,
     packet_slots: Value,
     values: Value,
@@ -85,7 +85,7 @@ struct Arguments {
     scale: Value,
 }
 
-impl Arguments {
+impl WireArguments {
     fn new(b: &mut Builder) -> Self {
         Self {
             table_slots: argument(b, 0, Type::Int),
@@ -110,7 +110,7 @@ impl Arguments {
 
 /// Forward, a cell that has left is empty, since a later stage may add to it again.
 pub(super) fn pack(b: &mut Builder, codec: Codec) {
-    let (given, (ty, count)) = (Arguments::new(b), codec.element());
+    let (given, (ty, count)) = (WireArguments::new(b), codec.element());
     let mut element = b.number(ty, 0);
     for nth in 0..count {
         let [at, exists] = given.cell(b, codec, nth);
@@ -133,7 +133,7 @@ pub(super) fn pack(b: &mut Builder, codec: Codec) {
 
 /// Forward it adds to the cells, and backward it replaces them.
 pub(super) fn unpack(b: &mut Builder, codec: Codec) {
-    let (given, (ty, count), thread) = (Arguments::new(b), codec.element(), thread(b));
+    let (given, (ty, count), thread) = (WireArguments::new(b), codec.element(), thread(b));
     let element = load(b, PACKET, thread, ty);
     for nth in 0..count {
         let value = match codec {

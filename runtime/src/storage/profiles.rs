@@ -16,12 +16,12 @@ pub(super) struct Merge {
     /// The ranks at the same coordinates along the profile's axes.
     group: Cluster,
     /// The receives, then the sends.
-    packets: Vec<Packet>,
+    packets: Vec<SeamPacket>,
     /// Empty between merges.
     in_flight: Vec<Message>,
 }
 
-struct Packet {
+struct SeamPacket {
     flow: Flow,
     peer: usize,
     entries: Vec<usize>,
@@ -80,7 +80,7 @@ impl Merge {
                         .intersect(&stored),
                 ),
             );
-            packets.extend((!entries.is_empty()).then(|| Packet {
+            packets.extend((!entries.is_empty()).then(|| SeamPacket {
                 flow,
                 peer,
                 entries,

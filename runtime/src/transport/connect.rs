@@ -2,9 +2,9 @@
 //!
 //! Both ends of a link hear both verdicts, so they drop a tier together and try the same one next.
 
-use super::export::{Export, Handle};
+use super::export::{Export, ExportHandle};
 use super::heap::{self, GRANULE, Pieces};
-use super::link::{Link, Milestones, Route};
+use super::link::{Link, LinkRoute, Milestones};
 use super::{Capacity, Links, loan};
 use crate::backend::{Backend, Buffer, Event, SharedHandle};
 use crate::cluster::Cluster;
@@ -17,8 +17,8 @@ const NOT_CUDA_AWARE: &str = "it needs a CUDA-aware MPI";
 
 /// What a rank tells a peer that would write into its heap.
 #[derive(Serialize, Deserialize)]
-struct Offer {
-    heap: Handle,
+struct HeapOffer {
+    heap: ExportHandle,
     offset: usize,
     /// Its milestones, on a GPU.
     events: Option<[SharedHandle; 2]>,
@@ -40,7 +40,7 @@ struct SetUp<'a> {
 }
 
 /// What a rank shares with its peers.
-struct Shared {
+struct SharedHeap {
     heap: Export,
     own: Milestones,
     events: Option<[SharedHandle; 2]>,
@@ -125,7 +125,7 @@ pub(super) fn possible_tiers(cluster: &Cluster, peer: usize) -> Vec<Tier> {
 
 impl SetUp<'_> {
     /// None for a rank without peers, which then costs nothing.
-    fn share(&mut self) -> Result<Option<Shared>> {
+    fn share(&mut self) -> Result<Option<SharedHeap>> {
         if self.capacities.is_empty() {
             return Ok(None);
         }
@@ -155,7 +155,7 @@ impl SetUp<'_> {
             ),
         };
         let own = Milestones { packed, unpacked };
-        Ok(Some(Shared { heap, own, events }))
+        Ok(Some(SharedHeap { heap, own, events }))
     }
 
     fn check_room(&self, outbox_bytes: usize) -> Result<()> {
@@ -185,7 +185,7 @@ impl SetUp<'_> {
     }
 
     /// Builds and tests every link on its first candidate. None if some rank must try again.
-    fn attempt(&mut self, shared: Option<&Shared>) -> Result<Option<Links>> {
+    fn attempt(&mut self, shared: Option<&SharedHeap>) -> Result<Option<Links>> {
         let (mut mapped, mut verdicts) = (Vec::new(), Vec::new());
         if let Some(shared) = shared {
             let offers = (0..self.capacities.len()).map(|link| self.offer(shared, link));
@@ -209,8 +209,8 @@ impl SetUp<'_> {
         self.candidates[link][0].is_mapped() && self.capacities[link].peer != self.comm.rank()
     }
 
-    fn offer(&self, shared: &Shared, link: usize) -> Verdict<Option<Offer>> {
-        let offer = |heap| Offer {
+    fn offer(&self, shared: &SharedHeap, link: usize) -> Verdict<Option<HeapOffer>> {
+        let offer = |heap| HeapOffer {
             heap,
             offset: self.inboxes.offset(link),
             events: shared.events.clone(),
@@ -224,7 +224,7 @@ impl SetUp<'_> {
     fn accept(
         &mut self,
         link: usize,
-        offer: Verdict<Option<Offer>>,
+        offer: Verdict<Option<HeapOffer>>,
     ) -> Verdict<Option<(Buffer, Milestones)>> {
         let on_device = self.backend.sharing().is_some();
         if self.candidates[link][0] == Tier::Direct && on_device {
@@ -250,7 +250,7 @@ impl SetUp<'_> {
 
     fn build(
         &mut self,
-        shared: Option<&Shared>,
+        shared: Option<&SharedHeap>,
         mapped: Vec<Option<(Buffer, Milestones)>>,
     ) -> Result<Links> {
         let own = shared.map_or(
@@ -284,11 +284,11 @@ impl SetUp<'_> {
                     borrowers.push(peer);
                     (
                         loan::borrowed(slot, &self.comm, peer),
-                        Route::Mapped { theirs },
+                        LinkRoute::Mapped { theirs },
                     )
                 }
-                Some((slot, theirs)) => (slot, Route::Mapped { theirs }),
-                None if tier.is_mapped() => (inbox.clone(), Route::Itself),
+                Some((slot, theirs)) => (slot, LinkRoute::Mapped { theirs }),
+                None if tier.is_mapped() => (inbox.clone(), LinkRoute::Itself),
                 None => {
                     let outbox = outboxes.cut(&sending, outboxes_cut);
                     outboxes_cut += 1;
@@ -308,14 +308,14 @@ impl SetUp<'_> {
         Ok(links)
     }
 
-    fn message_route(&mut self, tier: Tier, outbox: &Buffer, inbox: &Buffer) -> Result<Route> {
+    fn message_route(&mut self, tier: Tier, outbox: &Buffer, inbox: &Buffer) -> Result<LinkRoute> {
         let mut stage = |buffer: &Buffer| self.backend.allocate_staging(buffer.len());
         let staging = if tier == Tier::Staged {
             Some([stage(outbox)?, stage(inbox)?])
         } else {
             None
         };
-        Ok(Route::Message {
+        Ok(LinkRoute::Message {
             copied: self.backend.create_event()?,
             staging,
         })

@@ -10,16 +10,16 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// What another rank needs to open an [`Export`].
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-pub(super) struct Handle {
+pub(super) struct ExportHandle {
     bytes: usize,
-    place: Place,
+    place: ExportPlace,
 }
 
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-enum Place {
+enum ExportPlace {
     ThisProcess(u64),
     #[cfg(target_os = "linux")]
-    Host(host_memory::Address),
+    Host(host_memory::SegmentAddress),
     Device(SharedHandle),
 }
 
@@ -28,7 +28,7 @@ pub(super) struct Export {
     pub buffer: Buffer,
     key: u64,
     /// How other processes find it, or why they cannot.
-    outside: Result<Place, String>,
+    outside: Result<ExportPlace, String>,
     _segment: Option<std::fs::File>,
 }
 
@@ -52,7 +52,7 @@ impl Export {
             return Ok(Self {
                 buffer,
                 key,
-                outside: Ok(Place::Device(handle)),
+                outside: Ok(ExportPlace::Device(handle)),
                 _segment: None,
             });
         }
@@ -76,13 +76,13 @@ impl Export {
     }
 
     /// The handle for a rank that is reached by a mapped tier.
-    pub fn handle(&self, tier: Tier) -> Result<Handle, String> {
+    pub fn handle(&self, tier: Tier) -> Result<ExportHandle, String> {
         let place = match &self.outside {
-            Ok(device @ Place::Device(_)) => device.clone(),
-            _ if tier == Tier::Local => Place::ThisProcess(self.key),
+            Ok(device @ ExportPlace::Device(_)) => device.clone(),
+            _ if tier == Tier::Local => ExportPlace::ThisProcess(self.key),
             outside => outside.clone()?,
         };
-        Ok(Handle {
+        Ok(ExportHandle {
             bytes: self.buffer.len(),
             place,
         })
@@ -96,32 +96,36 @@ impl Drop for Export {
 }
 
 #[cfg(target_os = "linux")]
-fn segment(bytes: usize, key: u64, huge_pages: bool) -> Result<(Buffer, std::fs::File, Place)> {
+fn segment(
+    bytes: usize,
+    key: u64,
+    huge_pages: bool,
+) -> Result<(Buffer, std::fs::File, ExportPlace)> {
     let (buffer, file, address) = host_memory::create(bytes, key, huge_pages)?;
-    Ok((buffer, file, Place::Host(address)))
+    Ok((buffer, file, ExportPlace::Host(address)))
 }
 
 #[cfg(not(target_os = "linux"))]
-fn segment(_: usize, _: u64, _: bool) -> Result<(Buffer, std::fs::File, Place)> {
+fn segment(_: usize, _: u64, _: bool) -> Result<(Buffer, std::fs::File, ExportPlace)> {
     Err(Error::Unavailable(
         "memory is shared between processes only on Linux".into(),
     ))
 }
 
-impl Handle {
+impl ExportHandle {
     pub fn open(&self, backend: &mut dyn Backend) -> Result<Buffer> {
         let unavailable = |why: &str| Error::Unavailable(why.into());
         match (&self.place, backend.sharing()) {
-            (Place::Device(handle), Some(sharing)) => sharing.open_buffer(handle, self.bytes),
-            (Place::Device(_), None) | (_, Some(_)) => {
+            (ExportPlace::Device(handle), Some(sharing)) => sharing.open_buffer(handle, self.bytes),
+            (ExportPlace::Device(_), None) | (_, Some(_)) => {
                 Err(unavailable("only one of the ranks uses a GPU"))
             }
-            (Place::ThisProcess(key), None) => on_offer()
+            (ExportPlace::ThisProcess(key), None) => on_offer()
                 .get(key)
                 .cloned()
                 .ok_or_else(|| unavailable("the memory is not in this process")),
             #[cfg(target_os = "linux")]
-            (Place::Host(address), None) => host_memory::open(address, self.bytes),
+            (ExportPlace::Host(address), None) => host_memory::open(address, self.bytes),
         }
     }
 }

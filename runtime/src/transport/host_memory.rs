@@ -14,16 +14,16 @@ const HUGE_PAGE_BYTES: usize = 2 << 20;
 
 /// How another process finds a segment.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-pub(super) struct Address {
+pub(super) struct SegmentAddress {
     path: String,
     /// Tells the segment from whatever a process with the same id in another container has open.
     label: String,
 }
 
-struct Mapping(MmapRaw);
+struct SharedMapping(MmapRaw);
 
 // SAFETY: it owns the mapping, whose file never shrinks, and lends out no reference to it.
-unsafe impl Memory for Mapping {
+unsafe impl Memory for SharedMapping {
     fn bytes(&self) -> usize {
         self.0.len()
     }
@@ -40,7 +40,11 @@ unsafe impl Memory for Mapping {
 /// Zeroed memory, which others can open for as long as the file is kept.
 ///
 /// `huge_pages` takes reserved huge pages if there are enough, and otherwise asks for transparent ones.
-pub(super) fn create(bytes: usize, key: u64, huge_pages: bool) -> Result<(Buffer, File, Address)> {
+pub(super) fn create(
+    bytes: usize,
+    key: u64,
+    huge_pages: bool,
+) -> Result<(Buffer, File, SegmentAddress)> {
     let label = format!("alfven-{key:016x}");
     let reserved =
         huge_pages.then(|| map_new(&label, bytes.next_multiple_of(HUGE_PAGE_BYTES), true));
@@ -57,9 +61,9 @@ pub(super) fn create(bytes: usize, key: u64, huge_pages: bool) -> Result<(Buffer
     }
     let path = format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd());
     Ok((
-        Buffer::new(Mapping(mapping), bytes),
+        Buffer::new(SharedMapping(mapping), bytes),
         file,
-        Address { path, label },
+        SegmentAddress { path, label },
     ))
 }
 
@@ -80,7 +84,7 @@ fn map_new(_: &str, _: usize, _: bool) -> io::Result<(MmapRaw, File)> {
     Err(io::Error::other("it needs Linux"))
 }
 
-pub(super) fn open(address: &Address, bytes: usize) -> Result<Buffer> {
+pub(super) fn open(address: &SegmentAddress, bytes: usize) -> Result<Buffer> {
     let map = || {
         if !std::fs::read_link(&address.path)?
             .to_string_lossy()
@@ -93,7 +97,7 @@ pub(super) fn open(address: &Address, bytes: usize) -> Result<Buffer> {
         if mapping.len() < bytes {
             return Err(io::Error::other("it is too small"));
         }
-        Ok(Buffer::new(Mapping(mapping), bytes))
+        Ok(Buffer::new(SharedMapping(mapping), bytes))
     };
     map().map_err(Error::io(format!(
         "cannot open the shared memory at {}",
@@ -117,7 +121,7 @@ mod tests {
             assert_eq!(seen, [42]);
             assert!(
                 open(
-                    &Address {
+                    &SegmentAddress {
                         label: "alfven-other".into(),
                         ..address.clone()
                     },

@@ -11,9 +11,9 @@
 //! A mapped signal says that an event has been recorded, not that it has been reached: the other
 //! side makes its stream wait for that event, and its host runs on.
 
-use super::Load;
+use super::LinkLoad;
 use crate::backend::{Backend, Buffer, Event, Stream};
-use crate::comm::{Flow, Request, Transfer, tags};
+use crate::comm::{Flow, MessageEnd, MessageRequest, tags};
 use crate::{Communicator, Result, Tier};
 
 /// The events of one rank that its peers wait for.
@@ -23,7 +23,7 @@ pub(super) struct Milestones {
     pub unpacked: Event,
 }
 
-pub(super) enum Route {
+pub(super) enum LinkRoute {
     /// A rank that is its own neighbour unpacks what it packed, in stream order.
     Itself,
     /// The outbox is part of the peer's heap, and the milestones are the peer's.
@@ -36,12 +36,12 @@ pub(super) enum Route {
 }
 
 #[derive(Default)]
-enum Packet {
+enum PacketState {
     #[default]
     Idle,
     /// Its buffer is still in use on the device.
     AwaitingDevice,
-    Posted(Request),
+    Posted(MessageRequest),
 }
 
 /// What a link works with during a round.
@@ -57,17 +57,17 @@ pub(super) struct Link {
     pub tier: Tier,
     pub outbox: Buffer,
     pub inbox: Buffer,
-    route: Route,
+    route: LinkRoute,
     /// Of this round.
-    load: Load,
-    outgoing: Packet,
-    incoming: Packet,
+    load: LinkLoad,
+    outgoing: PacketState,
+    incoming: PacketState,
     /// The peer's word that it has unpacked our last packet.
-    pub slot_free: Option<Request>,
+    pub slot_free: Option<MessageRequest>,
 }
 
 impl Link {
-    pub fn new(peer: usize, tier: Tier, outbox: Buffer, inbox: Buffer, route: Route) -> Self {
+    pub fn new(peer: usize, tier: Tier, outbox: Buffer, inbox: Buffer, route: LinkRoute) -> Self {
         let (outgoing, incoming) = Default::default();
         Self {
             peer,
@@ -75,7 +75,7 @@ impl Link {
             outbox,
             inbox,
             route,
-            load: Load::default(),
+            load: LinkLoad::default(),
             outgoing,
             incoming,
             slot_free: None,
@@ -83,26 +83,31 @@ impl Link {
     }
 
     /// Makes the outbox safe to pack on the round's stream.
-    pub fn open(&mut self, round: &mut Round, load: Load) -> Result<()> {
+    pub fn open(&mut self, round: &mut Round, load: LinkLoad) -> Result<()> {
         assert!(
             load.send <= self.outbox.len() && load.receive <= self.inbox.len(),
             "a packet outgrew its slot"
         );
         self.load = load;
         match self.route {
-            Route::Itself => {}
-            Route::Mapped { theirs } => {
+            LinkRoute::Itself => {}
+            LinkRoute::Mapped { theirs } => {
                 if load.receive > 0 {
-                    self.incoming =
-                        Packet::Posted(round.comm.signal(Flow::Receive, self.peer, tags::PACKET));
+                    self.incoming = PacketState::Posted(round.comm.signal(
+                        Flow::Receive,
+                        self.peer,
+                        tags::PACKET,
+                    ));
                 }
                 if let Some(mut slot_free) = self.slot_free.take_if(|_| load.send > 0) {
                     slot_free.wait()?;
                     round.backend.wait_for(round.stream, theirs.unpacked)?;
                 }
             }
-            Route::Message { .. } if load.receive > 0 => self.incoming = Packet::AwaitingDevice,
-            Route::Message { .. } => {}
+            LinkRoute::Message { .. } if load.receive > 0 => {
+                self.incoming = PacketState::AwaitingDevice
+            }
+            LinkRoute::Message { .. } => {}
         }
         Ok(())
     }
@@ -111,18 +116,18 @@ impl Link {
     pub fn send(&mut self, round: &mut Round) -> Result<()> {
         match &self.route {
             _ if self.load.send == 0 => {}
-            Route::Itself => {}
-            Route::Mapped { .. } => {
+            LinkRoute::Itself => {}
+            LinkRoute::Mapped { .. } => {
                 self.slot_free = Some(round.comm.signal(Flow::Receive, self.peer, tags::SLOT_FREE));
                 self.outgoing =
-                    Packet::Posted(round.comm.signal(Flow::Send, self.peer, tags::PACKET));
+                    PacketState::Posted(round.comm.signal(Flow::Send, self.peer, tags::PACKET));
             }
-            Route::Message { copied, staging } => {
+            LinkRoute::Message { copied, staging } => {
                 if let Some([staged, _]) = staging {
                     copy(round, &self.outbox, staged, self.load.send)?;
                 }
                 round.backend.record(round.stream, *copied)?;
-                self.outgoing = Packet::AwaitingDevice;
+                self.outgoing = PacketState::AwaitingDevice;
             }
         }
         Ok(())
@@ -130,16 +135,16 @@ impl Link {
 
     /// Moves both packets as far as they go without blocking, and says whether both are through.
     pub fn advance(&mut self, round: &mut Round) -> Result<bool> {
-        if let Route::Message { copied, staging } = &self.route {
+        if let LinkRoute::Message { copied, staging } = &self.route {
             let [from, to] = staging
                 .as_ref()
                 .map_or([&self.outbox, &self.inbox], <[_; 2]>::each_ref);
-            if matches!(self.incoming, Packet::AwaitingDevice)
+            if matches!(self.incoming, PacketState::AwaitingDevice)
                 && round.backend.has_reached(round.own.unpacked)?
             {
                 self.incoming = self.post(round.comm, Flow::Receive, to, self.load.receive);
             }
-            if matches!(self.outgoing, Packet::AwaitingDevice)
+            if matches!(self.outgoing, PacketState::AwaitingDevice)
                 && round.backend.has_reached(*copied)?
             {
                 self.outgoing = self.post(round.comm, Flow::Send, from, self.load.send);
@@ -148,8 +153,10 @@ impl Link {
         self.outgoing.completes()?;
         if self.incoming.completes()? {
             match &self.route {
-                Route::Mapped { theirs } => round.backend.wait_for(round.stream, theirs.packed)?,
-                Route::Message {
+                LinkRoute::Mapped { theirs } => {
+                    round.backend.wait_for(round.stream, theirs.packed)?
+                }
+                LinkRoute::Message {
                     staging: Some([_, staged]),
                     ..
                 } => copy(round, staged, &self.inbox, self.load.receive)?,
@@ -158,13 +165,13 @@ impl Link {
         }
         Ok(matches!(
             (&self.outgoing, &self.incoming),
-            (Packet::Idle, Packet::Idle)
+            (PacketState::Idle, PacketState::Idle)
         ))
     }
 
     /// Unpacking has been queued, and its milestone recorded.
     pub fn release(&mut self, round: &mut Round) -> Result<()> {
-        if matches!(self.route, Route::Mapped { .. }) && self.load.receive > 0 {
+        if matches!(self.route, LinkRoute::Mapped { .. }) && self.load.receive > 0 {
             round
                 .comm
                 .signal(Flow::Send, self.peer, tags::SLOT_FREE)
@@ -173,14 +180,14 @@ impl Link {
         Ok(())
     }
 
-    fn post(&self, comm: &Communicator, flow: Flow, buffer: &Buffer, bytes: usize) -> Packet {
+    fn post(&self, comm: &Communicator, flow: Flow, buffer: &Buffer, bytes: usize) -> PacketState {
         let address = buffer
             .host_pointer()
             .map_or(buffer.address() as usize, |pointer| pointer as usize);
         // SAFETY: the device is done with the buffer, `open` checked its length, and the link keeps
         // it until the request has let go. Set-up gives device memory only to a fabric that takes it.
-        Packet::Posted(unsafe {
-            comm.post(Transfer {
+        PacketState::Posted(unsafe {
+            comm.post(MessageEnd {
                 flow,
                 peer: self.peer,
                 tag: tags::PACKET,
@@ -197,22 +204,22 @@ fn copy(round: &mut Round, from: &Buffer, to: &Buffer, bytes: usize) -> Result<(
         .copy(round.stream, &from.slice(0, bytes), &to.slice(0, bytes))
 }
 
-impl Packet {
+impl PacketState {
     /// Whether a posted packet has completed just now.
     fn completes(&mut self) -> Result<bool> {
-        let Packet::Posted(request) = self else {
+        let PacketState::Posted(request) = self else {
             return Ok(false);
         };
         let done = request.poll()?;
         if done {
-            *self = Packet::Idle;
+            *self = PacketState::Idle;
         }
         Ok(done)
     }
 
     fn withdraw(&mut self) -> bool {
         match self {
-            Packet::Posted(request) => request.withdraw(),
+            PacketState::Posted(request) => request.withdraw(),
             _ => true,
         }
     }
@@ -222,7 +229,7 @@ impl Drop for Link {
     fn drop(&mut self) {
         if !(self.outgoing.withdraw() & self.incoming.withdraw()) {
             // A round was cut short by an error, and MPI may still use the memory.
-            let route = std::mem::replace(&mut self.route, Route::Itself);
+            let route = std::mem::replace(&mut self.route, LinkRoute::Itself);
             std::mem::forget((self.outbox.clone(), self.inbox.clone(), route));
         }
     }

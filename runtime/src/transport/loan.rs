@@ -6,7 +6,7 @@
 
 use crate::Communicator;
 use crate::backend::{Buffer, Memory};
-use crate::comm::{Flow, Request, tags, wait_until};
+use crate::comm::{Flow, MessageRequest, tags, wait_until};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -15,7 +15,7 @@ const PATIENCE: Duration = Duration::from_millis(250);
 /// Signals that are still to come, and memory that must last until they have.
 #[derive(Default)]
 pub(super) struct Remains {
-    pub signals: Vec<Request>,
+    pub signals: Vec<MessageRequest>,
     pub _memory: Option<Buffer>,
 }
 

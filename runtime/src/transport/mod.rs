@@ -25,12 +25,12 @@ use loan::Remains;
 
 /// The bytes that a link sends and receives in one round.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Load {
+pub(crate) struct LinkLoad {
     pub send: usize,
     pub receive: usize,
 }
 
-impl Load {
+impl LinkLoad {
     pub fn both_ways(bytes: usize) -> Self {
         Self {
             send: bytes,
@@ -47,7 +47,7 @@ impl Load {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Capacity {
     pub peer: usize,
-    pub most: Load,
+    pub most: LinkLoad,
 }
 
 /// A rank's connections to its peers, numbered as their capacities were.
@@ -92,7 +92,7 @@ impl Links {
         &mut self,
         backend: &mut dyn Backend,
         stream: Stream,
-        loads: &[Load],
+        loads: &[LinkLoad],
     ) -> Result<()> {
         let (links, mut round) = self.round(backend, stream);
         links
@@ -133,7 +133,7 @@ impl Links {
         incoming: &mut [Vec<u8>],
     ) -> Result<()> {
         let stream = Stream::MAIN;
-        let loads = outgoing.iter().zip(&*incoming).map(|(out, into)| Load {
+        let loads = outgoing.iter().zip(&*incoming).map(|(out, into)| LinkLoad {
             send: out.len(),
             receive: into.len(),
         });

@@ -3,7 +3,7 @@
 //! All that goes to one peer is one packet. One launch packs every packet and copies what stays on the
 //! rank, and one unpacks.
 
-use super::{Capacity, Links, Load};
+use super::{Capacity, LinkLoad, Links};
 use crate::Result;
 use crate::backend::{Backend, BoxCopy, Buffer, CopyList, Stream, Strided};
 use crate::cluster::Cluster;
@@ -11,15 +11,15 @@ use std::collections::BTreeMap;
 
 /// A box in one of the buffers that [`Shuffle::run`] is given.
 #[derive(Clone, Copy)]
-struct Part {
+struct BufferBox {
     place: Strided,
     size: [usize; 3],
 }
 
 #[derive(Clone, Default)]
 struct Partner {
-    sends: Vec<Part>,
-    receives: Vec<Part>,
+    sends: Vec<BufferBox>,
+    receives: Vec<BufferBox>,
 }
 
 /// One rank's part in a round. The nth box that it sends to a peer, which may be itself, is the nth that
@@ -34,7 +34,7 @@ impl Moves {
     pub fn send(&mut self, peer: usize, place: Strided, size: [usize; 3]) {
         if !size.contains(&0) {
             let partner = self.partners.entry(peer).or_default();
-            partner.sends.push(Part { place, size });
+            partner.sends.push(BufferBox { place, size });
         }
     }
 
@@ -42,15 +42,17 @@ impl Moves {
     pub fn receive(&mut self, peer: usize, place: Strided, size: [usize; 3]) {
         if !size.contains(&0) {
             let partner = self.partners.entry(peer).or_default();
-            partner.receives.push(Part { place, size });
+            partner.receives.push(BufferBox { place, size });
         }
     }
 
-    fn load(&self, peer: usize, element_bytes: usize) -> Load {
-        let bytes = |parts: &[Part]| parts.iter().map(Part::volume).sum::<usize>() * element_bytes;
+    fn load(&self, peer: usize, element_bytes: usize) -> LinkLoad {
+        let bytes = |parts: &[BufferBox]| {
+            parts.iter().map(BufferBox::volume).sum::<usize>() * element_bytes
+        };
         self.partners
             .get(&peer)
-            .map_or_else(Load::default, |partner| Load {
+            .map_or_else(LinkLoad::default, |partner| LinkLoad {
                 send: bytes(&partner.sends),
                 receive: bytes(&partner.receives),
             })
@@ -59,13 +61,13 @@ impl Moves {
     /// The copies before and after the transfer. They number the packets of `peers` first, and then the
     /// caller's buffers.
     fn copies(&self, rank: usize, peers: &[usize]) -> [Vec<BoxCopy>; 2] {
-        let placed = |part: &Part| Strided {
+        let placed = |part: &BufferBox| Strided {
             buffer: peers.len() + part.place.buffer,
             ..part.place
         };
         let (mut pack, mut unpack) = (Vec::new(), Vec::new());
         if let Some(Partner { sends, receives }) = self.partners.get(&rank) {
-            let sizes = |parts: &[Part]| Vec::from_iter(parts.iter().map(|part| part.size));
+            let sizes = |parts: &[BufferBox]| Vec::from_iter(parts.iter().map(|part| part.size));
             assert_eq!(sizes(sends), sizes(receives), "boxes arrive as they left");
             let pairs = sends.iter().zip(receives);
             pack.extend(pairs.map(|(from, to)| from.copy(placed(from), placed(to))));
@@ -81,7 +83,7 @@ impl Moves {
     }
 }
 
-impl Part {
+impl BufferBox {
     fn volume(&self) -> usize {
         self.size.iter().product()
     }
@@ -93,24 +95,24 @@ impl Part {
 }
 
 /// Each box with its place in a packet.
-fn packed(packet: usize, parts: &[Part]) -> impl Iterator<Item = (&Part, Strided)> {
+fn packed(packet: usize, parts: &[BufferBox]) -> impl Iterator<Item = (&BufferBox, Strided)> {
     parts.iter().scan(0, move |end, part| {
         let start = std::mem::replace(end, *end + part.volume());
         Some((part, Strided::packed(packet, start, part.size)))
     })
 }
 
-struct Prepared {
+struct PreparedMoves {
     pack: Option<CopyList>,
     unpack: Option<CopyList>,
     /// By link.
-    loads: Vec<Load>,
+    loads: Vec<LinkLoad>,
 }
 
 /// Sets of [`Moves`] that share their links and the memory of their packets.
 pub(crate) struct Shuffle {
     links: Links,
-    sets: Vec<Prepared>,
+    sets: Vec<PreparedMoves>,
 }
 
 impl Shuffle {
@@ -122,7 +124,7 @@ impl Shuffle {
         element_bytes: usize,
     ) -> Result<Self> {
         let rank = cluster.comm.rank();
-        let mut greatest = BTreeMap::<usize, Load>::new();
+        let mut greatest = BTreeMap::<usize, LinkLoad>::new();
         for moves in sets {
             for &peer in moves.partners.keys().filter(|&&peer| peer != rank) {
                 let (most, load) = (
@@ -142,7 +144,7 @@ impl Shuffle {
             let [pack, unpack] = moves.copies(rank, &peers).map(|copies| {
                 (!copies.is_empty()).then(|| backend.prepare_copies(&copies, element_bytes))
             });
-            Ok(Prepared {
+            Ok(PreparedMoves {
                 pack: pack.transpose()?,
                 unpack: unpack.transpose()?,
                 loads: Vec::from_iter(peers.iter().map(|&peer| moves.load(peer, element_bytes))),

@@ -1,7 +1,7 @@
 //! Read-only arrays that the ranks on one device hold once between them.
 
 use super::connect::{notify, possible_tiers};
-use super::export::{Export, Handle};
+use super::export::{Export, ExportHandle};
 use super::loan;
 use crate::backend::{Backend, Buffer, Stream};
 use crate::cluster::Cluster;
@@ -19,9 +19,9 @@ pub(crate) struct TableGroup {
 
 /// What the group's first rank tells the others.
 #[derive(Serialize, Deserialize)]
-struct Offer {
+struct TableOffer {
     fingerprint: u128,
-    handle: Result<Handle, String>,
+    handle: Result<ExportHandle, String>,
 }
 
 impl TableGroup {
@@ -64,7 +64,7 @@ impl TableGroup {
         let (is_owner, fingerprint) = (comm.rank() == 0, xxhash_rust::xxh3::xxh3_128(bytes));
         let export = is_owner.then(|| self.export(backend, bytes, tier));
         let export = comm.agree(export.transpose())?;
-        let offer = comm.broadcast_record(export.as_ref().map(|export| Offer {
+        let offer = comm.broadcast_record(export.as_ref().map(|export| TableOffer {
             fingerprint,
             handle: export.handle(tier),
         }))?;

@@ -1,6 +1,6 @@
 //! Chooses the sizes of a sweep, from what its calls touch and the size of a cache.
 
-use super::tiles::{Blocks, Shape, X_GRAIN, ceiling, grain};
+use super::tiles::{Blocks, StageShape, X_GRAIN, ceiling, grain};
 use alfven_ir::Layout;
 use std::array::from_fn;
 
@@ -13,14 +13,14 @@ const ROW_START: i32 = 96;
 
 /// Calls on one box, as far as their traffic with memory goes. Walls add little, and are left out.
 #[derive(Clone)]
-pub struct Traffic {
+pub struct MemoryTraffic {
     size: [i32; 3],
     element_bytes: usize,
     pub calls: usize,
     /// Those on each vertex.
     operations: usize,
     /// By buffer.
-    windows: Vec<Option<Window>>,
+    windows: Vec<Option<BufferWindow>>,
     /// How far the last call trails the first, along each axis.
     lag: [i32; 3],
     is_periodic: [bool; 3],
@@ -28,7 +28,7 @@ pub struct Traffic {
 
 /// The part of a buffer that is in use. Each member counts vertices behind the first call, along each axis.
 #[derive(Clone, Copy)]
-struct Window {
+struct BufferWindow {
     front: [i32; 3],
     back: [i32; 3],
     /// How far the last write is behind, if there is one.
@@ -37,15 +37,15 @@ struct Window {
     halo: [i32; 3],
 }
 
-impl Window {
+impl BufferWindow {
     fn span(&self, axis: usize) -> i32 {
         self.back[axis] - self.front[axis]
     }
 }
 
-impl Traffic {
+impl MemoryTraffic {
     pub fn new(size: [i32; 3], element_bytes: usize) -> Self {
-        Traffic {
+        MemoryTraffic {
             size,
             element_bytes,
             calls: 0,
@@ -57,7 +57,7 @@ impl Traffic {
     }
 
     /// Appends a call.
-    pub fn add(&mut self, layout: &Layout, shape: &Shape, operations: usize) {
+    pub fn add(&mut self, layout: &Layout, shape: &StageShape, operations: usize) {
         let buffers = shape.touches.iter().map(|touch| touch.buffer + 1);
         self.windows
             .resize(buffers.fold(self.windows.len(), usize::max), None);
@@ -77,7 +77,7 @@ impl Traffic {
         for touch in &shape.touches {
             let [back, front] =
                 [0, 1].map(|end| from_fn(|axis| lag[axis] - touch.offsets[axis][end]));
-            let new = Window {
+            let new = BufferWindow {
                 front,
                 back,
                 written: None,
@@ -96,7 +96,7 @@ impl Traffic {
         (self.calls, self.operations) = (self.calls + 1, self.operations + operations);
     }
 
-    fn windows(&self) -> impl Iterator<Item = &Window> {
+    fn windows(&self) -> impl Iterator<Item = &BufferWindow> {
         self.windows.iter().flatten()
     }
 
@@ -108,7 +108,7 @@ impl Traffic {
     /// The bytes that stay in use while a tile marches.
     fn working_set(&self, tile: [i32; 3]) -> usize {
         let march = self.march();
-        let vertices = |window: &Window| {
+        let vertices = |window: &BufferWindow| {
             let along = |axis: usize| match axis {
                 0 => tile[0] + X_GRAIN * window.halo[0].min(1),
                 _ if axis == march => {
@@ -125,7 +125,7 @@ impl Traffic {
 
     /// The reals that pass to or from memory for each vertex, if the working set fits the cache.
     pub fn reals_moved(&self, tile: [i32; 3]) -> f64 {
-        let moved = |window: &Window| {
+        let moved = |window: &BufferWindow| {
             let overlap = |axis: usize| {
                 f64::from(window.span(axis) + [ROW_START, 0][axis]) / f64::from(tile[axis])
             };
@@ -259,7 +259,7 @@ impl Traffic {
 
     /// How much longer the threads take for these calls together than for such calls apart, because of seams.
     pub fn delay(&self, threads: usize) -> f64 {
-        let apart = Traffic {
+        let apart = MemoryTraffic {
             lag: [0; 3],
             windows: Vec::new(),
             ..*self
@@ -294,10 +294,10 @@ mod tests {
     const MEBIBYTE: usize = 1 << 20;
 
     /// Calls that each update some fields from their neighbours, on a periodic grid.
-    fn steps(calls: usize, fields: usize, reach: i32, size: [i32; 3]) -> Traffic {
+    fn steps(calls: usize, fields: usize, reach: i32, size: [i32; 3]) -> MemoryTraffic {
         let ghosts = size.map(|size| reach * i32::from(size > 1));
         let layout = Layout::new(size, ghosts, Precision::F64).unwrap();
-        let mut traffic = Traffic::new(size, 8);
+        let mut traffic = MemoryTraffic::new(size, 8);
         for call in 0..calls {
             let touch = |buffer: usize| {
                 let writes = buffer % 2 != call % 2;
@@ -312,7 +312,7 @@ mod tests {
             let touches = (0..2 * fields).map(touch).collect();
             traffic.add(
                 &layout,
-                &Shape {
+                &StageShape {
                     region: layout.interior_box(),
                     touches,
                 },

@@ -11,33 +11,33 @@ const HOPELESS: f64 = 1.15;
 const PATIENCE: Duration = Duration::from_secs(4);
 
 /// The tactics for batches of one kind.
-pub struct Contest {
-    contenders: Vec<Contender>,
+pub struct TacticContest {
+    contenders: Vec<TacticContender>,
     spent: Duration,
 }
 
-struct Contender {
+struct TacticContender {
     tactic: Tactic,
     trials: usize,
     /// The least for a call.
     seconds: f64,
 }
 
-impl Contest {
+impl TacticContest {
     /// The likeliest comes first.
     pub fn new(tactics: impl Iterator<Item = Tactic>) -> Self {
-        let untried = |tactic| Contender {
+        let untried = |tactic| TacticContender {
             tactic,
             trials: 0,
             seconds: f64::INFINITY,
         };
-        Contest {
+        TacticContest {
             contenders: tactics.map(untried).collect(),
             spent: Duration::ZERO,
         }
     }
 
-    fn fastest(&self) -> &Contender {
+    fn fastest(&self) -> &TacticContender {
         let fastest = self
             .contenders
             .iter()
@@ -47,11 +47,11 @@ impl Contest {
 
     /// The position of the contender that is to be timed next, if any is.
     fn next_trial(&self) -> Option<usize> {
-        let is_close = |own: &Contender| {
+        let is_close = |own: &TacticContender| {
             own.seconds < HOPELESS * self.fastest().seconds && self.spent < PATIENCE
         };
         // The very first trial may have found pages that were yet to be mapped.
-        let has_hope = |&(position, own): &(usize, &Contender)| {
+        let has_hope = |&(position, own): &(usize, &TacticContender)| {
             own.trials <= usize::from(position == 0) || is_close(own)
         };
         let hopeful = || self.contenders.iter().enumerate().filter(has_hope);
@@ -92,7 +92,7 @@ mod tests {
             (&[50, 52, 70, 55, 48, 51, 60], 2),
             (&[5000, 5200, 4900, 5000], 3),
         ] {
-            let mut contest = Contest::new([1, 2, 3].map(Tactic::Within).into_iter());
+            let mut contest = TacticContest::new([1, 2, 3].map(Tactic::Within).into_iter());
             for &time in milliseconds {
                 assert!(contest.is_open());
                 contest.note(Duration::from_millis(time), 4);

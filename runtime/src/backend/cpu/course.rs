@@ -1,9 +1,9 @@
 //! Divides a row of launches into sweeps. It is a pure function of their shapes.
 
-use super::blocking::Traffic;
+use super::blocking::MemoryTraffic;
 use super::caches::Caches;
 use super::schedule::Strips;
-use super::tiles::{Blocks, Shape, Sweep};
+use super::tiles::{Blocks, StageShape, Sweep};
 use crate::backend::Prepared;
 use alfven_ir::Layout;
 use std::ops::Range;
@@ -17,12 +17,12 @@ const LONGEST_DELAY: f64 = 1.25;
 
 /// Launches that follow each other on one grid.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Batch {
+pub struct HeldBatch {
     pub layout: Layout,
     pub element_bytes: usize,
     /// Each with its routine and the operations in that.
     pub routines: Vec<(Prepared, usize)>,
-    pub shapes: Vec<Shape>,
+    pub shapes: Vec<StageShape>,
 }
 
 /// How the sizes of the sweeps are found.
@@ -54,7 +54,7 @@ pub struct Leg {
     pub reals_moved: f64,
 }
 
-impl Batch {
+impl HeldBatch {
     /// Whether a stage covers the grid. The others are mostly walls.
     pub fn is_call(&self, stage: usize) -> bool {
         self.shapes[stage].region == self.layout.interior_box()
@@ -133,8 +133,8 @@ impl Batch {
         })
     }
 
-    fn traffic(&self, size: [i32; 3], stages: impl Iterator<Item = usize>) -> Traffic {
-        let mut traffic = Traffic::new(size, self.element_bytes);
+    fn traffic(&self, size: [i32; 3], stages: impl Iterator<Item = usize>) -> MemoryTraffic {
+        let mut traffic = MemoryTraffic::new(size, self.element_bytes);
         stages.for_each(|stage| {
             traffic.add(&self.layout, &self.shapes[stage], self.routines[stage].1)
         });
@@ -147,8 +147,11 @@ impl Batch {
             self.layout.interior,
             Vec::from_iter(self.calls(start..self.shapes.len())),
         );
-        let (mut together, mut apart, mut best) =
-            (Traffic::new(size, self.element_bytes), 0.0, (1, WORTHWHILE));
+        let (mut together, mut apart, mut best) = (
+            MemoryTraffic::new(size, self.element_bytes),
+            0.0,
+            (1, WORTHWHILE),
+        );
         for &call in &calls {
             let alone = self.traffic(size, [call].into_iter());
             apart += alone.reals_moved(alone.lone_tile(caches.near));

@@ -5,17 +5,17 @@ use alfven_ir::Geometry;
 
 /// One axis of a grid.
 #[derive(Clone, Copy)]
-struct Axis {
+struct ImageAxis {
     ghosts: i32,
     interior: i32,
     wraps: bool,
 }
 
-impl Axis {
+impl ImageAxis {
     /// The images of the interior's part of a range: each a range, and how far it moves.
     /// An interior thinner than the ghosts has several on each side.
     fn images(self, range: [i32; 2]) -> impl Iterator<Item = ([i32; 2], i32)> {
-        let Axis {
+        let ImageAxis {
             ghosts,
             interior,
             wraps,
@@ -48,7 +48,7 @@ impl Axis {
 /// type `T`, which holds the rows. No other thread may write the rows or their images.
 pub unsafe fn store<T: Copy>(origin: *mut T, geometry: &Geometry, rows: &Rows) {
     let layout = &geometry.layout;
-    let [x_axis, y_axis, z_axis] = [0, 1, 2].map(|axis| Axis {
+    let [x_axis, y_axis, z_axis] = [0, 1, 2].map(|axis| ImageAxis {
         ghosts: layout.ghosts[axis],
         interior: layout.interior[axis],
         wraps: geometry.wrap[axis],

@@ -30,7 +30,7 @@ use crate::{DeviceReport, Error, Result};
 use alfven_codegen::cpu::{self as codegen, InstructionSet};
 use alfven_ir::{Geometry, Routine};
 use pool::Pool;
-use queue::Queue;
+use queue::LaunchQueue;
 pub(super) use schedule::Schedule;
 use stage::Runnable;
 use std::sync::Arc;
@@ -41,7 +41,7 @@ const MOST_THREADS: usize = 4096;
 /// The back end.
 pub struct Cpu {
     set: InstructionSet,
-    queue: Queue,
+    queue: LaunchQueue,
     holds_launches: bool,
     copies: CopyLists,
 }
@@ -84,7 +84,7 @@ impl Cpu {
         }
         Ok(Cpu {
             set,
-            queue: Queue::new(Pool::new(threads)?, schedule),
+            queue: LaunchQueue::new(Pool::new(threads)?, schedule),
             holds_launches: false,
             copies: CopyLists::default(),
         })

@@ -36,7 +36,7 @@ functions!("sysv64");
 functions!("C");
 
 /// A routine's code, ready to run.
-pub struct Kernel {
+pub struct NativeKernel {
     /// Without its instructions, which are in the executable.
     pub program: Program,
     executable: Arc<Executable>,
@@ -57,7 +57,7 @@ pub fn compile(
     pool: &Pool,
     routines: &[(Arc<Routine>, Geometry)],
     set: InstructionSet,
-) -> Result<Vec<Kernel>> {
+) -> Result<Vec<NativeKernel>> {
     assert!(set.is_available());
     let programs: Vec<OnceLock<_>> = routines.iter().map(|_| OnceLock::new()).collect();
     pool.run(routines.len(), |jobs| {
@@ -75,7 +75,7 @@ pub fn compile(
     let executable = Executable::new(&pieces)
         .map_err(|cause| Error::Backend(format!("cannot map the code of CPU kernels: {cause}")))?;
     let executable = Arc::new(executable);
-    let kernel = |(piece, program)| Kernel {
+    let kernel = |(piece, program)| NativeKernel {
         program: Program {
             code: Vec::new(),
             ..program
@@ -92,10 +92,10 @@ thread_local! {
 }
 
 /// The words of a frame that one launch sets, each with its position.
-pub type Arguments = Vec<(usize, u64)>;
+pub type FrameWords = Vec<(usize, u64)>;
 
-impl Kernel {
-    pub fn arguments(&self, routine: &Routine, layout: &Layout, launch: &Launch) -> Arguments {
+impl NativeKernel {
+    pub fn arguments(&self, routine: &Routine, layout: &Layout, launch: &Launch) -> FrameWords {
         let (places, mut words) = (&self.program.frame, Vec::new());
         for (field, sides) in launch.fields.iter().enumerate() {
             let origin = (layout.origin * routine.footprint.fields[field].element.bytes()) as u64;
@@ -118,7 +118,7 @@ impl Kernel {
 
 /// A kernel at work on one thread, for any number of launches.
 pub struct Worker<'a> {
-    kernel: &'a Kernel,
+    kernel: &'a NativeKernel,
     routine: &'a Routine,
     layout: &'a Layout,
     memory: Vec<u64>,
@@ -147,7 +147,7 @@ impl Drop for Worker<'_> {
 }
 
 impl<'a> Worker<'a> {
-    pub fn new(kernel: &'a Kernel, routine: &'a Routine, layout: &'a Layout) -> Self {
+    pub fn new(kernel: &'a NativeKernel, routine: &'a Routine, layout: &'a Layout) -> Self {
         let (places, held_bytes) = (&kernel.program.frame, kernel.program.held_bytes);
         let turn = (HELD_BYTES / held_bytes.max(1)).max(SHORTEST_TURN);
         let mut memory = SPARE_FRAMES.with_borrow_mut(Vec::pop).unwrap_or_default();
@@ -175,7 +175,7 @@ impl<'a> Worker<'a> {
     /// # Safety
     /// The kernel must be the routine's, for this layout. The arguments and the outbox must be those of a launch
     /// that fits the routine and whose buffers are alive, and the rows must be in its region and be this thread's.
-    pub unsafe fn compute(&mut self, arguments: &Arguments, outbox: &mut Outbox, rows: Rows) {
+    pub unsafe fn compute(&mut self, arguments: &FrameWords, outbox: &mut Outbox, rows: Rows) {
         let (program, words) = (&self.kernel.program, &mut self.memory[self.start..]);
         arguments.iter().for_each(|&(at, word)| words[at] = word);
         for (reduction, ([high, low], entries)) in outbox.tallies().enumerate() {

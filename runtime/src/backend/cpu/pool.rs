@@ -15,13 +15,13 @@ pub struct Pool {
 /// The numbers of some jobs. Each thread starts with its own share, which is the same in every
 /// launch and so lies in its own cache and memory, and then helps with those of the others.
 pub struct Jobs<'a> {
-    shares: &'a [Share],
+    shares: &'a [ThreadShare],
     own: usize,
     finished_shares: usize,
 }
 
 #[repr(align(128))]
-struct Share {
+struct ThreadShare {
     next: AtomicUsize,
     end: usize,
 }
@@ -64,11 +64,11 @@ impl Pool {
     /// Lets each thread work through some of `count` jobs, and returns when all are done.
     pub fn run(&self, count: usize, work: impl Fn(Jobs) + Sync) {
         let threads = if count > 1 { self.threads } else { 1 };
-        let share = |thread: usize| Share {
+        let share = |thread: usize| ThreadShare {
             next: AtomicUsize::new(count * thread / threads),
             end: count * (thread + 1) / threads,
         };
-        let shares: Vec<Share> = (0..threads).map(share).collect();
+        let shares: Vec<ThreadShare> = (0..threads).map(share).collect();
         let work_as = |own| {
             work(Jobs {
                 shares: &shares,

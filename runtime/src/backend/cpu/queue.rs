@@ -1,13 +1,13 @@
 //! Holds launches back, and runs them together once something needs their results.
 
 use super::caches::Caches;
-use super::contest::Contest;
-use super::course::{Batch, Leg, Tactic};
+use super::contest::TacticContest;
+use super::course::{HeldBatch, Leg, Tactic};
 use super::execute;
 use super::pool::Pool;
 use super::schedule::Schedule;
 use super::stage::{Runnable, Stage};
-use super::tiles::Shape;
+use super::tiles::StageShape;
 use crate::backend::{Conclusion, Launch, Prepared, host};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -22,13 +22,13 @@ const MOST_COURSES: usize = 512;
 
 /// A batch with its sweeps.
 pub struct Course {
-    pub batch: Batch,
+    pub batch: HeldBatch,
     pub tactic: Tactic,
     pub legs: Vec<Leg>,
 }
 
 /// The routines of a back end, and their launches that have not yet run.
-pub struct Queue {
+pub struct LaunchQueue {
     pub pool: Pool,
     pub schedule: Schedule,
     caches: Caches,
@@ -36,23 +36,23 @@ pub struct Queue {
     routines: Vec<Runnable>,
     stages: Vec<Stage>,
     /// Those of the stages. They number the `buffers`, which are addresses.
-    shapes: Vec<Shape>,
+    shapes: Vec<StageShape>,
     buffers: Vec<u64>,
     calls: usize,
     most_calls: usize,
-    courses: FxHashMap<Batch, Vec<Arc<Course>>>,
+    courses: FxHashMap<HeldBatch, Vec<Arc<Course>>>,
     known_courses: usize,
     /// By the routines of a batch's calls, and the magnitude of their number.
-    contests: FxHashMap<(Vec<usize>, u32), Contest>,
+    contests: FxHashMap<(Vec<usize>, u32), TacticContest>,
     /// For each routine, the last of the longest courses that it was in, and the calls in that.
     longest: FxHashMap<usize, (usize, Arc<Course>)>,
     /// Whether a contest has been open since this was last cleared.
     pub has_tuned: std::cell::Cell<bool>,
 }
 
-impl Queue {
+impl LaunchQueue {
     pub fn new(pool: Pool, schedule: Schedule) -> Self {
-        Queue {
+        LaunchQueue {
             pool,
             schedule,
             caches: Caches::of_machine(),
@@ -147,7 +147,7 @@ impl Queue {
                 self.routines[stage.routine.0].routine.body.insts.len(),
             )
         };
-        let batch = Batch {
+        let batch = HeldBatch {
             layout: first.geometry.layout,
             element_bytes: stages
                 .iter()
@@ -159,9 +159,9 @@ impl Queue {
         let kind = (self.schedule == Schedule::Free && calls > 1)
             .then(|| self.open_contest(&batch, calls));
         let contest = kind.as_ref().map(|kind| &self.contests[kind]);
-        let is_trial = contest.is_some_and(Contest::is_open);
+        let is_trial = contest.is_some_and(TacticContest::is_open);
         let tactic = match self.schedule {
-            Schedule::Free => contest.map_or(Tactic::APART, Contest::turn),
+            Schedule::Free => contest.map_or(Tactic::APART, TacticContest::turn),
             Schedule::Direct => Tactic::Direct,
             Schedule::March(strips) => Tactic::Asked(strips),
         };
@@ -203,7 +203,7 @@ impl Queue {
     }
 
     /// Finds the tactics that differ for a batch of this kind, unless that has been done, and returns the kind.
-    fn open_contest(&mut self, batch: &Batch, calls: usize) -> (Vec<usize>, u32) {
+    fn open_contest(&mut self, batch: &HeldBatch, calls: usize) -> (Vec<usize>, u32) {
         let mut routines = Vec::from_iter(
             batch
                 .calls(0..batch.shapes.len())
@@ -231,13 +231,13 @@ impl Queue {
                     seen.push(sizes);
                     is_new
                 });
-            let contest = Contest::new(tactics);
+            let contest = TacticContest::new(tactics);
             self.contests.insert(kind.clone(), contest);
         }
         kind
     }
 
-    fn course(&mut self, batch: &Batch, tactic: Tactic) -> Arc<Course> {
+    fn course(&mut self, batch: &HeldBatch, tactic: Tactic) -> Arc<Course> {
         let mut known = self.courses.get(batch).into_iter().flatten();
         if let Some(course) = known.find(|course| course.tactic == tactic) {
             return course.clone();

@@ -1,12 +1,12 @@
 //! What `alfven bench` is told about a routine.
 
 use super::course::Tactic;
-use super::queue::Queue;
+use super::queue::LaunchQueue;
 use super::schedule::Schedule;
 use crate::backend::{Description, Prepared};
 use alfven_codegen::cpu::InstructionSet;
 
-pub fn describe(queue: &Queue, prepared: Prepared, set: InstructionSet) -> Description {
+pub fn describe(queue: &LaunchQueue, prepared: Prepared, set: InstructionSet) -> Description {
     let program = queue
         .routine(prepared)
         .kernel

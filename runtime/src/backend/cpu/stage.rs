@@ -1,7 +1,7 @@
 //! A launch that has been taken, and may run later.
 
-use super::native::{Arguments, Kernel};
-use super::tiles::Shape;
+use super::native::{FrameWords, NativeKernel};
+use super::tiles::StageShape;
 use super::touches;
 use crate::backend::{Buffer, Conclusion, Launch, Prepared};
 use alfven_codegen::cpu::Spread;
@@ -13,7 +13,7 @@ pub struct Runnable {
     pub geometry: Geometry,
     pub entry_spreads: Vec<Spread>,
     /// None if it is interpreted.
-    pub kernel: Option<Kernel>,
+    pub kernel: Option<NativeKernel>,
 }
 
 /// It keeps its buffers alive, and they fit its routine.
@@ -25,7 +25,7 @@ pub struct Stage {
     arrays: Vec<[Buffer; 2]>,
     pub accumulators: Vec<Buffer>,
     /// For machine code.
-    pub arguments: Arguments,
+    pub arguments: FrameWords,
     /// The buffers whose periodic images it stores, with the types of their elements.
     pub imaged: Vec<(Buffer, Type)>,
     /// A model may store by index to what another vertex uses. Which value wins is then open, as on a GPU, but
@@ -116,7 +116,7 @@ impl Stage {
         runnable: &Runnable,
         launch: &Launch,
         buffers: &mut Vec<u64>,
-    ) -> Option<Shape> {
+    ) -> Option<StageShape> {
         let Runnable {
             routine, geometry, ..
         } = runnable;
@@ -139,15 +139,15 @@ impl Stage {
                     buffers.len() - 1
                 });
         }
-        Some(Shape {
+        Some(StageShape {
             region: self.region,
             touches,
         })
     }
 
     /// Enough of its shape to choose the tiles of a sweep that it has to itself.
-    pub fn lone_shape(&self, runnable: &Runnable, launch: &Launch) -> Shape {
-        Shape {
+    pub fn lone_shape(&self, runnable: &Runnable, launch: &Launch) -> StageShape {
+        StageShape {
             region: self.region,
             touches: touches::fixed(&runnable.routine, &runnable.geometry, launch),
         }

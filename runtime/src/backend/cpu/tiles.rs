@@ -39,7 +39,7 @@ pub struct Touch {
 
 /// A stage, as far as its order among others goes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Shape {
+pub struct StageShape {
     /// It is not empty.
     pub region: Box3,
     pub touches: Vec<Touch>,
@@ -81,7 +81,7 @@ fn cut([start, end]: [i32; 2], count: i32) -> impl Iterator<Item = [i32; 2]> {
 
 /// When some work is done, as seen along one axis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Turn {
+enum TileTurn {
     BeforeAll,
     Tile {
         cell: u32,
@@ -95,7 +95,7 @@ enum Turn {
 
 /// A stage's part of a tile, along one axis.
 #[derive(Clone, Copy, Debug)]
-struct Piece {
+struct StagePiece {
     stage: usize,
     range: [i32; 2],
 }
@@ -104,7 +104,7 @@ struct Piece {
 #[derive(Debug)]
 struct Zone {
     is_seam: bool,
-    tiles: Vec<Vec<Piece>>,
+    tiles: Vec<Vec<StagePiece>>,
 }
 
 /// One axis in grains, which are counted from the first that anything touches.
@@ -115,12 +115,12 @@ struct Ruler {
     /// The first vertex of grain 0.
     origin: i32,
     /// For each grain, its turn if nothing holds it up, and the nearest seam.
-    homes: Vec<(Turn, u32)>,
+    homes: Vec<(TileTurn, u32)>,
     zones: Vec<Zone>,
 }
 
 impl Ruler {
-    fn new(axis: usize, layout: &Layout, shapes: &[Shape], blocks: &Blocks) -> Self {
+    fn new(axis: usize, layout: &Layout, shapes: &[StageShape], blocks: &Blocks) -> Self {
         let regions = || shapes.iter().map(|shape| shape.region);
         let largest = regions()
             .max_by_key(Box3::volume)
@@ -150,7 +150,7 @@ impl Ruler {
             for (tile, &end_of_tile) in (0..).zip(&ends) {
                 for at in homes.len() as i32..end_of_tile {
                     let seam = (cell + u32::from(2 * at >= first + end)) % cells.len() as u32;
-                    homes.push((Turn::Tile { cell, tile }, seam));
+                    homes.push((TileTurn::Tile { cell, tile }, seam));
                 }
             }
             let zone = |is_seam, tiles| Zone {
@@ -170,8 +170,8 @@ impl Ruler {
     }
 
     /// The earliest turn for a grain that is before neither of these.
-    fn later(&self, a: Turn, b: Turn, at: usize) -> Turn {
-        use Turn::*;
+    fn later(&self, a: TileTurn, b: TileTurn, at: usize) -> TileTurn {
+        use TileTurn::*;
         match (a, b) {
             (BeforeAll, other) | (other, BeforeAll) => other,
             (Tile { cell, tile }, Tile { cell: its, tile: b }) if cell == its => Tile {
@@ -214,18 +214,19 @@ impl Ruler {
     }
 
     /// Deals the stages into zones and tiles, or says how many of them can be.
-    fn deal(mut self, shapes: &[Shape]) -> Result<Vec<Zone>, usize> {
+    fn deal(mut self, shapes: &[StageShape]) -> Result<Vec<Zone>, usize> {
         let has_order = shapes.len() > 1
             && self.homes.first().map(|home| home.0) != self.homes.last().map(|home| home.0);
-        let touches_of =
-            |shape: &'_ Shape| Vec::from_iter(shape.touches.iter().copied().filter(|_| has_order));
+        let touches_of = |shape: &'_ StageShape| {
+            Vec::from_iter(shape.touches.iter().copied().filter(|_| has_order))
+        };
         let buffers = shapes
             .iter()
             .flat_map(touches_of)
             .map(|touch| touch.buffer + 1);
         // For each grain of each buffer, the turns of its last write and of its last use.
         let mut history =
-            vec![vec![[Turn::BeforeAll; 2]; self.homes.len()]; buffers.max().unwrap_or(0)];
+            vec![vec![[TileTurn::BeforeAll; 2]; self.homes.len()]; buffers.max().unwrap_or(0)];
         for (stage, shape) in shapes.iter().enumerate() {
             let touches = touches_of(shape);
             let turn_of = |(at, range): (usize, [i32; 2])| {
@@ -245,17 +246,17 @@ impl Ruler {
                     }
                 }
                 let pieces = match turn {
-                    Turn::Tile { cell, tile } => {
+                    TileTurn::Tile { cell, tile } => {
                         &mut self.zones[2 * cell as usize].tiles[tile as usize]
                     }
-                    Turn::Seam(cell) => &mut self.zones[2 * cell as usize + 1].tiles[0],
-                    Turn::BeforeAll | Turn::Never => return Err(stage),
+                    TileTurn::Seam(cell) => &mut self.zones[2 * cell as usize + 1].tiles[0],
+                    TileTurn::BeforeAll | TileTurn::Never => return Err(stage),
                 };
                 match pieces.last_mut() {
                     Some(last) if last.stage == stage && last.range[1] == range[0] => {
                         last.range[1] = range[1]
                     }
-                    _ => pieces.push(Piece { stage, range }),
+                    _ => pieces.push(StagePiece { stage, range }),
                 }
             }
         }
@@ -268,7 +269,7 @@ impl Ruler {
 }
 
 /// The work of one thread at one time: a zone along each axis.
-pub type Job = [usize; 3];
+pub type ThreadWork = [usize; 3];
 
 /// How to compute some stages.
 #[derive(Debug)]
@@ -276,13 +277,13 @@ pub struct Sweep {
     zones: [Vec<Zone>; 3],
     march: usize,
     /// A phase begins when the one before has ended. Its jobs are independent.
-    pub phases: Vec<Vec<Job>>,
+    pub phases: Vec<Vec<ThreadWork>>,
 }
 
 impl Sweep {
     /// Where there are several stages, their regions must lie in the layout. If their seams would meet, the
     /// error is a number of stages that may fit, which is at least 1.
-    pub fn new(layout: &Layout, shapes: &[Shape], blocks: &Blocks) -> Result<Self, usize> {
+    pub fn new(layout: &Layout, shapes: &[StageShape], blocks: &Blocks) -> Result<Self, usize> {
         let along = |axis| Ruler::new(axis, layout, shapes, blocks).deal(shapes);
         let zones = [along(0)?, along(1)?, along(2)?];
         let mut phases = vec![Vec::new(); 4];
@@ -302,18 +303,18 @@ impl Sweep {
     }
 
     /// Visits a job's rows in order, each with the position of its stage.
-    pub fn visit(&self, job: Job, mut compute: impl FnMut(usize, Rows)) {
+    pub fn visit(&self, job: ThreadWork, mut compute: impl FnMut(usize, Rows)) {
         let [along_x, along_y, along_z] = [0, 1, 2].map(|axis| &self.zones[axis][job[axis]].tiles);
-        let mut tile = |mut x: &[Piece], y: &[Piece], mut z: &[Piece]| {
+        let mut tile = |mut x: &[StagePiece], y: &[StagePiece], mut z: &[StagePiece]| {
             for y in y {
-                let earlier = |pieces: &[Piece]| {
+                let earlier = |pieces: &[StagePiece]| {
                     pieces
                         .iter()
                         .take_while(|piece| piece.stage < y.stage)
                         .count()
                 };
                 (x, z) = (&x[earlier(x)..], &z[earlier(z)..]);
-                let is_same = |piece: &&Piece| piece.stage == y.stage;
+                let is_same = |piece: &&StagePiece| piece.stage == y.stage;
                 for z in z
                     .iter()
                     .take_while(is_same)
@@ -354,7 +355,7 @@ mod tests {
     const BUFFERS: usize = 4;
 
     /// A call on the interior, or a wall, which reads some buffers and writes another.
-    fn random_shape(layout: &Layout, images: [bool; 3], random: &mut Rng) -> Shape {
+    fn random_shape(layout: &Layout, images: [bool; 3], random: &mut Rng) -> StageShape {
         let (written, mut region) = (random.usize(..BUFFERS), layout.interior_box());
         let touch = |buffer, offsets, writes, images| Touch {
             buffer,
@@ -371,7 +372,7 @@ mod tests {
             let touches = [(read, false), ([[0; 2]; 3], true)];
             let touches =
                 touches.map(|(offsets, writes)| touch(written, offsets, writes, [false; 3]));
-            return Shape {
+            return StageShape {
                 region,
                 touches: touches.into(),
             };
@@ -384,11 +385,15 @@ mod tests {
             let buffer = (written + random.usize(1..BUFFERS)) % BUFFERS;
             touches.push(touch(buffer, offsets, false, [false; 3]));
         }
-        Shape { region, touches }
+        StageShape { region, touches }
     }
 
     /// Each buffer and vertex that a vertex touches, and whether it writes there.
-    fn places(layout: &Layout, shape: &Shape, vertex: [i32; 3]) -> Vec<((usize, [i32; 3]), bool)> {
+    fn places(
+        layout: &Layout,
+        shape: &StageShape,
+        vertex: [i32; 3],
+    ) -> Vec<((usize, [i32; 3]), bool)> {
         let mut places = Vec::new();
         for touch in &shape.touches {
             let turns = [0, 1, 2].map(|axis| layout.ghosts[axis] * i32::from(touch.images[axis]));
@@ -407,7 +412,7 @@ mod tests {
 
     /// Every vertex must be done once, and two that touch one place, not both to read, in the order of their
     /// stages and not at the same time.
-    fn check(layout: &Layout, shapes: &[Shape], sweep: &Sweep) {
+    fn check(layout: &Layout, shapes: &[StageShape], sweep: &Sweep) {
         let mut done = FxHashMap::default();
         let mut uses: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for (phase, jobs) in sweep.phases.iter().enumerate() {

@@ -12,7 +12,7 @@ const FURTHEST: i32 = 1 << 20;
 
 /// What is known of a value at all vertices of a launch.
 #[derive(Clone, Copy)]
-enum Known {
+enum KnownValue {
     Same(Scalar),
     /// The index of the vertex along an axis, plus a constant.
     Near(usize, i32),
@@ -76,8 +76,8 @@ pub fn all(routine: &Routine, geometry: &Geometry, launch: &Launch) -> Option<Ve
             continue;
         };
         let offset_along = |axis: usize| match known[index[axis].index()] {
-            Known::Near(along, offset) if along == axis => Some(offset),
-            Known::Same(index) if region.size()[axis] == 1 => {
+            KnownValue::Near(along, offset) if along == axis => Some(offset),
+            KnownValue::Same(index) if region.size()[axis] == 1 => {
                 index.as_i32().checked_sub(region.start[axis])
             }
             _ => None,
@@ -104,42 +104,47 @@ pub fn all(routine: &Routine, geometry: &Geometry, launch: &Launch) -> Option<Ve
     Some(touches)
 }
 
-fn known_values(routine: &Routine, launch: &Launch) -> Vec<Known> {
-    let mut known: Vec<Known> = Vec::with_capacity(routine.body.insts.len());
+fn known_values(routine: &Routine, launch: &Launch) -> Vec<KnownValue> {
+    let mut known: Vec<KnownValue> = Vec::with_capacity(routine.body.insts.len());
     for inst in &routine.body.insts {
-        let of = |value: Value| known.get(value.index()).copied().unwrap_or(Known::Nothing);
+        let of = |value: Value| {
+            known
+                .get(value.index())
+                .copied()
+                .unwrap_or(KnownValue::Nothing)
+        };
         let same = |value: Value| match of(value) {
-            Known::Same(scalar) => Some(scalar),
+            KnownValue::Same(scalar) => Some(scalar),
             _ => None,
         };
         let mut is_same = inst.op.is_arithmetic();
         inst.op
             .for_each_operand(|operand| is_same &= same(operand).is_some());
         let new = match inst.op {
-            Op::Slot(slot) => Known::Same(launch.slots[slot as usize]),
+            Op::Slot(slot) => KnownValue::Same(launch.slots[slot as usize]),
             Op::Vertex(axis) => match launch.region.size()[usize::from(axis)] {
-                1 => Known::Same(launch.region.start[usize::from(axis)].into()),
-                _ => Known::Near(axis.into(), 0),
+                1 => KnownValue::Same(launch.region.start[usize::from(axis)].into()),
+                _ => KnownValue::Near(axis.into(), 0),
             },
             ref op if is_same => {
                 let value =
                     arithmetic::evaluate(op, inst.ty, |operand| same(operand).expect("all are"));
-                value.map_or(Known::Nothing, Known::Same)
+                value.map_or(KnownValue::Nothing, KnownValue::Same)
             }
-            Op::Select(condition, a, b) => same(condition).map_or(Known::Nothing, |holds| {
+            Op::Select(condition, a, b) => same(condition).map_or(KnownValue::Nothing, |holds| {
                 of(if holds.as_bool() { a } else { b })
             }),
             Op::Binary(op, a, b) if inst.ty == Type::Int => match (op, of(a), of(b)) {
-                (Binary::Add, Known::Near(axis, offset), Known::Same(step))
-                | (Binary::Add, Known::Same(step), Known::Near(axis, offset)) => {
-                    Known::Near(axis, offset.wrapping_add(step.as_i32()))
+                (Binary::Add, KnownValue::Near(axis, offset), KnownValue::Same(step))
+                | (Binary::Add, KnownValue::Same(step), KnownValue::Near(axis, offset)) => {
+                    KnownValue::Near(axis, offset.wrapping_add(step.as_i32()))
                 }
-                (Binary::Sub, Known::Near(axis, offset), Known::Same(step)) => {
-                    Known::Near(axis, offset.wrapping_sub(step.as_i32()))
+                (Binary::Sub, KnownValue::Near(axis, offset), KnownValue::Same(step)) => {
+                    KnownValue::Near(axis, offset.wrapping_sub(step.as_i32()))
                 }
-                _ => Known::Nothing,
+                _ => KnownValue::Nothing,
             },
-            _ => Known::Nothing,
+            _ => KnownValue::Nothing,
         };
         known.push(new);
     }

@@ -15,14 +15,14 @@ use super::{
 };
 use crate::{DeviceReport, Result};
 use alfven_ir::{Geometry, Routine};
-use driver::{Device, DeviceMemory, PinnedMemory};
+use driver::{DeviceMemory, Gpu, PinnedMemory};
 use routines::Routines;
 use std::sync::Arc;
 use support::{Copies, Support};
 
 /// One logical device. Several may share a GPU, so it never resets one.
 pub(crate) struct Cuda {
-    device: Device,
+    device: Gpu,
     /// By [`Stream`].
     streams: Vec<driver::Stream>,
     /// Fills new memory, without waiting for the work in the other streams.
@@ -32,7 +32,7 @@ pub(crate) struct Cuda {
     /// By [`CopyList`]; none once released.
     copy_lists: Vec<Option<Copies>>,
     /// The devices whose memory this one reaches, kept open so that it still does.
-    peers: Vec<Device>,
+    peers: Vec<Gpu>,
     support: Support,
     routines: Routines,
 }
@@ -40,7 +40,7 @@ pub(crate) struct Cuda {
 impl Cuda {
     /// Opens a GPU, and proves that it runs our code.
     pub fn new(ordinal: u32) -> Result<Self> {
-        let device = Device::open(ordinal)?;
+        let device = Gpu::open(ordinal)?;
         let main = driver::Stream::new(&device, false)?;
         Ok(Cuda {
             support: Support::new(&device, &main)?,

@@ -4,7 +4,7 @@
 //! process finds the original; the driver's handle follows, where the system has IPC.
 
 use super::Cuda;
-use super::driver::{self, Device, DeviceMemory, ImportedMemory, IpcHandle};
+use super::driver::{self, DeviceMemory, Gpu, ImportedMemory, IpcHandle};
 use crate::backend::{Buffer, Event, Memory, SharedHandle, Sharing};
 use crate::{Error, Result};
 use std::hash::{BuildHasher, RandomState};
@@ -24,7 +24,7 @@ static THIS_PROCESS: LazyLock<u64> =
 /// What this process has exported, by serial number.
 struct Exports<T>(Mutex<Vec<(u64, Weak<T>)>>);
 
-enum Origin<T> {
+enum HandleOrigin<T> {
     ThisProcess(Arc<T>),
     Elsewhere(IpcHandle),
 }
@@ -49,7 +49,7 @@ impl<T> Exports<T> {
     }
 
     /// Reads a handle, whose item must hold at least `bytes` bytes.
-    fn find(&self, handle: &[u8], bytes: usize) -> Result<Origin<T>> {
+    fn find(&self, handle: &[u8], bytes: usize) -> Result<HandleOrigin<T>> {
         let refuse = |why| Error::Unavailable(format!("cannot open a shared GPU handle: {why}"));
         let (key, ipc) = handle
             .split_at_checked(24)
@@ -63,12 +63,12 @@ impl<T> Exports<T> {
             let ipc = ipc
                 .try_into()
                 .map_err(|_| refuse("its owner has no CUDA IPC"))?;
-            return Ok(Origin::Elsewhere(ipc));
+            return Ok(HandleOrigin::Elsewhere(ipc));
         }
         let items = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let item = items.iter().find(|(known, _)| *known == serial);
         let item = item.and_then(|(_, item)| item.upgrade());
-        item.map(Origin::ThisProcess)
+        item.map(HandleOrigin::ThisProcess)
             .ok_or_else(|| refuse("its owner has freed it"))
     }
 }
@@ -89,7 +89,7 @@ unsafe impl Memory for Arc<DeviceMemory> {
 }
 
 impl Cuda {
-    fn reach(&mut self, peer: Device) -> Result<()> {
+    fn reach(&mut self, peer: Gpu) -> Result<()> {
         if !self.peers.iter().any(|known| known.uuid() == peer.uuid()) {
             self.device.reach(&peer)?;
             self.peers.push(peer);
@@ -108,11 +108,11 @@ impl Sharing for Cuda {
 
     fn open_buffer(&mut self, handle: &[u8], bytes: usize) -> Result<Buffer> {
         Ok(match BUFFERS.find(handle, bytes)? {
-            Origin::ThisProcess(memory) => {
+            HandleOrigin::ThisProcess(memory) => {
                 self.reach(memory.device().clone())?;
                 Buffer::new(memory, bytes)
             }
-            Origin::Elsewhere(ipc) => {
+            HandleOrigin::Elsewhere(ipc) => {
                 Buffer::new(ImportedMemory::new(&self.device, ipc, bytes)?, bytes)
             }
         })
@@ -130,8 +130,8 @@ impl Sharing for Cuda {
 
     fn open_event(&mut self, handle: &[u8]) -> Result<Event> {
         let event = match EVENTS.find(handle, 0)? {
-            Origin::ThisProcess(event) => event,
-            Origin::Elsewhere(ipc) => Arc::new(driver::Event::import(&self.device, ipc)?),
+            HandleOrigin::ThisProcess(event) => event,
+            HandleOrigin::Elsewhere(ipc) => Arc::new(driver::Event::import(&self.device, ipc)?),
         };
         Ok(self.add_event(event))
     }
@@ -145,7 +145,7 @@ impl Sharing for Cuda {
             .iter()
             .position(|&known| known == uuid);
         let hidden = || Error::Unavailable("the peer's GPU is not visible to this process".into());
-        self.reach(Device::open(ordinal.ok_or_else(hidden)? as u32)?)
+        self.reach(Gpu::open(ordinal.ok_or_else(hidden)? as u32)?)
     }
 }
 
@@ -159,10 +159,12 @@ mod tests {
         let own = exports.add(&item, 100, Some([3; 64]));
         let mut foreign = own.clone();
         foreign[0] ^= 1;
-        assert!(matches!(exports.find(&own, 100), Ok(Origin::ThisProcess(found)) if *found == 7));
+        assert!(
+            matches!(exports.find(&own, 100), Ok(HandleOrigin::ThisProcess(found)) if *found == 7)
+        );
         assert!(matches!(
             exports.find(&foreign, 100),
-            Ok(Origin::Elsewhere([3, ..]))
+            Ok(HandleOrigin::Elsewhere([3, ..]))
         ));
         assert!(exports.find(&own, 101).is_err());
         assert!(exports.find(&foreign[..24], 100).is_err());

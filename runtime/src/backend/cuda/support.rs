@@ -1,6 +1,6 @@
 //! Launches of the fixed kernels: box copies and the ends of reductions.
 
-use super::driver::{Device, DeviceMemory, Function, Module, Stream};
+use super::driver::{DeviceMemory, Function, Gpu, Module, Stream};
 use crate::backend::{BoxCopy, Buffer, Conclusion};
 use crate::{Error, Result};
 use alfven_codegen::ptx_support::{self, conclude, copy};
@@ -23,7 +23,7 @@ pub(super) struct Copies {
 
 impl Copies {
     pub fn new(
-        device: &Device,
+        device: &Gpu,
         stream: &Stream,
         copies: &[BoxCopy],
         element_bytes: usize,
@@ -54,7 +54,7 @@ impl Copies {
 
 impl Support {
     /// Loads the kernels, and runs an empty one as a proof.
-    pub fn new(device: &Device, stream: &Stream) -> Result<Self> {
+    pub fn new(device: &Gpu, stream: &Stream) -> Result<Self> {
         let module = Module::new(device, ptx_support::module().as_bytes())?;
         let probe = module.function(ptx_support::PROBE, 0)?;
         // SAFETY: it has no parameter and touches nothing.

@@ -9,7 +9,7 @@ use alfven_ir::{Body, Geometry, Offset, Op, Routine, Scalar, Side, Type, Value, 
 use rustc_hash::FxHashMap;
 
 /// A routine in which each [`Op::Shifted`] has become a slot, numbered on from those of the launch.
-struct Stages {
+struct StagedRoutine {
     /// What each of those slots stands for.
     shifts: Vec<(Value, Offset)>,
     /// The code that has each stage as its result.
@@ -18,7 +18,7 @@ struct Stages {
 
 struct AtStagedVertex<'a> {
     memory: AtVertex<'a>,
-    stages: &'a Stages,
+    stages: &'a StagedRoutine,
     known: FxHashMap<(Value, [i32; 3]), Scalar>,
 }
 
@@ -38,7 +38,7 @@ pub(super) fn run(routine: &Routine, geometry: &Geometry, launch: &Launch) {
             .or_insert_with(|| passes::keep_effects(&body, |_| false));
     }
     body.results.clear();
-    let (body, stages) = (passes::prune(&body), Stages { shifts, bodies });
+    let (body, stages) = (passes::prune(&body), StagedRoutine { shifts, bodies });
 
     let mut machine = AtStagedVertex {
         memory: AtVertex {

@@ -9,7 +9,7 @@ mod turns;
 
 pub(super) use start::abort_on_panic;
 
-use super::fabric::{Combine, Fabric, Flow, GpuAwareness, Ticket, Transfer, wait_until};
+use super::fabric::{Combine, Fabric, Flow, GpuAwareness, MessageEnd, TransferTicket, wait_until};
 use super::{Communicator, Seat};
 use crate::{Error, Result};
 use mpi::collective::SystemOperation;
@@ -100,15 +100,15 @@ fn copy_of(communicator: &impl mpi::topology::Communicator, is_ours: bool) -> Re
 
 /// A request is a pointer in Open MPI and an integer in MPICH. In neither is it zero.
 #[repr(C)]
-union Handle {
-    ticket: Ticket,
+union RequestHandle {
+    ticket: TransferTicket,
     request: ffi::MPI_Request,
 }
 
-const _: () = assert!(size_of::<Handle>() == size_of::<Ticket>());
+const _: () = assert!(size_of::<RequestHandle>() == size_of::<TransferTicket>());
 
 /// The ticket of a transfer that got no turn, such as the goodbye of a simulation that outlives MPI.
-const NOT_POSTED: Ticket = 0;
+const NOT_POSTED: TransferTicket = 0;
 
 impl MpiGroup {
     /// The caller has the turn.
@@ -151,7 +151,7 @@ impl MpiGroup {
 
     /// Starts a collective operation, and waits for it. `start` must set the request that it is given.
     fn collective(&self, start: impl FnOnce(ffi::MPI_Comm, *mut ffi::MPI_Request)) -> Result<()> {
-        let mut handle = Handle { ticket: NOT_POSTED };
+        let mut handle = RequestHandle { ticket: NOT_POSTED };
         turns::take().map(|_turn| start(self.communicator.as_raw(), &raw mut handle.request))?;
         let mut is_done = || {
             // This thread got a turn just now, so only the end of MPI, and of the request, can refuse one.
@@ -180,13 +180,13 @@ impl Fabric for MpiGroup {
         self.size
     }
 
-    unsafe fn post(&self, transfer: Transfer) -> Ticket {
+    unsafe fn post(&self, transfer: MessageEnd) -> TransferTicket {
         let Ok(_turn) = turns::take() else {
             return NOT_POSTED;
         };
         let (address, count) = (transfer.address as *mut c_void, transfer.bytes as c_int);
         let (peer, tag) = (transfer.peer as c_int, c_int::from(transfer.tag));
-        let mut handle = Handle { ticket: NOT_POSTED };
+        let mut handle = RequestHandle { ticket: NOT_POSTED };
         // SAFETY: the caller vouches for the memory, and every byte of the handle is set.
         unsafe {
             let (byte, group) = (ffi::RSMPI_UINT8_T, self.communicator.as_raw());
@@ -199,14 +199,14 @@ impl Fabric for MpiGroup {
         }
     }
 
-    fn poll(&self, transfer: &Transfer, ticket: Ticket) -> Result<Option<usize>> {
+    fn poll(&self, transfer: &MessageEnd, ticket: TransferTicket) -> Result<Option<usize>> {
         let _turn = turns::take()?;
         if ticket == NOT_POSTED {
             return Err(Error::Communication(
                 "the message was started on a thread that may not call MPI".into(),
             ));
         }
-        let (mut handle, mut status) = (Handle { ticket }, MaybeUninit::uninit());
+        let (mut handle, mut status) = (RequestHandle { ticket }, MaybeUninit::uninit());
         let (mut done, mut length) = (0, transfer.bytes as c_int);
         // SAFETY: the ticket is an unspent request, and a completed receive sets the status.
         unsafe {
@@ -218,14 +218,14 @@ impl Fabric for MpiGroup {
         Ok((done != 0).then_some(length as usize))
     }
 
-    fn withdraw(&self, transfer: &Transfer, ticket: Ticket) -> bool {
+    fn withdraw(&self, transfer: &MessageEnd, ticket: TransferTicket) -> bool {
         if ticket == NOT_POSTED {
             return true;
         }
         let Ok(_turn) = turns::take() else {
             return is_finalized();
         };
-        let (mut handle, mut done) = (Handle { ticket }, 0);
+        let (mut handle, mut done) = (RequestHandle { ticket }, 0);
         // SAFETY: the ticket is an unspent request, and is freed only if testing did not free it.
         unsafe {
             if transfer.flow == Flow::Receive {

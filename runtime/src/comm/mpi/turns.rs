@@ -15,10 +15,10 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError, TryLockError};
 pub(super) static LEVEL: LazyLock<Threading> = LazyLock::new(threading_support);
 
 /// The right to call MPI, or to claim it for a long time.
-pub(super) type Turn = Option<MutexGuard<'static, ()>>;
+pub(super) type MpiTurn = Option<MutexGuard<'static, ()>>;
 
 /// For a call that does not wait for other ranks.
-pub(super) fn take() -> Result<Turn> {
+pub(super) fn take() -> Result<MpiTurn> {
     static CALLS: Mutex<()> = Mutex::new(());
     if is_finalized() {
         return Err(Error::Communication("MPI has been finalized".into()));
@@ -36,7 +36,7 @@ pub(super) fn take() -> Result<Turn> {
 }
 
 /// The leave to make a call that waits for other ranks, unless another thread has that leave.
-pub(super) fn try_to_block() -> Option<Turn> {
+pub(super) fn try_to_block() -> Option<MpiTurn> {
     static BLOCKING: Mutex<()> = Mutex::new(());
     if *LEVEL != Threading::Serialized {
         return Some(None);

@@ -10,19 +10,19 @@ pub(super) const FILE: &str = "samples.json";
 
 /// An array whose first axis counts the samples.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Layout {
+pub(crate) struct SampleLayout {
     /// Its path from the run's folder, such as `slices/T.z8.npy`.
     pub file: String,
     pub element: Type,
     /// The axes of one sample, slowest first.
-    pub axes: Vec<Axis>,
+    pub axes: Vec<SampleAxis>,
     /// For probes, where each lies in the model's coordinates.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub points: Vec<[f64; 3]>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Axis {
+pub(crate) struct SampleAxis {
     /// Only an axis of the grid is called `x`, `y` or `z`. That of a spectrum is `k`.
     pub name: String,
     pub positions: Vec<f64>,
@@ -31,11 +31,11 @@ pub(crate) struct Axis {
     pub system: CoordinateSystem,
 }
 
-impl Axis {
+impl SampleAxis {
     pub const OF_GRID: [&str; 3] = ["x", "y", "z"];
 
     pub fn of_grid(frame: &Frame, axis: usize) -> Self {
-        Axis {
+        SampleAxis {
             name: Self::OF_GRID[axis].to_owned(),
             positions: std::mem::take(&mut frame.coordinates()[axis]),
             system: frame.system,
@@ -44,7 +44,7 @@ impl Axis {
 
     /// An axis whose entries are only numbered.
     pub fn counting(name: &str, entries: usize) -> Self {
-        Axis {
+        SampleAxis {
             name: name.to_owned(),
             positions: (0..entries).map(|entry| entry as f64).collect(),
             system: CoordinateSystem::default(),
@@ -52,10 +52,10 @@ impl Axis {
     }
 }
 
-impl Layout {
+impl SampleLayout {
     /// For the file `FOLDER/STEM.npy`.
-    pub fn new(folder: &str, stem: &str, element: Type, axes: Vec<Axis>) -> Self {
-        Layout {
+    pub fn new(folder: &str, stem: &str, element: Type, axes: Vec<SampleAxis>) -> Self {
+        SampleLayout {
             file: format!("{folder}/{stem}.npy"),
             element,
             axes,
@@ -77,7 +77,7 @@ impl Layout {
     pub fn all_in(run: &Path) -> Result<Vec<Self>> {
         let path = run.join(FILE);
         let text = std::fs::read(&path).map_err(Error::reading(&path))?;
-        let is_inside = |layout: &Layout| {
+        let is_inside = |layout: &SampleLayout| {
             let mut parts = Path::new(&layout.file).components();
             parts.all(|part| matches!(part, Component::Normal(_)))
         };

@@ -4,9 +4,9 @@
 //! its step on where they are for as long as it computes the same again. The rest move to
 //! `samples.replaced1`, so that the files end up as those of an unbroken run.
 
-use super::layout::{self, Layout};
+use super::layout::{self, SampleLayout};
 use super::most_held;
-use super::table::{LIST, Rows, Table};
+use super::table::{LIST, SampleFiles, SampleRows};
 use crate::monitor::Sink;
 use crate::{Error, Notice, Result};
 use std::fs;
@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 pub(super) struct Ledger {
     run: PathBuf,
-    table: Table,
+    table: SampleFiles,
     /// The lines of the table's last samples, which an earlier run took.
     leftover: Vec<String>,
 }
@@ -23,13 +23,13 @@ impl Ledger {
     /// `earlier` is the folder of the run that this one continues, and the step from which it does.
     pub fn open(
         run: &Path,
-        layouts: &[Layout],
+        layouts: &[SampleLayout],
         earlier: Option<(&Path, u64)>,
         sink: &Sink,
     ) -> Result<Self> {
         let history = earlier.and_then(|(folder, step)| {
             let is_own = is_same(folder, run);
-            let (table, mut lines) = Table::open(folder, layouts, is_own)?;
+            let (table, mut lines) = SampleFiles::open(folder, layouts, is_own)?;
             let steps = lines
                 .iter()
                 .map(|line| line.split_once(',')?.0.parse().ok());
@@ -44,7 +44,7 @@ impl Ledger {
             Some((mut table, _, later, true)) => table.pop(&[]).map(|()| (table, later))?,
             history => {
                 clear(run, layouts, sink)?;
-                let mut table = Table::create(run, layouts)?;
+                let mut table = SampleFiles::create(run, layouts)?;
                 if let Some((from, lines, ..)) = history {
                     copy(&from, 0, &lines, &mut table)?;
                 }
@@ -67,10 +67,10 @@ impl Ledger {
         self.table.rows() - self.leftover.len()
     }
 
-    pub fn append(&mut self, mut rows: Rows) -> Result<()> {
+    pub fn append(&mut self, mut rows: SampleRows) -> Result<()> {
         let comparable = self.leftover.len().min(rows.lines.len());
         let old = (self.table).read(self.settled(), &self.leftover[..comparable])?;
-        let widths = Vec::from_iter(self.table.layouts.iter().map(Layout::row_bytes));
+        let widths = Vec::from_iter(self.table.layouts.iter().map(SampleLayout::row_bytes));
         let is_same = |&row: &usize| {
             let mut arrays = old.arrays.iter().zip(&rows.arrays).zip(&widths);
             old.lines[row] == rows.lines[row]
@@ -103,7 +103,7 @@ impl Ledger {
             return Ok(());
         }
         let folder = free_name(&self.run, "samples.replaced");
-        let mut replaced = Table::create(&folder, &self.table.layouts)?;
+        let mut replaced = SampleFiles::create(&folder, &self.table.layouts)?;
         copy(&self.table, self.settled(), &self.leftover, &mut replaced)?;
         replaced.sync()?;
         self.table.pop(&std::mem::take(&mut self.leftover))
@@ -115,8 +115,8 @@ pub(super) fn is_same(a: &Path, b: &Path) -> bool {
 }
 
 /// Sets aside the samples in a folder, and whatever else is in the way of a table with these layouts.
-pub(super) fn clear(run: &Path, layouts: &[Layout], sink: &Sink) -> Result<()> {
-    let old = Layout::all_in(run).ok();
+pub(super) fn clear(run: &Path, layouts: &[SampleLayout], sink: &Sink) -> Result<()> {
+    let old = SampleLayout::all_in(run).ok();
     let arrays = old.iter().flatten().chain(layouts).map(|it| &*it.file);
     let (aside, mut has_moved) = (free_name(run, "samples.old"), false);
     // The layouts go last, so that the next run finds what a kill has left.
@@ -148,15 +148,15 @@ fn free_name(run: &Path, stem: &str) -> PathBuf {
 }
 
 /// Adds to a table the samples of another from number `first` on, which have these lines.
-fn copy(from: &Table, first: usize, lines: &[String], to: &mut Table) -> Result<()> {
-    let at_once = most_held(from.layouts.iter().map(Layout::row_bytes).sum());
+fn copy(from: &SampleFiles, first: usize, lines: &[String], to: &mut SampleFiles) -> Result<()> {
+    let at_once = most_held(from.layouts.iter().map(SampleLayout::row_bytes).sum());
     let mut pieces = (first..).step_by(at_once).zip(lines.chunks(at_once));
     pieces.try_for_each(|(first, lines)| to.push(&from.read(first, lines)?))
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::Axis;
+    use super::super::SampleAxis;
     use super::*;
     use alfven_ir::Type;
     use std::collections::BTreeSet;
@@ -164,9 +164,9 @@ mod tests {
 
     /// Each sample of the table in a folder: its line, and its first byte.
     fn samples_in(folder: &Path) -> Vec<(String, u8)> {
-        let layouts = Layout::all_in(folder).unwrap();
-        let (table, lines) = Table::open(folder, &layouts, false).unwrap();
-        let Rows { lines, arrays } = table.read(0, &lines).unwrap();
+        let layouts = SampleLayout::all_in(folder).unwrap();
+        let (table, lines) = SampleFiles::open(folder, &layouts, false).unwrap();
+        let SampleRows { lines, arrays } = table.read(0, &lines).unwrap();
         let bytes = arrays[0].iter().step_by(layouts[0].row_bytes()).copied();
         lines.into_iter().zip(bytes).collect()
     }
@@ -179,15 +179,18 @@ mod tests {
                 (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(seed));
             let (run, mut written) = (folder.path(), BTreeSet::new());
             for _ in 0..8 {
-                let axes = vec![Axis::counting("point", [1, 1, 1, 2][random.usize(..4)])];
-                let layouts = [Layout::new("probes", "P", Type::F32, axes)];
+                let axes = vec![SampleAxis::counting(
+                    "point",
+                    [1, 1, 1, 2][random.usize(..4)],
+                )];
+                let layouts = [SampleLayout::new("probes", "P", Type::F32, axes)];
                 let (step, physics) = (random.u64(0..6), random.u8(0..2));
                 let earlier = (step > 0).then_some((run, step));
                 let mut ledger = Ledger::open(run, &layouts, earlier, &Sink::default())?;
                 let steps = step..step + random.u64(1..5);
                 let own = Vec::from_iter(steps.map(|at| (format!("{at},0.0\n"), physics)));
                 for batch in own.chunks(random.usize(1..4)) {
-                    ledger.append(Rows {
+                    ledger.append(SampleRows {
                         lines: batch.iter().map(|(line, _)| line.clone()).collect(),
                         arrays: vec![vec![physics; batch.len() * layouts[0].row_bytes()]],
                     })?;

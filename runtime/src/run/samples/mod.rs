@@ -5,7 +5,7 @@
 //! ```
 //!
 //! A new kind of sample is a [`request::Request`] with its method of `Run`, a row in the table of options, and a module like [`slice`], whose
-//! `plan` gives a [`Sampler`] with the [`Layout`] of its file. The files, restarts, the xarray back end and
+//! `plan` gives a [`Sampler`] with the [`SampleLayout`] of its file. The files, restarts, the xarray back end and
 //! the pictures go by that layout.
 
 mod layout;
@@ -20,10 +20,10 @@ mod source;
 mod spectrum;
 mod table;
 
-pub(crate) use layout::{Axis, Layout};
+pub(crate) use layout::{SampleAxis, SampleLayout};
 pub(super) use numbers::Numbers;
 pub(crate) use request::Sampling;
-pub(super) use source::{PlannedSource, Source};
+pub(super) use source::{CheckedSource, PointSource};
 #[cfg(feature = "plot")]
 pub(crate) use table::LIST;
 
@@ -32,7 +32,7 @@ use crate::engine::Engine;
 use crate::{Clock, Result};
 use ledger::Ledger;
 use std::path::Path;
-use table::Rows;
+use table::SampleRows;
 
 /// Samples wait for the end of a batch of steps, unless there are this many, or they have this many bytes.
 const MOST_HELD: (usize, usize) = (1024, 16 << 20);
@@ -50,16 +50,16 @@ trait Sampler {
 
 /// One file, and what fills it.
 struct Track {
-    layout: Layout,
+    layout: SampleLayout,
     sampler: Box<dyn Sampler>,
 }
 
 /// A track whose names and files are sound. Opening it is collective.
-type Planned = Box<dyn FnOnce(&mut Engine) -> Result<Track>>;
+type CheckedTrack = Box<dyn FnOnce(&mut Engine) -> Result<Track>>;
 
 /// What a run is to sample, as far as that can be known without a device.
-pub(super) struct Plan {
-    tracks: Vec<Planned>,
+pub(super) struct CheckedSamples {
+    tracks: Vec<CheckedTrack>,
     /// None if it takes no samples.
     interval: Option<Interval>,
 }
@@ -73,7 +73,7 @@ fn most_held(row_bytes: usize) -> usize {
 pub(super) struct Samples {
     pub interval: Interval,
     samplers: Vec<Box<dyn Sampler>>,
-    held: Rows,
+    held: SampleRows,
     most_held: usize,
     /// Only rank 0 writes.
     ledger: Option<Ledger>,
@@ -81,22 +81,22 @@ pub(super) struct Samples {
 
 impl Samples {
     /// Starts the files in `run`, with the samples of the run in the folder `earlier` up to the present step,
-    /// and takes the first sample. None if the plan has no samples.
+    /// and takes the first sample. None if the run takes no samples.
     pub fn open(
-        plan: Plan,
+        checked: CheckedSamples,
         engine: &mut Engine,
         run: &Path,
         earlier: Option<&Path>,
     ) -> Result<Option<Self>> {
         let comm = engine.comm().clone();
-        let Some(interval) = plan.interval else {
+        let Some(interval) = checked.interval else {
             let continues = earlier.is_some_and(|earlier| ledger::is_same(earlier, run));
-            let is_stale = comm.rank() == 0 && !continues && Layout::all_in(run).is_ok();
+            let is_stale = comm.rank() == 0 && !continues && SampleLayout::all_in(run).is_ok();
             let cleared = is_stale.then(|| ledger::clear(run, &[], comm.sink()));
             return comm.agree(cleared.transpose()).map(|_| None);
         };
-        let (mut layouts, mut samplers) = (Vec::<Layout>::new(), Vec::new());
-        for open in plan.tracks {
+        let (mut layouts, mut samplers) = (Vec::<SampleLayout>::new(), Vec::new());
+        for open in checked.tracks {
             let Track { layout, sampler } = comm.agree(open(engine))?;
             // `T:z` may be `T:z=8` once more, and a group may have been named with one of its members.
             if layouts.iter().all(|other| other.file != layout.file) {
@@ -110,8 +110,8 @@ impl Samples {
         let is_first = comm.broadcast_record(ledger.as_ref().map(Ledger::is_empty))?;
         let mut samples = Samples {
             interval,
-            held: Rows::none(samplers.len()),
-            most_held: most_held(layouts.iter().map(Layout::row_bytes).sum()),
+            held: SampleRows::none(samplers.len()),
+            most_held: most_held(layouts.iter().map(SampleLayout::row_bytes).sum()),
             samplers,
             ledger,
         };
@@ -138,7 +138,7 @@ impl Samples {
         if self.held.lines.is_empty() {
             return Ok(());
         }
-        let mut held = std::mem::replace(&mut self.held, Rows::none(self.samplers.len()));
+        let mut held = std::mem::replace(&mut self.held, SampleRows::none(self.samplers.len()));
         for (sampler, rows) in self.samplers.iter_mut().zip(&mut held.arrays) {
             sampler.hand_over(engine, rows)?;
         }

@@ -1,6 +1,6 @@
 //! A user's tables of points and of amounts, from `.npy` files or from text.
 
-use super::Axis;
+use super::SampleAxis;
 use crate::engine::{Frame, axis_outside};
 use crate::npy::{NpyFile, spell_shape};
 use crate::{Error, Result};
@@ -16,10 +16,10 @@ const MOST_POINTS: usize = 1 << 26;
 pub(crate) struct Numbers {
     pub path: PathBuf,
     pub shape: Vec<usize>,
-    values: Values,
+    values: NumberStore,
 }
 
-enum Values {
+enum NumberStore {
     File(NpyFile),
     Read(Vec<f64>),
 }
@@ -36,7 +36,7 @@ impl Numbers {
             .is_some_and(|it| it == "npy" || it == "npz");
         let (shape, values) = if is_named_so || magic == b"\x93NUMPY" {
             let file = NpyFile::open(path)?;
-            (file.shape().to_vec(), Values::File(file))
+            (file.shape().to_vec(), NumberStore::File(file))
         } else {
             let text = alfven_text::read(path).map_err(Error::reading(path))?;
             let (width, values) = parse(&text, names).map_err(|(line, why)| {
@@ -44,7 +44,7 @@ impl Numbers {
             })?;
             (
                 vec![values.len() / width.max(1), width],
-                Values::Read(values),
+                NumberStore::Read(values),
             )
         };
         let path = path.to_owned();
@@ -68,8 +68,8 @@ impl Numbers {
     pub fn rows(&mut self, rows: Range<usize>) -> Result<Vec<f64>> {
         let width: usize = self.shape[1..].iter().product();
         let numbers = match &mut self.values {
-            Values::Read(all) => all[rows.start * width..rows.end * width].to_vec(),
-            Values::File(file) => file.read_rows(rows.clone())?,
+            NumberStore::Read(all) => all[rows.start * width..rows.end * width].to_vec(),
+            NumberStore::File(file) => file.read_rows(rows.clone())?,
         };
         match numbers.iter().position(|number| !number.is_finite()) {
             None => Ok(numbers),
@@ -164,7 +164,7 @@ fn is_among(word: &str, names: &[&str]) -> bool {
 
 /// Points of a file, in the model's coordinates.
 #[derive(Clone)]
-pub(super) struct Points {
+pub(super) struct PointList {
     path: PathBuf,
     /// A coordinate that the file leaves out, on an axis of one vertex, is NaN.
     rows: Vec<[f64; 3]>,
@@ -179,9 +179,9 @@ pub(super) struct Located {
     pub in_spacings: Vec<[f64; 3]>,
 }
 
-impl Points {
+impl PointList {
     pub fn read(host: &mut Host, path: &Path) -> Result<Self> {
-        let (size, mut file) = (host.grid().size, Numbers::open(path, &Axis::OF_GRID)?);
+        let (size, mut file) = (host.grid().size, Numbers::open(path, &SampleAxis::OF_GRID)?);
         let width = match file.shape[..] {
             [3] => 3,
             [..=MOST_POINTS, width @ ..=3] if size[width..].iter().all(|&n| n == 1) => width,
@@ -195,7 +195,7 @@ impl Points {
             }
         };
         let point = |row: &[f64]| [0, 1, 2].map(|axis| *row.get(axis).unwrap_or(&f64::NAN));
-        let points = Points {
+        let points = PointList {
             path: path.to_owned(),
             rows: file
                 .rows(0..file.shape[0])?
@@ -230,7 +230,7 @@ impl Points {
                 return Err(Error::Invalid(format!(
                     "point {number} of {}, {point:?}, lies outside the grid: {} runs from {} to {}{}",
                     self.path.display(),
-                    Axis::OF_GRID[axis],
+                    SampleAxis::OF_GRID[axis],
                     frame.position(axis, 0),
                     if periodic[axis] { "below " } else { "" },
                     frame.position(axis, size[axis] - i32::from(!periodic[axis]))
@@ -258,7 +258,7 @@ mod tests {
             ",x,y,z\n0,1.5,2,3\n1,4,5,6\n",
         ] {
             let wanted = (3, vec![1.5, 2.0, 3.0, 4.0, 5.0, 6.0]);
-            assert_eq!(parse(text, &Axis::OF_GRID), Ok(wanted), "{text}");
+            assert_eq!(parse(text, &SampleAxis::OF_GRID), Ok(wanted), "{text}");
         }
     }
 

@@ -1,6 +1,6 @@
 //! A profile of the model, without its ghosts, as the step has left it.
 
-use super::{Axis, Layout, Planned, Sampler, Track};
+use super::{CheckedTrack, SampleAxis, SampleLayout, Sampler, Track};
 use crate::catalogue::{Catalogue, Kind};
 use crate::engine::Engine;
 use crate::snapshot::Stems;
@@ -8,13 +8,13 @@ use crate::{Result, elements};
 use alfven_ir::{ArrayId, ArrayKind, Side};
 use alfven_step::Host;
 
-struct Profile {
+struct ProfileSampler {
     array: ArrayId,
     /// Where the interior entries lie among all.
     interior: Vec<usize>,
 }
 
-pub(super) fn plan(host: &Host, name: &str) -> Result<Vec<Planned>> {
+pub(super) fn check(host: &Host, name: &str) -> Result<Vec<CheckedTrack>> {
     let (model, grid) = (host.settings.model(), host.grid());
     Catalogue::of(model).find(name, &[Kind::Profile])?;
     let array = ArrayId::named(model, name).expect("the catalogue has it");
@@ -34,15 +34,17 @@ pub(super) fn plan(host: &Host, name: &str) -> Result<Vec<Planned>> {
     let (stem, element) = (stem.unwrap_or(name.to_owned()), model[array].element);
     Ok(vec![Box::new(move |engine| {
         let frame = engine.frame();
-        let axes = slowest_first.iter().map(|&it| Axis::of_grid(&frame, it));
+        let axes = slowest_first
+            .iter()
+            .map(|&it| SampleAxis::of_grid(&frame, it));
         Ok(Track {
-            layout: Layout::new("profiles", &stem, element, axes.collect()),
-            sampler: Box::new(Profile { array, interior }),
+            layout: SampleLayout::new("profiles", &stem, element, axes.collect()),
+            sampler: Box::new(ProfileSampler { array, interior }),
         })
     })])
 }
 
-impl Sampler for Profile {
+impl Sampler for ProfileSampler {
     fn take(&mut self, engine: &mut Engine, rows: &mut Vec<u8>) -> Result<()> {
         let all = engine.arrays().read(self.array, Side::In)?;
         let interior = self.interior.iter().map(|&entry| all[entry]);

@@ -1,8 +1,8 @@
 //! The samples that a user asks for, and what their names stand for.
 
-use super::{Plan, Planned, PlannedSource, probe, profile, sight, slice, spectrum};
+use super::{CheckedSamples, CheckedSource, CheckedTrack, probe, profile, sight, slice, spectrum};
 use crate::catalogue::Catalogue;
-use crate::run::described::joined;
+use crate::run::from_file::joined;
 use crate::run::{Interval, Run};
 use crate::snapshot::Stems;
 use crate::{Error, Result};
@@ -12,7 +12,7 @@ use std::path::PathBuf;
 
 /// A kind of sample, of a name that has not been looked up yet.
 #[derive(Clone, Debug)]
-pub(super) enum Request {
+pub(super) enum SampleRequest {
     /// The plane across an axis, at an interior vertex or else in the middle.
     Slice(String, char, Option<usize>),
     /// The points of a file.
@@ -27,7 +27,7 @@ pub(super) enum Request {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Sampling {
     pub interval: Option<Interval>,
-    requests: Vec<Request>,
+    requests: Vec<SampleRequest>,
     /// Each with the files of its points and of its amounts.
     sources: Vec<(String, [PathBuf; 2])>,
 }
@@ -52,30 +52,30 @@ impl Run {
     /// Samples the plane across the axis `'x'`, `'y'` or `'z'`, into a file such as `slices/T.z8.npy`. The index
     /// counts interior vertices from 0, and the default is the middle.
     pub fn slice(self, field: impl Into<String>, axis: char, index: Option<usize>) -> Self {
-        self.sampling("slice", Request::Slice(field.into(), axis, index))
+        self.sampling("slice", SampleRequest::Slice(field.into(), axis, index))
     }
 
     /// Samples a field by trilinear interpolation, into `probes/FIELD.npy`. `points` is a `.npy` or CSV file with
     /// rows of x, y and z in the model's coordinates.
     pub fn probe(self, field: impl Into<String>, points: impl Into<PathBuf>) -> Self {
-        self.sampling("probe", Request::Probe(field.into(), points.into()))
+        self.sampling("probe", SampleRequest::Probe(field.into(), points.into()))
     }
 
     /// Samples the energy of a field in shells of wavenumber, into `spectra/FIELD.npy`. The members of a vector add.
     /// The shells sum to half the mean square.
     pub fn spectrum(self, field: impl Into<String>) -> Self {
-        self.sampling("spectrum", Request::Spectrum(field.into()))
+        self.sampling("spectrum", SampleRequest::Spectrum(field.into()))
     }
 
     /// Samples a profile of the model without its ghosts, into `profiles/NAME.npy`.
     pub fn profile(self, name: impl Into<String>) -> Self {
-        self.sampling("profile", Request::Profile(name.into()))
+        self.sampling("profile", SampleRequest::Profile(name.into()))
     }
 
     /// Samples the sums of a field along [lines of sight](crate::Simulation::projection), into a file such as
     /// `projections/T.z.npy`. The direction is `[x, y, z]` in the model's coordinates.
     pub fn project(self, field: impl Into<String>, direction: [f64; 3]) -> Self {
-        self.sampling("project", Request::Sight(field.into(), direction))
+        self.sampling("project", SampleRequest::Sight(field.into(), direction))
     }
 
     /// After step `n`, counted from 1, adds row `n - 1` of `amounts` to a field, at points and with weights like
@@ -91,7 +91,7 @@ impl Run {
         self
     }
 
-    fn sampling(mut self, option: &'static str, request: Request) -> Self {
+    fn sampling(mut self, option: &'static str, request: SampleRequest) -> Self {
         self.sampling.requests.push(request);
         self.needing_folder_for(Some(option))
     }
@@ -119,30 +119,35 @@ impl Sampling {
     }
 
     /// Looks up the names and reads the files. It also gives all that is wrong with them.
-    pub(in crate::run) fn plan(&self, host: &mut Host) -> (Plan, Vec<PlannedSource>, Vec<Error>) {
-        let (mut tracks, mut probes) = (Vec::<Planned>::new(), probe::Lists::default());
+    pub(in crate::run) fn check(
+        &self,
+        host: &mut Host,
+    ) -> (CheckedSamples, Vec<CheckedSource>, Vec<Error>) {
+        let (mut tracks, mut probes) = (Vec::<CheckedTrack>::new(), probe::Lists::default());
         let (mut sources, mut faults) = (Vec::new(), Vec::new());
         for request in &self.requests {
-            let planned = match request {
-                Request::Slice(name, axis, index) => slice::plan(host, name, *axis, *index),
-                Request::Probe(name, file) => probes.add(host, name, file).map(|()| Vec::new()),
-                Request::Profile(name) => profile::plan(host, name),
-                Request::Spectrum(name) => spectrum::plan(host, name),
-                Request::Sight(name, direction) => sight::plan(host, name, *direction),
+            let checked = match request {
+                SampleRequest::Slice(name, axis, index) => slice::check(host, name, *axis, *index),
+                SampleRequest::Probe(name, file) => {
+                    probes.add(host, name, file).map(|()| Vec::new())
+                }
+                SampleRequest::Profile(name) => profile::check(host, name),
+                SampleRequest::Spectrum(name) => spectrum::check(host, name),
+                SampleRequest::Sight(name, direction) => sight::check(host, name, *direction),
             };
-            match planned {
-                Ok(planned) => tracks.extend(planned),
+            match checked {
+                Ok(checked) => tracks.extend(checked),
                 Err(fault) => faults.push(fault),
             }
         }
-        tracks.extend(probes.plan());
+        tracks.extend(probes.check());
         for (name, [points, amounts]) in &self.sources {
-            match PlannedSource::new(host, name, points, amounts) {
+            match CheckedSource::new(host, name, points, amounts) {
                 Ok(source) => sources.push(source),
                 Err(fault) => faults.push(fault),
             }
         }
         let interval = (self.interval).or((!tracks.is_empty()).then_some(Interval::EACH_STEP));
-        (Plan { tracks, interval }, sources, faults)
+        (CheckedSamples { tracks, interval }, sources, faults)
     }
 }

@@ -1,16 +1,16 @@
 //! The sums of a field along parallel lines of sight.
 
 use super::request::members;
-use super::{Axis, Layout, Planned, Sampler, Track};
+use super::{CheckedTrack, SampleAxis, SampleLayout, Sampler, Track};
 use crate::engine::{Engine, Frame, Sightlines, check_direction};
 use crate::{Result, Wire, elements};
 use alfven_step::Host;
 
-pub(super) fn plan(host: &mut Host, name: &str, direction: [f64; 3]) -> Result<Vec<Planned>> {
+pub(super) fn check(host: &mut Host, name: &str, direction: [f64; 3]) -> Result<Vec<CheckedTrack>> {
     check_direction(direction)?;
     Frame::require_uniform(&mut host.settings, "a line of sight")?;
     let along = (0..3).find(|&axis| (0..3).all(|other| other == axis || direction[other] == 0.0));
-    let planned = |(field, stem)| -> Planned {
+    let checked = |(field, stem)| -> CheckedTrack {
         Box::new(move |engine| {
             let frame = engine.frame();
             let in_spacings = frame.direction_in_spacings(direction);
@@ -18,25 +18,25 @@ pub(super) fn plan(host: &mut Host, name: &str, direction: [f64; 3]) -> Result<V
             let (label, axes) = match along {
                 Some(along) => {
                     let across = (0..3).rev().filter(|&axis| axis != along);
-                    let axes = across.map(|axis| Axis::of_grid(&frame, axis));
-                    (Axis::OF_GRID[along].to_owned(), axes.collect())
+                    let axes = across.map(|axis| SampleAxis::of_grid(&frame, axis));
+                    (SampleAxis::OF_GRID[along].to_owned(), axes.collect())
                 }
                 None => {
                     let [columns, rows] = lines.size;
                     let axes = [("row", rows), ("column", columns)];
-                    let axes = axes.map(|(name, pixels)| Axis::counting(name, pixels));
+                    let axes = axes.map(|(name, pixels)| SampleAxis::counting(name, pixels));
                     (direction.map(|it| it.to_string()).join("_"), axes.into())
                 }
             };
             let real = engine.model.precision.real();
             Ok(Track {
-                layout: Layout::new("projections", &format!("{stem}.{label}"), real, axes),
+                layout: SampleLayout::new("projections", &format!("{stem}.{label}"), real, axes),
                 sampler: Box::new(lines),
             })
         })
     };
     let fields = members(host.settings.model(), name)?;
-    Ok(fields.into_iter().map(planned).collect())
+    Ok(fields.into_iter().map(checked).collect())
 }
 
 impl Sampler for Sightlines {

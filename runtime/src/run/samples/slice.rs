@@ -1,7 +1,7 @@
 //! A plane of a field. The device packs it, and only the plane travels.
 
 use super::request::members;
-use super::{Axis, Layout, Planned, Sampler, Track};
+use super::{CheckedTrack, SampleAxis, SampleLayout, Sampler, Track};
 use crate::engine::{Engine, Selection};
 use crate::{Error, Result};
 use alfven_ir::{FieldId, Side};
@@ -12,16 +12,19 @@ struct Slice {
     plane: Selection,
 }
 
-pub(super) fn plan(
+pub(super) fn check(
     host: &Host,
     name: &str,
     letter: char,
     index: Option<usize>,
-) -> Result<Vec<Planned>> {
+) -> Result<Vec<CheckedTrack>> {
     let refuse = |why: String| Error::Invalid(format!("cannot slice `{name}` {why}"));
     let across = "xyz".find(letter.to_ascii_lowercase());
     let across = across.ok_or_else(|| refuse(format!("across `{letter}`: choose x, y or z")))?;
-    let (letter, planes) = (Axis::OF_GRID[across], host.grid().size[across] as usize);
+    let (letter, planes) = (
+        SampleAxis::OF_GRID[across],
+        host.grid().size[across] as usize,
+    );
     let index = index.unwrap_or(planes / 2);
     if index >= planes {
         return Err(refuse(format!(
@@ -32,20 +35,22 @@ pub(super) fn plan(
     let mut plane = host.grid().interior();
     plane.start[across] += index as i32;
     plane.end[across] = plane.start[across] + 1;
-    let planned = |(field, stem)| -> Planned {
+    let checked = |(field, stem)| -> CheckedTrack {
         Box::new(move |engine| {
             let (frame, real) = (engine.frame(), engine.model.precision.real());
             let along = (0..3).rev().filter(|&axis| axis != across);
-            let axes = along.map(|axis| Axis::of_grid(&frame, axis)).collect();
+            let axes = along
+                .map(|axis| SampleAxis::of_grid(&frame, axis))
+                .collect();
             let plane = Selection::of_box(plane);
             Ok(Track {
-                layout: Layout::new("slices", &format!("{stem}.{letter}{index}"), real, axes),
+                layout: SampleLayout::new("slices", &format!("{stem}.{letter}{index}"), real, axes),
                 sampler: Box::new(Slice { field, plane }),
             })
         })
     };
     let fields = members(host.settings.model(), name)?;
-    Ok(fields.into_iter().map(planned).collect())
+    Ok(fields.into_iter().map(checked).collect())
 }
 
 impl Sampler for Slice {

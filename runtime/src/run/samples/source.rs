@@ -3,7 +3,7 @@
 //! The rows go to the device many at a time, so a file may be larger than the memory.
 
 use super::most_held;
-use super::numbers::{Located, Numbers, Points};
+use super::numbers::{Located, Numbers, PointList};
 use super::request::members;
 use crate::backend::{Buffer, Stream};
 use crate::engine::{Emitters, Engine};
@@ -15,20 +15,20 @@ use std::ops::Range;
 use std::path::Path;
 
 /// A source whose names and files are sound.
-pub(crate) struct PlannedSource {
+pub(crate) struct CheckedSource {
     name: String,
     fields: Vec<FieldId>,
-    points: Points,
+    points: PointList,
     amounts: Numbers,
     /// How many amounts a point has in a row: one for all fields, or one for each.
     lanes: usize,
 }
 
-impl PlannedSource {
+impl CheckedSource {
     pub fn new(host: &mut Host, name: &str, points: &Path, amounts: &Path) -> Result<Self> {
         let fields = members(host.settings.model(), name)?;
         let fields = Vec::from_iter(fields.into_iter().map(|(field, _)| field));
-        let (points, amounts) = (Points::read(host, points)?, Numbers::open(amounts, &[])?);
+        let (points, amounts) = (PointList::read(host, points)?, Numbers::open(amounts, &[])?);
         let (count, members) = (points.count(), fields.len());
         let lanes = match amounts.shape[..] {
             [_] if count == 1 => 1,
@@ -46,7 +46,7 @@ impl PlannedSource {
                 )));
             }
         };
-        Ok(PlannedSource {
+        Ok(CheckedSource {
             name: name.to_owned(),
             fields,
             points,
@@ -61,7 +61,7 @@ impl PlannedSource {
     }
 
     /// Not collective.
-    pub fn open(self, engine: &mut Engine) -> Result<Source> {
+    pub fn open(self, engine: &mut Engine) -> Result<PointSource> {
         let mut points = Located::default();
         self.points.locate(&mut engine.host, &mut points)?;
         let (positions, lanes) = (&points.in_spacings, self.lanes);
@@ -69,7 +69,7 @@ impl PlannedSource {
             Emitters::new(engine, field, positions, |at| at * lanes + member % lanes)
         });
         let row_bytes = positions.len() * lanes * size_of::<f64>();
-        Ok(Source {
+        Ok(PointSource {
             emitters: emitters.collect::<Result<_>>()?,
             rows: (engine.rank.backend).allocate(most_held(row_bytes) * row_bytes)?,
             amounts: self.amounts,
@@ -80,7 +80,7 @@ impl PlannedSource {
     }
 }
 
-pub(crate) struct Source {
+pub(crate) struct PointSource {
     emitters: Vec<Emitters>,
     amounts: Numbers,
     row_bytes: usize,
@@ -91,7 +91,7 @@ pub(crate) struct Source {
     pub has_ended: bool,
 }
 
-impl Source {
+impl PointSource {
     /// Adds the row of the step that has just been taken. Collective.
     pub fn add(&mut self, engine: &mut Engine) -> Result<()> {
         let (row, rows) = (engine.clock.step() as usize - 1, self.amounts.shape[0]);

@@ -1,7 +1,7 @@
 //! The energy of a field, or of a vector's members together, in shells of wavenumber.
 
 use super::request::members;
-use super::{Axis, Layout, Planned, Sampler, Track};
+use super::{CheckedTrack, SampleAxis, SampleLayout, Sampler, Track};
 use crate::engine::{Engine, Frame};
 use crate::fft::Shells;
 use crate::{Result, elements};
@@ -13,7 +13,7 @@ struct Spectrum {
     shells: Shells,
 }
 
-pub(super) fn plan(host: &mut Host, name: &str) -> Result<Vec<Planned>> {
+pub(super) fn check(host: &mut Host, name: &str) -> Result<Vec<CheckedTrack>> {
     Frame::require_uniform(&mut host.settings, "a spectrum")?;
     let (model, size) = (host.settings.model().clone(), host.grid().size);
     let (fields, stems): (Vec<_>, Vec<_>) = members(&model, name)?.into_iter().unzip();
@@ -22,12 +22,12 @@ pub(super) fn plan(host: &mut Host, name: &str) -> Result<Vec<Planned>> {
         _ => name,
     };
     let shells = Shells::new(size, Frame::sides(&mut host.settings, size))?;
-    let axis = Axis {
+    let axis = SampleAxis {
         positions: shells.wavenumbers(),
-        ..Axis::counting("k", 0)
+        ..SampleAxis::counting("k", 0)
     };
     let track = Track {
-        layout: Layout::new("spectra", stem, model.precision.real(), vec![axis]),
+        layout: SampleLayout::new("spectra", stem, model.precision.real(), vec![axis]),
         sampler: Box::new(Spectrum { fields, shells }),
     };
     Ok(vec![Box::new(|_| Ok(track))])

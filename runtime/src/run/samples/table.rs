@@ -3,7 +3,7 @@
 //! A row is written before the header of its file counts it, and that before `samples.csv` lists it. So at any
 //! instant each file can be read, and each array has at least the samples of the list.
 
-use super::layout::{self, Layout};
+use super::layout::{self, SampleLayout};
 use crate::npy::{self, HEADER_BYTES, NpyFile};
 use crate::snapshot::replace_file;
 use crate::{Error, Result};
@@ -17,16 +17,16 @@ const HEADING: &str = "step,time\n";
 
 /// Some samples.
 #[derive(PartialEq)]
-pub(super) struct Rows {
+pub(super) struct SampleRows {
     /// Each with its end.
     pub lines: Vec<String>,
     /// The rows of each array, one after another.
     pub arrays: Vec<Vec<u8>>,
 }
 
-impl Rows {
+impl SampleRows {
     pub fn none(arrays: usize) -> Self {
-        Rows {
+        SampleRows {
             lines: Vec::new(),
             arrays: vec![Vec::new(); arrays],
         }
@@ -55,8 +55,8 @@ impl Named {
     }
 }
 
-pub(super) struct Table {
-    pub layouts: Vec<Layout>,
+pub(super) struct SampleFiles {
+    pub layouts: Vec<SampleLayout>,
     arrays: Vec<Named>,
     list: Named,
     /// The samples that it has, and the bytes of its list.
@@ -64,11 +64,12 @@ pub(super) struct Table {
     list_bytes: u64,
 }
 
-impl Table {
+impl SampleFiles {
     /// A table without samples. It replaces files of the same names.
-    pub fn create(folder: &Path, layouts: &[Layout]) -> Result<Self> {
-        let create = |layout: &Layout| Named::create(folder.join(&layout.file), &header(layout, 0));
-        let table = Table {
+    pub fn create(folder: &Path, layouts: &[SampleLayout]) -> Result<Self> {
+        let create =
+            |layout: &SampleLayout| Named::create(folder.join(&layout.file), &header(layout, 0));
+        let table = SampleFiles {
             layouts: layouts.to_vec(),
             arrays: layouts.iter().map(create).collect::<Result<_>>()?,
             list: Named::create(folder.join(LIST), HEADING.as_bytes())?,
@@ -82,10 +83,10 @@ impl Table {
     /// The table in a folder, with the whole lines of its list, if it has just these layouts, in any order.
     pub fn open(
         folder: &Path,
-        layouts: &[Layout],
+        layouts: &[SampleLayout],
         is_written: bool,
     ) -> Option<(Self, Vec<String>)> {
-        let found = Layout::all_in(folder).ok()?;
+        let found = SampleLayout::all_in(folder).ok()?;
         if found.len() != layouts.len() || !layouts.iter().all(|layout| found.contains(layout)) {
             return None;
         }
@@ -95,7 +96,7 @@ impl Table {
         let mut lines = whole.split_inclusive('\n').map(str::to_owned);
         lines.next().filter(|it| it.trim() == HEADING.trim())?;
         let lines = Vec::from_iter(lines);
-        let open = |layout: &Layout| {
+        let open = |layout: &SampleLayout| {
             let path = folder.join(&layout.file);
             let samples = *NpyFile::open_growing(&path).ok()?.shape().first()?;
             let (array, mut start) = (Named::open(path, is_written).ok()?, [0; HEADER_BYTES]);
@@ -106,7 +107,7 @@ impl Table {
         // After a loss of power the list may be ahead of an array, though not up to the last snapshot.
         let rows = counts.into_iter().fold(lines.len(), usize::min);
         let lost: usize = lines[rows..].iter().map(String::len).sum();
-        let table = Table {
+        let table = SampleFiles {
             layouts: layouts.to_vec(),
             arrays,
             list,
@@ -121,20 +122,20 @@ impl Table {
     }
 
     /// The samples from number `first` on, which have these lines.
-    pub fn read(&self, first: usize, lines: &[String]) -> Result<Rows> {
-        let read = |(Named(file, path), layout): (&Named, &Layout)| {
+    pub fn read(&self, first: usize, lines: &[String]) -> Result<SampleRows> {
+        let read = |(Named(file, path), layout): (&Named, &SampleLayout)| {
             let mut bytes = vec![0; lines.len() * layout.row_bytes()];
             file.read_exact_at(&mut bytes, offset(layout, first))
                 .map_err(Error::reading(path))?;
             Ok(bytes)
         };
-        Ok(Rows {
+        Ok(SampleRows {
             arrays: self.each_array().map(read).collect::<Result<_>>()?,
             lines: lines.to_vec(),
         })
     }
 
-    pub fn push(&mut self, rows: &Rows) -> Result<()> {
+    pub fn push(&mut self, rows: &SampleRows) -> Result<()> {
         for ((array, layout), bytes) in self.each_array().zip(&rows.arrays) {
             assert_eq!(bytes.len(), rows.lines.len() * layout.row_bytes());
             array.change(|file| file.write_all_at(bytes, offset(layout, self.rows)))?;
@@ -163,7 +164,7 @@ impl Table {
         files.try_for_each(|file| file.change(File::sync_data))
     }
 
-    fn each_array(&self) -> impl Iterator<Item = (&Named, &Layout)> {
+    fn each_array(&self) -> impl Iterator<Item = (&Named, &SampleLayout)> {
         self.arrays.iter().zip(&self.layouts)
     }
 
@@ -174,12 +175,12 @@ impl Table {
     }
 }
 
-fn header(layout: &Layout, samples: usize) -> Vec<u8> {
+fn header(layout: &SampleLayout, samples: usize) -> Vec<u8> {
     let header = npy::header(layout.element, &layout.shape(samples));
     assert_eq!(header.len(), HEADER_BYTES, "a sample has at most two axes");
     header
 }
 
-fn offset(layout: &Layout, row: usize) -> u64 {
+fn offset(layout: &SampleLayout, row: usize) -> u64 {
     HEADER_BYTES as u64 + row as u64 * layout.row_bytes() as u64
 }

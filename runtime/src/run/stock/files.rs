@@ -1,6 +1,6 @@
 //! The time series and the slices in the stock program's own format, for the scripts that read those.
 
-use crate::engine::{Engine, Measure, Quantity, Selection, TimeStep, parameter_value};
+use crate::engine::{Engine, Measure, Measured, Selection, TimeStep, parameter_value};
 use crate::monitor::Sink;
 use crate::run::limits::fixed_time_step;
 use crate::run::recipe::Recipe;
@@ -69,9 +69,9 @@ impl Files {
         let mut values = vec![engine.clock.time(), coming_time_step(engine, recipe)?];
         for (_, fields) in totals(&engine.model.clone()) {
             let (quantity, factor) = match fields.len() {
-                3 => (Quantity::Length, 1.0),
+                3 => (Measured::Length, 1.0),
                 // This column's speed has no 4 pi beside the density.
-                _ => (Quantity::AlfvenSpeed, (4.0 * f64::consts::PI).sqrt()),
+                _ => (Measured::AlfvenSpeed, (4.0 * f64::consts::PI).sqrt()),
             };
             let measures = [Measure::Min, Measure::Squares, Measure::Max];
             values.extend((engine.measure(quantity, measures, &fields)?).map(|it| factor * it));

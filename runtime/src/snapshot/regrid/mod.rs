@@ -11,7 +11,7 @@ mod weights;
 pub(super) use spacing::is_spacing;
 
 use super::Snapshot;
-use super::manifest::{self, Real};
+use super::manifest::{self, SavedPrecision};
 use super::settings::is_set_by_kernels;
 use crate::Result;
 use crate::engine::{Frame, TimeStep};
@@ -19,14 +19,14 @@ use alfven_ir::{ArrayId, ArrayKind, FieldId, Item, Model, ParameterId, Scalar, S
 use alfven_step::{Data, Grid, Host, Share, spell_size};
 use spacing::{Spacing, is_close, sets_box};
 use std::collections::BTreeSet;
-use weights::Axis;
+use weights::RegridAxis;
 
 /// The constants by which a model names the fields that lie half a cell up along x, y and z.
 const STAGGERED: [&str; 3] = ["AC_staggered_x", "AC_staggered_y", "AC_staggered_z"];
 
 /// How the data of a snapshot come into a run that differs from the one before.
 pub(crate) struct Regrid {
-    axes: [Axis; 3],
+    axes: [RegridAxis; 3],
     /// The new time step over the old, if both are known and they differ.
     time_step_ratio: Option<f64>,
     /// What the snapshot cannot give, so that `init` must.
@@ -100,7 +100,7 @@ impl Regrid {
     fn new(snapshot: &mut Snapshot, host: &mut Host, notes: &mut Vec<String>) -> Result<Self> {
         let (model, settings) = (host.settings.model().clone(), &mut host.settings);
         let axes = axes(snapshot, settings, notes)?;
-        if snapshot.manifest.precision != Real::of(model.precision) {
+        if snapshot.manifest.precision != SavedPrecision::of(model.precision) {
             let [old, new] = [snapshot.manifest.precision.ty(), model.precision.real()];
             notes.push(format!("the snapshot is converted from {old} to {new}"));
         }
@@ -190,7 +190,7 @@ impl Regrid {
         )
     }
 
-    fn axes_of(&self, model: &Model, field: FieldId) -> [Axis; 3] {
+    fn axes_of(&self, model: &Model, field: FieldId) -> [RegridAxis; 3] {
         std::array::from_fn(|axis| {
             let mut aliases = model.aliases.iter();
             match aliases
@@ -214,7 +214,7 @@ fn axes(
     snapshot: &Snapshot,
     settings: &mut Settings,
     notes: &mut Vec<String>,
-) -> Result<[Axis; 3]> {
+) -> Result<[RegridAxis; 3]> {
     let (model, spacing) = (settings.model().clone(), Spacing::new(snapshot, settings)?);
     let frames = [&snapshot.manifest.grid, &Frame::of(settings, spacing.size)];
     for axis in (0..3).filter(|&axis| spacing.is_resized(axis)) {
@@ -273,7 +273,7 @@ fn axes(
             true => frame.origin[axis] / frame.spacing[axis],
             false => 0.0,
         };
-        Axis {
+        RegridAxis {
             points,
             cells: spacing.cells(axis),
             first: frames.map(first),

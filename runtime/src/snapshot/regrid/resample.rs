@@ -3,7 +3,7 @@
 //! Each sum runs over x, then y, then z, and over rising old indices. So a value has the same bits in whichever
 //! box it is computed. Only the planes that are under way are held.
 
-use super::weights::{Axis, Taps};
+use super::weights::{RegridAxis, Weights};
 use crate::Result;
 use alfven_ir::Box3;
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,7 +11,7 @@ use std::ops::Range;
 
 /// Gives `take` each plane of a box of the new grid. `read` fills a box of one row of the old grid.
 pub(super) fn resample(
-    axes: &[Axis; 3],
+    axes: &[RegridAxis; 3],
     wanted: Box3,
     mut read: impl FnMut(Box3, &mut [f64]) -> Result<()>,
     mut take: impl FnMut(Box3, Vec<f64>) -> Result<()>,
@@ -25,8 +25,8 @@ pub(super) fn resample(
     };
     let (along_x, along_y, along_z) = (
         Gather::new(taps(0)),
-        Sweep::new(taps(1)),
-        Sweep::new(taps(2)),
+        LayerSums::new(taps(1)),
+        LayerSums::new(taps(2)),
     );
     let [width, height, _] = wanted.size().map(|points| points as usize);
     let plane_at = |z: i32| {
@@ -52,11 +52,11 @@ pub(super) fn resample(
 struct Gather {
     stretches: Vec<Range<i32>>,
     /// For each new value, with positions among the stretches in place of indices.
-    taps: Vec<Taps>,
+    taps: Vec<Weights>,
 }
 
 impl Gather {
-    fn new(mut taps: Vec<Taps>) -> Self {
+    fn new(mut taps: Vec<Weights>) -> Self {
         let needed = Vec::from_iter(BTreeSet::from_iter(taps.iter().flatten().map(|tap| tap.0)));
         for (index, _) in taps.iter_mut().flatten() {
             *index = needed.partition_point(|other| other < index) as i32;
@@ -86,7 +86,7 @@ impl Gather {
 }
 
 /// Adds each old layer, which is a row or a plane, to the new layers that need it.
-struct Sweep {
+struct LayerSums {
     /// By rising old index.
     uses: Vec<(i32, Vec<Use>)>,
     layers: usize,
@@ -100,8 +100,8 @@ struct Use {
     is_last: bool,
 }
 
-impl Sweep {
-    fn new(taps: Vec<Taps>) -> Self {
+impl LayerSums {
+    fn new(taps: Vec<Weights>) -> Self {
         let mut uses = BTreeMap::<_, Vec<_>>::new();
         for (layer, taps) in taps.iter().enumerate() {
             for (nth, &(index, weight)) in taps.iter().enumerate() {
@@ -113,7 +113,7 @@ impl Sweep {
                 });
             }
         }
-        Sweep {
+        LayerSums {
             uses: Vec::from_iter(uses),
             layers: taps.len(),
         }

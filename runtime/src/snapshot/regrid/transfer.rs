@@ -3,11 +3,11 @@
 
 use super::Regrid;
 use super::resample::resample;
-use super::weights::Axis;
+use super::weights::RegridAxis;
 use crate::engine::Engine;
 use crate::npy::NpyFile;
 use crate::snapshot::manifest::{ArrayEntry, FieldEntry, Hex};
-use crate::snapshot::parts::Placement;
+use crate::snapshot::parts::FilePart;
 use crate::snapshot::range::Range;
 use crate::snapshot::{Snapshot, checksum, ghosts, verify};
 use crate::{Result, elements};
@@ -15,13 +15,13 @@ use alfven_ir::{Box3, FieldId, Scalar, Side, Type};
 use std::array::from_fn;
 
 /// A box with its values.
-type Block = (Box3, Vec<f64>);
+type ValueBox = (Box3, Vec<f64>);
 
 /// One buffer of the old grid, in indices that count from the first interior vertex.
 struct Saved {
     /// The interior, unless that is among the blocks.
-    file: Option<(NpyFile, Placement)>,
-    blocks: Vec<Block>,
+    file: Option<(NpyFile, FilePart)>,
+    blocks: Vec<ValueBox>,
 }
 
 impl Saved {
@@ -30,7 +30,7 @@ impl Saved {
             let first = (part.start[0] - row.start[0]) as usize;
             first..first + part.volume()
         };
-        if let Some((file, Placement { size, part, ty })) = &mut self.file
+        if let Some((file, FilePart { size, part, ty })) = &mut self.file
             && let part = row.intersect(part)
             && !part.is_empty()
         {
@@ -57,7 +57,7 @@ impl Saved {
 }
 
 /// The interior of the old grid, and the same with its ghosts.
-fn old_boxes(axes: &[Axis; 3]) -> [Box3; 2] {
+fn old_boxes(axes: &[RegridAxis; 3]) -> [Box3; 2] {
     [0, 1].map(|layers| {
         Box3::new(
             axes.map(|axis| -layers * axis.ghosts),
@@ -141,7 +141,7 @@ impl Regrid {
         along: &[u8],
     ) -> Result<Vec<Scalar>> {
         let nth = |nth: usize| along.get(nth).map(|&axis| usize::from(axis));
-        let axes = from_fn(|at| nth(at).map_or(Axis::FLAT, |axis| self.axes[axis]));
+        let axes = from_fn(|at| nth(at).map_or(RegridAxis::FLAT, |axis| self.axes[axis]));
         let [_, old] = old_boxes(&axes);
         let read = |entry: &ArrayEntry| -> Result<Vec<f64>> {
             let elements = snapshot.read_elements(entry, 0, Type::F64, old.volume())?;
@@ -180,7 +180,11 @@ impl Regrid {
 }
 
 /// The saved ghosts of each buffer of a field.
-fn shells(snapshot: &Snapshot, entry: &FieldEntry, axes: &[Axis; 3]) -> Result<Vec<Vec<Block>>> {
+fn shells(
+    snapshot: &Snapshot,
+    entry: &FieldEntry,
+    axes: &[RegridAxis; 3],
+) -> Result<Vec<Vec<ValueBox>>> {
     let Some(sum) = entry.ghosts else {
         return Ok(Vec::new());
     };
@@ -201,9 +205,9 @@ fn open_checked(
     engine: &Engine,
     (name, ty): (&str, Type),
     sum: Hex,
-) -> Result<(NpyFile, Placement)> {
+) -> Result<(NpyFile, FilePart)> {
     let (comm, size) = (engine.comm(), snapshot.manifest.grid.size);
-    let placement = Placement {
+    let placement = FilePart {
         size,
         part: Box3::new([0; 3], size),
         ty,
@@ -224,7 +228,7 @@ fn open_checked(
 fn write(
     engine: &mut Engine,
     (field, side): (FieldId, Side),
-    axes: &[Axis; 3],
+    axes: &[RegridAxis; 3],
     has_ghosts: bool,
     mut read: impl FnMut(Box3, &mut [f64]) -> Result<()>,
 ) -> Result<Range> {

@@ -19,11 +19,11 @@ const KAISER_SHAPE: f64 = 20.0;
 const CUTOFF: f64 = 0.8;
 
 /// Old indices in rising order, each with its weight. Indices count from the first interior vertex.
-pub(super) type Taps = Vec<(i32, f64)>;
+pub(super) type Weights = Vec<(i32, f64)>;
 
 /// One axis of the two grids. Each pair is the old and the new.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Axis {
+pub(super) struct RegridAxis {
     pub points: [i32; 2],
     /// The cells that fill the box.
     pub cells: [i32; 2],
@@ -37,9 +37,9 @@ pub(super) struct Axis {
     pub ghosts: i32,
 }
 
-impl Axis {
+impl RegridAxis {
     /// An axis along which there is nothing.
-    pub const FLAT: Axis = Axis {
+    pub const FLAT: RegridAxis = RegridAxis {
         points: [1; 2],
         cells: [1; 2],
         first: [0.0; 2],
@@ -50,7 +50,7 @@ impl Axis {
 
     /// The same for a field that lies half a cell up. Its last value is then beyond a wall.
     pub fn staggered(self) -> Self {
-        Axis {
+        RegridAxis {
             first: self.first.map(|first| first + 0.5),
             inside: self.cells[0].max(1),
             ..self
@@ -58,7 +58,7 @@ impl Axis {
     }
 
     /// For a new index, which may be that of a ghost.
-    pub fn taps(&self, index: i32) -> Taps {
+    pub fn taps(&self, index: i32) -> Weights {
         let [old, new] = self.points;
         match () {
             () if old == new => vec![(index, 1.0)],
@@ -77,7 +77,7 @@ impl Axis {
         (f64::from(index) + self.first[1]) * old / new - self.first[0]
     }
 
-    fn mean(&self) -> Taps {
+    fn mean(&self) -> Weights {
         let (cells, last) = (self.cells[0], self.inside - 1);
         let is_on_wall = |index| self.inside > cells && (index == 0 || index == last);
         let weight = |index| if is_on_wall(index) { 0.5 } else { 1.0 } / f64::from(cells);
@@ -85,7 +85,7 @@ impl Axis {
     }
 
     /// Ghosts need not continue the interior smoothly, so they follow linearly from the old ones alone.
-    fn among_ghosts(&self, first: i32, position: f64) -> Taps {
+    fn among_ghosts(&self, first: i32, position: f64) -> Weights {
         if self.ghosts < 2 {
             return vec![(first, 1.0)];
         }
@@ -94,7 +94,7 @@ impl Axis {
         vec![(below, 1.0 - share), (below + 1, share)]
     }
 
-    fn around(&self, position: f64) -> Taps {
+    fn around(&self, position: f64) -> Weights {
         let (points, last) = (self.points[0], f64::from(self.inside - 1));
         let scale = (f64::from(self.cells[0]) / f64::from(self.cells[1])).max(1.0);
         let (whole, cutoff) = match scale > 1.0 {
@@ -196,8 +196,8 @@ mod tests {
     use super::*;
     use std::f64::consts::TAU;
 
-    fn axis(points: [i32; 2], wraps: bool) -> Axis {
-        Axis {
+    fn axis(points: [i32; 2], wraps: bool) -> RegridAxis {
+        RegridAxis {
             points,
             cells: points.map(|points| points - i32::from(!wraps)),
             first: [if wraps { 0.5 } else { 0.0 }; 2],
@@ -208,7 +208,7 @@ mod tests {
     }
 
     /// The greatest difference between `old` as it arrives and `new`. Both take a share of the box.
-    fn error(axis: Axis, old: impl Fn(f64) -> f64, new: impl Fn(f64) -> f64) -> f64 {
+    fn error(axis: RegridAxis, old: impl Fn(f64) -> f64, new: impl Fn(f64) -> f64) -> f64 {
         let at = |grid: usize, i| (f64::from(i) + axis.first[grid]) / f64::from(axis.cells[grid]);
         let errors = (0..axis.points[1]).filter(|&j| at(1, j) <= 1.0).map(|j| {
             let terms = axis.taps(j).into_iter().map(|(i, w)| w * old(at(0, i)));
@@ -221,7 +221,7 @@ mod tests {
     fn a_smooth_field_converges_at_eighth_order_between_walls() {
         let smooth = |x: f64| (5.0 * x + 0.3).sin();
         for [old, new] in [[1, 2], [2, 7], [2, 1], [7, 3]] {
-            for shift in [|axis| axis, Axis::staggered] {
+            for shift in [|axis| axis, RegridAxis::staggered] {
                 let [coarse, fine] = [32, 64].map(|cells| {
                     let points = [old, new].map(|share| share * cells / old.min(new) + 1);
                     error(shift(axis(points, false)), smooth, smooth)
@@ -259,7 +259,7 @@ mod tests {
             for wraps in [true, false] {
                 let plain = axis([old, new], wraps);
                 for index in -3..new + 3 {
-                    let weights = |axis: Axis| axis.taps(index).into_iter().map(|tap| tap.1);
+                    let weights = |axis: RegridAxis| axis.taps(index).into_iter().map(|tap| tap.1);
                     assert!((weights(plain).sum::<f64>() - 1.0).abs() < 1e-12);
                     if (0..plain.cells[1]).contains(&index) {
                         assert!(weights(plain).map(f64::abs).sum::<f64>() < 7.0);

@@ -12,12 +12,12 @@ use alfven_ir::{ArrayId, ArrayKind, Item, Model, Scalar, Settings, Side};
 use alfven_step::Refusal;
 use alfven_step::plan::{ArrayOperand, Code};
 use std::collections::BTreeSet;
-use tables::Sharing;
+use tables::TableSharing;
 
 /// The arrays of a model on this rank.
 pub(crate) struct Arrays {
     /// By [`ArrayId`].
-    all: Vec<Array>,
+    all: Vec<StoredArray>,
     /// The elements of outputs that a step has assigned, and that no launch has needed since.
     assigned: Vec<(ArrayId, usize, Scalar)>,
     /// Formed when the first table is shared.
@@ -31,7 +31,11 @@ pub(crate) struct Arrays {
 impl Arrays {
     pub fn new(model: &Model) -> Self {
         Arrays {
-            all: model.arrays.iter().map(|_| Array::default()).collect(),
+            all: model
+                .arrays
+                .iter()
+                .map(|_| StoredArray::default())
+                .collect(),
             assigned: Vec::new(),
             table_group: None,
             lines: None,
@@ -78,7 +82,7 @@ pub(crate) struct ArrayAccess<'a> {
 
 /// One array on this rank.
 #[derive(Default)]
-struct Array {
+struct StoredArray {
     /// A copy of a profile's out buffer.
     saved: Option<Buffer>,
     /// By [`Side`]. Only a profile has two distinct ones.
@@ -89,16 +93,16 @@ struct Array {
     is_written: bool,
     /// What it lacks, until it is written.
     unset: Option<Item>,
-    sharing: Sharing,
+    sharing: TableSharing,
 }
 
-impl Array {
+impl StoredArray {
     /// An array whose contents are settled, and whose memory is to follow.
     fn filled(synced_at: u64, is_written: bool) -> Self {
-        Array {
+        StoredArray {
             synced_at: Some(synced_at),
             is_written,
-            ..Array::default()
+            ..StoredArray::default()
         }
     }
 
@@ -115,7 +119,7 @@ impl Array {
     }
 
     /// Puts other memory with the same contents in its place.
-    fn rehouse(&mut self, buffer: Buffer, sharing: Sharing) {
+    fn rehouse(&mut self, buffer: Buffer, sharing: TableSharing) {
         (self.sides, self.sharing) = (Some([buffer.clone(), buffer]), sharing);
     }
 }
@@ -277,9 +281,9 @@ impl ArrayAccess<'_> {
             Some(old) if old == bytes => return Ok(()),
             old => self.rank.budget.release(count * old.unwrap_or(0)),
         }
-        *array = Array {
+        *array = StoredArray {
             sharing: array.sharing.ended(),
-            ..Array::default()
+            ..StoredArray::default()
         };
         self.rank
             .budget

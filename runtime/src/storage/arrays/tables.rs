@@ -3,7 +3,7 @@
 //! An array is shared when it is first filled. One that changes again is no table, and sharing anew
 //! would cost more than an upload, so each rank then keeps a copy of its own.
 
-use super::{Array, ArrayAccess};
+use super::{ArrayAccess, StoredArray};
 use crate::backend::{Buffer, Stream};
 
 use crate::transport::TableGroup;
@@ -11,7 +11,7 @@ use crate::{Combine, Result, elements};
 use alfven_ir::{ArrayId, ArrayKind, Item, Op, Place, Scalar};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Sharing {
+pub(super) enum TableSharing {
     #[default]
     NotYet,
     /// Its memory may be other ranks' too.
@@ -19,7 +19,7 @@ pub(super) enum Sharing {
     Over,
 }
 
-impl Sharing {
+impl TableSharing {
     /// What becomes of it when the array moves to private memory.
     pub fn ended(self) -> Self {
         if self == Self::NotYet {
@@ -53,7 +53,7 @@ impl ArrayAccess<'_> {
     /// Whether the array would be shared if it were filled now. All ranks give the same answer.
     pub(super) fn is_new_table(&self, id: ArrayId) -> bool {
         self.rank.cluster.comm.size() > 1
-            && self.arrays.all[id.index()].sharing == Sharing::NotYet
+            && self.arrays.all[id.index()].sharing == TableSharing::NotYet
             && !self.settings.is_table(id)
             && self.is_read_only(id)
     }
@@ -77,22 +77,22 @@ impl ArrayAccess<'_> {
             .commit(1, bytes.len(), || format!("`{}`", declared.name))?;
         // Earlier launches may still read what it held.
         self.rank.backend.synchronize(None)?;
-        *array = Array::filled(self.settings.epoch(), is_written);
+        *array = StoredArray::filled(self.settings.epoch(), is_written);
         array.rehouse(
             group.upload(&mut *self.rank.backend, &bytes)?,
-            Sharing::Shared,
+            TableSharing::Shared,
         );
         Ok(())
     }
 
     /// Gives an array memory of its own before it changes. Not collective.
     pub(super) fn unshare_table(&mut self, id: ArrayId) -> Result<()> {
-        if self.arrays.all[id.index()].sharing == Sharing::Shared {
+        if self.arrays.all[id.index()].sharing == TableSharing::Shared {
             let shared: Buffer = self.arrays.all[id.index()].sides()[0].clone();
             let own = self.rank.backend.allocate(shared.len())?;
             self.rank.backend.copy(Stream::MAIN, &shared, &own)?;
             self.rank.backend.synchronize(None)?;
-            self.arrays.all[id.index()].rehouse(own, Sharing::Over);
+            self.arrays.all[id.index()].rehouse(own, TableSharing::Over);
         }
         Ok(())
     }

@@ -1,8 +1,8 @@
 //! From PTX to a launch.
 
-use super::graph::Shape;
+use super::graph::LaunchShape;
 use super::status::{Status, call, text_in};
-use super::{Device, Opaque, Stream};
+use super::{Gpu, Opaque, Stream};
 use crate::backend::Buffer;
 use crate::{Error, Result};
 use cust::sys::CUfunction_attribute::*;
@@ -34,7 +34,7 @@ impl JitLog {
         }
     }
 
-    fn check(&self, status: Status, device: &Device) -> Result<()> {
+    fn check(&self, status: Status, device: &Gpu) -> Result<()> {
         let version = device.limits().driver_version;
         let (major, minor) = (version / 1000, version % 1000 / 10);
         status
@@ -51,7 +51,7 @@ impl JitLog {
     }
 }
 
-impl Device {
+impl Gpu {
     /// Compiles PTX to a cubin for this device. Any thread may call it.
     pub fn assemble(&self, ptx: &str) -> Result<Vec<u8>> {
         self.enter()?;
@@ -94,12 +94,12 @@ impl Device {
 #[derive(Debug)]
 pub(crate) struct Module {
     raw: Opaque<CUmod_st>,
-    device: Device,
+    device: Gpu,
 }
 
 impl Module {
     /// Loads PTX text or a whole cubin. The driver trusts the sizes that a cubin states.
-    pub fn new(device: &Device, image: &[u8]) -> Result<Arc<Self>> {
+    pub fn new(device: &Gpu, image: &[u8]) -> Result<Arc<Self>> {
         device.enter()?;
         let (image, mut log, mut raw) = (terminated(image), JitLog::new(), null_mut());
         let (options, values) = (log.options.as_mut_ptr(), log.values.as_mut_ptr());
@@ -153,7 +153,7 @@ impl Module {
         Ok(Function {
             registers: registers as u32,
             local_bytes: local_bytes as u32,
-            loaded: Arc::new(Loaded {
+            loaded: Arc::new(LoadedFunction {
                 raw: Opaque(raw),
                 name: entry.to_owned(),
                 module: self.clone(),
@@ -173,7 +173,7 @@ impl Drop for Module {
 /// A kernel that is ready to launch. It equals its clones.
 #[derive(Clone, Debug)]
 pub(crate) struct Function {
-    loaded: Arc<Loaded>,
+    loaded: Arc<LoadedFunction>,
     /// For each thread.
     pub registers: u32,
     /// For each thread: spills and local arrays.
@@ -181,7 +181,7 @@ pub(crate) struct Function {
 }
 
 #[derive(Debug)]
-struct Loaded {
+struct LoadedFunction {
     raw: Opaque<CUfunc_st>,
     name: String,
     module: Arc<Module>,
@@ -244,7 +244,7 @@ impl Function {
         if grid.contains(&0) {
             return Ok(());
         }
-        let shape = Shape {
+        let shape = LaunchShape {
             function: self.clone(),
             grid,
             block,

@@ -12,7 +12,7 @@ const OLDEST: (u32, u32) = (Target::OLDEST_ARCH / 10, Target::OLDEST_ARCH % 10);
 
 /// What a schedule must fit, and what a cached choice depends on.
 #[derive(Clone, Debug)]
-pub(crate) struct Limits {
+pub(crate) struct GpuLimits {
     pub name: String,
     /// Major and minor.
     pub compute_capability: (u32, u32),
@@ -30,14 +30,14 @@ pub(crate) struct Limits {
 
 /// A GPU. Clones share it.
 #[derive(Clone, Debug)]
-pub(crate) struct Device(Arc<Context>);
+pub(crate) struct Gpu(Arc<Context>);
 
 #[derive(Debug)]
 struct Context {
     ordinal: u32,
     device: CUdevice,
     uuid: [u8; 16],
-    limits: Limits,
+    limits: GpuLimits,
     raw: Opaque<CUctx_st>,
 }
 
@@ -63,7 +63,7 @@ pub(crate) fn device_uuids() -> Result<Vec<[u8; 16]>> {
         .collect()
 }
 
-impl Device {
+impl Gpu {
     /// Retains the primary context of a GPU, which other users in this process share.
     pub fn open(ordinal: u32) -> Result<Self> {
         let device = find(ordinal)?;
@@ -80,7 +80,7 @@ impl Device {
         unsafe { call!(cuDevicePrimaryCtxRetain(&mut raw, device)) }
             .check_available(format_args!("open GPU {ordinal} ({name})"))?;
         let raw = Opaque(raw);
-        Ok(Device(Arc::new(Context {
+        Ok(Gpu(Arc::new(Context {
             ordinal,
             device,
             uuid,
@@ -98,7 +98,7 @@ impl Device {
             .check(format_args!("keep {self} open"))
     }
 
-    pub fn limits(&self) -> &Limits {
+    pub fn limits(&self) -> &GpuLimits {
         &self.0.limits
     }
 
@@ -185,7 +185,7 @@ impl Device {
     }
 
     /// Lets this device's kernels and copies reach the memory of `peer`, for as long as both are open.
-    pub fn reach(&self, peer: &Device) -> Result<()> {
+    pub fn reach(&self, peer: &Gpu) -> Result<()> {
         if peer.uuid() == self.uuid() {
             return Ok(());
         }
@@ -213,7 +213,7 @@ impl Device {
     }
 }
 
-impl std::fmt::Display for Device {
+impl std::fmt::Display for Gpu {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "GPU {} ({})", self.0.ordinal, self.0.limits.name)
     }
@@ -255,7 +255,7 @@ fn attribute(device: CUdevice, which: CUdevice_attribute) -> Result<u32> {
     Ok(value as u32)
 }
 
-fn limits(device: CUdevice) -> Result<Limits> {
+fn limits(device: CUdevice) -> Result<GpuLimits> {
     let get = |which| attribute(device, which);
     let (mut name, mut driver_version) = ([0u8; 256], 0);
     // SAFETY: they write at most the given length, and one integer.
@@ -268,7 +268,7 @@ fn limits(device: CUdevice) -> Result<Limits> {
         .check("ask for the GPU's name")?;
         call!(cuDriverGetVersion(&mut driver_version)).check("ask for the driver's version")?;
     }
-    Ok(Limits {
+    Ok(GpuLimits {
         name: text_in(&name),
         compute_capability: (
             get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,

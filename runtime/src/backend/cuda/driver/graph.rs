@@ -1,7 +1,7 @@
 //! Chains of launches that the driver keeps ready, as CUDA graphs.
 
 use super::status::call;
-use super::{Device, Function, Opaque};
+use super::{Function, Gpu, Opaque};
 use crate::Result;
 use cust::sys::{CUDA_KERNEL_NODE_PARAMS, CUgraph_st, CUgraphExec_st, CUgraphNode_st, CUstream};
 use std::ffi::c_void;
@@ -9,14 +9,14 @@ use std::ptr::null_mut;
 
 /// All of a launch but its parameter.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Shape {
+pub(super) struct LaunchShape {
     pub function: Function,
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub shared_bytes: u32,
 }
 
-impl Shape {
+impl LaunchShape {
     /// It points to `parameters`.
     fn describe(&self, parameters: &mut [*mut c_void; 1]) -> CUDA_KERNEL_NODE_PARAMS {
         CUDA_KERNEL_NODE_PARAMS {
@@ -39,7 +39,7 @@ impl Shape {
     ///
     /// See [`Function::launch`]. The stream is alive, and its context is current.
     pub unsafe fn launch(&self, stream: CUstream, parameter: &[u8]) -> Result<()> {
-        let Shape {
+        let LaunchShape {
             function,
             grid,
             block,
@@ -80,7 +80,7 @@ pub(super) struct Graph {
     instance: Opaque<CUgraphExec_st>,
     /// Each with the parameter that it now has.
     nodes: Vec<(Opaque<CUgraphNode_st>, Vec<u8>)>,
-    device: Device,
+    device: Gpu,
 }
 
 impl Graph {
@@ -88,8 +88,8 @@ impl Graph {
     ///
     /// Each parameter is as long as its kernel's.
     pub unsafe fn new<'a>(
-        device: &Device,
-        launches: impl Iterator<Item = (&'a Shape, &'a [u8])>,
+        device: &Gpu,
+        launches: impl Iterator<Item = (&'a LaunchShape, &'a [u8])>,
     ) -> Result<Self> {
         device.enter()?;
         let mut graph = Graph {
@@ -141,11 +141,11 @@ impl Graph {
     ///
     /// # Safety
     ///
-    /// The shapes are those from which it was made. See [`Shape::launch`] for the rest.
+    /// The shapes are those from which it was made. See [`LaunchShape::launch`] for the rest.
     pub unsafe fn launch<'a>(
         &mut self,
         stream: CUstream,
-        launches: impl Iterator<Item = (&'a Shape, &'a [u8])>,
+        launches: impl Iterator<Item = (&'a LaunchShape, &'a [u8])>,
     ) -> Result<()> {
         for ((node, own), (shape, parameter)) in self.nodes.iter_mut().zip(launches) {
             if own != parameter {

@@ -1,7 +1,7 @@
 //! Allocations. Each waits for its device before it is freed, so queued work never outlives it.
 
 use super::status::{Status, call};
-use super::{Device, IpcHandle, Opaque};
+use super::{Gpu, IpcHandle, Opaque};
 use crate::backend::Memory;
 use crate::{Error, Result};
 use cust::sys::{
@@ -14,12 +14,12 @@ use std::ffi::{c_char, c_void};
 pub(crate) struct DeviceMemory {
     address: u64,
     bytes: usize,
-    device: Device,
+    device: Gpu,
 }
 
 impl DeviceMemory {
     /// At least `bytes` bytes, with any contents.
-    pub fn new(device: &Device, bytes: usize) -> Result<Self> {
+    pub fn new(device: &Gpu, bytes: usize) -> Result<Self> {
         device.enter()?;
         let mut address = 0;
         // SAFETY: it writes one address.
@@ -49,7 +49,7 @@ impl DeviceMemory {
         Ok(handle.reserved.map(|byte| byte.to_ne_bytes()[0]))
     }
 
-    pub fn device(&self) -> &Device {
+    pub fn device(&self) -> &Gpu {
         &self.device
     }
 }
@@ -83,12 +83,12 @@ pub(crate) struct PinnedMemory {
     pointer: Opaque<c_void>,
     address: u64,
     bytes: usize,
-    device: Device,
+    device: Gpu,
 }
 
 impl PinnedMemory {
     /// At least `bytes` bytes of zeros.
-    pub fn new(device: &Device, bytes: usize) -> Result<Self> {
+    pub fn new(device: &Gpu, bytes: usize) -> Result<Self> {
         device.enter()?;
         let mut pointer = std::ptr::null_mut();
         let flags = CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP;
@@ -148,12 +148,12 @@ impl Drop for PinnedMemory {
 pub(crate) struct ImportedMemory {
     address: u64,
     bytes: usize,
-    device: Device,
+    device: Gpu,
 }
 
 impl ImportedMemory {
     /// The allocation must have at least `bytes` bytes.
-    pub fn new(device: &Device, handle: IpcHandle, bytes: usize) -> Result<Self> {
+    pub fn new(device: &Gpu, handle: IpcHandle, bytes: usize) -> Result<Self> {
         device.enter()?;
         let reserved = handle.map(|byte| c_char::from_ne_bytes([byte]));
         let flags = CUipcMem_flags::CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS as u32;

@@ -13,7 +13,7 @@ mod replay;
 mod status;
 
 pub(crate) use code::{Function, Module};
-pub(crate) use device::{Device, device_count, device_uuids};
+pub(crate) use device::{Gpu, device_count, device_uuids};
 pub(crate) use memory::{DeviceMemory, ImportedMemory, PinnedMemory};
 pub(crate) use queue::{Event, Stream};
 

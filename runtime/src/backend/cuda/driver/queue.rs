@@ -2,7 +2,7 @@
 
 use super::replay::Replay;
 use super::status::{Status, call};
-use super::{Device, IpcHandle, Opaque};
+use super::{Gpu, IpcHandle, Opaque};
 use crate::Result;
 use crate::backend::Buffer;
 use cust::sys::{
@@ -16,12 +16,12 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub(crate) struct Stream {
     raw: Opaque<CUstream_st>,
     replay: Mutex<Replay>,
-    device: Device,
+    device: Gpu,
 }
 
 impl Stream {
     /// An urgent stream has the highest priority, and any other the lowest.
-    pub fn new(device: &Device, urgent: bool) -> Result<Self> {
+    pub fn new(device: &Gpu, urgent: bool) -> Result<Self> {
         device.enter()?;
         let (mut least, mut greatest, mut raw) = (0, 0, std::ptr::null_mut());
         let flags = CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
@@ -156,22 +156,22 @@ impl Drop for Stream {
 #[derive(Debug)]
 pub(crate) struct Event {
     raw: Opaque<CUevent_st>,
-    device: Device,
+    device: Gpu,
 }
 
 impl Event {
     /// One that only orders work, which is the cheapest kind.
-    pub fn new(device: &Device) -> Result<Self> {
+    pub fn new(device: &Gpu) -> Result<Self> {
         Self::with_flags(device, CU_EVENT_DISABLE_TIMING as u32)
     }
 
     /// One that notes when it was reached.
-    pub fn timed(device: &Device) -> Result<Self> {
+    pub fn timed(device: &Gpu) -> Result<Self> {
         Self::with_flags(device, CU_EVENT_DEFAULT as u32)
     }
 
     /// One that other processes can import, with their handle to it.
-    pub fn exported(device: &Device) -> Result<(Self, IpcHandle)> {
+    pub fn exported(device: &Gpu) -> Result<(Self, IpcHandle)> {
         let flags = CU_EVENT_DISABLE_TIMING as u32 | CU_EVENT_INTERPROCESS as u32;
         let event = Self::with_flags(device, flags)?;
         let mut handle = CUipcEventHandle { reserved: [0; 64] };
@@ -182,7 +182,7 @@ impl Event {
     }
 
     /// Opens another process's event, which must outlive the use of this one.
-    pub fn import(device: &Device, handle: IpcHandle) -> Result<Self> {
+    pub fn import(device: &Gpu, handle: IpcHandle) -> Result<Self> {
         device.enter()?;
         let reserved = handle.map(|byte| c_char::from_ne_bytes([byte]));
         let mut raw = std::ptr::null_mut();
@@ -229,7 +229,7 @@ impl Event {
         Ok(elapsed)
     }
 
-    fn with_flags(device: &Device, flags: u32) -> Result<Self> {
+    fn with_flags(device: &Gpu, flags: u32) -> Result<Self> {
         device.enter()?;
         let mut raw = std::ptr::null_mut();
         // SAFETY: it writes one handle.

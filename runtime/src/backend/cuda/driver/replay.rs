@@ -3,8 +3,8 @@
 //! A small kernel takes less time than the host needs to launch it, and the GPU also starts it sooner when it
 //! is part of a graph. Any other use of the stream first queues what is held, so the order of work stays.
 
-use super::Device;
-use super::graph::{Graph, Shape};
+use super::Gpu;
+use super::graph::{Graph, LaunchShape};
 use crate::Result;
 use crate::backend::Buffer;
 use cust::sys::CUstream;
@@ -26,13 +26,13 @@ const MOST_SEQUENCES: usize = 256;
 #[derive(Debug, Default)]
 pub(super) struct Replay {
     pub holds: bool,
-    shapes: Vec<Shape>,
+    shapes: Vec<LaunchShape>,
     /// Where the parameter of each launch lies in `bytes`.
     parameters: Vec<Range<usize>>,
     bytes: Vec<u8>,
     /// Freeing memory waits only for work that has been queued.
     buffers: Vec<Buffer>,
-    sequences: FxHashMap<Vec<Shape>, Sequence>,
+    sequences: FxHashMap<Vec<LaunchShape>, Sequence>,
     /// How many graphs have been launched.
     pub replays: u64,
 }
@@ -49,7 +49,7 @@ impl Replay {
     /// See [`super::Function::launch`].
     pub unsafe fn hold<'a>(
         &mut self,
-        shape: Shape,
+        shape: LaunchShape,
         parameter: &[u8],
         buffers: impl IntoIterator<Item = &'a Buffer>,
     ) {
@@ -69,7 +69,7 @@ impl Replay {
     /// # Safety
     ///
     /// The stream is alive, and its context is current.
-    pub unsafe fn release(&mut self, device: &Device, stream: CUstream) -> Result<()> {
+    pub unsafe fn release(&mut self, device: &Gpu, stream: CUstream) -> Result<()> {
         // SAFETY: `hold` was vouched for each launch, whose buffers are still here.
         let outcome = unsafe { self.launch(device, stream) };
         self.shapes.clear();
@@ -79,7 +79,7 @@ impl Replay {
         outcome
     }
 
-    unsafe fn launch(&mut self, device: &Device, stream: CUstream) -> Result<()> {
+    unsafe fn launch(&mut self, device: &Gpu, stream: CUstream) -> Result<()> {
         let parameters = self
             .parameters
             .iter()

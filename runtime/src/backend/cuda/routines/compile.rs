@@ -1,7 +1,7 @@
 //! Turns a routine and a schedule into a loaded kernel, on demand or in the background.
 
-use crate::backend::cuda::driver::{Device, Function};
-use crate::cache::{Cache, Key};
+use crate::backend::cuda::driver::{Function, Gpu};
+use crate::cache::{Cache, CacheKey};
 use crate::{Error, Result};
 use alfven_codegen::ptx::{self, Grid, Program, Schedule, Target, embedded};
 use alfven_ir::Routine;
@@ -12,7 +12,7 @@ use std::thread::JoinHandle;
 
 /// What compiling needs.
 pub(super) struct Toolchain {
-    pub device: Device,
+    pub device: Gpu,
     pub target: Target,
     pub cache: Cache,
     /// Differs between GPUs and drivers whose code or timings may differ.
@@ -20,7 +20,7 @@ pub(super) struct Toolchain {
 }
 
 impl Toolchain {
-    pub fn new(device: Device) -> Self {
+    pub fn new(device: Gpu) -> Self {
         let limits = device.limits();
         let (major, minor) = limits.compute_capability;
         let target = Target {
@@ -44,7 +44,7 @@ impl Toolchain {
 }
 
 /// A kernel that is ready to launch.
-pub(super) struct Kernel {
+pub(super) struct LoadedKernel {
     pub program: Program,
     pub function: Function,
     /// How many blocks a multiprocessor holds.
@@ -60,7 +60,7 @@ pub(super) struct Candidate {
     /// Its code, if that was built into the program.
     pub embedded: Option<Program>,
     is_requested: AtomicBool,
-    kernel: OnceLock<Result<Kernel>>,
+    kernel: OnceLock<Result<LoadedKernel>>,
 }
 
 impl Candidate {
@@ -106,7 +106,7 @@ impl Candidate {
     }
 
     /// The kernel, which is compiled now if no other thread has done or is doing so.
-    pub fn kernel(&self) -> Result<&Kernel> {
+    pub fn kernel(&self) -> Result<&LoadedKernel> {
         let explain = |cause| {
             Error::Backend(format!(
                 "kernel `{}` in the schedule {}: {cause}",
@@ -125,7 +125,7 @@ impl Candidate {
         self.kernel.get_or_init(compile).as_ref().map_err(explain)
     }
 
-    fn compile(&self) -> Result<Kernel> {
+    fn compile(&self) -> Result<LoadedKernel> {
         let Toolchain {
             device,
             target,
@@ -154,7 +154,7 @@ impl Candidate {
             .map_or_else(emit, Ok)
             .map_err(|reason| Error::Invalid(reason.to_owned()))?;
         let ptx = program.module();
-        let key = Key::new("cubin", &[identity.as_bytes(), ptx.as_bytes()]);
+        let key = CacheKey::new("cubin", &[identity.as_bytes(), ptx.as_bytes()]);
         let cubin = match cache.get(&key) {
             Some(cubin) => cubin,
             None => device
@@ -163,7 +163,7 @@ impl Candidate {
         };
         let function = device.load(&cubin, &program.entry, program.shared_bytes)?;
         let resident_blocks = function.resident_blocks(program.threads(), program.shared_bytes)?;
-        Ok(Kernel {
+        Ok(LoadedKernel {
             program,
             function,
             resident_blocks,
@@ -174,12 +174,12 @@ impl Candidate {
 /// Threads that compile candidates while the GPU works.
 #[derive(Default)]
 pub(super) struct Background {
-    queue: Arc<Mutex<Queue>>,
+    queue: Arc<Mutex<CompileQueue>>,
     threads: Vec<JoinHandle<()>>,
 }
 
 #[derive(Default)]
-struct Queue {
+struct CompileQueue {
     waiting: VecDeque<Arc<Candidate>>,
     workers: usize,
 }
@@ -204,7 +204,7 @@ impl Background {
     }
 }
 
-fn work(queue: &Mutex<Queue>) {
+fn work(queue: &Mutex<CompileQueue>) {
     loop {
         let mut queue = queue
             .lock()

@@ -3,9 +3,9 @@
 //! All schedules give the same bits, so a trial is an ordinary launch between two events, and no
 //! data is touched for the sake of tuning. The times are cached, so a later run makes no trial.
 
-use super::compile::{Background, Candidate, Kernel, Toolchain};
+use super::compile::{Background, Candidate, LoadedKernel, Toolchain};
 use crate::backend::cuda::driver::Event;
-use crate::cache::Key;
+use crate::cache::CacheKey;
 use crate::tuning_log;
 use crate::{Error, Result};
 use alfven_codegen::ptx::{Dimensions, Schedule};
@@ -21,18 +21,18 @@ const LEAST_TUNED_VERTICES: usize = 32 * 32 * 32;
 /// A kernel that runs this seldom only sets a run up.
 const UNTUNED_LAUNCHES: u64 = 2;
 
-pub(super) struct Contest {
+pub(super) struct ScheduleContest {
     layout: Layout,
     region: Box3,
-    key: Key,
+    key: CacheKey,
     /// In the cost model's order. The last is direct, and competes only if it is among the first
     /// `contenders`.
-    entries: Vec<Entry>,
+    entries: Vec<ScheduleContender>,
     contenders: usize,
     launches: u64,
 }
 
-struct Entry {
+struct ScheduleContender {
     candidate: Arc<Candidate>,
 
     /// Once known: the launch, or none if the schedule cannot cover the box.
@@ -43,7 +43,7 @@ struct Entry {
 
 /// What to launch now.
 pub(super) struct Pick<'a> {
-    pub kernel: &'a Kernel,
+    pub kernel: &'a LoadedKernel,
     pub dimensions: Dimensions,
     /// The events to record before and after it, if it is a trial.
     pub trial: Option<&'a [Event; 2]>,
@@ -51,7 +51,7 @@ pub(super) struct Pick<'a> {
     pub undecided: bool,
 }
 
-impl Entry {
+impl ScheduleContender {
     fn dimensions(&mut self, layout: &Layout, region: Box3) -> Result<Option<Dimensions>> {
         if self.dimensions.is_none() {
             let kernel = self.candidate.kernel()?;
@@ -75,7 +75,7 @@ impl Entry {
     }
 }
 
-impl Contest {
+impl ScheduleContest {
     /// `code` is the routine's text.
     pub fn new(
         toolchain: &Toolchain,
@@ -90,7 +90,7 @@ impl Contest {
             .map(|candidate| candidate.schedule.to_string())
             .collect();
         let setting = format!("{layout:?} {region:?} {schedules:?} {contenders}");
-        let key = Key::new(
+        let key = CacheKey::new(
             "tuning",
             &[
                 toolchain.identity.as_bytes(),
@@ -103,14 +103,14 @@ impl Contest {
             .get(&key)
             .and_then(|bytes| serde_json::from_slice(&bytes).ok())
             .unwrap_or_default();
-        let entry = |(number, candidate): (usize, &Arc<Candidate>)| Entry {
+        let entry = |(number, candidate): (usize, &Arc<Candidate>)| ScheduleContender {
             candidate: candidate.clone(),
 
             dimensions: None,
             trials: Vec::new(),
             milliseconds: cached.get(number).copied().flatten(),
         };
-        Contest {
+        ScheduleContest {
             layout,
             region,
             key,
@@ -162,8 +162,9 @@ impl Contest {
             .iter()
             .enumerate()
             .filter(|(_, entry)| entry.candidate.is_compiled());
-        let is_awaited =
-            |entry: &Entry| entry.candidate.is_requested() && !entry.candidate.is_compiled();
+        let is_awaited = |entry: &ScheduleContender| {
+            entry.candidate.is_requested() && !entry.candidate.is_compiled()
+        };
         match (compiled.next(), compiled.next()) {
             (Some((only, entry)), None)
                 if entry.candidate.schedule == Schedule::Direct
@@ -180,7 +181,7 @@ impl Contest {
     /// The fastest so far, or else the likeliest.
     fn favourite(&mut self) -> Result<usize> {
         loop {
-            let rank = |entry: &Entry| entry.milliseconds.unwrap_or(f32::INFINITY);
+            let rank = |entry: &ScheduleContender| entry.milliseconds.unwrap_or(f32::INFINITY);
             let serving = self
                 .entries
                 .iter()
@@ -206,7 +207,7 @@ impl Contest {
         toolchain: &Toolchain,
         background: &mut Background,
     ) -> Result<Option<usize>> {
-        let is_open = |entry: &Entry| entry.milliseconds.is_none();
+        let is_open = |entry: &ScheduleContender| entry.milliseconds.is_none();
         let contenders = &mut self.entries[..self.contenders];
         for entry in contenders.iter_mut().filter(|entry| is_open(entry)) {
             background.request(&entry.candidate);
@@ -242,7 +243,7 @@ impl Contest {
         contenders
             .iter_mut()
             .filter(|entry| is_open(entry))
-            .try_for_each(Entry::read_trials)?;
+            .try_for_each(ScheduleContender::read_trials)?;
         let times: Vec<Option<f32>> = self
             .entries
             .iter()
@@ -273,7 +274,7 @@ impl Contest {
 
     fn log(&self) -> Result<()> {
         for (milliseconds, candidate) in self.ranking() {
-            let Kernel {
+            let LoadedKernel {
                 program,
                 function,
                 resident_blocks,

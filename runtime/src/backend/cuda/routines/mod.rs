@@ -3,13 +3,13 @@
 mod compile;
 mod contest;
 
-use super::driver::{Device, Stream};
+use super::driver::{Gpu, Stream};
 use crate::backend::{Buffer, Description, Launch, Prepared};
 use crate::{Error, Result};
 use alfven_codegen::ptx::{self, Bindings, Grid, Preference, Schedule};
 use alfven_ir::{Geometry, Routine};
 use compile::{Background, Candidate, Toolchain};
-use contest::Contest;
+use contest::ScheduleContest;
 use std::cell::Cell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -40,7 +40,7 @@ struct Tunable {
     candidates: Vec<Arc<Candidate>>,
     contenders: usize,
     /// One for each box that has been launched.
-    contests: Vec<Contest>,
+    contests: Vec<ScheduleContest>,
 }
 
 impl Tunable {
@@ -49,7 +49,7 @@ impl Tunable {
         self.contests
             .iter()
             .max_by_key(|contest| contest.region().volume())
-            .map(Contest::ranking)
+            .map(ScheduleContest::ranking)
             .unwrap_or_default()
     }
 
@@ -85,7 +85,7 @@ impl Tunable {
 }
 
 impl Routines {
-    pub fn new(device: Device) -> Self {
+    pub fn new(device: Gpu) -> Self {
         Routines {
             background: Background::default(),
             toolchain: Arc::new(Toolchain::new(device)),
@@ -173,7 +173,7 @@ impl Routines {
             .unwrap_or_else(|| {
                 contests.truncate(MOST_CONTESTS - 1);
                 let code = format!("{:?}\n{routine}", geometry.wrap);
-                contests.push(Contest::new(
+                contests.push(ScheduleContest::new(
                     &self.toolchain,
                     &code,
                     candidates,

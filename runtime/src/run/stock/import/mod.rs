@@ -27,11 +27,11 @@ pub(in crate::run) struct Import {
     is_varfile: bool,
     real: Type,
     /// Each with the blocks that reach into this rank's part.
-    fields: Vec<(FieldId, Vec<Block>)>,
+    fields: Vec<(FieldId, Vec<FileBlock>)>,
 }
 
 /// A box of vertices that lie together in a file.
-struct Block {
+struct FileBlock {
     file: PathBuf,
     /// The elements before it.
     start: u64,
@@ -87,7 +87,7 @@ impl Import {
     }
 }
 
-impl Block {
+impl FileBlock {
     /// Copies the vertices that it shares with `part` to their places in `data`, from `stored` to `wanted` reals.
     fn read(&self, stored: Type, part: Box3, wanted: Type, data: &mut [u8]) -> io::Result<()> {
         let position = |within: Box3, vertex: [i32; 3]| {

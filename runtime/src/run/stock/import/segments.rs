@@ -1,7 +1,7 @@
 //! The snapshots of Astaroth's stock program: a file `FIELD-segment-X-Y-Z-SLOT.mesh` for each field and rank, and an
 //! index. A segment has no size of its own, but ends where the next one starts.
 
-use super::{Block, Import, length_of, saved_fields};
+use super::{FileBlock, Import, length_of, saved_fields};
 use crate::run::periods::number;
 use crate::{Clock, Error, Result};
 use alfven_ir::{Box3, Item, ParameterId, Type};
@@ -171,7 +171,7 @@ pub(super) fn open(path: &Path, folder: &Path, host: &mut Host) -> Result<Import
                     spell_size(vertices.size())
                 )));
             }
-            blocks.push(Block {
+            blocks.push(FileBlock {
                 file,
                 start: 0,
                 vertices,

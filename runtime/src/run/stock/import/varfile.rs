@@ -1,6 +1,6 @@
 //! A varfile of the Pencil Code: one field after another, each with its ghosts, and nothing else.
 
-use super::{Block, Import, length_of, saved_fields};
+use super::{FileBlock, Import, length_of, saved_fields};
 use crate::{Clock, Error, Result};
 use alfven_ir::{Box3, Type};
 use alfven_step::{Host, spell_size};
@@ -30,7 +30,7 @@ pub(super) fn open(path: &Path, host: &Host) -> Result<Import> {
             4 * reals
         ))
     })?;
-    let block = |nth: u64| Block {
+    let block = |nth: u64| FileBlock {
         file: path.to_owned(),
         start: nth * volume,
         vertices,

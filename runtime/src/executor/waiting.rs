@@ -8,8 +8,8 @@
 //! planned by itself, and leaves every buffer as single steps would have.
 
 use super::Running;
-use super::contest::{Contest, Score};
-use crate::cache::{Cache, Key};
+use super::contest::{FusionContest, Score};
+use crate::cache::{Cache, CacheKey};
 use crate::{Combine, Result, tuning_log};
 use alfven_ir::{Scalar, Settings};
 use alfven_step::{Batch, Event, Fusing, Plan, Shared, State, Stretch};
@@ -22,7 +22,7 @@ pub(super) const MOST_RUNS: u32 = 16;
 const UNFUSED_RUNS: u64 = 3;
 
 /// What is known of a stretch.
-pub(super) struct Series {
+pub(super) struct KnownStretch {
     pub events: Vec<Event>,
     /// Its plain plan in each state.
     pub plans: FxHashMap<Shared<State>, usize>,
@@ -30,13 +30,13 @@ pub(super) struct Series {
     varies: Vec<bool>,
     runs: u64,
     /// For a last run and for followed runs, each with the name of its times in the cache.
-    contests: [Option<(Contest, Key)>; 2],
+    contests: [Option<(FusionContest, CacheKey)>; 2],
 }
 
 /// The runs that have been checked, and not yet launched.
 #[derive(Default)]
 pub(super) struct Waiting {
-    series: usize,
+    stretch: usize,
     /// The plain plan of the first.
     plan: usize,
     pub count: u32,
@@ -53,9 +53,9 @@ pub(crate) struct Chosen<'a> {
     pub gain: Option<f64>,
 }
 
-impl Series {
+impl KnownStretch {
     pub fn new(stretch: &Stretch) -> Self {
-        Series {
+        KnownStretch {
             events: stretch.events.clone(),
             plans: FxHashMap::default(),
             varies: vec![false; stretch.values.len()],
@@ -76,8 +76,8 @@ impl Series {
 impl super::Executor {
     /// How the runs of a stretch have mostly been fused, once that has been looked into.
     pub fn chosen(&self, stretch: &Stretch) -> Option<Chosen<'_>> {
-        let series = &self.series[*self.known.get(&stretch.events)?];
-        let (contest, _) = series.contests.iter().flatten().last()?;
+        let known_stretch = &self.stretches[*self.known.get(&stretch.events)?];
+        let (contest, _) = known_stretch.contests.iter().flatten().last()?;
         let best = &contest.contenders
             [contest.best(|contender| contender.is_plain || contender.longest.is_some())?];
         let plain = contest
@@ -101,34 +101,42 @@ impl Running<'_> {
     /// Checks a run of a stretch, and launches it now or later.
     pub(super) fn take(&mut self, stretch: &Stretch, settings: &mut Settings) -> Result<()> {
         let (waiting, count) = (&self.executor.waiting, stretch.values.len());
-        let is_same =
-            |series: &Series| series.events == stretch.events && series.varies.len() == count;
-        if waiting.count == 0 || !is_same(&self.executor.series[waiting.series]) {
+        let is_same = |known_stretch: &KnownStretch| {
+            known_stretch.events == stretch.events && known_stretch.varies.len() == count
+        };
+        if waiting.count == 0 || !is_same(&self.executor.stretches[waiting.stretch]) {
             self.launch_waiting(0, settings)?;
-            let series = self.executor.series_of(stretch);
-            (self.executor.waiting.series, self.executor.waiting.plan) =
-                (series, self.executor.plain_plan(series, self.rank)?);
+            let known_stretch = self.executor.position_of(stretch);
+            (self.executor.waiting.stretch, self.executor.waiting.plan) = (
+                known_stretch,
+                self.executor.plain_plan(known_stretch, self.rank)?,
+            );
         }
         let (plan, may_fuse) = (self.executor.waiting.plan, self.may_fuse());
         self.arm(plan, &stretch.values, settings)?;
 
         let super::Executor {
-            series,
+            stretches,
             waiting,
             plans,
             ..
         } = &mut *self.executor;
-        let (series, plan) = (&mut series[waiting.series], &plans[plan].plan);
+        let (known_stretch, plan) = (&mut stretches[waiting.stretch], &plans[plan].plan);
         let before = &waiting.values[waiting.values.len().saturating_sub(count)..];
-        for ((varies, old), new) in series.varies.iter_mut().zip(before).zip(&stretch.values) {
+        for ((varies, old), new) in known_stretch
+            .varies
+            .iter_mut()
+            .zip(before)
+            .zip(&stretch.values)
+        {
             if old != new && !std::mem::replace(varies, true) {
-                series.contests[1] = None;
+                known_stretch.contests[1] = None;
             }
         }
         waiting.values.extend_from_slice(&stretch.values);
-        (waiting.count, series.runs) = (waiting.count + 1, series.runs + 1);
+        (waiting.count, known_stretch.runs) = (waiting.count + 1, known_stretch.runs + 1);
         let may_gain = may_fuse
-            && series.contests[1]
+            && known_stretch.contests[1]
                 .as_ref()
                 .is_none_or(|(contest, _)| contest.has_choice());
         // Lack of memory must stop the run that meets it.
@@ -147,13 +155,13 @@ impl Running<'_> {
     fn may_fuse(&self) -> bool {
         let super::Executor {
             planner,
-            series,
+            stretches,
             waiting,
             ..
         } = &*self.executor;
         planner.fusing() != Fusing::Never
             && self.by_hand.is_none()
-            && series[waiting.series]
+            && stretches[waiting.stretch]
                 .events
                 .iter()
                 .any(|event| matches!(event, Event::Call(_)))
@@ -173,7 +181,7 @@ impl Running<'_> {
     fn launch_some(&mut self, settings: &mut Settings) -> Result<()> {
         let count = self.executor.waiting.count;
         let (is_followed, available) = (count > 1, (count - 1).clamp(1, MOST_RUNS));
-        let is_due = self.executor.series[self.executor.waiting.series].runs > UNFUSED_RUNS
+        let is_due = self.executor.stretches[self.executor.waiting.stretch].runs > UNFUSED_RUNS
             || self.executor.planner.fusing() != Fusing::Tuned;
         if !(is_due && self.may_fuse()) {
             return self.launch_plain(settings).map(drop);
@@ -222,8 +230,8 @@ impl Running<'_> {
         Ok(())
     }
 
-    fn contest(&mut self, is_followed: bool) -> &mut Contest {
-        let contest = &mut self.executor.series[self.executor.waiting.series].contests
+    fn contest(&mut self, is_followed: bool) -> &mut FusionContest {
+        let contest = &mut self.executor.stretches[self.executor.waiting.stretch].contests
             [usize::from(is_followed)];
         &mut contest.as_mut().expect("it has been opened").0
     }
@@ -231,12 +239,12 @@ impl Running<'_> {
     /// Has the first rank propose fusions, unless it has, and compiles those that are to be timed.
     fn open_contest(&mut self, is_followed: bool) -> Result<()> {
         let (executor, comm) = (&*self.executor, &self.rank.cluster.comm);
-        let series = &executor.series[executor.waiting.series];
-        if series.contests[usize::from(is_followed)].is_some() {
+        let known_stretch = &executor.stretches[executor.waiting.stretch];
+        if known_stretch.contests[usize::from(is_followed)].is_some() {
             return Ok(());
         }
         let (batch, backend, is_timed) = (
-            series.batch(is_followed),
+            known_stretch.batch(is_followed),
             &self.rank.backend,
             executor.planner.fusing() == Fusing::Tuned,
         );
@@ -255,7 +263,7 @@ impl Running<'_> {
             comm.size(),
             batch.varies
         );
-        let key = Key::new("fusion", &[code.as_bytes(), setting.as_bytes()]);
+        let key = CacheKey::new("fusion", &[code.as_bytes(), setting.as_bytes()]);
         let (mut fusions, mut message) = (Vec::new(), Vec::new());
         if comm.rank() == 0 {
             let began = Instant::now();
@@ -296,7 +304,7 @@ impl Running<'_> {
                 .fusion(),
             );
         }
-        let contest = Contest::new(fusions, known, is_timed);
+        let contest = FusionContest::new(fusions, known, is_timed);
         let open = contest
             .open()
             .filter(|contender| !contender.is_plain)
@@ -308,15 +316,15 @@ impl Running<'_> {
                 .ok()?
         }));
         let _shows_again_at_its_turn = self.executor.compile(self.rank, plans.iter());
-        self.executor.series[self.executor.waiting.series].contests[usize::from(is_followed)] =
+        self.executor.stretches[self.executor.waiting.stretch].contests[usize::from(is_followed)] =
             Some((contest, key));
         Ok(())
     }
 
     /// Keeps the time of a contender, and after the last frees the buffers that the losers took.
     fn note_result(&mut self, contender: usize, is_followed: bool) {
-        let series = &self.executor.series[self.executor.waiting.series];
-        let (contest, key) = series.contests[usize::from(is_followed)]
+        let known_stretch = &self.executor.stretches[self.executor.waiting.stretch];
+        let (contest, key) = known_stretch.contests[usize::from(is_followed)]
             .as_ref()
             .expect("it has been opened");
         if self.rank.cluster.comm.rank() == 0 {
@@ -381,7 +389,7 @@ impl Running<'_> {
             .clone();
         let (executor, batch) = (
             &*self.executor,
-            self.executor.series[self.executor.waiting.series].batch(is_followed),
+            self.executor.stretches[self.executor.waiting.stretch].batch(is_followed),
         );
         let plan = executor
             .planner
@@ -420,7 +428,7 @@ impl Running<'_> {
     fn launch_plain(&mut self, settings: &mut Settings) -> Result<u32> {
         let plan = self
             .executor
-            .plain_plan(self.executor.waiting.series, self.rank)?;
+            .plain_plan(self.executor.waiting.stretch, self.rank)?;
         self.arm_waiting(plan, settings)?;
         self.grow(plan)?;
         self.walk(plan, settings)?;

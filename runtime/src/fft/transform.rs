@@ -2,10 +2,10 @@
 
 use super::half::Half;
 use super::laplacian::Laplacian;
-use super::line::{self, Pass, Share};
-use super::roots::Number;
-use super::routines::{LocalPass, Opposites, Table, Writer};
-use super::spread::{self, Data, Sheet, Spread, with_range};
+use super::line::{self, LinePass, PassShare};
+use super::roots::ComplexNumber;
+use super::routines::{FactorTable, LocalPass, Opposites, RoutineWriter};
+use super::spread::{self, GridSpread, Sheet, SpreadData, with_range};
 use crate::Decomposition;
 use crate::transport::Moves;
 use alfven_ir::{Body, Box3, Layout, Precision, ROW_ALIGNMENT, Routine};
@@ -19,9 +19,9 @@ const FIELD: usize = TABLE + 1;
 /// The real parts. The imaginary ones follow.
 const MODES: usize = FIELD + 1;
 
-/// What a plan does.
+/// What a transform does.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Job {
+pub enum TransformKind {
     Forward,
     Backward,
     /// Adds the energy of a field to the shells.
@@ -30,15 +30,15 @@ pub enum Job {
     Invert(Laplacian),
 }
 
-pub enum Stage {
+pub enum TransformPart {
     Launch(Arc<Routine>, Box3),
-    /// One of the plan's sets of moves.
+    /// One of the transform's sets of moves.
     Move(usize),
 }
 
 #[derive(Default)]
-pub struct Plan {
-    pub stages: Vec<Stage>,
+pub struct Transform {
+    pub parts: Vec<TransformPart>,
     /// All ranks have equally many.
     pub moves: Vec<Moves>,
     /// The twiddles and other factors.
@@ -47,10 +47,10 @@ pub struct Plan {
     pub room: [usize; WORK_BUFFERS],
 }
 
-pub struct Planner {
-    plan: Plan,
+pub struct TransformBuilder {
+    transform: Transform,
     rank: usize,
-    subdomains: Spread,
+    subdomains: GridSpread,
     layout: Layout,
     precision: Precision,
     half: Half,
@@ -64,7 +64,7 @@ fn parts(sheet: &Sheet) -> Parts {
     sheet.planes.map(|plane| plane.is_some())
 }
 
-impl Planner {
+impl TransformBuilder {
     /// `layout` is that of the rank's fields.
     pub fn new(
         decomposition: &Decomposition,
@@ -74,30 +74,30 @@ impl Planner {
         along: [bool; 3],
     ) -> Self {
         let subdomains = (0..decomposition.ranks()).map(|rank| decomposition.subdomain(rank));
-        Planner {
-            plan: Plan::default(),
+        TransformBuilder {
+            transform: Transform::default(),
             rank,
-            subdomains: Spread::of_boxes(subdomains),
+            subdomains: GridSpread::of_boxes(subdomains),
             layout,
             precision,
             half: Half::new(decomposition.grid, along),
         }
     }
 
-    pub fn plan(mut self, job: Job) -> Plan {
+    pub fn build(mut self, kind: TransformKind) -> Transform {
         let field = self.in_fields([Some(FIELD), None]);
         let modes = self.in_fields([Some(MODES), Some(MODES + 1)]);
-        match job {
-            Job::Forward => self.forward(field, modes),
-            Job::Backward => self.backward(modes, field),
-            Job::Spectrum => self.spectrum(field),
-            Job::Invert(laplacian) => self.invert(field, laplacian),
+        match kind {
+            TransformKind::Forward => self.forward(field, modes),
+            TransformKind::Backward => self.backward(modes, field),
+            TransformKind::Spectrum => self.spectrum(field),
+            TransformKind::Invert(laplacian) => self.invert(field, laplacian),
         }
-        self.plan
+        self.transform
     }
 
-    fn forward(&mut self, field: Data, modes: Data) {
-        let half = Data {
+    fn forward(&mut self, field: SpreadData, modes: SpreadData) {
+        let half = SpreadData {
             spread: modes.spread.within(self.half.modes()),
             ..modes
         };
@@ -110,7 +110,7 @@ impl Planner {
     }
 
     /// Half of the modes of a field, of which each rank holds one box.
-    fn modes_in_boxes(&mut self, field: Data) -> Data {
+    fn modes_in_boxes(&mut self, field: SpreadData) -> SpreadData {
         let modes = self.half_of_modes(field, None);
         if modes.spread.is_boxes() {
             return modes;
@@ -119,14 +119,14 @@ impl Planner {
         self.carried(&modes, spread)
     }
 
-    fn invert(&mut self, field: Data, laplacian: Laplacian) {
+    fn invert(&mut self, field: SpreadData, laplacian: Laplacian) {
         let (modes, size) = (self.modes_in_boxes(field), self.half.size);
         let extent = modes.spread.extent(self.rank);
         let dampings = [0, 1, 2].map(|axis| {
             let own = extent.start[axis]..extent.end[axis];
-            let start = self.plan.table.len().wrapping_sub(own.start as usize);
+            let start = self.transform.table.len().wrapping_sub(own.start as usize);
             let damping = |mode| laplacian.damping(axis, mode as u64, size[axis] as u64);
-            self.plan.table.extend(own.map(damping));
+            self.transform.table.extend(own.map(damping));
             start
         });
         let body = self
@@ -137,13 +137,13 @@ impl Planner {
         self.sum_modes(modes, &solution);
     }
 
-    fn spectrum(&mut self, field: Data) {
+    fn spectrum(&mut self, field: SpreadData) {
         let modes = self.modes_in_boxes(field);
         let body = self.writer().shells(self.half, &modes.sheet);
         self.launch("shells", &body, modes.spread.extent(self.rank));
     }
 
-    fn backward(&mut self, modes: Data, field: Data) {
+    fn backward(&mut self, modes: SpreadData, field: SpreadData) {
         let (half, axes) = (self.half, self.half.axes());
         let spread = self.lines(half.modes(), axes[axes.len() - 1]);
         let opposites = self.opposites(&modes, &spread.within(half.paired()));
@@ -159,7 +159,7 @@ impl Planner {
     }
 
     /// Sets a field to the real part of the sum of half of the modes.
-    fn sum_modes(&mut self, mut data: Data, field: &Data) {
+    fn sum_modes(&mut self, mut data: SpreadData, field: &SpreadData) {
         let half = self.half;
         for axis in half.axes().into_iter().rev() {
             let (n, reads) = (half.size[axis] as usize, half.modes().end[axis] as usize);
@@ -169,7 +169,7 @@ impl Planner {
         self.carry(&data, field);
     }
 
-    fn half_of_modes(&mut self, mut data: Data, goal: Option<&Data>) -> Data {
+    fn half_of_modes(&mut self, mut data: SpreadData, goal: Option<&SpreadData>) -> SpreadData {
         let (half, axes) = (self.half, self.half.axes());
         for &axis in &axes {
             let (n, keeps) = (half.size[axis] as usize, half.modes().end[axis] as usize);
@@ -188,11 +188,11 @@ impl Planner {
     /// Runs the passes along an axis. The result has the parts of `goal`, and lies there if that takes no transpose.
     fn transform(
         &mut self,
-        mut data: Data,
+        mut data: SpreadData,
         axis: usize,
-        passes: &[Pass],
-        goal: Option<&Data>,
-    ) -> Data {
+        passes: &[LinePass],
+        goal: Option<&SpreadData>,
+    ) -> SpreadData {
         let grid = with_range(self.half.modes(), axis, 0..passes[0].reads);
         let lines = self.lines(grid, axis);
         if !data.spread.has_lines(grid, axis) && lines.has_lines(grid, axis) {
@@ -203,19 +203,19 @@ impl Planner {
             let (share, spread) = if is_cut {
                 let shares = || (0..ranks).map(|rank| pass.share(rank, ranks));
                 let inputs =
-                    Spread::of_ranges(grid, axis, shares().map(|share| pass.inputs(&share)));
+                    GridSpread::of_ranges(grid, axis, shares().map(|share| pass.inputs(&share)));
                 data = self.carried(&data, inputs);
                 let outputs = shares().map(|share| pass.outputs(&share));
                 (
                     pass.share(self.rank, ranks),
-                    Spread::of_ranges(grid, axis, outputs),
+                    GridSpread::of_ranges(grid, axis, outputs),
                 )
             } else {
                 let boxes = data
                     .spread
                     .boxes()
                     .map(|part| with_range(part, axis, 0..pass.keeps));
-                (pass.share(0, 1), Spread::of_boxes(boxes))
+                (pass.share(0, 1), GridSpread::of_boxes(boxes))
             };
             let next = match goal.filter(|_| nth + 1 == passes.len()) {
                 Some(goal) if goal.spread == spread => goal.clone(),
@@ -231,13 +231,20 @@ impl Planner {
         data
     }
 
-    fn pass(&mut self, pass: &Pass, share: &Share, axis: usize, from: &Sheet, to: &Data) {
+    fn pass(
+        &mut self,
+        pass: &LinePass,
+        share: &PassShare,
+        axis: usize,
+        from: &Sheet,
+        to: &SpreadData,
+    ) {
         let extent = to.spread.extent(self.rank);
         if extent.is_empty() {
             return;
         }
         let (inputs, outputs) = (pass.inputs(share), pass.outputs(share));
-        let mut factors = |all: &[Number], ranges: &[Range<usize>]| {
+        let mut factors = |all: &[ComplexNumber], ranges: &[Range<usize>]| {
             let own = ranges.iter().flat_map(|range| &all[range.clone()]);
             (!all.is_empty()).then(|| self.table(own.copied()))
         };
@@ -265,7 +272,7 @@ impl Planner {
     }
 
     /// Gets each rank the modes that are opposite to those of its box.
-    fn opposites(&mut self, modes: &Data, boxes: &Spread) -> Opposites {
+    fn opposites(&mut self, modes: &SpreadData, boxes: &GridSpread) -> Opposites {
         let wanted = boxes.opposite(self.half);
         let held = match modes.spread.covers(&wanted) {
             true => modes.clone(),
@@ -278,13 +285,13 @@ impl Planner {
         }
     }
 
-    fn lines(&self, grid: Box3, axis: usize) -> Spread {
-        Spread::of_lines(grid, axis, self.subdomains.0.len())
+    fn lines(&self, grid: Box3, axis: usize) -> GridSpread {
+        GridSpread::of_lines(grid, axis, self.subdomains.0.len())
     }
 
-    fn in_fields(&self, planes: [Option<usize>; 2]) -> Data {
+    fn in_fields(&self, planes: [Option<usize>; 2]) -> SpreadData {
         let (corner, layout) = (self.subdomains.extent(self.rank).start, &self.layout);
-        Data {
+        SpreadData {
             spread: self.subdomains.clone(),
             sheet: Sheet::new(
                 planes,
@@ -296,7 +303,7 @@ impl Planner {
     }
 
     /// Room in the pair of work buffers that `busy` does not use.
-    fn spare(&mut self, busy: &Sheet, spread: Spread, parts: Parts) -> Data {
+    fn spare(&mut self, busy: &Sheet, spread: GridSpread, parts: Parts) -> SpreadData {
         let first = if busy.planes[0] == Some(0) { 2 } else { 0 };
         let (extent, line) = (
             spread.extent(self.rank),
@@ -311,48 +318,52 @@ impl Planner {
         let pitch = [1, padded(size[0]), padded(padded(size[0]) * size[1])];
         let planes = [0, 1].map(|part| parts[part].then_some(first + part));
         for plane in planes.into_iter().flatten() {
-            self.plan.room[plane] = self.plan.room[plane].max(pitch[2] * size[2]);
+            self.transform.room[plane] = self.transform.room[plane].max(pitch[2] * size[2]);
         }
         let sheet = Sheet::new(planes, extent.start, 0, pitch);
-        Data { spread, sheet }
+        SpreadData { spread, sheet }
     }
 
-    fn carried(&mut self, from: &Data, spread: Spread) -> Data {
+    fn carried(&mut self, from: &SpreadData, spread: GridSpread) -> SpreadData {
         let to = self.spare(&from.sheet, spread, parts(&from.sheet));
         self.carry(from, &to);
         to
     }
 
     /// Copies, unless the data is already there.
-    fn carry(&mut self, from: &Data, to: &Data) {
+    fn carry(&mut self, from: &SpreadData, to: &SpreadData) {
         if from.sheet.planes != to.sheet.planes {
-            self.plan.stages.push(Stage::Move(self.plan.moves.len()));
-            self.plan.moves.push(spread::moves(self.rank, from, to));
+            self.transform
+                .parts
+                .push(TransformPart::Move(self.transform.moves.len()));
+            self.transform
+                .moves
+                .push(spread::moves(self.rank, from, to));
         }
     }
 
-    fn table(&mut self, numbers: impl Iterator<Item = Number>) -> Table {
+    fn table(&mut self, numbers: impl Iterator<Item = ComplexNumber>) -> FactorTable {
         let (re, im): (Vec<f64>, Vec<f64>) = numbers.map(<(f64, f64)>::from).unzip();
         let starts = [re, im].map(|part| {
-            self.plan.table.extend(&part);
-            self.plan.table.len() - part.len()
+            self.transform.table.extend(&part);
+            self.transform.table.len() - part.len()
         });
-        Table {
+        FactorTable {
             buffer: TABLE,
             starts,
         }
     }
 
-    fn writer(&self) -> Writer {
-        Writer::new(self.precision.real())
+    fn writer(&self) -> RoutineWriter {
+        RoutineWriter::new(self.precision.real())
     }
 
     fn launch(&mut self, name: &str, body: &Body, region: Box3) {
         if !region.is_empty() {
             let routine = Routine::new(&format!("fft_{name}"), self.precision, body);
-            self.plan
-                .stages
-                .push(Stage::Launch(Arc::new(routine), region));
+            self.transform
+                .parts
+                .push(TransformPart::Launch(Arc::new(routine), region));
         }
     }
 }

@@ -26,7 +26,7 @@ const ALL_WALLS: Supply = Supply::Walls {
 
 /// A box that one rank copies to another, in the local coordinates of each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Piece {
+pub(crate) struct HaloPiece {
     pub from: Box3,
     pub to: Box3,
     /// False for a rank's own periodic image along axes that are not forced: a plain copy.
@@ -35,7 +35,7 @@ pub(crate) struct Piece {
 
 /// A run of points along one axis with one owner.
 #[derive(Clone, Copy)]
-struct Span {
+struct OwnedSpan {
     slab: usize,
     start: i32,
     end: i32,
@@ -50,7 +50,7 @@ fn spans(
     axis: usize,
     start: i32,
     end: i32,
-) -> Vec<Span> {
+) -> Vec<OwnedSpan> {
     let points = decomposition.grid[axis];
     let (mut next, end) = match sources {
         Supply::Interiors { periodic } if !periodic[axis] => (start.max(0), end.min(points)),
@@ -78,7 +78,7 @@ fn spans(
             let cut = decomposition.cut(axis, slab + 1);
             seam = if cut < points { cut } else { end };
         }
-        spans.push(Span {
+        spans.push(OwnedSpan {
             slab,
             start: next,
             end: seam.min(end),
@@ -116,7 +116,7 @@ pub(crate) fn pieces(
     reach: &Reach,
     sender: usize,
     receiver: usize,
-) -> Vec<Piece> {
+) -> Vec<HaloPiece> {
     let (owner, interior) = (
         decomposition.coordinate(sender),
         decomposition.subdomain(receiver),
@@ -153,7 +153,7 @@ pub(crate) fn pieces(
             let ghosts = Box3::new(spans.map(|span| span.start), spans.map(|span| span.end));
             let crosses =
                 |axis: usize| spans[axis].shift != 0 && decomposition.is_partitioned(axis);
-            Piece {
+            HaloPiece {
                 from: ghosts
                     .shifted(spans.map(|span| span.shift))
                     .shifted(to_sender),
@@ -207,10 +207,10 @@ fn at_walls(decomposition: &Decomposition, periodic: [bool; 3], mut rest: Box3) 
 }
 
 fn product<'a>(
-    xs: &'a [Span],
-    ys: &'a [Span],
-    zs: &'a [Span],
-) -> impl Iterator<Item = [Span; 3]> + 'a {
+    xs: &'a [OwnedSpan],
+    ys: &'a [OwnedSpan],
+    zs: &'a [OwnedSpan],
+) -> impl Iterator<Item = [OwnedSpan; 3]> + 'a {
     zs.iter().flat_map(move |&z| {
         ys.iter()
             .flat_map(move |&y| xs.iter().map(move |&x| [x, y, z]))

@@ -2,7 +2,7 @@
 
 use crate::backend::{Backend, Stream};
 use crate::cluster::{BackendOptions, Cluster, group, spell};
-use crate::transport::{Capacity, Links, Load};
+use crate::transport::{Capacity, LinkLoad, Links};
 use crate::{Communicator, Decomposition, Device, Distribution, Result, SparsePlan, Traffic, Wire};
 use alfven_ir::Box3;
 use serde::{Deserialize, Serialize};
@@ -17,7 +17,7 @@ const CUBE: [i32; 3] = [1 << 20; 3];
 
 /// The ranks of a run, and the paths between them. It prints as a table.
 #[derive(Debug)]
-pub struct Survey {
+pub struct RanksReport {
     /// How many subdomains a cubic grid has along each axis.
     process_grid: [usize; 3],
     ranks: Vec<RankReport>,
@@ -47,7 +47,7 @@ struct NeighbourReport {
     bytes_per_second: f64,
 }
 
-impl Survey {
+impl RanksReport {
     /// Opens a device on each rank, connects the neighbours as a simulation would, and times each
     /// path and a sparse sum. Collective; every rank gets the result, with its own times of the sum.
     pub fn measure(
@@ -89,7 +89,7 @@ fn time_neighbours(
     let peer_at = |step| decomposition.displaced(cluster.comm.rank(), step);
     let mut peers = Vec::from_iter(steps.iter().copied().map(peer_at));
     peers.sort_unstable();
-    let most = Load::both_ways(PACKET_BYTES);
+    let most = LinkLoad::both_ways(PACKET_BYTES);
     let capacities = Vec::from_iter(peers.iter().map(|&peer| Capacity { peer, most }));
     let mut links = Links::connect(cluster, backend, &capacities)?;
     let packet = cluster.comm.agree(backend.allocate(PACKET_BYTES))?;
@@ -97,7 +97,7 @@ fn time_neighbours(
     for step in steps {
         let link_at = |step| peers.partition_point(|&peer| peer < peer_at(step));
         let (to, from) = (link_at(step), link_at(step.map(|along| -along)));
-        let mut loads = vec![Load::default(); peers.len()];
+        let mut loads = vec![LinkLoad::default(); peers.len()];
         loads[to].send = PACKET_BYTES;
         loads[from].receive = PACKET_BYTES;
         let mut seconds = f64::INFINITY;
@@ -135,7 +135,7 @@ fn steps_to_neighbours(decomposition: &Decomposition) -> BTreeSet<[isize; 3]> {
     steps.filter(travels).map(wrapped).collect()
 }
 
-impl fmt::Display for Survey {
+impl fmt::Display for RanksReport {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let nodes = group(self.ranks.iter().map(|rank| rank.node)).len();
         let gpus = group(self.ranks.iter().filter_map(|rank| rank.gpu)).len();

@@ -11,15 +11,15 @@ const RESTS_FOR: u32 = 200;
 /// The first look includes compiling, so the second comes after this many steps instead.
 const STEPS_TO_SECOND_LOOK: u64 = 500;
 
-pub(super) struct Watch {
+pub(super) struct NanWatch {
     looks: u32,
     quickest: Duration,
     last: (Instant, u64),
 }
 
-impl Watch {
+impl NanWatch {
     pub fn new(step: u64) -> Self {
-        Watch {
+        NanWatch {
             looks: 0,
             quickest: Duration::MAX,
             last: (Instant::now(), step),
@@ -40,7 +40,7 @@ impl Watch {
         let statistics = FieldId::all(&model)
             .map(|field| engine.field_stats(field))
             .collect();
-        *self = Watch {
+        *self = NanWatch {
             looks: self.looks.saturating_add(1),
             quickest: self.quickest.min(began.elapsed()),
             last: (Instant::now(), step),
