@@ -1,4 +1,4 @@
-//! What a model has, by name.
+//! Looks up a model's declarations by name, and suggests the right name for a wrong one.
 
 use crate::{Error, Result};
 use alfven_ir::{ArrayKind, DataType, FieldId, Kernel, Model, Origin, ParameterKind};
@@ -220,6 +220,7 @@ impl Catalogue {
         self.get(name, kinds).ok_or_else(|| self.lack(name, kinds))
     }
 
+    /// The error for a name that no declaration of these `kinds` has.
     pub fn lack(&self, name: &str, kinds: &[Kind]) -> Error {
         let mut wanted = Vec::from_iter(
             kinds

@@ -1,4 +1,5 @@
-//! The seam between snapshots and the file system, and hints to the system about large files.
+//! The [`Disk`] trait, through which snapshots change files so that tests can make each change fail. Also hints to the
+//! operating system about large files.
 
 use std::fmt::Debug;
 use std::fs::{self, File};

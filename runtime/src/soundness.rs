@@ -1,4 +1,4 @@
-//! A simulation that a panic has passed through may be half changed, so it refuses further work.
+//! Remembers that a simulation is broken. A panic may leave it half changed, so it refuses all work after one.
 
 use crate::{Error, Result};
 use std::sync::{Arc, OnceLock};
@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 #[derive(Clone, Default)]
 pub(crate) struct Soundness(Arc<OnceLock<&'static str>>);
 
-/// Lives as long as one call.
+/// Lives as long as one call of the API, and marks the simulation as broken if a panic ends that call.
 pub(crate) struct CallGuard {
     soundness: Soundness,
     /// A call from a destructor is not to blame for the panic that is under way.
@@ -23,6 +23,7 @@ impl Soundness {
         })
     }
 
+    /// Begins a call of the API, unless the simulation is broken.
     pub fn enter(&self) -> Result<CallGuard> {
         self.require().map(|()| CallGuard {
             soundness: self.clone(),
@@ -30,7 +31,7 @@ impl Soundness {
         })
     }
 
-    /// The first cause is kept.
+    /// Marks the simulation as broken. Only the first cause is kept.
     pub fn lose(&self, cause: &'static str) {
         let _ = self.0.set(cause);
     }

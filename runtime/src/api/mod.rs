@@ -1,4 +1,5 @@
-//! The public face of the engine: a thin layer that adds the types of one model.
+//! The typed Rust API. [`Simulation`] wraps an [`Engine`], and takes handles whose types say which model they belong
+//! to.
 
 mod advance;
 mod builder;
@@ -44,6 +45,7 @@ use std::marker::PhantomData;
 /// After a panic in one of its methods, it refuses further work with [`Error::Broken`](crate::Error::Broken).
 pub struct Simulation<M: Model> {
     engine: Box<Engine>,
+    /// What earlier runs and restarts have left for the next run.
     pub(crate) history: Box<History>,
     /// The size of a batch, for each `ComputeSteps` that has needed several batches.
     strides: HashMap<StepsId, Stride>,

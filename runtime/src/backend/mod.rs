@@ -1,6 +1,7 @@
-//! The seam between the runtime and a device. All else is written once, above it.
+//! The [`Backend`] trait, which is all that the rest of the runtime knows of a device, and its implementations: `cuda`,
+//! [`cpu`], and the interpreter in [`mod@reference`].
 //!
-//! Work is queued on a stream and runs in that stream's order. The interpreter does it at once.
+//! Work is queued on a stream, and runs in that stream's order. The interpreter does it at once.
 
 mod buffer;
 pub mod cpu;
@@ -85,7 +86,8 @@ pub trait Backend: Send {
     /// Frees a list.
     fn release_copies(&mut self, list: CopyList);
 
-    /// What it can do, and what is dear on it. The runtime fills in the room that its memory has.
+    /// Describes it to the planner: what it can do, and what is slow on it. The caller fills in how much memory is
+    /// free.
     fn target(&self) -> Target;
 
     /// With `true`, the launches of a plan follow, and may be held back in order to be replayed or fused with those
@@ -111,7 +113,7 @@ pub trait Backend: Send {
     /// Runs a routine. A back end may tune itself on these launches.
     fn launch(&mut self, stream: Stream, routine: Prepared, launch: &Launch) -> Result<()>;
 
-    /// The multiples, counted from the start of the interior, on which a routine's tiles begin.
+    /// The size of a routine's tiles. They begin at multiples of it, counted from the start of the interior.
     fn tile(&self, _routine: Prepared) -> [i32; 3] {
         [1; 3]
     }
@@ -124,7 +126,7 @@ pub trait Backend: Send {
     /// How a routine is being run.
     fn describe(&self, routine: Prepared) -> Description;
 
-    /// Ends reductions without a trip to the host, in order.
+    /// Turns accumulators into the results of their reductions, on the device and in this order.
     fn conclude(&mut self, stream: Stream, conclusions: &[Conclusion]) -> Result<()>;
 
     /// Another stream. An urgent one has the highest priority.

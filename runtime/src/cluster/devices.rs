@@ -20,7 +20,7 @@ pub(crate) struct BackendOptions {
 }
 
 impl Cluster {
-    /// Opens this rank's back end, and says which `Auto` came to. Collective.
+    /// Opens this rank's back end, and says which kind of device that is. Collective.
     pub fn open_backend(&self, options: &BackendOptions) -> Result<(Device, Box<dyn Backend>)> {
         self.comm.require(options.threads != Some(0), || {
             Error::Invalid("the number of threads must be at least 1".to_owned())

@@ -1,4 +1,7 @@
-//! Who is where: nodes, sockets, devices and the process grid.
+//! Where the ranks of a simulation run, and which part of the grid each has.
+//!
+//! [`topology`] finds the ranks that share a node or a socket. [`arrangement`] places the ranks in a process grid,
+//! [`decomposition`] cuts the grid to match, and [`devices`] opens each rank's back end.
 
 mod arrangement;
 mod decomposition;
@@ -21,11 +24,12 @@ use topology::Whereabouts;
 /// The ranks of one simulation, and where they run.
 #[derive(Clone)]
 pub(crate) struct Cluster {
-    /// The caller's ranks, with messages of their own.
+    /// A duplicate of the caller's communicator, so that our messages never meet the caller's.
     pub comm: Communicator,
     pub choices: Distribution,
     pub topology: Arc<Topology>,
-    /// My socket; if I lead it, the socket leaders of my node; if I lead those, the node leaders.
+    /// The groups through which a reduction climbs. The first is this rank's socket. The lowest rank of a socket is
+    /// also in a group with the other such ranks of its node, and the lowest of a node in a group across the nodes.
     ladder: Vec<Communicator>,
 }
 
@@ -97,8 +101,8 @@ impl Cluster {
         self.all_reduce(words, kind.into())
     }
 
-    /// Combines words within each socket, then each node, then between nodes, so that one copy
-    /// leaves each. The result arrives on every rank. Collective.
+    /// Combines words within each socket, then within each node, and then between nodes, so that only one copy leaves
+    /// each socket and node. Every rank gets the result. Collective.
     pub fn all_reduce(&self, words: &mut [u64], combine: Combine) -> Result<()> {
         self.ladder
             .iter()

@@ -1,4 +1,5 @@
-//! Failing together: a rank that went on alone would wait for messages that never come.
+//! Makes all ranks take the same decision, above all to fail. A rank that went on alone would wait for messages that
+//! never come.
 
 use super::{Combine, Communicator};
 use crate::{Error, Result};
@@ -39,7 +40,7 @@ impl Communicator {
         })
     }
 
-    /// The lowest rank that has something to say, and what it says. Collective.
+    /// The lowest rank that passes a text, with that text. Collective.
     pub(crate) fn first_to_speak(&self, own: Option<String>) -> Result<Option<(usize, String)>> {
         // Counted from the end, the lowest rank is the greatest, and 0 is none.
         let mut from_end = [own.as_ref().map_or(0, |_| self.size() - self.rank()) as u64];

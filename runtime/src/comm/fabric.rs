@@ -1,4 +1,4 @@
-//! The seam between the runtime and whatever carries its messages: threads or MPI.
+//! The [`Fabric`] trait, which carries the messages of a communicator. Threads and MPI each implement it.
 
 use crate::{Error, Result};
 use std::sync::Arc;

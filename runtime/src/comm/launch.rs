@@ -45,7 +45,8 @@ impl Communicator {
         Ok(world)
     }
 
-    /// The same for a guest in a program of another language, which decides itself what ends its job.
+    /// As [`world`](Self::world), but a panic does not end the job. A program in another language decides that for
+    /// itself.
     pub(crate) fn world_without_hook() -> Result<Self> {
         if let Some(world) = THREAD_WORLD.with_borrow(Clone::clone) {
             return Ok(world);

@@ -165,7 +165,8 @@ impl Communicator {
 
     /// The ranks that have this one among their `destinations`. Collective.
     ///
-    /// Each wish hops towards its destination by powers of two, so no rank hears of all others.
+    /// Each rank's number travels to its destinations in hops of powers of two, so that no rank must hear from all
+    /// others.
     pub(crate) fn senders(&self, destinations: impl Iterator<Item = usize>) -> Result<Vec<usize>> {
         let (rank, size) = (self.rank(), self.size());
         let mut wishes = Vec::from_iter(destinations.map(|to| [rank, to]));

@@ -1,4 +1,7 @@
-//! Groups of ranks, with their messages and collective operations.
+//! [`Communicator`]: a group of ranks, with messages and collective operations on the host.
+//!
+//! Ranks are MPI processes or [`threads`] of one process. A [`Fabric`] hides the difference. [`launch`] finds or starts
+//! the ranks, and [`agreement`] makes them fail together.
 
 mod agreement;
 mod fabric;
@@ -49,7 +52,7 @@ pub struct Communicator {
     fabric: Arc<dyn Fabric>,
     piece_bytes: usize,
     seat: Seat,
-    /// Every part of a simulation has a communicator, and so can be heard through this.
+    /// Where warnings go. It is kept here because every part of a simulation has a communicator.
     sink: Sink,
 }
 

@@ -1,6 +1,6 @@
-//! A rank's share of its machine.
+//! A rank's *seat* is its share of its machine: its number there, which chooses its GPU, and how many cores it may use.
 //!
-//! It is settled among all ranks of the job, and a group that is split off keeps it. Otherwise each
+//! Seats are given out once, among all ranks of the job, and a group that is split off keeps them. Otherwise each
 //! simulation of the job would start at GPU 0 and take all cores.
 
 use super::Communicator;
@@ -18,7 +18,7 @@ pub(crate) struct Seat {
 }
 
 impl Seat {
-    /// That of a process that cannot ask the others, such as one of many independent runs.
+    /// The seat of a process that cannot ask the others, such as one of many independent runs.
     pub(super) fn of_lone_process() -> Self {
         let launch = Launcher::of_process().ok();
         Seat {
@@ -27,7 +27,7 @@ impl Seat {
         }
     }
 
-    /// That of one of the ranks that this one starts as threads.
+    /// The seat of one of the `ranks` threads that this rank starts.
     pub(super) fn divided(self, rank: usize, ranks: usize) -> Self {
         Seat {
             number: self.number * ranks + rank,

@@ -1,4 +1,4 @@
-//! The ranks of one process, driven call by call from one thread.
+//! Runs each call on all ranks of this process at once, so that Python and C can drive several ranks from one thread.
 
 use super::Communicator;
 use super::launch::{STACK_BYTES, threads_for};

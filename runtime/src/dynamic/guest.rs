@@ -1,4 +1,4 @@
-//! Good manners inside a program that is not written in Rust.
+//! Sets the processor's floating-point mode for the length of a call from C, Fortran or Python.
 
 use std::marker::PhantomData;
 

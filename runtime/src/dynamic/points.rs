@@ -7,14 +7,14 @@ use crate::engine::Frame;
 use crate::{Field, Probes, Projection, Result, Wire};
 use ndarray::{Array2, Array3, ArrayView2};
 
-/// How many plans of a kind a simulation keeps ready.
+/// How many sets of probes, and how many projections, a simulation keeps prepared.
 const MOST_RECENT: usize = 8;
 
 /// Some fields, with points or with a direction.
 type PointsKey = (Vec<Field<Dynamic>>, Vec<[f64; 3]>);
 type RankSimulation = crate::Simulation<Dynamic>;
 
-/// One rank's recent, each kind with the one that was used last at the end.
+/// The probes and projections that one rank has used lately, with the latest last.
 #[derive(Default)]
 pub(super) struct RecentPoints {
     probes: Vec<(PointsKey, Probes<Dynamic>)>,
@@ -76,7 +76,7 @@ impl Simulation {
     /// Fields at points `[x, y, z]`, by trilinear interpolation, indexed `[point, field]`. A group stands for its
     /// members. Along an axis of one vertex a point may lie anywhere.
     ///
-    /// The first use of some points plans their messages, and the latest few plans are kept.
+    /// The first use of some points prepares their messages. That is kept for the latest few sets of points.
     pub fn probe(&mut self, names: &[&str], points: &[[f64; 3]]) -> Result<Array2<f64>> {
         let key = self.key(names, points)?;
         Ok(self

@@ -46,7 +46,7 @@ pub struct Simulation {
     /// The lists that have been run.
     lists: FxHashMap<String, StepsId>,
     process: u32,
-    /// What a file of options says of its runs.
+    /// The options for its runs from the file of options.
     pub(super) described: Run,
 }
 
@@ -96,7 +96,7 @@ impl Simulation {
         })
     }
 
-    /// The same for work on the engine, with the result of the first rank.
+    /// Does the same work on the engine of every rank of this process, and returns the result of the first.
     pub(super) fn on_engines<T: Send>(
         &mut self,
         work: impl Fn(&mut Engine) -> Result<T> + Sync,
@@ -106,7 +106,7 @@ impl Simulation {
             .swap_remove(0))
     }
 
-    /// The same for work that the history of the simulation must take note of.
+    /// As [`Self::on_engines`], for work that the simulation's history must take note of.
     pub(super) fn on_engines_with_history(
         &mut self,
         work: impl Fn(&mut Engine, &mut History) -> Result<()> + Sync,
@@ -118,7 +118,7 @@ impl Simulation {
         .map(drop)
     }
 
-    /// The same for work that may move the fields to other buffers.
+    /// As [`Self::on_engines`], for work that may move the fields to other buffers. It makes every view stale.
     fn step<T: Send>(&mut self, work: impl Fn(&mut Engine) -> Result<T> + Sync) -> Result<T> {
         Ok(self.each(|rank| work(rank.engine()))?.swap_remove(0))
     }

@@ -1,6 +1,6 @@
-//! The routines that the runtime offers for the fields of any model.
+//! The routines that the runtime offers for the fields of any model: reductions, and mirroring into the ghosts.
 //!
-//! They name their fields by position, from 0, and the runtime binds the buffers that it wants.
+//! Each numbers its fields from 0. The caller decides at the launch which of the model's fields those are.
 
 use alfven_ir::{
     ArrayId, Builder, FieldId, Finish, Function, Op, Place, Precision, Reduction, Routine, Side,

@@ -1,6 +1,6 @@
-//! Ghosts that a host program fills by itself, with periodic images or mirror images.
+//! Fills ghosts with periodic images or mirror images, for a host program that does so without a `BoundConds`.
 //!
-//! Boxes are global and lie in the grid.
+//! The boxes are in global indices, and lie within the grid and its ghosts.
 
 use super::Engine;
 use super::statistics::Builtin;

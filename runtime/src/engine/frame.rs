@@ -5,7 +5,8 @@ use crate::{Error, Result};
 use alfven_ir::{CoordinateSystem, Precision, Settings};
 use serde::{Deserialize, Serialize};
 
-/// A point this share of a spacing off a vertex is meant to lie on it, and not, by rounding, outside the grid.
+/// A point within this fraction of a spacing from a vertex counts as lying on it. Otherwise rounding could put a point
+/// on the last vertex outside the grid.
 const ON_VERTEX: f64 = 1e-9;
 
 /// The interior of the whole grid. Each triple is in x, y, z order. A snapshot's manifest holds one.
@@ -21,13 +22,13 @@ pub(crate) struct Frame {
     pub vertices: [Option<Vec<f64>>; 3],
 }
 
-/// What need not be written, since its absence means the same.
+/// For serde: a value that equals the default is left out of a manifest.
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
 impl Frame {
-    /// That of a grid of this size.
+    /// The frame that the settings give to a grid of this size.
     pub fn of(settings: &mut Settings, size: [i32; 3]) -> Self {
         Frame {
             size,
@@ -56,7 +57,7 @@ impl Frame {
         })
     }
 
-    /// That of a vertex along an axis, or of the ghost after the last.
+    /// The coordinate of a vertex along an axis, or of the ghost after the last vertex.
     pub fn position(&self, axis: usize, index: i32) -> f64 {
         let listed = self.vertices[axis]
             .as_ref()

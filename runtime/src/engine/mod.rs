@@ -1,15 +1,22 @@
-//! The core of a simulation, which knows a model by the numbers of its IR.
+//! The core of a simulation on one rank. It knows a model only by the numbers in its IR; the layers above add types and
+//! names.
+//!
+//! A step passes through these parts:
 //!
 //! ```text
-//! Engine::step ─► Host (alfven-step) ─ stretches ─► Executor ─ launches ─► Rank: Backend, Halo
-//!                                                       └─ buffers ─► Storage
+//! Host ── stretches ──► Executor ── launches ──► Rank (the device, and the links to other ranks)
+//!                           └────── buffers ───► Storage
 //! ```
 //!
-//! The other modules here are what a host program does by itself: [`transfer`], [`fills`], [`probes`],
-//! [`projection`], [`statistics`] and [`reports`].
+//! The [`Host`] of `alfven-step` runs the `ComputeSteps` and records its calls. The [`Executor`] gets a plan for each
+//! such record, or *stretch*, and carries it out.
 //!
-//! Under several ranks every method is collective unless it says otherwise: each rank plans for itself,
-//! and they agree because they make the same calls.
+//! The modules below this one serve a *host program*, which is the user's own Rust, C or Python. They copy fields
+//! ([`transfer`]), fill ghosts ([`fills`]), read and add at points ([`probes`], [`stations`]), sum along lines
+//! ([`projection`]), reduce ([`statistics`]) and describe the kernels ([`reports`]).
+//!
+//! Every method is *collective* unless it says otherwise, which means that all ranks must call it, in the same order.
+//! Each rank plans for itself, and the plans agree because the calls do.
 
 mod builtin;
 mod fills;
@@ -54,11 +61,12 @@ use std::sync::Arc;
 pub(crate) struct Engine {
     pub model: Arc<Model>,
     pub grid: Grid,
-    /// What `Device::Auto` came to.
+    /// The kind of device in use. It is never `Device::Auto`.
     pub device: Device,
-    /// What `AC_step` and `AC_time` are.
+    /// The step and the time, which a model reads as `AC_step` and `AC_time`.
     pub clock: Clock,
-    /// The parameters that the steps of a run have set, and that so have no value of their own.
+    /// The parameters that the steps of a run have assigned to. A later run must not take their values for the user's
+    /// choice.
     pub assigned: BTreeSet<ParameterId>,
     /// Whether the user has chosen the seed, which then wins over that of a snapshot.
     pub has_own_seed: bool,
@@ -72,21 +80,22 @@ pub(crate) struct Engine {
     /// Dropped before the storage, since queued work uses the buffers.
     pub rank: Rank,
     storage: Storage,
-    /// For each `ComputeSteps` that a program has run: the same, with the length of a step as its result.
+    /// For each `ComputeSteps` that a host program has run, a wrapper that runs it and then gives the time step.
     timed: HashMap<StepsId, StepsId>,
     builtins: statistics::Builtins,
     /// Kept between blocking copies, since page-locked memory is slow to get.
     staging: Option<Buffer>,
 }
 
-/// Makes room for deep exchanges, if the back end fuses and every rank has memory to spare. Collective.
+/// Gives the buffers extra layers beyond their ghosts, so that one exchange can serve several fused calls. It does so
+/// only if the back end fuses and every rank has memory to spare. Collective.
 fn with_margin(
     grid: Grid,
     model: &Model,
     cluster: &Cluster,
     backend: &dyn Backend,
 ) -> Result<Grid> {
-    /// The buffers of each field, with its out buffer, its spares and a share of the packets.
+    /// How many buffers a field may need in all: in, out, the spares of fused launches, and its share of the packets.
     const AMPLE_BUFFERS: u64 = 6;
     let deep = backend.target().deepen(grid);
     let report = cluster.comm.agree(backend.report())?;
@@ -122,7 +131,7 @@ impl Engine {
         let mut rank = Rank::open(&model, (grid, elements), decomposition, cluster, backend)?;
         let mut storage = Storage::new(&mut rank)?;
 
-        // Every rank must fuse alike.
+        // All ranks must choose the same fusions, so each plans for the free memory of the rank that has least.
         let own_room = rank.budget.room_for(grid.buffer_bytes());
         let mut shortage = [(i64::MAX as u64).saturating_sub(own_room)];
         rank.cluster.all_reduce(&mut shortage, Combine::Max)?;
@@ -181,7 +190,7 @@ impl Engine {
         self.rank.synchronize(stream)
     }
 
-    /// Lends the host its runner, and afterwards queues all that has been held back.
+    /// Calls `work` with all that it needs to run steps. Afterwards it queues the launches that are still held back.
     pub fn run<T>(
         &mut self,
         work: impl FnOnce(&mut Host, &mut Running, &mut Clock) -> Result<T>,
@@ -222,7 +231,8 @@ impl Engine {
         survey
     }
 
-    /// Refuses what a survey has found unable to run or to fit, and compiles the rest in one batch.
+    /// Compiles all launches of a survey in one batch. It fails if the survey has found a fault, or the fields would
+    /// not fit in memory.
     pub fn prepare(&mut self, survey: &Survey) -> Result<()> {
         Error::of_refusals(&survey.refusals)?;
         let bytes = |state: &alfven_step::State| state.bytes(&self.grid, &self.rank.elements);
@@ -232,7 +242,7 @@ impl Engine {
             &mut self.rank,
             (0..survey.sights.len()).flat_map(|run| survey.plans(run)),
         )?;
-        // The ghosts of a field that some call indexes must be kept from the start.
+        // A kernel that reads a field by index can see any of its ghosts, so they must be kept from the first step on.
         let is_news = |field: &FieldId| {
             survey.exit.is_indexed(*field) && !self.executor.state.is_indexed(*field)
         };
@@ -326,7 +336,8 @@ impl Engine {
         self.arrays().settle_tables()
     }
 
-    /// Passes on what a host program does to fields and arrays by itself.
+    /// Tells the planner what a host program has done to fields and arrays outside a step, so that it knows which
+    /// ghosts are stale.
     fn tell(&mut self, events: impl IntoIterator<Item = Event>) -> Result<()> {
         let moment = self.clock.moment(0);
         self.run_on(None, |host, running, _| host.tell(events, moment, running))
@@ -375,7 +386,7 @@ impl Engine {
         (self.storage.fields).make_readable(&mut self.rank, fields.iter().copied())
     }
 
-    /// The same, for a caller that will change it. It sends no message.
+    /// One buffer of a field, for a caller that will change it. Its ghosts then count as stale. It sends no message.
     pub fn buffer_to_change(&mut self, field: FieldId, side: Side) -> Result<Buffer> {
         self.tell([Event::Open(field, side)])?;
         self.buffer(field, side)
@@ -395,13 +406,13 @@ impl Engine {
         self.rank.budget.committed()
     }
 
-    /// The leaves of a parameter, unless it is unset. Not collective.
+    /// See [`parameter_value`]. Not collective.
     pub fn parameter(&mut self, parameter: ParameterId) -> Result<Vec<Scalar>> {
         parameter_value(&mut self.host.settings, parameter)
     }
 }
 
-/// The leaves of a parameter, unless it is unset.
+/// The scalars of a parameter, such as the three of a `real3`. It is an error if one of them is not set.
 pub(crate) fn parameter_value(
     settings: &mut Settings,
     parameter: ParameterId,

@@ -1,7 +1,8 @@
 //! Reading fields at points between the vertices, and adding to them there.
 //!
-//! A point is an item of a sparse sum. The ranks that own its corners contribute to it, and the rank
-//! that owns its lowest corner owns it.
+//! A point is interpolated from the vertices around it, its *corners*, which may lie on several ranks. So each point is
+//! an item of a [`SparseSum`]: the ranks that own its corners contribute to it, and the rank with its lowest corner
+//! gets the total.
 
 use super::Engine;
 use super::stations::{Emitters, Products};
@@ -67,7 +68,7 @@ fn check_inside(positions: &[[f64; 3]], size: [i32; 3], periodic: [bool; 3]) -> 
 }
 
 impl Engine {
-    /// Plans for positions that count interior vertices from 0.
+    /// Prepares to read and add at these positions, which count interior vertices from 0.
     pub fn points(
         &mut self,
         fields: Vec<FieldId>,
@@ -144,7 +145,7 @@ impl Engine {
     }
 }
 
-/// Stands for the positions in a message.
+/// A short text for the positions, by which ranks check that they were given the same.
 fn digest(positions: &[[f64; 3]]) -> String {
     let hash = xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(positions));
     format!("{} points with checksum {hash:x}", positions.len())

@@ -24,7 +24,7 @@ pub(crate) struct Sightlines {
     axes: [usize; 3],
     /// For each plane of this rank: from its local interior vertices to the pixels of `window`.
     shifts: Buffer,
-    /// The width of the part of the image that this rank adds to. Its pixels are the plan's entries.
+    /// The width of the part of the image that this rank adds to. Its pixels are the items of the sum.
     window_width: usize,
 }
 
@@ -38,7 +38,7 @@ pub(crate) fn check_direction(direction: [f64; 3]) -> Result<()> {
 }
 
 impl Engine {
-    /// Plans for lines along `direction`, which counts vertices.
+    /// Prepares sums along lines in `direction`, which is measured in vertices.
     pub fn sightlines(
         &mut self,
         fields: Vec<FieldId>,

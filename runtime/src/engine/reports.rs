@@ -1,4 +1,4 @@
-//! What a step costs, and what the device can do.
+//! The figures of `alfven bench`: how each call of a step runs, what it costs, and how fast the device copies.
 
 use super::Engine;
 use crate::Result;
@@ -37,8 +37,8 @@ const COPIED_BYTES: u64 = 256 << 20;
 const TIMED_COPIES: u32 = 4;
 
 impl Engine {
-    /// A report for each call of a `ComputeSteps` once it has settled in, with the least seconds of the call if
-    /// launches have been timed. A call in a loop is reported once. Not collective.
+    /// A report for each call of a `ComputeSteps`, as it runs after the first step. If launches have been timed, each
+    /// comes with its least seconds. A call in a loop is reported once. Not collective.
     pub fn kernel_reports(&mut self, steps: StepsId) -> Result<Vec<(KernelReport, Option<f64>)>> {
         let survey = self.survey(&[(steps, self.clock.moment(0)), (steps, self.clock.moment(1))]);
         self.executor.compile(&mut self.rank, survey.plans(1))?;

@@ -1,11 +1,12 @@
-//! Points at which a run reads a field, or adds to it, at every step.
+//! *Stations* are points at which a run reads a field ([`Receivers`]), or adds to it ([`Emitters`]), at every step.
 //!
-//! Each use is one launch, for which the host does not wait and no rank sends a message. Readings gather in
-//! rows on the device, and amounts are put there for many steps at once.
+//! Unlike [`super::probes`], they cost one launch for each use, with no wait for the device and no message. The
+//! readings collect on the device, in one row for each step, and the amounts to add are uploaded for many steps at
+//! once.
 //!
-//! A reading is the sum of its weighted corners, from the lowest on. Where ranks share the corners, each
-//! product is kept by itself, and the first rank adds them in that same order. So the bits are the same on
-//! any ranks.
+//! A reading is the weighted sum of the vertices around its point, added from the lowest on. If those lie on several
+//! ranks, each product is stored by itself, and rank 0 adds them in that same order. So the bits do not depend on the
+//! ranks.
 
 use super::probes::corners;
 use super::statistics::Builtin;
@@ -216,10 +217,10 @@ impl Receivers {
 /// Points at which a field is added to. Where they share a corner, they add in their own order.
 pub(crate) struct Emitters {
     sums: LoadedSums,
-    /// Whether some ghost may follow from one of their vertices. If none does, the ghosts stay fresh, which
-    /// spares a CPU a copy of the field's whole surface at each step.
+    /// Whether a ghost may depend on one of the vertices that are added to. If none does, the ghosts need no refresh,
+    /// which saves a CPU a copy of the field's whole surface at each step.
     reaches_ghosts: bool,
-    /// The first time, the planner must learn in any case that the field is not zero.
+    /// The first addition is always reported to the planner, which may still take the field for zero.
     has_added: bool,
 }
 

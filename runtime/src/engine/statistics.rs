@@ -169,7 +169,7 @@ impl Engine {
             })
     }
 
-    /// Each wall whose condition would change its field as that now stands, with the greatest change.
+    /// Each wall whose boundary condition would change the field if it ran now, with the greatest such change.
     pub fn drifts(&mut self) -> Result<Vec<(Drift, f64)>> {
         let (moment, mut found) = (self.clock.moment(0), Vec::new());
         for (drift, slots) in self.host.drifts(&self.executor.state, moment)? {

@@ -1,4 +1,4 @@
-//! What holds the length of a step.
+//! Finds the parameter, output or constant that holds a model's time step, so that the clock can follow it.
 
 use super::parameter_value;
 use alfven_ir::{
@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 
 const USUAL_NAMES: [&str; 4] = ["AC_dt", "dt", "time_step", "timestep"];
 
-/// Something of a model that is read after each step.
+/// Where the time step is read from, after each step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum TimeStep {
     Parameter(ParameterId),
@@ -35,7 +35,8 @@ impl TimeStep {
             .or(constant.map(TimeStep::Constant))
     }
 
-    /// The first real with a usual name that has a value, or gets one from those that are `assigned`.
+    /// The first real with one of the [`USUAL_NAMES`] that has a value, or will get one from the parameters that the
+    /// step has `assigned`.
     pub fn usual(settings: &mut Settings, assigned: &BTreeSet<ParameterId>) -> Option<Self> {
         let model = settings.model().clone();
         let assigned = Vec::from_iter(assigned.iter().copied().map(Item::Parameter));

@@ -176,7 +176,7 @@ impl Engine {
         Ok(())
     }
 
-    /// A buffer of a field, with the ghosts that are due if the selection has any. Then it is collective.
+    /// A buffer of a field. If the selection includes ghosts, they are refreshed first, and the call is collective.
     pub fn buffer_to_read(
         &mut self,
         field: FieldId,
@@ -187,7 +187,8 @@ impl Engine {
         self.buffer(field, side)
     }
 
-    /// What all ranks must do before any reads these vertices.
+    /// Refreshes a field's stale ghosts, if the selection includes any. All ranks must take part, even if only one
+    /// reads them.
     fn look(&mut self, field: FieldId, side: Side, selection: &Selection) -> Result<()> {
         let interior = self.grid.interior();
         let has_ghosts = |part: &Box3| part.intersect(&interior) != *part;

@@ -1,4 +1,7 @@
-//! Finds the fastest fusion of a stretch, on the run's own steps. All give the same bits, so they take turns.
+//! Finds the fastest fusion of a stretch by timing the candidates on the simulation's own steps.
+//!
+//! All fusions give the same bits, so they can take turns at the real work. As in [`super::waiting`], a *run* is one
+//! execution of the stretch.
 
 use alfven_step::{Fusion, Shared, State};
 use rustc_hash::FxHashMap;
@@ -7,10 +10,11 @@ use serde::{Deserialize, Serialize};
 /// A contender is timed this often, or twice if that has taken [`ENOUGH_SECONDS`]. Its least time counts.
 const TRIALS: u32 = 8;
 const ENOUGH_SECONDS: f64 = 4e-3;
-/// The steps that a batch leaves over get a fusion of their own once they have come this often.
+/// With a fusion of six runs, ten waiting runs leave a remainder of four. A remainder gets a fusion of its own once it
+/// has come this often.
 const REMAINDERS: u32 = 3;
 
-/// A fusion and the seconds of one run in it, as ranks and the cache pass them on.
+/// A fusion with its seconds for each run, in the form that is cached and sent between ranks.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Score {
     pub runs: u32,
@@ -18,17 +22,18 @@ pub(super) struct Score {
     pub seconds: Option<f64>,
 }
 
+/// One of the fusions in a contest.
 pub(super) struct FusionContender {
     pub fusion: Fusion,
     /// Whether it is the plan that needs no contest.
     pub is_plain: bool,
-    /// By the state at their start and their number of runs.
+    /// The positions of its plans, by the state at their start and their number of runs.
     pub plans: FxHashMap<(Shared<State>, u32), usize>,
-    /// Of its plans, the longest that has run.
+    /// The longest of its plans that has run: the number of runs, and the position.
     pub longest: Option<(u32, usize)>,
-    /// Whether it has turned out not to fit.
+    /// Whether it is out of the contest, because it could not be planned or compiled, or memory was short.
     pub is_out: bool,
-    /// For one run, once its trials are over.
+    /// Its least time for one run, once its trials are over.
     pub seconds: Option<f64>,
     turns: u32,
     /// The seconds of each trial, and its runs.
@@ -38,15 +43,15 @@ pub(super) struct FusionContender {
 pub(super) struct FusionContest {
     /// In the cost model's order.
     pub contenders: Vec<FusionContender>,
-    /// If not, the first that serves is taken.
+    /// Whether the contenders are timed. If not, the cost model's favourite is taken.
     is_timed: bool,
-    /// What earlier runs have measured.
+    /// The times from the cache, which earlier simulations have measured.
     known: Vec<Score>,
     /// How often each number of runs has been left over.
     remainders: FxHashMap<u32, u32>,
 }
 
-/// Whose turn it is.
+/// The contender that is to do the next runs.
 pub(super) struct ContestTurn {
     pub contender: usize,
     pub is_trial: bool,
@@ -104,7 +109,8 @@ impl FusionContest {
             .filter(|contender| self.is_timed && !contender.is_out && contender.seconds.is_none())
     }
 
-    /// The fastest of the contenders that `serve`, or else the likeliest, with the shorter fusions last.
+    /// The fastest of the contenders that `serves` accepts. Without times, a fused one goes before the plain one, and a
+    /// longer before a shorter.
     pub fn best(&self, serves: impl Fn(&FusionContender) -> bool) -> Option<usize> {
         let rank = |contender: &FusionContender| {
             (
@@ -150,7 +156,8 @@ impl FusionContest {
         }
     }
 
-    /// Enters a fusion for fewer runs than a promising one takes, or says that it may yet do so.
+    /// If a promising fusion needs more runs than are `available`, and that keeps happening, a shortened one joins the
+    /// contest. Returns true while that may still happen.
     fn note_remainder(&mut self, available: u32) -> bool {
         let fastest = self
             .contenders
@@ -210,7 +217,7 @@ impl FusionContest {
         result.is_some()
     }
 
-    /// All that has been measured, now or by earlier runs.
+    /// The times from the cache, and those that this contest has added.
     pub fn scores(&self) -> Vec<Score> {
         let new = self
             .contenders

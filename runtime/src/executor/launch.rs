@@ -1,4 +1,7 @@
-//! One launch: its slots, its buffers, and the end of its reductions.
+//! One launch of a plan: computes its arguments, finds its buffers, queues it, and ends its reductions.
+//!
+//! The arguments of a routine are its *slots*: the values that are the same at every vertex, which the host computes.
+//! They are computed again only when something that they depend on has changed.
 
 use super::CompiledRoutine;
 use crate::Result;
@@ -10,7 +13,7 @@ use alfven_step::plan::{ArrayOperand, Launch, Plan};
 
 /// A launch of a plan, with the values that the host last computed for it.
 pub(super) struct ArmedLaunch {
-    /// The position of its code.
+    /// The position of its routine in `Executor::compiled`.
     pub compiled: usize,
     inputs: Vec<Known>,
     pub slots: Vec<Scalar>,
@@ -18,7 +21,7 @@ pub(super) struct ArmedLaunch {
     pub seams: Option<crate::halo::ExchangeId>,
     /// The arrays that its slots are computed from, once that is known.
     arrays: Option<Vec<Item>>,
-    /// The epoch of the settings and the box for which the slots hold.
+    /// The version of the settings, and the box, for which the slots were computed.
     valid_for: Option<(u64, Box3)>,
 }
 
@@ -44,7 +47,7 @@ impl ArmedLaunch {
         }
     }
 
-    /// Whether its slots are those for these values of a stretch.
+    /// Whether its slots are still right for these values of a stretch.
     pub fn holds_for(
         &self,
         launch: &Launch,
@@ -115,7 +118,7 @@ pub(super) struct BoundLaunch<'a> {
 }
 
 impl BoundLaunch<'_> {
-    /// Brings what it reads of arrays up to date with the work before it.
+    /// Brings the arrays that it reads up to date with the work before it.
     pub fn begin(
         self,
         stream: Stream,

@@ -1,7 +1,14 @@
-//! Carries out plans. It decides nothing about ghosts, swaps or fusion: `alfven-step` has.
+//! Keeps plans, and carries them out. It decides nothing about ghosts or swaps, since `alfven-step` has done that.
 //!
-//! A stretch that has been met before, in the same state, finds its plan ready, with the code compiled and
-//! the exchanges prepared. It then costs no allocation, and little more than its launches.
+//! The host submits a *stretch*, which is the calls that a step makes in a row. Then:
+//!
+//! 1. The executor looks for the stretch's plan in the present `State`, which says which ghosts are fresh and which
+//!    buffers exist. The first time, it has the planner make one, compiles its launches and prepares its exchanges.
+//! 2. It *arms* the plan, which is to compute the arguments of each launch and check its arrays ([`launch`]).
+//! 3. It may hold the work back, to fuse it with the next steps ([`waiting`]). A [`contest`] chooses that fusion.
+//! 4. It goes through the plan's nodes, and queues their work on the device ([`walk`]).
+//!
+//! A stretch that comes again in the same state costs no allocation, and little more time than its launches.
 
 mod contest;
 mod launch;
@@ -28,7 +35,7 @@ use waiting::{KnownStretch, Waiting};
 /// Beyond this many plans, the earlier ones are forgotten.
 const MOST_PLANS: usize = 2048;
 
-/// Where a host program wants its launch.
+/// The stream and the box of a kernel that a host program launches by itself, outside a step.
 #[derive(Clone, Copy)]
 pub(crate) struct HostLaunch {
     pub stream: Stream,
@@ -47,11 +54,13 @@ pub(crate) struct CompiledRoutine {
 /// A plan with what its nodes need in order to run.
 struct ReadyPlan {
     plan: Plan,
+    /// The state that the plan leaves.
     exit: Shared<State>,
     /// By node.
     tasks: Vec<NodeTask>,
 }
 
+/// What has been prepared for one node of a plan.
 enum NodeTask {
     Exchange(halo::ExchangeId, Option<Box<Overlap>>),
     Copies(CopyList),
@@ -59,7 +68,7 @@ enum NodeTask {
     Plain,
 }
 
-/// What tells one routine from another.
+/// Launches with the same instructions and the same periodic axes share their compiled code.
 type CodeKey = (Vec<(Op, Type)>, [bool; 3]);
 
 fn key_of(launch: &Launch) -> CodeKey {
@@ -78,7 +87,7 @@ fn key_of(launch: &Launch) -> CodeKey {
 pub(crate) struct Executor {
     pub planner: Planner,
     pub state: Shared<State>,
-    /// Every state so far, so that equal ones are the same.
+    /// One shared copy of each state so far, so that states can be compared by their addresses.
     states: FxHashMap<State, Shared<State>>,
     /// The position of each stretch among the `stretches`.
     known: FxHashMap<Vec<Event>, usize>,
@@ -88,15 +97,15 @@ pub(crate) struct Executor {
     pub compiled: Vec<CompiledRoutine>,
     waiting: Waiting,
     scratch: LaunchScratch,
-    /// The values that the plan in hand gives to outputs, in order.
+    /// The values that the armed plan assigns to outputs, in order.
     assigned: Vec<Scalar>,
-    /// While it is set, the other half of the work is left out. All ranks set it together.
+    /// For timing: while it is set, only the computation or only the communication is done. All ranks set it together.
     pub only: Option<Activity>,
     /// While it is set, each launch of calls is waited for and timed. It holds the end of the last one.
     pub timed_since: Option<std::time::Instant>,
     /// Asked before each trip of a loop. It gives the reason if the step is to be given up.
     pub watchdog: Option<Box<dyn FnMut() -> Option<String> + Send>>,
-    /// Whether overlap or fusion has been tried out, or has waited to be, since this was last cleared.
+    /// Whether a trial of overlap or fusion has run, or is still to come, since this was last cleared.
     pub has_tuned: bool,
 }
 
@@ -175,7 +184,8 @@ impl Executor {
         })
     }
 
-    /// The position of the plain plan for a stretch in the present state, which is made now if need be.
+    /// The position of a stretch's *plain* plan, which is the one that needs no contest, for the present state. It is
+    /// made now if there is none.
     fn plain_plan(&mut self, stretch: usize, rank: &mut Rank) -> Result<usize> {
         if let Some(&known) = self.stretches[stretch].plans.get(&self.state) {
             return Ok(known);
@@ -191,7 +201,7 @@ impl Executor {
         Ok(position)
     }
 
-    /// Makes ready a plan that has been compiled, and gives its position.
+    /// Prepares the nodes of a plan whose launches have been compiled, and returns its position among the `plans`.
     fn add(&mut self, plan: Plan, rank: &mut Rank) -> Result<usize> {
         let tasks = plan
             .nodes
@@ -359,7 +369,7 @@ impl Runner for Running<'_> {
                 })
             }
         }?;
-        // Its time is not that of the next launch.
+        // The time of the errand must not count towards the next launch.
         if let Some(since) = &mut self.executor.timed_since {
             self.rank.synchronize(None)?;
             *since = std::time::Instant::now();

@@ -1,5 +1,6 @@
-//! Whether to compute the inner box of a call while halos travel. The messages are the same either way,
-//! so each rank chooses for itself.
+//! Decides whether to compute the inner box of a call while the ghosts are on their way, by timing both ways.
+//!
+//! The messages are the same either way, so each rank chooses for itself.
 
 use crate::Result;
 use crate::backend::Prepared;
@@ -24,7 +25,7 @@ pub(super) struct Overlap {
     fastest: [Duration; 2],
 }
 
-/// The way that one run takes.
+/// The choice for one execution of the call.
 #[derive(Clone, Copy)]
 pub(super) struct Trial {
     overlaps: bool,
@@ -53,7 +54,7 @@ impl Overlap {
         region: Box3,
         routine: Prepared,
     ) -> Result<Trial> {
-        // Parts that are being timed must run one after another.
+        // While the phases of exchanges are being timed, nothing may run beside them.
         let may_overlap = rank.halo.phases.is_none();
         let is_open = may_overlap && self.choice.is_none();
         *is_undecided |= is_open;

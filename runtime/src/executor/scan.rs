@@ -1,4 +1,5 @@
-//! The parts of a launch whose vertices follow rays.
+//! Runs a *scan*, in which each vertex waits for the one before it on a ray. The plan has cut it into launches over
+//! ranges of planes, with exchanges between them.
 
 use super::launch::{BoundLaunch, LaunchScratch};
 use crate::backend::Stream;
@@ -8,7 +9,7 @@ use crate::{Activity, Result};
 use alfven_ir::{Op, Source};
 use alfven_step::plan::{Scan, ScanPart};
 
-/// Runs them all, or those of `only` one activity.
+/// Runs all parts of a scan, or `only` its launches or its exchanges.
 pub(super) fn run(
     bound: BoundLaunch,
     scan: &Scan,

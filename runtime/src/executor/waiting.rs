@@ -1,11 +1,15 @@
-//! Runs of one stretch that follow each other. They wait for a while, so that they can share launches.
+//! Holds back repeats of one stretch, so that several time steps can share launches.
+//!
+//! In this module a *run* is one execution of a stretch, which is usually one time step. Runs wait until the host needs
+//! a result, another stretch comes, or too many are waiting. Then they are launched in groups:
 //!
 //! ```text
 //! 20 steps, then the host looks:   [1 2 3 4] [5 6 7 8] [9 10 11 12] [13 14 15 16] [17 18 19] [20]
 //! ```
 //!
-//! A run that is *followed* by another need not store what that one replaces unread. The last run is always
-//! planned by itself, and leaves every buffer as single steps would have.
+//! A run is *followed* if another is sure to come before the host looks. It then need not store a result that the next
+//! run overwrites without reading it. The last run is not followed. It has a plan of its own, which leaves every buffer
+//! as single steps would have.
 
 use super::Running;
 use super::contest::{FusionContest, Score};
@@ -16,20 +20,20 @@ use alfven_step::{Batch, Event, Fusing, Plan, Shared, State, Stretch};
 use rustc_hash::FxHashMap;
 use std::time::Instant;
 
-/// The most runs that one plan, or one trial, stands for. Twice as many may wait.
+/// The most runs in one plan or one trial. Twice as many may wait.
 pub(super) const MOST_RUNS: u32 = 16;
-/// A stretch that runs this seldom only sets a run up.
+/// The first runs of a stretch are not fused, so that a stretch which only sets up the fields costs no tuning.
 const UNFUSED_RUNS: u64 = 3;
 
-/// What is known of a stretch.
+/// The plans of a stretch that has run before, and what has been learnt about it.
 pub(super) struct KnownStretch {
     pub events: Vec<Event>,
-    /// Its plain plan in each state.
+    /// The position of its plain plan, for each state that it has started in.
     pub plans: FxHashMap<Shared<State>, usize>,
-    /// For each of its values, whether that has ever differed from that of the run before.
+    /// For each of its values, such as an argument or the time, whether that has ever changed from one run to the next.
     varies: Vec<bool>,
     runs: u64,
-    /// For a last run and for followed runs, each with the name of its times in the cache.
+    /// The contest for last runs, and that for followed runs. Each has the key under which its times are cached.
     contests: [Option<(FusionContest, CacheKey)>; 2],
 }
 
@@ -40,14 +44,14 @@ pub(super) struct Waiting {
     /// The plain plan of the first.
     plan: usize,
     pub count: u32,
-    /// Those of each run, one after another.
+    /// The values of each run, one run after another.
     pub values: Vec<Scalar>,
 }
 
 /// The fusion that serves a stretch, for `alfven bench`.
 pub(crate) struct Chosen<'a> {
     pub fusion: &'a alfven_step::Fusion,
-    /// Its plan and the runs that this stands for, unless it is the plain one.
+    /// Its plan, with the number of runs in that. None for the plain plan.
     pub plan: Option<(&'a Plan, u32)>,
     /// How much longer the plain plan took, if both were timed.
     pub gain: Option<f64>,
@@ -74,7 +78,7 @@ impl KnownStretch {
 }
 
 impl super::Executor {
-    /// How the runs of a stretch have mostly been fused, once that has been looked into.
+    /// The best fusion that a stretch has run in, once it has had a contest.
     pub fn chosen(&self, stretch: &Stretch) -> Option<Chosen<'_>> {
         let known_stretch = &self.stretches[*self.known.get(&stretch.events)?];
         let (contest, _) = known_stretch.contests.iter().flatten().last()?;
@@ -139,7 +143,7 @@ impl Running<'_> {
             && known_stretch.contests[1]
                 .as_ref()
                 .is_none_or(|(contest, _)| contest.has_choice());
-        // Lack of memory must stop the run that meets it.
+        // A run that needs new buffers does not wait, so that a lack of memory is reported by the step that meets it.
         let grows = plan
             .fields
             .iter()
@@ -178,6 +182,7 @@ impl Running<'_> {
         Ok(())
     }
 
+    /// Launches one or more of the waiting runs. If it is a contender's turn for a trial, it also times them.
     fn launch_some(&mut self, settings: &mut Settings) -> Result<()> {
         let count = self.executor.waiting.count;
         let (is_followed, available) = (count > 1, (count - 1).clamp(1, MOST_RUNS));
@@ -236,7 +241,8 @@ impl Running<'_> {
         &mut contest.as_mut().expect("it has been opened").0
     }
 
-    /// Has the first rank propose fusions, unless it has, and compiles those that are to be timed.
+    /// Starts the contest of the waiting stretch, unless it has one. Rank 0 proposes the fusions and sends them to the
+    /// others, and each rank compiles those that are to be timed.
     fn open_contest(&mut self, is_followed: bool) -> Result<()> {
         let (executor, comm) = (&*self.executor, &self.rank.cluster.comm);
         let known_stretch = &executor.stretches[executor.waiting.stretch];
@@ -267,7 +273,7 @@ impl Running<'_> {
         let (mut fusions, mut message) = (Vec::new(), Vec::new());
         if comm.rank() == 0 {
             let began = Instant::now();
-            // A later run that cannot be planned is refused when it comes.
+            // An error here concerns a later run, and is reported when that run comes.
             fusions = executor
                 .planner
                 .propose(batch, &executor.state, &mut |routine, geometry| {
@@ -321,7 +327,8 @@ impl Running<'_> {
         Ok(())
     }
 
-    /// Keeps the time of a contender, and after the last frees the buffers that the losers took.
+    /// Writes a contender's time to the cache. After the last contender, it frees the spare buffers that the trials
+    /// took.
     fn note_result(&mut self, contender: usize, is_followed: bool) {
         let known_stretch = &self.executor.stretches[self.executor.waiting.stretch];
         let (contest, key) = known_stretch.contests[usize::from(is_followed)]
@@ -351,7 +358,8 @@ impl Running<'_> {
         }
     }
 
-    /// Launches at most so many runs as a contender has them, and says how many.
+    /// Launches up to `available` runs in a contender's fusion, and returns how many. If that fusion turns out not to
+    /// fit, it launches one plain run.
     fn launch_as(
         &mut self,
         contender: usize,
@@ -409,7 +417,7 @@ impl Running<'_> {
             .ok()
     }
 
-    /// Gets the buffers of a fused plan on every rank, or on none.
+    /// Allocates the extra buffers of a fused plan on every rank, or on none, and says which.
     fn has_spares(&mut self, plan: usize) -> bool {
         if self.executor.plans[plan].exit.buffers() == self.executor.state.buffers() {
             return true;
@@ -442,7 +450,7 @@ impl Running<'_> {
         outcome
     }
 
-    /// Notes that a plan has done so many of the waiting runs.
+    /// Takes `runs` runs off the waiting list, and moves to the state that the plan leaves.
     fn pass(&mut self, plan: usize, runs: u32) -> u32 {
         let super::Executor {
             waiting,

@@ -1,4 +1,7 @@
-//! Going through the nodes of a plan: first all that can be refused, and then the work.
+//! Carries out one plan, node by node.
+//!
+//! [`Running::arm`] and [`Running::grow`] come first, and do all that can be refused, so that such an error leaves the
+//! data as they were. [`Running::walk`] then queues the work.
 
 use super::launch::BoundLaunch;
 use super::overlap::Trial;
@@ -39,7 +42,8 @@ fn require_room_for_taps(routine: &Routine, region: Box3, rank: &Rank) -> Result
 }
 
 impl Running<'_> {
-    /// Computes the slots of a plan and makes sure of its arrays. After an error, no data have changed.
+    /// Computes the slots of a plan's launches, and allocates and checks their arrays. After an error, no data have
+    /// changed.
     pub(super) fn arm(
         &mut self,
         plan: usize,
@@ -78,9 +82,10 @@ impl Running<'_> {
         Ok(())
     }
 
-    /// Gets the buffers that a plan adds.
+    /// Allocates the buffers that a plan adds to the fields.
     pub(super) fn grow(&mut self, plan: usize) -> Result<()> {
-        // The field that is filled now may have been the last one to read them.
+        // Fields without a buffer read from shared zeros. The one that gets its buffer now may have been the last to do
+        // so.
         let own = &self.executor.plans[plan].plan;
         if own.fields.iter().any(|passage| passage.gains_in) && own.unfilled().next().is_none() {
             self.storage.fields.drop_zeros(self.rank)?;
@@ -104,7 +109,8 @@ impl Running<'_> {
     pub(super) fn walk(&mut self, position: usize, settings: &mut Settings) -> Result<()> {
         let stream = self.enter(position)?;
         let mut sets = 0;
-        // While halos travel beside the inner box of a call: the rest of its box, and the trial of that.
+        // Set between an exchange that may have overlapped with the inner box of a call, and the launch of the rest of
+        // that call: the exchange's node, and the choice that was made.
         let mut rim: Option<(usize, Trial)> = None;
         for index in 0..self.executor.plans[position].plan.nodes.len() {
             let Executor {
@@ -164,7 +170,8 @@ impl Running<'_> {
         let ReadyPlan { plan, tasks, .. } = &self.executor.plans[position];
         let stream = match (self.by_hand, &tasks[..]) {
             (_, []) => return Ok(Stream::MAIN),
-            // Accumulators and copies of profiles serve one launch at a time.
+            // There is only one of each accumulator and of each copy of a profile, so launches that use them must share
+            // a stream.
             (Some(placement), [NodeTask::Launch(armed)])
                 if plan.fields.iter().all(|passage| passage.trades.is_empty()) =>
             {
@@ -245,7 +252,7 @@ impl Running<'_> {
         Ok(trial)
     }
 
-    /// Runs a launch, or what an overlap has left of it.
+    /// Runs a launch. If its inner box has been computed during an exchange, only the slabs around that are left.
     fn launch(
         &mut self,
         position: usize,

@@ -1,4 +1,4 @@
-//! The half of the modes that says all about a real field.
+//! The half of the modes that is computed for a real field. The others are their complex conjugates.
 
 use alfven_ir::Box3;
 

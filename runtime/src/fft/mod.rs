@@ -30,7 +30,7 @@ use transform::{Transform, TransformBuilder, TransformKind, TransformPart, WORK_
 /// Routines index their buffers with an `Int`.
 const MOST_ELEMENTS: usize = i32::MAX as usize;
 
-/// With the axes that it transforms.
+/// A kind of transform, with the axes that it transforms.
 type TransformKey = (TransformKind, [bool; 3]);
 
 enum LoadedPart {
@@ -74,7 +74,7 @@ impl Fourier {
         self.run(rank, (kind, along), &[field, re, im], &[], None)
     }
 
-    /// Sets the second field to what `shift - laplace` makes the first of, on a periodic grid.
+    /// Solves `(shift - laplace) u = f` on a periodic grid. The fields are `f` and `u`.
     pub fn invert(
         &mut self,
         rank: &mut Rank,

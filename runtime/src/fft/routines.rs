@@ -11,7 +11,7 @@ use alfven_ir::{
     Type, Unary, Value,
 };
 
-/// A [`super::line::Pass`] on what one rank holds.
+/// A [`super::line::LinePass`] on what one rank holds.
 pub struct LocalPass {
     pub axis: usize,
     pub blocks: usize,

@@ -1,4 +1,4 @@
-//! The launches and transposes of a transform on one rank. It needs no device and sends no message.
+//! Lists the launches and the transposes that one rank does in a transform. That needs no device and sends no message.
 
 use super::half::Half;
 use super::laplacian::Laplacian;

@@ -1,7 +1,8 @@
-//! Filling ghosts from the ranks that own them.
+//! Fills a rank's ghosts with data from the ranks that own those vertices. `docs/transport.md` has an example.
 //!
-//! All that goes to one peer is one packet. One launch packs every packet, and one unpacks them.
-//! Buffers, streams and requests are made once.
+//! [`pieces`] says which boxes travel, and [`packing`] makes the copies between fields and packets. All that goes to
+//! one peer is one packet. One launch packs all packets, the [`Links`] carry them, and one launch unpacks them. The
+//! buffers and streams are made once, so an exchange allocates nothing.
 
 mod overlap;
 mod packing;
@@ -68,7 +69,7 @@ pub(crate) struct Halo {
     stream: Stream,
     prepared: Vec<PreparedExchange>,
     known: HashMap<(Vec<(FieldId, Reach)>, Supply), ExchangeId>,
-    /// Always empty: room for a launch's list of buffers.
+    /// An empty list, which is kept for its allocation.
     spare: Vec<&'static Buffer>,
     /// While set, exchanges are timed, which slows them. All ranks set it together.
     pub phases: Option<Phases>,
@@ -121,7 +122,7 @@ impl Halo {
         loads.iter().any(|load| !load.is_empty())
     }
 
-    /// Fills the ghosts, in the order of the main stream. `buffer` gives that of the nth field of the exchange.
+    /// Fills the ghosts, as work on the main stream. `buffer(n)` is the buffer of the exchange's nth field.
     pub fn exchange<'a>(
         &mut self,
         backend: &mut dyn Backend,

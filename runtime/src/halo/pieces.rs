@@ -16,7 +16,7 @@ use alfven_ir::Box3;
 use alfven_step::Reach;
 use alfven_step::plan::Supply;
 
-/// No exchange of interiors or of walls moves more than these do.
+/// The exchange that moves the most, which decides how large packets can be.
 const ALL_PERIODIC: Supply = Supply::Interiors {
     periodic: [true; 3],
 };
@@ -228,7 +228,7 @@ mod tests {
         std::array::from_fn(|axis| local[axis] - decomposition.ghosts[axis] + start[axis])
     }
 
-    /// For each ghost that the plan fills, the global point that it is filled from.
+    /// For each ghost that the pieces fill, the global point that it is filled from.
     fn filled(
         decomposition: &Decomposition,
         sources: Supply,

@@ -1,11 +1,12 @@
-//! Geometric multigrid, the preconditioner of the solvers in the library's `solvers.h` where there are walls, or the
-//! grid is curved or stretched.
+//! Geometric multigrid. It is the preconditioner of the solvers in the library's `solvers.h`, wherever Fourier
+//! transforms do not serve: between walls, and on a curved or stretched grid.
 //!
-//! It roughly inverts `shift - laplace` at second order, whatever the model's order, and under a likeness of
-//! the model's conditions. So it decides how fast a solve converges, and never to what.
+//! It roughly inverts `shift - laplace`, at second order whatever the model's order, and with boundary conditions that
+//! only resemble the model's. That is enough, because a preconditioner decides how fast a solve converges, and never to
+//! what.
 //!
-//! [`metric`] has the shape of the grid, [`line`] the mathematics of one axis,
-//! [`cycle`] the order of the work, and [`passes`] the code.
+//! [`metric`] has the shape of the grid, [`mod@line`] the mathematics of one axis, [`cycle`] the order of the work, and
+//! [`passes`] the routines.
 
 mod cycle;
 mod line;

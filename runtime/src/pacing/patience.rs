@@ -1,7 +1,7 @@
-//! How long a step may go on once the run has been asked to stop.
+//! Gives up a step that does not end after the run has been asked to stop.
 //!
-//! A run stops between steps, where it has a state to save. A loop that never ends would keep it from getting
-//! there, so a step that takes far longer than any before it is given up.
+//! A run stops between steps, where it has a state to save. A loop in the model that never ends would keep it from
+//! getting there. So once a stop is wanted, a step that takes far longer than any before it fails with an error.
 
 use super::signals::{self, SignalListener};
 use crate::Result;
@@ -15,6 +15,7 @@ const LEAST_WAIT: Duration = Duration::from_millis(1500);
 /// How many times as long as the longest step so far a step may take.
 const LONGEST_STEPS: u32 = 10;
 
+/// All the reasons to stop, and how long a step may then still take.
 #[derive(Clone)]
 pub(crate) struct Patience {
     signal: Option<signals::Latest>,
@@ -48,7 +49,8 @@ impl Patience {
         engine_of: fn(&mut S) -> &mut Engine,
         work: impl FnOnce(&mut S, &Self) -> Result<T>,
     ) -> Result<T> {
-        // A run whose steps call `advance` keeps its own, which hears all that the inner one would.
+        // `Run::execute_with` may call `advance` within a run. The run's watchdog then stays, since it hears all that
+        // this one would.
         let is_outermost = engine_of(owner).executor.watchdog.is_none();
         if is_outermost {
             engine_of(owner).executor.watchdog = Some(self.watchdog());

@@ -1,7 +1,7 @@
 //! Turns the signals that would end the process into a request to stop.
 //!
-//! A run hears the request between steps. Until it has finished its first, it has nothing to save, so if
-//! it does not get there soon, SIGINT and SIGTERM end the process as they would have without us.
+//! A run hears the request between steps. Before its first step has ended it has nothing to save. So if that takes
+//! long, SIGINT and SIGTERM end the process as they would have without Alfven.
 
 use crate::monitor::show;
 use crate::{Error, Result};

@@ -1,6 +1,7 @@
-//! Box copies that convert between types of floats, on the device.
+//! Box copies that convert between types of floats, on the device. Only fields that are stored in fewer bits than the
+//! model's `real` need them.
 //!
-//! Each box is a launch, so they suit a few large boxes. Only narrow fields need them.
+//! Each box is a launch, so they suit a few large boxes.
 
 use crate::Result;
 use crate::backend::{Backend, BoxCopy, Buffer, Launch, Prepared, Stream, Strided};

@@ -1,7 +1,8 @@
-//! One rank's device, its links to the other ranks, and its streams.
+//! What one rank computes with: its device, its part of the grid, its [`Budget`] of memory and its links to the other
+//! ranks.
 //!
-//! Work on a side stream follows all that the main stream held when it was queued, and the main
-//! stream's next work follows it. Side streams are not ordered among themselves.
+//! It also keeps the streams in order. Work on a side stream follows all that the main stream held when that work was
+//! queued, and the main stream's next work follows it in turn. Side streams are not ordered among themselves.
 
 mod budget;
 mod conversion;
@@ -57,7 +58,7 @@ struct Streams {
 }
 
 impl Rank {
-    /// Makes sure that a field would fit, and connects to the other ranks. Collective.
+    /// Checks that the memory has room for at least one field, and connects to the other ranks. Collective.
     pub fn open(
         model: &Arc<Model>,
         (grid, elements): (Grid, Elements),

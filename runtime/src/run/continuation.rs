@@ -1,4 +1,4 @@
-//! Runs that go on from where a simulation stands, for a program that keeps it between them.
+//! Lets a run go on from a simulation's present state, for Python and C, which keep a simulation between runs.
 
 use super::start::Start;
 use super::{Outcome, Run};
@@ -7,7 +7,7 @@ use crate::snapshot::StepOptions;
 use crate::{Clock, Error, Model, Notice, Result, Simulation, Snapshot};
 use std::path::{Path, PathBuf};
 
-/// Where a run that does not start afresh finds its simulation.
+/// The simulation as it stood when a run took it over.
 #[derive(Clone, Debug)]
 pub(super) struct Standing {
     pub clock: Clock,
@@ -23,7 +23,7 @@ impl Run {
             .and_then(|standing| standing.history.origin.as_ref()))
     }
 
-    /// Whether it takes the first steps from a state that is no snapshot of ours.
+    /// Whether these are the simulation's first steps, which is not so after a restart from one of Alfven's snapshots.
     pub(super) fn is_first(&self) -> bool {
         let is_untouched =
             |it: &Standing| it.history.steps.is_none() && it.history.origin.is_none();
@@ -31,6 +31,7 @@ impl Run {
             && (self.standing.as_deref()).is_none_or(|it| is_untouched(it) && self.count != Some(0))
     }
 
+    /// This run, changed to skip `init` and to keep the clock. Unless it names a step, it takes that of the last run.
     fn standing_at<M: Model>(&self, simulation: &Simulation<M>) -> Run {
         let (clock, history) = (simulation.clock(), History::clone(&simulation.history));
         let inherited = history
@@ -45,8 +46,8 @@ impl Run {
         }
     }
 
-    /// Executes it from the present state, unless there is none yet or it names its own start. `file` is
-    /// what a file of options says of it. Collective.
+    /// Executes the run from the present state. It starts afresh if nothing has happened to the simulation yet, or if
+    /// it names its own `init` or a restart. `file` holds the options from the model's file of options. Collective.
     pub(crate) fn go_on<M: Model>(
         &self,
         file: &Run,

@@ -1,4 +1,5 @@
-//! What to run when the user does not say: our own names, and those of Astaroth's stock hosts.
+//! What to run when the user does not say. It goes by the names in the model: Alfven's `init` and `step`, or those that
+//! Astaroth's host programs call.
 
 use super::listing::{self, ListItem, offers};
 use super::stock;

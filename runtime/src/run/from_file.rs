@@ -1,11 +1,11 @@
-//! A run of which a file of options says a part.
+//! Merges a run's own options with those from a file of options, such as `run.options`. Its own win.
 
 use super::Run;
 use crate::snapshot::{FolderOptions, StepOptions};
 use std::path::Path;
 
 impl Run {
-    /// What an empty file describes. A file can only turn the progress off.
+    /// The options of an empty file. Progress is on in them, since a file can only turn it off.
     pub(crate) fn undescribed() -> Self {
         Run::new().show_progress()
     }
@@ -18,8 +18,8 @@ impl Run {
         Run { out: None, ..self }
     }
 
-    /// This run, with all that it leaves open as `file` has it. What makes the first state counts only if the
-    /// run `starts_afresh`, and the samples only if it has a folder.
+    /// This run, with each option that it does not set taken from `file`. The file's `init` and loads count only if the
+    /// run `starts_afresh`, and its samples only if the run has a folder.
     pub(crate) fn completed_by(self, file: &Run, starts_afresh: bool) -> Self {
         let mut file = file.clone();
         if !starts_afresh || self.resumes() {
@@ -62,7 +62,7 @@ impl Run {
     }
 }
 
-/// The items of a file whose names have none of the run's own, and then those.
+/// Joins two lists of named items. An item of the file is dropped if the run has its own of that name.
 pub(super) fn joined<T>(mut of_file: Vec<(String, T)>, own: Vec<(String, T)>) -> Vec<(String, T)> {
     of_file.retain(|(name, _)| own.iter().all(|(other, _)| other != name));
     of_file.extend(own);

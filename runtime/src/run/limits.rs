@@ -123,7 +123,7 @@ impl Limits {
 
         let rounding = epsilon(settings.model().precision);
         let until = until.map(|time| {
-            // A restart goes on the way that it came, even if it is past the end already.
+            // The sign of the time step decides the direction, even if a restart is already past the end.
             let known = [dt.unwrap_or(0.0), clock.dt(), time - clock.time()]
                 .into_iter()
                 .find(|&way| way != 0.0);

@@ -1,8 +1,12 @@
-//! A whole run, from its first state to its last snapshot.
+//! A whole run, from its first state to its last snapshot. [`Run`] holds the options, and has two phases.
 //!
-//! [`start`] checks a run and brings it to its first state. Its [`recipe`] says what a step is, from the
-//! user's [`listing`] or by [`conventions`]; [`session`] decides what happens between steps. [`stock`] is what
-//! Astaroth's stock program adds to all of that.
+//! 1. [`start`] checks the options and brings the simulation to its first state: by `init`, from files ([`load`]), or
+//!    from a snapshot ([`restart`]). It also makes the [`recipe`], which says what a step is. That comes from the
+//!    user's list ([`listing`]), or from the names in the model ([`conventions`]).
+//! 2. [`session`] takes batches of steps until one of the [`limits`] is reached. Between batches it looks for NaN, and
+//!    writes the time [`series`], the [`samples`] and the snapshots.
+//!
+//! [`stock`] adds what `ac_run_mpi`, the stock program of Astaroth, does for the models that are written for it.
 
 mod continuation;
 mod conventions;
@@ -70,6 +74,7 @@ pub struct Run {
     import: Option<PathBuf>,
     /// Whether the option `regrid` was set by name, which may come before or after the snapshot.
     regrids: bool,
+    /// Set if the run goes on from the simulation's present state.
     standing: Option<Box<continuation::Standing>>,
     /// When the time on the wall clock began, if that was before the run.
     began: Option<Instant>,

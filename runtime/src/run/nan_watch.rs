@@ -6,7 +6,7 @@ use crate::{Combine, Result, elements};
 use alfven_ir::{FieldId, Side};
 use std::time::{Duration, Instant};
 
-/// How many times its own duration passes between two looks.
+/// The pause between two looks is this many times as long as a look.
 const RESTS_FOR: u32 = 200;
 /// The first look includes compiling, so the second comes after this many steps instead.
 const STEPS_TO_SECOND_LOOK: u64 = 500;
@@ -26,7 +26,7 @@ impl NanWatch {
         }
     }
 
-    /// This rank's opinion.
+    /// Whether this rank thinks that it is time to look. Ranks may differ.
     pub fn is_due(&self, step: u64) -> bool {
         let (when, at_step) = self.last;
         when.elapsed() / RESTS_FOR >= self.quickest

@@ -38,7 +38,8 @@ impl Periods {
         let period = |own: Option<Interval>, of_model| {
             Period(if own.is_some() { [own, None] } else { of_model })
         };
-        // The model's number goes with the model's period. It must not cost a snapshot that was asked for.
+        // `AC_num_snapshots` counts only if the model's parameters also set the period. It must not remove a snapshot
+        // that the user has asked for.
         let is_models = run.every.is_none() && snapshot_steps.or(snapshot_time).is_some();
         let slots = positive(settings, "AC_num_snapshots");
         let slots = slots.filter(|_| is_models && run.count != Some(0));

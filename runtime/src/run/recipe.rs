@@ -1,4 +1,5 @@
-//! What starts a run and what each step is, as `ComputeSteps` that string the listed items together.
+//! Turns the options `--init`, `--step` and `--feed` into two `ComputeSteps`, one that starts the run and one that is a
+//! time step. So they run through the same planner as the model's own.
 
 use super::listing::{self, Feed, ListItem};
 use super::stock::{self, Import};
@@ -16,21 +17,22 @@ pub(super) struct Recipe {
     /// Its result is the time step, if there is one.
     pub step: StepsId,
     pub time_step: Option<TimeStep>,
-    /// Its result is the length of the coming step, if the step begins by finding that.
+    /// If the step begins by finding its time step: that part alone, with the time step as its result.
     pub foresight: Option<StepsId>,
     /// The parameters that a step may assign to.
     pub assigned: BTreeSet<ParameterId>,
-    /// Those, and the ones that the start assigns to if it runs.
+    /// The parameters that a step, or `init` if it runs, may assign to. Their values are not known before the run.
     pub unsettled: BTreeSet<ParameterId>,
     /// Whether `init` does anything.
     pub has_init: bool,
-    /// Whether nothing starts the run, and nobody has asked for that.
+    /// Whether the model has no `init` although the user has not asked to do without one.
     pub lacks_init: bool,
 }
 
 impl Recipe {
-    /// Looks up what is named, and fills in the conventions. Without `options`, the caller takes the steps.
-    /// `left_to_host` are the parameters that an earlier run has set, and that so have no value of their own.
+    /// Looks up the names in the options, and follows the conventions where they name nothing. Without `options`, the
+    /// caller takes the steps. `left_to_host` are the parameters whose values come from an earlier run, and not from
+    /// the user.
     pub fn new(
         run: &Run,
         options: Option<&StepOptions>,

@@ -10,11 +10,11 @@ use alfven_ir::{ArrayId, ArrayKind, FieldId, Item, Model, Settings, StepsId};
 use alfven_step::{Data, Host};
 
 pub(super) struct Restart {
-    /// Without what the run has no place for.
+    /// The snapshot, less the fields and arrays that this run has no place for.
     pub snapshot: Snapshot,
     /// None if the data are taken as they are.
     regrid: Option<Regrid>,
-    /// What gives first values to that which the snapshot lacks.
+    /// The `ComputeSteps` that gives first values to the fields and arrays that the snapshot lacks.
     pub init: Option<StepsId>,
 }
 
@@ -39,7 +39,7 @@ impl Restart {
         })
     }
 
-    /// Settles what depends on the steps of the run, whose time step is `dt` if that is fixed. Returns more notes.
+    /// Makes the decisions that need the run's recipe, and returns more notes. `dt` is the time step, if that is fixed.
     pub fn settle(
         &mut self,
         host: &mut Host,

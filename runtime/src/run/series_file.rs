@@ -1,8 +1,8 @@
 //! The file of the time series, from which no row is ever lost.
 //!
-//! A series that a run does not continue is set aside whole. A restart leaves the rows from its step on
-//! where they are for as long as it computes the same again. The rest move to a file whose name ends
-//! with [`REPLACED`], so that the file ends up as that of an unbroken run.
+//! A new run renames an old series, and starts its own. A restart may find rows beyond its snapshot. It keeps them as
+//! long as it computes the same rows again. From the first that differs, they move to a file whose name ends with
+//! [`REPLACED`]. So the series ends up as that of an unbroken run.
 
 use crate::Notice;
 use crate::monitor::Sink;

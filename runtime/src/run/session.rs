@@ -1,4 +1,5 @@
-//! The loop of a run: batches of steps, and between them the watch, the series, snapshots and the limits.
+//! The loop of a run. Steps are taken in batches. Between two batches the ranks look for NaN, write what is due, and
+//! decide together whether to stop.
 //!
 //! Within a batch the steps pause for sources and samples, but the host does not wait for the device.
 
@@ -19,7 +20,8 @@ use crate::snapshot::SnapshotWriter;
 use crate::{Clock, Combine, Error, Notice, Result};
 use std::time::Instant;
 
-/// A wall that is off by less than this share of its field, or this many roundings, is as its condition has it.
+/// No warning is given about a wall vertex that differs from what its boundary condition would set by less than this
+/// fraction of the field's magnitude, or by less than this many rounding errors.
 const HARMLESS_DRIFT: (f64, f64) = (1e-10, 100.0);
 
 /// What a run writes.
@@ -36,7 +38,7 @@ pub(super) struct Session<'a> {
     clock: Clock,
     first: Clock,
     recipe: Recipe,
-    /// Whether its steps have a length.
+    /// Whether the model has a time step.
     has_time: bool,
     limits: Limits,
     periods: Periods,
@@ -48,7 +50,7 @@ pub(super) struct Session<'a> {
     watch: NanWatch,
     progress: Option<Meter>,
     stride: Stride,
-    /// Whether a wall has been found off what its condition says.
+    /// Whether [`Session::look_at_walls`] has warned, which it does only once.
     has_told_of_wall: bool,
     pub stop: Option<Stop>,
 }
@@ -85,7 +87,7 @@ impl<'a> Session<'a> {
             has_told_of_wall: false,
             stop: limits.reached(clock),
         };
-        // A start that is broken already must not displace an earlier run.
+        // This comes before the folder is opened, so that a first state with NaN does not replace an earlier run.
         let statistics = session.inspect(engine)?;
         if let Some(out) = &run.out {
             let writer =
@@ -182,7 +184,8 @@ impl<'a> Session<'a> {
         if let Some(samples) = self.records.as_mut().and_then(|it| it.samples.as_mut()) {
             samples.flush(engine)?;
         }
-        // Clocks and signals differ between ranks, and what they decide must not.
+        // Each rank has its own wall clock and gets its own signals, but all must decide alike. So they share what they
+        // have seen.
         let is_over = |limit| self.began.elapsed() >= limit;
         let is_busy = |records: &Records| !records.writer.is_idle();
         let [is_told_to_stop, is_told_to_reload] = self.orders.look(engine.comm());
@@ -238,7 +241,7 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    /// Adds to the error of a step where the run stood, and what it has saved.
+    /// Adds the number of steps taken, and the last good snapshot, to the error of a step.
     pub fn explain(&mut self, engine: &Engine, error: Error) -> Error {
         let place =
             |saved: String| format!("; the run had taken {} steps{saved}", engine.clock.step());
@@ -288,7 +291,8 @@ impl<'a> Session<'a> {
         self.run.astaroth_format == Some(true) && self.periods.slices.is_due(clock)
     }
 
-    /// Writes a row, slices and a snapshot if they are due. None holds a state that failed the watch.
+    /// Writes a row of the series, slices and a snapshot, if they are due. It first looks for NaN, so that a broken
+    /// state is never written.
     fn record(&mut self, engine: &mut Engine, statistics: Option<Vec<[f64; 3]>>) -> Result<()> {
         let is_new = self.clock != self.first || self.run.earlier().is_none();
         let is_saved = self.stop.is_some() || (is_new && self.periods.snapshots.is_due(self.clock));
@@ -328,7 +332,7 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    /// The statistics of each field, unless the watch finds a fault.
+    /// The statistics of each field. It is an error if one is not finite, unless the run allows that.
     fn inspect(&mut self, engine: &mut Engine) -> Result<Vec<[f64; 3]>> {
         let statistics = self.watch.look(engine, self.clock.step())?;
         if !self.run.allows_nan

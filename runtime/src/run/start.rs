@@ -1,4 +1,7 @@
-//! The start of a run: first all that can be found wrong without a device, and then the first state.
+//! The start of a run. [`Start::new`] checks all that can be checked without a device, and [`Run::start`] then brings
+//! the simulation to its first state.
+//!
+//! A [`Rehearsal`] stops after the checks. `alfven check` and `alfven emit` use it.
 
 use super::limits::{Limits, fixed_time_step};
 use super::load::FileLoad;
@@ -20,28 +23,30 @@ use alfven_step::{
 };
 use std::collections::BTreeSet;
 
-/// A run whose names, files and limits have been looked at.
+/// A run whose names, files and limits have been checked.
 pub(super) struct Start {
     pub recipe: Recipe,
     pub limits: Limits,
     pub samples: samples::CheckedSamples,
     pub sources: Vec<CheckedSource>,
-    /// What its snapshots say of how it steps.
+    /// What its snapshots will record about its options.
     pub provenance: Provenance,
-    /// Whether its steps have a length.
+    /// Whether the model has a time step. Without one, each step counts as a time of 1.
     pub has_time: bool,
-    /// Whether it puts other data in place of a snapshot's.
+    /// Whether its first state differs from the snapshot that it starts from.
     pub changes_snapshot: bool,
     clock: Clock,
     restart: Option<Restart>,
     import: Option<Import>,
     loads: Vec<FileLoad>,
-    /// What will stop it.
+    /// The faults that have been found so far. They are reported together.
     refusals: Vec<Refusal>,
-    /// Why its only file cannot be read. A run reports that as the error that it is, and a check among the rest.
+    /// The error from reading the only file that it loads. A run returns it as an `Error::Io`, and `alfven check` lists
+    /// it with the other faults.
     unreadable: Option<Error>,
-    /// What the user must know, and what is only worth knowing.
+    /// Notes that are always shown, such as how the run differs from the one that it restarts.
     pub differences: Vec<String>,
+    /// Notes that are shown only with the progress.
     hints: Vec<String>,
     /// What the parameters ask for, and the run will not do.
     shortfall: Option<String>,
@@ -401,18 +406,18 @@ pub struct Rehearsal {
     own_storage: Vec<(FieldId, FieldStorage)>,
     elements: Elements,
     planner: Planner,
-    /// Its plans.
+    /// The plans of `init` and of the steps.
     survey: Survey,
     /// The fused plans that a GPU is likely to choose for a step, each with the steps that it stands for.
     fused: Vec<(Plan, u32)>,
-    /// What may yet stop it, or is likely a slip.
+    /// What may stop a later step, or is likely a mistake.
     pub warnings: Vec<String>,
     /// How it would differ from the run that it restarts.
     pub notes: Vec<String>,
 }
 
 impl Rehearsal {
-    /// The plans of a step that has settled in.
+    /// The plans of any step after the first.
     pub fn step(&self) -> impl Iterator<Item = &Plan> {
         let fused = self.fused.iter().map(|(plan, _)| plan);
         self.survey.plans(self.survey.sights.len() - 1).chain(fused)

@@ -1,9 +1,16 @@
-//! The folder of a run, which is sound at every instant.
+//! The folder of a run. Whenever the process is killed, its latest snapshot is whole.
 //!
-//! A snapshot is written as a hidden draft, synced and read back. Then the link [`NEXT`] names it, the draft
-//! takes its name, and [`NEXT`] replaces [`LATEST`]. A folder that [`NEXT`] still names was never the latest,
-//! so a later run may remove it unasked. Only then does an old snapshot leave, by way of a hidden name, so
-//! that it is never seen in part.
+//! A new snapshot goes through these steps:
+//!
+//! 1. It is written as a *draft*, under a hidden name, and is synced and read back.
+//! 2. The link [`NEXT`] is made to point to the name that it will have.
+//! 3. The draft is renamed.
+//! 4. [`NEXT`] is renamed to [`LATEST`].
+//! 5. An old snapshot that is no longer wanted gets a hidden name and is then removed, so that it is never seen in
+//!    part.
+//!
+//! If a later run finds [`NEXT`], the snapshot that it points to was never the latest, and may be removed without
+//! asking.
 
 use super::files::{link, set_aside, sync_names, unless_absent, write_verified};
 use super::index::Index;

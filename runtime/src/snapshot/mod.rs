@@ -1,8 +1,10 @@
 //! The state of a run on disk. `docs/snapshots.md` describes the format.
 //!
-//! [`capture`] copies the state to the host, [`writer`] writes it behind the next steps, [`verify`] reads
-//! it back, [`folder`] makes it visible, and [`restore`] brings it back, by way of [`regrid`] if the
-//! run has another shape.
+//! To save it, [`capture`] copies the state to the host, and [`writer`] writes that while the next steps run.
+//! [`verify`] reads it back, and only then does [`folder`] give it its name.
+//!
+//! For a restart, [`settings`] brings back the parameters and [`restore`] the data. [`regrid`] converts the data if the
+//! new run has another grid, precision or list of fields.
 
 mod capture;
 mod checksum;

@@ -1,7 +1,7 @@
-//! What a restart takes over of the settings of the run before, and how the two runs differ.
+//! Which parameters a restart takes from its snapshot, and how the two runs differ.
 //!
-//! The snapshot's parameters win over those that the simulation has, except those that the user has had it
-//! [forget](Snapshot::forget), and the limits and periods of the run. Every difference is reported.
+//! The snapshot's values win over those of the simulation, with two exceptions: those that the user has told it to
+//! [forget](Snapshot::forget), and the limits and periods of the run. Every difference is reported in a note.
 
 use super::manifest::{self, ArrayEntry, SavedPrecision, StepOptions};
 use super::regrid::is_spacing;
@@ -56,7 +56,7 @@ impl Snapshot {
         matches!(values, [Some(a), Some(b)] if !self.has_precision_of(model) && agree_as_floats(a, b))
     }
 
-    /// Whether the snapshot, or the user over its head, decides the value of a parameter.
+    /// Whether a parameter has its value from the snapshot, or from a user who has overridden the snapshot.
     pub(crate) fn settles(&self, name: &str) -> bool {
         self.manifest.parameters.contains_key(name)
             || self.forgotten.iter().any(|other| other == name)
@@ -117,7 +117,9 @@ impl Snapshot {
             };
             let own = json_of(settings, parameter)
                 .filter(|_| settings.is_given(Item::Parameter(parameter)));
-            // The spacing waits for the size of the new grid. A .conf has the digits that an f32 has lost.
+            // Three things are not taken from the snapshot: the run's limits and periods; the spacing in a regrid,
+            // which needs the new size; and a value that differs only by rounding, since the .conf has the digits that
+            // an f32 has lost.
             if (own.is_some() && MODEL_SCHEDULE.contains(&name))
                 || (self.regrids && is_spacing(name))
                 || self.is_rounding(&model, [own.as_ref(), self.saved(&model, parameter)])

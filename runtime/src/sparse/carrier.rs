@@ -1,7 +1,6 @@
-//! Moving the cells of a table from rank to rank, stage by stage, through the transport tiers.
+//! Carries the cells of a sparse sum from rank to rank, one stage after another.
 //!
-//! A rank has a *slot* for each item that it ever holds. One launch packs the cells for a peer straight into
-//! the link's outbox, which on a mapped tier is the peer's own memory, and one adds those that arrive.
+//! One launch packs the cells for a peer straight into the outbox of its link, and another adds the cells that arrive.
 
 use super::routines::{Operands, SparseRoutine, Workshop, int};
 use super::stage::{OwnedItem, SumStage};

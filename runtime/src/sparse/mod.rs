@@ -1,7 +1,15 @@
-//! Sums of items to which many ranks contribute, and their transpose.
+//! Sums to which many ranks contribute, such as the value at a probe or a pixel of a projection, and the reverse:
+//! handing a total back to each contributor.
 //!
-//! [`SparseSum`] does the work, in the memory of any back end. Probes and projections use that of their
-//! simulation, and the public [`SparsePlan`], whose values are the caller's, uses the CPU.
+//! Each sum is an *item*, which has a number and one rank as its owner. An item may have a *batch* of independent
+//! values, such as one for each field, and each of those is a *lane*. A rank has a *slot* for each item that it ever
+//! holds. A *cell* is one lane of one slot.
+//!
+//! A rank first adds its own [`terms`]. The partial sums then travel to the owners in three [`stage`]s, which the
+//! [`carrier`] carries out.
+//!
+//! [`SparseSum`] does all this in the memory of any back end. Probes and projections use the back end of their
+//! simulation. The public [`SparsePlan`] takes its values from the caller, and uses the CPU.
 
 mod carrier;
 mod routines;

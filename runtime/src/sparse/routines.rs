@@ -1,4 +1,4 @@
-//! Compiling and launching the routines of sparse sums. They serve any plan, so a back end compiles each once.
+//! Compiles and launches the routines of sparse sums. They serve any sum, so a back end compiles each only once.
 
 use super::terms::{self, Terms};
 use super::wire::{self, Codec};
@@ -147,7 +147,7 @@ impl<'a> Workshop<'a> {
     }
 }
 
-/// A count as an argument. A plan refuses tables that are too long for one.
+/// A count as an argument. [`super::SparseSum`] has refused tables that are too long for an `Int`.
 pub(super) fn int(count: usize) -> Scalar {
     (count as i32).into()
 }

@@ -1,7 +1,8 @@
-//! One tier of a sparse sum: which items each rank hands to which other.
+//! One of the three stages of a sparse sum: which items each rank hands to which other rank.
 //!
-//! Within a socket, and then within a node, all partial values of an item go to one rank, which adds
-//! them. So at most one value for each item leaves a node. A rank learns only of its own items and partners.
+//! In the first stage, all partial values of an item within a socket go to one rank, which adds them. The second does
+//! the same within a node, and the third takes the result to the owner. So at most one value of each item leaves a
+//! node. A rank learns only of its own items and partners.
 
 use crate::{Communicator, Result};
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,8 +20,8 @@ pub(super) struct PeerItems {
 /// By peer, so that values are added in a fixed order.
 pub(super) type SumStage = BTreeMap<usize, PeerItems>;
 
-/// Plans the stage for a rank that lies in `group`, and changes `held` to the items that it holds afterwards.
-/// Without a group, items go to their owners. Collective.
+/// Finds the stage of a rank that lies in `group`, and changes `held` to the items that it holds afterwards. Without a
+/// group, items go to their owners. Collective.
 pub(super) fn find_routes(
     comm: &Communicator,
     group: Option<&[usize]>,

@@ -25,7 +25,7 @@ pub(crate) struct SparseSum {
     pub traffic: Traffic,
     carrier: Carrier,
     slots: usize,
-    /// That of each listed item. Slots are numbered in the order in which the list first names them.
+    /// The slot of each listed item. Slots are numbered in the order in which the list first names them.
     listed: Vec<usize>,
     owned: Vec<u64>,
     owned_slots: Vec<usize>,
@@ -63,7 +63,7 @@ impl SumBuffers {
 }
 
 impl SparseSum {
-    /// Plans for a rank that contributes to `items`, which may repeat.
+    /// Prepares the sum for a rank that contributes to `items`, which may repeat.
     pub fn new(
         cluster: &Cluster,
         shop: &mut Workshop,

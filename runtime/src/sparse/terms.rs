@@ -1,7 +1,7 @@
-//! The routines by which a rank sums its own terms exactly.
+//! The routines by which a rank sums its own terms exactly. Each thread has one cell.
 //!
-//! Each thread has one *cell*: one lane of one item. Its sum is the words of an [`accumulator`], of which
-//! only a span of places is ever used. So a first pass finds that span, and a second forms just its words.
+//! An exact sum is an [`accumulator`], which is a long fixed-point number with a word for each *place*. Real data use
+//! only a short span of those places. So a first pass finds that span, and a second computes only its words.
 
 use super::routines::{argument, divide, index, is, load, store, thread, with};
 use crate::backend::Buffer;

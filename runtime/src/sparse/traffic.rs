@@ -1,4 +1,4 @@
-//! What a plan moves, and the warm-up that times and checks it.
+//! How many items a sparse sum moves, and the warm-up that times and checks their way.
 
 use super::carrier::{Cargo, Carrier, PassDirection};
 use super::routines::{SparseRoutine, Workshop};

@@ -8,7 +8,8 @@ use alfven_ir::{FieldId, Type};
 use alfven_step::plan::{Plan, Version};
 use alfven_step::{Elements, Grid, State};
 
-/// For each field that has been filled its in buffer, then its out buffer if it has one, then its spares.
+/// The buffers of each field: its in buffer, then its out buffer if it has one, then the spares of fused launches. A
+/// field that nothing has filled has none, and reads from the shared [`Zeros`].
 pub(crate) struct Fields(Vec<Vec<Buffer>>, pub(super) Zeros);
 
 impl Fields {
@@ -21,7 +22,7 @@ impl Fields {
         !self.0[field.index()].is_empty()
     }
 
-    /// That of a field which is not filled must have been [made readable](Self::make_readable).
+    /// One buffer of a field. A field that is not filled must have been [made readable](Self::make_readable) first.
     pub fn buffer(&self, field: FieldId, position: u8) -> &Buffer {
         match &self.0[field.index()][..] {
             [] => self.1.of(field),
@@ -29,7 +30,7 @@ impl Fields {
         }
     }
 
-    /// Where a version lies while its plan runs.
+    /// The buffer that holds a version of a field while this plan runs.
     pub fn of(&self, plan: &Plan, version: Version) -> &Buffer {
         self.buffer(plan[version].field, plan[version].buffer)
     }

@@ -1,4 +1,5 @@
-//! The memory of a simulation on one rank: fields, arrays, and the accumulators of reductions.
+//! The memory of a simulation on one rank: fields, arrays, the accumulators of reductions, and the work space of
+//! multigrid and of Fourier transforms. Nothing is allocated before it is needed.
 
 mod arrays;
 mod fields;
@@ -16,7 +17,7 @@ use crate::multigrid::Multigrid;
 use crate::rank::Rank;
 use alfven_ir::{FieldId, Settings};
 
-/// All of it.
+/// All the memory of a simulation on this rank.
 pub(crate) struct Storage {
     pub fields: fields::Fields,
     pub arrays: arrays::Arrays,

@@ -1,7 +1,7 @@
-//! Keeping a profile the same on all ranks, none of which holds more than its own entries.
+//! Keeps a profile consistent between ranks. Each rank stores only the entries of its own subdomain, with their ghosts.
 //!
-//! After a reduction, the ranks that store the same entries merge their accumulators. After that or a
-//! write, each sends the entries that it answers for to the neighbours that store them as ghosts.
+//! After a reduction, the ranks that store the same entries merge their accumulators. After that, or after a kernel has
+//! written the profile, each rank sends the entries that it owns to the neighbours that store them as ghosts.
 
 use crate::Result;
 use crate::cluster::Cluster;
@@ -108,7 +108,7 @@ impl Merge {
         self.fill_seams(cluster, bytemuck::cast_slice_mut(words), 8 * width)
     }
 
-    /// Overwrites the local entries for which a neighbour answers.
+    /// Replaces this rank's ghost entries by those of the neighbours that own them.
     pub fn fill_seams(
         &mut self,
         cluster: &Cluster,

@@ -32,7 +32,7 @@ pub(crate) struct Accumulators {
 }
 
 impl Accumulators {
-    /// That of a reduction, after [`Storage::provide`].
+    /// The accumulators of a reduction, which [`Storage::provide`] has allocated.
     pub fn of(&self, reduction: &ReductionUse) -> &Buffer {
         self.find(reduction)
             .expect("the accumulator has been provided")
@@ -60,7 +60,7 @@ fn target(mut arrays: ArrayAccess, reduction: &ReductionUse) -> Result<Buffer> {
 }
 
 impl Storage {
-    /// Makes sure of the arrays and the accumulators that a launch binds.
+    /// Allocates the arrays and the accumulators that a launch uses, and brings the arrays up to date.
     pub fn provide(&mut self, rank: &mut Rank, settings: &mut Settings, code: &Code) -> Result<()> {
         self.arrays(rank, settings).provide(code)?;
         for reduction in &code.routine.footprint.reductions {

@@ -1,4 +1,7 @@
-//! The memory in which shearing boundaries interpolate, and its sharing between the ranks along y.
+//! The buffer in which shearing boundaries interpolate.
+//!
+//! A ghost beyond a shearing boundary may come from anywhere along y. So the buffer holds whole lines along y, and the
+//! ranks that split such a line send each other their parts.
 
 use crate::Result;
 use crate::backend::{Backend, Buffer, Strided};

@@ -1,6 +1,7 @@
-//! Giving each pair of ranks the nearest tier that passes a self-test.
+//! Gives each pair of ranks the fastest tier that passes a self-test.
 //!
-//! Both ends of a link hear both verdicts, so they drop a tier together and try the same one next.
+//! The two ends of a link tell each other how their tests went. So they drop a tier together, and try the same one
+//! next.
 
 use super::export::{Export, ExportHandle};
 use super::heap::{self, GRANULE, Pieces};
@@ -329,7 +330,7 @@ impl SetUp<'_> {
             let Err(why) = own.and(theirs) else { continue };
             let (tier, peer) = (self.candidates[link].remove(0), self.capacities[link].peer);
             has_dropped = true;
-            // Most MPI libraries are not, and staging is then the ordinary way.
+            // Most MPI libraries are not CUDA-aware. Staging is then the ordinary way, and not worth a note.
             if why != NOT_CUDA_AWARE || self.candidates[link].is_empty() {
                 let rank = self.comm.rank();
                 self.trouble.get_or_insert(format!(

@@ -1,4 +1,4 @@
-//! Cutting the buffers of all links from one allocation.
+//! A rank's *heap* is one allocation that holds the inboxes of all its links, so that a peer has only one thing to map.
 
 use crate::backend::Buffer;
 use crate::{Error, Result};

@@ -1,15 +1,16 @@
-//! The two packets, one each way, that pass between a rank and one peer in a round.
+//! One link in one round: a packet goes to the peer, and another comes from it.
 //!
-//! Each advances on its own, and the host waits for its device only where it must hand bytes to MPI.
+//! The two advance independently. The host waits for its device only where it must hand bytes to MPI. On a *mapped*
+//! tier, which is `local` or `ipc`, this rank's outbox is the peer's inbox itself.
 //!
 //! | tier | sending | receiving |
 //! |---|---|---|
-//! | mapped | wait for a free slot, pack into the peer's heap, signal | signal, unpack, free the slot |
+//! | mapped | wait until the peer's inbox is free, pack into it, signal | await the signal, unpack, signal that the inbox is free |
 //! | direct | pack, wait for the device, send | wait for the last unpacking, receive, unpack |
 //! | staged | the same, through a copy to the host | the same, through a copy to the device |
 //!
-//! A mapped signal says that an event has been recorded, not that it has been reached: the other
-//! side makes its stream wait for that event, and its host runs on.
+//! A *signal* is an empty message. It says that an event has been queued, and not that the device has reached it. The
+//! other rank makes its stream wait for that event, so its host need not wait.
 
 use super::LinkLoad;
 use crate::backend::{Backend, Buffer, Event, Stream};
@@ -62,7 +63,7 @@ pub(super) struct Link {
     load: LinkLoad,
     outgoing: PacketState,
     incoming: PacketState,
-    /// The peer's word that it has unpacked our last packet.
+    /// The signal by which the peer will say that it has unpacked our last packet.
     pub slot_free: Option<MessageRequest>,
 }
 

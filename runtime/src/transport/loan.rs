@@ -1,8 +1,8 @@
-//! Keeping memory alive until every process that mapped it has let go.
+//! Keeps memory alive until every process that has mapped it has closed its mapping.
 //!
-//! A barrier would do that, but a rank that unwinds from an error would hang in it. So a borrower
-//! says when it has closed its mapping, and an owner that has waited a moment in vain sets the
-//! memory aside, to be freed at the next set-up or with the process.
+//! A barrier would do that, but a rank that unwinds from an error would hang in it. So each borrower sends a signal
+//! when it has closed its mapping. The owner waits a moment for those signals. If they do not come, it sets the memory
+//! aside, to be freed at the next set-up or when the process ends.
 
 use crate::Communicator;
 use crate::backend::{Buffer, Memory};

@@ -1,7 +1,11 @@
-//! Moving packets between ranks, each by the nearest tier that works.
+//! Moves packets between the devices of ranks. `docs/transport.md` explains how, with pictures.
 //!
-//! Halos and sparse plans both work in rounds: [`Links::open`], pack into the outboxes,
-//! [`Links::send`], other work, [`Links::receive`], unpack from the inboxes, [`Links::release`].
+//! A rank has a *link* to each of its peers. Each link uses the fastest [`Tier`] that works, from writing straight into
+//! the peer's memory down to MPI messages through the host. [`connect`] chooses the tiers, and [`link`] has their
+//! protocols.
+//!
+//! Halos, sparse sums and [`Shuffle`]s all use the links in *rounds*: call [`Links::open`], pack into the outboxes,
+//! call [`Links::send`], do other work, call [`Links::receive`], unpack from the inboxes, and call [`Links::release`].
 
 mod connect;
 mod export;
@@ -53,7 +57,8 @@ pub(crate) struct Capacity {
 /// A rank's connections to its peers, numbered as their capacities were.
 pub(crate) struct Links {
     comm: Communicator,
-    /// Before the heap, so that all ranks close their mappings before any waits for that.
+    /// Declared before the heap, and so dropped first. Freeing the heap waits until the peers have unmapped it, so each
+    /// rank must unmap theirs before that.
     links: Vec<Link>,
     _heap: Option<Buffer>,
     own: Milestones,
@@ -178,7 +183,7 @@ impl Links {
 }
 
 impl Drop for Links {
-    /// Takes in the last signals: MPI might hand a stray one to a later communicator.
+    /// Receives the signals that are still on their way. MPI might otherwise deliver one to a later communicator.
     fn drop(&mut self) {
         let signals = self
             .links

@@ -11,13 +11,14 @@ const LEAST_TILE: i32 = 2048;
 /// Starting a row costs as much as moving this many reals, since the prefetchers have to find it.
 const ROW_START: i32 = 96;
 
-/// Calls on one box, as far as their traffic with memory goes. Walls add little, and are left out.
+/// A model of the bytes that some calls on one box move to and from memory. Boundary conditions add little, and are
+/// left out.
 #[derive(Clone)]
 pub struct MemoryTraffic {
     size: [i32; 3],
     element_bytes: usize,
     pub calls: usize,
-    /// Those on each vertex.
+    /// The operations on each vertex.
     operations: usize,
     /// By buffer.
     windows: Vec<Option<BufferWindow>>,

@@ -1,4 +1,5 @@
-//! Times a few tactics on a run's own launches, since no size tells how fast a cache is, or who else uses it.
+//! Times a few ways to size the sweeps, called *tactics*, on a run's own launches. The size of a cache does not tell
+//! how fast it is, or who else uses it.
 
 use super::course::Tactic;
 use std::time::Duration;
@@ -19,7 +20,7 @@ pub struct TacticContest {
 struct TacticContender {
     tactic: Tactic,
     trials: usize,
-    /// The least for a call.
+    /// Its least time so far, for one call.
     seconds: f64,
 }
 

@@ -1,4 +1,6 @@
-//! Divides a row of launches into sweeps. It is a pure function of their shapes.
+//! Divides a batch of launches into sweeps. The result is a *course*, and each of its sweeps is a *leg*.
+//!
+//! It is a pure function of where the launches read and write, so a course can be kept for the next such batch.
 
 use super::blocking::MemoryTraffic;
 use super::caches::Caches;
@@ -12,7 +14,7 @@ use std::ops::Range;
 const WORTHWHILE: f64 = 0.9;
 /// One more call in a sweep must save this part of what a call moves by itself.
 const PRICE_OF_A_CALL: f64 = 0.0015;
-/// Seams may keep the threads this much longer.
+/// Work at the seams between threads must wait for both sides. A sweep may take this many times as long for that.
 const LONGEST_DELAY: f64 = 1.25;
 
 /// Launches that follow each other on one grid.
@@ -20,7 +22,7 @@ const LONGEST_DELAY: f64 = 1.25;
 pub struct HeldBatch {
     pub layout: Layout,
     pub element_bytes: usize,
-    /// Each with its routine and the operations in that.
+    /// For each launch, its routine and the number of operations in that.
     pub routines: Vec<(Prepared, usize)>,
     pub shapes: Vec<StageShape>,
 }
@@ -30,9 +32,10 @@ pub struct HeldBatch {
 pub enum Tactic {
     /// Whole planes.
     Direct,
-    /// What is not asked for suits the second-level cache. So each call has its own sweep, unless that is.
+    /// The sizes that `--schedule` asks for. By default, tiles suit the second-level cache and each call has a sweep of
+    /// its own.
     Asked(Strips),
-    /// As many calls as gain from sharing so many bytes of cache.
+    /// Tiles fit a cache of so many bytes, and a sweep takes as many calls as gain from it.
     Within(usize),
 }
 
@@ -169,7 +172,7 @@ impl HeldBatch {
                 best
             };
         }
-        // Even sweeps leave no short one at the end.
+        // Sweeps of equal length leave no short one at the end.
         calls
             .len()
             .div_ceil(calls.len().div_ceil(best.0).max(1))

@@ -1,7 +1,15 @@
 //! The CPU back end: native kernels on the cores of the host.
 //!
-//! Each kernel is compiled to machine code when it is prepared, by [`alfven_codegen::cpu`]. The launches of plans
-//! wait in a `queue`, whose `course` divides them into sweeps over `tiles` that stay in the cache.
+//! Each kernel is compiled to machine code when it is prepared, by [`alfven_codegen::cpu`]. A launch does not run at
+//! once, because a large grid does not fit in the cache. Instead:
+//!
+//! 1. `queue` holds launches back until something needs their results.
+//! 2. `course` divides those launches into *sweeps*. A sweep does several launches on one tile of the grid before it
+//!    moves to the next, so that the data stay in the cache.
+//! 3. `blocking` chooses the size of the tiles, and `tiles` finds an order that keeps every dependence.
+//! 4. `execute` runs that on the threads of the `pool`.
+//!
+//! `contest` times a few ways to choose the sizes, and keeps the fastest. `docs/cpu.md` has an example.
 
 mod blocking;
 mod caches;

@@ -13,7 +13,8 @@ use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
-/// The most calls, and the most launches with the walls, that are held. Most steps divide the first evenly.
+/// The most kernel calls that are held, and the most launches if boundary conditions count too. The first is a multiple
+/// of the number of calls in most steps.
 const MOST_HELD: (usize, usize) = (60, 4096);
 /// While tactics are on trial, fewer calls are held, so that a poor one costs little.
 const CALLS_OF_A_TRIAL: usize = 24;
@@ -35,16 +36,16 @@ pub struct LaunchQueue {
     /// Each kernel is its routine's, for its layout.
     routines: Vec<Runnable>,
     stages: Vec<Stage>,
-    /// Those of the stages. They number the `buffers`, which are addresses.
+    /// The shape of each stage. A shape names a buffer by its position in `buffers`, which holds addresses.
     shapes: Vec<StageShape>,
     buffers: Vec<u64>,
     calls: usize,
     most_calls: usize,
     courses: FxHashMap<HeldBatch, Vec<Arc<Course>>>,
     known_courses: usize,
-    /// By the routines of a batch's calls, and the magnitude of their number.
+    /// One for each kind of batch: the routines of its calls, and the logarithm of the number of calls.
     contests: FxHashMap<(Vec<usize>, u32), TacticContest>,
-    /// For each routine, the last of the longest courses that it was in, and the calls in that.
+    /// For reports: the longest course that each routine has been in, with the number of calls in that.
     longest: FxHashMap<usize, (usize, Arc<Course>)>,
     /// Whether a contest has been open since this was last cleared.
     pub has_tuned: std::cell::Cell<bool>,

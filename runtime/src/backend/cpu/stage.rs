@@ -1,4 +1,4 @@
-//! A launch that has been taken, and may run later.
+//! A *stage* is a launch that is being held back. It owns its arguments and its buffers, so that it can run later.
 
 use super::native::{FrameWords, NativeKernel};
 use super::tiles::StageShape;
@@ -16,7 +16,7 @@ pub struct Runnable {
     pub kernel: Option<NativeKernel>,
 }
 
-/// It keeps its buffers alive, and they fit its routine.
+/// A launch that is held back. Its buffers have been checked to fit its routine.
 pub struct Stage {
     pub routine: Prepared,
     pub region: Box3,
@@ -32,7 +32,7 @@ pub struct Stage {
     /// it is no data race: machine code moves aligned elements whole, as the interpreter's relaxed atomics do.
     /// Only the copying of images is plain Rust, so it gets no second thread where such a store could reach it.
     pub needs_one_thread: bool,
-    /// What follows it.
+    /// The reductions to end once it has run.
     pub conclusions: Vec<Conclusion>,
 }
 
@@ -109,8 +109,8 @@ impl Stage {
         })
     }
 
-    /// What orders it among others, if it can share a sweep with them. `buffers` are the addresses of those
-    /// that have a number, and gain its own.
+    /// Where it reads and writes, or none if it cannot share a sweep. `buffers` lists the addresses of the buffers that
+    /// have been numbered so far, and gains those that are new.
     pub fn shape(
         &self,
         runnable: &Runnable,

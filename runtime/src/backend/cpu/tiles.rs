@@ -37,7 +37,7 @@ pub struct Touch {
     pub images: [bool; 3],
 }
 
-/// A stage, as far as its order among others goes.
+/// Where a stage reads and writes, which is all that its order among the others depends on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct StageShape {
     /// It is not empty.
@@ -65,7 +65,7 @@ pub fn ceiling(size: i32, most: i32) -> i32 {
     (size as u32).div_ceil(most as u32) as i32
 }
 
-/// The vertices that share their place in the order, along an axis of this size.
+/// How many neighbouring vertices are ordered as one *grain*, along an axis of this size.
 pub fn grain(axis: usize, size: i32) -> i32 {
     [X_GRAIN, 1, 1][axis] * ceiling(ceiling(size, [X_GRAIN, 1, 1][axis]), MOST_GRAINS)
 }

@@ -1,7 +1,7 @@
-//! Where the vertices of a launch read and write.
+//! Finds the offsets at which each vertex of a launch reads and writes, which decide its order in a sweep.
 //!
-//! Taps say so themselves. A boundary condition computes indices, but from the vertex and from values that the
-//! host knows, so that on its plane each is the vertex's own plus a constant.
+//! A tap has its offset written in it. A boundary condition computes its indices instead, but only from the vertex and
+//! from values that the host knows. So on the condition's own plane, each index is the vertex's plus a constant.
 
 use super::tiles::Touch;
 use crate::backend::Launch;

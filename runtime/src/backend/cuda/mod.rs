@@ -1,4 +1,7 @@
 //! The CUDA back end.
+//!
+//! [`driver`] wraps NVIDIA's driver in handles that own what they name. [`routines`] compiles, tunes and launches a
+//! model's kernels, and [`support`] has the fixed kernels. [`sharing`] lets other ranks open memory and events.
 
 mod driver;
 mod routines;

@@ -1,8 +1,8 @@
-//! Keeps a table of samples through fresh starts and restarts, as the time series is kept: none is ever lost.
+//! Decides what becomes of the samples that a folder already has. As with the time series, none is ever lost.
 //!
-//! Samples that a run does not continue are set aside whole, in `samples.old1`. A restart leaves those from
-//! its step on where they are for as long as it computes the same again. The rest move to
-//! `samples.replaced1`, so that the files end up as those of an unbroken run.
+//! A new run moves old samples to `samples.old1`. A restart may find samples beyond its snapshot. It keeps them as long
+//! as it computes the same samples again. From the first that differs, they move to `samples.replaced1`. So the files
+//! end up as those of an unbroken run.
 
 use super::layout::{self, SampleLayout};
 use super::most_held;

@@ -1,12 +1,15 @@
-//! Samples: light output, which a run takes without a snapshot, and the sources that it adds after each step.
+//! *Samples* are light output, such as slices and spectra, which a run takes without a snapshot. *Sources* are the
+//! reverse: amounts that it adds at some points after each step.
 //!
-//! ```text
-//! Request ─ names, files ─► Planned ─ device ─► Track ─ rows ─► Samples ─ now and then ─► Ledger ─► Table
-//! ```
+//! 1. The user's options give each [`request::SampleRequest`].
+//! 2. Its names and files are checked without a device, which gives a [`CheckedTrack`] for each file to write.
+//! 3. Opening that on the device gives a [`Track`]: a [`Sampler`], and the [`SampleLayout`] of its file.
+//! 4. [`Samples`] holds the rows that the samplers take, and now and then hands them to the [`Ledger`], which writes
+//!    them.
 //!
-//! A new kind of sample is a [`request::Request`] with its method of `Run`, a row in the table of options, and a module like [`slice`], whose
-//! `plan` gives a [`Sampler`] with the [`SampleLayout`] of its file. The files, restarts, the xarray back end and
-//! the pictures go by that layout.
+//! A new kind of sample needs a variant of the request with its method of `Run`, a row in the table of options, and a
+//! module like [`mod@slice`] with a function `check`. Writing, restarts, the xarray back end and the pictures all go by
+//! the layout.
 
 mod layout;
 mod ledger;
@@ -54,7 +57,7 @@ struct Track {
     sampler: Box<dyn Sampler>,
 }
 
-/// A track whose names and files are sound. Opening it is collective.
+/// Opens a track whose names and files have been checked. Calling it is collective.
 type CheckedTrack = Box<dyn FnOnce(&mut Engine) -> Result<Track>>;
 
 /// What a run is to sample, as far as that can be known without a device.
@@ -69,7 +72,7 @@ fn most_held(row_bytes: usize) -> usize {
     (MOST_HELD.1 / row_bytes.max(1)).clamp(1, MOST_HELD.0)
 }
 
-/// One rank's end of the samples of a run. Every method that takes the engine is collective.
+/// One rank's part in taking the samples of a run. Every method that takes the engine is collective.
 pub(super) struct Samples {
     pub interval: Interval,
     samplers: Vec<Box<dyn Sampler>>,

@@ -1,8 +1,9 @@
-//! Astaroth's stock program, `ac_run_mpi`.
+//! What Alfven does in place of `ac_run_mpi`, the stock host program of Astaroth.
 //!
-//! What it computes is in the prelude's `stock.ac`, and [`steps`] puts that around the model's own steps. The rest
-//! is what it reads and writes: [`files`], [`import`] and [`orders`]. [`shortfall`](mod@shortfall) is for the
-//! `.conf` files of its earlier versions. Its periods are those of [any run](super::periods).
+//! That program computes the time step, the forcing and the shock viscosity for a model. Here those are in the
+//! prelude's `stock.ac`, and [`steps`] puts them around the model's own steps. The other modules have its output
+//! ([`files`]), its snapshots ([`import`]) and its control files ([`orders`]). [`shortfall`](mod@shortfall) warns of
+//! `.conf` files that were written for its older versions.
 
 mod files;
 mod import;

@@ -1,5 +1,7 @@
-//! Many `.conf` files are older than the stock program, or leave it to the command line or to a switch in the model
-//! to do what they describe.
+//! Warns when a `.conf` file asks for something that the run will not do.
+//!
+//! Many such files are older than Astaroth's present stock program. Others rely on an option of its command line, or on
+//! a switch in the model.
 
 use super::steps::{init_list, is_hosted};
 use crate::run::Run;
@@ -24,7 +26,7 @@ const REQUESTS: [(&str, &str); 3] = [
     ),
 ];
 
-/// One message with all that a run which starts now may be meant to do, and will not.
+/// One warning that lists what the parameters seem to ask for, and a run that starts now will not do.
 pub(in crate::run) fn shortfall(run: &Run, settings: &mut Settings) -> Option<String> {
     let model = settings.model().clone();
     if !is_hosted(&model) {

@@ -31,7 +31,7 @@ const CONDITIONS: [(&str, &str, Option<&str>); 4] = [
     ("HeatDuct", "", None),
 ];
 
-/// Whether the model is written for the stock program.
+/// Whether the model is written for the stock program, as its `ComputeSteps` `AC_rhs` or `AC_rhs_substep` shows.
 pub(in crate::run) fn is_hosted(model: &Model) -> bool {
     conventions::step_list(model).is_some_and(|list| list.starts_with("AC_rhs"))
 }
@@ -109,7 +109,7 @@ pub(in crate::run) fn step_list(
     list.join(",")
 }
 
-/// Those of a `ComputeSteps` and of all that it runs.
+/// The commands of a `ComputeSteps`, and of all that it runs.
 fn commands_of(model: &Model, name: &str) -> Vec<Command> {
     let mut pending = Vec::from_iter(StepsId::named(model, name));
     let (mut seen, mut found) = (BTreeSet::new(), Vec::new());

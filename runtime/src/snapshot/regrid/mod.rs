@@ -152,7 +152,7 @@ impl Regrid {
         (self.axes.iter()).any(|axis| axis.points[0] != axis.points[1])
     }
 
-    /// Takes note of the new time step, if that is fixed.
+    /// Prepares to move `previous` to the new time step, if that is fixed and differs. Returns a note if so.
     pub fn pace(&mut self, snapshot: &Snapshot, dt: Option<f64>) -> Option<String> {
         self.time_step_ratio = snapshot.time_step_ratio(dt);
         self.time_step_ratio.map(|_| {

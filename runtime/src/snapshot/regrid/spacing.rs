@@ -81,7 +81,8 @@ impl<'a> Spacing<'a> {
         Ok(found.iter().enumerate().all(is_kept))
     }
 
-    /// Whether the user has set the box over the snapshot's head, or in a way that the run before had not.
+    /// Whether the user has chosen another box: by overriding the snapshot, or by a parameter that the run before had
+    /// not set.
     fn is_chosen(&self, settings: &Settings) -> bool {
         let (model, snapshot) = (settings.model(), self.snapshot);
         ParameterId::all(model).any(|parameter| {

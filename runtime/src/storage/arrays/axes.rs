@@ -1,5 +1,8 @@
-//! The tables of a curved or stretched grid. Whoever sets one, it ends up whole in the settings, from which
-//! each rank uploads its part. So the entries beyond a seam are the neighbour's, and the other tables follow.
+//! The tables that describe a curved or stretched grid, such as the positions of its vertices.
+//!
+//! However a table is set, the whole of it is put into the settings, and each rank uploads its own part from there. So
+//! a rank's ghost entries agree with its neighbour's interior ones, and tables that are computed from it are computed
+//! again.
 
 use super::ArrayAccess;
 use crate::{Combine, Error, Notice, Result, elements};

@@ -87,11 +87,11 @@ struct StoredArray {
     saved: Option<Buffer>,
     /// By [`Side`]. Only a profile has two distinct ones.
     sides: Option<[Buffer; 2]>,
-    /// The epoch of the settings for which the size and the contents hold; none for a mere placeholder.
+    /// The version of the settings that its size and contents follow from. None until it is first used.
     synced_at: Option<u64>,
     /// Whether the host or a kernel has stored to it, so that the settings no longer decide its contents.
     is_written: bool,
-    /// What it lacks, until it is written.
+    /// The parameter or array that has no value, and without which its contents are undefined until it is written.
     unset: Option<Item>,
     sharing: TableSharing,
 }

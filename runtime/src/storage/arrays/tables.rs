@@ -1,7 +1,7 @@
-//! `gmem` arrays that no kernel writes, which the ranks on one device hold once between them.
+//! Lets the ranks on one device share a single copy of a *table*, which is a `gmem` array that no kernel writes.
 //!
-//! An array is shared when it is first filled. One that changes again is no table, and sharing anew
-//! would cost more than an upload, so each rank then keeps a copy of its own.
+//! An array is shared when it is first filled. If it changes again, each rank keeps its own copy from then on, since
+//! sharing it anew would cost more than the upload.
 
 use super::{ArrayAccess, StoredArray};
 use crate::backend::{Buffer, Stream};

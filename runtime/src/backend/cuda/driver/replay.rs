@@ -17,7 +17,8 @@ const LEAST_LAUNCHES: usize = 3;
 const ENOUGH_LAUNCHES: usize = 48;
 /// Making a graph costs about as much as launching it this often without one.
 const UNRECORDED_RUNS: u32 = 3;
-/// The buffers of a field take turns, so a sequence has a graph for each turn.
+/// The buffers of a field swap from step to step, so one sequence of kernels comes with several sets of addresses. Each
+/// set gets a graph, up to this many.
 const MOST_TURNS: usize = 6;
 /// Beyond this many sequences, all are forgotten.
 const MOST_SEQUENCES: usize = 256;

@@ -18,7 +18,7 @@ const TRIALS: usize = 4;
 const STEADY_VERTICES: usize = 1 << 24;
 /// Smaller boxes take no longer than a launch does.
 const LEAST_TUNED_VERTICES: usize = 32 * 32 * 32;
-/// A kernel that runs this seldom only sets a run up.
+/// The first launches are not tuned, so that a kernel which only sets up the fields costs no trials.
 const UNTUNED_LAUNCHES: u64 = 2;
 
 pub(super) struct ScheduleContest {
@@ -178,7 +178,7 @@ impl ScheduleContest {
         }
     }
 
-    /// The fastest so far, or else the likeliest.
+    /// The fastest schedule so far. Without times, it is the one that the cost model prefers.
     fn favourite(&mut self) -> Result<usize> {
         loop {
             let rank = |entry: &ScheduleContender| entry.milliseconds.unwrap_or(f32::INFINITY);
