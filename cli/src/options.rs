@@ -24,7 +24,7 @@ impl<S: Scope> Options<S> {
         NamedOption::all().iter().filter(|option| S::takes(option))
     }
 
-    /// Gives each option to the one of the two that takes it.
+    /// Gives each option to the setup or to the run, whichever takes it.
     pub fn apply(&self, mut setup: Setup, mut run: Run) -> Result<(Setup, Run)> {
         for (option, value) in &self.given {
             if option.is_for_setup() {

@@ -35,7 +35,7 @@ impl Scope for Everything {
     }
 }
 
-/// `words` is the command line, from which that to resume is made.
+/// `words` is the command line. The hint on how to resume the run is made from it.
 pub fn run(arguments: &Arguments, words: &[String]) -> Result<()> {
     let began = Instant::now();
     let run = Run::new().began_at(began).show_progress().stop_on_signals();

@@ -46,7 +46,7 @@ struct Versioned {
 }
 
 trait Header: Sized {
-    /// That of its capsule, until a consumer takes it.
+    /// The name of its capsule, until a consumer takes it.
     const NAME: &CStr;
 
     fn new(tensor: Tensor, flags: u64) -> Self;

@@ -35,7 +35,7 @@ pub fn raise(py: Python, error: Error) -> PyErr {
     )
 }
 
-/// Does `work` with the standard arithmetic, and with a panic as its error.
+/// Does `work` in the standard floating-point mode, and turns a panic into an error.
 pub fn guarded<T>(work: impl FnOnce() -> alfven::Result<T>) -> alfven::Result<T> {
     let _guest = Guest::enter();
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(Error::of_panic(&*panic)))

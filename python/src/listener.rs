@@ -11,17 +11,17 @@ use std::time::{Duration, Instant};
 /// Taking the GIL from a busy thread costs 5 ms, so it is done seldom.
 const POLLED_EVERY: Duration = Duration::from_millis(100);
 
-/// Its lock is never held while Python runs.
+/// The monitor of a simulation in Python. Its lock is never held while Python runs.
 #[derive(Default)]
 pub struct Listener(Mutex<CallNews>);
 
-/// What a call has still to tell.
+/// What the present call has yet to pass on to Python.
 #[derive(Default)]
 pub struct CallNews {
-    /// With the time of its last poll.
+    /// The thread that made the call, and when it last took the GIL.
     thread: Option<(ThreadId, Instant)>,
     notices: Vec<Notice>,
-    /// It is called with each progress, and then once with nothing.
+    /// Python's function for progress. It is called with each report, and with `None` at the end.
     report: Option<Py<PyAny>>,
     has_reported: bool,
     /// What a signal's handler, the report or a filter of warnings has raised.
@@ -104,7 +104,7 @@ impl Monitor for Listener {
 }
 
 impl CallNews {
-    /// Tells the rest, and raises what has stopped the call.
+    /// Passes on the remaining warnings, and raises the exception that has stopped the call, if any.
     pub fn finish(self, py: Python) -> PyResult<()> {
         let report = self.report.filter(|_| self.has_reported);
         let ended = report.map_or(Ok(()), |report| report.call1(py, (py.None(),)).map(drop));

@@ -19,7 +19,7 @@ type DeclarationTuple = (String, String, String, String, bool, Vec<String>);
 /// The step, the time, the steps taken, why it ended, and the last snapshot.
 type OutcomeTuple = (u64, f64, u64, &'static str, Option<PathBuf>);
 
-/// A box, or whether this process's own part is meant with its ghosts.
+/// Either a box, or this process's own part of the grid, with or without its ghosts.
 #[derive(FromPyObject, Clone, Copy)]
 enum PortionArgument {
     Box([usize; 3], [usize; 3]),
@@ -268,7 +268,8 @@ impl Simulation {
         }
     }
 
-    /// Collective, so that no process waits for one whose own array was refused.
+    /// Whether every process has found its array fit. It is collective, so that none waits for one whose array was
+    /// refused.
     fn agree(&self, py: Python, is_fit: bool) -> PyResult<bool> {
         self.0.call(py, |simulation| {
             let mut unfit = [f64::from(!is_fit)];

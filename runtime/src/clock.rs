@@ -53,7 +53,7 @@ impl Clock {
         self.time
     }
 
-    /// Where another program has left it.
+    /// The clock of another program's snapshot.
     pub(crate) fn at(step: u64, time: f64) -> Self {
         let pace = Pace {
             dt: 0.0,

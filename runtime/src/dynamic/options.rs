@@ -425,7 +425,7 @@ fn names(text: &str) -> ParsedOption<Vec<&str>> {
     (is_whole.then_some(names)).ok_or_else(|| "expected names, parted by commas".to_owned())
 }
 
-/// An unset shell variable must not make a run whose steps do nothing.
+/// Refuses an empty list, so that an unset shell variable does not make a run whose steps do nothing.
 pub(super) fn filled_list(text: &str) -> ParsedOption<&str> {
     if text.split(',').all(|item| item.trim().is_empty()) {
         return Err("expected at least one ComputeSteps or kernel".to_owned());

@@ -37,7 +37,7 @@ pub struct Setup {
     given: Vec<(&'static NamedOption, OsString)>,
     /// Those of the file of options, and then the `given`.
     pub(super) choices: Choices,
-    /// What that file says of a run, or else its fault.
+    /// The options for runs from that file, or else why it cannot be used.
     described: std::result::Result<Run, String>,
     values: Vec<(String, Value)>,
     world: Option<Communicator>,
@@ -77,7 +77,8 @@ struct CompiledModel {
     catalogue: Arc<Catalogue>,
     restart: Option<Snapshot>,
     warnings: Vec<String>,
-    /// If the model has only its declarations so far: what gives it its code, once the values are known.
+    /// Set if the model is compiled in two stages and has only its declarations so far. It gives the code once the
+    /// parameters are known.
     outline: Option<Arc<Outline>>,
 }
 

@@ -39,7 +39,7 @@ impl Interval {
         }
     }
 
-    /// Why it cannot be kept. `has_time` says whether the steps have a length.
+    /// Why the run cannot keep to this interval, if it cannot. `has_time` says whether the model has a time step.
     pub fn flaw(self, has_time: bool) -> Option<String> {
         match self {
             Interval::Time(length) if !(length > 0.0 && length.is_finite()) => Some(format!(

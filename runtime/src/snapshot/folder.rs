@@ -91,7 +91,8 @@ fn unusable(path: &Path) -> impl FnOnce(io::Error) -> Error {
     Error::io(format!("cannot use the folder {}", path.display()))
 }
 
-/// The steps of the snapshots that a run keeps, and of those in its way. It refuses to lose one unasked.
+/// Sorts the folder's snapshots into those that the run keeps and those in its way, by their steps. It refuses to lose
+/// one unless told to overwrite.
 fn sort_out(
     path: &Path,
     options: FolderOptions,

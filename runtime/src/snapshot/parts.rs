@@ -122,7 +122,7 @@ impl FilePart {
         npy::HEADER_BYTES as u64 + element * self.ty.bytes() as u64
     }
 
-    /// This rank's elements when the file is dealt out in one stretch for each rank.
+    /// This rank's elements, if the file is cut into one run of consecutive elements for each rank.
     pub fn stretch_of(self, comm: &Communicator) -> Range<u64> {
         let length = self.elements().div_ceil(comm.size() as u64);
         let start = |rank: usize| (rank as u64 * length).min(self.elements());
