@@ -4,7 +4,7 @@ use crate::failure::Failure;
 use crate::payload::Payload;
 use crate::types::Types;
 use crate::{Precision, handles, names, payload};
-use alfven_frontend::{Compiled, Input, Stage};
+use alfven_frontend::{Compilation, Compiled, Input};
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 use std::path::{Path, PathBuf};
@@ -156,8 +156,8 @@ fn compile(request: &Request, conf: Option<&Path>) -> Result<Compiled, Vec<Failu
         tolerant: false,
     };
     match alfven_frontend::begin(&input, &options).map_err(|report| Failure::all_in(&report))? {
-        Stage::Done(compiled) => Ok(*compiled),
-        Stage::Waiting(outline) => {
+        Compilation::Done(compiled) => Ok(*compiled),
+        Compilation::Waiting(outline) => {
             let (settings, ..) =
                 payload::configured(&outline.model, conf).map_err(|failure| vec![failure])?;
             (outline.complete(&settings)).map_err(|report| Failure::all_in(&report))

@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 const USUAL_SIZE: i32 = 64;
 
 /// Those routines, and then each kernel that none of them holds, as it is for any call.
-pub(crate) fn routines(settings: Settings) -> Vec<(Routine, ptx::Grid)> {
+pub(crate) fn routines(settings: Settings) -> Vec<(Routine, ptx::GridClass)> {
     let model = settings.model().clone();
     // What stops the planning here is reported by the simulation, if it still holds then.
     let (mut routines, mut others) = (Vec::new(), BTreeSet::from_iter(KernelId::all(&model)));
@@ -22,13 +22,15 @@ pub(crate) fn routines(settings: Settings) -> Vec<(Routine, ptx::Grid)> {
         }
         let planned = plan::routines(plans.iter(), &model, &grid).into_iter();
         routines.extend(
-            planned.map(|(routine, geometry)| (routine, ptx::Grid::of(&geometry, model.precision))),
+            planned.map(|(routine, geometry)| {
+                (routine, ptx::GridClass::of(&geometry, model.precision))
+            }),
         );
     }
     routines.extend(
         others
             .into_iter()
-            .map(|kernel| (Routine::of_kernel(&model, kernel), ptx::Grid::PORTABLE)),
+            .map(|kernel| (Routine::of_kernel(&model, kernel), ptx::GridClass::PORTABLE)),
     );
     routines
 }

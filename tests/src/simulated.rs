@@ -6,7 +6,7 @@ use alfven::__private::backend::{
 };
 use alfven::{DeviceReport, Error, Result};
 use alfven_codegen::ptx::{
-    self, Bindings, Dimensions, Grid, Preference, Program, Schedule, Target,
+    self, Bindings, Dimensions, GpuSpec, GridClass, Preference, Program, Schedule,
 };
 use alfven_ir::{Geometry, Routine};
 use std::sync::Arc;
@@ -16,7 +16,7 @@ const FUSED_STEPS: u32 = 3;
 
 /// A simulated GPU. Its memory, copies and the ends of its reductions are the host's.
 pub struct Simulated {
-    target: Target,
+    target: GpuSpec,
     preference: Preference,
     rank: usize,
     embedded: Option<&'static str>,
@@ -36,9 +36,9 @@ impl Simulated {
     /// counting round if it has fewer.
     pub fn new(arch: u32, preference: Preference, rank: usize) -> Self {
         // With few multiprocessors, a block marches through several planes even of a small grid.
-        let target = Target {
+        let target = GpuSpec {
             multiprocessors: 2,
-            ..Target::typical(arch)
+            ..GpuSpec::typical(arch)
         };
         Simulated {
             target,
@@ -59,7 +59,7 @@ impl Simulated {
     }
 
     fn load(&self, routine: &Arc<Routine>, geometry: Geometry) -> Result<Loaded> {
-        let grid = Grid::of(&geometry, routine.precision);
+        let grid = GridClass::of(&geometry, routine.precision);
         let candidates = ptx::candidates(routine, &grid, &self.target, &self.preference);
         let mut schedules = vec![candidates[self.rank % candidates.len()], Schedule::Direct];
         schedules.dedup();
@@ -214,7 +214,7 @@ impl Backend for Simulated {
     fn estimate(&self, routine: &Routine, geometry: &Geometry) -> Option<f64> {
         ptx::estimate(
             routine,
-            &Grid::of(geometry, routine.precision),
+            &GridClass::of(geometry, routine.precision),
             &self.target,
             &self.preference,
         )

@@ -45,7 +45,7 @@ fn check_copies(random: &mut Rng, sizes: &[[usize; 3]], element_bytes: usize) ->
         .iter()
         .map(|bytes| memory.alloc(bytes.clone()))
         .collect();
-    let batches = copy::Batch::plan(&transfers, element_bytes);
+    let batches = copy::CopyBatch::plan(&transfers, element_bytes);
     for batch in &batches {
         let args = batch.parameters(memory.alloc(batch.table()), |buffer| addresses[buffer]);
         launch(
@@ -161,7 +161,7 @@ fn check_conclusion(
 
     let mut memory = Memory::default();
     let (accumulators, target) = (memory.alloc(sums.clone()), memory.alloc(olds.clone()));
-    let arguments = conclude::Arguments {
+    let arguments = conclude::ConcludeArguments {
         kind,
         ty,
         finish,

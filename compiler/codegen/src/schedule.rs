@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 /// The choices within a back end's march schedule.
-pub trait Settings: Default {
+pub trait MarchSettings: Default {
     /// Takes `name=value`, unless there is no such setting or value.
     fn set(&mut self, name: &str, value: &str) -> Option<()>;
 
@@ -20,7 +20,7 @@ pub enum Schedule<March> {
     March(March),
 }
 
-impl<March: Settings> FromStr for Schedule<March> {
+impl<March: MarchSettings> FromStr for Schedule<March> {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -54,7 +54,7 @@ pub enum Preference<March> {
     Among(Vec<Schedule<March>>),
 }
 
-impl<March: Settings> FromStr for Preference<March> {
+impl<March: MarchSettings> FromStr for Preference<March> {
     type Err = String;
 
     /// `tuned`, `march`, or schedules with spaces between them.

@@ -11,7 +11,7 @@ mod target;
 mod text;
 
 pub use alfven_text::read;
-pub use target::Target;
+pub use target::Destination;
 
 use alfven_ir::{DataType, Item, Model, ParameterId, Scalar, SettingError, Settings};
 use alfven_text::suggestion;
@@ -125,7 +125,7 @@ impl<'a> Reader<'a> {
     fn take(&mut self, statement: &Statement, suggests: bool) -> Result<Option<String>, Rejection> {
         let model = self.settings.model().clone();
         let (name, value) = statement.sides().unwrap_or((&statement.text, ""));
-        let target = match Target::named(&model, name).map_err(Rejection::Bad)? {
+        let target = match Destination::named(&model, name).map_err(Rejection::Bad)? {
             Some(target) => target,
             None if IGNORED.contains(&name) => return Ok(None),
             None if name.starts_with("AC_bc_type_") => return old_condition(name, value),
@@ -134,11 +134,11 @@ impl<'a> Reader<'a> {
         let bad = |why| Rejection::Bad(format!("`{name}`: {why}"));
         let mut losses = Vec::new();
         match target {
-            Target::Array(array) => {
+            Destination::Array(array) => {
                 let values = target::elements(&model[array], value, &mut losses).map_err(bad)?;
                 self.settings.give_array(array, &values);
             }
-            Target::Leaves {
+            Destination::Leaves {
                 parameter,
                 first,
                 ty,
@@ -217,7 +217,7 @@ fn old_condition(name: &str, value: &str) -> Result<Option<String>, Rejection> {
 /// What to say of a statement whose left side, `name`, is nothing that the model can be given.
 fn unknown(model: &Model, statement: &Statement, name: &str, suggests: bool) -> Rejection {
     let is_word = alfven_text::continues_name;
-    let is_known = |word: &&str| matches!(Target::named(model, word), Ok(Some(_)));
+    let is_known = |word: &&str| matches!(Destination::named(model, word), Ok(Some(_)));
     let mut words = name.split(|c| !is_word(c)).filter(|word| !word.is_empty());
     let is_assignment = statement.sides().is_some();
     // `dt: 0.1`, `real dt = 0.1` and `dt[0] = 0.1` are meant to set `dt`; a title that mentions it is not.

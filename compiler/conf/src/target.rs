@@ -5,7 +5,7 @@ use alfven_ir::{Array, ArrayId, ArrayKind, DataType, Loss, Model, ParameterId, S
 
 /// Something that a statement can set.
 #[derive(Clone, Copy)]
-pub enum Target<'a> {
+pub enum Destination<'a> {
     /// A parameter or one of its members, which starts at the leaf `first`.
     Leaves {
         /// The whole.
@@ -19,12 +19,12 @@ pub enum Target<'a> {
     Array(ArrayId),
 }
 
-impl<'a> Target<'a> {
+impl<'a> Destination<'a> {
     /// Looks up `name` or `name.member`. It is an error if it exists and cannot be set.
     pub fn named(model: &'a Model, name: &str) -> Result<Option<Self>, String> {
         if let Some(array) = ArrayId::named(model, model.spelt_in_full(name)) {
             return match model[array].kind {
-                ArrayKind::Parameter | ArrayKind::Device => Ok(Some(Target::Array(array))),
+                ArrayKind::Parameter | ArrayKind::Device => Ok(Some(Destination::Array(array))),
                 ArrayKind::Constant => Err(format!("`{name}` is a constant of the model")),
                 _ => Err(format!(
                     "`{name}` is computed by the model, and is not a parameter"
@@ -60,7 +60,7 @@ impl<'a> Target<'a> {
                 .sum::<usize>();
             ty = &members[position].1;
         }
-        Ok(Some(Target::Leaves {
+        Ok(Some(Destination::Leaves {
             parameter,
             first,
             ty,

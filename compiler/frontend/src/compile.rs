@@ -63,7 +63,7 @@ impl std::error::Error for Report {}
 
 /// How far a model gets without the values of its parameters.
 #[derive(Debug)]
-pub enum Stage {
+pub enum Compilation {
     /// It serves any values.
     Done(Box<Compiled>),
     /// It has a `field_order`, or it passes the limits unless its `run_const` values are folded in.
@@ -83,13 +83,13 @@ pub struct Outline {
 /// Compiles a model, for its defaults if it needs values. The report of a failure holds at least one error.
 pub fn compile(input: &Input, options: &Options) -> Result<Compiled, Box<Report>> {
     match begin(input, options)? {
-        Stage::Done(compiled) => Ok(*compiled),
-        Stage::Waiting(outline) => outline.complete(&Settings::new(outline.model.clone())),
+        Compilation::Done(compiled) => Ok(*compiled),
+        Compilation::Waiting(outline) => outline.complete(&Settings::new(outline.model.clone())),
     }
 }
 
 /// Compiles a model as far as that needs no values.
-pub fn begin(input: &Input, options: &Options) -> Result<Stage, Box<Report>> {
+pub fn begin(input: &Input, options: &Options) -> Result<Compilation, Box<Report>> {
     with_large_stack(|| {
         let parsed = syntax::parse_here(
             input,
@@ -110,8 +110,8 @@ pub fn begin(input: &Input, options: &Options) -> Result<Stage, Box<Report>> {
         let is_outline = lowered.is_outline;
         let compiled = conclude(&parsed, lowered)?;
         Ok(match is_outline {
-            false => Stage::Done(Box::new(compiled)),
-            true => Stage::Waiting(Box::new(Outline {
+            false => Compilation::Done(Box::new(compiled)),
+            true => Compilation::Waiting(Box::new(Outline {
                 model: Arc::new(compiled.model),
                 parsed,
                 options: options.clone(),

@@ -13,5 +13,5 @@ pub mod source;
 mod stack;
 pub mod syntax;
 
-pub use compile::{Compiled, Options, Outline, Report, Stage, begin, compile};
+pub use compile::{Compilation, Compiled, Options, Outline, Report, begin, compile};
 pub use syntax::{Dialect, Input};

@@ -41,7 +41,7 @@ mod walls;
 
 pub use elements::Elements;
 pub use grid::{FieldStorage, Grid, Share, axis_of, directions, face_name, spell_size};
-pub use host::{Data, Errand, Host, Randomness, Runner, Sight, Survey};
+pub use host::{Errand, Host, Loadable, Randomness, Runner, Sight, Survey};
 pub use passes::{Batch, Estimate, Fusing, Fusion, Periodic, Planner, Target, busy_fields};
 pub use plan::Plan;
 pub use reach::Reach;
@@ -49,5 +49,5 @@ pub use refusal::Refusal;
 pub use shared::Shared;
 pub use shifts::Lines;
 pub use state::State;
-pub use stretch::{Event, Stretch};
+pub use stretch::{StepEvent, Stretch};
 pub use walls::{Drift, Enclosure, Face};

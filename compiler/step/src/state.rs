@@ -78,7 +78,7 @@ impl State {
         self.fields[field.index()].is_indexed
     }
 
-    /// Whether the language's rules have refreshed a field's ghosts, so that [`crate::Event::Look`] may have to fill
+    /// Whether the language's rules have refreshed a field's ghosts, so that [`crate::StepEvent::Look`] may have to fill
     /// them.
     pub fn is_due(&self, field: FieldId) -> bool {
         self.fields[field.index()].ghosts.is_due

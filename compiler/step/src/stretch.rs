@@ -10,14 +10,14 @@ use crate::walls::Walls;
 #[derive(Clone, Debug, Default)]
 pub struct Stretch {
     /// What happens.
-    pub events: Vec<Event>,
+    pub events: Vec<StepEvent>,
     /// Arguments, parameters and times, each as it was at its event.
     pub values: Vec<Scalar>,
 }
 
 /// One thing that a step, or a host program, asks for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Event {
+pub enum StepEvent {
     /// These boundary conditions hold from here on. The number is where their sources start in [`Stretch::values`].
     Under(Shared<Walls>, u32),
     /// A `ComputeSteps` starts, so all ghosts count as stale.
@@ -50,13 +50,13 @@ pub struct RecordedCall {
     pub(crate) values: u32,
 }
 
-impl Event {
+impl StepEvent {
     /// This event, if the values of its stretch are moved to start at `first`.
-    pub(crate) fn with_values_from(&self, first: u32) -> Event {
+    pub(crate) fn with_values_from(&self, first: u32) -> StepEvent {
         let mut event = self.clone();
-        if let Event::Under(_, values)
-        | Event::Call(RecordedCall { values, .. })
-        | Event::Set(_, _, values) = &mut event
+        if let StepEvent::Under(_, values)
+        | StepEvent::Call(RecordedCall { values, .. })
+        | StepEvent::Set(_, _, values) = &mut event
         {
             *values += first;
         }

@@ -37,7 +37,7 @@ pub enum Code {
 
 impl Code {
     /// The oldest architecture that [`Code::Ptx`] takes.
-    pub const OLDEST_ARCH: u32 = ptx::Target::OLDEST_ARCH;
+    pub const OLDEST_ARCH: u32 = ptx::GpuSpec::OLDEST_ARCH;
 }
 
 impl Setup {
@@ -82,14 +82,16 @@ impl Setup {
             let rehearsal = self.rehearse(&loaded.starting(run).without_folder(), &loaded, device);
             rehearsal.map(|rehearsal| rehearsal.fused_for(arch, &preference))
         };
-        let routines = || -> Result<Vec<(Routine, ptx::Grid)>> {
+        let routines = || -> Result<Vec<(Routine, ptx::GridClass)>> {
             if !is_planned {
                 return Ok(ptx::every_kernel(model));
             }
             let rehearsal = rehearse()?;
             let routines = plan::routines(rehearsal.step(), model, &rehearsal.grid).into_iter();
             Ok(routines
-                .map(|(routine, geometry)| (routine, ptx::Grid::of(&geometry, model.precision)))
+                .map(|(routine, geometry)| {
+                    (routine, ptx::GridClass::of(&geometry, model.precision))
+                })
                 .collect())
         };
         Ok(match code {

@@ -11,9 +11,9 @@ use crate::{
     Builder, Communicator, Device, Distribution, Error, Monitor, Notice, ProcessGrid, Result, Run,
     Snapshot, Transport,
 };
-use alfven_conf::{self as conf, Target};
+use alfven_conf::{self as conf, Destination};
 use alfven_frontend::diagnostic::Diagnostic;
-use alfven_frontend::{Input, Options, Outline, Report, Stage};
+use alfven_frontend::{Compilation, Input, Options, Outline, Report};
 use alfven_ir::{ArrayId, FieldId, Model, Precision, Scalar, Settings};
 use std::ffi::{OsStr, OsString};
 use std::num::NonZeroUsize;
@@ -97,7 +97,7 @@ pub(super) struct LoadedModel {
 
 /// A value of [`Setup::set`], in the model's types.
 struct GivenValue<'a> {
-    target: Target<'a>,
+    target: Destination<'a>,
     scalars: Vec<Scalar>,
     shape: Vec<usize>,
 }
@@ -336,7 +336,7 @@ impl Setup {
             // The values are gathered once more below, since the name of a field then stands for its final number.
             let LoadedModel { settings, .. } = self.settle(&compiled, world, &mut Vec::new())?;
             let complete = world.agree(outline.complete(&settings).map_err(refusal))?;
-            compiled = CompiledModel::new(Stage::Done(Box::new(complete)), compiled.restart);
+            compiled = CompiledModel::new(Compilation::Done(Box::new(complete)), compiled.restart);
         }
         let mut notices = Vec::from_iter(compiled.warnings.iter().cloned().map(Notice::Warning));
         let loaded = self.settle(&compiled, world, &mut notices)?;
@@ -357,7 +357,7 @@ impl Setup {
         let mut given: Vec<GivenValue> = world.agree(self.values.iter().map(convert).collect())?;
         for given in given
             .iter_mut()
-            .filter(|given| matches!(given.target, Target::Leaves { .. }))
+            .filter(|given| matches!(given.target, Destination::Leaves { .. }))
         {
             world.take_from_first_rank(&mut given.scalars)?;
         }
@@ -451,12 +451,12 @@ impl Setup {
         } in given
         {
             match target {
-                Target::Array(array) => {
+                Destination::Array(array) => {
                     settings.give_array(array, &scalars);
                     shapes.retain(|&(earlier, _)| earlier != array);
                     shapes.push((array, shape));
                 }
-                Target::Leaves {
+                Destination::Leaves {
                     parameter, first, ..
                 } => {
                     let whole = conf::with_member(&mut settings, parameter, first, &scalars)?;
@@ -510,10 +510,12 @@ fn refusal(report: impl AsRef<Report>) -> Error {
 }
 
 impl CompiledModel {
-    fn new(stage: Stage, restart: Option<Snapshot>) -> Self {
+    fn new(stage: Compilation, restart: Option<Snapshot>) -> Self {
         let (model, warnings, outline) = match stage {
-            Stage::Waiting(outline) => (outline.model.clone(), Vec::new(), Some(outline.into())),
-            Stage::Done(compiled) => {
+            Compilation::Waiting(outline) => {
+                (outline.model.clone(), Vec::new(), Some(outline.into()))
+            }
+            Compilation::Done(compiled) => {
                 let alfven_frontend::Compiled { model, report, .. } = *compiled;
                 let render = |warning: &Diagnostic| {
                     let text = warning.render(&report.sources);
@@ -538,12 +540,14 @@ impl CompiledModel {
         value: &Value,
         notices: &mut Vec<Notice>,
     ) -> Result<GivenValue<'_>> {
-        let target = Target::named(&self.model, name).map_err(Error::Invalid)?;
+        let target = Destination::named(&self.model, name).map_err(Error::Invalid)?;
         let target = target.ok_or_else(|| self.catalogue.lack(name, &VALUES[..3]))?;
         let mut converter = Converter::new(&self.model, name);
         let scalars = match target {
-            Target::Leaves { ty, .. } => converter.scalars(ty, value)?,
-            Target::Array(array) => converter.elements(&element_type(&self.model[array]), value)?,
+            Destination::Leaves { ty, .. } => converter.scalars(ty, value)?,
+            Destination::Array(array) => {
+                converter.elements(&element_type(&self.model[array]), value)?
+            }
         };
         notices.extend(converter.warning.map(Notice::Warning));
         Ok(GivenValue {

@@ -13,7 +13,7 @@ use crate::engine::Engine;
 use crate::{
     Clock, Communicator, Device, Error, Notice, Outcome, Region, Result, Run, Snapshot, run,
 };
-use alfven_conf::{self as conf, Target};
+use alfven_conf::{self as conf, Destination};
 use alfven_ir::{ArrayId, KernelId, Model, Side, StepsId};
 use ndarray::ArrayD;
 use rustc_hash::FxHashMap;
@@ -210,18 +210,18 @@ impl Simulation {
     }
 
     /// A parameter or one of its members, such as `wind.x`, with the type of that.
-    fn parameter<'a>(&self, model: &'a Model, name: &str) -> Result<Target<'a>> {
+    fn parameter<'a>(&self, model: &'a Model, name: &str) -> Result<Destination<'a>> {
         match self.catalogue.get(name, &VALUES) {
             Some(found) if matches!(found.kind, Kind::Parameter | Kind::Input) => {
                 let parameter = alfven_ir::ParameterId(found.ids[0]);
-                Ok(Target::Leaves {
+                Ok(Destination::Leaves {
                     parameter,
                     first: 0,
                     ty: &model[parameter].ty,
                 })
             }
-            Some(found) => Ok(Target::Array(ArrayId(found.ids[0]))),
-            None => Target::named(model, name)
+            Some(found) => Ok(Destination::Array(ArrayId(found.ids[0]))),
+            None => Destination::named(model, name)
                 .map_err(Error::Unknown)?
                 .ok_or_else(|| self.catalogue.lack(name, &VALUES)),
         }
@@ -235,7 +235,7 @@ impl Simulation {
     pub fn get(&mut self, name: &str) -> Result<Value> {
         let model = self.model.clone();
         match self.parameter(&model, name)? {
-            Target::Leaves {
+            Destination::Leaves {
                 parameter,
                 first,
                 ty,
@@ -244,7 +244,7 @@ impl Simulation {
                 let leaves = leaves.map_err(|unset| Error::Unknown(unset.to_string()))?;
                 Ok(Value::of(&model, ty, &mut leaves.into_iter().skip(first)))
             }
-            Target::Array(array) => {
+            Destination::Array(array) => {
                 let (shape, elements) = self.on_engines(|engine| {
                     Ok((
                         engine.arrays().shape(array)?,
@@ -274,7 +274,7 @@ impl Simulation {
         let (model, value) = (self.model.clone(), value.into());
         let mut converter = Converter::new(&model, name);
         match self.parameter(&model, name)? {
-            Target::Leaves {
+            Destination::Leaves {
                 parameter,
                 first,
                 ty,
@@ -289,7 +289,7 @@ impl Simulation {
                     Ok(())
                 })?;
             }
-            Target::Array(array) => {
+            Destination::Array(array) => {
                 let (elements, given) = (
                     converter.elements(&element_type(&model[array]), &value)?,
                     value.shape(),

@@ -9,7 +9,7 @@ use crate::rank::Rank;
 use crate::{Error, Result};
 use alfven_ir::{Box3, Faces, FieldId, Known, Occasion, Scalar, Side};
 use alfven_step::plan::Supply;
-use alfven_step::{Event, Reach, axis_of, directions, face_name};
+use alfven_step::{Reach, StepEvent, axis_of, directions, face_name};
 use std::array::from_fn;
 
 impl Engine {
@@ -97,7 +97,7 @@ impl Engine {
         self.tell(
             fields
                 .iter()
-                .flat_map(|&field| [Event::Open(field, Side::In), Event::Seams(field)]),
+                .flat_map(|&field| [StepEvent::Open(field, Side::In), StepEvent::Seams(field)]),
         )?;
         self.rank.enter_stream(stream)?;
         let mut slots = Vec::new();

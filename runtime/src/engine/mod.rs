@@ -51,7 +51,7 @@ use alfven_ir::{
     ArrayId, BoundsId, Box3, Builder, Command, FieldId, Item, KernelId, Known, Model, Moment,
     ParameterId, Scalar, Settings, Side, Steps, StepsId, Type,
 };
-use alfven_step::{Elements, Event, Grid, Host, Planner, Runner, Survey, Target};
+use alfven_step::{Elements, Grid, Host, Planner, Runner, StepEvent, Survey, Target};
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::path::PathBuf;
@@ -247,7 +247,7 @@ impl Engine {
             survey.exit.is_indexed(*field) && !self.executor.state.is_indexed(*field)
         };
         let indexed = Vec::from_iter(FieldId::all(&self.model).filter(is_news));
-        self.tell(indexed.into_iter().map(Event::Index))
+        self.tell(indexed.into_iter().map(StepEvent::Index))
     }
 
     /// Runs a `ComputeSteps` for a host program, once for each value of `AC_ITERATION_NUMBER`. It may return
@@ -338,7 +338,7 @@ impl Engine {
 
     /// Tells the planner what a host program has done to fields and arrays outside a step, so that it knows which
     /// ghosts are stale.
-    fn tell(&mut self, events: impl IntoIterator<Item = Event>) -> Result<()> {
+    fn tell(&mut self, events: impl IntoIterator<Item = StepEvent>) -> Result<()> {
         let moment = self.clock.moment(0);
         self.run_on(None, |host, running, _| host.tell(events, moment, running))
     }
@@ -346,13 +346,13 @@ impl Engine {
     /// Exchanges the in and out buffers of a field. An auxiliary field has only one.
     pub fn swap(&mut self, field: FieldId) -> Result<()> {
         self.rank.join_streams()?;
-        self.tell([Event::Swap(field)])
+        self.tell([StepEvent::Swap(field)])
     }
 
     /// Exchanges the in and out buffers of a profile.
     pub fn swap_profile(&mut self, profile: ArrayId) -> Result<()> {
         self.arrays().swap_now(profile)?;
-        self.tell([Event::Changed(Item::Array(profile))])
+        self.tell([StepEvent::Changed(Item::Array(profile))])
     }
 
     /// Sets the elements of an array from `start` on. A profile is indexed over the whole grid.
@@ -364,14 +364,14 @@ impl Engine {
         values: &[Scalar],
     ) -> Result<()> {
         self.arrays().write(array, side, start, values)?;
-        self.tell([Event::Changed(Item::Array(array))])
+        self.tell([StepEvent::Changed(Item::Array(array))])
     }
 
     /// One buffer of a field. The out buffer of an auxiliary field is its in buffer.
     fn buffer(&mut self, field: FieldId, side: Side) -> Result<Buffer> {
         let is_out = side == Side::Out && !self.model[field].auxiliary;
         if is_out && !self.executor.state.has_out(field) {
-            self.tell([Event::Open(field, side)])?;
+            self.tell([StepEvent::Open(field, side)])?;
         }
         self.make_readable(&[field])?;
         Ok(self.storage.fields.buffer(field, is_out.into()).clone())
@@ -388,7 +388,7 @@ impl Engine {
 
     /// One buffer of a field, for a caller that will change it. Its ghosts then count as stale. It sends no message.
     pub fn buffer_to_change(&mut self, field: FieldId, side: Side) -> Result<Buffer> {
-        self.tell([Event::Open(field, side)])?;
+        self.tell([StepEvent::Open(field, side)])?;
         self.buffer(field, side)
     }
 

@@ -9,7 +9,7 @@ use crate::backend::{BoxCopy, Buffer, Stream, Strided, host};
 use crate::rank::CopyTicket;
 use crate::{Device, Error, Result};
 use alfven_ir::{Box3, FieldId, Side, Type};
-use alfven_step::Event;
+use alfven_step::StepEvent;
 
 /// The most bytes that a blocking copy stages at once: enough to hide a wait for a GPU.
 const STAGED_FOR_GPU: usize = 8 << 20;
@@ -196,7 +196,7 @@ impl Engine {
             && self.executor.state.is_due(field)
             && selection.boxes.iter().any(has_ghosts)
         {
-            self.tell([Event::Look(field)])?;
+            self.tell([StepEvent::Look(field)])?;
         }
         if side == Side::Out {
             self.buffer(field, side)?;

@@ -24,8 +24,8 @@ use crate::rank::Rank;
 use crate::storage::Storage;
 use crate::{Activity, Error, Result};
 use alfven_ir::{ArrayId, ArrayKind, Box3, Geometry, Location, Model, Op, Scalar, Settings, Type};
-use alfven_step::plan::{Code, Launch, Node, Plan, Supply, Version};
-use alfven_step::{Errand, Event, Planner, Reach, Runner, Shared, State, Stretch};
+use alfven_step::plan::{Launch, LaunchCode, Node, Plan, Supply, Version};
+use alfven_step::{Errand, Planner, Reach, Runner, Shared, State, StepEvent, Stretch};
 use launch::{ArmedLaunch, LaunchScratch};
 use overlap::Overlap;
 use rustc_hash::FxHashMap;
@@ -45,7 +45,7 @@ pub(crate) struct HostLaunch {
 
 /// A routine that the back end has compiled.
 pub(crate) struct CompiledRoutine {
-    pub code: Code,
+    pub code: LaunchCode,
     pub prepared: Prepared,
     /// The least time that it took while launches were being timed, with the ghosts before it.
     pub least_time: Option<Duration>,
@@ -90,7 +90,7 @@ pub(crate) struct Executor {
     /// One shared copy of each state so far, so that states can be compared by their addresses.
     states: FxHashMap<State, Shared<State>>,
     /// The position of each stretch among the `stretches`.
-    known: FxHashMap<Vec<Event>, usize>,
+    known: FxHashMap<Vec<StepEvent>, usize>,
     stretches: Vec<KnownStretch>,
     plans: Vec<ReadyPlan>,
     routines: FxHashMap<CodeKey, usize>,

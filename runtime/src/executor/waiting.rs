@@ -16,7 +16,7 @@ use super::contest::{FusionContest, Score};
 use crate::cache::{Cache, CacheKey};
 use crate::{Combine, Result, tuning_log};
 use alfven_ir::{Scalar, Settings};
-use alfven_step::{Batch, Event, Fusing, Plan, Shared, State, Stretch};
+use alfven_step::{Batch, Fusing, Plan, Shared, State, StepEvent, Stretch};
 use rustc_hash::FxHashMap;
 use std::time::Instant;
 
@@ -27,7 +27,7 @@ const UNFUSED_RUNS: u64 = 3;
 
 /// The plans of a stretch that has run before, and what has been learnt about it.
 pub(super) struct KnownStretch {
-    pub events: Vec<Event>,
+    pub events: Vec<StepEvent>,
     /// The position of its plain plan, for each state that it has started in.
     pub plans: FxHashMap<Shared<State>, usize>,
     /// For each of its values, such as an argument or the time, whether that has ever changed from one run to the next.
@@ -168,7 +168,7 @@ impl Running<'_> {
             && stretches[waiting.stretch]
                 .events
                 .iter()
-                .any(|event| matches!(event, Event::Call(_)))
+                .any(|event| matches!(event, StepEvent::Call(_)))
     }
 
     /// Launches the runs that are waiting, until at most `kept` are left.

@@ -7,7 +7,7 @@ use crate::snapshot::HostCopy;
 use crate::storage;
 use crate::{Error, Notice, Result, elements};
 use alfven_ir::{ArrayId, ArrayKind, FieldId, Scalar, Side, TableSpan, Type};
-use alfven_step::{Data, Grid, Host};
+use alfven_step::{Grid, Host, Loadable};
 use std::path::{Path, PathBuf};
 
 /// A file that suits what it is to fill.
@@ -59,10 +59,10 @@ impl FileLoad {
         }
     }
 
-    pub fn data(&self) -> Data {
+    pub fn data(&self) -> Loadable {
         match *self {
-            FileLoad::Field(field, _) => Data::Field(field),
-            FileLoad::Array(array, ..) => Data::Array(array),
+            FileLoad::Field(field, _) => Loadable::Field(field),
+            FileLoad::Array(array, ..) => Loadable::Array(array),
         }
     }
 

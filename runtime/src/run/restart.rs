@@ -7,7 +7,7 @@ use crate::engine::{Engine, parameter_value};
 use crate::snapshot::{Regrid, listed};
 use crate::{Clock, Error, Result, Snapshot};
 use alfven_ir::{ArrayId, ArrayKind, FieldId, Item, Model, Settings, StepsId};
-use alfven_step::{Data, Host};
+use alfven_step::{Host, Loadable};
 
 pub(super) struct Restart {
     /// The snapshot, less the fields and arrays that this run has no place for.
@@ -94,13 +94,17 @@ impl Restart {
     }
 
     /// What it restores, but for the outputs, which may steer `init`.
-    pub fn data(&self, model: &Model) -> Vec<Data> {
+    pub fn data(&self, model: &Model) -> Vec<Loadable> {
         let fields = (self.snapshot.known_fields())
             .filter_map(|name| FieldId::named(model, model.spelt_in_full(name)));
         let arrays = (self.snapshot.arrays())
             .filter_map(|name| ArrayId::named(model, model.spelt_in_full(name)));
         let arrays = arrays.filter(|&array| !matches!(model[array].kind, ArrayKind::Output { .. }));
-        Vec::from_iter(fields.map(Data::Field).chain(arrays.map(Data::Array)))
+        Vec::from_iter(
+            fields
+                .map(Loadable::Field)
+                .chain(arrays.map(Loadable::Array)),
+        )
     }
 
     /// Brings back the data, and tells of a seed that differs. Collective.

@@ -16,9 +16,9 @@ use crate::snapshot::{Provenance, StepOptions, require_free};
 use crate::{Clock, Distribution, Error, Notice, Result};
 use alfven_codegen::ptx;
 use alfven_ir::{ArrayId, FieldId, Geometry, Moment, ParameterId, Routine, Settings, StepsId};
-use alfven_step::plan::Text;
+use alfven_step::plan::PlanText;
 use alfven_step::{
-    Data, Elements, FieldStorage, Grid, Host, Plan, Planner, Refusal, State, Survey, Target,
+    Elements, FieldStorage, Grid, Host, Loadable, Plan, Planner, Refusal, State, Survey, Target,
     spell_size,
 };
 use std::collections::BTreeSet;
@@ -258,7 +258,7 @@ impl Start {
 
         let restored = self.restart.iter().flat_map(|restart| restart.data(&model));
         let kept = self.loads.iter().map(FileLoad::data).chain(restored);
-        host.keep_loaded(kept.filter(|_| init.is_some()).collect::<Vec<Data>>());
+        host.keep_loaded(kept.filter(|_| init.is_some()).collect::<Vec<Loadable>>());
         let mut survey = host.survey(planner, state, &runs, &filled);
         if self.limits.reached(self.clock).is_some() {
             // It takes no step, so only its start can stop it.
@@ -425,11 +425,11 @@ impl Rehearsal {
 
     /// Adds the fusions that the cost model favours on a typical GPU of a compute capability.
     pub fn fused_for(self, arch: u32, preference: &ptx::Preference) -> Self {
-        let gpu = ptx::Target::typical(arch);
+        let gpu = ptx::GpuSpec::typical(arch);
         let mut estimate = |routine: &Routine, geometry: &Geometry| {
             ptx::estimate(
                 routine,
-                &ptx::Grid::of(geometry, routine.precision),
+                &ptx::GridClass::of(geometry, routine.precision),
                 &gpu,
                 preference,
             )
@@ -510,7 +510,7 @@ impl Rehearsal {
                 1 => "\nfused, if that proves faster:\n".to_owned(),
                 _ => format!("\n{steps} steps fused, if that proves faster:\n"),
             };
-            let lines = Text(plan, model).to_string();
+            let lines = PlanText(plan, model).to_string();
             text.extend(lines.lines().map(|line| format!("    {line}\n")));
         }
         text

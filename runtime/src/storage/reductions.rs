@@ -7,7 +7,7 @@ use crate::{Error, Result};
 use alfven_ir::{
     ArrayId, ArrayKind, Reduction, ReductionUse, Routine, Scalar, Settings, accumulator,
 };
-use alfven_step::plan::{ArrayOperand, Code};
+use alfven_step::plan::{ArrayOperand, LaunchCode};
 
 /// Where the reductions of one kind into one target gather. It is empty between calls.
 struct Accumulator {
@@ -61,7 +61,12 @@ fn target(mut arrays: ArrayAccess, reduction: &ReductionUse) -> Result<Buffer> {
 
 impl Storage {
     /// Allocates the arrays and the accumulators that a launch uses, and brings the arrays up to date.
-    pub fn provide(&mut self, rank: &mut Rank, settings: &mut Settings, code: &Code) -> Result<()> {
+    pub fn provide(
+        &mut self,
+        rank: &mut Rank,
+        settings: &mut Settings,
+        code: &LaunchCode,
+    ) -> Result<()> {
         self.arrays(rank, settings).provide(code)?;
         for reduction in &code.routine.footprint.reductions {
             if self.accumulators.find(reduction).is_none() {
@@ -124,7 +129,7 @@ impl Storage {
     }
 
     /// Completes the profiles that a launch has written with the entries that the neighbouring ranks wrote.
-    pub fn share_written_profiles(&mut self, rank: &mut Rank, code: &Code) -> Result<()> {
+    pub fn share_written_profiles(&mut self, rank: &mut Rank, code: &LaunchCode) -> Result<()> {
         let model = rank.model.clone();
         for (&operand, used) in code.arrays.iter().zip(&code.routine.footprint.arrays) {
             let (ArrayOperand::Array(array), [_, out]) = (operand, &used.indexed) else {

@@ -4,7 +4,7 @@ use super::{Check, Verdict};
 use crate::trial::{self, Trial};
 use alfven::__private::backend::{Request, open};
 use alfven::Device;
-use alfven_codegen::ptx::{Schedule, Target};
+use alfven_codegen::ptx::{GpuSpec, Schedule};
 
 pub fn checks() -> Vec<Check> {
     let check = |trial: Trial, marches| {
@@ -29,7 +29,7 @@ fn agree(device: Device, trial: &Trial, marches: usize) -> Verdict {
         open(device, &request)
     };
     // What fits the smallest card fits all.
-    let schedules = trial::schedules(trial, &Target::typical(Target::OLDEST_ARCH), marches);
+    let schedules = trial::schedules(trial, &GpuSpec::typical(GpuSpec::OLDEST_ARCH), marches);
     let failures = trial::disagreements(trial, &schedules, backend);
     if failures.is_empty() {
         Ok(())

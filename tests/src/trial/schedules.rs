@@ -2,13 +2,18 @@
 
 use super::{Trial, run};
 use alfven::__private::backend::{Backend, reference::Reference};
-use alfven_codegen::ptx::{self, Grid, Keep, March, Preference, Program, Schedule, Stream, Target};
+use alfven_codegen::ptx::{
+    self, GpuSpec, GridClass, Keep, March, Preference, Program, Schedule, Streaming,
+};
 use fastrand::Rng;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// Direct, one of the cost model's candidates, and up to `marches` random ones that serve a trial.
-pub fn schedules(trial: &Trial, target: &Target, marches: usize) -> Vec<Schedule> {
-    let (routine, grid) = (trial.routine(), Grid::of(&trial.geometry, trial.precision));
+pub fn schedules(trial: &Trial, target: &GpuSpec, marches: usize) -> Vec<Schedule> {
+    let (routine, grid) = (
+        trial.routine(),
+        GridClass::of(&trial.geometry, trial.precision),
+    );
     let mut rng = Rng::with_seed((trial.body.insts.len() as u64) << 32 | trial.vertices() as u64);
 
     let serves = |schedule: &Schedule| {
@@ -76,7 +81,7 @@ pub fn march(rng: &mut Rng) -> March {
             ],
         ),
         queue: rng.bool(),
-        stream: among(rng, &[Stream::Load, Stream::Early, Stream::Shared]),
+        stream: among(rng, &[Streaming::Load, Streaming::Early, Streaming::Shared]),
         ahead: rng.u32(1..=3),
         along: among(rng, &[1, 2, 2]),
         inline: among(rng, &[0, 4, 1000]),

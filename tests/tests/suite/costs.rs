@@ -1,6 +1,6 @@
 //! What makes the benchmarks fast on a GPU, as counts that need none.
 
-use alfven_codegen::ptx::{Grid, March, Preference, Program, Schedule, Target, candidates};
+use alfven_codegen::ptx::{GpuSpec, GridClass, March, Preference, Program, Schedule, candidates};
 use alfven_frontend::{Input, Options, compile};
 use alfven_ir::passes::Steering;
 use alfven_ir::{Geometry, KernelId, Layout, Precision, Routine, Scalar, Source, interpreter};
@@ -41,14 +41,14 @@ pub fn programs_on(
     let routine = Routine::new(kernel, precision, &steering.specialise(body, &decisions));
     let layout = Layout::new(size, [model.ghost_width as i32; 3], precision).unwrap();
     let (grid, target) = (
-        Grid::of(
+        GridClass::of(
             &Geometry {
                 layout,
                 wrap: [true; 3],
             },
             precision,
         ),
-        Target::typical(arch),
+        GpuSpec::typical(arch),
     );
     let emit = |schedule| Program::new(kernel, &routine, &grid, &target, schedule).unwrap();
     candidates(&routine, &grid, &target, &Preference::Tuned)
@@ -125,7 +125,7 @@ fn older_cards_get_marches_that_fit() {
         let programs = programs(model, &[], kernel, arch);
         assert_ne!(programs[0].schedule, Schedule::Direct, "sm_{arch}");
         for program in programs {
-            assert!(program.shared_bytes <= Target::typical(arch).shared_bytes);
+            assert!(program.shared_bytes <= GpuSpec::typical(arch).shared_bytes);
             assert!(arch >= 80 || !program.module().contains("cp.async"));
         }
     }

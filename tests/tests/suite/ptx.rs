@@ -1,6 +1,6 @@
 //! The emitted PTX, on the simulator, gives the interpreter's bits in every schedule.
 
-use alfven_codegen::ptx::{Preference, Target};
+use alfven_codegen::ptx::{GpuSpec, Preference};
 use alfven_ir::Scalar;
 use alfven_tests::simulated::Simulated;
 use alfven_tests::trial::{self, Trial};
@@ -10,7 +10,7 @@ fn check(trials: impl IntoIterator<Item = Trial>, marches: usize) {
     for trial in trials {
         // The cards take turns, in a way that does not depend on which other trials run.
         let arch = [70, 75, 80, 90][trial.body.insts.len() % 4];
-        let schedules = trial::schedules(&trial, &Target::typical(arch), marches);
+        let schedules = trial::schedules(&trial, &GpuSpec::typical(arch), marches);
         marched += schedules.len() - 1;
         let faults = trial::disagreements(&trial, &schedules, |schedule| {
             Ok(Box::new(Simulated::new(

@@ -1,6 +1,6 @@
 //! NVIDIA's assembler accepts what we emit. It is stricter about types than the simulator.
 
-use alfven_codegen::ptx::{self, Grid, Program, Target};
+use alfven_codegen::ptx::{self, GpuSpec, GridClass, Program};
 use alfven_codegen::ptx_support;
 use alfven_frontend::{Input, Options, compile};
 use alfven_ir::Precision;
@@ -86,8 +86,8 @@ fn generated_kernels_assemble() {
         .zip(CARDS.into_iter().cycle())
     {
         let (target, grid) = (
-            Target::typical(arch),
-            Grid::of(&trial.geometry, trial.precision),
+            GpuSpec::typical(arch),
+            GridClass::of(&trial.geometry, trial.precision),
         );
         for schedule in trial::schedules(&trial, &target, 1) {
             let program =

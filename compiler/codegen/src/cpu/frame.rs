@@ -6,8 +6,8 @@
 //! |---|---|
 //! | the words that the constants of this module name | by the runtime, for each launch or call |
 //! | each field's origins, the slots, the arrays and the tallies | by the runtime, for each launch |
-//! | the mailbox, which holds the arguments of a [`Request`] | by the kernel |
-//! | the constants, a register each | from [`Frame::image`] |
+//! | the mailbox, which holds the arguments of a [`RuntimeRequest`] | by the kernel |
+//! | the constants, a register each | from [`KernelFrame::image`] |
 //! | spilled registers | by the kernel |
 //!
 //! A *tally* is one thread's running result of a reduction. A *letter* is one argument in the mailbox, with a word for
@@ -16,7 +16,7 @@
 use alfven_ir::{Binary, Op, Routine, Side, Value};
 use rustc_hash::FxHashMap;
 
-/// The function that serves a [`Request`]. It takes the word [`CONTEXT`] and the request's number.
+/// The function that serves a [`RuntimeRequest`]. It takes the word [`CONTEXT`] and the request's number.
 pub const SERVE: usize = 0;
 /// The first argument of that function.
 pub const CONTEXT: usize = 1;
@@ -65,7 +65,7 @@ pub const TALLY_MARGIN: usize = 16;
 
 /// What a kernel asks of the runtime. Each letter of the mailbox has a 64-bit word for each lane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Request {
+pub enum RuntimeRequest {
     /// Carry out this print for the lanes whose first letter is not zero. The next letter is x, and
     /// the rest are the arguments.
     Print(Value),
@@ -83,13 +83,13 @@ pub enum Request {
 
 /// Where the parts of one kernel's frame are. Positions count words.
 #[derive(Clone, Debug)]
-pub struct Frame {
+pub struct KernelFrame {
     /// The start of the frame, with the constants in place.
     pub image: Vec<u64>,
     /// The length of the whole.
     pub words: usize,
     /// The requests, by number.
-    pub requests: Vec<Request>,
+    pub requests: Vec<RuntimeRequest>,
     register_words: usize,
     lanes: usize,
     slots: usize,
@@ -99,7 +99,7 @@ pub struct Frame {
     constants: FxHashMap<[u64; 8], usize>,
 }
 
-impl Frame {
+impl KernelFrame {
     pub(super) fn new(routine: &Routine, register_bytes: usize) -> Self {
         let (footprint, lanes) = (
             &routine.footprint,
@@ -117,7 +117,7 @@ impl Frame {
         let mailbox = (tallies + 3 * footprint.reductions.len()).next_multiple_of(8);
         let mut image = vec![0; (mailbox + letters * lanes).next_multiple_of(8)];
         image[ONES..ZEROS].fill(u64::MAX);
-        Frame {
+        KernelFrame {
             words: image.len(),
             image,
             requests: Vec::new(),

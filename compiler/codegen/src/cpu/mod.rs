@@ -4,7 +4,7 @@
 //! body ─ order ─► steps ─ cut ─► passes ─ lower ─► vector code ─ allocate registers ─► x86-64 or Arm
 //! ```
 //!
-//! Each stage takes time in proportion to the body. The code computes the rows that its [`Frame`]
+//! Each stage takes time in proportion to the body. The code computes the rows that its [`KernelFrame`]
 //! names, and holds no address. Mapping it, threads, blocking and periodic images are the runtime's.
 //!
 //! | Module | Job |
@@ -27,7 +27,7 @@ mod vector;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-pub use frame::{Frame, Request};
+pub use frame::{KernelFrame, RuntimeRequest};
 pub use instruction_set::InstructionSet;
 pub use spread::{Spread, entry_spreads};
 
@@ -36,7 +36,7 @@ use assembler::Assembler;
 
 /// The machine code of a routine.
 #[derive(Clone, Debug)]
-pub struct Program {
+pub struct MachineCode {
     /// The instructions, and nothing else.
     pub code: Vec<u8>,
     /// Where the function of each pass starts. Its one argument is the address of the frame.
@@ -47,7 +47,7 @@ pub struct Program {
     /// The bytes that one pass leaves for later ones, for each vector. So each pass must be given the same rows.
     pub held_bytes: usize,
     /// The memory that the code works in.
-    pub frame: Frame,
+    pub frame: KernelFrame,
     /// The most vector registers that a pass uses.
     pub registers: usize,
     /// The most bytes that a pass spills for each vector, for want of registers.
@@ -55,7 +55,7 @@ pub struct Program {
 }
 
 /// Compiles a routine for fields of one layout. There is no program for [`InstructionSet::Portable`].
-pub fn compile(routine: &Routine, layout: &Layout, set: InstructionSet) -> Option<Program> {
+pub fn compile(routine: &Routine, layout: &Layout, set: InstructionSet) -> Option<MachineCode> {
     let bytes = set.register_bytes();
     let lanes = bytes / routine.precision.bytes();
     let mut assembler: Box<dyn Assembler> = match set {
@@ -65,7 +65,7 @@ pub fn compile(routine: &Routine, layout: &Layout, set: InstructionSet) -> Optio
         _ => return None,
     };
     let sequence = passes::PassSequence::new(routine);
-    let mut frame = Frame::new(routine, bytes);
+    let mut frame = KernelFrame::new(routine, bytes);
     let lowered = lower::lower(routine, layout, &sequence, &mut frame);
     let held_bytes = sequence.held_registers * bytes;
     let (mut entries, mut registers, mut spilled_bytes, mut homes) = (Vec::new(), 0, 0, 0);
@@ -78,7 +78,7 @@ pub fn compile(routine: &Routine, layout: &Layout, set: InstructionSet) -> Optio
     }
     frame.reserve_spills(homes);
     let (code, passes) = assembler.finish(&entries);
-    Some(Program {
+    Some(MachineCode {
         code,
         passes,
         lanes,

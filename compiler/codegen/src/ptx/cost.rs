@@ -3,7 +3,7 @@
 //! A launch is bound by memory, or on each multiprocessor by arithmetic, by issuing instructions or by shared
 //! memory. The model need only rank schedules well enough for the tuner to time the best few.
 
-use super::{Grid, Target};
+use super::{GpuSpec, GridClass};
 use alfven_ir::{Binary, Body, Op, Routine, Type, Unary};
 
 const WARP: f64 = 32.0;
@@ -20,7 +20,7 @@ const HALF_BUSY_WARPS: f64 = 3.0;
 
 /// What one thread does for a vertex, or in one trip.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct ThreadWork {
+pub struct InstructionCounts {
     /// Instructions for the units of 64-bit floats.
     pub doubles: f64,
     pub others: f64,
@@ -30,10 +30,10 @@ pub struct ThreadWork {
     pub near_bytes: f64,
 }
 
-impl ThreadWork {
+impl InstructionCounts {
     /// The arithmetic of a body, but for its loops, which are mostly branches that are seldom taken.
     pub fn of(body: &Body) -> Self {
-        let mut work = ThreadWork::default();
+        let mut work = InstructionCounts::default();
         for (_, inst, _) in body.iter_with_depth().filter(|&(_, _, depth)| depth == 0) {
             let words = inst.ty.bytes().div_ceil(4) as f64;
             let (ty, operations, others) = match inst.op {
@@ -56,9 +56,9 @@ impl ThreadWork {
         work
     }
 
-    /// As [`ThreadWork::of`], for some code of a routine whose fields may be narrow.
+    /// As [`InstructionCounts::of`], for some code of a routine whose fields may be narrow.
     pub fn within(routine: &Routine, body: &Body) -> Self {
-        let mut work = ThreadWork::of(body);
+        let mut work = InstructionCounts::of(body);
         for (_, inst) in body.iter().filter(|_| routine.has_narrow_fields()) {
             if let Op::Convert(a) = inst.op
                 && [inst.ty, body[a].ty].contains(&Type::F64)
@@ -78,7 +78,7 @@ impl ThreadWork {
     }
 
     /// The cycles that a multiprocessor spends on a warp.
-    fn cycles(self, target: &Target) -> f64 {
+    fn cycles(self, target: &GpuSpec) -> f64 {
         let bounds = [
             self.doubles * WARP / f64::from(target.doubles_per_cycle),
             self.instructions() / SCHEDULERS,
@@ -100,7 +100,7 @@ fn softly_greatest<const N: usize>(bounds: [f64; N]) -> f64 {
 
 /// What a whole launch asks of the GPU.
 pub struct LaunchLoad {
-    pub work: ThreadWork,
+    pub work: InstructionCounts,
     /// How often the busiest multiprocessor does that work for a warp.
     pub warp_trips: f64,
     pub resident_warps: f64,
@@ -111,7 +111,7 @@ pub struct LaunchLoad {
 }
 
 impl LaunchLoad {
-    pub fn seconds(&self, routine: &Routine, grid: &Grid, target: &Target) -> f64 {
+    pub fn seconds(&self, routine: &Routine, grid: &GridClass, target: &GpuSpec) -> f64 {
         let written = routine
             .footprint
             .fields
@@ -138,12 +138,12 @@ impl LaunchLoad {
 }
 
 /// The seconds of the direct schedule.
-pub fn direct(routine: &Routine, grid: &Grid, target: &Target) -> f64 {
+pub fn direct(routine: &Routine, grid: &GridClass, target: &GpuSpec) -> f64 {
     let (footprint, real) = (&routine.footprint, routine.widest_element() as f64);
     let accesses = (footprint.tap_count() + footprint.reals_moved()) as f64;
-    let arithmetic = ThreadWork::within(routine, &routine.body);
+    let arithmetic = InstructionCounts::within(routine, &routine.body);
     let load = LaunchLoad {
-        work: ThreadWork {
+        work: InstructionCounts {
             others: arithmetic.others + 3.0 * accesses + 30.0,
             near_bytes: 1.5 * accesses * real,
             ..arithmetic

@@ -6,7 +6,7 @@ use super::arguments::{ArgumentLayout, Triple};
 use super::asm::{Asm, At, Reg, def, put};
 use super::propose::BOOKKEEPING_REGISTERS;
 use super::walk::{EntryState, Vertices};
-use super::{Dimensions, Grid, Target, order, reduce};
+use super::{Dimensions, GpuSpec, GridClass, order, reduce};
 use alfven_ir::{Box3, FieldId, Footprint, Offset, Op, Routine, Side, Type};
 use rustc_hash::FxHashMap;
 
@@ -15,7 +15,7 @@ const MOST_BLOCKS: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
 
 /// Returns how many blocks should fit on a multiprocessor. Left alone, the assembler would spend
 /// every register on early loads, and leave too few threads to wait for them.
-pub fn emit(asm: &mut Asm, entry: &mut EntryState, grid: &Grid) -> u32 {
+pub fn emit(asm: &mut Asm, entry: &mut EntryState, grid: &GridClass) -> u32 {
     let order::Ordered { body, peak } =
         order::thrifty(&reduce::numbered(&entry.routine.body), &WritesLast);
     let (routine, arguments) = (entry.routine, entry.arguments.clone());
@@ -88,7 +88,7 @@ impl<'a> ThreadVertex<'a> {
         asm: &mut Asm,
         routine: &'a Routine,
         arguments: &'a ArgumentLayout,
-        grid: &Grid,
+        grid: &GridClass,
         index: [Reg; 3],
     ) -> Self {
         let mut displacements =
@@ -137,7 +137,7 @@ impl<'a> ThreadVertex<'a> {
 fn step(
     asm: &mut Asm,
     arguments: &ArgumentLayout,
-    grid: &Grid,
+    grid: &GridClass,
     axis: usize,
     index: Reg,
     offset: i8,
@@ -208,7 +208,7 @@ pub fn gathered_axes(routine: &Routine) -> [bool; 3] {
 }
 
 /// A launch that suits a box.
-pub fn dimensions(region: Box3, gathered: [bool; 3], target: &Target) -> Dimensions {
+pub fn dimensions(region: Box3, gathered: [bool; 3], target: &GpuSpec) -> Dimensions {
     let size = region.size().map(|size| size as u32);
     let mut block = [1; 3];
     for axis in 0..3 {

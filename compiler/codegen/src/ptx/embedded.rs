@@ -1,12 +1,12 @@
 //! The PTX that a build puts into a program. Its entries are in the direct schedule, which the driver compiles
 //! soonest, and serve until the code that is fitted to the GPU is ready.
 
-use super::{Grid, Program, Schedule, Target, program};
+use super::{GpuSpec, GridClass, Program, Schedule, program};
 use alfven_ir::Routine;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// The name says what the code was made from, so only that very routine finds it.
-fn name(routine: &Routine, grid: &Grid) -> String {
+fn name(routine: &Routine, grid: &GridClass) -> String {
     let mut hasher = DefaultHasher::new();
     routine
         .body
@@ -24,9 +24,9 @@ fn name(routine: &Routine, grid: &Grid) -> String {
 }
 
 /// One module for every GPU that is served.
-pub fn module(routines: &[(Routine, Grid)]) -> String {
-    let target = Target::typical(Target::PORTABLE_ARCH);
-    let emit = |(routine, grid): &(Routine, Grid)| {
+pub fn module(routines: &[(Routine, GridClass)]) -> String {
+    let target = GpuSpec::typical(GpuSpec::PORTABLE_ARCH);
+    let emit = |(routine, grid): &(Routine, GridClass)| {
         Program::new(
             &name(routine, grid),
             routine,
@@ -43,7 +43,12 @@ pub fn module(routines: &[(Routine, Grid)]) -> String {
 }
 
 /// The entry of such a module for a routine, if it has one.
-pub fn find(module: &str, routine: &Routine, grid: &Grid, target: &Target) -> Option<Program> {
+pub fn find(
+    module: &str,
+    routine: &Routine,
+    grid: &GridClass,
+    target: &GpuSpec,
+) -> Option<Program> {
     if module.is_empty() {
         return None;
     }

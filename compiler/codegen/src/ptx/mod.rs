@@ -30,24 +30,24 @@ mod walk;
 pub use arguments::Bindings;
 pub use program::{Dimensions, Program};
 pub use propose::{candidates, estimate, seconds};
-pub use schedule::{Keep, March, Preference, Schedule, Stream};
-pub use target::{Grid, Target};
+pub use schedule::{Keep, March, Preference, Schedule, Streaming};
+pub use target::{GpuSpec, GridClass};
 
 use crate::order;
 use alfven_ir::{FieldUse, KernelId, Model, Routine, Side};
 
 /// Each kernel of a model as it is for any call, on any grid.
-pub fn every_kernel(model: &Model) -> Vec<(Routine, Grid)> {
+pub fn every_kernel(model: &Model) -> Vec<(Routine, GridClass)> {
     KernelId::all(model)
-        .map(|kernel| (Routine::of_kernel(model, kernel), Grid::PORTABLE))
+        .map(|kernel| (Routine::of_kernel(model, kernel), GridClass::PORTABLE))
         .collect()
 }
 
 /// One module for a compute capability such as 80, with each routine in the first schedule that `preference`
 /// gives it.
-pub fn module(routines: &[(Routine, Grid)], arch: u32, preference: &Preference) -> String {
-    let target = Target::typical(arch);
-    let emit = |(number, (routine, grid)): (usize, &(Routine, Grid))| {
+pub fn module(routines: &[(Routine, GridClass)], arch: u32, preference: &Preference) -> String {
+    let target = GpuSpec::typical(arch);
+    let emit = |(number, (routine, grid)): (usize, &(Routine, GridClass))| {
         let schedule = propose::likeliest(routine, grid, &target, preference);
         Program::new(
             &format!("{number}_{}", routine.name),

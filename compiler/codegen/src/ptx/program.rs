@@ -6,7 +6,7 @@ use super::march::{Design, Tiling};
 use super::print::{self, Printer};
 use super::reduce::{self, Reductions};
 use super::walk::EntryState;
-use super::{Grid, Schedule, Target, direct};
+use super::{GpuSpec, GridClass, Schedule, direct};
 use alfven_ir::{Box3, Layout, Routine};
 
 /// Larger parameter blocks need a newer driver.
@@ -35,7 +35,7 @@ pub struct Program {
     pub loads_per_point: f64,
     text: String,
     prints: bool,
-    target: Target,
+    target: GpuSpec,
     arguments: ArgumentLayout,
     coverage: Coverage,
 }
@@ -51,8 +51,8 @@ impl Program {
     pub fn new(
         name: &str,
         routine: &Routine,
-        grid: &Grid,
-        target: &Target,
+        grid: &GridClass,
+        target: &GpuSpec,
         schedule: Schedule,
     ) -> Result<Self, &'static str> {
         let name = entry_name(name);
@@ -104,7 +104,7 @@ impl Program {
     }
 
     /// All but the text.
-    fn direct(entry: String, routine: &Routine, target: &Target) -> Self {
+    fn direct(entry: String, routine: &Routine, target: &GpuSpec) -> Self {
         let previous = routine
             .footprint
             .fields
@@ -130,7 +130,7 @@ impl Program {
         module: &str,
         name: &str,
         routine: &Routine,
-        target: &Target,
+        target: &GpuSpec,
     ) -> Option<Self> {
         const HEADING: &str = "\n// direct, ";
         let program = Program::direct(entry_name(name), routine, target);
@@ -213,7 +213,7 @@ fn entry_name(name: &str) -> String {
 }
 
 /// One module of entries with distinct names, in the oldest version of PTX that will do.
-pub(super) fn link(programs: &[Program], target: &Target) -> String {
+pub(super) fn link(programs: &[Program], target: &GpuSpec) -> String {
     let arch = target.ptx_arch();
     let version = match arch {
         _ if programs

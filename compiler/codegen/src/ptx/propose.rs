@@ -5,8 +5,8 @@
 //! the first whose planes fit in shared memory and whose values fit in registers.
 
 use super::march::{Design, can_overhang, widest_vector};
-use super::schedule::{Keep, March, Stream};
-use super::{Grid, Preference, Schedule, Target};
+use super::schedule::{Keep, March, Streaming};
+use super::{GpuSpec, GridClass, Preference, Schedule};
 use super::{cost, search};
 use alfven_ir::{FieldUse, Routine};
 use std::collections::BTreeSet;
@@ -26,8 +26,8 @@ const FENCE: u32 = 24;
 /// The schedules worth timing, each of which serves the routine. Only a routine with stages may have none.
 pub fn candidates(
     routine: &Routine,
-    grid: &Grid,
-    target: &Target,
+    grid: &GridClass,
+    target: &GpuSpec,
     preference: &Preference,
 ) -> Vec<Schedule> {
     let proposer = Proposer {
@@ -56,8 +56,8 @@ pub fn candidates(
 /// The first of the [`candidates`], without the cost of finding the rest.
 pub fn likeliest(
     routine: &Routine,
-    grid: &Grid,
-    target: &Target,
+    grid: &GridClass,
+    target: &GpuSpec,
     preference: &Preference,
 ) -> Schedule {
     let proposer = Proposer {
@@ -78,8 +78,8 @@ pub fn likeliest(
 /// The seconds that a routine is likely to take on the whole grid, if some schedule serves it.
 pub fn estimate(
     routine: &Routine,
-    grid: &Grid,
-    target: &Target,
+    grid: &GridClass,
+    target: &GpuSpec,
     preference: &Preference,
 ) -> Option<f64> {
     let proposer = Proposer {
@@ -104,7 +104,12 @@ pub fn estimate(
 }
 
 /// The seconds that a routine is likely to take on the whole grid in one schedule, if that serves it.
-pub fn seconds(routine: &Routine, grid: &Grid, target: &Target, schedule: Schedule) -> Option<f64> {
+pub fn seconds(
+    routine: &Routine,
+    grid: &GridClass,
+    target: &GpuSpec,
+    schedule: Schedule,
+) -> Option<f64> {
     match schedule {
         Schedule::Direct => Some(cost::direct(routine, grid, target)),
         Schedule::March(march) => Design::new(routine, grid, target, march).ok()?.seconds(
@@ -117,10 +122,10 @@ pub fn seconds(routine: &Routine, grid: &Grid, target: &Target, schedule: Schedu
 }
 
 /// The vertices in the widest vector that serves.
-pub(super) fn lanes(routine: &Routine, grid: &Grid) -> u32 {
+pub(super) fn lanes(routine: &Routine, grid: &GridClass) -> u32 {
     let widest = widest_vector(routine) as u32;
     // Portable code must cover any box, and a box may start anywhere.
-    if can_overhang(routine) && *grid != Grid::PORTABLE {
+    if can_overhang(routine) && *grid != GridClass::PORTABLE {
         widest
     } else {
         widest.min(grid.row_multiple as u32)
@@ -128,15 +133,15 @@ pub(super) fn lanes(routine: &Routine, grid: &Grid) -> u32 {
 }
 
 /// As [`lanes`], but as if the fields held reals. Registers do, however narrow the fields are.
-pub(super) fn lanes_of_reals(routine: &Routine, grid: &Grid) -> u32 {
+pub(super) fn lanes_of_reals(routine: &Routine, grid: &GridClass) -> u32 {
     lanes(routine, grid).min(16 / routine.precision.bytes() as u32)
 }
 
 #[derive(Clone, Copy)]
 struct Proposer<'a> {
     routine: &'a Routine,
-    grid: &'a Grid,
-    target: &'a Target,
+    grid: &'a GridClass,
+    target: &'a GpuSpec,
 }
 
 impl<'a> Proposer<'a> {
@@ -191,7 +196,7 @@ impl<'a> Proposer<'a> {
 
     fn single(self) -> impl Iterator<Item = March> + 'a {
         let footprint = &self.routine.footprint;
-        let instructions = cost::ThreadWork::of(&self.routine.body).instructions() as u32;
+        let instructions = cost::InstructionCounts::of(&self.routine.body).instructions() as u32;
         let quick = if instructions > CACHED_INSTRUCTIONS {
             self.long(instructions.div_ceil(CACHED_INSTRUCTIONS) + 1)
         } else if !footprint.fields.iter().any(FieldUse::reads_off_centre) {
@@ -238,7 +243,7 @@ impl<'a> Proposer<'a> {
             streaming(4, 3, planes),
             streaming(1, 2, planes),
             March {
-                stream: Stream::Shared,
+                stream: Streaming::Shared,
                 ahead: 3,
                 ..streaming(1, 2, 0)
             },
@@ -255,7 +260,7 @@ impl<'a> Proposer<'a> {
             ..March::default()
         };
         let shared = March {
-            stream: Stream::Shared,
+            stream: Streaming::Shared,
             ..base
         };
         vec![
@@ -333,7 +338,7 @@ impl<'a> Proposer<'a> {
         };
         let shorter = self.light(lanes_of_reals(routine, grid));
         let shared = shorter.iter().map(|&march| March {
-            stream: Stream::Shared,
+            stream: Streaming::Shared,
             ..march
         });
         let marches = (self.light(self.lanes()).into_iter())
@@ -397,7 +402,7 @@ impl<'a> Proposer<'a> {
                 ..shape(4, 2, Keep::Column)
             },
             March {
-                stream: Stream::Shared,
+                stream: Streaming::Shared,
                 ..shape(16, 1, Keep::Upper)
             },
             shape(8, 2, Keep::Upper),

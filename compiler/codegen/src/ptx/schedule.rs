@@ -1,6 +1,6 @@
 //! Schedules as data, and their spelling. None changes a bit of the result.
 
-use crate::schedule::{self, Settings};
+use crate::schedule::{self, MarchSettings};
 use std::fmt::{self, Display};
 
 /// A thread for each vertex, or a tile that moves along z.
@@ -24,7 +24,7 @@ pub struct March {
     /// Whether a thread's own column is read from shared memory once, and then queued in registers.
     pub queue: bool,
     /// How values that no other thread needs arrive.
-    pub stream: Stream,
+    pub stream: Streaming,
     /// Whether the rim of a fused tile is no wider than its stages need. Otherwise it is rounded up so that tiles
     /// start on the sectors of memory, which costs the more the narrower the fields are.
     pub tight: bool,
@@ -66,7 +66,7 @@ pub enum Keep {
 
 /// The way from global memory for a value that only one thread reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Stream {
+pub enum Streaming {
     /// To a register, in the trip that uses it.
     Load,
     /// To a register, one trip early.
@@ -82,10 +82,10 @@ const KEEPS: [(Keep, &str); 5] = [
     (Keep::Column, "column"),
     (Keep::Newest, "newest"),
 ];
-const STREAMS: [(Stream, &str); 3] = [
-    (Stream::Load, "load"),
-    (Stream::Early, "early"),
-    (Stream::Shared, "shared"),
+const STREAMS: [(Streaming, &str); 3] = [
+    (Streaming::Load, "load"),
+    (Streaming::Early, "early"),
+    (Streaming::Shared, "shared"),
 ];
 
 impl Default for March {
@@ -97,7 +97,7 @@ impl Default for March {
             points: [1, 1],
             keep: Keep::Upper,
             queue: false,
-            stream: Stream::Load,
+            stream: Streaming::Load,
             tight: false,
             ahead: 1,
             fuse: 0,
@@ -151,7 +151,7 @@ impl March {
     }
 }
 
-impl Settings for March {
+impl MarchSettings for March {
     fn advice() -> String {
         let defaults = March::default().settings();
         let defaults = defaults.map(|(name, value)| format!("{name}={value}"));

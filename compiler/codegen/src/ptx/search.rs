@@ -2,8 +2,8 @@
 
 use super::march::{Design, turned};
 use super::propose::{lanes, lanes_of_reals};
-use super::schedule::{Keep, March, Stream};
-use super::{Grid, Target};
+use super::schedule::{Keep, March, Streaming};
+use super::{GpuSpec, GridClass};
 use alfven_ir::Routine;
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
@@ -19,7 +19,7 @@ const MOST_REGISTERS: u32 = 255;
 type Ranking = Vec<(f64, March)>;
 
 /// The best variations of the best shapes. The shapes take turns, since the model may be wrong about any one.
-pub fn marches(routine: &Routine, grid: &Grid, target: &Target) -> Vec<March> {
+pub fn marches(routine: &Routine, grid: &GridClass, target: &GpuSpec) -> Vec<March> {
     let search = Search::new(routine, grid, target);
     let shapes = best_shapes(routine, grid, target);
     let mut varied = in_parallel(&shapes, |&(_, shape)| {
@@ -56,7 +56,7 @@ pub fn marches(routine: &Routine, grid: &Grid, target: &Target) -> Vec<March> {
 }
 
 /// The best of many shapes, each in the plainest variation that fits.
-pub fn best_shapes(routine: &Routine, grid: &Grid, target: &Target) -> Ranking {
+pub fn best_shapes(routine: &Routine, grid: &GridClass, target: &GpuSpec) -> Ranking {
     let search = Search::new(routine, grid, target);
     let rate = |&shape: &March| {
         let lean = March {
@@ -118,14 +118,14 @@ fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> 
 
 struct Search<'a> {
     routine: &'a Routine,
-    grid: &'a Grid,
-    target: &'a Target,
+    grid: &'a GridClass,
+    target: &'a GpuSpec,
     /// The routine as marches see it, by their axis and by whether they inline. That is slow to work out.
     turned: [[OnceLock<Option<Routine>>; 2]; 3],
 }
 
 impl<'a> Search<'a> {
-    fn new(routine: &'a Routine, grid: &'a Grid, target: &'a Target) -> Self {
+    fn new(routine: &'a Routine, grid: &'a GridClass, target: &'a GpuSpec) -> Self {
         Search {
             routine,
             grid,
@@ -176,7 +176,7 @@ impl<'a> Search<'a> {
                     inline,
                     keep: Keep::Column,
                     queue: true,
-                    stream: Stream::Shared,
+                    stream: Streaming::Shared,
                     ahead: 2,
                     unroll: 2,
                     ..March::default()
@@ -237,7 +237,7 @@ fn variations(shape: March) -> impl Iterator<Item = March> {
     ];
     let ways = keeps
         .into_iter()
-        .flat_map(|keep| [Stream::Shared, Stream::Early].map(|stream| (keep, stream)));
+        .flat_map(|keep| [Streaming::Shared, Streaming::Early].map(|stream| (keep, stream)));
     ways.flat_map(move |((keep, queue), stream)| {
         [1, 2, 3].map(|ahead| March {
             keep,

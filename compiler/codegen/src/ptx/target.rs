@@ -4,7 +4,7 @@ use alfven_ir::{Geometry, Precision};
 
 /// The limits of a GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Target {
+pub struct GpuSpec {
     /// The compute capability, such as 90.
     pub arch: u32,
     /// The shared memory that a block may ask for.
@@ -24,7 +24,7 @@ pub struct Target {
 /// The driver keeps this much shared memory for each block, from `sm_80` on.
 const RESERVED_SHARED_BYTES: u32 = 1024;
 
-impl Target {
+impl GpuSpec {
     /// The oldest compute capability that is served.
     pub const OLDEST_ARCH: u32 = 70;
     /// The one with the least shared memory, whose code therefore runs on every later one.
@@ -49,7 +49,7 @@ impl Target {
             90 | 100..110 => (227, 132, 1980, 64, 3000, 50),
             _ => (99, 82, 1700, 2, 840, 6),
         };
-        Target {
+        GpuSpec {
             arch,
             shared_bytes: shared_kib << 10,
             multiprocessors,
@@ -100,7 +100,7 @@ impl Target {
 
 /// The facts about a grid that code and schedules depend on. Sizes and pitches are arguments of each launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Grid {
+pub struct GridClass {
     pub(super) wrap: [bool; 3],
     /// Whether a tap may go round an axis more than once.
     pub(super) wraps_repeatedly: bool,
@@ -114,9 +114,9 @@ pub struct Grid {
     pub(super) size: [i32; 3],
 }
 
-impl Grid {
+impl GridClass {
     /// Any three-dimensional grid whose ghosts are in memory, with planes under 2 GiB.
-    pub const PORTABLE: Grid = Grid {
+    pub const PORTABLE: GridClass = GridClass {
         wrap: [false; 3],
         wraps_repeatedly: false,
         row_multiple: 1,
@@ -141,7 +141,7 @@ impl Grid {
             };
             padded[0] > 1 && padded[along] > 1 && bytes(extent.max(layout.pitch[along])).is_ok()
         };
-        Grid {
+        GridClass {
             wrap,
             wraps_repeatedly: (0..3)
                 .any(|axis| wrap[axis] && layout.interior[axis] < layout.ghosts[axis]),

@@ -17,7 +17,7 @@ const PARAMETER_BYTES: usize = 48;
 
 /// What one launch concludes.
 #[derive(Clone, Copy, Debug)]
-pub struct Arguments {
+pub struct ConcludeArguments {
     /// How the values were combined.
     pub kind: Reduction,
     /// The type of the target's elements, a number.
@@ -32,7 +32,7 @@ pub struct Arguments {
     pub count: u32,
 }
 
-impl Arguments {
+impl ConcludeArguments {
     /// The blocks to launch, along x.
     pub fn blocks(&self) -> u32 {
         self.count.div_ceil(BLOCK_THREADS)

@@ -43,7 +43,7 @@ impl BoxCopy {
 
 /// The copies of one launch.
 #[derive(Debug, Default)]
-pub struct Batch {
+pub struct CopyBatch {
     /// The buffers that it uses, by their numbers in the caller's list.
     buffers: Vec<usize>,
     descriptors: Vec<u8>,
@@ -51,17 +51,17 @@ pub struct Batch {
     tasks: Vec<u32>,
 }
 
-impl Batch {
+impl CopyBatch {
     /// The launches that do all `copies`: one, unless they use hundreds of buffers.
-    pub fn plan(copies: &[BoxCopy], element_bytes: usize) -> Vec<Batch> {
+    pub fn plan(copies: &[BoxCopy], element_bytes: usize) -> Vec<CopyBatch> {
         let mut pieces = Vec::new();
         for copy in copies {
             copy.cut(MOST_ELEMENTS, &mut pieces);
         }
-        let mut batches: Vec<Batch> = Vec::new();
+        let mut batches: Vec<CopyBatch> = Vec::new();
         for piece in pieces {
             if !batches.last().is_some_and(|last| last.has_room(&piece)) {
-                batches.push(Batch::default());
+                batches.push(CopyBatch::default());
             }
             let last = batches.len() - 1;
             batches[last].push(&piece, element_bytes);
@@ -257,7 +257,7 @@ mod tests {
 
     #[test]
     fn a_box_of_over_two_to_the_31_elements_is_one_launch_of_pieces() {
-        let batches = Batch::plan(&[cube(1300)], 8);
+        let batches = CopyBatch::plan(&[cube(1300)], 8);
         assert_eq!(batches.len(), 1);
         let counts = batches[0].descriptors.chunks(DESCRIPTOR_BYTES);
         let counts = counts.map(|bytes| u32::from_le_bytes(bytes[64..68].try_into().unwrap()));

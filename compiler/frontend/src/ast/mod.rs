@@ -36,12 +36,12 @@ pub struct Type {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Model {
     /// The top-level definitions.
-    pub items: Vec<Item>,
+    pub items: Vec<ModelItem>,
 }
 
 /// A top-level definition.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Item {
+pub enum ModelItem {
     /// Fields, parameters, constants and the like.
     Global(Global),
     /// A function or a kernel.

@@ -15,7 +15,7 @@ use super::programs::PreparedSteps;
 use super::spell::spell;
 use super::survey::{Notes, Trace};
 use super::{Host, Runner};
-use crate::Event;
+use crate::StepEvent;
 use crate::refusal::Refusal;
 
 /// A stretch is cut after this many events, so that planning it takes bounded time.
@@ -627,7 +627,7 @@ impl<'a, R: Runner> StepInterpreter<'a, R> {
                 } = &mut *self.host;
                 changes
                     .iter()
-                    .for_each(|&item| recorder.push(Event::Changed(item)));
+                    .for_each(|&item| recorder.push(StepEvent::Changed(item)));
                 super::give(settings, shaping, parameter, &scratch.scalars)
                     .or_else(|refusal| self.refuse(refusal, certainty == Certainty::Unknown))?;
                 if self.notes.is_none() {
@@ -697,7 +697,7 @@ impl<'a, R: Runner> StepInterpreter<'a, R> {
                 known.extend((0..).zip(cells).map(|(index, cell)| (output, index, cell)));
             }
             Ok(OperationResult::Stale(field)) => {
-                self.host.recorder.push(Event::Open(field, Side::In))
+                self.host.recorder.push(StepEvent::Open(field, Side::In))
             }
             Ok(OperationResult::Errand(errand)) => self.send_on(errand)?,
             Err(refusal) => self.refuse(refusal, rests_on_guess)?,
@@ -707,7 +707,7 @@ impl<'a, R: Runner> StepInterpreter<'a, R> {
 
     fn send_on(&mut self, errand: super::Errand) -> Result<(), R::Error> {
         for field in errand.changed_fields() {
-            self.host.recorder.push(Event::Open(field, Side::In));
+            self.host.recorder.push(StepEvent::Open(field, Side::In));
         }
         self.cut()?;
         match &mut self.notes {

@@ -19,30 +19,30 @@ use crate::{Shared, Stretch, body_tools};
 
 /// Something that kernels can read and set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Data {
+pub enum Loadable {
     /// A field.
     Field(FieldId),
     /// An array, a profile or an output.
     Array(ArrayId),
 }
 
-impl Data {
+impl Loadable {
     /// As the model spells it.
     pub fn name(self, model: &Model) -> &str {
         match self {
-            Data::Field(field) => &model[field].name,
-            Data::Array(array) => &model[array].name,
+            Loadable::Field(field) => &model[field].name,
+            Loadable::Array(array) => &model[array].name,
         }
     }
 
     /// What an operation reads or sets.
-    fn of(op: &Op) -> Option<Data> {
+    fn of(op: &Op) -> Option<Loadable> {
         match (op, op.place()) {
             (&(Op::Tap { field, .. } | Op::Previous(field) | Op::Write { field, .. }), _)
             | (&Op::Upstream { field, .. }, _)
-            | (_, Some(Place::Field(field, ..))) => Some(Data::Field(field)),
+            | (_, Some(Place::Field(field, ..))) => Some(Loadable::Field(field)),
             (&(Op::Entry { array, .. } | Op::Reduce { target: array, .. }), _)
-            | (_, Some(Place::Array(array, ..))) => Some(Data::Array(array)),
+            | (_, Some(Place::Array(array, ..))) => Some(Loadable::Array(array)),
             _ => None,
         }
     }
@@ -51,16 +51,16 @@ impl Data {
 /// The data that the user has loaded, and what the calls so far have done with them.
 #[derive(Clone)]
 pub(super) struct LoadedData {
-    all: BTreeSet<Data>,
+    all: BTreeSet<Loadable>,
     /// The loaded data that no call has read yet.
-    unread: BTreeSet<Data>,
+    unread: BTreeSet<Loadable>,
     /// For each variant and the positions of the effects that were left out of it, what runs instead.
     guarded: Vec<(Shared<Variant>, Vec<usize>, Shared<Variant>)>,
     pub notes: Vec<String>,
 }
 
 impl LoadedData {
-    pub fn new(loaded: Vec<Data>) -> Self {
+    pub fn new(loaded: Vec<Loadable>) -> Self {
         LoadedData {
             all: BTreeSet::from_iter(loaded.iter().copied()),
             unread: BTreeSet::from_iter(loaded),
@@ -117,14 +117,14 @@ impl LoadedData {
         // The loaded data are in the in buffer.
         let read_by = |op: &Op| {
             let is_read = op.guard().is_none() && !matches!(op, Op::Previous(_));
-            Data::of(op).filter(|data| is_read && self.all.contains(data))
+            Loadable::of(op).filter(|data| is_read && self.all.contains(data))
         };
         let read = BTreeSet::from_iter(body.insts.iter().filter_map(|inst| read_by(&inst.op)));
         let follows = body_tools::dependents(body, |_, op| read_by(op).is_some());
         let (mut set, mut following, mut replacing) =
             (BTreeSet::new(), BTreeSet::new(), Vec::new());
         for (value, inst) in body.iter() {
-            let Some(data) = Data::of(&inst.op).filter(|_| inst.op.guard().is_some()) else {
+            let Some(data) = Loadable::of(&inst.op).filter(|_| inst.op.guard().is_some()) else {
                 continue;
             };
             set.insert(data);

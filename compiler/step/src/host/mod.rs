@@ -29,7 +29,7 @@ use alfven_ir::{
 };
 
 use interpreter::{ReusedLists, StepInterpreter};
-pub use loaded::Data;
+pub use loaded::Loadable;
 pub use operations::Errand;
 use programs::Programs;
 use recorder::Recorder;
@@ -38,7 +38,7 @@ pub use survey::{Sight, Survey};
 use crate::Elements;
 use crate::refusal::{Refusal, Result};
 use crate::walls::Fixed;
-use crate::{Drift, Enclosure, Event, Grid, State, Stretch, Target};
+use crate::{Drift, Enclosure, Grid, State, StepEvent, Stretch, Target};
 
 /// What carries out the stretches that a [`Host`] records.
 pub trait Runner {
@@ -204,12 +204,12 @@ impl Host {
     /// Tells the planner, as events, what a host program does to fields and arrays without a kernel.
     pub fn tell<R: Runner>(
         &mut self,
-        events: impl IntoIterator<Item = Event>,
+        events: impl IntoIterator<Item = StepEvent>,
         moment: Moment,
         runner: &mut R,
     ) -> Result<(), R::Error> {
         for event in events {
-            if matches!(event, Event::Look(_) | Event::Index(_)) {
+            if matches!(event, StepEvent::Look(_) | StepEvent::Index(_)) {
                 self.recorder
                     .recall_conditions(&mut self.settings, moment)
                     .inspect_err(|_| self.recorder.discard())?;
@@ -221,7 +221,7 @@ impl Host {
     }
 
     /// Until [`Host::release_loaded`], keeps calls from overwriting these data before any has read them.
-    pub fn keep_loaded(&mut self, loaded: Vec<Data>) {
+    pub fn keep_loaded(&mut self, loaded: Vec<Loadable>) {
         self.recorder.loaded = Some(loaded::LoadedData::new(loaded));
     }
 

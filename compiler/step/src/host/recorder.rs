@@ -15,7 +15,7 @@ use crate::refusal::{Refusal, Result};
 use crate::stretch::RecordedCall;
 use crate::variant::{LaunchRole, Specialiser, in_role};
 use crate::walls::{Fixed, Walls};
-use crate::{Event, Grid, Shared, Stretch};
+use crate::{Grid, Shared, StepEvent, Stretch};
 
 /// A kernel as it is called at some places of a step. It is an index into the recorder's list.
 #[derive(Clone, Copy, Debug)]
@@ -152,7 +152,7 @@ impl Recorder {
         self.called[callee.0].roles[position].1.decisions()
     }
 
-    pub fn push(&mut self, event: Event) {
+    pub fn push(&mut self, event: StepEvent) {
         self.stretch.events.push(event);
     }
 
@@ -162,7 +162,7 @@ impl Recorder {
 
     pub fn set(&mut self, output: ArrayId, element: u32, value: alfven_ir::Scalar) {
         let value = self.stretch.keep(&[value]);
-        self.push(Event::Set(output, element, value));
+        self.push(StepEvent::Set(output, element, value));
     }
 
     /// A `ComputeSteps` starts.
@@ -228,7 +228,7 @@ impl Recorder {
             let values = self.stretch.keep(&conditions.values);
             self.stretch
                 .events
-                .push(Event::Under(conditions.walls().clone(), values));
+                .push(StepEvent::Under(conditions.walls().clone(), values));
         }
         let announced_at = conditions.announced_at.replace(settings.epoch());
         if has_changed || announced_at.is_none() {
@@ -241,7 +241,7 @@ impl Recorder {
                     .iter()
                     .filter(is_news)
                     .copied()
-                    .map(Event::Changed),
+                    .map(StepEvent::Changed),
             );
         }
         (self.named, self.latest) = (Some(bounds), Some(bounds));
@@ -256,7 +256,7 @@ impl Recorder {
     ) -> Result<()> {
         self.under(settings, bounds, moment)?;
         if std::mem::take(&mut self.begins) {
-            self.push(Event::Begin);
+            self.push(StepEvent::Begin);
         }
         Ok(())
     }
@@ -291,7 +291,7 @@ impl Recorder {
     ) -> Result<()> {
         self.begin();
         self.enter(settings, Some(bounds), moment)?;
-        self.push(Event::Fill);
+        self.push(StepEvent::Fill);
         Ok(())
     }
 
@@ -333,14 +333,14 @@ impl Recorder {
                 arguments,
                 moment,
             )?;
-            self.push(Event::Call(sums));
+            self.push(StepEvent::Call(sums));
         }
         let call = match &mut self.loaded {
             Some(loaded) => loaded.guard(&self.model, call, &mut self.stretch),
             None => call,
         };
-        self.push(Event::Call(call));
-        let Some(Event::Call(call)) = self.stretch.events.last() else {
+        self.push(StepEvent::Call(call));
+        let Some(StepEvent::Call(call)) = self.stretch.events.last() else {
             unreachable!("it has just been added")
         };
         Ok(call)
@@ -356,7 +356,7 @@ impl Recorder {
         let callee = self.callee(kernel, None, false);
         let call = self.choose(settings, callee, LaunchRole::ByHand, arguments, moment)?;
         self.recall_conditions(settings, moment)?;
-        self.push(Event::Call(call));
+        self.push(StepEvent::Call(call));
         Ok(())
     }
 

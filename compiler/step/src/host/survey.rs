@@ -13,9 +13,9 @@ use alfven_ir::{
 use super::assignments::Assignments;
 use super::interpreter::StepInterpreter;
 use super::{Errand, Host, Runner};
-use crate::plan::Text;
+use crate::plan::PlanText;
 use crate::refusal::{Refusal, Result};
-use crate::{Batch, Estimate, Event, Fusing, Plan, Planner, State, Stretch};
+use crate::{Batch, Estimate, Fusing, Plan, Planner, State, StepEvent, Stretch};
 
 /// Steps that each run another twice take exponentially many stretches, so a survey stops after this many.
 const MOST_NESTED_STEPS: usize = 10_000;
@@ -130,7 +130,7 @@ impl Survey {
         for sight in &self.sights[position] {
             depth -= usize::from(matches!(sight, Sight::Leave));
             let lines = match sight {
-                Sight::Plan(plan, _) => Text(plan, model).to_string(),
+                Sight::Plan(plan, _) => PlanText(plan, model).to_string(),
                 Sight::Enter(header, at) => format!("{header}, line {}:", at.line),
                 Sight::Leave => String::new(),
                 Sight::Errand(errand) => errand.text(model),
@@ -309,16 +309,16 @@ fn look_at(
 
 /// Plans each call of a stretch that is refused, so that every fault in it is found.
 fn plan_apart(
-    events: &[Event],
+    events: &[StepEvent],
     planner: &Planner,
     survey: &mut Survey,
     is_in_doubt: bool,
 ) -> Vec<Plan> {
     let (mut conditions, mut plans) = (None, Vec::new());
     for event in events {
-        if matches!(event, Event::Under(..)) {
+        if matches!(event, StepEvent::Under(..)) {
             conditions = Some(event);
-        } else if matches!(event, Event::Call(_) | Event::Fill) {
+        } else if matches!(event, StepEvent::Call(_) | StepEvent::Fill) {
             let alone = Vec::from_iter(conditions.into_iter().chain([event]).cloned());
             match planner.plan(&alone, &survey.exit.stale()) {
                 Ok(plan) => plans.push(plan),

@@ -34,7 +34,7 @@ use crate::state::{FieldState, Ghosts};
 use crate::stretch::RecordedCall;
 use crate::variant::{LaunchRole, Variant};
 use crate::walls::{ConditionSet, Job, Walls, Wanted};
-use crate::{Event, Reach, Shared, State, axis_of, body_tools, face_name};
+use crate::{Reach, Shared, State, StepEvent, axis_of, body_tools, face_name};
 
 /// One item of this pass's result, which is the stretch with its exchanges and conditions. It still names fields, and
 /// not their versions.
@@ -80,7 +80,7 @@ struct Demand {
 
 pub(super) fn place(
     planner: &Planner,
-    events: &[Event],
+    events: &[StepEvent],
     entry: &State,
 ) -> Result<(Vec<PlacedWork>, State)> {
     let mut placer = Placer {
@@ -118,9 +118,9 @@ impl Placer<'_> {
         Reach::full(self.planner.grid.ghosts())
     }
 
-    fn event(&mut self, event: &Event) -> Result<()> {
+    fn event(&mut self, event: &StepEvent) -> Result<()> {
         match *event {
-            Event::Under(ref walls, values) => {
+            StepEvent::Under(ref walls, values) => {
                 if self
                     .state
                     .walls
@@ -137,9 +137,9 @@ impl Placer<'_> {
                 }
                 self.work.push(PlacedWork::Under(walls.clone(), values));
             }
-            Event::Begin => self.begin(),
-            Event::Call(ref call) => self.call(call)?,
-            Event::Fill => {
+            StepEvent::Begin => self.begin(),
+            StepEvent::Call(ref call) => self.call(call)?,
+            StepEvent::Fill => {
                 let (walls, model) = (self.walls(), &self.planner.model);
                 let all = Demand {
                     level: ConditionSet::All,
@@ -152,21 +152,21 @@ impl Placer<'_> {
                     .try_for_each(|&field| walls.require_depth(model, field))?;
                 self.refresh(demands, [false; 3], None)?;
             }
-            Event::Changed(item) => self.item_changed(item),
-            Event::Set(output, element, value) => {
+            StepEvent::Changed(item) => self.item_changed(item),
+            StepEvent::Set(output, element, value) => {
                 self.item_changed(Item::Array(output));
                 self.work.push(PlacedWork::Set(output, element, value));
             }
-            Event::Look(field) => self.look(field)?,
-            Event::Seams(field) => self.seams([field]),
-            Event::Index(field) => self.index(field)?,
-            Event::Open(field, side) => {
+            StepEvent::Look(field) => self.look(field)?,
+            StepEvent::Seams(field) => self.seams([field]),
+            StepEvent::Index(field) => self.index(field)?,
+            StepEvent::Open(field, side) => {
                 if side == Side::In || self.planner.model[field].auxiliary {
                     self.field_changed(field);
                 }
                 self.work.push(PlacedWork::Open(field, side));
             }
-            Event::Swap(field) => {
+            StepEvent::Swap(field) => {
                 self.field_changed(field);
                 self.work.push(PlacedWork::Swap(field));
             }

@@ -29,7 +29,7 @@ use draft::Draft;
 use fuse::Stages;
 
 use crate::refusal::Result;
-use crate::{Elements, Event, Grid, Host, Plan, State, plan};
+use crate::{Elements, Grid, Host, Plan, State, StepEvent, plan};
 
 /// How a back end serves the periodic axes along which a subdomain is its own neighbour.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,7 +58,7 @@ pub type Estimate<'a> = &'a mut dyn FnMut(&Routine, &Geometry) -> Option<f64>;
 #[derive(Clone, Copy, Debug)]
 pub struct Batch<'a> {
     /// The events of one run.
-    pub events: &'a [Event],
+    pub events: &'a [StepEvent],
     /// For each value of one run, whether it may differ between runs. A plan is given the values of all its
     /// runs, one after another.
     pub varies: &'a [bool],
@@ -158,7 +158,7 @@ impl Planner {
     }
 
     /// The plan for these events, if they start in the state `entry`.
-    pub fn plan(&self, events: &[Event], entry: &State) -> Result<Plan> {
+    pub fn plan(&self, events: &[StepEvent], entry: &State) -> Result<Plan> {
         let draft = self.draft(events, entry)?;
         let mut plan = self.finish(draft.clone());
         if !self.target.is_literal {
@@ -210,7 +210,7 @@ impl Planner {
         Ok(fused.filter(|fused| self.has_room(fused, &fused.exit.without_spares())))
     }
 
-    fn draft(&self, events: &[Event], entry: &State) -> Result<Draft> {
+    fn draft(&self, events: &[StepEvent], entry: &State) -> Result<Draft> {
         let (work, state) = ghosts::place(self, events, entry)?;
         Ok(versions::number(self, work, state))
     }

@@ -8,7 +8,7 @@ use super::{Launch, Purpose};
 
 /// A routine, and the arrays that it is to be given.
 #[derive(Clone, Debug)]
-pub struct Code {
+pub struct LaunchCode {
     /// Its fields are the operands of the launch. Its host part reads the launch's inputs as arguments.
     pub routine: std::sync::Arc<Routine>,
     /// In the order of the routine's footprint.
@@ -53,7 +53,7 @@ impl Launch {
     }
 
     /// Its code. On one rank it depends on nothing but [`Launch::body`], apart from its name.
-    pub fn code(&self, model: &Model) -> Code {
+    pub fn code(&self, model: &Model) -> LaunchCode {
         let body = self.scan.as_ref().map_or(&self.body, |scan| &scan.body);
         let mut routine = Routine::new(&self.name(model), model.precision, body);
         let is_written = |array: ArrayId| {
@@ -92,7 +92,7 @@ impl Launch {
             }
         }
         routine.footprint = Footprint::of(&routine.body);
-        Code {
+        LaunchCode {
             routine: routine.into(),
             arrays,
         }

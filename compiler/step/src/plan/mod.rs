@@ -29,8 +29,8 @@ mod verify;
 
 use alfven_ir::{ArrayId, Body, Box3, FieldId, KernelId, Op, Place};
 
-pub use code::{ArrayOperand, Code, routines};
-pub use text::Text;
+pub use code::{ArrayOperand, LaunchCode, routines};
+pub use text::PlanText;
 pub use verify::verify;
 
 use crate::{Reach, State};

@@ -10,7 +10,7 @@ use super::{Application, Exchange, Launch, Node, Plan, Purpose, Scan, ScanPart, 
 use crate::{Reach, axis_of};
 
 /// A plan with the model that names its parts.
-pub struct Text<'a>(pub &'a Plan, pub &'a Model);
+pub struct PlanText<'a>(pub &'a Plan, pub &'a Model);
 
 fn list(items: impl IntoIterator<Item = String>) -> String {
     Vec::from_iter(items).join(", ")
@@ -61,9 +61,9 @@ fn parts(scan: &Scan) -> Vec<String> {
         .collect()
 }
 
-impl Text<'_> {
+impl PlanText<'_> {
     fn version(&self, version: Version) -> String {
-        let Text(plan, model) = self;
+        let PlanText(plan, model) = self;
         let field = plan[version].field;
         let older = plan.versions[..version.0 as usize]
             .iter()
@@ -210,9 +210,9 @@ impl Text<'_> {
     }
 }
 
-impl Display for Text<'_> {
+impl Display for PlanText<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let Text(plan, model) = self;
+        let PlanText(plan, model) = self;
         for passage in &plan.fields {
             let gained = u8::from(passage.gains_out) + passage.gains_spares;
             if gained > 0 {

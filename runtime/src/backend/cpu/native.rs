@@ -6,7 +6,7 @@ use super::pool::Pool;
 use super::tiles::Rows;
 use crate::backend::{Launch, host};
 use crate::{Error, Result};
-use alfven_codegen::cpu::{self, InstructionSet, Program, Request, frame};
+use alfven_codegen::cpu::{self, InstructionSet, MachineCode, RuntimeRequest, frame};
 use alfven_ir::{Geometry, Layout, Op, Routine, Scalar, Side, Value, arithmetic};
 use std::cell::RefCell;
 use std::sync::{Arc, OnceLock};
@@ -38,7 +38,7 @@ functions!("C");
 /// A routine's code, ready to run.
 pub struct NativeKernel {
     /// Without its instructions, which are in the executable.
-    pub program: Program,
+    pub program: MachineCode,
     executable: Arc<Executable>,
     piece: usize,
 }
@@ -67,7 +67,7 @@ pub fn compile(
         }
     });
     let programs = programs.into_iter().filter_map(OnceLock::into_inner);
-    let programs: Vec<Program> = programs.flatten().collect();
+    let programs: Vec<MachineCode> = programs.flatten().collect();
     if programs.is_empty() {
         return Ok(Vec::new());
     }
@@ -76,7 +76,7 @@ pub fn compile(
         .map_err(|cause| Error::Backend(format!("cannot map the code of CPU kernels: {cause}")))?;
     let executable = Arc::new(executable);
     let kernel = |(piece, program)| NativeKernel {
-        program: Program {
+        program: MachineCode {
             code: Vec::new(),
             ..program
         },
@@ -243,17 +243,17 @@ impl<'a> Worker<'a> {
         for lane in 0..program.lanes {
             let letter = |letter: usize| words[places.letter(letter) + lane];
             match places.requests[request] {
-                Request::Divide(op) => {
+                RuntimeRequest::Divide(op) => {
                     let [a, b] = [0, 1].map(|operand| Scalar::from(letter(operand) as i64));
                     words[places.letter(0) + lane] = arithmetic::binary(op, a, b).bits();
                 }
                 _ if letter(0) == 0 => {}
-                Request::Reduce { reduction, values } => {
+                RuntimeRequest::Reduce { reduction, values } => {
                     for value in (2..2 + values).map(letter) {
                         outbox.reduce(reduction, letter(1) as i32, value);
                     }
                 }
-                Request::Print(print) => {
+                RuntimeRequest::Print(print) => {
                     let Op::Print {
                         format, arguments, ..
                     } = &body[print].op

@@ -1,7 +1,7 @@
 //! What `--schedule` can ask of the CPU.
 
 use crate::{Error, Result};
-use alfven_codegen::schedule::{self, Preference, Settings};
+use alfven_codegen::schedule::{self, MarchSettings, Preference};
 
 /// What `--schedule` asks for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,7 +24,7 @@ pub struct Strips {
     pub calls: Option<usize>,
 }
 
-impl Settings for Strips {
+impl MarchSettings for Strips {
     fn set(&mut self, name: &str, value: &str) -> Option<()> {
         let axis = ["columns", "rows", "planes"]
             .iter()

@@ -16,7 +16,7 @@ pub(super) struct Support {
 /// A list of box copies, with its tables on the device.
 pub(super) struct Copies {
     element_bytes: usize,
-    batches: Vec<(copy::Batch, Buffer)>,
+    batches: Vec<(copy::CopyBatch, Buffer)>,
     /// The least length of each buffer, in bytes.
     extents: Vec<usize>,
 }
@@ -38,7 +38,7 @@ impl Copies {
             }
         }
         let mut batches = Vec::new();
-        for batch in copy::Batch::plan(copies, element_bytes) {
+        for batch in copy::CopyBatch::plan(copies, element_bytes) {
             let bytes = batch.table();
             let table = Buffer::new(DeviceMemory::new(device, bytes.len())?, bytes.len());
             stream.upload(&bytes, &table)?;
@@ -103,7 +103,7 @@ impl Support {
         let count = target.len() / ty.bytes();
         assert!(accumulators.len() >= 8 * accumulator::words(kind, ty) * count);
         let too_many = |_| Error::Invalid(format!("cannot reduce into {count} elements at once"));
-        let arguments = conclude::Arguments {
+        let arguments = conclude::ConcludeArguments {
             kind,
             ty,
             finish,

@@ -16,7 +16,7 @@ use super::settings::is_set_by_kernels;
 use crate::Result;
 use crate::engine::{Frame, TimeStep};
 use alfven_ir::{ArrayId, ArrayKind, FieldId, Item, Model, ParameterId, Scalar, Settings};
-use alfven_step::{Data, Grid, Host, Share, spell_size};
+use alfven_step::{Grid, Host, Loadable, Share, spell_size};
 use spacing::{Spacing, is_close, sets_box};
 use std::collections::BTreeSet;
 use weights::RegridAxis;
@@ -30,7 +30,7 @@ pub(crate) struct Regrid {
     /// The new time step over the old, if both are known and they differ.
     time_step_ratio: Option<f64>,
     /// What the snapshot cannot give, so that `init` must.
-    pub lacking: Vec<Data>,
+    pub lacking: Vec<Loadable>,
 }
 
 impl Snapshot {
@@ -114,7 +114,7 @@ impl Regrid {
 
         let saved = BTreeSet::from_iter(snapshot.known_fields().filter_map(field_of));
         let added = FieldId::all(&model).filter(|field| !saved.contains(field));
-        let mut lacking = Vec::from_iter(added.map(Data::Field));
+        let mut lacking = Vec::from_iter(added.map(Loadable::Field));
         let resized = resized_arrays(settings, snapshot.manifest.grid.size)?;
         for array in ArrayId::all(&model) {
             let mut entries = snapshot.manifest.arrays.iter();
@@ -130,7 +130,7 @@ impl Regrid {
             }
             let is_set = snapshot.forgotten.contains(&model[array].name);
             if is_computed && !is_set && (!is_saved || resized.contains(&array)) {
-                lacking.push(Data::Array(array));
+                lacking.push(Loadable::Array(array));
             }
         }
         Ok(Regrid {

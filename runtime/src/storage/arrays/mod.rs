@@ -10,7 +10,7 @@ use crate::transport::TableGroup;
 use crate::{Result, elements};
 use alfven_ir::{ArrayId, ArrayKind, Item, Model, Scalar, Settings, Side};
 use alfven_step::Refusal;
-use alfven_step::plan::{ArrayOperand, Code};
+use alfven_step::plan::{ArrayOperand, LaunchCode};
 use std::collections::BTreeSet;
 use tables::TableSharing;
 
@@ -161,7 +161,7 @@ impl ArrayAccess<'_> {
     }
 
     /// Brings the arrays of a launch up to date, and refuses one that it would read unset.
-    pub(super) fn provide(&mut self, code: &Code) -> Result<()> {
+    pub(super) fn provide(&mut self, code: &LaunchCode) -> Result<()> {
         for (operand, used) in code.arrays.iter().zip(&code.routine.footprint.arrays) {
             let &ArrayOperand::Array(id) = operand else {
                 continue;

@@ -2,11 +2,11 @@
 //! processor can run it.
 
 use super::crowded::crowded;
-use alfven_codegen::cpu::{self, InstructionSet, Program};
+use alfven_codegen::cpu::{self, InstructionSet, MachineCode};
 use alfven_frontend::{Input, Options};
 use alfven_ir::{Layout, Routine};
 
-fn mhd_stage(set: InstructionSet) -> Program {
+fn mhd_stage(set: InstructionSet) -> MachineCode {
     let text = include_str!("../../../../examples/mhd/model.ac");
     let compiled = alfven_frontend::compile(&Input::text(text), &Options::default());
     let model = compiled.unwrap().model;
@@ -49,7 +49,7 @@ mod x86 {
     use alfven_tests::trial;
     use iced_x86::{CpuidFeature::*, Decoder, DecoderOptions, Instruction, Register};
 
-    fn decoded(program: &Program) -> Vec<Instruction> {
+    fn decoded(program: &MachineCode) -> Vec<Instruction> {
         let decoder = Decoder::new(64, &program.code, DecoderOptions::NONE);
         decoder.into_iter().collect()
     }

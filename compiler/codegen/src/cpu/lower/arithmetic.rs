@@ -2,7 +2,7 @@
 
 use super::PassLowering;
 use super::lanes::{Lanes, integer_like};
-use crate::cpu::frame::Request;
+use crate::cpu::frame::RuntimeRequest;
 use crate::cpu::vector::{self, Id, LaneOperation, LaneOperation::*};
 use alfven_ir::{Binary, Compare, Op, Scalar, Type, Unary};
 
@@ -80,7 +80,7 @@ impl PassLowering<'_> {
             (Binary::Div | Binary::Rem, Type::Int) => return self.divide_ints(op, a, b),
             (Binary::Div | Binary::Rem, Type::Long) => {
                 let level = self.code.level(&[a.parts, b.parts].concat());
-                self.request(level, Request::Divide(op), &[a, b]);
+                self.request(level, RuntimeRequest::Divide(op), &[a, b]);
                 return self.collect(level, 0, Type::Long);
             }
             (Binary::Add, _) => Add,

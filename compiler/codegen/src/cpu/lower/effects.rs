@@ -2,7 +2,7 @@
 
 use super::PassLowering;
 use super::lanes::Lanes;
-use crate::cpu::frame::{Request, SINK_ADDRESS, TALLY_MARGIN, TALLY_WIDTH};
+use crate::cpu::frame::{RuntimeRequest, SINK_ADDRESS, TALLY_MARGIN, TALLY_WIDTH};
 use crate::cpu::spread::Spread;
 use crate::cpu::vector::{self, Frequency, LaneOperation::*, VectorMemory};
 use alfven_ir::{Binary, Compare, Op, Reduction, Side, Type, Value};
@@ -45,7 +45,7 @@ impl PassLowering<'_> {
             Op::Print { ref arguments, .. } => self.only_if(chosen, |this| {
                 let mut letters = vec![chosen, this.x()];
                 letters.extend(arguments.iter().map(|&argument| this.value(argument)));
-                this.send(Request::Print(effect), &letters);
+                this.send(RuntimeRequest::Print(effect), &letters);
             }),
             ref op => unreachable!("a routine's body has no {op:?}"),
         }
@@ -63,14 +63,14 @@ impl PassLowering<'_> {
         self.convert(a, wide)
     }
 
-    fn send(&mut self, request: Request, letters: &[Lanes]) {
+    fn send(&mut self, request: RuntimeRequest, letters: &[Lanes]) {
         let letters = Vec::from_iter(letters.iter().map(|&letter| self.widened(letter)));
         self.request(Frequency::Vector, request, &letters);
     }
 
     /// Gives values that have no place in a tally to the runtime.
     fn hand_over(&mut self, tally: Tally, chosen: Lanes, values: &[Lanes]) {
-        let request = Request::Reduce {
+        let request = RuntimeRequest::Reduce {
             reduction: tally.reduction,
             values: values.len(),
         };

@@ -1,7 +1,7 @@
 //! Values as one or two registers, and the plain things that are done with them.
 
 use super::PassLowering;
-use crate::cpu::frame::Request;
+use crate::cpu::frame::RuntimeRequest;
 use crate::cpu::vector::{Frequency, Id, LaneOperation, VectorMemory, VectorOp};
 use alfven_ir::{Scalar, Type};
 
@@ -98,7 +98,7 @@ impl PassLowering<'_> {
     }
 
     /// Calls the runtime. Each letter has 64-bit lanes.
-    pub(super) fn request(&mut self, level: Frequency, request: Request, letters: &[Lanes]) {
+    pub(super) fn request(&mut self, level: Frequency, request: RuntimeRequest, letters: &[Lanes]) {
         for (letter, &value) in letters.iter().enumerate() {
             self.post(level, letter, value);
         }

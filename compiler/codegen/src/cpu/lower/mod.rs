@@ -9,7 +9,7 @@ mod locals;
 mod loops;
 mod memory;
 
-use super::frame::{self, Frame};
+use super::frame::{self, KernelFrame};
 use super::passes::{PassSequence, PassStep, fixed_access};
 use super::prefetch::{Prefetch, prefetches};
 use super::spread::{Spread, spreads};
@@ -23,7 +23,7 @@ pub fn lower(
     routine: &Routine,
     layout: &Layout,
     sequence: &PassSequence,
-    frame: &mut Frame,
+    frame: &mut KernelFrame,
 ) -> Vec<VectorCode> {
     let spreads = spreads(&routine.body);
     let is_reduction = |(_, inst): &(Value, &alfven_ir::Inst)| matches!(inst.op, Op::Reduce { .. });
@@ -67,7 +67,7 @@ struct PassLowering<'a> {
     locals: &'a LocalMemory,
     /// The reads that this pass or an earlier one has kept.
     kept: &'a mut FxHashSet<Value>,
-    frame: &'a mut Frame,
+    frame: &'a mut KernelFrame,
     code: VectorBuilder,
     /// What this pass has computed.
     values: FxHashMap<Value, Lanes>,

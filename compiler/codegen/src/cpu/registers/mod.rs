@@ -9,7 +9,7 @@ mod pointers;
 mod regions;
 
 use super::assembler::{Assembler, Base, MachineAddress, MachineOperand, Register};
-use super::frame::Frame;
+use super::frame::KernelFrame;
 use super::vector::{Id, LaneOperation, VectorCode, VectorInst, VectorMemory, VectorOp};
 use lives::Lives;
 use pointers::Pointers;
@@ -25,7 +25,7 @@ pub struct RegisterUsage {
 /// Writes a pass as a function.
 pub fn assemble(
     code: &VectorCode,
-    frame: &Frame,
+    frame: &KernelFrame,
     held_bytes: usize,
     assembler: &mut dyn Assembler,
 ) -> RegisterUsage {
@@ -71,7 +71,7 @@ struct Residency {
 
 struct Allocator<'a> {
     code: &'a VectorCode,
-    frame: &'a Frame,
+    frame: &'a KernelFrame,
     held_bytes: usize,
     assembler: &'a mut dyn Assembler,
     lives: Lives,

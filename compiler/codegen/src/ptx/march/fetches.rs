@@ -18,13 +18,13 @@ use alfven_ir::Type::{Bool, Int};
 pub struct Fetch {
     /// The displacement from the start of a plane in global memory.
     pub source: Reg,
-    pub destination: Destination,
+    pub destination: FetchDestination,
     /// Whether the thread makes it, unless all do.
     pub exists: Option<Reg>,
 }
 
 #[derive(Clone, Copy)]
-pub enum Destination {
+pub enum FetchDestination {
     /// The bytes after the thread's first chunk.
     Chunk(i32),
     /// The address of a piece, if its plane lay at the start of shared memory, and its elements.
@@ -83,7 +83,7 @@ fn chunks(
         Fetch {
             exists: conditions.reduce(|a, b| def!(asm, Bool, "and.pred", a, b)),
             source: tile.in_plane(asm, at, shape.chunk()),
-            destination: Destination::Chunk((first + skipped) * shape.chunk() * shape.bytes),
+            destination: FetchDestination::Chunk((first + skipped) * shape.chunk() * shape.bytes),
         }
     };
     (-skipped..per_row * rows)
@@ -129,7 +129,7 @@ fn pieces(
         Fetch {
             exists: Some(def!(asm, Bool, "and.pred", has_row, has_column)),
             source: tile.in_plane(asm, [x, y], length),
-            destination: Destination::Piece(address, length),
+            destination: FetchDestination::Piece(address, length),
         }
     };
     (0..per_row * rows)

@@ -5,7 +5,7 @@ use super::{
     trip::Trip,
 };
 use crate::ptx::asm::{Asm, Reg, def, put};
-use crate::ptx::{Target, walk::EntryState};
+use crate::ptx::{GpuSpec, walk::EntryState};
 use alfven_ir::{Body, Routine, Type};
 
 /// The registers that live across trips.
@@ -13,7 +13,7 @@ pub struct Marcher<'a> {
     pub routine: &'a Routine,
     pub storage: &'a PlaneStorage,
     pub trip: &'a Trip,
-    pub target: &'a Target,
+    pub target: &'a GpuSpec,
     pub tile: Tile,
     pub rings: Vec<RingState<'a>>,
     pub board: Board,

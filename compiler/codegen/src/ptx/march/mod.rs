@@ -42,10 +42,10 @@ pub use plane_storage::{can_overhang, widest_vector};
 pub use tiling::Tiling;
 
 use super::asm::{Asm, def, put};
-use super::cost::{LaunchLoad, ThreadWork};
+use super::cost::{InstructionCounts, LaunchLoad};
 use super::schedule::March;
 use super::walk::EntryState;
-use super::{Grid, Target, order, reduce};
+use super::{GpuSpec, GridClass, order, reduce};
 use alfven_ir::{Body, Op, Routine, Scalar, Type, passes};
 use board::{Board, BoardShape};
 use marcher::Marcher;
@@ -70,8 +70,8 @@ impl Design {
     /// The design, or why this march cannot serve the routine.
     pub fn new(
         routine: &Routine,
-        grid: &Grid,
-        target: &Target,
+        grid: &GridClass,
+        target: &GpuSpec,
         march: March,
     ) -> Result<Self, &'static str> {
         Design::of_turned(&turned(routine, &march)?, grid, target, march)
@@ -80,8 +80,8 @@ impl Design {
     /// The same for a routine that has been [`turned`] for a march with this axis and this inlining.
     pub fn of_turned(
         routine: &Routine,
-        grid: &Grid,
-        target: &Target,
+        grid: &GridClass,
+        target: &GpuSpec,
         march: March,
     ) -> Result<Self, &'static str> {
         if routine.footprint.local_bytes > 0 {
@@ -158,8 +158,8 @@ impl Design {
     pub fn seconds(
         &self,
         routine: &Routine,
-        grid: &Grid,
-        target: &Target,
+        grid: &GridClass,
+        target: &GpuSpec,
         resident: u32,
     ) -> Option<f64> {
         let tiling = self.tiling();
@@ -201,7 +201,7 @@ impl Design {
         }
     }
 
-    pub fn emit(&self, asm: &mut Asm, entry: &mut EntryState, grid: &Grid, target: &Target) {
+    pub fn emit(&self, asm: &mut Asm, entry: &mut EntryState, grid: &GridClass, target: &GpuSpec) {
         for (number, part) in self.parts.iter().enumerate() {
             if number > 0 {
                 asm.line("// the next part takes over the shared memory");
@@ -249,8 +249,8 @@ fn with_wide_reads(mut body: Body, routine: &Routine) -> Body {
     passes::prune(&body)
 }
 
-fn turned_grid(grid: &Grid, march: &March) -> Grid {
-    Grid {
+fn turned_grid(grid: &GridClass, march: &March) -> GridClass {
+    GridClass {
         wrap: march.turn(grid.wrap),
         margin: march.turn(grid.margin),
         ..*grid
@@ -261,8 +261,8 @@ impl MarchPart {
     fn new(
         routine: &Routine,
         storage: PlaneStorage,
-        grid: &Grid,
-        target: &Target,
+        grid: &GridClass,
+        target: &GpuSpec,
     ) -> Result<Self, &'static str> {
         let room = target.shared_bytes_for(storage.march.blocks).into();
         let fits = |bytes: i64| {
@@ -296,7 +296,7 @@ impl MarchPart {
         self.storage.ring_start(self.storage.rings.len()) + 2 * i64::from(self.board.half)
     }
 
-    fn emit(&self, asm: &mut Asm, entry: &mut EntryState, grid: &Grid, target: &Target) {
+    fn emit(&self, asm: &mut Asm, entry: &mut EntryState, grid: &GridClass, target: &GpuSpec) {
         let MarchPart { storage, trip, .. } = self;
         let lead = storage
             .rings
@@ -372,7 +372,7 @@ impl MarchPart {
             _ => 0,
         });
         let streamed = f64::from(streamed.sum::<u32>() * storage.march.thread_count());
-        let waits = if storage.march.stream == super::Stream::Early {
+        let waits = if storage.march.stream == super::Streaming::Early {
             1.0
         } else {
             0.5
@@ -384,7 +384,7 @@ impl MarchPart {
     }
 
     /// What a thread does in a trip in which its block fetches so many bytes.
-    fn work(&self, routine: &Routine, fetched: f64) -> ThreadWork {
+    fn work(&self, routine: &Routine, fetched: f64) -> InstructionCounts {
         const BOOKKEEPING: f64 = 30.0;
         let (storage, trip, real) = (
             &self.storage,
@@ -422,8 +422,8 @@ impl MarchPart {
             }
         };
         let moves = trip.carried.iter().map(words).sum::<f64>() / f64::from(storage.march.unroll);
-        let arithmetic = ThreadWork::within(routine, &trip.body);
-        ThreadWork {
+        let arithmetic = InstructionCounts::within(routine, &trip.body);
+        InstructionCounts {
             others: arithmetic.others + vectors + passed + moves + copied / 4.0 + BOOKKEEPING,
             near_bytes: loaded + passed * real + copied,
             ..arithmetic

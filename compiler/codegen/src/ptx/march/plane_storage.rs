@@ -2,8 +2,8 @@
 //! global memory. It goes by the footprint alone.
 
 use super::stages::StageHeights;
-use crate::ptx::schedule::{Keep, March, Stream};
-use crate::ptx::{Grid, Target, reduce};
+use crate::ptx::schedule::{Keep, March, Streaming};
+use crate::ptx::{GpuSpec, GridClass, reduce};
 use alfven_ir::{Op, Routine, Side, Type};
 
 /// The unit in which global memory is read.
@@ -130,8 +130,8 @@ impl PlaneStorage {
     pub fn new(
         whole: &Routine,
         routine: &Routine,
-        grid: &Grid,
-        target: &Target,
+        grid: &GridClass,
+        target: &GpuSpec,
         march: March,
     ) -> Result<Self, &'static str> {
         let real_bytes = routine.precision.bytes() as i32;
@@ -332,9 +332,9 @@ impl PlaneStorage {
     fn stream(&mut self, buffer: FieldSide, bottom: i32, top: i32) -> (i32, Head) {
         let bytes = self.elements[buffer.0].bytes() as i32;
         let (height, head) = match self.march.stream {
-            Stream::Load => (top, Head::Global(buffer)),
-            Stream::Early => (top + 1, Head::Global(buffer)),
-            Stream::Shared => (
+            Streaming::Load => (top, Head::Global(buffer)),
+            Streaming::Early => (top + 1, Head::Global(buffer)),
+            Streaming::Shared => (
                 top,
                 Head::Shared(self.join_ring(
                     buffer,
@@ -373,8 +373,8 @@ impl PlaneStorage {
 
 fn check(
     routine: &Routine,
-    grid: &Grid,
-    target: &Target,
+    grid: &GridClass,
+    target: &GpuSpec,
     march: &March,
     [chunk, widest_vector]: [i32; 2],
 ) -> Result<(), &'static str> {

@@ -2,10 +2,10 @@
 //!
 //! Each trip starts a copy into the slot whose plane has just dropped below the ring's lowest height.
 
-use super::fetches::{Destination, Fetch, fetches};
+use super::fetches::{Fetch, FetchDestination, fetches};
 use super::plane_storage::{PlaneStorage, Ring};
 use super::tile::Tile;
-use crate::ptx::Target;
+use crate::ptx::GpuSpec;
 use crate::ptx::asm::{Asm, At, Reg, def, put};
 use alfven_ir::Type::{self, Int};
 
@@ -130,7 +130,7 @@ impl<'a> RingState<'a> {
     }
 
     /// Starts this trip's copies.
-    pub fn fetch(&self, asm: &mut Asm, tile: &Tile, target: &Target) {
+    pub fn fetch(&self, asm: &mut Asm, tile: &Tile, target: &GpuSpec) {
         let storage = self.storage;
         let plane = tile.plane(asm, Self::fetched_height(storage, self.ring));
         let slot = def!(asm, Int, "add.s32", self.destination, self.slot);
@@ -138,8 +138,8 @@ impl<'a> RingState<'a> {
             let bytes = asm.displaced(plane, fetch.source);
             let copy_members = |asm: &mut Asm| {
                 let (At(base, first), elements) = match fetch.destination {
-                    Destination::Chunk(offset) => (At(slot, offset), self.ring.shape.chunk()),
-                    Destination::Piece(address, length) => {
+                    FetchDestination::Chunk(offset) => (At(slot, offset), self.ring.shape.chunk()),
+                    FetchDestination::Piece(address, length) => {
                         let base = def!(asm, Int, "add.s32", address, self.slot);
                         (At(base, self.start), length)
                     }
@@ -161,7 +161,7 @@ impl<'a> RingState<'a> {
     }
 }
 
-fn copy(asm: &mut Asm, target: &Target, to: At, from: At, bytes: i32) {
+fn copy(asm: &mut Asm, target: &GpuSpec, to: At, from: At, bytes: i32) {
     // No asynchronous copy is that small.
     if bytes == 2 {
         let half = asm.load("ld.global", Type::F16, 1, from);

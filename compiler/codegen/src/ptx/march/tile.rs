@@ -1,7 +1,7 @@
 //! Where a block and its threads are in the grid. Coordinates count from the first interior vertex.
 
 use super::plane_storage::{PlaneStorage, RingShape};
-use crate::ptx::Grid;
+use crate::ptx::GridClass;
 use crate::ptx::arguments::{ArgumentLayout, Triple};
 use crate::ptx::asm::{Asm, Reg, def, put};
 use alfven_ir::Type::{Bool, Int, Long};
@@ -34,7 +34,7 @@ impl Tile {
         asm: &mut Asm,
         arguments: ArgumentLayout,
         storage: &PlaneStorage,
-        grid: &Grid,
+        grid: &GridClass,
         early_trips: i32,
         heights: &[i32],
     ) -> Self {

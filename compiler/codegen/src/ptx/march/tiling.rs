@@ -30,7 +30,7 @@ impl Tiling {
     }
 
     /// Whether it covers the whole of a grid.
-    pub fn covers_rows(&self, grid: &crate::ptx::Grid) -> bool {
+    pub fn covers_rows(&self, grid: &crate::ptx::GridClass) -> bool {
         grid.size[0] % self.end_multiple == 0 && self.cover(grid.size, 1).is_some()
     }
 

@@ -3,7 +3,7 @@
 use alfven_ir::{Body, Bounds, Faces, Op, Place};
 
 use super::kernels;
-use crate::ast::{self, Item};
+use crate::ast::{self, ModelItem};
 use crate::diagnostic::Diagnostic;
 use crate::lower::emit::BodyPurpose;
 use crate::lower::walk::top_level;
@@ -11,7 +11,7 @@ use crate::lower::{Checked, Lowering};
 
 pub fn lower_bounds(cx: &mut Lowering) {
     let all = super::standing(cx, |item| match item {
-        Item::BoundConds(bounds) => Some((&bounds.name, bounds)),
+        ModelItem::BoundConds(bounds) => Some((&bounds.name, bounds)),
         _ => None,
     });
     for definition in all {

@@ -12,7 +12,7 @@ use crate::lower::builtin::effects;
 use crate::lower::declare::structs;
 use crate::lower::emit::BodyPurpose;
 use crate::lower::report::CallFrame;
-use crate::lower::symbols::{Definition, Level};
+use crate::lower::symbols::{Callable, Level};
 use crate::lower::value::types::data_type;
 use crate::lower::{Checked, Lowering, Ty, refuse, walk};
 use crate::syntax::Dialect;
@@ -62,7 +62,7 @@ impl<'a> KernelLowerer<'a> {
         }
     }
 
-    fn lower(&mut self, cx: &mut Lowering<'a>, definition: &Rc<Definition<'a>>) -> Kernel {
+    fn lower(&mut self, cx: &mut Lowering<'a>, definition: &Rc<Callable<'a>>) -> Kernel {
         let function = definition.function().expect("a kernel is a function");
         let mut arguments = Vec::new();
         let mut kernel = kernel_from(cx, BodyPurpose::Kernel, &function.name, |cx| {
@@ -145,7 +145,7 @@ pub fn kernel_parameters<'a>(cx: &mut Lowering<'a>, function: &'a Function) -> C
 
 fn kernel_body<'a>(
     cx: &mut Lowering<'a>,
-    definition: &Rc<Definition<'a>>,
+    definition: &Rc<Callable<'a>>,
     function: &'a Function,
     types: &[Ty],
 ) -> Checked<()> {

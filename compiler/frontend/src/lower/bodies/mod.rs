@@ -9,7 +9,7 @@ mod stock;
 use rustc_hash::FxHashMap;
 
 use super::Lowering;
-use crate::ast::{Ident, Item};
+use crate::ast::{Ident, ModelItem};
 use kernels::KernelLowerer;
 
 /// Lowers all the code. If `tolerant`, the errors in a kernel are put off until it is launched.
@@ -23,7 +23,7 @@ pub fn lower_all(cx: &mut Lowering, tolerant: bool) {
 /// The items that `pick` takes. Of several with one name, only the one that counts is kept.
 fn standing<'a, T>(
     cx: &mut Lowering<'a>,
-    pick: impl Fn(&'a Item) -> Option<(&'a Ident, &'a T)>,
+    pick: impl Fn(&'a ModelItem) -> Option<(&'a Ident, &'a T)>,
 ) -> Vec<&'a T> {
     let mut items = Vec::new();
     let mut seen = FxHashMap::default();

@@ -9,9 +9,9 @@ use alfven_ir::{Body, BoundsId, Steps, StepsId, passes};
 
 use super::kernels::KernelLowerer;
 use super::stock;
-use crate::ast::{self, Ident, Item};
+use crate::ast::{self, Ident, ModelItem};
 use crate::lower::emit::BodyPurpose;
-use crate::lower::symbols::{Callee, Definition, Level};
+use crate::lower::symbols::{Callable, Callee, Level};
 use crate::lower::walk::{self, StepCalls};
 use crate::lower::{Checked, Lowering, Val, refuse};
 use crate::source::Span;
@@ -21,7 +21,7 @@ const MOST_LEVELS: usize = 64;
 
 pub fn lower_steps<'a>(cx: &mut Lowering<'a>, kernels: &mut KernelLowerer<'a>) {
     let mut all = super::standing(cx, |item| match item {
-        Item::ComputeSteps(steps) => Some((&steps.function.name, steps)),
+        ModelItem::ComputeSteps(steps) => Some((&steps.function.name, steps)),
         _ => None,
     });
     // The library's steps may name conditions that only some models define.
@@ -36,7 +36,7 @@ pub fn lower_steps<'a>(cx: &mut Lowering<'a>, kernels: &mut KernelLowerer<'a>) {
     for ast::ComputeSteps { function, bounds } in all {
         let bounds = bounds_named(cx, bounds).ok();
         let level = cx.symbols.level_of(function.name.span);
-        let definition = Definition::new(Callee::Function(function), level, usize::MAX);
+        let definition = Callable::new(Callee::Function(function), level, usize::MAX);
         let body = steps_body(cx, &Rc::new(definition));
         runs.push(cx.calls.take_runs());
         cx.report.findings.settle_all();
@@ -53,7 +53,7 @@ pub fn lower_steps<'a>(cx: &mut Lowering<'a>, kernels: &mut KernelLowerer<'a>) {
     stock::add_stock_steps(cx, kernels);
 }
 
-pub fn steps_body<'a>(cx: &mut Lowering<'a>, definition: &Rc<Definition<'a>>) -> Body {
+pub fn steps_body<'a>(cx: &mut Lowering<'a>, definition: &Rc<Callable<'a>>) -> Body {
     let function = definition.function().expect("steps are a function");
     if cx.fit.is_outline() {
         return Body::default();

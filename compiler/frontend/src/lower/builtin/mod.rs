@@ -18,7 +18,7 @@ use crate::ast::BinaryOp;
 use maths::{FloatClass, Maths};
 
 #[derive(Clone, Copy)]
-pub enum Builtin {
+pub enum BuiltinFunction {
     Maths(Maths),
     Extreme {
         is_max: bool,
@@ -53,8 +53,8 @@ pub enum Builtin {
     Operate(Operation, usize),
 }
 
-const BUILTINS: &[(&str, Builtin)] = {
-    use Builtin::*;
+const BUILTINS: &[(&str, BuiltinFunction)] = {
+    use BuiltinFunction::*;
     use maths::Maths::{Abs, Classify, Elementary, Exact};
     &[
         ("__value", Value),
@@ -126,14 +126,14 @@ const BUILTINS: &[(&str, Builtin)] = {
     ]
 };
 
-pub fn find(name: &str) -> Option<Builtin> {
+pub fn find(name: &str) -> Option<BuiltinFunction> {
     BUILTINS
         .iter()
         .find(|(known, _)| *known == name)
         .map(|&(_, builtin)| builtin)
         .or_else(|| {
             let &(operation, _, count) = Operation::ALL.iter().find(|known| known.1 == name)?;
-            Some(Builtin::Operate(operation, count))
+            Some(BuiltinFunction::Operate(operation, count))
         })
 }
 
@@ -141,10 +141,10 @@ pub fn names<'a>() -> impl Iterator<Item = &'a str> {
     BUILTINS.iter().map(|&(name, _)| name)
 }
 
-impl Builtin {
+impl BuiltinFunction {
     /// The least number of arguments, and whether it takes more.
     fn arity(self) -> (usize, bool) {
-        use Builtin::*;
+        use BuiltinFunction::*;
         match self {
             Unsupported | Ignore => (0, true),
             Extreme { .. } | Print => (1, true),
@@ -166,7 +166,7 @@ impl Builtin {
     }
 }
 
-pub fn call(cx: &mut Lowering, name: &str, builtin: Builtin, arguments: &[Val]) -> Checked {
+pub fn call(cx: &mut Lowering, name: &str, builtin: BuiltinFunction, arguments: &[Val]) -> Checked {
     if !builtin.takes(arguments.len()) {
         return Err(cx.report.raise(cx.report.wrong_count(
             name,
@@ -179,33 +179,33 @@ pub fn call(cx: &mut Lowering, name: &str, builtin: Builtin, arguments: &[Val]) 
     }
     let first = arguments.first().unwrap_or(&Val::Void);
     match builtin {
-        Builtin::Maths(function) => maths::apply(cx, name, function, arguments),
-        Builtin::Extreme { is_max } => maths::extreme(cx, name, is_max, arguments),
-        Builtin::Dot => {
+        BuiltinFunction::Maths(function) => maths::apply(cx, name, function, arguments),
+        BuiltinFunction::Extreme { is_max } => maths::extreme(cx, name, is_max, arguments),
+        BuiltinFunction::Dot => {
             let (left, right) = (
                 convert::decay(cx, first.clone())?,
                 convert::decay(cx, arguments[1].clone())?,
             );
             operators::dot(cx, &left, &right)
         }
-        Builtin::Sum => {
+        BuiltinFunction::Sum => {
             convert::decay(cx, first.clone()).and_then(|val| operators::total(cx, &val))
         }
-        Builtin::Size => Ok(Val::Scalar(Prim::Int, access::length_of(cx, first)?)),
-        Builtin::Random => maths::random(cx),
-        Builtin::SharedRandom => Ok(maths::shared_random(cx)),
-        Builtin::HasVertex => Ok(cx.code.number(Prim::Bool, cx.code.has_vertex)),
-        Builtin::Neighbour => fields::neighbour(cx, first, &arguments[1..]),
-        Builtin::Ray(place) => rays::follow_direction(cx, place, first, &arguments[1..]),
-        Builtin::Value => fields::value_of(cx, first),
-        Builtin::Previous => fields::previous_of(cx, first),
-        Builtin::IsGlobal => reductions::is_global_output(cx, first),
-        Builtin::Refuse => {
+        BuiltinFunction::Size => Ok(Val::Scalar(Prim::Int, access::length_of(cx, first)?)),
+        BuiltinFunction::Random => maths::random(cx),
+        BuiltinFunction::SharedRandom => Ok(maths::shared_random(cx)),
+        BuiltinFunction::HasVertex => Ok(cx.code.number(Prim::Bool, cx.code.has_vertex)),
+        BuiltinFunction::Neighbour => fields::neighbour(cx, first, &arguments[1..]),
+        BuiltinFunction::Ray(place) => rays::follow_direction(cx, place, first, &arguments[1..]),
+        BuiltinFunction::Value => fields::value_of(cx, first),
+        BuiltinFunction::Previous => fields::previous_of(cx, first),
+        BuiltinFunction::IsGlobal => reductions::is_global_output(cx, first),
+        BuiltinFunction::Refuse => {
             messages::as_text(&mut cx.report, first)
                 .map(|feature| refuse::unsupported(cx, feature))?;
             Ok(cx.code.number(cx.real, 0))
         }
-        Builtin::Unsupported => {
+        BuiltinFunction::Unsupported => {
             refuse::unsupported(cx, &format!("`{name}`"));
             Ok(cx.code.number(cx.real, 0))
         }
@@ -217,22 +217,28 @@ pub fn call(cx: &mut Lowering, name: &str, builtin: Builtin, arguments: &[Val]) 
 fn call_on_stored<'a>(
     cx: &mut Lowering<'a>,
     name: &str,
-    builtin: Builtin,
+    builtin: BuiltinFunction,
     arguments: &[Val],
 ) -> Checked {
     let itself = |cx: &mut Lowering<'a>, elements: &[Val]| match (builtin, elements) {
-        (Builtin::Extreme { .. }, [only @ Val::Scalar(..)]) => Ok(only.clone()),
+        (BuiltinFunction::Extreme { .. }, [only @ Val::Scalar(..)]) => Ok(only.clone()),
         _ => call(cx, name, builtin, elements),
     };
     let add = |cx: &mut Lowering<'a>, pair: &[Val]| {
         operators::binary(cx, BinaryOp::Add, pair[0].clone(), pair[1].clone())
     };
     let result = match (builtin, arguments) {
-        (Builtin::Ignore, _) => Some(Val::Void),
-        (Builtin::Size, [array]) => Some(Val::Scalar(Prim::Int, access::length_of(cx, array)?)),
-        (Builtin::Sum | Builtin::Dot, _) => whole::fold_stored(cx, arguments, &itself, &add)?,
-        (Builtin::Extreme { .. }, [_]) => whole::fold_stored(cx, arguments, &itself, &itself)?,
-        (Builtin::Maths(_) | Builtin::Extreme { .. }, _) => {
+        (BuiltinFunction::Ignore, _) => Some(Val::Void),
+        (BuiltinFunction::Size, [array]) => {
+            Some(Val::Scalar(Prim::Int, access::length_of(cx, array)?))
+        }
+        (BuiltinFunction::Sum | BuiltinFunction::Dot, _) => {
+            whole::fold_stored(cx, arguments, &itself, &add)?
+        }
+        (BuiltinFunction::Extreme { .. }, [_]) => {
+            whole::fold_stored(cx, arguments, &itself, &itself)?
+        }
+        (BuiltinFunction::Maths(_) | BuiltinFunction::Extreme { .. }, _) => {
             whole::map_stored(cx, arguments, &itself)?
         }
         _ => None,
@@ -246,10 +252,15 @@ fn call_on_stored<'a>(
     })
 }
 
-fn procedure(cx: &mut Lowering, name: &str, builtin: Builtin, arguments: &[Val]) -> Checked<()> {
+fn procedure(
+    cx: &mut Lowering,
+    name: &str,
+    builtin: BuiltinFunction,
+    arguments: &[Val],
+) -> Checked<()> {
     match (builtin, arguments) {
-        (Builtin::Write, [target, value]) => effects::write(cx, target, value.clone()),
-        (Builtin::WriteAt, [Val::Scalar(Prim::Field, field), value, x, y, z]) => {
+        (BuiltinFunction::Write, [target, value]) => effects::write(cx, target, value.clone()),
+        (BuiltinFunction::WriteAt, [Val::Scalar(Prim::Field, field), value, x, y, z]) => {
             let value = convert::to_prim(cx, value.clone(), cx.real)?;
             let index = [
                 access::as_index(cx, x)?,
@@ -258,7 +269,7 @@ fn procedure(cx: &mut Lowering, name: &str, builtin: Builtin, arguments: &[Val])
             ];
             fields::store_field(cx, *field, Side::Out, index, value)
         }
-        (Builtin::KeepGhost, [field @ Val::Scalar(Prim::Field, handle), x, y, z]) => {
+        (BuiltinFunction::KeepGhost, [field @ Val::Scalar(Prim::Field, handle), x, y, z]) => {
             let index = [
                 access::as_index(cx, x)?,
                 access::as_index(cx, y)?,
@@ -267,21 +278,23 @@ fn procedure(cx: &mut Lowering, name: &str, builtin: Builtin, arguments: &[Val])
             let old = fields::load_field(cx, field, index)?.leaves()[0];
             fields::store_field(cx, *handle, Side::In, index, old)
         }
-        (Builtin::WriteAt | Builtin::KeepGhost, [other, ..]) => {
+        (BuiltinFunction::WriteAt | BuiltinFunction::KeepGhost, [other, ..]) => {
             cx.report.mismatch("a field", other)
         }
-        (Builtin::Reduce(kind, ending), [value, target]) => {
+        (BuiltinFunction::Reduce(kind, ending), [value, target]) => {
             reductions::reduce(cx, name, kind, ending, value.clone(), target)
         }
-        (Builtin::Print, [format, rest @ ..]) => messages::print(cx, format, rest),
-        (Builtin::Operate(operation, _), _) => operate(cx, operation, arguments),
-        (Builtin::FailIf, [condition, text]) => messages::fail_if(cx, condition.clone(), text),
-        (Builtin::RefuseIf, [condition, text]) => {
+        (BuiltinFunction::Print, [format, rest @ ..]) => messages::print(cx, format, rest),
+        (BuiltinFunction::Operate(operation, _), _) => operate(cx, operation, arguments),
+        (BuiltinFunction::FailIf, [condition, text]) => {
+            messages::fail_if(cx, condition.clone(), text)
+        }
+        (BuiltinFunction::RefuseIf, [condition, text]) => {
             messages::refuse_once(cx, condition.clone(), text)
         }
-        (Builtin::CompileError, [text]) => messages::as_text(&mut cx.report, text)
+        (BuiltinFunction::CompileError, [text]) => messages::as_text(&mut cx.report, text)
             .and_then(|text| messages::library_error(cx, text)),
-        (Builtin::Warn, [text]) => {
+        (BuiltinFunction::Warn, [text]) => {
             messages::as_text(&mut cx.report, text).map(|text| cx.report.warn_user(text))
         }
         _ => Ok(()),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use alfven_ir::EnumId;
 use rustc_hash::FxHashMap;
 
-use crate::ast::{self, Ident, Item};
+use crate::ast::{self, Ident, ModelItem};
 use crate::lower::symbols::TypeSymbol;
 use crate::lower::value::{Axes, StructType};
 use crate::lower::walk::top_level;
@@ -74,7 +74,7 @@ pub fn declare_types(cx: &mut Lowering) {
     }
     cx.report.findings.settle_all();
     for item in &cx.parsed.model.items {
-        if let Item::Struct(record) = item {
+        if let ModelItem::Struct(record) = item {
             let _ = named_type(cx, &record.name);
             // A struct's faults are reported where it is used.
             cx.report.findings.take_errors();

@@ -10,7 +10,7 @@ use super::profiles;
 use crate::ast::{Stencil, StencilKind, Tap};
 use crate::diagnostic::Diagnostic;
 use crate::lower::emit::{BodyPurpose, Memo, MemoKey};
-use crate::lower::symbols::{Definition, Level};
+use crate::lower::symbols::{Callable, Level};
 use crate::lower::value::convert;
 use crate::lower::walk::top_level;
 use crate::lower::{Checked, Lowering, Prim, Val, fields, refuse};
@@ -26,7 +26,7 @@ pub struct StencilTaps {
 
 pub fn apply_stencil<'a>(
     cx: &mut Lowering<'a>,
-    definition: &Definition,
+    definition: &Callable,
     stencil: &'a Stencil,
     target: &Val,
 ) -> Checked {
@@ -62,7 +62,7 @@ pub fn apply_stencil<'a>(
 }
 
 /// The library may choose a stencil by a parameter, so there the fault waits for the launch.
-fn refuse_width(cx: &mut Lowering, stencil: &Definition, reach: u32, tap: Span) -> Checked<()> {
+fn refuse_width(cx: &mut Lowering, stencil: &Callable, reach: u32, tap: Span) -> Checked<()> {
     let name = stencil.name().trim_start_matches("ac_taps_");
     let width = cx.declared.model().ghost_width;
     let message = format!(
@@ -185,7 +185,7 @@ fn evaluate_tap<'a>(cx: &mut Lowering<'a>, tap: &'a Tap) -> Checked<([i32; 3], V
 
 /// The stencils of Astaroth's multigrid hold one placeholder in every tap, until its host loads
 /// the true coefficients. A copy that has been given coefficients of its own is sound.
-fn refuse_placeholders(cx: &mut Lowering, stencil: &Definition, taps: &[(Offset, Value)]) {
+fn refuse_placeholders(cx: &mut Lowering, stencil: &Callable, taps: &[(Offset, Value)]) {
     let name = stencil.name();
     if name.starts_with("gmg_laplace_") && taps.iter().all(|tap| tap.1 == taps[0].1) {
         refuse::unsupported(

@@ -4,7 +4,7 @@ mod findings;
 
 use std::rc::Rc;
 
-use super::symbols::{Definition, Level, Symbols};
+use super::symbols::{Callable, Level, Symbols};
 use super::{Prim, Ty, Val};
 use crate::diagnostic::Diagnostic;
 use crate::limits;
@@ -14,13 +14,13 @@ pub use findings::{Findings, UNREAD};
 /// A call in progress. The default is the text outside all functions.
 #[derive(Default)]
 pub struct CallFrame<'a> {
-    function: Option<Rc<Definition<'a>>>,
+    function: Option<Rc<Callable<'a>>>,
     /// Where it was called, and with what.
     call: Option<(Span, Vec<Val>)>,
 }
 
 impl<'a> CallFrame<'a> {
-    pub fn of(function: Rc<Definition<'a>>, call: Option<(Span, Vec<Val>)>) -> Self {
+    pub fn of(function: Rc<Callable<'a>>, call: Option<(Span, Vec<Val>)>) -> Self {
         CallFrame {
             function: Some(function),
             call,
@@ -99,7 +99,7 @@ impl<'a> Reporter<'a> {
     }
 
     /// Whether a call of `function` is in progress.
-    pub fn is_inside(&self, function: &Rc<Definition<'a>>) -> bool {
+    pub fn is_inside(&self, function: &Rc<Callable<'a>>) -> bool {
         let mut open = self
             .frames
             .iter()

@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Callee, Definition, GlobalSymbol, Level, Symbol, Symbols, TypeSymbol};
-use crate::ast::{self, Ident, Item, QualifierKind};
+use super::{Callable, Callee, GlobalSymbol, Level, Symbol, Symbols, TypeSymbol};
+use crate::ast::{self, Ident, ModelItem, QualifierKind};
 use crate::diagnostic::Diagnostic;
 use crate::lower::report::Findings;
 use crate::source::Span;
@@ -33,7 +33,7 @@ pub fn collect<'a>(parsed: &'a Parsed, findings: &mut Findings) -> Symbols<'a> {
         rays: FxHashMap::default(),
         numbers_are_fields: !items
             .iter()
-            .any(|item| matches!(item, Item::ComputeSteps(_))),
+            .any(|item| matches!(item, ModelItem::ComputeSteps(_))),
         prelude: crate::library::PRELUDE.map(|name| parsed.sources.embedded(name)),
     };
     let mut collector = Collector { symbols, findings };
@@ -45,16 +45,18 @@ pub fn collect<'a>(parsed: &'a Parsed, findings: &mut Findings) -> Symbols<'a> {
 }
 
 impl<'a> Collector<'a, '_> {
-    fn add_item(&mut self, item: &'a Item, order: usize) {
+    fn add_item(&mut self, item: &'a ModelItem, order: usize) {
         match item {
-            Item::Global(global) => self.add_global(global, order),
-            Item::Function(function) => self.add_callee(Callee::Function(function), order),
-            Item::Stencil(stencil) => self.add_callee(Callee::Stencil(stencil), order),
-            Item::Intrinsic(intrinsic) => self.add_callee(Callee::Intrinsic(intrinsic), order),
-            Item::Struct(record) => _ = self.add_type(&record.name, TypeSymbol::Struct(record)),
-            Item::Enum(definition) => self.add_enum(definition),
-            Item::Ray(ray) => self.add_ray(ray),
-            Item::BoundConds(_) | Item::ComputeSteps(_) => {}
+            ModelItem::Global(global) => self.add_global(global, order),
+            ModelItem::Function(function) => self.add_callee(Callee::Function(function), order),
+            ModelItem::Stencil(stencil) => self.add_callee(Callee::Stencil(stencil), order),
+            ModelItem::Intrinsic(intrinsic) => self.add_callee(Callee::Intrinsic(intrinsic), order),
+            ModelItem::Struct(record) => {
+                _ = self.add_type(&record.name, TypeSymbol::Struct(record))
+            }
+            ModelItem::Enum(definition) => self.add_enum(definition),
+            ModelItem::Ray(ray) => self.add_ray(ray),
+            ModelItem::BoundConds(_) | ModelItem::ComputeSteps(_) => {}
         }
     }
 
@@ -219,7 +221,7 @@ impl<'a> Collector<'a, '_> {
     }
 
     fn add_callee(&mut self, callee: Callee<'a>, order: usize) {
-        let mut new = Definition::new(callee, Level::User, order);
+        let mut new = Callable::new(callee, Level::User, order);
         let name = new.ident();
         new.level = self.symbols.level_of(name.span);
         if new.function().is_some_and(|function| function.is_kernel) {
@@ -241,8 +243,8 @@ impl<'a> Collector<'a, '_> {
             Rc::make_mut(overloads).retain(|old| old.level != Level::Prelude);
         }
         // A hidden definition stays, since it may be elemental where the one that hides it is not.
-        let is_code = |definition: &Definition| !matches!(definition.callee, Callee::Intrinsic(_));
-        let repeats = |old: &&Rc<Definition>| {
+        let is_code = |definition: &Callable| !matches!(definition.callee, Callee::Intrinsic(_));
+        let repeats = |old: &&Rc<Callable>| {
             old.level == new.level
                 && is_code(old)
                 && is_code(&new)

@@ -48,7 +48,7 @@ pub enum Callee<'a> {
 }
 
 /// Something that can be called, or a kernel.
-pub struct Definition<'a> {
+pub struct Callable<'a> {
     pub callee: Callee<'a>,
     pub level: Level,
     /// Its position among the items of the model.
@@ -58,9 +58,9 @@ pub struct Definition<'a> {
     mentions: OnceCell<Mentions<'a>>,
 }
 
-impl<'a> Definition<'a> {
+impl<'a> Callable<'a> {
     pub fn new(callee: Callee<'a>, level: Level, order: usize) -> Self {
-        Definition {
+        Callable {
             callee,
             level,
             order,
@@ -146,8 +146,8 @@ pub struct Symbols<'a> {
     pub globals: Vec<GlobalSymbol<'a>>,
     pub enums: Vec<&'a ast::Enum>,
     pub types: FxHashMap<&'a str, TypeSymbol<'a>>,
-    pub functions: FxHashMap<&'a str, Rc<Vec<Rc<Definition<'a>>>>>,
-    pub kernels: FxHashMap<&'a str, Rc<Definition<'a>>>,
+    pub functions: FxHashMap<&'a str, Rc<Vec<Rc<Callable<'a>>>>>,
+    pub kernels: FxHashMap<&'a str, Rc<Callable<'a>>>,
     pub rays: FxHashMap<&'a str, &'a ast::Ray>,
     /// Whether an `int` may stand for a field, as it did before there were `ComputeSteps`.
     pub numbers_are_fields: bool,

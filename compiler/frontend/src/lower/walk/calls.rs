@@ -11,7 +11,7 @@ use crate::ast::{self, Call, ExprKind, Ident};
 use crate::lower::declare::Binding;
 use crate::lower::fields::stencils;
 use crate::lower::stored::{self, placement, whole};
-use crate::lower::symbols::{Callee, Definition, Level, Pattern};
+use crate::lower::symbols::{Callable, Callee, Level, Pattern};
 use crate::lower::value::{convert, memory};
 use crate::lower::{Checked, Lowering, Prim, Reported, Ty, Val, builtin};
 
@@ -167,11 +167,7 @@ fn call_per_stored_element<'a>(
     })
 }
 
-fn inline<'a>(
-    cx: &mut Lowering<'a>,
-    definition: &Rc<Definition<'a>>,
-    arguments: &[Val],
-) -> Checked {
+fn inline<'a>(cx: &mut Lowering<'a>, definition: &Rc<Callable<'a>>, arguments: &[Val]) -> Checked {
     match definition.callee {
         Callee::Function(_) => {}
         Callee::Stencil(stencil) => {

@@ -11,7 +11,7 @@ use super::expr;
 use super::scope::Scope;
 use crate::ast;
 use crate::lower::bodies::kernels;
-use crate::lower::symbols::{Definition, Level};
+use crate::lower::symbols::{Callable, Level};
 use crate::lower::value::convert;
 use crate::lower::{Checked, Lowering, Val, builtin};
 use crate::source::Span;
@@ -27,7 +27,7 @@ pub struct StepCalls<'a> {
 
 pub struct CalledKernel<'a> {
     pub kernel: KernelId,
-    pub definition: Rc<Definition<'a>>,
+    pub definition: Rc<Callable<'a>>,
     /// Whether the call is in the user's own text.
     pub is_by_user: bool,
 }

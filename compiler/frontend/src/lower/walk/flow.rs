@@ -27,28 +27,28 @@ pub struct Exit {
 
 /// How control leaves some code. The state at its end is the emitter's own.
 #[derive(Default)]
-pub struct Flow {
+pub struct Exits {
     /// By [`ExitKind`]. At most one is taken.
     pub exits: [Option<Box<Exit>>; 3],
     /// Whether one is always taken, so that control never reaches the end.
     pub diverges: bool,
 }
 
-impl Flow {
+impl Exits {
     pub fn has_exits(&self) -> bool {
         self.exits.iter().any(Option::is_some)
     }
 }
 
 /// The flow of a `return`, `break` or `continue`.
-pub fn leave(cx: &mut Lowering, way: ExitKind, result: Val) -> Flow {
+pub fn leave(cx: &mut Lowering, way: ExitKind, result: Val) -> Exits {
     let state = match way {
         ExitKind::Return => cx.code.state.without_locals(),
         _ => snapshot(cx),
     };
-    let mut flow = Flow {
+    let mut flow = Exits {
         diverges: true,
-        ..Flow::default()
+        ..Exits::default()
     };
     flow.exits[way as usize] = Some(Box::new(Exit {
         taken: cx.code.b.constant(true),
@@ -67,7 +67,7 @@ pub fn snapshot(cx: &mut Lowering) -> VertexState {
 }
 
 /// Whether none of the exits is taken.
-pub fn none_taken(b: &mut Builder, flow: &Flow) -> Value {
+pub fn none_taken(b: &mut Builder, flow: &Exits) -> Value {
     let mut left = b.constant(false);
     for exit in flow.exits.iter().flatten() {
         left = b.or(left, exit.taken);
@@ -78,7 +78,7 @@ pub fn none_taken(b: &mut Builder, flow: &Flow) -> Value {
 /// Runs `f` for the vertices that have not left `flow`.
 pub fn after<'a, T>(
     cx: &mut Lowering<'a>,
-    flow: &Flow,
+    flow: &Exits,
     f: impl FnOnce(&mut Lowering<'a>) -> T,
 ) -> T {
     if !flow.has_exits() {
@@ -91,8 +91,8 @@ pub fn after<'a, T>(
 /// Appends the code that `f` lowers to that of `flow`.
 pub fn extend<'a>(
     cx: &mut Lowering<'a>,
-    flow: &mut Flow,
-    f: impl FnOnce(&mut Lowering<'a>) -> Flow,
+    flow: &mut Exits,
+    f: impl FnOnce(&mut Lowering<'a>) -> Exits,
 ) {
     let mut next = after(cx, flow, f);
     flow.diverges = next.diverges;
@@ -122,17 +122,17 @@ pub fn extend<'a>(
 pub fn join(
     cx: &mut Lowering,
     condition: Value,
-    (then, state): (Flow, VertexState),
-    otherwise: Flow,
-) -> Flow {
+    (then, state): (Exits, VertexState),
+    otherwise: Exits,
+) -> Exits {
     if otherwise.diverges {
         cx.code.state = state;
     } else if !then.diverges {
         merge_into_state(cx, condition, state);
     }
-    let mut flow = Flow {
+    let mut flow = Exits {
         diverges: then.diverges && otherwise.diverges,
-        ..Flow::default()
+        ..Exits::default()
     };
     let never = cx.code.b.constant(false);
     for (joined, arms) in flow
@@ -154,7 +154,7 @@ pub fn join(
 }
 
 /// Lets the vertices that left by `way` go on from here, and gives that exit's condition and result.
-pub fn rejoin(cx: &mut Lowering, flow: &mut Flow, way: ExitKind) -> Option<(Value, Val)> {
+pub fn rejoin(cx: &mut Lowering, flow: &mut Exits, way: ExitKind) -> Option<(Value, Val)> {
     let Exit {
         taken,
         state,

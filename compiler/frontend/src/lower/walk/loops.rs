@@ -3,7 +3,7 @@
 
 use alfven_ir::{Compare, Op, Unary, Value};
 
-use super::flow::{self, ExitKind, Flow};
+use super::flow::{self, ExitKind, Exits};
 use super::scope::{LocalRole, Scope};
 use super::{expr, rolled, statements};
 use crate::ast::{Block, Expr, Ident};
@@ -29,7 +29,7 @@ pub(super) enum LoopHeader<'a> {
 }
 
 /// How much had been lowered at some moment. The growth since the start of a loop says whether unrolling pays.
-struct Progress {
+struct WorkSoFar {
     work: usize,
     insts: usize,
     handles: usize,
@@ -41,7 +41,7 @@ pub fn while_loop<'a>(
     scope: &mut Scope<'a>,
     condition: &'a Expr,
     body: &'a Block,
-) -> Flow {
+) -> Exits {
     repeat(cx, scope, &LoopHeader::While(condition), body)
 }
 
@@ -51,7 +51,7 @@ pub fn range_loop<'a>(
     variable: &'a Ident,
     bounds: [&'a Expr; 2],
     body: &'a Block,
-) -> Checked<Flow> {
+) -> Checked<Exits> {
     let [start, end] = [(bounds[0], Unary::Trunc), (bounds[1], Unary::Ceil)]
         .map(|(bound, rounding)| bound_of_range(cx, scope, bound, rounding));
     let (start, end) = (start?, end?);
@@ -106,7 +106,7 @@ pub fn each_loop<'a>(
     variable: &'a Ident,
     array: &'a Expr,
     body: &'a Block,
-) -> Checked<Flow> {
+) -> Checked<Exits> {
     let elements = expr::value_in_place(cx, scope, array)?;
     // The loop sees the elements as they are now, whatever it assigns.
     let elements = placement::placed(cx, LocalUsage::Unchanged, elements)?;
@@ -152,7 +152,7 @@ pub fn run_trip<'a>(
     scope: &mut Scope<'a>,
     header: &LoopHeader<'a>,
     body: &'a Block,
-) -> Flow {
+) -> Exits {
     let span = cx.report.at;
     let mut flow = statements::in_block(cx, scope, |cx, scope| {
         if let LoopHeader::Count {
@@ -176,8 +176,8 @@ pub fn run_trip<'a>(
     flow
 }
 
-fn progress(cx: &Lowering) -> Progress {
-    Progress {
+fn progress(cx: &Lowering) -> WorkSoFar {
+    WorkSoFar {
         work: cx.report.findings.work(),
         insts: cx.code.b.body().insts.len(),
         handles: cx.code.picked_handles,
@@ -190,8 +190,8 @@ fn repeat<'a>(
     scope: &mut Scope<'a>,
     header: &LoopHeader<'a>,
     body: &'a Block,
-) -> Flow {
-    let mut flow = Flow::default();
+) -> Exits {
+    let mut flow = Exits::default();
     let start = progress(cx);
     for trips in 0.. {
         if flow.diverges || cx.report.spend(1).is_err() {
@@ -219,8 +219,8 @@ fn repeat<'a>(
 fn unrolling_pays<'a>(
     cx: &mut Lowering<'a>,
     header: &LoopHeader<'a>,
-    flow: &Flow,
-    start: &Progress,
+    flow: &Exits,
+    start: &WorkSoFar,
     done: usize,
 ) -> bool {
     let left = match *header {

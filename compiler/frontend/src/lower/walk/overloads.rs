@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use crate::ast::{self, QualifierKind};
 use crate::lower::declare::structs;
-use crate::lower::symbols::{Callee, Definition, Level, Pattern};
+use crate::lower::symbols::{Callable, Callee, Level, Pattern};
 use crate::lower::value::convert;
 use crate::lower::{Lowering, Prim, Ty, Val};
 
@@ -32,7 +32,7 @@ pub struct MatchRank {
 }
 
 pub struct Match<'a> {
-    pub definition: Rc<Definition<'a>>,
+    pub definition: Rc<Callable<'a>>,
     pub rank: MatchRank,
     /// The arguments that an elemental function is mapped over. The first leads.
     pub mapped: Vec<usize>,
@@ -107,7 +107,7 @@ fn pattern_of(cx: &mut Lowering, param: &ast::Param) -> Option<Pattern> {
 /// What the parameters of a definition take, or none if it can match no call.
 pub fn patterns_of<'a, 'd>(
     cx: &mut Lowering<'a>,
-    definition: &'d Definition<'a>,
+    definition: &'d Callable<'a>,
 ) -> Option<&'d [Pattern]> {
     if definition.patterns.get().is_none() {
         let patterns = match definition.callee {
@@ -166,7 +166,7 @@ fn cost_if_mapped(cx: &Lowering, argument: &Val, pattern: &Pattern) -> Option<Co
 /// How well a definition fits the arguments, if it does.
 pub fn try_match<'a>(
     cx: &mut Lowering<'a>,
-    definition: &Rc<Definition<'a>>,
+    definition: &Rc<Callable<'a>>,
     arguments: &[Val],
 ) -> Option<Match<'a>> {
     let patterns =

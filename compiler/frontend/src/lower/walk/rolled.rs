@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use alfven_ir::{Type, Value};
 
-use super::flow::{self, Exit, ExitKind, Flow};
+use super::flow::{self, Exit, ExitKind, Exits};
 use super::loops::{self, LoopHeader};
 use super::scope::Scope;
 use crate::ast::Block;
@@ -101,7 +101,7 @@ pub fn rolled_loop<'a>(
     header: &LoopHeader<'a>,
     body: &'a Block,
     goes_on: Value,
-) -> Checked<Flow> {
+) -> Checked<Exits> {
     let enters = cx.code.b.and(cx.code.guard, goes_on);
     let mut entry = LoopState {
         state: flow::snapshot(cx),
@@ -151,7 +151,7 @@ pub fn rolled_loop<'a>(
         break carried;
     };
     let LoopState { state, returned } = entry.with(&mask, &carried[1..]);
-    let mut flow = Flow::default();
+    let mut flow = Exits::default();
     flow.exits[ExitKind::Return as usize] = returned.map(|(taken, result)| {
         Box::new(Exit {
             taken,

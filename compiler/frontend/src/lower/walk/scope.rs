@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::lower::emit::Locals;
 use crate::lower::stored::{LocalUsage, placement};
-use crate::lower::symbols::{Definition, Level, Mentions};
+use crate::lower::symbols::{Callable, Level, Mentions};
 use crate::lower::{Lowering, Val};
 use crate::source::Span;
 
@@ -32,21 +32,21 @@ pub enum LocalRole {
 /// The locals that code can name. The default is the scope outside all functions, which has none.
 #[derive(Default)]
 pub struct Scope<'a> {
-    function: Option<Rc<Definition<'a>>>,
+    function: Option<Rc<Callable<'a>>>,
     /// A local's index here is its *slot*, which is also the index of its value.
     locals: Vec<Local<'a>>,
     visible: FxHashMap<&'a str, usize>,
 }
 
 impl<'a> Scope<'a> {
-    pub fn of(function: Rc<Definition<'a>>) -> Self {
+    pub fn of(function: Rc<Callable<'a>>) -> Self {
         Scope {
             function: Some(function),
             ..Scope::default()
         }
     }
 
-    pub fn function(&self) -> Option<&Definition<'a>> {
+    pub fn function(&self) -> Option<&Callable<'a>> {
         self.function.as_deref()
     }
 
@@ -109,7 +109,7 @@ impl<'a> Scope<'a> {
     /// Whether the function assigns to this name, or to a part of it.
     fn is_assigned_to(&self, name: &str) -> bool {
         self.function()
-            .and_then(Definition::mentions)
+            .and_then(Callable::mentions)
             .is_some_and(|mentions| mentions.changed.contains(name))
     }
 

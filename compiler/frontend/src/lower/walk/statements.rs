@@ -5,14 +5,14 @@ use std::rc::Rc;
 
 use alfven_ir::{Source, Type, Value};
 
-use super::flow::{self, ExitKind, Flow};
+use super::flow::{self, ExitKind, Exits};
 use super::scope::{LocalRole, Scope};
 use super::{assign, calls, expr, lints, loops};
 use crate::ast::{Block, Expr, Function, Stmt, StmtKind};
 use crate::lower::declare::structs;
 use crate::lower::report::CallFrame;
 use crate::lower::stored::whole;
-use crate::lower::symbols::Definition;
+use crate::lower::symbols::Callable;
 use crate::lower::value::convert;
 use crate::lower::{Checked, Lowering, Prim, Reported, Val};
 use crate::source::Span;
@@ -21,7 +21,7 @@ use crate::syntax::Dialect;
 /// Lowers the body of a function. `call` is where it is called, or `None` for a kernel or a `ComputeSteps`.
 pub fn run_function<'a>(
     cx: &mut Lowering<'a>,
-    definition: &Rc<Definition<'a>>,
+    definition: &Rc<Callable<'a>>,
     call: Option<Span>,
     arguments: Vec<Val>,
 ) -> Checked {
@@ -80,9 +80,9 @@ fn function_body<'a>(
     }
 }
 
-pub fn run_block<'a>(cx: &mut Lowering<'a>, scope: &mut Scope<'a>, block: &'a Block) -> Flow {
+pub fn run_block<'a>(cx: &mut Lowering<'a>, scope: &mut Scope<'a>, block: &'a Block) -> Exits {
     in_block(cx, scope, |cx, scope| {
-        let mut flow = Flow::default();
+        let mut flow = Exits::default();
         for stmt in &block.stmts {
             flow::extend(cx, &mut flow, |cx| {
                 cx.nested(|cx| run_statement(cx, scope, stmt))
@@ -100,8 +100,8 @@ pub fn run_block<'a>(cx: &mut Lowering<'a>, scope: &mut Scope<'a>, block: &'a Bl
 pub fn in_block<'a>(
     cx: &mut Lowering<'a>,
     scope: &mut Scope<'a>,
-    f: impl FnOnce(&mut Lowering<'a>, &mut Scope<'a>) -> Flow,
-) -> Flow {
+    f: impl FnOnce(&mut Lowering<'a>, &mut Scope<'a>) -> Exits,
+) -> Exits {
     let outer = scope.locals().len();
     let mut flow = f(cx, scope);
     scope.truncate(&mut cx.code.state.locals, outer);
@@ -115,7 +115,7 @@ fn run_statement<'a>(
     cx: &mut Lowering<'a>,
     scope: &mut Scope<'a>,
     stmt: &'a Stmt,
-) -> Checked<Flow> {
+) -> Checked<Exits> {
     cx.move_to(stmt.span);
     match &stmt.kind {
         StmtKind::Declare {
@@ -157,7 +157,7 @@ fn run_statement<'a>(
         } => return loops::each_loop(cx, scope, variable, array, body),
         StmtKind::Block(block) => return Ok(run_block(cx, scope, block)),
     }
-    Ok(Flow::default())
+    Ok(Exits::default())
 }
 
 fn returned_value<'a>(cx: &mut Lowering<'a>, scope: &Scope<'a>, value: &'a Expr) -> Checked {
@@ -200,7 +200,7 @@ fn branches<'a>(
     scope: &mut Scope<'a>,
     arms: &'a [(Expr, Block)],
     otherwise: Option<&'a Block>,
-) -> Flow {
+) -> Exits {
     let (entry, span) = (cx.code.guard, cx.report.at);
     let mut open = Vec::new();
     let mut last = otherwise;
@@ -222,7 +222,7 @@ fn branches<'a>(
             }
         }
     }
-    let flow = last.map_or_else(Flow::default, |block| run_block(cx, scope, block));
+    let flow = last.map_or_else(Exits::default, |block| run_block(cx, scope, block));
     cx.code.guard = entry;
     cx.move_to(span);
     open.into_iter()

@@ -7,7 +7,7 @@ use crate::ast::{self, Ident, QualifierKind};
 use crate::diagnostic::Diagnostic;
 use crate::lower::declare::structs;
 use crate::lower::fields::rays;
-use crate::lower::symbols::{Callee, Definition, Level};
+use crate::lower::symbols::{Callable, Callee, Level};
 use crate::lower::{Checked, Lowering, Prim, Ty, Val, builtin, refuse};
 
 /// The library's most used functions, and where they are.
@@ -64,7 +64,7 @@ pub fn without_match<'a>(
     cx: &mut Lowering<'a>,
     scope: &Scope<'a>,
     callee: &Ident,
-    overloads: &[Rc<Definition<'a>>],
+    overloads: &[Rc<Callable<'a>>],
     arguments: &[Val],
 ) -> Checked {
     let name = &*callee.name;
@@ -113,7 +113,7 @@ pub fn without_match<'a>(
 fn no_overload<'a>(
     cx: &Lowering<'a>,
     name: &str,
-    overloads: &[Rc<Definition<'a>>],
+    overloads: &[Rc<Callable<'a>>],
     arguments: &[Val],
 ) -> Diagnostic {
     let error = cx.report.error(format!(
@@ -178,7 +178,7 @@ pub fn with_candidates<'a>(
     cx: &Lowering<'a>,
     mut error: Diagnostic,
     heading: &str,
-    candidates: &[Rc<Definition<'a>>],
+    candidates: &[Rc<Callable<'a>>],
 ) -> Diagnostic {
     const MOST_LISTED: usize = 12;
     let mut lines = heading.to_owned();
@@ -204,7 +204,7 @@ pub fn with_candidates<'a>(
     error.note(lines)
 }
 
-fn signature(definition: &Definition) -> String {
+fn signature(definition: &Callable) -> String {
     let Some(function) = definition.function() else {
         return format!("Stencil {}(Field)", definition.name());
     };

@@ -39,11 +39,14 @@ pub(super) struct Tokens<'a> {
     pub context: &'a ParserState<'a>,
 }
 
-pub(super) type Res<'a, T> = nom::IResult<Tokens<'a>, T, Error<'a>>;
+pub(super) type Res<'a, T> = nom::IResult<Tokens<'a>, T, ParseFailure<'a>>;
 
 /// A parser of tokens.
-pub(super) trait Rule<'a, T>: Parser<Tokens<'a>, Output = T, Error = Error<'a>> {}
-impl<'a, T, P: Parser<Tokens<'a>, Output = T, Error = Error<'a>>> Rule<'a, T> for P {}
+pub(super) trait Rule<'a, T>:
+    Parser<Tokens<'a>, Output = T, Error = ParseFailure<'a>>
+{
+}
+impl<'a, T, P: Parser<Tokens<'a>, Output = T, Error = ParseFailure<'a>>> Rule<'a, T> for P {}
 
 impl<'a> Tokens<'a> {
     pub fn peek(self, ahead: usize) -> &'a Token {
@@ -87,14 +90,14 @@ impl<'a> Tokens<'a> {
     }
 
     pub fn expected<T>(self, what: &'static str) -> Res<'a, T> {
-        Err(Err::Error(Error {
+        Err(Err::Error(ParseFailure {
             at: self,
             problem: ParseProblem::Expected(what),
         }))
     }
 
     pub fn fail<T>(self, diagnostic: Diagnostic) -> Res<'a, T> {
-        Err(Err::Failure(Error {
+        Err(Err::Failure(ParseFailure {
             at: self,
             problem: ParseProblem::Other(diagnostic.into()),
         }))
@@ -184,7 +187,7 @@ impl<'a> nom::Input for Tokens<'a> {
     }
 }
 
-pub(super) struct Error<'a> {
+pub(super) struct ParseFailure<'a> {
     pub at: Tokens<'a>,
     problem: ParseProblem,
 }
@@ -195,9 +198,9 @@ enum ParseProblem {
     Other(Box<Diagnostic>),
 }
 
-impl<'a> ParseError<Tokens<'a>> for Error<'a> {
+impl<'a> ParseError<Tokens<'a>> for ParseFailure<'a> {
     fn from_error_kind(at: Tokens<'a>, _: ErrorKind) -> Self {
-        Error {
+        ParseFailure {
             at,
             problem: ParseProblem::Expected("something else"),
         }
@@ -208,7 +211,7 @@ impl<'a> ParseError<Tokens<'a>> for Error<'a> {
     }
 }
 
-impl<'a> Error<'a> {
+impl<'a> ParseFailure<'a> {
     /// Unwraps nom's error. `start` stands in for the place of `Incomplete`, which no rule gives.
     pub fn from_nom(error: Err<Self>, start: Tokens<'a>) -> Self {
         match error {
@@ -261,7 +264,7 @@ impl<'a> Error<'a> {
 pub(super) fn sym<'a>(text: &'static str) -> impl Fn(Tokens<'a>) -> Res<'a, Span> + Copy {
     move |input| match input.peek(0) {
         token if token.is(text) => Ok((input.skip(1), token.span)),
-        _ => Err(Err::Error(Error {
+        _ => Err(Err::Error(ParseFailure {
             at: input,
             problem: ParseProblem::Missing(text),
         })),
@@ -294,7 +297,7 @@ pub(super) fn enclosed<'a, T>(
         match sym(close)(input) {
             Ok((rest, _)) => Ok((rest, value)),
             Err(error) => input.fail(
-                Error::from_nom(error, input)
+                ParseFailure::from_nom(error, input)
                     .into_diagnostic()
                     .related(opened, "to close this"),
             ),

@@ -12,13 +12,13 @@ use super::recover::braced;
 use super::stmt::{block, declarator, global_value, qualifier, stmt};
 use super::types::{declared_type, required_type};
 use crate::ast::{
-    BoundConds, Call, ComputeSteps, Declarator, Enum, Function, Global, Ident, Intrinsic, Item,
-    Param, Qualifiers, Ray, Stencil, StencilKind, Struct, Tap, Type,
+    BoundConds, Call, ComputeSteps, Declarator, Enum, Function, Global, Ident, Intrinsic,
+    ModelItem, Param, Qualifiers, Ray, Stencil, StencilKind, Struct, Tap, Type,
 };
 use crate::diagnostic::Diagnostic;
 
 /// One definition, or all the globals of one declaration.
-pub(super) fn item(start: Tokens<'_>) -> Res<'_, Vec<Item>> {
+pub(super) fn item(start: Tokens<'_>) -> Res<'_, Vec<ModelItem>> {
     let (input, qualifiers) = many0(qualifier).map(Qualifiers).parse(start)?;
     let after = input.skip(1);
     let (rest, item) = match (input.word(), after.word()) {
@@ -32,7 +32,7 @@ pub(super) fn item(start: Tokens<'_>) -> Res<'_, Vec<Item>> {
         ("typedef", _) => preceded((struct_name, sym("struct")), structure).parse(after)?,
         ("Raytrace", _) => ray(after)?,
         ("BoundConds", _) => (name, braced(listed_call))
-            .map(|(name, calls)| Item::BoundConds(BoundConds { name, calls }))
+            .map(|(name, calls)| ModelItem::BoundConds(BoundConds { name, calls }))
             .parse(after)?,
         ("ComputeSteps", _) => steps(start, after)?,
         ("Kernel", _) => function(start, after, qualifiers, true, None)?,
@@ -58,7 +58,7 @@ fn globals<'a>(
     input: Tokens<'a>,
     qualifiers: &Qualifiers,
     ty: &Type,
-) -> Res<'a, Vec<Item>> {
+) -> Res<'a, Vec<ModelItem>> {
     let above = doc::above(start);
     let shared = input.position - start.position + above.as_ref().map_or(0, |doc| doc.len() / 32);
     let global = |input: Tokens<'a>| {
@@ -67,7 +67,7 @@ fn globals<'a>(
         let doc = doc::trailing(rest).or_else(|| above.clone());
         Ok((
             rest,
-            Item::Global(Global {
+            ModelItem::Global(Global {
                 doc,
                 qualifiers: qualifiers.clone(),
                 ty: ty.clone(),
@@ -84,12 +84,12 @@ fn function<'a>(
     qualifiers: Qualifiers,
     is_kernel: bool,
     result: Option<Type>,
-) -> Res<'a, Item> {
+) -> Res<'a, ModelItem> {
     let (rest, (name, params, body)) = (name, list("(", param, ")"), block(stmt)).parse(input)?;
     let doc = doc::above(start);
     Ok((
         rest,
-        Item::Function(Function {
+        ModelItem::Function(Function {
             doc,
             qualifiers,
             is_kernel,
@@ -107,11 +107,11 @@ fn param(input: Tokens<'_>) -> Res<'_, Param> {
         .parse(input)
 }
 
-fn intrinsic(input: Tokens<'_>, result: Option<Type>) -> Res<'_, Item> {
+fn intrinsic(input: Tokens<'_>, result: Option<Type>) -> Res<'_, ModelItem> {
     let (rest, (name, params)) = (name, opt(list("(", required_type, ")"))).parse(input)?;
     Ok((
         rest,
-        Item::Intrinsic(Intrinsic {
+        ModelItem::Intrinsic(Intrinsic {
             result,
             name,
             params: params.unwrap_or_default(),
@@ -119,9 +119,9 @@ fn intrinsic(input: Tokens<'_>, result: Option<Type>) -> Res<'_, Item> {
     ))
 }
 
-fn stencil(input: Tokens<'_>, kind: StencilKind) -> Res<'_, Item> {
+fn stencil(input: Tokens<'_>, kind: StencilKind) -> Res<'_, ModelItem> {
     (name, list("{", tap, "}"))
-        .map(|(name, taps)| Item::Stencil(Stencil { kind, name, taps }))
+        .map(|(name, taps)| ModelItem::Stencil(Stencil { kind, name, taps }))
         .parse(input)
 }
 
@@ -154,11 +154,11 @@ fn tap(input: Tokens<'_>) -> Res<'_, Tap> {
     ))
 }
 
-fn structure(input: Tokens<'_>) -> Res<'_, Item> {
+fn structure(input: Tokens<'_>) -> Res<'_, ModelItem> {
     let (rest, (name, members)) = (struct_name, braced(members)).parse(input)?;
     Ok((
         rest,
-        Item::Struct(Struct {
+        ModelItem::Struct(Struct {
             name,
             members: members.into_iter().flatten().collect(),
         }),
@@ -196,14 +196,14 @@ fn members(input: Tokens<'_>) -> Res<'_, Vec<(Type, Declarator)>> {
     ))
 }
 
-fn enumeration(input: Tokens<'_>) -> Res<'_, Item> {
+fn enumeration(input: Tokens<'_>) -> Res<'_, ModelItem> {
     let constant = (name, opt(preceded(sym("="), cut(expr))));
     (name, list("{", constant, "}"))
-        .map(|(name, constants)| Item::Enum(Enum { name, constants }))
+        .map(|(name, constants)| ModelItem::Enum(Enum { name, constants }))
         .parse(input)
 }
 
-fn ray(input: Tokens<'_>) -> Res<'_, Item> {
+fn ray(input: Tokens<'_>) -> Res<'_, ModelItem> {
     let (rest, ((x, _, y, _, z), name)) = (
         enclosed("(", (expr, sym(","), expr, sym(","), expr), ")"),
         name,
@@ -211,19 +211,19 @@ fn ray(input: Tokens<'_>) -> Res<'_, Item> {
         .parse(input)?;
     Ok((
         rest,
-        Item::Ray(Ray {
+        ModelItem::Ray(Ray {
             name,
             direction: [x, y, z].into(),
         }),
     ))
 }
 
-fn steps<'a>(start: Tokens<'a>, input: Tokens<'a>) -> Res<'a, Item> {
+fn steps<'a>(start: Tokens<'a>, input: Tokens<'a>) -> Res<'a, ModelItem> {
     let (rest, (name, bounds, body)) =
         (name, enclosed("(", name, ")"), block(listed_stmt)).parse(input)?;
     Ok((
         rest,
-        Item::ComputeSteps(ComputeSteps::new(doc::above(start), name, bounds, body)),
+        ModelItem::ComputeSteps(ComputeSteps::new(doc::above(start), name, bounds, body)),
     ))
 }
 

@@ -12,7 +12,7 @@ mod stmt;
 mod types;
 mod v2;
 
-use self::input::{Error, ParserState, Tokens};
+use self::input::{ParseFailure, ParserState, Tokens};
 use self::types::TypeNames;
 use super::Dialect;
 use super::token::{Token, TokenKind};
@@ -95,6 +95,7 @@ pub(super) fn integer(
         true => Ok((rest, value)),
         false => rest.expected("an operator or the end of the line"),
     });
-    let (_, value) = whole.map_err(|error| Error::from_nom(error, input).into_diagnostic())?;
+    let (_, value) =
+        whole.map_err(|error| ParseFailure::from_nom(error, input).into_diagnostic())?;
     integer::evaluate(&value)
 }

@@ -1,6 +1,6 @@
 //! Carrying on after a syntax error, so that one run reports several.
 
-use super::input::{Error, Res, Rule, Tokens, sym};
+use super::input::{ParseFailure, Res, Rule, Tokens, sym};
 use crate::diagnostic::Diagnostic;
 use crate::limits;
 use crate::syntax::token::TokenKind;
@@ -12,7 +12,7 @@ pub(super) fn attempt<'a, T>(
 ) -> (Tokens<'a>, Option<T>) {
     let error = match rule.parse(input) {
         Ok((rest, value)) => return (rest, Some(value)),
-        Err(error) => Error::from_nom(error, input),
+        Err(error) => ParseFailure::from_nom(error, input),
     };
     let failed_at = error.at.position;
     let gave_up = record(input, error.into_diagnostic());

@@ -1,6 +1,6 @@
 //! What today's language parses to.
 
-use alfven_frontend::ast::Item;
+use alfven_frontend::ast::ModelItem;
 
 use super::{items, parse_text, tree};
 
@@ -143,9 +143,9 @@ fn comments_beside_a_definition_document_it() {
          /// One step.\nComputeSteps step(b) {}",
     );
     let docs = items(&parsed).into_iter().map(|item| match item {
-        Item::Global(global) => global.doc.as_deref(),
-        Item::Function(function) => function.doc.as_deref(),
-        Item::ComputeSteps(steps) => steps.function.doc.as_deref(),
+        ModelItem::Global(global) => global.doc.as_deref(),
+        ModelItem::Function(function) => function.doc.as_deref(),
+        ModelItem::ComputeSteps(steps) => steps.function.doc.as_deref(),
         _ => unreachable!(),
     });
     let docs: Vec<_> = docs.map(Option::unwrap_or_default).collect();

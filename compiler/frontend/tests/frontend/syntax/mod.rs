@@ -10,7 +10,7 @@ mod macros;
 mod mutation;
 mod show;
 
-use alfven_frontend::ast::Item;
+use alfven_frontend::ast::ModelItem;
 use alfven_frontend::syntax::{Input, ParseOptions, Parsed, parse};
 
 fn parse_text(text: &str) -> Parsed {
@@ -26,7 +26,7 @@ fn report(parsed: &Parsed) -> String {
 }
 
 /// The definitions of a model that must parse, without those of the library.
-fn items(parsed: &Parsed) -> Vec<&Item> {
+fn items(parsed: &Parsed) -> Vec<&ModelItem> {
     assert!(!parsed.has_errors(), "{}", report(parsed));
     parsed
         .model

@@ -1,20 +1,20 @@
 //! Prints a syntax tree so that its structure can be read and compared.
 
 use alfven_frontend::ast::{
-    Block, Call, Declarator, Expr, ExprKind, Ident, Item, Qualifiers, StmtKind, Type, UnaryOp,
+    Block, Call, Declarator, Expr, ExprKind, Ident, ModelItem, Qualifiers, StmtKind, Type, UnaryOp,
 };
 
-pub fn name(item: &Item) -> &Ident {
+pub fn name(item: &ModelItem) -> &Ident {
     match item {
-        Item::Global(global) => &global.declarator.name,
-        Item::Function(function) => &function.name,
-        Item::Stencil(stencil) => &stencil.name,
-        Item::Struct(structure) => &structure.name,
-        Item::Enum(enumeration) => &enumeration.name,
-        Item::Ray(ray) => &ray.name,
-        Item::BoundConds(bounds) => &bounds.name,
-        Item::ComputeSteps(steps) => &steps.function.name,
-        Item::Intrinsic(intrinsic) => &intrinsic.name,
+        ModelItem::Global(global) => &global.declarator.name,
+        ModelItem::Function(function) => &function.name,
+        ModelItem::Stencil(stencil) => &stencil.name,
+        ModelItem::Struct(structure) => &structure.name,
+        ModelItem::Enum(enumeration) => &enumeration.name,
+        ModelItem::Ray(ray) => &ray.name,
+        ModelItem::BoundConds(bounds) => &bounds.name,
+        ModelItem::ComputeSteps(steps) => &steps.function.name,
+        ModelItem::Intrinsic(intrinsic) => &intrinsic.name,
     }
 }
 
@@ -22,16 +22,16 @@ fn list<T>(elements: &[T], show: impl Fn(&T) -> String) -> String {
     elements.iter().map(show).collect::<Vec<_>>().join(", ")
 }
 
-pub fn item(item: &Item) -> String {
+pub fn item(item: &ModelItem) -> String {
     let name = &name(item).name;
     match item {
-        Item::Global(it) => format!(
+        ModelItem::Global(it) => format!(
             "{}{}{}",
             qualifiers(&it.qualifiers),
             ty(Some(&it.ty)),
             declarator(&it.declarator)
         ),
-        Item::Function(it) => {
+        ModelItem::Function(it) => {
             let kernel = if it.is_kernel { "Kernel " } else { "" };
             let params = list(&it.params, |param| {
                 format!("{}{}", ty(param.ty.as_ref()), param.name.name)
@@ -43,7 +43,7 @@ pub fn item(item: &Item) -> String {
                 block(&it.body)
             )
         }
-        Item::Stencil(it) => {
+        ModelItem::Stencil(it) => {
             let taps = list(&it.taps, |tap| {
                 format!(
                     "xyz({}) = {}",
@@ -53,28 +53,28 @@ pub fn item(item: &Item) -> String {
             });
             format!("{:?} {name} {{ {taps} }}", it.kind)
         }
-        Item::Struct(it) => {
+        ModelItem::Struct(it) => {
             format!(
                 "struct {name} {{ {} }}",
                 list(&it.members, |(of, member)| ty(Some(of))
                     + &declarator(member))
             )
         }
-        Item::Enum(it) => {
+        ModelItem::Enum(it) => {
             format!(
                 "enum {name} {{ {} }}",
                 list(&it.constants, |(name, init)| name.name.to_string()
                     + &value(init.as_ref()))
             )
         }
-        Item::Ray(it) => format!("ray {name}({})", list(&*it.direction, expr)),
-        Item::BoundConds(it) => format!("bounds {name} {{ {} }}", list(&it.calls, call)),
-        Item::ComputeSteps(it) => format!(
+        ModelItem::Ray(it) => format!("ray {name}({})", list(&*it.direction, expr)),
+        ModelItem::BoundConds(it) => format!("bounds {name} {{ {} }}", list(&it.calls, call)),
+        ModelItem::ComputeSteps(it) => format!(
             "steps {name}({}) {}",
             it.bounds.name,
             block(&it.function.body)
         ),
-        Item::Intrinsic(it) => format!("intrinsic {name}/{}", it.params.len()),
+        ModelItem::Intrinsic(it) => format!("intrinsic {name}/{}", it.params.len()),
     }
 }
 

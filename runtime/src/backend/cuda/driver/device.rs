@@ -3,12 +3,12 @@
 use super::Opaque;
 use super::status::{Status, call, text_in};
 use crate::{DeviceReport, Error, GpuReport, Result};
-use alfven_codegen::ptx::Target;
+use alfven_codegen::ptx::GpuSpec;
 use cust::sys::{CUctx_st, CUdevice, CUdevice_attribute, CUdevice_attribute::*, CUuuid};
 use std::sync::Arc;
 
 /// The oldest compute capability for which Alfven emits code.
-const OLDEST: (u32, u32) = (Target::OLDEST_ARCH / 10, Target::OLDEST_ARCH % 10);
+const OLDEST: (u32, u32) = (GpuSpec::OLDEST_ARCH / 10, GpuSpec::OLDEST_ARCH % 10);
 
 /// What a schedule must fit, and what a cached choice depends on.
 #[derive(Clone, Debug)]

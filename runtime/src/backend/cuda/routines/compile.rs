@@ -3,7 +3,7 @@
 use crate::backend::cuda::driver::{Function, Gpu};
 use crate::cache::{Cache, CacheKey};
 use crate::{Error, Result};
-use alfven_codegen::ptx::{self, Grid, Program, Schedule, Target, embedded};
+use alfven_codegen::ptx::{self, GpuSpec, GridClass, Program, Schedule, embedded};
 use alfven_ir::Routine;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -13,7 +13,7 @@ use std::thread::JoinHandle;
 /// What compiling needs.
 pub(super) struct Toolchain {
     pub device: Gpu,
-    pub target: Target,
+    pub target: GpuSpec,
     pub cache: Cache,
     /// Differs between GPUs and drivers whose code or timings may differ.
     pub identity: String,
@@ -23,12 +23,12 @@ impl Toolchain {
     pub fn new(device: Gpu) -> Self {
         let limits = device.limits();
         let (major, minor) = limits.compute_capability;
-        let target = Target {
+        let target = GpuSpec {
             arch: 10 * major + minor,
             shared_bytes: limits.shared_per_block,
             multiprocessors: limits.multiprocessors,
             megahertz: limits.megahertz,
-            doubles_per_cycle: Target::typical(10 * major + minor).singles_per_cycle()
+            doubles_per_cycle: GpuSpec::typical(10 * major + minor).singles_per_cycle()
                 / limits.singles_per_double.max(1),
             // A copy reaches about nine tenths of the bus's rate.
             gigabytes_per_second: limits.bus_gigabytes_per_second * 9 / 10,
@@ -55,7 +55,7 @@ pub(super) struct LoadedKernel {
 pub(super) struct Candidate {
     pub schedule: Schedule,
     routine: Arc<Routine>,
-    grid: Grid,
+    grid: GridClass,
     toolchain: Arc<Toolchain>,
     /// Its code, if that was built into the program.
     pub embedded: Option<Program>,
@@ -67,7 +67,7 @@ impl Candidate {
     pub fn new(
         toolchain: &Arc<Toolchain>,
         routine: &Arc<Routine>,
-        grid: Grid,
+        grid: GridClass,
         schedule: Schedule,
         module: &str,
     ) -> Arc<Self> {
@@ -132,7 +132,10 @@ impl Candidate {
             cache,
             identity,
         } = &*self.toolchain;
-        let (needed, most) = (self.routine.footprint.local_bytes, Target::MOST_LOCAL_BYTES);
+        let (needed, most) = (
+            self.routine.footprint.local_bytes,
+            GpuSpec::MOST_LOCAL_BYTES,
+        );
         if needed > most {
             return Err(Error::Invalid(format!(
                 "its local arrays take {needed} bytes at each vertex, and a GPU allows {most}; \

@@ -6,7 +6,7 @@ mod contest;
 use super::driver::{Gpu, Stream};
 use crate::backend::{Buffer, Description, Launch, Prepared};
 use crate::{Error, Result};
-use alfven_codegen::ptx::{self, Bindings, Grid, Preference, Schedule};
+use alfven_codegen::ptx::{self, Bindings, GridClass, Preference, Schedule};
 use alfven_ir::{Geometry, Routine};
 use compile::{Background, Candidate, Toolchain};
 use contest::ScheduleContest;
@@ -100,7 +100,7 @@ impl Routines {
     pub fn prepare(&mut self, routines: &[(Arc<Routine>, Geometry)]) -> Result<Vec<Prepared>> {
         let first = self.prepared.len();
         for (routine, geometry) in routines {
-            let grid = Grid::of(geometry, routine.precision);
+            let grid = GridClass::of(geometry, routine.precision);
             let mut schedules =
                 ptx::candidates(routine, &grid, &self.toolchain.target, &self.preference);
             let contenders = schedules.len();
@@ -149,7 +149,7 @@ impl Routines {
     pub fn estimate(&self, routine: &Routine, geometry: &Geometry) -> Option<f64> {
         ptx::estimate(
             routine,
-            &Grid::of(geometry, routine.precision),
+            &GridClass::of(geometry, routine.precision),
             &self.toolchain.target,
             &self.preference,
         )

@@ -29,8 +29,8 @@ use super::stmt::block;
 use super::types::{V2_ARRAY, required_type};
 use super::{build, doc};
 use crate::ast::{
-    Block, BoundConds, ComputeSteps, Declarator, Expr, Function, Global, Ident, Item, Model, Param,
-    Qualifier, QualifierKind, Qualifiers, Stmt, StmtKind, Type,
+    Block, BoundConds, ComputeSteps, Declarator, Expr, Function, Global, Ident, Model, ModelItem,
+    Param, Qualifier, QualifierKind, Qualifiers, Stmt, StmtKind, Type,
 };
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
@@ -56,7 +56,7 @@ pub(super) struct Translator {
 }
 
 impl Translator {
-    pub fn item<'a>(&mut self, input: Tokens<'a>) -> Res<'a, Vec<Item>> {
+    pub fn item<'a>(&mut self, input: Tokens<'a>) -> Res<'a, Vec<ModelItem>> {
         match input.word() {
             ";" => Ok((input.skip(1), Vec::new())),
             "uniform" if input.peek(1).is(V2_ARRAY) => scalar_arrays(input),
@@ -68,7 +68,7 @@ impl Translator {
     }
 
     /// `in ScalarField a(H);` and the like.
-    fn field_name<'a>(&mut self, input: Tokens<'a>) -> Res<'a, Vec<Item>> {
+    fn field_name<'a>(&mut self, input: Tokens<'a>) -> Res<'a, Vec<ModelItem>> {
         let (rest, (ty, name, handles, _)) =
             (required_type, name, list("(", name, ")"), sym(";")).parse(input.skip(1))?;
         if !matches!(
@@ -93,7 +93,7 @@ impl Translator {
         ))
     }
 
-    fn function<'a>(&mut self, start: Tokens<'a>) -> Res<'a, Vec<Item>> {
+    fn function<'a>(&mut self, start: Tokens<'a>) -> Res<'a, Vec<ModelItem>> {
         let is_kernel = start.word() == "Kernel";
         let input = start.skip(usize::from(matches!(
             start.word(),
@@ -122,7 +122,7 @@ impl Translator {
         let (doc, qualifiers) = (doc::above(start), Qualifiers::default());
         Ok((
             rest,
-            vec![Item::Function(Function {
+            vec![ModelItem::Function(Function {
                 doc,
                 qualifiers,
                 is_kernel,
@@ -180,7 +180,7 @@ impl Translator {
         let bounds = build::ident("periodic_bounds", span);
         let faces = build::variable(&build::ident("BOUNDARY_XYZ", span));
         let calls = vec![build::invocation("periodic", vec![faces], span)];
-        model.items.push(Item::BoundConds(BoundConds {
+        model.items.push(ModelItem::BoundConds(BoundConds {
             name: bounds.clone(),
             calls,
         }));
@@ -199,11 +199,11 @@ impl Translator {
         };
         let doc = Some("The three Runge-Kutta stages of `solve`.".to_owned());
         let steps = ComputeSteps::new(doc, build::ident("step", span), bounds, body);
-        model.items.push(Item::ComputeSteps(steps));
+        model.items.push(ModelItem::ComputeSteps(steps));
     }
 }
 
-fn globals<'a>(input: Tokens<'a>, qualifier: Option<QualifierKind>) -> Res<'a, Vec<Item>> {
+fn globals<'a>(input: Tokens<'a>, qualifier: Option<QualifierKind>) -> Res<'a, Vec<ModelItem>> {
     let names = separated_list1(sym(","), cut(stmt::local));
     let (rest, (ty, declarators)) =
         terminated((required_type, names), sym(";")).parse(input.skip(1))?;
@@ -232,7 +232,7 @@ fn param(input: Tokens<'_>) -> Res<'_, Param> {
 }
 
 /// `uniform ScalarArray A;` has room for the longest axis of a subdomain, ghosts included.
-fn scalar_arrays(input: Tokens<'_>) -> Res<'_, Vec<Item>> {
+fn scalar_arrays(input: Tokens<'_>) -> Res<'_, Vec<ModelItem>> {
     let names = separated_list1(sym(","), cut(name));
     let (rest, names) = terminated(names, sym(";")).parse(input.skip(2))?;
     let declare = |name: Ident| {
@@ -253,13 +253,13 @@ fn global(
     qualifier: Option<QualifierKind>,
     ty: Type,
     declarator: Declarator,
-) -> Item {
+) -> ModelItem {
     let qualifier = qualifier.map(|kind| Qualifier {
         kind,
         argument: None,
         span: ty.name.span,
     });
-    Item::Global(Global {
+    ModelItem::Global(Global {
         doc,
         qualifiers: Qualifiers(qualifier.into_iter().collect()),
         ty,
