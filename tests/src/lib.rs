@@ -7,6 +7,7 @@ pub mod simulated;
 pub mod steps;
 #[cfg(test)]
 mod support_kernels;
+pub mod sweeps;
 pub mod trial;
 pub mod values;
 

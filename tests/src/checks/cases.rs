@@ -9,13 +9,18 @@ use std::time::Duration;
 
 pub fn checks(device: Device) -> Vec<Check> {
     let mut checks = Vec::new();
-    for case in Case::all() {
+    for (number, case) in Case::all().enumerate() {
         for precision in [Precision::F64, Precision::F32] {
             let name = format!("cases/{}/{}", case.name(), precision.real());
             let check = Check::new(&name, move |device| {
                 gives_the_expected_bits(device, case, precision)
             });
-            checks.push(check.quick_if(precision == Precision::F64));
+            let is_double = precision == Precision::F64;
+            checks.push(
+                check
+                    .quick_if(is_double)
+                    .only_in_sweeps_if(!is_double && number % 3 != 0),
+            );
             if device == Device::Cuda {
                 checks.push(Check::new(name + "/tuning", move |device| {
                     tuning_changes_no_bit(device, case, precision)

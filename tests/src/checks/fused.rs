@@ -33,7 +33,9 @@ pub fn checks(device: Device) -> Vec<Check> {
     for (number, case) in cases.enumerate() {
         checks.extend(seeds().map(|seed| {
             let name = format!("fused/{number}-{}/{seed}", case.name());
-            Check::new(name, move |device| agrees(device, case, seed, number)).quick_if(seed == 0)
+            Check::new(name, move |device| agrees(device, case, seed, number))
+                .quick_if(seed == 0)
+                .only_in_sweeps_if(seed != number as u64 % 4)
         }));
     }
     checks

@@ -41,6 +41,7 @@ mod random_steps;
 mod rays;
 mod shifts;
 
+use crate::sweeps;
 use alfven::Device;
 use libtest_mimic::{Arguments, Trial};
 use std::process::ExitCode;
@@ -51,6 +52,7 @@ pub type Verdict<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 /// A named check.
 pub struct Check {
     name: String,
+    is_only_in_sweeps: bool,
     run: Box<dyn FnOnce(Device) -> Verdict + Send>,
 }
 
@@ -62,6 +64,7 @@ impl Check {
     ) -> Self {
         Check {
             name: name.into(),
+            is_only_in_sweeps: false,
             run: Box::new(run),
         }
     }
@@ -71,6 +74,12 @@ impl Check {
         if condition {
             self.name += "/quick";
         }
+        self
+    }
+
+    /// Has `cargo test` ignore it, unless [sweeps](crate::sweeps) are whole. Others must cover its kind.
+    pub fn only_in_sweeps_if(mut self, condition: bool) -> Self {
+        self.is_only_in_sweeps = condition;
         self
     }
 }
@@ -98,9 +107,19 @@ fn all(device: Device) -> Vec<Check> {
 /// Runs the checks that the command line picks. It takes the options of any Rust test program.
 pub fn main(device: Device) -> ExitCode {
     let arguments = Arguments::from_args();
-    let trial = |Check { name, run }| Trial::test(name, move || Ok(run(device)?));
+    let is_short = device != Device::Cuda && !sweeps::are_whole();
+    let trial = |check: Check| {
+        Trial::test(check.name, move || Ok((check.run)(device)?))
+            .with_ignored_flag(is_short && check.is_only_in_sweeps)
+    };
     let conclusion = libtest_mimic::run(&arguments, all(device).into_iter().map(trial).collect());
     if !arguments.list {
+        if conclusion.num_ignored > 0 {
+            println!(
+                "note: the ignored checks are parts of sweeps; {}",
+                sweeps::ADVICE
+            );
+        }
         println!(
             "{} passed, {} failed",
             conclusion.num_passed, conclusion.num_failed

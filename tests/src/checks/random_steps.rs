@@ -11,16 +11,18 @@ const SAMPLE_ON_THE_SIMULATOR: u64 = 4;
 pub fn checks(device: Device) -> Vec<Check> {
     let mut checks = checks![most_models_run_and_stay_lively];
     for tested in Tested::all(device) {
-        let seeds = match tested {
-            Tested::Device(_) => seeds(SAMPLE),
-            Tested::Simulator => seeds(SAMPLE_ON_THE_SIMULATOR),
+        let sample = match tested {
+            Tested::Device(_) => SAMPLE,
+            Tested::Simulator => SAMPLE_ON_THE_SIMULATOR,
         };
+        let seeds = seeds(sample);
         // Shrinking is slow, so it waits until a seed is asked for alone.
         let shrinks = seeds.clone().count() == 1;
         checks.extend(seeds.map(|seed| {
             let name = format!("random_steps/{tested}/{seed}");
             Check::new(name, move |_| agrees(tested, seed, shrinks))
                 .quick_if(tested == Tested::Device(device) && seed < 8)
+                .only_in_sweeps_if(seed > sample / 3)
         }));
     }
     checks

@@ -7,18 +7,20 @@ use alfven_tests::cases::{AWKWARD_SIZES, Case, Fields, STEPS};
 use alfven_tests::checks::Verdict;
 use alfven_tests::checks::engine::{advance, set_up};
 use alfven_tests::simulated::Simulated;
+use alfven_tests::sweeps::thinned;
 
-fn for_each(cases: impl Iterator<Item = Case>, check: impl Fn(usize, Case) -> Verdict) {
-    let failure = |(number, case): (usize, Case)| {
-        Some(format!("{}: {}", case.name(), check(number, case).err()?))
-    };
-    let failures: Vec<String> = cases.enumerate().filter_map(failure).collect();
+/// Checks each case with what goes with it, and reports all failures.
+fn for_each<T>(runs: impl Iterator<Item = (Case, T)>, check: impl Fn(Case, T) -> Verdict) {
+    let failure =
+        |(case, with): (Case, T)| Some(format!("{}: {}", case.name(), check(case, with).err()?));
+    let failures: Vec<String> = runs.filter_map(failure).collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
 #[test]
 fn the_first_choice_of_schedules_gives_the_expected_results() {
-    for_each(Case::all().chain(Case::workloads()), |_, case| {
+    let runs = Case::all().chain(Case::workloads()).map(|case| (case, ()));
+    for_each(thinned(runs, 6), |case, ()| {
         let builder = case
             .builder(Precision::F64)?
             .custom_backend(|| Box::new(Simulated::new(90, Preference::Tuned, 0)));
@@ -26,29 +28,32 @@ fn the_first_choice_of_schedules_gives_the_expected_results() {
     });
 }
 
-/// The grids and the cards take turns.
+/// Each case runs directly, in its best march and in another. The grids and the cards take turns.
 fn candidates_agree_with_the_interpreter(precision: Precision) {
     /// Enough for a launch that fuses three steps.
     const STEPS: u64 = 4;
-    for_each(Case::all(), |number, case| {
-        let turn = number + precision.bytes() / 4;
-        let builder = case.resized(precision, AWKWARD_SIZES[turn % AWKWARD_SIZES.len()])?;
-        let expected = Fields::after(builder.clone().device(Device::Reference), STEPS)?;
-        let direct: Preference = "direct".parse()?;
-        for (preference, rank) in [
-            (direct, 0),
-            (Preference::March, 0),
-            (Preference::March, 1 + turn),
-        ] {
+    let mut runs = Vec::new();
+    for (turn, case) in (precision.bytes() / 4..).zip(Case::all()) {
+        let candidates = [("direct", 0), ("march", 0), ("march", 1 + turn)];
+        runs.extend(candidates.map(|candidate| (case, (turn, candidate))));
+    }
+    // So that a short sweep has other cases in each precision.
+    if precision == Precision::F32 {
+        runs.rotate_left(4);
+    }
+    for_each(
+        thinned(runs.into_iter(), 7),
+        |case, (turn, (preference, rank))| {
+            let builder = case.resized(precision, AWKWARD_SIZES[turn % AWKWARD_SIZES.len()])?;
+            let expected = Fields::after(builder.clone().device(Device::Reference), STEPS)?;
             let arch = [75, 80, 90][(turn + rank) % 3];
-            let how = format!("sm_{arch}, candidate {rank} of {preference:?}");
+            let how = format!("sm_{arch}, candidate {rank} of {preference}");
+            let preference: Preference = preference.parse()?;
             let builder = builder
-                .clone()
                 .custom_backend(move || Box::new(Simulated::new(arch, preference.clone(), rank)));
-            expected.require_same(&how, Fields::after(builder, STEPS))?;
-        }
-        Ok(())
-    });
+            expected.require_same(&how, Fields::after(builder, STEPS))
+        },
+    );
 }
 
 #[test]

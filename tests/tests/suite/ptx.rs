@@ -3,6 +3,7 @@
 use alfven_codegen::ptx::{GpuSpec, Preference};
 use alfven_ir::Scalar;
 use alfven_tests::simulated::Simulated;
+use alfven_tests::sweeps::thinned;
 use alfven_tests::trial::{self, Trial};
 
 fn check(trials: impl IntoIterator<Item = Trial>, marches: usize) {
@@ -32,12 +33,12 @@ fn operations_on_edge_values() {
 
 #[test]
 fn random_kernels() {
-    check(trial::seeds(40).map(trial::random), 1);
+    check(thinned(trial::seeds(40), 3).map(trial::random), 1);
 }
 
 #[test]
 fn random_stencils() {
-    check(trial::seeds(40).map(trial::stencils), 2);
+    check(thinned(trial::seeds(40), 3).map(trial::stencils), 2);
 }
 
 #[test]

@@ -12,6 +12,7 @@ use alfven_ir::{
     ArrayId, Binary, Box3, Builder, Compare, FieldId, Finish, Function, Geometry, Layout, Op,
     Place, Precision, Reduction, Routine, Scalar, Side, Type,
 };
+use alfven_tests::sweeps::thinned;
 use alfven_tests::trial::{self, Trial};
 use std::sync::Arc;
 
@@ -75,7 +76,7 @@ fn operations_on_edge_values() {
 
 #[test]
 fn random_kernels() {
-    let trials = Vec::from_iter(trial::seeds(60).map(trial::random));
+    let trials = Vec::from_iter(thinned(trial::seeds(60), 3).map(trial::random));
     check(&trials, &InstructionSet::ALL, &[None]);
 }
 
