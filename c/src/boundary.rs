@@ -57,7 +57,7 @@ pub unsafe extern "C" fn alfven_refuse(why: *const c_char) -> Status {
     call(|| Err(Error::Invalid(unsafe { text(why, "why") }?.to_owned())))
 }
 
-/// Does the work of one call, with the standard arithmetic. No panic leaves it.
+/// Runs the body of a C function in the standard floating-point mode, and turns its error or panic into a status.
 pub fn call(work: impl FnOnce() -> Result<()>) -> Status {
     let _guest = Guest::enter();
     let outcome = catch_unwind(AssertUnwindSafe(work));

@@ -21,7 +21,7 @@ pub enum Portion {
     AlfvenOwnPadded = 3,
 }
 
-/// It comes as an `int`, since C may pass any.
+/// A portion arrives as an `int`, since C may pass a number that the enum does not have.
 fn portion_of(number: c_int) -> Result<dynamic::Portion> {
     let all = [
         (Portion::AlfvenInterior as c_int, dynamic::Portion::Interior),
@@ -92,7 +92,7 @@ unsafe fn copy<T: Real>(
         let (field, portion, size) = (text(field, "field")?, portion()?, slice(size, 3, "size")?);
         let wanted = extents(simulation.region(portion)?);
         if size != wanted {
-            // The other processes learn of it from a copy that fails.
+            // Make the collective copy fail, so that the other processes get an error too, rather than wait.
             let _ = simulation.read::<T>(field, portion, &mut []);
             return Err(Error::Invalid(format!(
                 "that portion of `{field}` has the size {wanted:?} along x, y and z, not {size:?}"
@@ -299,7 +299,7 @@ pub unsafe extern "C" fn alfven_reduce(
     })
 }
 
-/// So that the host's array has one number for each point.
+/// Refuses a group of fields, since the caller's array has only one number for each point.
 fn require_one(simulation: &Simulation, field: &str) -> Result<()> {
     simulation.declaration(field, &[Kind::Field]).map(drop)
 }

@@ -15,7 +15,7 @@ pub struct HandleState {
     pub simulation: Option<Simulation>,
     /// With the options for the next `alfven_simulate`.
     pub run: Run,
-    /// The names that the caller has pointers to.
+    /// The names that have been returned to the caller, kept so that those pointers stay valid.
     names: HashSet<CString>,
 }
 
@@ -38,7 +38,7 @@ pub fn in_use() -> Error {
     Error::Invalid("the simulation is in the middle of another call".to_owned())
 }
 
-/// One call on a handle.
+/// Runs the body of a C function with the handle locked. A second call at the same time is refused.
 pub fn with_state(
     handle: Option<&Handle>,
     work: impl FnOnce(&mut HandleState) -> Result<()>,

@@ -1,4 +1,4 @@
-//! The dynamic layer as a C library. cbindgen makes `include/alfven.h` from these files, comments included.
+//! `alfven::dynamic` as a C library. cbindgen makes `include/alfven.h` from these files, comments included.
 //!
 //! Every function trusts its caller in the same way: a pointer is null, which is refused, or it points to as
 //! much as the header says.

@@ -76,7 +76,7 @@ pub fn main(words: Vec<OsString>) -> u8 {
     1
 }
 
-/// Exits on wrong usage, with a tip for the commonest: `--set v={1,2}` reaches us as `--set v=1 v=2`.
+/// Exits on wrong usage. The commonest mistake gets a tip: the shell turns `--set v={1,2}` into `--set v=1 v=2`.
 fn parse(words: Vec<OsString>, spelt: &[String]) -> Arguments {
     Arguments::try_parse_from(words).unwrap_or_else(|mut error| {
         let name = |word: &str| word.split_once('=').map(|(name, _)| name.to_owned());
@@ -94,7 +94,7 @@ fn parse(words: Vec<OsString>, spelt: &[String]) -> Arguments {
     })
 }
 
-/// Exits on wrong usage that shows only once the arguments have been looked at.
+/// Exits as clap does for a missing argument, for one that is required only in some cases.
 fn lacks(what: &str) -> ! {
     let kind = clap::error::ErrorKind::MissingRequiredArgument;
     clap::Error::raw(

@@ -85,7 +85,8 @@ alfven-dsl = {macros}
     )
 }
 
-/// The sources that this command was built from, if they are still there, or else its version.
+/// The source of a dependency for `Cargo.toml`: the folder that this command was built from if it still exists, and otherwise
+/// the command's version.
 fn source_of(folder: &str) -> String {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name(folder);
     match path.to_str().filter(|_| path.join("Cargo.toml").exists()) {

@@ -93,7 +93,7 @@ fn report(
     Ok(())
 }
 
-/// The command that goes on from where the command `words` has stopped.
+/// The command line that resumes the run that `words` started.
 fn resuming(words: Vec<String>, out: &Path, steps_left: Option<u64>) -> String {
     let mut words = words.into_iter();
     let (mut kept, mut after_options) = (Vec::new(), Vec::new());

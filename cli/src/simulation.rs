@@ -17,7 +17,7 @@ pub struct Arguments<S: Scope> {
 }
 
 impl<S: Scope> Arguments<S> {
-    /// The model, and `run` with what the options say of it.
+    /// Applies the options to a setup of the model and to `run`.
     pub fn describe(&self, run: Run) -> Result<(Setup, Run)> {
         self.options.apply(Setup::of(&self.model), run)
     }

@@ -18,7 +18,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) enum Model {
-    /// A path or a text, by the macro.
+    /// A path for `include_model!`, or the model's text for `model!`.
     String(LitStr),
     Tokens(Group),
 }

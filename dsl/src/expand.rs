@@ -7,11 +7,11 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use std::path::{Path, PathBuf};
 
-/// Cargo sets this variable for rustc but not for itself, and so finds it changed at every build.
-/// Stable Rust has no way to name a folder as a dependency, where a new file could appear.
+/// A variable that makes Cargo rebuild the crate every time: Cargo sets it for rustc but not for itself, and so always finds it
+/// changed. That is the only way on stable Rust to notice a new file in an included folder.
 const ALWAYS_CHANGED: &str = "CARGO_MAKEFLAGS";
 
-/// What a string stands for.
+/// Which macro was called, and so whether a string is a path or the model itself.
 #[derive(Clone, Copy)]
 pub(crate) enum Form {
     File,

@@ -1,8 +1,8 @@
 //! The text of an inline model, and the way back from that text to its tokens.
 //!
-//! Each token is put on the line and column that it has in the Rust file. The preprocessor needs
-//! the lines; Rust splits `2.e-3` into pieces that must touch again; and messages, even those at run
-//! time, then name true places in the Rust file.
+//! Each token is put on the line and column that it has in the Rust file, for three reasons. The preprocessor works by lines.
+//! Rust splits a number such as `2.e-3` into tokens that must touch again. And messages, even those at run time, then name true
+//! places in the Rust file.
 
 use proc_macro2::{Delimiter, Group, LineColumn, Spacing, Span, TokenStream, TokenTree};
 use std::ops::Range;
@@ -14,7 +14,7 @@ pub(crate) struct Inline {
     tokens: Vec<(Range<usize>, Span)>,
     /// The place in the Rust file that the end of the text stands for.
     cursor: LineColumn,
-    /// What must come before the next token, wherever that claims to be.
+    /// What to put before the next token if its line and column cannot be used.
     separator: &'static str,
 }
 
@@ -37,7 +37,7 @@ impl Inline {
         inline
     }
 
-    /// The first and the last token of these bytes; for the end of the text, the last of all.
+    /// The spans of the first and the last token in these bytes. Bytes beyond the last token give that token.
     pub fn spans(&self, bytes: &Range<usize>) -> Option<[Span; 2]> {
         let last = self.tokens.len().checked_sub(1)?;
         let first = self
@@ -97,7 +97,8 @@ impl Inline {
         self.push(close, group.span_close(), " ");
     }
 
-    /// What a `macro_rules!` put in place of a `$name:expr`. It comes from elsewhere, and is one operand.
+    /// Adds what a `macro_rules!` put in place of a `$name:expr`. Several tokens get parentheses, so that they stay one
+    /// operand.
     fn push_substituted(&mut self, group: &Group) {
         let text = group.stream().to_string();
         let is_compound = group.stream().into_iter().nth(1).is_some();

@@ -26,11 +26,11 @@ pub struct Options {
 /// What to generate.
 #[derive(Debug)]
 pub struct Request {
-    /// For the model's type.
+    /// The attributes of the model's type.
     pub attributes: TokenStream,
-    /// Of the model's type and of its module.
+    /// The visibility of the model's type and of its module.
     pub visibility: TokenStream,
-    /// Of the model's type.
+    /// The name of the model's type.
     pub name: Ident,
     /// The model.
     pub input: Input,
@@ -165,7 +165,7 @@ fn compile(request: &Request, conf: Option<&Path>) -> Result<Compiled, Vec<Failu
     }
 }
 
-/// How a program names a file, which must not depend on where it was built.
+/// A path as the program will show it. It is relative, so that the program does not depend on where it was built.
 fn relative(path: &Path, root: &Path) -> String {
     path.strip_prefix(root)
         .unwrap_or(path)

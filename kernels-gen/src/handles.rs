@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 struct Constant {
     name: String,
     origin: Origin,
-    /// A word for what it is, which also sets it apart if its name is taken.
+    /// A word for what it is, such as `field`. It becomes a suffix if the name is taken.
     kind: &'static str,
     /// How its documentation shows it.
     signature: String,
@@ -51,8 +51,8 @@ impl Constant {
     }
 }
 
-/// Two `impl` blocks, of the user's declarations and then the library's. If constants name fields,
-/// a trait with those follows, and its name is returned too.
+/// The handles of a model, as two `impl` blocks: one for the user's declarations and one for the library's. The model's
+/// constants that are aliases of fields go into a trait, whose name is returned too.
 pub(crate) fn all<'a>(
     model: &Model,
     host_defines: impl Iterator<Item = (&'a str, i64)>,
@@ -100,7 +100,7 @@ pub(crate) fn all<'a>(
         let aliases = aliases
             .into_iter()
             .map(|one| one.declare(&mut scope, quote!()));
-        // A trait's constant yields to one of the same name that the program gives the type itself.
+        // They are in a trait, so that they cannot clash with a constant that the program defines on the type itself.
         items.extend(quote! {
             /// The model's constants that name fields.
             pub trait #aliases_name: ::core::marker::Sized { #(#aliases)* }

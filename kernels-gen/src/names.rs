@@ -23,7 +23,7 @@ impl Scope {
         }
     }
 
-    /// A scope that holds these names and no others.
+    /// Rust's names for `names`, in a scope that holds no others.
     pub fn of<'a>(names: impl Iterator<Item = &'a str> + Clone) -> Vec<Ident> {
         let mut scope = Scope::new(names.clone());
         names.map(|name| scope.give(name, "")).collect()
@@ -64,7 +64,7 @@ pub(crate) fn module_of(model: &Ident) -> Ident {
     Ident::new(&format!("{name}_model"), Span::call_site())
 }
 
-/// The compiler makes up some names, such as `Profile<X>`, that are not identifiers. Nor is `T₀`, which becomes `T0`.
+/// Turns a name into an identifier. Names that the compiler makes up, such as `Profile<X>`, need that, and `T₀` becomes `T0`.
 fn spellable(name: &str) -> String {
     let is_identifier =
         |text: String| syn::parse_str::<Ident>(&text).is_ok_and(|ident| ident == text);

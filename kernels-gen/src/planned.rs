@@ -6,13 +6,13 @@ use alfven_step::plan::{self, Purpose};
 use alfven_step::{Grid, Host, Plan, Planner, Refusal, Share, State, Target};
 use std::collections::BTreeSet;
 
-/// Only the code of walls depends on the size.
+/// The grid's size along each axis if the build does not know it. Only the code of boundary conditions depends on it.
 const USUAL_SIZE: i32 = 64;
 
-/// Those routines, and then each kernel that none of them holds, as it is for any call.
+/// The routines of the steps' plans, and then a general routine for each kernel that no plan calls.
 pub(crate) fn routines(settings: Settings) -> Vec<(Routine, ptx::GridClass)> {
     let model = settings.model().clone();
-    // What stops the planning here is reported by the simulation, if it still holds then.
+    // A fault in planning is ignored here. The simulation reports it, if it remains with the run's own settings.
     let (mut routines, mut others) = (Vec::new(), BTreeSet::from_iter(KernelId::all(&model)));
     if let Ok((grid, plans)) = plans(settings) {
         for launch in plans.iter().flat_map(Plan::launches) {

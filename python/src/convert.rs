@@ -9,7 +9,8 @@ use pyo3::buffer::PyBuffer;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt, PyList, PyString, PyTuple};
 
-/// More than any model has, and far less than the stack holds. A list may contain itself.
+/// The deepest nesting of a value. It exceeds what any model needs, and stops a list that contains itself before the stack
+/// overflows.
 const DEEPEST: usize = 32;
 
 /// A `str` argument, which is refused with an exception of our own.
@@ -38,7 +39,7 @@ fn wrong_type(object: &Bound<PyAny>, rule: &str) -> PyErr {
         .map_or_else(|failure| failure, refuse)
 }
 
-/// The value that is meant for what the model calls `name`.
+/// Converts a Python object to a value. `name` is what it will be assigned to, for error messages.
 pub fn value_of(name: &str, object: &Bound<PyAny>) -> PyResult<Value> {
     nested_value(name, object, 0)
 }
@@ -81,7 +82,7 @@ fn nested_value(name: &str, object: &Bound<PyAny>, depth: usize) -> PyResult<Val
     }
 }
 
-/// A struct becomes a tuple, and an array one of NumPy's.
+/// Converts a value to a Python object. A struct becomes a tuple, and an array becomes a NumPy array.
 pub fn object_of<'py>(py: Python<'py>, value: &Value) -> PyResult<Bound<'py, PyAny>> {
     let each = |values: &mut dyn Iterator<Item = &Value>| {
         values

@@ -1,4 +1,4 @@
-//! `alfven._native`: the dynamic layer for Python. The package around it is what users see.
+//! `alfven._native`: `alfven::dynamic` for Python. The package around it is what users see.
 
 mod convert;
 mod dlpack;

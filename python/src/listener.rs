@@ -1,6 +1,6 @@
 //! Brings warnings and progress to Python during a call, and Ctrl-C to the simulation.
 //!
-//! Only the thread that made the call ever takes the GIL. What other ranks have to say waits for it.
+//! Only the thread that made the call ever takes the GIL. Notices from the threads of other ranks are queued for it.
 
 use alfven::{Monitor, Notice, Progress};
 use parking_lot::Mutex;
@@ -24,12 +24,12 @@ pub struct CallNews {
     /// Python's function for progress. It is called with each report, and with `None` at the end.
     report: Option<Py<PyAny>>,
     has_reported: bool,
-    /// What a signal's handler, the report or a filter of warnings has raised.
+    /// The exception that a signal handler, the progress function or a warnings filter has raised. It stops the call.
     exception: Option<PyErr>,
 }
 
 impl Listener {
-    /// Does `work` as a call of this thread.
+    /// Runs `work` with this thread as the one that talks to Python, and returns what is still to be passed on.
     pub fn during<T>(&self, report: Option<Py<PyAny>>, work: impl FnOnce() -> T) -> (T, CallNews) {
         let thread = Some((thread::current().id(), Instant::now()));
         *self.0.lock() = CallNews {

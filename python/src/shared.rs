@@ -14,7 +14,7 @@ use std::time::Duration;
 const LONGEST_WAIT: Duration = Duration::from_millis(100);
 
 pub struct SharedSimulation {
-    /// None once it is closed. The cell catches a call from within a call, such as a signal's handler makes.
+    /// None once it is closed. The `RefCell` detects a call from within a call, such as a signal handler may make.
     simulation: ReentrantMutex<RefCell<Option<Simulation>>>,
     listener: Arc<Listener>,
     process: u32,
@@ -82,7 +82,7 @@ impl SharedSimulation {
         report: Option<Py<PyAny>>,
         work: impl FnOnce(&mut Option<Simulation>) -> alfven::Result<T> + Send,
     ) -> PyResult<T> {
-        // The lock may be held by a thread that the fork has left behind.
+        // In a forked child, the lock may be held by a thread that exists only in the parent.
         if self.is_inherited() {
             return Err(raise(py, Simulation::refusal_after_fork()));
         }

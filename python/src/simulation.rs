@@ -130,7 +130,7 @@ impl Simulation {
         })
     }
 
-    /// Raises the error that helps to find the right name, unless this one is of one of the kinds.
+    /// Checks that `name` is declared as one of `kinds`. The error helps to find the right name.
     fn require(&self, py: Python, name: StrArgument, kinds: Vec<String>) -> PyResult<()> {
         self.0.call(py, |simulation| {
             let kinds = kinds
@@ -268,8 +268,8 @@ impl Simulation {
         }
     }
 
-    /// Whether every process has found its array fit. It is collective, so that none waits for one whose array was
-    /// refused.
+    /// Whether the array of every process has passed its checks. It is collective, so that no process waits for one whose array
+    /// was refused.
     fn agree(&self, py: Python, is_fit: bool) -> PyResult<bool> {
         self.0.call(py, |simulation| {
             let mut unfit = [f64::from(!is_fit)];

@@ -21,7 +21,7 @@ impl Snapshot {
         Ok(all.into_iter().map(Snapshot).collect())
     }
 
-    /// Dask sends it to its workers.
+    /// Makes a snapshot picklable, since Dask sends it to its workers.
     fn __getnewargs__(&self) -> (PathBuf,) {
         (self.0.path().to_owned(),)
     }

@@ -13,7 +13,7 @@ pub struct Figures {
     pub batches: [f64; BATCHES],
     /// Each call of a step, with its milliseconds if they are known.
     pub kernels: Vec<(KernelReport, Option<f64>)>,
-    /// Of a plain copy on one device, in bytes per second.
+    /// The bandwidth of a plain copy on one device, in bytes per second.
     pub bandwidth: f64,
     pub vertices: f64,
     pub ranks: usize,

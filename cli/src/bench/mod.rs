@@ -12,9 +12,9 @@ use figures::{BATCHES, Figures, median};
 use std::num::NonZeroU64;
 use std::time::{Duration, Instant};
 
-/// Tuning rides on the first launches, and is waited for this long at most.
+/// Tuning takes place during the first steps. The timing starts when it has finished, or after this long.
 const LONGEST_WARM_UP: Duration = Duration::from_secs(60);
-/// For warming up, and for timing calls and parts one at a time.
+/// How many steps to take for warming up, and for timing calls and parts one at a time.
 const FEW_STEPS: u64 = 8;
 
 const EXAMPLES: &str = "\
@@ -110,7 +110,7 @@ fn measure(
     })
 }
 
-/// The time of a fused call is part of another's.
+/// A call that is fused into another's launch has no time of its own.
 fn has_own_launch(report: &alfven::KernelReport) -> bool {
     report.schedule != "fused"
 }

@@ -1,7 +1,7 @@
-//! Complex arithmetic and small transforms, as IR.
+//! Complex arithmetic and butterflies, written as IR. A *butterfly* is the Fourier transform of a few values.
 //!
-//! Constants of 0 and 1 cost nothing here. So the parts that a real input lacks, and twiddles on the axes,
-//! need no code of their own.
+//! Operations on the constants 0 and 1 are left out as the IR is built. So a real input, whose imaginary parts are zero, and
+//! the factors 1, -1, i and -i need no special code.
 
 use super::roots::{least_factor, root};
 use alfven_ir::{Builder, Value};
@@ -94,7 +94,7 @@ pub fn transform(b: &mut Builder, values: &[Complex]) -> Vec<Complex> {
     results
 }
 
-/// By the definition. Opposite inputs share their products, and so do opposite results.
+/// The transform as a direct sum. Inputs `j` and `n - j` share their products, and so do results `k` and `n - k`.
 fn of_odd_length(b: &mut Builder, values: &[Complex]) -> Vec<Complex> {
     let (n, first) = (values.len(), values[0]);
     let pairs = Vec::from_iter((1..=n / 2).map(|j| {

@@ -2,20 +2,20 @@
 
 use alfven_ir::Box3;
 
-/// The modes up to the middle of one axis. Each other mode is the conjugate of its *opposite*, whose
-/// wavenumbers are the negatives of its own.
+/// The modes whose index along `axis` is at most half of the grid's size. Each other mode is the conjugate of its *opposite*,
+/// the mode with the negated wavenumbers.
 #[derive(Clone, Copy)]
 pub struct Half {
-    /// Of the whole grid.
+    /// The size of the whole grid.
     pub size: [i32; 3],
     /// The axes that are transformed.
     pub along: [bool; 3],
-    /// The first of those.
+    /// The first of those axes. It is the one along which the modes are halved.
     pub axis: usize,
 }
 
 impl Half {
-    /// An axis with one vertex is left as it is, unless there is no other.
+    /// An axis with one vertex is not transformed. If that leaves no axis, x is taken.
     pub fn new(size: [i32; 3], along: [bool; 3]) -> Self {
         let mut along = [0, 1, 2].map(|axis| along[axis] && size[axis] > 1);
         let axis = along.iter().position(|&is_along| is_along).unwrap_or(0);
@@ -37,12 +37,12 @@ impl Half {
         self.between(0, self.size[self.axis] / 2 + 1)
     }
 
-    /// The other modes.
+    /// The modes outside this half.
     pub fn rest(self) -> Box3 {
         self.between(self.size[self.axis] / 2 + 1, self.size[self.axis])
     }
 
-    /// The opposites of the other modes.
+    /// The modes of this half whose opposites lie in `rest`.
     pub fn paired(self) -> Box3 {
         self.between(1, (self.size[self.axis] + 1) / 2)
     }

@@ -1,4 +1,5 @@
-//! The library's Laplacian on a periodic grid, where each mode is one of its eigenvectors.
+//! The Laplacian of the standard library on a periodic grid. Each Fourier mode is an eigenvector, so inverting it is a
+//! division.
 
 use super::roots::root;
 
@@ -6,7 +7,7 @@ use super::roots::root;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Laplacian {
     order: u32,
-    /// The bits of one over the square of each spacing.
+    /// One over the square of each spacing, as bits so that the type can be hashed.
     stiffness: [u64; 3],
 }
 
@@ -16,13 +17,13 @@ impl Laplacian {
         Laplacian { order, stiffness }
     }
 
-    /// Minus what the second difference along an axis of `n` vertices multiplies a mode by.
+    /// Minus the eigenvalue of the second difference for a mode, along an axis of `n` vertices.
     pub(super) fn damping(self, axis: usize, mode: u64, n: u64) -> f64 {
         let (reach, mut ratio, mut sum) = (u64::from(self.order / 2), -1.0, 0.0);
         for distance in 1..=reach {
             ratio *= -((reach + 1 - distance) as f64) / (reach + distance) as f64;
             let weight = 2.0 * ratio / (distance * distance) as f64;
-            // As a sine of half the angle, a long wave keeps all its digits.
+            // `1 - cos` is written with the sine of half the angle, so that long waves lose no digits.
             let [_, sine] = root(distance * mode % (2 * n), 2 * n);
             sum += 4.0 * weight * sine * sine;
         }

@@ -1,33 +1,33 @@
-//! The passes that transform one line. They follow from its length alone, and so do the bits.
+//! Splits the transform of one line into passes. They depend only on its length, so the ranks cannot change a bit.
 //!
-//! A pass is one step of Stockham's algorithm, which needs no reordering. It sees the line as `blocks` of
-//! `radix` rows of `span` columns. One butterfly transforms one column of one block, and multiplies row `r`
-//! of column `k` by a twiddle. The rows then become the slowest index:
+//! A pass is one step of Stockham's algorithm, which needs no reordering. It sees the line as `blocks` of `radix` rows of
+//! `span` columns. One butterfly transforms one column of one block, and multiplies each result by a root of unity, its
+//! *twiddle* factor. The rows then become the slowest index:
 //!
 //! ```text
 //! from[block][row][column] ─► to[row][block][column]
 //! ```
 //!
-//! So neighbouring butterflies always write neighbouring elements. A length with a large prime factor becomes
-//! a convolution of a longer, smooth length, by Bluestein's method.
+//! So neighbouring butterflies always write neighbouring elements. A length with a large prime factor becomes, by Bluestein's
+//! method, a convolution of a longer length that is *smooth*, which means that it has only small factors.
 
 use super::roots::{self, ComplexNumber, conjugate, root};
 use std::ops::Range;
 
-/// The most elements of a butterfly: with more, a GPU's registers hold too few threads.
+/// The most elements in one butterfly. A larger one takes so many registers that a GPU runs too few threads at once.
 const LARGEST_RADIX: usize = 24;
-/// A prime up to this is still one butterfly, since a convolution costs six times the traffic.
+/// A prime up to this is still one butterfly, since Bluestein's convolution would move six times as much memory.
 const LARGEST_PRIME: usize = 31;
 
-/// One trip through memory.
+/// One step of Stockham's algorithm, which reads and writes the line once.
 #[derive(Default)]
 pub struct LinePass {
     pub blocks: usize,
     pub radix: usize,
     pub span: usize,
-    /// The elements from here on count as zero.
+    /// How many elements are read. The later ones count as zero.
     pub reads: usize,
-    /// The elements from here on are not wanted.
+    /// How many results are stored.
     pub keeps: usize,
     /// The inverse is the same arithmetic, with the real and imaginary parts exchanged on both sides.
     pub is_inverse: bool,
@@ -39,8 +39,8 @@ pub struct LinePass {
     pub divisor: Option<f64>,
 }
 
-/// The butterflies of a pass that one rank does: whole blocks, or some columns of one block. Its elements, with
-/// the gaps closed, make a shorter line with a pass of the same form.
+/// The butterflies of a pass that one rank does: whole blocks, or some columns of one block. The rank stores their elements
+/// without gaps, so it can treat them as a shorter line with a pass of the same form.
 #[derive(Clone)]
 pub struct PassShare {
     pub blocks: Range<usize>,
@@ -84,7 +84,7 @@ impl LinePass {
         rows(first, self.radix, self.blocks * self.span, self.keeps)
     }
 
-    /// The factors of the rows from 1 on, each for the columns of a share.
+    /// The twiddle factors of a share's columns, row by row. Those of row 0 are all 1, and are left out.
     pub fn twiddles(&self, share: &PassShare) -> impl Iterator<Item = ComplexNumber> {
         let turn = (self.radix * self.span) as u64;
         (1..self.radix).flat_map(move |row| {
@@ -124,7 +124,7 @@ pub fn passes(n: usize, [reads, keeps]: [usize; 2], is_inverse: bool) -> Vec<Lin
     let mut back = stockham(&radices, [length, keeps], !is_inverse);
     there[0].before = chirp[..reads].to_vec();
     there[radices.len() - 1].after = roots::transform(&kernel);
-    // Exchanging the parts of a product conjugates its factor.
+    // The way back runs with the real and imaginary parts exchanged, which conjugates every factor. This undoes that.
     back[radices.len() - 1].after = chirp[..keeps].iter().copied().map(conjugate).collect();
     there.extend(back);
     there
@@ -148,7 +148,7 @@ fn stockham(radices: &[usize], [reads, keeps]: [usize; 2], is_inverse: bool) -> 
     (0..radices.len()).map(pass).collect()
 }
 
-/// The fewest radices up to `most` whose product is `n`, and of those the most even. They rise.
+/// The fewest radices up to `most` whose product is `n`, in rising order. Of equally many, those with the least sum win.
 fn radices(n: usize, most: usize) -> Option<Vec<usize>> {
     let is_radix = |radix: usize| {
         radix <= most && (radix <= LARGEST_RADIX || roots::least_factor(radix) == radix)

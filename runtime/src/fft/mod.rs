@@ -1,8 +1,10 @@
 //! Fourier transforms of real fields, of any size and on any ranks.
 //!
-//! A transform goes axis by axis. Each [`mod@line`] takes a few passes, whose [`butterfly`] code is IR, so
-//! every back end runs the same arithmetic. Ranks only change where the numbers are ([`spread`]), and never
-//! what is computed. Only half of the modes are transformed, since the others are their conjugates.
+//! A transform goes axis by axis. Each [`mod@line`] of the grid takes a few passes, whose [`butterfly`] code is IR, so every
+//! back end runs the same arithmetic. The number of ranks changes only where the data lie ([`spread`]), and never what is
+//! computed. Only half of the modes are computed, since the others are their conjugates.
+//!
+//! `transform` lists the launches and the transposes of one rank, `routines` writes their IR, and this module runs them.
 
 mod butterfly;
 mod half;
@@ -45,20 +47,19 @@ struct LoadedTransform {
     shuffle: Shuffle,
 }
 
-/// One rank's part in the transforms of a simulation. It takes memory only once it is used. Every method is
-/// collective, works on the interior of fields' buffers, and keeps to the order of the main stream.
+/// One rank's part in the transforms of a simulation. It allocates nothing until the first transform. Every public method is
+/// collective, works on the interior of the fields' buffers, and queues its work on the main stream.
 #[derive(Default)]
 pub(crate) struct Fourier {
     transforms: HashMap<TransformKey, LoadedTransform>,
-    /// All transforms share these.
+    /// The work buffers, which all transforms share.
     work_space: [Option<Buffer>; WORK_BUFFERS],
     shells: Option<Buffer>,
 }
 
 impl Fourier {
-    /// Transforms a field along some axes, which include x. Forward, the real and imaginary parts of all modes
-    /// become its transform, divided by the number of vertices. Backward, it becomes the real part of their sum.
-    /// The field may be one of the two parts.
+    /// Transforms along some axes, which include x. Forward, `re` and `im` get all modes of `field`, divided by the number of
+    /// vertices. Backward, `field` gets the real part of the sum of those modes. It may be the same buffer as `re` or `im`.
     pub fn transform(
         &mut self,
         rank: &mut Rank,
@@ -91,7 +92,7 @@ impl Fourier {
         )
     }
 
-    /// The energy of some fields together in each shell. The sums are exact.
+    /// The energy in each shell of wavenumbers, added over `fields`. The sums are exact.
     pub fn spectrum(
         &mut self,
         rank: &mut Rank,
@@ -121,7 +122,7 @@ impl Fourier {
         Ok(words.chunks_mut(width).map(total).collect())
     }
 
-    /// One routine of a transform may take `arguments`, and one may add to `sums`.
+    /// Runs a transform, and prepares it on first use. At most one of its routines takes `arguments` or adds to `sums`.
     fn run(
         &mut self,
         rank: &mut Rank,
@@ -240,7 +241,7 @@ impl Fourier {
     }
 }
 
-/// A grid that holds a region. The routines have no fields, so no memory has this layout.
+/// A geometry large enough for `region`, since back ends need one. The routines use no fields, so no buffer has this layout.
 fn geometry(region: Box3, precision: Precision) -> Geometry {
     Geometry {
         layout: Layout::new(region.end, [0; 3], precision)

@@ -5,7 +5,7 @@ use std::f64::consts::FRAC_PI_4;
 /// The real and the imaginary part.
 pub type ComplexNumber = [f64; 2];
 
-/// `exp(-2 pi i k / n)`. The angle is brought into the first octant in integers, so symmetries are exact.
+/// `exp(-2 pi i k / n)`. The angle is reduced to the first octant in integers, so the symmetries of the roots hold exactly.
 pub fn root(k: u64, n: u64) -> ComplexNumber {
     let (octant, rest) = (8 * (k % n) / n, 8 * (k % n) % n);
     let rest = if octant % 2 == 0 { rest } else { n - rest };
@@ -25,7 +25,7 @@ pub fn root(k: u64, n: u64) -> ComplexNumber {
     }
 }
 
-/// Taylor's series, which up to pi/4 are exhausted after ten terms.
+/// By Taylor's series. For angles up to pi/4, ten terms give full precision.
 fn cos_and_sin(x: f64) -> ComplexNumber {
     let tail = |first: u32| {
         (0..10).rev().fold(0.0, |tail, term| {

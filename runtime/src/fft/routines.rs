@@ -1,7 +1,7 @@
 //! The routines of a transform. They see every buffer as a flat array, whose id is the buffer's number.
 //!
-//! Whichever axis is transformed, neighbouring vertices along x use neighbouring elements. So accesses
-//! coalesce on a GPU, and are whole vectors on a CPU. The one exception is the reading in the later passes along x.
+//! Whichever axis is transformed, neighbouring vertices along x use neighbouring elements. So accesses coalesce on a GPU, and
+//! are whole vectors on a CPU. The only exception is the loads of the later passes along x.
 
 use super::butterfly::{self, Complex, multiply};
 use super::half::Half;
@@ -11,13 +11,14 @@ use alfven_ir::{
     Type, Unary, Value,
 };
 
-/// A [`super::line::LinePass`] on what one rank holds.
+/// The part of a [`super::line::LinePass`] that one rank does, counted in the elements that it holds.
 pub struct LocalPass {
     pub axis: usize,
     pub blocks: usize,
     pub radix: usize,
     pub span: usize,
-    /// The later rows are zero on every rank. Only those may be left out, since that can change the sign of a zero.
+    /// The rows from this one on are zero on every rank, and are not loaded. Leaving out a row can change the sign of a zero,
+    /// so all ranks must leave out the same ones.
     pub given_rows: usize,
     pub reads: usize,
     pub keeps: usize,
@@ -31,11 +32,11 @@ pub struct LocalPass {
 #[derive(Clone, Copy)]
 pub struct FactorTable {
     pub buffer: usize,
-    /// Of the real parts and of the imaginary ones.
+    /// Where the real parts and the imaginary parts start in the buffer.
     pub starts: [usize; 2],
 }
 
-/// Where the elements of a row of a sheet are.
+/// An element of a sheet, and the stride from it to the next one along some axis.
 #[derive(Clone, Copy)]
 struct Cursor {
     planes: [Option<usize>; 2],
@@ -57,7 +58,7 @@ impl RoutineWriter {
         RoutineWriter { b, real, vertex }
     }
 
-    /// Integers wrap, and so a sum is right as long as it ends inside a buffer.
+    /// `value op number`. Integers wrap, so an index comes out right even if one of its terms overflows.
     fn with(&mut self, op: Binary, value: Value, number: usize) -> Value {
         let number = self.b.constant(number as i32);
         self.b.binary(op, value, number)
@@ -68,7 +69,7 @@ impl RoutineWriter {
         self.b.compare(Compare::Lt, value, limit)
     }
 
-    /// The elements from `at` on along an axis.
+    /// A cursor that starts at `at` and moves along `axis`.
     fn cursor(&mut self, sheet: &Sheet, at: [Value; 3], axis: usize) -> Cursor {
         let [y, z] = [1, 2].map(|axis| self.with(Binary::Mul, at[axis], sheet.pitch[axis]));
         let row = self.b.add(y, z);
@@ -221,13 +222,14 @@ impl RoutineWriter {
         [re, self.b.neg(im)]
     }
 
-    /// Gives each vertex the mode that follows from its opposite, as for a real field.
+    /// Fills in the modes that were not computed: for a real field, each is the conjugate of its opposite.
     pub fn unfold(mut self, opposites: &Opposites, to: &Sheet) -> Body {
         let mode = self.opposite(opposites);
         self.finish_with(to, mode)
     }
 
-    /// Adds to each mode that of the other half which is its opposite. The real part of the inverse stays the same.
+    /// Adds to each mode the conjugate of its opposite, if that lies in the other half. The inverse transform of this half then
+    /// has the same real part as that of all modes.
     pub fn fold(mut self, from: &Sheet, opposites: &Opposites, to: &Sheet) -> Body {
         let (own, other) = (self.load_at(from, self.vertex), self.opposite(opposites));
         let is_paired = self.is_paired(opposites.half);
@@ -236,8 +238,9 @@ impl RoutineWriter {
         self.finish_with(to, sum)
     }
 
-    /// Divides each mode by the argument plus an entry of a table for each axis, and adds its opposite as
-    /// [`RoutineWriter::fold`] does. A mode whose divisor is zero is dropped.
+    /// Divides each mode by its eigenvalue: the routine's argument plus one entry of the table for each axis. A mode whose
+    /// opposite lies in the other half is doubled, as [`RoutineWriter::fold`] would do. A mode whose divisor is zero is
+    /// dropped.
     pub fn divide(
         mut self,
         half: Half,
@@ -308,7 +311,7 @@ impl RoutineWriter {
     }
 }
 
-/// A sheet that has the opposite of a mode at its negated indices, or one period further.
+/// Where to find opposite modes. The sheet has each at the negated indices, or one period further if those lie below `extent`.
 pub struct Opposites {
     pub sheet: Sheet,
     pub extent: Box3,

@@ -7,17 +7,17 @@ use std::f64::consts::TAU;
 /// Each shell has an exact accumulator of some hundred bytes.
 const MOST_SHELLS: f64 = 1e7;
 
-/// Shell n has the modes whose wavenumber rounds to n times the least of the longest side.
+/// The bins of a spectrum. Shell n has the modes whose wavenumber rounds to n times 2 pi / L, where L is the longest side.
 pub(crate) struct Shells {
     /// The least wavenumber along each axis, in units of a shell.
     pub(super) steps: [Scalar; 3],
-    /// Enough for every mode.
+    /// The number of shells, which is enough for every mode.
     pub(super) count: usize,
     width: f64,
 }
 
 impl Shells {
-    /// For a grid with these sides. An axis with one vertex has no side.
+    /// For a grid whose sides have these lengths. Axes with one vertex are ignored.
     pub fn new(size: [i32; 3], sides: [f64; 3]) -> Result<Self> {
         let active = || (0..3).filter(|&axis| size[axis] > 1);
         let longest = active()
@@ -31,7 +31,7 @@ impl Shells {
                 0.0
             }
         });
-        // The routine finds the shell of this mode by the same arithmetic.
+        // The highest mode. The routine finds its shell by the same arithmetic, so no mode falls beyond the last shell.
         let corner = [0, 1, 2].map(|axis| f64::from(size[axis] / 2) * steps[axis]);
         let last = corner
             .iter()
@@ -51,7 +51,7 @@ impl Shells {
         })
     }
 
-    /// That of the middle of each shell.
+    /// The wavenumber at the middle of each shell.
     pub fn wavenumbers(&self) -> Vec<f64> {
         (0..self.count)
             .map(|shell| shell as f64 * self.width)

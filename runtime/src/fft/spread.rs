@@ -1,4 +1,5 @@
-//! Where the elements of a grid are: on which rank, and where in its memory.
+//! Where the elements of a grid lie during a transform. A *spread* says which rank has each element, and a *sheet* says where
+//! it is in that rank's memory.
 
 use super::half::Half;
 use super::line::cut;
@@ -11,7 +12,7 @@ use std::ops::Range;
 /// A rank's memory as an array of three indices, whose real and imaginary parts are in separate buffers.
 #[derive(Clone, Copy)]
 pub struct Sheet {
-    /// The numbers of the buffers. A part that has none reads as zero, and is not stored.
+    /// The buffers of the real and the imaginary parts, by number. A part without a buffer reads as zero, and is not stored.
     pub planes: [Option<usize>; 2],
     /// Where the element (0, 0, 0) would lie.
     pub origin: i64,
@@ -54,7 +55,7 @@ pub struct ShiftedBox {
     pub shift: [i32; 3],
 }
 
-/// The pieces of each rank. None is empty.
+/// For each rank, the pieces of the grid that it holds. No piece is empty.
 #[derive(Clone, PartialEq)]
 pub struct GridSpread(pub Vec<Vec<ShiftedBox>>);
 
@@ -85,7 +86,7 @@ impl GridSpread {
         if size[fast] * size[slow] < ranks {
             cuts[axis] = ranks;
         } else {
-            // Slabs win a tie, since the next axis then needs no transpose.
+            // On a tie the most slabs win: a rank that has whole planes needs no transpose before the next axis.
             let slabs = (1..=ranks.min(size[slow])).rev();
             let choices = slabs.map(|slabs| (slabs, (ranks / slabs).min(size[fast])));
             (cuts[slow], cuts[fast]) = choices
@@ -105,7 +106,7 @@ impl GridSpread {
         GridSpread::of_boxes(boxes.chain(std::iter::repeat(Box3::default())).take(ranks))
     }
 
-    /// For each rank, some ranges along an axis, which it holds with the gaps closed.
+    /// Gives each rank some ranges along an axis, which it stores one after another.
     pub fn of_ranges(
         grid: Box3,
         axis: usize,
@@ -129,7 +130,7 @@ impl GridSpread {
         GridSpread::of_boxes(self.boxes().map(|part| part.intersect(&bounds)))
     }
 
-    /// For a spread of boxes, the modes opposite to each rank's. A sheet has them at the negated indices.
+    /// The modes that are opposite to those of each rank's box. A sheet has them at the negated indices.
     pub fn opposite(&self, Half { size, along, .. }: Half) -> Self {
         GridSpread::new(self.boxes().map(|own| {
             let mut negated = own;
@@ -162,7 +163,7 @@ impl GridSpread {
         (0..self.0.len()).map(|rank| self.extent(rank))
     }
 
-    /// Whether each rank has at most one box, under its own indices.
+    /// Whether each rank has at most one box, with no shift. That is called a *spread of boxes*.
     pub fn is_boxes(&self) -> bool {
         let is_box = |pieces: &Vec<ShiftedBox>| {
             pieces.len() <= 1 && pieces.iter().all(|piece| piece.shift == [0; 3])
@@ -170,13 +171,13 @@ impl GridSpread {
         self.0.iter().all(is_box)
     }
 
-    /// Whether it is boxes that span the grid along an axis.
+    /// Whether this is a spread of boxes in which every rank has whole lines along `axis`.
     pub fn has_lines(&self, grid: Box3, axis: usize) -> bool {
         let spans = |piece: &ShiftedBox| piece.part.size()[axis] == grid.size()[axis];
         self.is_boxes() && self.0.iter().flatten().all(spans)
     }
 
-    /// Whether it is boxes, each of which holds all that its rank has in another spread.
+    /// Whether this is a spread of boxes in which every rank already has all that `other` gives it.
     pub fn covers(&self, other: &GridSpread) -> bool {
         let holds = |(own, wanted): (Box3, &Vec<ShiftedBox>)| {
             wanted
@@ -187,15 +188,15 @@ impl GridSpread {
     }
 }
 
-/// A grid of numbers.
+/// Numbers on a grid, spread over the ranks.
 #[derive(Clone)]
 pub struct SpreadData {
     pub spread: GridSpread,
-    /// This rank's.
+    /// Where this rank keeps its part.
     pub sheet: Sheet,
 }
 
-/// One rank's part in giving `to` the elements that `from` has for it. Both have the same planes.
+/// What `rank` must send and receive to copy `from` into `to`. Both must have the same parts, real or imaginary.
 pub fn moves(rank: usize, from: &SpreadData, to: &SpreadData) -> Moves {
     let boxes = |sender: usize, receiver: usize, end: usize| {
         let (sources, targets) = (&from.spread.0[sender], &to.spread.0[receiver]);

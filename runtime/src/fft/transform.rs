@@ -12,11 +12,12 @@ use alfven_ir::{Body, Box3, Layout, Precision, ROW_ALIGNMENT, Routine};
 use std::ops::Range;
 use std::sync::Arc;
 
-/// The numbers of the buffers. Those of the work space come first: two pairs, between which the passes alternate.
+/// Buffers go by number. The work buffers come first: two pairs of a real and an imaginary part, between which passes
+/// alternate.
 pub const WORK_BUFFERS: usize = 4;
 const TABLE: usize = WORK_BUFFERS;
 const FIELD: usize = TABLE + 1;
-/// The real parts. The imaginary ones follow.
+/// The buffer of the modes' real parts. The next one has their imaginary parts.
 const MODES: usize = FIELD + 1;
 
 /// What a transform does.
@@ -26,24 +27,24 @@ pub enum TransformKind {
     Backward,
     /// Adds the energy of a field to the shells.
     Spectrum,
-    /// Finds the field that `shift - laplace` makes this one of. It goes where the real parts of the modes would.
+    /// Solves `(shift - laplace) u = field`, and writes `u` to the buffer `MODES`.
     Invert(Laplacian),
 }
 
 pub enum TransformPart {
     Launch(Arc<Routine>, Box3),
-    /// One of the transform's sets of moves.
+    /// Moves data between ranks, by this entry of `Transform::moves`.
     Move(usize),
 }
 
 #[derive(Default)]
 pub struct Transform {
     pub parts: Vec<TransformPart>,
-    /// All ranks have equally many.
+    /// The sets of sends and receives. All ranks have equally many sets.
     pub moves: Vec<Moves>,
     /// The twiddles and other factors.
     pub table: Vec<f64>,
-    /// The elements of each work buffer.
+    /// How many elements each work buffer needs.
     pub room: [usize; WORK_BUFFERS],
 }
 
@@ -56,7 +57,7 @@ pub struct TransformBuilder {
     half: Half,
 }
 
-/// Which of the real and the imaginary part there are.
+/// Whether the real and the imaginary part are stored.
 type Parts = [bool; 2];
 const COMPLEX: Parts = [true; 2];
 
@@ -185,7 +186,8 @@ impl TransformBuilder {
         data
     }
 
-    /// Runs the passes along an axis. The result has the parts of `goal`, and lies there if that takes no transpose.
+    /// Runs the passes along an axis. With a `goal`, the last pass stores only the parts (real or imaginary) that the goal has,
+    /// and writes straight into it if it is spread over the ranks in the same way.
     fn transform(
         &mut self,
         mut data: SpreadData,
@@ -271,7 +273,7 @@ impl TransformBuilder {
         );
     }
 
-    /// Gets each rank the modes that are opposite to those of its box.
+    /// Brings to each rank the modes that are opposite to those of its box, unless all ranks have them already.
     fn opposites(&mut self, modes: &SpreadData, boxes: &GridSpread) -> Opposites {
         let wanted = boxes.opposite(self.half);
         let held = match modes.spread.covers(&wanted) {

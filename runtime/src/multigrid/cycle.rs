@@ -1,11 +1,15 @@
-//! One V-cycle as a list of launches and exchanges. Making it needs no device.
+//! One V-cycle as a list of launches and exchanges. Making the list needs no device.
 //!
-//! On each level: two steps of Jacobi's method with Chebyshev's weights, the defect to the next level, that
-//! level's correction back, and the same two steps again. The last level is one node, and is solved exactly.
-//! Nodes are joined only where they lie closest, so cells may have any shape, and axes may be stretched.
+//! The points of a level are its *nodes*. Each level smooths by two steps of Jacobi's method with Chebyshev's weights,
+//! restricts its *defect* (the residual that is left) to the next coarser level, adds that level's correction, and smooths
+//! twice more. The last level is one node, and is solved exactly. Coarsening joins only the nodes that lie closest together, so
+//! it copes with cells of any shape and with stretched axes.
 //!
-//! Near a pole, the azimuth couples far more strongly than elsewhere, and no one spacing suits it. Then an outer
-//! cycle coarsens the azimuth alone. It smooths with an inner cycle over the other axes, in all planes at once.
+//! Near a pole, nodes are coupled far more strongly along the azimuth than elsewhere, so no one coarsening suits the whole
+//! grid. Then an outer cycle coarsens the azimuth alone, and its smoother is an inner cycle over the other axes, in all planes
+//! at once.
+//!
+//! A *slab* is the set of ranks that have the same position along one axis of the process grid.
 
 use std::array::from_fn;
 use std::ops::Range;
@@ -20,11 +24,11 @@ use crate::Decomposition;
 use crate::backend::Strided;
 use crate::transport::Moves;
 
-/// Nodes are joined if their gap is at most this times the least.
+/// Coarsening joins two nodes if their gap is at most this times the smallest gap of the level.
 const ALIKE: f64 = 1.5;
 
-/// The buffers of a cycle. The first two are fields, and the next four serve every level in turn. Each coarse level
-/// then has two of its own.
+/// The numbers of a cycle's buffers. The first two are the caller's fields, and the next four are scratch space that all levels
+/// share. Each coarse level then has two of its own, for its residual and its correction.
 pub(super) const RESIDUAL: usize = 0;
 pub(super) const CORRECTION: usize = 1;
 const SPARE: usize = 2;
@@ -66,7 +70,7 @@ pub(super) enum Action {
         size: [i32; 3],
         /// The result, the source and the estimate.
         buffers: [usize; 3],
-        /// All but the last two, which are the shift and this weight.
+        /// The routine's arguments, except for the last two: the shift, which may differ in each run, and `weight`.
         arguments: Vec<i32>,
         weight: f64,
     },
@@ -81,7 +85,7 @@ pub(super) struct Cycle {
     pub exchanges: Vec<Moves>,
     /// The elements that each buffer must have.
     pub lengths: Vec<usize>,
-    /// The two tables of [`super::passes`], of equal length.
+    /// The tables `NUMBERS` and `NODES` of [`super::passes`], which are equally long.
     pub numbers: Vec<f64>,
     pub nodes: Vec<i32>,
 }
@@ -89,7 +93,7 @@ pub(super) struct Cycle {
 /// For each axis, a span of nodes for each slab.
 type Spans = [Vec<Range<i32>>; 3];
 
-/// Nodes along an axis that a slab takes from one slab, which may be itself.
+/// A range of nodes along one axis that the slab `taker` needs and the slab `giver` holds. They may be the same slab.
 #[derive(Clone)]
 struct SlabPiece {
     giver: usize,
@@ -135,13 +139,13 @@ fn hull(a: Box3, b: Box3) -> Box3 {
     }
 }
 
-/// A level's nodes on this rank, and the arguments that name its coefficients.
+/// A level's nodes on this rank, and the arguments by which a launch finds their coefficients.
 struct Operator {
     held: Box3,
     tables: Vec<i32>,
 }
 
-/// The way from a level to the next and back.
+/// What passes values between a level and the next coarser one: `down` restricts the defect, and `up` interpolates.
 struct Descent<'a> {
     coarse: [Line<'a>; 3],
     down: [Option<Mixture>; 3],
@@ -155,7 +159,7 @@ struct CycleBuilder<'a> {
     /// This rank's slab along each axis.
     slabs: [usize; 3],
     is_curved: bool,
-    /// The first buffer that no level on the way to the present one holds.
+    /// The first buffer that is not in use by the present level or a finer one.
     free: usize,
 }
 
@@ -234,7 +238,7 @@ impl CycleBuilder<'_> {
         })
     }
 
-    /// The nodes of another level that the nodes of `lines` are mixed from.
+    /// The nodes of another level that `mixtures` read to compute the nodes of `lines`.
     fn mixed(&self, lines: &[Line; 3], mixtures: &[Option<Mixture>; 3]) -> Spans {
         self.spans(|axis, slab| match &mixtures[axis] {
             Some(mixture) => mixture.sources(lines[axis].slab(slab)),
@@ -259,8 +263,8 @@ impl CycleBuilder<'_> {
         }
     }
 
-    /// The exchange that gives each rank the nodes that it wants and does not hold. Without `corners`, those are
-    /// only the ones beside a face of its own.
+    /// Adds an exchange that gives each rank the nodes that it wants and does not hold, and returns what `run` takes. Without
+    /// `corners`, it leaves out the nodes that lie beyond an edge or a corner of the rank's box.
     fn exchange(
         &mut self,
         lines: &[Line; 3],
@@ -318,7 +322,7 @@ impl CycleBuilder<'_> {
         self.cycle.actions.push(Action::Exchange { number, buffer });
     }
 
-    /// Appends a table with `width` entries for each node, and returns its arguments.
+    /// Appends a table with `width` entries for each node. Returns its start and its number of nodes, as launches take them.
     fn table(
         &mut self,
         nodes: Range<i32>,
@@ -335,7 +339,7 @@ impl CycleBuilder<'_> {
         [start, nodes.len() as i32]
     }
 
-    /// Sets a box of `result`, or adds to it, from `source`, which holds the box `read`.
+    /// Sets the box `nodes` of `result` to weighted sums of the box `read` of `source`, or adds those sums to it.
     fn mix(
         &mut self,
         (result, nodes): (LevelWindow, Box3),
@@ -346,7 +350,7 @@ impl CycleBuilder<'_> {
         let widths = mixtures.map(|mixture| mixture.map_or(0, Mixture::width));
         let mut arguments = [result.arguments(nodes.start), source.arguments(read.start)].concat();
         for (axis, mixture) in mixtures.into_iter().enumerate() {
-            // A node with fewer terms reads its first again, which is sure to hold a number.
+            // A node with fewer terms is padded with its first one, at weight zero. Another node might hold NaN.
             let entry = |node: i32, nth: usize| {
                 let terms = mixture.map_or(&[][..], |mixture| &mixture.0[node as usize]);
                 let (node, weight) = terms.get(nth).copied().unwrap_or((terms[0].0, 0.0));
@@ -363,8 +367,8 @@ impl CycleBuilder<'_> {
         });
     }
 
-    /// The same in two launches, if x changes and another axis does too. A sum along x cannot use whole vectors,
-    /// so it is taken where the rows are fewest.
+    /// Restricts, or if `is_upward` interpolates and adds. If x and another axis are both coarsened, that takes two launches: a
+    /// sum along x cannot use whole vectors, so it is done on the coarse y and z, where there are fewer rows.
     fn transfer(
         &mut self,
         result: (LevelWindow, Box3),
@@ -387,7 +391,7 @@ impl CycleBuilder<'_> {
         self.mix(result, halfway, second, is_upward);
     }
 
-    /// The arguments by which a launch finds the coefficients of a level.
+    /// Appends the tables of a level's coefficients.
     fn operator(&mut self, lines: &[Line; 3]) -> Operator {
         let held = self.own(&self.held(lines));
         let mut tables = Vec::new();
@@ -421,7 +425,8 @@ impl CycleBuilder<'_> {
         });
     }
 
-    /// Lays out a buffer that can hold a defect on its way to the `coarse` lines, and an estimate too.
+    /// Prepares the transfers to and from the `coarse` lines. The window in `buffer` is large enough both for the defect that
+    /// the restriction reads, and for an estimate that the operator reads.
     fn descent<'a>(
         &mut self,
         lines: &[Line<'a>; 3],
@@ -494,7 +499,8 @@ impl CycleBuilder<'_> {
             );
         }
 
-        // Over its diagonal, the operator has the waves that the next level cannot hold between `lowest` and 2.
+        // Divided by its diagonal, the operator has eigenvalues from `lowest` to 2 for the waves that are too short for the
+        // next level. Chebyshev's weights damp that range best.
         let joined = gaps.iter().flatten().filter(|&&gap| gap <= limit);
         let widest = joined.copied().fold(0.0, f64::max);
         let strengths = gaps.iter().map(|gaps| widest / least(gaps));

@@ -1,8 +1,8 @@
 //! One axis of one level: its nodes, its part of the operator, and how it passes values to the next level.
 //!
-//! The finest level has the unknown vertices. A coarser one cuts each run of nodes that lie close together into
-//! half as many cells, rounded up, with a node in the middle of each, and keeps the other nodes. On an even axis
-//! the run is the whole line. The new nodes need not lie on finer ones, so any size coarsens evenly:
+//! The nodes of the finest level are the vertices whose values are unknown. A coarser level cuts each run of nodes that lie
+//! close together into half as many cells, rounded up, with a node in the middle of each, and keeps the other nodes. On an axis
+//! that is not stretched, the run is the whole line. The new nodes need not lie on finer ones, so any size coarsens evenly:
 //!
 //! ```text
 //!   x   o   o   o   o   o|      a fixed vertex on the left, and a mirror on the right
@@ -11,8 +11,8 @@
 //!     |        o         |
 //! ```
 //!
-//! Places are in cells of the finest level. All that is here follows from the whole grid, so it is the same
-//! for any ranks; only `cuts` says who holds what.
+//! A *place* is a position along the axis, in cells of the finest level. Everything here follows from the whole grid, and so
+//! does not depend on the ranks, except for `cuts`, which says which ranks hold which nodes.
 
 use std::ops::Range;
 
@@ -20,7 +20,8 @@ use alfven_step::Face;
 
 use super::metric::Chain;
 
-/// Jacobi's method on planes damps the waves across them best if it overrates their coupling so much.
+/// On a severed line, the coupling between nodes counts this much more in the diagonal. Jacobi's method on whole planes then
+/// damps the waves along the line best.
 const OVERRATING: f64 = 1.5;
 
 #[derive(Clone, Copy, Debug)]
@@ -28,7 +29,7 @@ struct LineNode {
     place: f64,
     /// The ends of the cell that it stands for.
     cell: [f64; 2],
-    /// How many cells of its level that counts as. Beside a mirror it is half of one.
+    /// The size of that cell, in cells of its own level. A node on a mirror wall has half of one.
     share: f64,
 }
 
@@ -41,7 +42,7 @@ pub(super) struct Line<'a> {
     nodes: Vec<LineNode>,
     /// Unless the axis is periodic, how far beyond each end a solution falls to zero.
     slack: Option<[f64; 2]>,
-    /// Whether the nodes are solved for apart, each as if its neighbours were zero.
+    /// Whether the links between nodes are cut, so that each is solved for as if its neighbours were zero.
     is_severed: bool,
     /// The first node of each slab of ranks, and then the number of nodes. A slab may have none.
     pub cuts: Vec<i32>,
@@ -57,7 +58,7 @@ impl Mixture {
         self.0.iter().map(Vec::len).max().unwrap_or(0)
     }
 
-    /// The span of all that these nodes read.
+    /// The range of the other line's nodes that these nodes read.
     pub fn sources(&self, nodes: Range<i32>) -> Range<i32> {
         let read = nodes
             .flat_map(|node| &self.0[node as usize])
@@ -67,7 +68,7 @@ impl Mixture {
 }
 
 impl<'a> Line<'a> {
-    /// The unknowns of an axis whose slabs start at `cuts`, and which has one at least.
+    /// The line of the vertices that no wall fixes, of which there must be at least one. The slabs of ranks start at `cuts`.
     pub fn finest(chain: &'a Chain, cuts: &[i32], faces: Option<[Face; 2]>) -> Self {
         let [below, above] = faces.map_or([0; 2], |faces| faces.map(|face| face.fixed));
         let count = cuts[cuts.len() - 1] - below - above;
@@ -122,13 +123,13 @@ impl<'a> Line<'a> {
         self.nodes[self.nodes.len() - 1].cell[1]
     }
 
-    /// That of a node, which on a periodic axis may lie beyond the ends.
+    /// The place of a node, which on a periodic axis may lie beyond the ends.
     fn place(&self, node: i32) -> f64 {
         let turns = f64::from(node.div_euclid(self.count()));
         self.nodes[node.rem_euclid(self.count()) as usize].place + turns * self.end()
     }
 
-    /// The integral between two places of what is `density(i)` from `start + i` to one cell further.
+    /// The integral from `from` to `to` of a step function, which is `density(i)` between `start + i` and `start + i + 1`.
     fn integral(&self, [from, to]: [f64; 2], start: f64, density: impl Fn(i64) -> f64) -> f64 {
         let (from, to) = (from - start, to - start);
         let part = |cell: i64| (to.min(cell as f64 + 1.0) - from.max(cell as f64)) * density(cell);
@@ -158,7 +159,7 @@ impl<'a> Line<'a> {
         self.over_links(&self.chain.resistance, [from, to])
     }
 
-    /// From each node to the next, as [`Chain::length`] measures it.
+    /// The gap from each node to the next, as [`Chain::length`] measures it.
     pub fn gaps(&self) -> Vec<f64> {
         let pairs = self.nodes.windows(2).filter(|_| !self.is_severed);
         let gap =
@@ -166,7 +167,7 @@ impl<'a> Line<'a> {
         pairs.map(gap).collect()
     }
 
-    /// The line without its gaps of at most `limit`, if it has any.
+    /// The next coarser line, which joins nodes whose gap is at most `limit`. None if no gap is that small.
     pub fn coarser(&self, limit: f64) -> Option<Self> {
         let (gaps, mut nodes, mut parents) = (self.gaps(), Vec::new(), Vec::new());
         let mut first = 0;
@@ -202,8 +203,8 @@ impl<'a> Line<'a> {
         )
     }
 
-    /// Minus the axis's term of the Laplacian is the third of these times the node, less the first two times its
-    /// neighbours below and above. The last two are the node's [`Chain::factors`].
+    /// The five coefficients of a node. With the first three as `a`, `b` and `c`, this axis's term of minus the Laplacian is
+    /// `c * u[node] - a * u[node - 1] - b * u[node + 1]`. The last two are the means of [`Chain::factors`] over the node's cell.
     pub fn coefficients(&self, node: i32) -> [f64; 5] {
         let is_end = [node == 0, node == self.count() - 1];
         let [(below, low), (above, high)] = [0, 1].map(|side| match self.slack {
@@ -223,7 +224,7 @@ impl<'a> Line<'a> {
         [below, above, low + high, of_y, of_z].map(|it| it / mass)
     }
 
-    /// This line's nodes from those of the next coarser one, along straight lines.
+    /// Linear interpolation from the next coarser line to this one.
     pub fn interpolation(&self, coarse: &Line) -> Mixture {
         let (reach, last) = (coarse.reach(), coarse.count() - 1);
         let terms = |&LineNode { place, .. }: &LineNode| {
@@ -243,7 +244,8 @@ impl<'a> Line<'a> {
         Mixture(self.nodes.iter().map(terms).collect())
     }
 
-    /// The coarse nodes from this line's. It is the transpose of interpolation, which keeps the cycle symmetric.
+    /// The restriction from this line to the next coarser one. It is the transpose of the interpolation, weighted by the
+    /// masses, which keeps the cycle symmetric.
     pub fn restriction(&self, coarse: &Line) -> Mixture {
         let mut mixture = vec![Vec::new(); coarse.nodes.len()];
         for (fine, terms) in (0..).zip(self.interpolation(coarse).0) {

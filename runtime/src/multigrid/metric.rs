@@ -4,13 +4,14 @@
 //! factor(the other coordinates) * 1/J d/dq (J du/dq)
 //! ```
 //!
-//! where J depends on q alone. So an axis is a chain of masses and resistances, which add up when cells are joined.
+//! where q is the coordinate of one axis, and J depends on q alone. So an axis is a chain of *masses* J dq at the vertices and
+//! *resistances* dq / J between them. Both simply add up when cells are joined.
 
 use alfven_ir::{CoordinateSystem, Settings};
 
 use crate::{Error, Result};
 
-/// The factor of an axis may vary so much across the grid before that axis needs [a cycle of its own](super::cycle).
+/// An axis whose factor varies by more than this ratio across the grid needs [a cycle of its own](super::cycle).
 const MOST_VARIATION: f64 = 16.0;
 
 /// One axis of the finest level. A *link* joins two vertices, and link i lies below vertex i.
@@ -18,11 +19,11 @@ const MOST_VARIATION: f64 = 16.0;
 pub(super) struct Chain {
     /// For each vertex, J dq.
     pub mass: Vec<f64>,
-    /// For each vertex, what it multiplies the terms of y and of z by.
+    /// For each vertex, its contribution to the factors of the Laplacian's y term and z term, such as 1 / r^2.
     pub factors: [Vec<f64>; 2],
     /// For each link, dq / J.
     pub resistance: Vec<f64>,
-    /// For each link, a length that is shortest where the operator couples most strongly, among all axes.
+    /// For each link, a length that can be compared between axes: the shorter it is, the more strongly the operator couples.
     pub length: Vec<f64>,
 }
 
@@ -30,7 +31,7 @@ pub(super) struct Metric {
     pub chains: [Chain; 3],
     /// Whether any factor differs from 1.
     pub is_curved: bool,
-    /// An axis whose `length` holds for only a part of the grid, as that of the azimuth near a pole.
+    /// The axis that needs a cycle of its own, because no one `length` suits the whole grid: the azimuth near a pole.
     pub apart: Option<usize>,
 }
 
@@ -45,7 +46,7 @@ fn table(settings: &mut Settings, name: &str, size: i32) -> Result<Vec<f64>> {
 }
 
 impl Chain {
-    /// `widths` is dq at each vertex, and J is a `power` of `base`. `solvers.h` weighs the vertices alike.
+    /// `widths` is dq at each vertex, and J is `base` to the `power`. `solvers.h` gives the vertices the same weights.
     fn new(widths: &[f64], base: &[f64], power: i32) -> Self {
         let last = widths.len() - 1;
         let link = |at: usize| {
@@ -118,7 +119,8 @@ impl Metric {
         Ok(metric)
     }
 
-    /// If all other terms have the factor 1 / r^2, the radial one competes with them by dr / r.
+    /// If all other terms have the factor 1 / r^2, their lengths are angles, so the radial length to compare with them is dr /
+    /// r.
     fn measure_radius_in_angles(&mut self) {
         let Chain {
             length, factors, ..
@@ -130,7 +132,7 @@ impl Metric {
         }
     }
 
-    /// The factor of the azimuth, which is `axis`, varies along the axis `across`.
+    /// Scales the lengths of the azimuth, which is `axis`, by a typical value of its factor, which varies along `across`.
     fn measure_azimuth(&mut self, axis: usize, across: usize) {
         let factors = self.chains[across].factors[axis - 1].iter().copied();
         let factors = factors.filter(|&factor| factor > 0.0);

@@ -27,7 +27,7 @@ use cycle::{Action, CORRECTION, Cycle, RESIDUAL};
 use metric::Metric;
 use passes::CyclePass;
 
-/// Beyond this many different conditions, the cycle that has waited longest is forgotten.
+/// A cycle is kept for each set of boundary conditions, up to this many. Then the least recently used one is dropped.
 const MOST_CYCLES: usize = 8;
 
 /// A cycle with what it needs on the device.
@@ -41,16 +41,16 @@ struct LoadedCycle {
 /// The cycles of one simulation, which share their code and their buffers.
 #[derive(Default)]
 pub(crate) struct Multigrid {
-    /// The latest is last.
+    /// The most recently used is last.
     cycles: Vec<LoadedCycle>,
     code: FxHashMap<CyclePass, (Arc<Routine>, Prepared)>,
     buffers: Vec<Option<Buffer>>,
-    /// The tables of the grid, and the epoch of the settings at which the cycles are known to fit them.
+    /// The arrays that describe the grid. If one has changed since `epoch`, the cycles are made anew.
     tables: Vec<Item>,
     epoch: u64,
 }
 
-/// Keeps five binary digits of each figure, so that a coefficient which drifts seldom needs a new cycle.
+/// Rounds the walls' coefficients to five binary digits, so that one which changes slowly seldom needs a new cycle.
 fn rounded(enclosure: &Enclosure) -> Enclosure {
     let round = |number: f64| f64::from_bits((number.to_bits() + (1 << 47)) >> 48 << 48);
     let face = |face: Face| Face {
@@ -126,7 +126,8 @@ impl Multigrid {
                     weight,
                 } => {
                     let (routine, prepared) = &self.code[pass];
-                    // With a negative shift the operator may have no sign, and its mirror image still helps.
+                    // A negative shift can make the operator indefinite. The cycle for the positive shift is still a useful
+                    // preconditioner.
                     let reals =
                         [shift.abs(), *weight].map(|number| Scalar::from(number).convert(real));
                     let arguments = arguments
@@ -182,7 +183,7 @@ impl Multigrid {
         })
     }
 
-    /// Makes sure of the buffers and the code of a cycle, and returns its tables.
+    /// Allocates the buffers and compiles the routines that a cycle still lacks, and uploads its two tables.
     fn provide(&mut self, rank: &mut Rank, cycle: &Cycle) -> Result<[Buffer; 2]> {
         let (precision, layout) = (rank.model.precision, rank.grid.layout);
         if (cycle.lengths.iter().chain([&layout.len])).any(|&length| length > i32::MAX as usize) {

@@ -15,26 +15,27 @@ pub(super) enum OperatorUse {
     Start,
     /// A step of it from an estimate.
     Relax,
-    /// What an estimate leaves of the right-hand side.
+    /// The right-hand side minus the operator applied to an estimate.
     Defect,
 }
 
 /// What a launch does at each node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum CyclePass {
-    /// On a curved grid, the terms of y and z have factors.
+    /// Applies the operator. On a curved grid, its terms of y and z have factors.
     Jacobi { sweep: OperatorUse, is_curved: bool },
     /// A weighted sum of nodes of another level, with this many terms along each axis. Along an axis with
     /// none, the two levels have the same nodes.
     Mix { widths: [usize; 3], adds: bool },
 }
 
-/// The arrays of [`CyclePass::Jacobi`], and of their windows. The arguments are
-/// three windows, the start of each axis's coefficients and the number of its nodes, the shift and the weight.
+/// The arrays of [`CyclePass::Jacobi`]. Its arguments are a window on each of these three, then for each axis the start of its
+/// coefficients and its number of nodes, and last the shift and the weight.
 const RESULT: ArrayId = ArrayId(0);
 const SOURCE: ArrayId = ArrayId(1);
 const ESTIMATE: ArrayId = ArrayId(2);
-/// For each axis, [`super::line::Line::coefficients`] or the weights of a sum: first the first of each node.
+/// For each axis, [`super::line::Line::coefficients`] or the weights of a sum. The first entry of every node comes first, then
+/// the second of every node, and so on.
 const NUMBERS: ArrayId = ArrayId(3);
 /// The nodes that go with the weights. The arguments of [`CyclePass::Mix`] are two windows, and then for each axis
 /// the start of both tables and the number of its nodes.

@@ -21,7 +21,7 @@ pub fn png(canvas: &Canvas) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// An endless animation of `frames`, which are of one size and are drawn in `colours`.
+/// A looping animation of `frames`, which all have one size. `colours` is their colour map, from which the palette is made.
 pub fn gif(
     frames: impl Iterator<Item = Result<Canvas>>,
     colours: Colours,

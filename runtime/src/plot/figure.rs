@@ -28,7 +28,7 @@ const EDGE: u32 = 10;
 const TICK: u32 = 5;
 /// The pixels for each tick of a vertical axis.
 const TICK_ROOM: u32 = 50;
-/// A legend of more curves would not fit.
+/// The most curves that the legend names, since more would not fit.
 const MOST_NAMED: usize = 16;
 
 /// The pixels of a picture, by rows from the top.
@@ -50,7 +50,7 @@ pub struct Figure {
 
 pub enum Content {
     Plane(Plane),
-    /// Against this axis. A value that the scale cannot show leaves a gap.
+    /// Curves with their horizontal axis. A value that the scale cannot show leaves a gap.
     Curves(PlotAxis, Vec<Curve>),
 }
 
@@ -64,7 +64,7 @@ fn colour([red, green, blue]: Rgb) -> RGBColor {
 }
 
 impl Content {
-    /// Curves against an axis that just holds them.
+    /// Curves with a horizontal axis, named `across`, that just covers their points.
     pub fn curves(across: &str, log: bool, curves: Vec<Curve>) -> Self {
         let points = curves.iter().flat_map(|curve| &curve.points);
         let axis = PlotAxis {
@@ -85,7 +85,7 @@ impl Figure {
         }
     }
 
-    /// The size of the picture does not depend on the title or the values, so frames fit each other.
+    /// The size of the picture depends neither on the title nor on the values, so all frames of an animation have one size.
     pub fn draw(&self, scale: Scale, plot: &Plot) -> Result<Canvas> {
         let is_sound = register_font(FONT.0, FontStyle::Normal, dejavu::sans::regular()).is_ok();
         assert!(is_sound, "the built-in font can be read");
@@ -132,7 +132,7 @@ impl Figure {
                 chart.draw_series(alone.map(|[at, _]| Circle::new(at, 2, style.filled())))?;
                 let pieces = stretches().flat_map(|stretch| stretch.windows(2));
                 let pieces = pieces.filter_map(|ends| clipped(scale, ends[0], ends[1]));
-                // A thick line of no length is not drawn, and a thin one is.
+                // Plotters skips a thick line whose ends fall on one pixel, so a thin one is drawn too.
                 let paths = pieces.flat_map(|ends| {
                     [1, 2].map(|width| PathElement::new(ends, style.stroke_width(width)))
                 });
@@ -226,7 +226,7 @@ fn framed<'a, 'b>(
     Ok(chart)
 }
 
-/// Colours each pixel of the plotted area. They count from its lower left corner.
+/// Colours each pixel of the plotted area. `shade` gets its column and row, counted from the lower left corner.
 fn paint(chart: &Chart, shade: impl Fn([u32; 2]) -> Rgb) -> Drawn {
     let area = chart.plotting_area().strip_coord_spec();
     let (width, height) = area.dim_in_pixel();

@@ -43,13 +43,13 @@ pub struct Plane {
     pub axes: [PlotAxis; 2],
     pub size: [usize; 2],
     pub values: Vec<f64>,
-    /// Whether the two axes have the same unit.
+    /// Whether the two axes have the same unit, so that the picture should keep the plane's proportions.
     pub is_to_scale: bool,
     pub warp: Option<Warp>,
 }
 
 impl Plane {
-    /// Its width and height in a picture.
+    /// The width and height of the plane in a picture.
     pub fn pixels(&self) -> [u32; 2] {
         let lengths = self.axes.each_ref().map(|it| it.scale.high - it.scale.low);
         let lengths = if self.is_to_scale { lengths } else { [1.0; 2] };
@@ -57,7 +57,7 @@ impl Plane {
         lengths.map(|side| (LONG_SIDE * (side / longest)).max(SHORTEST_SIDE) as u32)
     }
 
-    /// The value at one of those pixels, which count from the lower left corner. None outside the grid.
+    /// The value at a pixel, counted from the lower left corner of an area that measures `pixels`. None outside the grid.
     pub fn value_at(&self, pixel: [u32; 2], pixels: [u32; 2], is_smooth: bool) -> Option<f64> {
         let fraction = |axis: usize| (f64::from(pixel[axis]) + 0.5) / f64::from(pixels[axis]);
         if let Some(warp) = &self.warp {

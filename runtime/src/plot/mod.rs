@@ -171,7 +171,8 @@ impl Plot {
         encode::png(&figure.draw(self.scale(figure.values())?, self)?)
     }
 
-    /// All frames share one scale, so they are read twice rather than all kept.
+    /// An animation. All frames share one scale, so each is read twice: first for its range, and then to draw it. Keeping them
+    /// all would take too much memory.
     fn film(
         &self,
         count: usize,
@@ -209,7 +210,7 @@ impl Plot {
         }
     }
 
-    /// As a scale for curves, which should not touch the frame.
+    /// Pads the scale so that curves do not touch the frame, unless the user has set the range.
     fn roomy(&self, scale: Scale) -> Scale {
         if self.range.is_some() {
             scale

@@ -1,4 +1,5 @@
-//! A file of samples: planes, spectra, or lines against time, such as a shot gather.
+//! Draws a file of samples: planes, spectra, or values against time. A *gather*, as in seismology, shows a line of values
+//! against time in colours.
 
 use super::figure::{Content, Curve, Figure};
 use super::heatmap::Plane;
@@ -10,14 +11,14 @@ use crate::run::{SAMPLE_LIST, SampleLayout};
 use crate::{Error, Result};
 use std::path::Path;
 
-/// The most spectra in one picture. Of more probes than this, the picture is a gather.
+/// The most curves in one picture. Of more spectra only some are drawn, and more probes are drawn as a gather.
 const MOST_CURVES: usize = 6;
 
 pub struct SampleFile {
     name: String,
     layout: SampleLayout,
     file: NpyFile,
-    /// The time and the step of each.
+    /// The time and the step of each sample.
     clocks: Vec<[f64; 2]>,
 }
 
@@ -33,7 +34,7 @@ impl SampleFile {
             return Ok(None);
         };
         let refuse = |why| Error::Invalid(format!("cannot draw {}: {why}", path.display()));
-        // The list comes first, since a run that is under way adds to it last.
+        // Read the list before the file. A run that is under way writes the list last, so every listed sample is complete.
         let mut clocks = series::read(&run.join(SAMPLE_LIST), "step")?
             .remove(0)
             .points;
@@ -75,11 +76,11 @@ impl SampleFile {
         self.file.read_rows(sample..sample + 1)
     }
 
-    /// A sample of one axis as a curve.
+    /// A sample that has one axis, as a curve.
     fn curve(&mut self, sample: usize, name: String) -> Result<Curve> {
         let (values, positions) = (self.row(sample)?, &self.layout.axes[0].positions);
         let points = positions.iter().zip(values).map(|(&x, y)| [x, y]);
-        // A logarithmic axis has no place for the mean.
+        // Shell 0 of a spectrum, the mean, has no place on a logarithmic axis.
         let points = points.skip(self.is_spectrum().into()).collect();
         Ok(Curve { name, points })
     }
@@ -140,8 +141,8 @@ impl SampleFile {
         Ok(Content::curves("time", false, curves))
     }
 
-    /// The line runs across and time runs down. Samples need not be evenly spaced in time, so each row of
-    /// the plane is the one that is nearest to its time.
+    /// All samples as one plane, with positions across and time downwards. Samples need not be evenly spaced in time, so each
+    /// row of the plane shows the sample that is nearest to its time.
     fn gather(&mut self) -> Result<Content> {
         let mut by_time = Vec::from_iter(self.clocks.iter().map(|it| it[0]).zip(0..));
         by_time.sort_by(|a, b| a.0.total_cmp(&b.0));

@@ -110,7 +110,7 @@ impl Ranged for Scale {
 }
 
 impl ValueFormatter<f64> for Scale {
-    /// With just the digits that tell its ticks apart.
+    /// Writes a tick's value with just enough digits to tell it from its neighbours.
     fn format_ext(&self, &value: &f64) -> String {
         let finest = match self.spans_decades() {
             true => value / 10.0,
@@ -123,7 +123,7 @@ impl ValueFormatter<f64> for Scale {
     }
 }
 
-/// The shortest text for a number with at most so many digits after its first.
+/// The shortest text for a number that is rounded to `decimals + 1` significant digits.
 pub fn rounded(value: f64, decimals: usize) -> String {
     let rounded: f64 = format!("{value:.decimals$e}").parse().unwrap_or(value);
     if rounded == 0.0 || (1e-3..1e6).contains(&rounded.abs()) {

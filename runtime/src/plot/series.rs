@@ -11,7 +11,7 @@ pub fn figure(file: &Path, wanted: &str) -> Result<Figure> {
     })
 }
 
-/// At least one curve.
+/// The curves of the columns that `wanted` names. There is always at least one.
 pub fn read(file: &Path, wanted: &str) -> Result<Vec<Curve>> {
     let text = std::fs::read_to_string(file).map_err(Error::reading(file))?;
     curves(&text, wanted).map_err(|fault| Error::Invalid(format!("{}: {fault}", file.display())))

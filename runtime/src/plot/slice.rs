@@ -88,7 +88,7 @@ pub fn content(name: &str, axes: [(&str, &[f64]); 2], values: Vec<f64>) -> Conte
     Content::Curves(axis_of_cells(along, positions), vec![curve])
 }
 
-/// An axis that holds a cell around each of some positions.
+/// An axis that covers the cells around some positions.
 pub fn axis_of_cells(name: &str, positions: &[f64]) -> PlotAxis {
     PlotAxis {
         name: name.to_owned(),

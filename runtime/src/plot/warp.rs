@@ -22,12 +22,12 @@ pub fn extent(positions: &[f64]) -> [f64; 2] {
 
 pub struct Warp {
     positions: [Vec<f64>; 2],
-    /// If the coordinates are a radius and an angle, whether that counts from the vertical.
+    /// Set if the coordinates are a radius and an angle. It is true if the angle is measured from the vertical, as θ is.
     polar: Option<bool>,
 }
 
 impl Warp {
-    /// None if the cells are even rectangles. A warp that bends also replaces the axes.
+    /// None if the cells are equal rectangles. For a radius and an angle, `axes` are replaced with Cartesian ones.
     pub fn new(positions: [&[f64]; 2], axes: &mut [PlotAxis; 2]) -> Option<Self> {
         let polar = (axes[0].name == "r" && ["θ", "φ"].contains(&&*axes[1].name))
             .then(|| axes[1].name == "θ");
@@ -61,7 +61,7 @@ impl Warp {
         })
     }
 
-    /// The indices, with their fractions, at a point of the picture. None outside the grid.
+    /// The fractional indices of the grid at a point of the picture. None outside the grid.
     pub fn indices(&self, [across, up]: [f64; 2]) -> Option<[f64; 2]> {
         let least = extent(&self.positions[1])[0];
         let turned = |angle: f64| [across.hypot(up), least + (angle - least).rem_euclid(TAU)];

@@ -11,14 +11,14 @@ use crate::cluster::Cluster;
 use crate::transport::{Capacity, LinkLoad, Links};
 use std::collections::BTreeMap;
 
-/// Towards the owners, adding, or back from them, copying.
+/// Forward, partial sums go to the owners and are added. Backward, the owners' values are copied to the contributors.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum PassDirection {
     Forward,
     Backward,
 }
 
-/// Columns of cells, one for each slot, and how they travel.
+/// A table to be carried, and how it is encoded. Each of its columns has one cell for each slot.
 #[derive(Clone, Copy)]
 pub(super) struct Cargo<'a> {
     pub table: &'a Buffer,
@@ -30,13 +30,13 @@ pub(super) struct Cargo<'a> {
 
 pub(super) struct Carrier {
     links: Links,
-    /// For each stage and link, the `Int` slots that are sent forward, and those that receive.
+    /// For each stage and link, two lists of slots as `Int`s: those that a forward pass sends, and those that it adds to.
     routes: Vec<Vec<[Buffer; 2]>>,
     slots: usize,
 }
 
 impl Carrier {
-    /// With room for `columns` of 64 bits at once. Collective.
+    /// Connects the links, with room for `columns` cells of each item in one packet. Collective.
     pub fn connect(
         cluster: &Cluster,
         shop: &mut Workshop,
@@ -70,7 +70,7 @@ impl Carrier {
         })
     }
 
-    /// Through all stages.
+    /// Carries the cargo through all stages.
     pub fn pass(&mut self, shop: &mut Workshop, pass: PassDirection, cargo: Cargo) -> Result<()> {
         let stages = self.routes.len();
         (0..stages).try_for_each(|nth| match pass {
@@ -79,7 +79,7 @@ impl Carrier {
         })
     }
 
-    /// Through one stage. It waits only for the partners in that stage.
+    /// Carries the cargo through one stage. It waits only for this rank's partners in that stage.
     pub fn run(
         &mut self,
         shop: &mut Workshop,

@@ -15,7 +15,7 @@ use std::collections::hash_map::Entry;
 use std::ops::Range;
 use std::sync::Arc;
 
-/// Each names the function that writes it.
+/// The kinds of routine. Each is named after the function in `terms` or `wire` that writes its IR.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum SparseRoutine {
     Span(Terms),
@@ -58,11 +58,11 @@ impl SparseRoutine {
     }
 }
 
-/// Those that one back end has compiled.
+/// The routines that one back end has compiled.
 #[derive(Default)]
 pub(crate) struct SparseRoutines(HashMap<SparseRoutine, (Arc<Routine>, Prepared)>);
 
-/// What a launch works on. Arrays are listed by their numbers.
+/// What a launch works on. `arrays` is indexed by `ArrayId`.
 #[derive(Default)]
 pub(super) struct Operands<'a> {
     pub arguments: &'a [Scalar],
@@ -82,12 +82,12 @@ impl<'a> Workshop<'a> {
         Self { backend, routines }
     }
 
-    /// Room for cells of 64 bits, of which there may be none.
+    /// A buffer for `cells` values of 64 bits. It may be empty.
     pub fn allocate(&mut self, cells: usize) -> Result<Buffer> {
         Ok(self.backend.allocate(8 * cells.max(1))?.slice(0, 8 * cells))
     }
 
-    /// A copy on the device.
+    /// Copies values into a new buffer on the device.
     pub fn load<T: Pod>(&mut self, values: &[T]) -> Result<Buffer> {
         let bytes = size_of_val(values);
         let buffer = self.allocate(bytes.div_ceil(8))?.slice(0, bytes);

@@ -17,11 +17,11 @@ pub(super) struct PeerItems {
     pub receives: Vec<OwnedItem>,
 }
 
-/// By peer, so that values are added in a fixed order.
+/// One rank's transfers in a stage, sorted by peer so that values are always added in the same order.
 pub(super) type SumStage = BTreeMap<usize, PeerItems>;
 
-/// Finds the stage of a rank that lies in `group`, and changes `held` to the items that it holds afterwards. Without a
-/// group, items go to their owners. Collective.
+/// Plans a stage that adds within `group`, the ranks of this rank's socket or node. Without a group, items go to their owners.
+/// It changes `held` to the items that this rank holds after the stage. Collective.
 pub(super) fn find_routes(
     comm: &Communicator,
     group: Option<&[usize]>,
@@ -49,7 +49,8 @@ pub(super) fn find_routes(
     Ok(stage)
 }
 
-/// The rank that adds a group's values of an item: its owner, or else a member that follows from its number.
+/// The rank that adds a group's values of an item: the owner if it is in the group, and otherwise a member that is chosen by a
+/// hash of the item's number.
 fn adder(group: Option<&[usize]>, [owner, number]: OwnedItem) -> usize {
     match group {
         Some(group) if group.binary_search(&(owner as usize)).is_err() => {

@@ -14,10 +14,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 const LARGEST_BATCH: usize = 1 << 20;
-/// How many sums are rounded at once. Each takes a whole accumulator meanwhile.
+/// How many sums are rounded at once. This bounds the memory, since each needs a whole accumulator while it is rounded.
 const ROUNDED_AT_ONCE: usize = 1 << 14;
 
-/// All methods that take a [`Workshop`] are collective, and must be given the same one.
+/// One rank's part in a sparse sum. Every method that takes a [`Workshop`] is collective, and must get the same workshop.
 pub(crate) struct SparseSum {
     pub(super) cluster: Cluster,
     pub(super) batch: usize,
@@ -33,12 +33,12 @@ pub(crate) struct SparseSum {
 }
 
 struct SumBuffers {
-    /// The tables that group the listed items by slot.
+    /// The tables `STARTS` and `POSITIONS` of `terms`, which group the listed items by slot.
     starts: Buffer,
     positions: Buffer,
     /// Lane after lane, a double for each slot.
     values: Buffer,
-    /// Room for the words of each cell at so many places.
+    /// The accumulator words of all cells, and how many words of each cell there is room for.
     words: (Buffer, usize),
     accumulators: Buffer,
     span: Buffer,
@@ -130,12 +130,12 @@ impl SparseSum {
         self.listed.len()
     }
 
-    /// Where the result of [`Self::gather`] has a lane of the item at a position of the list.
+    /// The index, in the result of [`Self::gather`], of one lane of the item at `position` in the caller's list.
     pub fn cell(&self, position: usize, lane: usize) -> usize {
         lane * self.slots + self.listed[position]
     }
 
-    /// A batch of totals for each [owned](Self::owned) item.
+    /// Adds up what all ranks contribute, and returns a batch of totals for each [owned](Self::owned) item.
     pub fn scatter_add(&mut self, shop: &mut Workshop, addends: Addends) -> Result<Vec<f64>> {
         let span = self.span(shop, addends)?;
         let cells = self.slots * self.batch;
@@ -167,7 +167,7 @@ impl SparseSum {
         Ok(self.owned_cells().map(|cell| values[cell]).collect())
     }
 
-    /// The same for each of the items `0..count`, on every rank. An item that nobody adds to is zero.
+    /// As `scatter_add`, but every rank gets the totals of all the items `0..count`. An item that nobody adds to is zero.
     pub fn totals(
         &mut self,
         shop: &mut Workshop,
@@ -179,13 +179,13 @@ impl SparseSum {
         for (&item, totals) in self.owned.iter().zip(totals.chunks(self.batch)) {
             all[item as usize * self.batch..][..self.batch].copy_from_slice(totals);
         }
-        // All bits are zero on every rank but the owner.
+        // On every rank but the owner all bits are zero, so the maximum of the bits is the owner's value.
         (self.cluster).all_reduce(bytemuck::cast_slice_mut(&mut all), Combine::Max)?;
         Ok(all)
     }
 
-    /// Takes a batch for each [owned](Self::owned) item, and returns doubles on the device, among which each
-    /// listed item has its [cells](Self::cell).
+    /// Sends a batch for each [owned](Self::owned) item to its contributors. The result is a buffer of doubles on the device,
+    /// which [`Self::cell`] indexes.
     pub fn gather(&mut self, shop: &mut Workshop, batches: &[f64]) -> Result<Buffer> {
         let mut values = vec![0.0; self.slots * self.batch];
         for (cell, &value) in self.owned_cells().zip(batches) {
@@ -201,7 +201,7 @@ impl SparseSum {
         self.owned_slots.iter().flat_map(batch)
     }
 
-    /// The places of an accumulator that the terms of any rank reach.
+    /// The range of accumulator words that the terms of all ranks touch.
     fn span(&self, shop: &mut Workshop, addends: Addends) -> Result<Range<usize>> {
         let both = &self.memory.span;
         shop.fill(both, &[0u64; 2])?;
@@ -212,7 +212,7 @@ impl SparseSum {
         let [highest, below_end] = [0, 1].map(|nth| {
             accumulator::total(Reduction::Max, Type::F64, &words[nth..]).as_f64() as usize
         });
-        // A term has three digits, from its place on.
+        // A term touches three words, from its place upwards.
         Ok(match below_end {
             0 => 0..0,
             _ => PLACES - below_end..PLACES.min(highest + 3),

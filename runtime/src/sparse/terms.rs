@@ -11,8 +11,8 @@ use alfven_ir::{
     Side, Type, Value, accumulator,
 };
 
-/// How many words of a sum one launch forms, and one message carries. Values within 2^170 of each other
-/// need no more.
+/// How many words of a sum one launch computes and one message carries. That covers terms whose magnitudes differ by a factor
+/// of up to 2^170.
 pub(super) const WORDS_AT_ONCE: usize = 8;
 /// The words of a whole sum.
 pub(super) const PLACES: usize = accumulator::DIGITS + 3;
@@ -30,7 +30,7 @@ pub(crate) enum Addends<'a> {
         elements: &'a [Type],
         layout: Layout,
         precision: Precision,
-        /// Those of the window's columns and rows, and that of the planes.
+        /// The axes of the grid along the window's columns, along its rows, and across the planes that a line passes through.
         axes: [usize; 3],
         width: usize,
         /// For each plane, two `Int`s: the pixel of its first interior vertex.
@@ -38,7 +38,7 @@ pub(crate) enum Addends<'a> {
     },
 }
 
-/// As much of the [`Addends`] as shapes a routine.
+/// The part of the [`Addends`] on which a routine's code depends.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Terms {
     Listed,
@@ -50,7 +50,7 @@ pub(super) enum Terms {
     },
 }
 
-/// Place after place, a word for each cell.
+/// The words of the sums: the first word of every cell, then the second of every cell, and so on.
 const WORDS: ArrayId = ArrayId(0);
 /// The listed values, the shifts of the planes, or the accumulators that [`spread`] fills.
 const GIVEN: ArrayId = ArrayId(1);
@@ -65,7 +65,7 @@ fn arguments(b: &mut Builder) -> [Value; 5] {
     [0, 1, 2, 3, 4].map(|number| argument(b, number, Type::Int))
 }
 
-/// Folds the terms of the thread's cell, which are doubles, into some values.
+/// A loop over the terms of the thread's cell, as doubles. `step` updates the values that start as `initial`.
 fn fold(
     b: &mut Builder,
     terms: Terms,
@@ -172,7 +172,8 @@ fn digits(b: &mut Builder, value: Value) -> (Value, [Value; 3]) {
     (b.select(is_finite, place, counter), digits)
 }
 
-/// Two maxima over all terms that are not zero: of the place, and of how far that lies below [`PLACES`].
+/// Finds the highest and the lowest place of any term that is not zero. The lowest is found as a maximum too, of [`PLACES`]
+/// minus the place.
 pub(super) fn span(b: &mut Builder, terms: Terms) {
     let zero = b.constant(0i64);
     let greatest = fold(b, terms, &[zero; 2], |b, greatest, value| {
@@ -224,8 +225,8 @@ pub(super) fn words(b: &mut Builder, terms: Terms) {
     }
 }
 
-/// Makes whole accumulators of the words of some cells, with a thread for each place. The arguments are the
-/// first cell, the number of all cells, and the first place and the length of the span.
+/// Expands the words of some cells into whole accumulators, so that the back end can round them. Each thread writes one word.
+/// The arguments are the first cell, the number of all cells, and the first place and the length of the span.
 pub(super) fn spread(b: &mut Builder) {
     let [first_cell, cells, first_place, span, _] = arguments(b);
     let (thread, places) = (thread(b), b.constant(PLACES as i32));

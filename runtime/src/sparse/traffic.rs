@@ -1,4 +1,4 @@
-//! How many items a sparse sum moves, and the warm-up that times and checks their way.
+//! Counts the items that a sparse sum moves. A trial pass, the *warm-up*, times each stage and checks its routes.
 
 use super::carrier::{Cargo, Carrier, PassDirection};
 use super::routines::{SparseRoutine, Workshop};

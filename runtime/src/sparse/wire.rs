@@ -31,7 +31,7 @@ pub(super) enum Codec {
 const TABLE: ArrayId = ArrayId(0);
 /// Column after column, a value for each of the [`SLOTS`].
 const PACKET: ArrayId = ArrayId(1);
-/// Those that go to one peer, or come from it. None is listed twice.
+/// The slots that go to one peer, or come from it. None is listed twice.
 const SLOTS: ArrayId = ArrayId(2);
 
 impl Codec {
@@ -44,7 +44,7 @@ impl Codec {
         }
     }
 
-    /// The type of a packet's elements, and how many values each holds. One thread deals with each.
+    /// The type of a packet's elements, and how many values each holds. One thread handles one element.
     fn element(self) -> (Type, usize) {
         match self {
             Self::Words => (Type::Long, 1),
@@ -76,7 +76,7 @@ pub(super) fn f16_scale(bound: f64) -> f64 {
     f64::from_bits(((exponent as i64 + 1023) as u64) << 52)
 }
 
-/// What both routines are given, in this order.
+/// The arguments of `pack` and `unpack`, in order.
 struct WireArguments {
     table_slots: Value,
     packet_slots: Value,
@@ -108,7 +108,7 @@ impl WireArguments {
     }
 }
 
-/// Forward, a cell that has left is empty, since a later stage may add to it again.
+/// Copies cells into a packet. A forward pass also zeroes them, since a later stage may add to them again.
 pub(super) fn pack(b: &mut Builder, codec: Codec) {
     let (given, (ty, count)) = (WireArguments::new(b), codec.element());
     let mut element = b.number(ty, 0);
@@ -131,7 +131,7 @@ pub(super) fn pack(b: &mut Builder, codec: Codec) {
     store(b, PACKET, thread, element, always);
 }
 
-/// Forward it adds to the cells, and backward it replaces them.
+/// Adds a packet's values to the cells in a forward pass, and replaces the cells in a backward one.
 pub(super) fn unpack(b: &mut Builder, codec: Codec) {
     let (given, (ty, count), thread) = (WireArguments::new(b), codec.element(), thread(b));
     let element = load(b, PACKET, thread, ty);
@@ -167,7 +167,7 @@ fn to_f16(b: &mut Builder, value: Value) -> Value {
     let top = b.convert(top, Type::Int);
     let exponent = with(b, Binary::And, top, 0x7ff0);
     let exponent = with(b, Binary::ShrLogical, exponent, 4);
-    // Counted from the exponent of the subnormal halves, which the leading bit of a normal one carries into.
+    // The exponent above that of subnormal f16s. The leading bit of a normal number adds the missing 1 to it below.
     let exponent = with(b, Binary::Sub, exponent, 1023 - 14);
     let exponent = with(b, Binary::Max, exponent, 0);
     let most = b.constant(24);

@@ -8,7 +8,7 @@ use std::path::{Component, Path};
 
 pub(super) const FILE: &str = "samples.json";
 
-/// An array whose first axis counts the samples.
+/// The description of one file of samples, which holds an array whose first axis counts the samples.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SampleLayout {
     /// Its path from the run's folder, such as `slices/T.z8.npy`.
@@ -26,7 +26,7 @@ pub(crate) struct SampleAxis {
     /// Only an axis of the grid is called `x`, `y` or `z`. That of a spectrum is `k`.
     pub name: String,
     pub positions: Vec<f64>,
-    /// What an axis of the grid means.
+    /// For an axis of the grid, the coordinate system that its positions are in.
     #[serde(default, skip_serializing_if = "is_default")]
     pub system: CoordinateSystem,
 }

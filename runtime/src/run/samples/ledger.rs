@@ -15,12 +15,12 @@ use std::path::{Path, PathBuf};
 pub(super) struct Ledger {
     run: PathBuf,
     table: SampleFiles,
-    /// The lines of the table's last samples, which an earlier run took.
+    /// The lines in `samples.csv` of the samples that an earlier run took beyond this run's present step.
     leftover: Vec<String>,
 }
 
 impl Ledger {
-    /// `earlier` is the folder of the run that this one continues, and the step from which it does.
+    /// `earlier` is the folder of the run that this one continues, and the step at which it takes over.
     pub fn open(
         run: &Path,
         layouts: &[SampleLayout],
@@ -91,13 +91,13 @@ impl Ledger {
         self.table.push(&rows)
     }
 
-    /// Makes the files on the disk this run's history, and no more.
+    /// Moves away the leftover samples, so that the files hold only this run's history, and flushes them to the disk.
     pub fn sync(&mut self) -> Result<()> {
         self.move_leftover()?;
         self.table.sync()
     }
 
-    /// The samples are on the disk in their new place before they leave the old.
+    /// The copy is flushed to the disk before the originals are removed, so that a crash loses nothing.
     fn move_leftover(&mut self) -> Result<()> {
         if self.leftover.is_empty() {
             return Ok(());
@@ -114,12 +114,12 @@ pub(super) fn is_same(a: &Path, b: &Path) -> bool {
     a.canonicalize().ok() == b.canonicalize().ok()
 }
 
-/// Sets aside the samples in a folder, and whatever else is in the way of a table with these layouts.
+/// Moves the samples in a folder to `samples.oldN`, with any other file that has the name of one of these layouts.
 pub(super) fn clear(run: &Path, layouts: &[SampleLayout], sink: &Sink) -> Result<()> {
     let old = SampleLayout::all_in(run).ok();
     let arrays = old.iter().flatten().chain(layouts).map(|it| &*it.file);
     let (aside, mut has_moved) = (free_name(run, "samples.old"), false);
-    // The layouts go last, so that the next run finds what a kill has left.
+    // `samples.json` moves last, so that if this run is killed, the next can still find the remaining files.
     for name in arrays.chain([LIST, layout::FILE]) {
         let (from, to) = (run.join(name), aside.join(name));
         if from.symlink_metadata().is_ok() {
@@ -147,7 +147,7 @@ fn free_name(run: &Path, stem: &str) -> PathBuf {
     free.expect("some name is free")
 }
 
-/// Adds to a table the samples of another from number `first` on, which have these lines.
+/// Appends samples of `from` to `to`, starting with number `first`. `lines` are their lines in `samples.csv`.
 fn copy(from: &SampleFiles, first: usize, lines: &[String], to: &mut SampleFiles) -> Result<()> {
     let at_once = most_held(from.layouts.iter().map(SampleLayout::row_bytes).sum());
     let mut pieces = (first..).step_by(at_once).zip(lines.chunks(at_once));

@@ -40,7 +40,7 @@ use table::SampleRows;
 /// Samples wait for the end of a batch of steps, unless there are this many, or they have this many bytes.
 const MOST_HELD: (usize, usize) = (1024, 16 << 20);
 
-/// Takes one kind of sample. Its methods are collective, and only the rows of the first rank count.
+/// Takes one kind of sample. Its methods are collective, but only rank 0's rows are written.
 trait Sampler {
     /// Adds a row of the present state to `rows`, or leaves it on the device for [`Sampler::hand_over`].
     fn take(&mut self, engine: &mut Engine, rows: &mut Vec<u8>) -> Result<()>;
@@ -67,7 +67,7 @@ pub(super) struct CheckedSamples {
     interval: Option<Interval>,
 }
 
-/// The most rows of so many bytes that are ever held back.
+/// How many samples of this size may wait before they are written.
 fn most_held(row_bytes: usize) -> usize {
     (MOST_HELD.1 / row_bytes.max(1)).clamp(1, MOST_HELD.0)
 }
@@ -101,7 +101,7 @@ impl Samples {
         let (mut layouts, mut samplers) = (Vec::<SampleLayout>::new(), Vec::new());
         for open in checked.tracks {
             let Track { layout, sampler } = comm.agree(open(engine))?;
-            // `T:z` may be `T:z=8` once more, and a group may have been named with one of its members.
+            // Two requests can name one file: `T:z` and `T:z=8`, or a group of fields and one of its members.
             if layouts.iter().all(|other| other.file != layout.file) {
                 layouts.push(layout);
                 samplers.push(sampler);
@@ -149,7 +149,7 @@ impl Samples {
         engine.comm().agree(written.unwrap_or(Ok(())))
     }
 
-    /// Puts the samples on the disk, which must come before the snapshot that follows them.
+    /// Flushes the samples to the disk. Call it before writing a snapshot, so that a restart finds all samples up to there.
     pub fn sync(&mut self, engine: &mut Engine) -> Result<()> {
         self.flush(engine)?;
         let synced = self.ledger.as_mut().map_or(Ok(()), Ledger::sync);

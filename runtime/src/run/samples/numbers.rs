@@ -9,7 +9,7 @@ use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-/// More would overflow the indices of their corners on the device.
+/// Each point touches eight vertices, and with more points their indices would overflow on the device.
 const MOST_POINTS: usize = 1 << 26;
 
 /// An array of one to three axes, whose first counts its rows.
@@ -94,7 +94,7 @@ fn without_comment(line: &str) -> (&str, &str) {
         .unwrap_or((line, ""))
 }
 
-/// The cells of a line. Where semicolons or tabs part them, a comma is a decimal point.
+/// The cells of a line. If semicolons or tabs separate them, a comma is a decimal point.
 fn cells(line: &str) -> Vec<String> {
     let line = line.replace('"', "");
     let mut cells = match [';', '\t', ','].into_iter().find(|&it| line.contains(it)) {
@@ -105,7 +105,8 @@ fn cells(line: &str) -> Vec<String> {
     cells
 }
 
-/// The number of columns and all numbers, or else a line and its fault. Lines without any number may come first.
+/// The number of columns and all numbers, or else the number of a bad line and its fault. Lines without any number may come
+/// first, as a heading.
 fn parse(text: &str, names: &[&str]) -> Result<(usize, Vec<f64>), (usize, String)> {
     let (mut heading, mut numbers) = (Vec::<String>::new(), Vec::new());
     let mut form: Option<(usize, Vec<usize>)> = None;
@@ -145,7 +146,8 @@ fn parse(text: &str, names: &[&str]) -> Result<(usize, Vec<f64>), (usize, String
     Ok((form.map_or(0, |(_, columns)| columns.len()), numbers))
 }
 
-/// The columns of the `names`. A heading that is prose must not suggest another order than theirs.
+/// The columns to take, in the order of `names`. If the heading does not have one word for each column, all columns are taken,
+/// provided that it does not mention the names in another order. None if the heading is ambiguous.
 fn chosen_columns(heading: &[String], names: &[&str], width: usize) -> Option<Vec<usize>> {
     let position = |name| heading.iter().position(|word| is_among(word, &[name]));
     let named = Vec::from_iter(names.iter().copied().map_while(position));
@@ -175,7 +177,7 @@ pub(super) struct PointList {
 pub(super) struct Located {
     /// In the model's coordinates.
     pub as_given: Vec<[f64; 3]>,
-    /// From the first interior vertex.
+    /// In grid spacings from the first interior vertex.
     pub in_spacings: Vec<[f64; 3]>,
 }
 
@@ -214,7 +216,7 @@ impl PointList {
         self.rows.len()
     }
 
-    /// Adds them to `points`, unless one lies outside the grid.
+    /// Appends these points to `points`. One that lies outside the grid is an error.
     pub fn locate(&self, host: &mut Host, points: &mut Located) -> Result<()> {
         let (size, precision) = (host.grid().size, host.settings.model().precision);
         let frame = Frame::of(&mut host.settings, size);

@@ -10,7 +10,7 @@ use alfven_step::Host;
 
 struct ProfileSampler {
     array: ArrayId,
-    /// Where the interior entries lie among all.
+    /// The indices of the interior entries in the whole profile, which includes the ghosts.
     interior: Vec<usize>,
 }
 

@@ -10,7 +10,7 @@ use alfven_ir::{FieldId, Model};
 use alfven_step::Host;
 use std::path::PathBuf;
 
-/// A kind of sample, of a name that has not been looked up yet.
+/// One request for samples. The name of its field or profile has not been looked up yet.
 #[derive(Clone, Debug)]
 pub(super) enum SampleRequest {
     /// The plane across an axis, at an interior vertex or else in the middle.
@@ -28,7 +28,7 @@ pub(super) enum SampleRequest {
 pub(crate) struct Sampling {
     pub interval: Option<Interval>,
     requests: Vec<SampleRequest>,
-    /// Each with the files of its points and of its amounts.
+    /// For each source, the name of its field, and the files of its points and of its amounts.
     sources: Vec<(String, [PathBuf; 2])>,
 }
 
@@ -97,7 +97,7 @@ impl Run {
     }
 }
 
-/// The fields that a name stands for, each with what its files are named after.
+/// The fields that a name stands for, each with the stem of its files' names.
 pub(super) fn members(model: &Model, name: &str) -> Result<Vec<(FieldId, String)>> {
     let (fields, stems) = (Catalogue::of(model).fields(&[name])?, Stems::of(model));
     let named = |field: FieldId| {
@@ -108,7 +108,7 @@ pub(super) fn members(model: &Model, name: &str) -> Result<Vec<(FieldId, String)
 }
 
 impl Sampling {
-    /// With the sources of a file of options, and its samples if they have a folder to go to.
+    /// Adds what a file of options asks for: its sources, and also its samples if the run has a folder to write them to.
     pub(in crate::run) fn completed_by(self, file: Self, has_folder: bool) -> Self {
         let requests = file.requests.into_iter().filter(|_| has_folder);
         Sampling {
@@ -118,7 +118,7 @@ impl Sampling {
         }
     }
 
-    /// Looks up the names and reads the files. It also gives all that is wrong with them.
+    /// Looks up the names and reads the files. It returns every fault that it finds, and not just the first.
     pub(in crate::run) fn check(
         &self,
         host: &mut Host,

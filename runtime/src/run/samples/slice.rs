@@ -1,4 +1,4 @@
-//! A plane of a field. The device packs it, and only the plane travels.
+//! A plane of a field. The device packs it, so that the rest of the field is never copied to the host.
 
 use super::request::members;
 use super::{CheckedTrack, SampleAxis, SampleLayout, Sampler, Track};

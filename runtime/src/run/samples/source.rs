@@ -14,7 +14,7 @@ use alfven_step::Host;
 use std::ops::Range;
 use std::path::Path;
 
-/// A source whose names and files are sound.
+/// A source whose names and files have been checked.
 pub(crate) struct CheckedSource {
     name: String,
     fields: Vec<FieldId>,
@@ -55,7 +55,7 @@ impl CheckedSource {
         })
     }
 
-    /// The name that it adds to, and the last step after which it does.
+    /// The name of the field or group that it adds to, and the last step for which it has a row.
     pub fn span(&self) -> (String, u64) {
         (self.name.clone(), self.amounts.shape[0] as u64)
     }

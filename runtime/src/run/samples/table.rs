@@ -1,7 +1,7 @@
 //! The files of a run's samples: `samples.csv` with a line for each, and arrays with a row for each.
 //!
-//! A row is written before the header of its file counts it, and that before `samples.csv` lists it. So at any
-//! instant each file can be read, and each array has at least the samples of the list.
+//! A row is written first, then the header of its file is updated, and only then does `samples.csv` list it. So at any instant
+//! each file can be read, and each array has at least the listed samples. The code calls these files together a *table*.
 
 use super::layout::{self, SampleLayout};
 use crate::npy::{self, HEADER_BYTES, NpyFile};
@@ -18,7 +18,7 @@ const HEADING: &str = "step,time\n";
 /// Some samples.
 #[derive(PartialEq)]
 pub(super) struct SampleRows {
-    /// Each with its end.
+    /// Their lines of `samples.csv`, each with its newline.
     pub lines: Vec<String>,
     /// The rows of each array, one after another.
     pub arrays: Vec<Vec<u8>>,
@@ -33,7 +33,7 @@ impl SampleRows {
     }
 }
 
-/// An open file, which its errors name.
+/// An open file, with its path for error messages.
 struct Named(File, PathBuf);
 
 impl Named {
@@ -59,7 +59,7 @@ pub(super) struct SampleFiles {
     pub layouts: Vec<SampleLayout>,
     arrays: Vec<Named>,
     list: Named,
-    /// The samples that it has, and the bytes of its list.
+    /// The number of samples.
     rows: usize,
     list_bytes: u64,
 }
@@ -80,7 +80,8 @@ impl SampleFiles {
         Named::create(folder.join(layout::FILE), &text).map(|_| table)
     }
 
-    /// The table in a folder, with the whole lines of its list, if it has just these layouts, in any order.
+    /// Opens the table in a folder, and returns it with the complete lines of `samples.csv`. None unless it has exactly these
+    /// layouts, in any order.
     pub fn open(
         folder: &Path,
         layouts: &[SampleLayout],
@@ -104,7 +105,7 @@ impl SampleFiles {
             (start[..] == header(layout, samples)).then_some((array, samples))
         };
         let (arrays, counts): (_, Vec<usize>) = layouts.iter().map(open).collect::<Option<_>>()?;
-        // After a loss of power the list may be ahead of an array, though not up to the last snapshot.
+        // After a loss of power, an array may lack samples that are listed. Those up to the last snapshot were flushed.
         let rows = counts.into_iter().fold(lines.len(), usize::min);
         let lost: usize = lines[rows..].iter().map(String::len).sum();
         let table = SampleFiles {
@@ -121,7 +122,7 @@ impl SampleFiles {
         self.rows
     }
 
-    /// The samples from number `first` on, which have these lines.
+    /// Reads one sample for each of `lines`, starting with number `first`.
     pub fn read(&self, first: usize, lines: &[String]) -> Result<SampleRows> {
         let read = |(Named(file, path), layout): (&Named, &SampleLayout)| {
             let mut bytes = vec![0; lines.len() * layout.row_bytes()];
@@ -148,7 +149,7 @@ impl SampleFiles {
             .change(|file| file.write_all_at(text.as_bytes(), end))
     }
 
-    /// Removes the last samples, which have these lines, and whatever a kill has left after them.
+    /// Removes the last samples, whose lines are `lines`, and any unfinished sample that a killed run has left after them.
     pub fn pop(&mut self, lines: &[String]) -> Result<()> {
         self.rows -= lines.len();
         self.list_bytes -= lines.iter().map(|line| line.len() as u64).sum::<u64>();

@@ -16,10 +16,11 @@ const SERIES: &str = "timeseries.ts";
 const SLICE_INDEX: &str = "ac_slices_info.csv";
 const GRID: &str = "ac_grid_info.csv";
 const SLICES: &str = "output-slices";
-/// Where the slices go that are no part of this run's history.
+/// Where slices of an earlier run are moved if this run does not continue them.
 const REPLACED_SLICES: &str = "output-slices.replaced";
 
-/// The lengths that precede the fields in a row, each with the fields that it is made of.
+/// The magnitudes (speed, field strength, Alfven speed) whose columns come before those of the fields, each with the fields
+/// that it is computed from.
 const TOTALS: [(&str, &[&str]); 3] = [
     ("uu_total", &["VTXBUF_UUX", "VTXBUF_UUY", "VTXBUF_UUZ"]),
     ("bb_total", &["BFIELDX", "BFIELDY", "BFIELDZ"]),
@@ -29,7 +30,7 @@ const TOTALS: [(&str, &[&str]); 3] = [
     ),
 ];
 
-/// One rank's end of the files. Every method is collective.
+/// One rank's part in writing the files. Every method is collective.
 pub(in crate::run) struct Files {
     folder: PathBuf,
     /// Only rank 0 writes.
@@ -42,8 +43,8 @@ struct Tables {
 }
 
 impl Files {
-    /// Starts the files in `folder`. The run continues one of ours in `own_earlier`, or else one of Astaroth in
-    /// `foreign_earlier`, if either is given.
+    /// Starts the files in `folder`. `own_earlier` is the folder of an Alfven run that this one continues. Failing that,
+    /// `foreign_earlier` is the folder of an Astaroth run that it continues.
     pub fn open(
         engine: &mut Engine,
         folder: &Path,
@@ -70,7 +71,7 @@ impl Files {
         for (_, fields) in totals(&engine.model.clone()) {
             let (quantity, factor) = match fields.len() {
                 3 => (Measured::Length, 1.0),
-                // This column's speed has no 4 pi beside the density.
+                // The stock program's Alfven speed is B / sqrt(rho), without the 4 pi that ours has.
                 _ => (Measured::AlfvenSpeed, (4.0 * f64::consts::PI).sqrt()),
             };
             let measures = [Measure::Min, Measure::Squares, Measure::Max];
@@ -88,7 +89,7 @@ impl Files {
         })
     }
 
-    /// The middle plane across z of each field, as one segment on any ranks.
+    /// Writes the middle plane across z of each field. It is one file, however many ranks there are.
     pub fn add_slices(&mut self, engine: &mut Engine) -> Result<()> {
         let (model, clock) = (engine.model.clone(), engine.clock);
         let ([nx, ny, nz], mut plane) = (engine.grid.size, engine.grid.interior());
@@ -114,7 +115,7 @@ impl Files {
         self.write(engine, SLICE_INDEX, |it| it.slices.append(row.as_bytes()))
     }
 
-    /// Puts the rows on the disk, which must come before the snapshot that follows them.
+    /// Flushes the rows to the disk. Call it before writing a snapshot, so that a restart finds all rows up to there.
     pub fn sync(&mut self, engine: &Engine) -> Result<()> {
         self.write(engine, SERIES, |tables| tables.series.sync())?;
         self.write(engine, SLICE_INDEX, |tables| tables.slices.sync())
@@ -149,7 +150,7 @@ impl Tables {
         let earlier = own_earlier.or(foreign_earlier);
         let stays = earlier.is_some_and(|it| it.canonicalize().ok() == folder.canonicalize().ok());
         let sink = engine.comm().sink();
-        // Astaroth may have cut the slices of this very step into other segments.
+        // After a run of Astaroth, the slices of the present step go too, since it may have cut them into other segments.
         let first_foreign = match stays {
             true => step + u64::from(own_earlier.is_some()),
             false => 0,
@@ -177,7 +178,7 @@ fn step_name(step: u64) -> String {
     format!("step_{step:012}")
 }
 
-/// Moves the slices from a step on out of the way, since the scripts fail on those that the index does not list.
+/// Moves the slices from step `first` on out of the way, since Astaroth's scripts fail on slices that the index does not list.
 fn clear_slices(folder: &Path, first: u64, sink: &Sink) -> io::Result<()> {
     let (slices, replaced) = (folder.join(SLICES), folder.join(REPLACED_SLICES));
     if !slices.exists() {
@@ -209,7 +210,7 @@ fn clear_slices(folder: &Path, first: u64, sink: &Sink) -> io::Result<()> {
     Ok(())
 }
 
-/// Those that the model has the fields for.
+/// Those of `TOTALS` whose fields the model has.
 fn totals(model: &Model) -> impl Iterator<Item = (&str, Vec<FieldId>)> {
     TOTALS.into_iter().filter_map(|(name, fields)| {
         let fields = fields.iter().map(|field| FieldId::named(model, field));
@@ -217,7 +218,7 @@ fn totals(model: &Model) -> impl Iterator<Item = (&str, Vec<FieldId>)> {
     })
 }
 
-/// The length of the next step. Where only that step can tell, it is the length of the last.
+/// The length of the next step. If it cannot be known before that step runs, the length of the last one.
 fn coming_time_step(engine: &mut Engine, recipe: &Recipe) -> Result<f64> {
     let (Some(foresight), Some(TimeStep::Parameter(dt))) = (recipe.foresight, recipe.time_step)
     else {
@@ -229,7 +230,7 @@ fn coming_time_step(engine: &mut Engine, recipe: &Recipe) -> Result<f64> {
         return Ok(fixed.unwrap_or(engine.clock.dt()));
     };
     engine.run(|host, running, clock| {
-        // The step does all of this again, and must not notice.
+        // The step will compute its length again, so restore the random state and `dt` afterwards.
         let (random, last) = (host.random, parameter_value(&mut host.settings, dt));
         let length = host.run(foresight, clock.moment(clock.step()), running)?;
         host.random = random;

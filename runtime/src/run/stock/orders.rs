@@ -13,7 +13,7 @@ use std::time::SystemTime;
 
 const NAMES: [&str; 2] = ["STOP", "RELOAD"];
 
-/// For each of the [`NAMES`], the places where it may lie, with when the file there was last seen to have changed.
+/// For each of the [`NAMES`], the paths at which to look for it, each with the modification time that was last seen there.
 pub(in crate::run) struct Orders([Vec<(PathBuf, Option<SystemTime>)>; 2]);
 
 fn changed_at(path: &Path) -> Option<SystemTime> {
@@ -21,7 +21,8 @@ fn changed_at(path: &Path) -> Option<SystemTime> {
 }
 
 impl Orders {
-    /// Astaroth's working directory is its run's folder, so both count. The files that are there now order nothing.
+    /// Watches the run's folder and the working directory, which for Astaroth are the same. A file that exists already counts
+    /// only once it is touched again.
     pub fn of(run: &Run, model: &Model) -> Self {
         let listens = is_hosted(model) || run.astaroth_format == Some(true);
         let folders = run.folder().into_iter().chain([Path::new("")]);
@@ -44,8 +45,8 @@ impl Orders {
     }
 }
 
-/// Gives the parameters whose lines in the `.conf` files have changed, and returns what `vet` makes of the new
-/// settings. If anything is wrong it warns and changes nothing, since a slip must not cost the run. Collective.
+/// Sets the parameters whose values in the `.conf` files have changed, and returns the result of `vet`, the caller's check of
+/// the new settings. If anything is wrong it warns and changes nothing, since a typing error must not end the run. Collective.
 pub(in crate::run) fn reload<T>(
     engine: &mut Engine,
     recipe: &Recipe,
@@ -83,7 +84,7 @@ pub(in crate::run) fn reload<T>(
     }
 }
 
-/// What some files alone would set, and their warnings.
+/// The settings that these files give by themselves, and their warnings.
 fn settings_of(model: &Arc<Model>, files: &[(PathBuf, String)]) -> Result<(Settings, Vec<String>)> {
     let (mut settings, mut warnings) = (Settings::new(model.clone()), Vec::new());
     for (path, text) in files {
@@ -93,7 +94,8 @@ fn settings_of(model: &Arc<Model>, files: &[(PathBuf, String)]) -> Result<(Setti
     Ok((settings, warnings))
 }
 
-/// Gives the changes, and returns what to tell of them. After an error the settings hold a mixture.
+/// Applies what differs between the old files and `files`, and returns the notices for the user. After an error the settings
+/// are partly changed, and the caller must restore them.
 fn revise(
     engine: &mut Engine,
     recipe: &Recipe,
@@ -155,8 +157,8 @@ fn revise(
     ))
 }
 
-/// The `run_const`s on which the grid and the code rest. The model's own reals, such as a viscosity, reach a kernel
-/// as arguments, and Astaroth lets them change too.
+/// The values of the `run_const`s that a reload must not change, since the grid and the code depend on them. The model's own
+/// reals, such as a viscosity, are not among them: they reach a kernel as arguments, and Astaroth lets them change too.
 fn fixed_values(settings: &mut Settings) -> Vec<Option<Vec<Scalar>>> {
     let model = settings.model().clone();
     let is_fixed = |&parameter: &ParameterId| {

@@ -10,7 +10,7 @@ use crate::run::listing::split;
 use crate::run::periods::number;
 use alfven_ir::{FieldId, Item, KernelId, Model, ParameterId, Settings};
 
-/// Parameters that ask for some physics, with what it means that no kernel reads one.
+/// Parameters that ask for some physics, each with the consequence if no kernel reads it.
 const REQUESTS: [(&str, &str); 3] = [
     (
         "AC_nu_shock",
@@ -91,8 +91,8 @@ fn is_read(model: &Model, name: &str) -> bool {
     (bodies.flat_map(Item::read_by)).any(|item| item.name(model) == name)
 }
 
-/// Files for an isothermal gas leave out `AC_chi` and `AC_gamma`, although the stock model's time step names them.
-/// They rely on Astaroth's NaN for what is unset, which `max` passes over. So they get that value, and a hint.
+/// Files for an isothermal gas leave out `AC_chi` and `AC_gamma`, although the stock model's time step reads them. That works
+/// in Astaroth because an unset value is NaN there, which `max` ignores. So this sets them to NaN, and returns a hint.
 pub(in crate::run) fn assume_isothermal(settings: &mut Settings) -> Option<String> {
     let model = settings.model().clone();
     ParameterId::named(&model, "AC_chi")?;

@@ -15,7 +15,8 @@ const SHOCKS: &str = "__find_shocks";
 const IS_MEASURED: &str = "__is_measured";
 const DRAW_NUMBER: &str = "__draw_number";
 
-/// The values of its option `--init-condition`, each with what it runs, and what to do if it needs shock viscosity.
+/// The values of the stock program's `--init-condition`. Each has the kernels that it runs and, if it needs shock viscosity,
+/// the advice for a model that has none.
 const CONDITIONS: [(&str, &str, Option<&str>); 4] = [
     (
         "Haatouken",
@@ -36,7 +37,7 @@ pub(in crate::run) fn is_hosted(model: &Model) -> bool {
     conventions::step_list(model).is_some_and(|list| list.starts_with("AC_rhs"))
 }
 
-/// A list that starts a run, with the stock program's names spelt out.
+/// The `--init` list, with each name from `CONDITIONS` replaced by its kernels.
 pub(in crate::run) fn init_list(model: &Model, list: &str) -> Result<String> {
     let spelt_out = |item| {
         let is_own = has_steps(model, item) || KernelId::named(model, item).is_some();
@@ -53,7 +54,7 @@ pub(in crate::run) fn init_list(model: &Model, list: &str) -> Result<String> {
     Ok(items?.join(","))
 }
 
-/// What follows any first state, so that the auxiliary fields agree with it.
+/// The list that runs after any first state has been set, so that the auxiliary fields agree with that state.
 pub(in crate::run) fn after_init(model: &Model) -> &'static str {
     match is_hosted(model) && has_steps(model, "get_bfield") {
         true => "get_bfield",
@@ -61,8 +62,8 @@ pub(in crate::run) fn after_init(model: &Model) -> &'static str {
     }
 }
 
-/// The model's `own` list of a step, with the parts that it leaves to its host. `is_free` says whether a parameter
-/// is without a value of its own.
+/// The list of one time step: the model's `own` list, plus what the model leaves to the stock program, which may be the time
+/// step, the forcing and the shock viscosity. `is_free` says whether a parameter is left for the stock program to set.
 pub(in crate::run) fn step_list(
     host: &mut Host,
     own: &str,
@@ -96,7 +97,8 @@ pub(in crate::run) fn step_list(
         list.push((*stage).to_owned());
     }
 
-    // A step that finds none of the limits would keep the first time step for ever.
+    // Reuse the limits on the time step only if the step itself reduces some of them. Otherwise the first time step would stay
+    // for ever.
     let limits = reductions(&model, &commands_of(&model, "AC_calc_timestep"));
     if is_on("AC_timestep_calc_with_rhs")
         && finds_time_step
@@ -141,8 +143,8 @@ fn reductions(model: &Model, commands: &[Command]) -> BTreeSet<ArrayId> {
     targets.collect()
 }
 
-/// Has the next step measure the limits of its time step anew, unless the state `is_unchanged` since the last one.
-/// The draws of the forcing start over unless the run `has_past`.
+/// Resets what `stock.ac` remembers. Unless the state `is_unchanged` since the last step, the next one measures the limits of
+/// its time step anew. Unless the run `has_past` steps, the random draws of the forcing start over.
 pub(in crate::run) fn forget(host: &mut Host, is_unchanged: bool, has_past: bool) -> Result<()> {
     for (name, holds) in [(IS_MEASURED, is_unchanged), (DRAW_NUMBER, has_past)] {
         if let Some(input) = ParameterId::named(host.settings.model(), name)

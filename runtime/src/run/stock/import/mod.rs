@@ -1,6 +1,6 @@
 //! A first state from the files of another program: [Astaroth's snapshots](segments), or a [varfile] of the Pencil Code.
 //!
-//! Both are bare reals with x fastest, and hold the fields that are not auxiliary. Each rank reads only its own part.
+//! Both hold reals without a header, with x fastest, for the fields that are not auxiliary. Each rank reads only its own part.
 
 mod segments;
 mod varfile;
@@ -17,29 +17,29 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-/// Files that suit the run.
+/// Files that have been checked to fit this run, and not yet read.
 pub(in crate::run) struct Import {
     pub clock: Clock,
     /// What was found, for the user.
     pub note: String,
-    /// The folder of the run that goes on, unless this is a new one.
+    /// The folder of the run that this one continues. None if the files only give a new run its first state.
     pub continued: Option<PathBuf>,
     is_varfile: bool,
     real: Type,
-    /// Each with the blocks that reach into this rank's part.
+    /// Each field, with the blocks that overlap this rank's subdomain.
     fields: Vec<(FieldId, Vec<FileBlock>)>,
 }
 
 /// A box of vertices that lie together in a file.
 struct FileBlock {
     file: PathBuf,
-    /// The elements before it.
+    /// How many reals precede it in the file.
     start: u64,
     /// Counted from the first interior vertex.
     vertices: Box3,
 }
 
-/// Whether a path to restart from is meant as another program's.
+/// Whether a path to restart from names another program's files, rather than a snapshot of Alfven.
 pub(crate) fn is_foreign(path: &Path) -> bool {
     path.is_file() || (!Snapshot::is_at(path) && segments::folder_of(path).is_some())
 }
@@ -53,7 +53,7 @@ fn length_of(file: &Path) -> Result<u64> {
 }
 
 impl Import {
-    /// Checks all but the values. Not collective.
+    /// Checks the names and sizes of the files, without reading the fields. Not collective.
     pub fn open(path: &Path, host: &mut Host) -> Result<Self> {
         match segments::folder_of(path) {
             Some(folder) => segments::open(path, &folder, host),
@@ -61,7 +61,7 @@ impl Import {
         }
     }
 
-    /// What runs in place of `init`.
+    /// The list that runs in place of `init`: the kernel `scale` for a varfile, if the model has it and its factor.
     pub fn init(&self, settings: &mut Settings) -> &'static str {
         let is_scaled = self.is_varfile
             && has_plain_kernel(settings.model(), "scale")
@@ -69,7 +69,7 @@ impl Import {
         if is_scaled { "scale" } else { "" }
     }
 
-    /// Collective.
+    /// Reads the files into the fields. Collective.
     pub fn store(&self, engine: &mut Engine) -> Result<()> {
         let (part, real) = (engine.grid.own_part(), engine.model.precision.real());
         for (field, blocks) in &self.fields {
@@ -88,7 +88,7 @@ impl Import {
 }
 
 impl FileBlock {
-    /// Copies the vertices that it shares with `part` to their places in `data`, from `stored` to `wanted` reals.
+    /// Copies the vertices that this block shares with `part` into `data`, and converts their type from `stored` to `wanted`.
     fn read(&self, stored: Type, part: Box3, wanted: Type, data: &mut [u8]) -> io::Result<()> {
         let position = |within: Box3, vertex: [i32; 3]| {
             (0..3).rfold(0, |slower, axis| {

@@ -1,5 +1,6 @@
-//! The snapshots of Astaroth's stock program: a file `FIELD-segment-X-Y-Z-SLOT.mesh` for each field and rank, and an
-//! index. A segment has no size of its own, but ends where the next one starts.
+//! The snapshots of Astaroth's stock program: a file `FIELD-segment-X-Y-Z-SLOT.mesh` for each field and rank, and an index. The
+//! *slot* is the number that tells the snapshots in one folder apart. A *segment* is one rank's box. Its file does not give its
+//! size, so it is taken to end where the next one starts.
 
 use super::{FileBlock, Import, length_of, saved_fields};
 use crate::run::periods::number;
@@ -53,7 +54,7 @@ impl Segment {
 /// A row of the index.
 struct Row {
     real: Type,
-    /// Of one rank, with its ghosts.
+    /// The size of one rank's subdomain, with its ghosts.
     padded: [i32; 3],
     slot: i64,
     clock: Clock,
@@ -70,7 +71,7 @@ impl Row {
             "1" => Type::F64,
             _ => return None,
         };
-        // A row that was cut short has lost digits of the exponent.
+        // The time is listed twice. If the two differ, the row was cut short within the exponent of the exact one.
         let rough_time: f64 = rough_time.parse().ok()?;
         let time = hexadecimal(time).filter(|time| (time - rough_time).abs() <= 1e-5 * time.abs());
         Some(Row {
@@ -201,7 +202,8 @@ pub(super) fn open(path: &Path, folder: &Path, host: &mut Host) -> Result<Import
     })
 }
 
-/// The boxes that start at the offsets, if they fill a grid of `size` and one has the shape that `padded` suggests.
+/// The boxes that start at the offsets. None unless they fill a grid of `size`, and one of them is `padded` less the same
+/// number of ghosts on every axis.
 fn tiles(
     offsets: &BTreeSet<[i32; 3]>,
     size: [i32; 3],
