@@ -36,7 +36,7 @@ pub fn gif(
     .collect();
     let mut nearest = HashMap::new();
     let mut encoder = None;
-    for canvas in frames {
+    for (canvas, delay) in frames.zip(delays(frames_per_second)) {
         let canvas = canvas?;
         let (width, height) = (
             canvas.width.try_into().map_err(refusal)?,
@@ -59,13 +59,21 @@ pub fn gif(
             indices.resize(indices.len() + run.len(), *index);
         }
         let mut frame = gif::Frame::from_indexed_pixels(width, height, indices, None);
-        frame.delay = 100 / frames_per_second;
+        frame.delay = delay;
         encoder.write_frame(&frame).map_err(refusal)?;
     }
     encoder
         .ok_or_else(|| refusal("there are no frames"))?
         .into_inner()
         .map_err(refusal)
+}
+
+/// How long each frame stays, in GIF's unit of a hundredth of a second. The delays differ so that each second is whole.
+fn delays(frames_per_second: u16) -> impl Iterator<Item = u16> {
+    let start = move |frame: u16| 100 * frame / frames_per_second;
+    (0..frames_per_second)
+        .map(move |frame| start(frame + 1) - start(frame))
+        .cycle()
 }
 
 fn nearest_in(palette: &[Rgb], colour: Rgb) -> u8 {
@@ -78,4 +86,15 @@ fn nearest_in(palette: &[Rgb], colour: Rgb) -> u8 {
         .zip(palette)
         .min_by_key(|(_, entry)| distance(entry));
     best.map_or(0, |(index, _)| index)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_film_plays_at_the_rate_that_was_asked_for() {
+        for rate in [1, 10, 24, 34, 50] {
+            let two_seconds = super::delays(rate).take(2 * usize::from(rate));
+            assert_eq!(two_seconds.sum::<u16>(), 200, "at {rate} frames a second");
+        }
+    }
 }
