@@ -11,10 +11,10 @@ use std::array::from_fn;
 use std::fmt::Write;
 
 pub fn checks() -> Vec<Check> {
-    checks![
-        random_walls_follow_the_rules,
-        random_walls_follow_the_rules_on_the_interpreter
-    ]
+    let sweep = checks![random_walls_follow_the_rules_on_the_interpreter];
+    let mut checks = checks![random_walls_follow_the_rules];
+    checks.extend(sweep.into_iter().map(|check| check.only_in_sweeps_if(true)));
+    checks
 }
 
 fn random_walls_follow_the_rules(device: Device) -> Verdict {
