@@ -63,6 +63,11 @@ impl Clock {
         Clock { step, time, pace }
     }
 
+    /// Whether a run can have come so far. Then no count of further steps overflows the `long` that a model sees.
+    pub(crate) fn is_sound(&self) -> bool {
+        self.step < 1 << 62
+    }
+
     /// Takes one step.
     pub(crate) fn tick(&mut self, length: Scalar) {
         let dt = match length.ty() {

@@ -232,6 +232,7 @@ impl Manifest {
         let is_plain = |letter: char| alfven_text::continues_name(letter) || letter == '-';
         let is_sound = (fields.chain(arrays).flatten()).all(|name| name.chars().all(is_plain))
             && manifest.grid.is_sound()
+            && manifest.clock.is_sound()
             && manifest
                 .arrays
                 .iter()
@@ -264,4 +265,25 @@ pub(super) fn to_json(leaves: &[Scalar], is_unsigned: &[bool]) -> Value {
 /// A value of [`to_json`] as a `.conf` file spells it.
 pub(super) fn to_conf(value: &Value) -> String {
     value.to_string().replace('"', "")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_step_that_no_run_can_reach_is_refused() {
+        let text = include_str!("../../../tests/released/0.1.0/runs/exact/snapshot/manifest.json");
+        let at = |step: u64| {
+            let manifest = Manifest {
+                clock: Clock::at(step, 0.0),
+                ..Manifest::from_text(text).unwrap()
+            };
+            Manifest::from_text(&manifest.to_text()).map(drop)
+        };
+        assert_eq!(at(1 << 40), Ok(()));
+        for step in [i64::MAX as u64, u64::MAX] {
+            assert_eq!(at(step).unwrap_err(), "was not written by Alfven");
+        }
+    }
 }
