@@ -77,7 +77,7 @@ impl Check {
         self
     }
 
-    /// Has `cargo test` ignore it, unless [sweeps](crate::sweeps) are whole. Others must cover its kind.
+    /// Has `cargo test` ignore it, unless [sweeps] are whole. Others must cover its kind.
     pub fn only_in_sweeps_if(mut self, condition: bool) -> Self {
         self.is_only_in_sweeps = condition;
         self
