@@ -25,7 +25,8 @@ enum Fault {
     Once,
     /// It and all later ones fail.
     Lasting,
-    /// A write reports success, and does nothing.
+    /// A write reports success, and does nothing. Only writes are numbered then, so that each number meets one,
+    /// however the ranks take turns.
     LostWrite,
     /// No folder can be removed.
     Busy,
@@ -50,41 +51,46 @@ impl Faulty {
         }))
     }
 
-    /// Whether a write is to be lost.
-    fn attempt(&self) -> io::Result<bool> {
-        let number = self.operations.fetch_add(1, Relaxed);
+    fn next_number(&self) -> usize {
+        self.operations.fetch_add(1, Relaxed)
+    }
+
+    fn attempt(&self) -> io::Result<()> {
         match self.fault {
-            Fault::Once if number == self.at => Err(io::ErrorKind::StorageFull.into()),
-            Fault::Lasting if number >= self.at => Err(io::ErrorKind::StorageFull.into()),
-            fault => Ok(fault == Fault::LostWrite && number == self.at),
+            Fault::Once if self.next_number() == self.at => Err(io::ErrorKind::StorageFull.into()),
+            Fault::Lasting if self.next_number() >= self.at => {
+                Err(io::ErrorKind::StorageFull.into())
+            }
+            _ => Ok(()),
         }
     }
 }
 
 impl Disk for Faulty {
     fn reserve(&self, _: &File, _: u64) -> io::Result<bool> {
-        self.attempt().map(|_| false)
+        self.attempt().map(|()| false)
     }
 
     fn write_at(&self, file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
-        let is_lost = self.attempt()?;
+        self.attempt()?;
+        let is_lost = self.fault == Fault::LostWrite && self.next_number() == self.at;
         System.write_at(file, if is_lost { &[] } else { bytes }, offset)
     }
 
     fn sync(&self, _: &File) -> io::Result<()> {
-        self.attempt().map(drop)
+        self.attempt()
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
         self.renamed.lock().unwrap().push(from.to_owned());
-        self.attempt().and_then(|_| System.rename(from, to))
+        self.attempt().and_then(|()| System.rename(from, to))
     }
 
     fn remove_all(&self, path: &Path) -> io::Result<()> {
         if self.fault == Fault::Busy {
             return Err(io::ErrorKind::ResourceBusy.into());
         }
-        self.attempt().and_then(|_| System.remove_all(path))
+        self.attempt().and_then(|()| System.remove_all(path))
     }
 }
 
