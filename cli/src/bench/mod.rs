@@ -87,7 +87,7 @@ fn measure(
     let mut kernels = stepper.kernel_reports(simulation)?;
     let mut launches = kernels
         .iter_mut()
-        .filter(|(report, _)| has_own_launch(report));
+        .filter(|(report, _)| report.schedule != "fused");
     match (launches.next(), launches.next()) {
         (Some((_, seconds)), None) => *seconds = Some(median(batches) / 1e3),
         _ => {
@@ -95,10 +95,9 @@ fn measure(
             kernels = stepper.kernel_reports(simulation)?;
         }
     }
-    let kernels = kernels.into_iter().map(|(report, seconds)| {
-        let seconds = seconds.filter(|_| has_own_launch(&report));
-        (report, seconds.map(|seconds| 1e3 * seconds))
-    });
+    let kernels = kernels
+        .into_iter()
+        .map(|(report, seconds)| (report, seconds.map(|seconds| 1e3 * seconds)));
     let parts = simulation.time_parts(few, |simulation| stepper.advance(simulation, few))?;
     Ok(Figures {
         batches,
@@ -108,11 +107,6 @@ fn measure(
         ranks: simulation.communicator().size(),
         parts: (parts.bytes_sent > 0).then_some(parts),
     })
-}
-
-/// A call that is fused into another's launch has no time of its own.
-fn has_own_launch(report: &alfven::KernelReport) -> bool {
-    report.schedule != "fused"
 }
 
 /// Whether any rank is still tuning, and still has time to. Collective.

@@ -86,13 +86,9 @@ impl Engine {
                     (routine.flops(), routine.footprint.tap_count());
             }
             let compiled = self.executor.code_of(launch);
-            let seconds = compiled.least_time.map(|time| {
-                if is_first {
-                    time.as_secs_f64() / f64::from(steps)
-                } else {
-                    0.0
-                }
-            });
+            // A call that runs within another's launch has no time of its own.
+            let time = compiled.least_time.filter(|_| is_first);
+            let seconds = time.map(|time| time.as_secs_f64() / f64::from(steps));
             if is_first {
                 let description = self.rank.backend.describe(compiled.prepared);
                 (report.schedule, report.reason) = (description.schedule, description.reason);
